@@ -1,0 +1,113 @@
+package labenv
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+// Namespace is a network namespace. It starts with loopback alone.
+type Namespace struct {
+	Name string
+}
+
+// NewNamespace makes a network namespace that lasts until the test ends.
+func NewNamespace(t testing.TB) *Namespace {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Fatal("this test makes a network namespace; run it as root")
+	}
+	ip := Need(t, "ip", "iproute2")
+	Need(t, "nsenter", "util-linux")
+
+	ns := &Namespace{Name: "holdfast-" + strings.ToLower(rand.Text()[:8])}
+	Output(t, exec.Command(ip, "netns", "add", ns.Name))
+	t.Cleanup(func() { Output(t, exec.Command(ip, "netns", "delete", ns.Name)) })
+	Output(t, exec.Command(ip, "-n", ns.Name, "link", "set", "lo", "up"))
+	return ns
+}
+
+func (ns *Namespace) path() string { return "/run/netns/" + ns.Name }
+
+// Command returns a command that runs inside the namespace, and ends if the test's process dies.
+func (ns *Namespace) Command(program string, args ...string) *exec.Cmd {
+	// Unlike ip netns exec, nsenter keeps the cgroup mounts in view, which dockerd needs.
+	cmd := exec.Command("nsenter", append([]string{"--net=" + ns.path(), program}, args...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	return cmd
+}
+
+// CommandAs is Command for another user, whose only group has the same number.
+func (ns *Namespace) CommandAs(uid int, program string, args ...string) *exec.Cmd {
+	user := []string{fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid), "--clear-groups", "--pdeathsig=keep", program}
+	return ns.Command("setpriv", append(user, args...)...)
+}
+
+// DialContext connects from inside the namespace. The address must hold an IP address, not a name.
+func (ns *Namespace) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	err = ns.enter(func() (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
+}
+
+// HTTPClient returns a client whose requests start inside the namespace.
+func (ns *Namespace) HTTPClient() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{DialContext: ns.DialContext, DisableKeepAlives: true},
+		Timeout:   10 * time.Second,
+	}
+}
+
+// Listen listens on a TCP address inside the namespace until the test ends.
+func (ns *Namespace) Listen(t testing.TB, address string) net.Listener {
+	t.Helper()
+	var listener net.Listener
+	require.NoError(t, ns.enter(func() (err error) {
+		listener, err = net.Listen("tcp", address)
+		return err
+	}))
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// enter runs open on a thread that is inside the namespace. A socket stays in the namespace where
+// it was made.
+func (ns *Namespace) enter(open func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	outside, err := os.Open("/proc/thread-self/ns/net")
+	if err != nil {
+		return err
+	}
+	defer outside.Close()
+	inside, err := os.Open(ns.path())
+	if err != nil {
+		return err
+	}
+	defer inside.Close()
+
+	if err := unix.Setns(int(inside.Fd()), unix.CLONE_NEWNET); err != nil {
+		return fmt.Errorf("entering %s: %w", ns.Name, err)
+	}
+	// The thread must go back and live on: its end would signal every command that it has started.
+	defer func() {
+		if err := unix.Setns(int(outside.Fd()), unix.CLONE_NEWNET); err != nil {
+			panic(fmt.Sprintf("leaving %s: %v", ns.Name, err))
+		}
+	}()
+	return open()
+}
