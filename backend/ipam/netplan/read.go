@@ -1,0 +1,185 @@
+package netplan
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v4"
+)
+
+// maxValues bounds what YAML aliases can expand to.
+const maxValues = 20_000
+
+// read checks text against the schema and returns what lies under `network`.
+// The result is fit for use only when the report has no errors.
+func read(text []byte, r *report) *value {
+	node, err := parseYAML(text)
+	if err != nil {
+		r.failf("file", "%v", err)
+		return nil
+	}
+	if node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == "network" {
+		node = node.Content[1]
+	}
+	root := (&reader{report: r}).value(node, networkShape)
+	if root != nil && !root.has("version") {
+		root.children = slices.Insert(root.children, 0, &value{key: "version", text: "2", literal: true})
+	}
+	return root
+}
+
+func parseYAML(text []byte) (*yaml.Node, error) {
+	var document, next yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) || err == nil && isNull(document.Content[0]) {
+		return nil, errors.New("it is empty, which would leave the host with no network; define an interface")
+	}
+	if err == nil {
+		err = decoder.Decode(&next)
+	}
+	var syntax *yaml.LoadError
+	switch {
+	case errors.As(err, &syntax):
+		return nil, fmt.Errorf("line %d of the rendered text is not YAML (%s); check the template's indentation and quotes", syntax.Mark.Line, syntax.Message)
+	case errors.Is(err, io.EOF):
+		return document.Content[0], nil
+	case err != nil:
+		return nil, err
+	default:
+		return nil, errors.New("it holds several YAML documents; remove the --- between them")
+	}
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+type reader struct {
+	*report
+	path   []step
+	values int
+}
+
+// step is a key, or else a position in a list.
+type step struct {
+	key   string
+	index int
+}
+
+func (r *reader) refuse(format string, args ...any) *value {
+	var place strings.Builder
+	for _, s := range r.path {
+		if s.key == "" {
+			fmt.Fprintf(&place, "[%d]", s.index)
+		} else {
+			place.WriteString("." + s.key)
+		}
+	}
+	r.failf(cmp.Or(strings.TrimPrefix(place.String(), "."), "file"), format, args...)
+	return nil
+}
+
+func (r *reader) child(s step, node *yaml.Node, want *shape) *value {
+	r.path = append(r.path, s)
+	v := r.value(node, want)
+	r.path = r.path[:len(r.path)-1]
+	return v
+}
+
+func (r *reader) value(node *yaml.Node, want *shape) *value {
+	if r.values++; r.values > maxValues {
+		return r.refuse("the file expands to more than %d values; use fewer aliases", maxValues)
+	}
+	node = resolve(node)
+	switch {
+	case want.refusal != "":
+		return r.refuse("%s", want.refusal)
+	case isNull(node):
+		return r.refuse("has no value; give it %s, or remove it", want.describe())
+	case node.Kind == yaml.ScalarNode && want.scalar != nil:
+		text, literal, err := want.scalar(node.Value)
+		if err != nil {
+			return r.refuse("%v", err)
+		}
+		return &value{text: text, literal: literal}
+	case node.Kind == yaml.SequenceNode && want.item != nil:
+		v := &value{kind: list, children: make([]*value, len(node.Content))}
+		for i, item := range node.Content {
+			v.children[i] = r.child(step{index: i}, item, want.item)
+		}
+		return v
+	case node.Kind == yaml.MappingNode && want.isMapping():
+		return r.mapping(node, want)
+	default:
+		return r.refuse("must be %s; check its indentation", want.describe())
+	}
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func (r *reader) mapping(node *yaml.Node, want *shape) *value {
+	v := &value{kind: mapping, children: make([]*value, 0, len(node.Content)/2)}
+	for i := 0; i < len(node.Content) && r.values <= maxValues; i += 2 {
+		key, childShape := r.key(resolve(node.Content[i]).Value, want)
+		if childShape == nil {
+			r.values++
+		} else if child := r.child(step{key: key}, node.Content[i+1], childShape); child != nil {
+			child.key = key
+			v.children = append(v.children, child)
+		}
+	}
+	slices.SortFunc(v.children, func(a, b *value) int {
+		return cmp.Or(cmp.Compare(want.rank(a.key), want.rank(b.key)), compareNames(a.key, b.key))
+	})
+	for i := 1; i < len(v.children); i++ {
+		if key := v.children[i].key; key == v.children[i-1].key {
+			r.refuse("%s appears twice, and one would hide the other; keep one", key)
+		}
+	}
+	return v
+}
+
+// key returns the canonical spelling of a key and the shape of its value, or
+// no shape when the key is refused.
+func (r *reader) key(key string, parent *shape) (string, *shape) {
+	if known := parent.keys[key]; known != nil {
+		return key, known
+	}
+	if parent.anyValue == nil {
+		r.refuse("netplan has no key %q here; %s", key, suggest(key, parent.keys))
+		return "", nil
+	}
+	key, _, err := parent.anyKey(key)
+	if err != nil {
+		r.refuse("%v", err)
+		return "", nil
+	}
+	return key, parent.anyValue
+}
+
+func suggest(key string, known keys) string {
+	const maxTypos = 3
+	best, distance := "", maxTypos+1
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		if d := levenshtein.ComputeDistance(key[:min(len(key), 64)], name); d < distance && d < len(name) {
+			best, distance = name, d
+		}
+	}
+	if best == "" {
+		return "remove it, or check its indentation"
+	}
+	return "did you mean " + best + "?"
+}
