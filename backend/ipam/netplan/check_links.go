@@ -125,8 +125,8 @@ func (c *checker) checkVLAN(d *device) {
 
 func (c *checker) checkVRF(d *device) {
 	c.require(d, "table")
-	if d.has("routes") && !d.has("routing-policy") {
-		c.failf(d.place(), "netplan 0.106 crashes on a VRF with routes and no routing-policy; add routing-policy: []")
+	if d.has("routes") && len(d.get("routing-policy").all()) == 0 {
+		c.failf(d.place(), "netplan 0.106 crashes on a VRF with routes and no routing-policy rule; add a rule, or put the routes on a member with table set")
 	}
 	for _, rule := range slices.Concat(d.get("routes").all(), d.get("routing-policy").all()) {
 		if rule.has("table") && rule.str("table") != d.str("table") {

@@ -118,7 +118,7 @@ func TestNetplanKnowsEveryKeyAndValueOfTheSchema(t *testing.T) {
 		{eno2 + "vlans: {v5: {link: eno2, %s}}", vlanKeys},
 		{eno2 + "vlans: {v5: {link: eno2, id: 5, %s}}", vlanKeys},
 		{eno2 + "vrfs: {blue: {table: 5, %s}}", vrfKeys},
-		{eno2 + "vrfs: {blue: {table: 5, routing-policy: [], %s}}", vrfKeys},
+		{eno2 + "vrfs: {blue: {table: 5, routing-policy: [{from: 10.7.0.0/16}], %s}}", vrfKeys},
 		{eno2 + "tunnels: {vx5: {mode: vxlan, id: 5, %s}}", tunnelKeys},
 		{eno2 + "tunnels: {gre1: {mode: gre, local: 10.9.0.5, remote: 10.9.0.6, %s}}", tunnelKeys},
 		{"tunnels: {t1: {local: 10.9.0.5, remote: 10.9.0.6, %s}}", tunnelKeys},
