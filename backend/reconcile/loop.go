@@ -1,0 +1,171 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+const firstBackoff = 100 * time.Millisecond
+
+// Loop is one reconciler's part of the queue.
+type Loop struct {
+	reconciler Reconciler
+	logger     *slog.Logger
+	work       chan struct{} // signals that a pass may be ready to start
+	wakeAll    chan struct{}
+
+	mu     sync.Mutex
+	ready  []string
+	active int
+	keys   map[string]*keyState // keys at rest are absent
+}
+
+type keyState struct {
+	woken   bool // it needs a pass that has not begun
+	running bool
+	backoff time.Duration
+	timer   *time.Timer
+}
+
+// Wake asks for a pass over a key, and never blocks. The empty key wakes all,
+// so a store.Change's ID can be passed as it is.
+func (l *Loop) Wake(key string) {
+	if key == "" {
+		signal(l.wakeAll)
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.wake(key)
+}
+
+func (l *Loop) wake(key string) {
+	state := l.keys[key]
+	if state == nil {
+		state = &keyState{}
+		l.keys[key] = state
+	}
+	if !state.woken && !state.running {
+		l.ready = append(l.ready, key)
+		signal(l.work)
+	}
+	state.woken = true
+}
+
+// wakeIfAtRest leaves alone a key that has a pass coming, and one that is stalled.
+func (l *Loop) wakeIfAtRest(key string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.keys[key] == nil {
+		l.wake(key)
+	}
+}
+
+func (l *Loop) dispatch(ctx context.Context) {
+	var passes sync.WaitGroup
+	defer passes.Wait()
+	for ctx.Err() == nil {
+		if key, ok := l.next(); ok {
+			passes.Go(func() {
+				result, err := l.pass(ctx, key)
+				if err != nil && ctx.Err() == nil {
+					l.logger.Warn("pass failed", "key", key, "retrying", !IsStall(err), "error", err)
+				}
+				l.finish(key, result, err)
+			})
+			continue
+		}
+		select {
+		case <-l.work:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *Loop) next() (key string, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.ready) == 0 || l.active == l.reconciler.Workers {
+		return "", false
+	}
+	key, l.ready = l.ready[0], l.ready[1:]
+	l.active++
+	state := l.keys[key]
+	state.woken, state.running = false, true
+	if state.timer != nil {
+		state.timer.Stop()
+	}
+	return key, true
+}
+
+func (l *Loop) pass(ctx context.Context, key string) (result Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return l.reconciler.Pass(ctx, key)
+}
+
+func (l *Loop) finish(key string, result Result, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer signal(l.work)
+	l.active--
+	state := l.keys[key]
+	state.running = false
+	if err != nil && !IsStall(err) {
+		state.backoff = min(max(2*state.backoff, firstBackoff), l.reconciler.MaxBackoff)
+		result = After(state.backoff)
+	} else {
+		state.backoff = 0
+	}
+	switch {
+	case state.woken:
+		l.ready = append(l.ready, key)
+	case IsStall(err):
+		// The key stays in the map, which keeps resyncs away from it.
+	case result.after > 0:
+		state.timer = time.AfterFunc(result.after, func() { l.Wake(key) })
+	default:
+		delete(l.keys, key)
+	}
+}
+
+func (l *Loop) resync(ctx context.Context) {
+	if l.reconciler.Keys == nil {
+		return
+	}
+	wake := l.wakeIfAtRest
+	for {
+		wait := l.reconciler.Resync
+		keys, err := l.reconciler.Keys(ctx)
+		for _, key := range keys {
+			wake(key)
+		}
+		if err == nil {
+			wake = l.wakeIfAtRest
+		} else if ctx.Err() == nil {
+			l.logger.Warn("listing the keys failed", "error", err)
+			wait = time.Second
+		}
+		select {
+		case <-time.After(wait):
+		case <-l.wakeAll:
+			wake = l.Wake
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// rowWriter turns the parts of one entry into SQL, within that entry's transaction.
+type rowWriter struct {
+	ctx      context.Context
+	tx       *sql.Tx
+	index    uint64
+	prepared map[string]*sql.Stmt
+}
+
+func (w *rowWriter) check(row versionedRow) error {
+	var version uint64
+	if err := w.scan(selectVersion(row.Table), row.ID, &version); err != nil {
+		return err
+	}
+	if version != row.Version {
+		return errStale
+	}
+	return nil
+}
+
+func (w *rowWriter) removeOld(change write) error {
+	row := change.Row
+	if row.Version == 0 {
+		return nil // if the row has appeared since, its primary key rejects the insert
+	}
+	removed, err := w.exec("DELETE FROM "+quoted(row.Table)+" WHERE id = ? AND version = ?", row.ID, row.Version)
+	if err == nil && removed == 0 {
+		return errStale
+	}
+	return err
+}
+
+func (w *rowWriter) insertNew(change write) error {
+	if change.Delete {
+		return nil
+	}
+	names, values := []string{"id", "version"}, []any{change.Row.ID, w.index}
+	for _, name := range slices.Sorted(maps.Keys(change.Columns)) {
+		names, values = append(names, quoted(name)), append(values, change.Columns[name])
+	}
+	_, err := w.exec(fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
+		quoted(change.Row.Table), strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1)), values...)
+	if isUniqueViolation(err) {
+		return errStale
+	}
+	return err
+}
+
+func (w *rowWriter) bump(set string) error {
+	_, err := w.exec("INSERT OR REPLACE INTO guards VALUES (?, ?)", set, w.index)
+	return err
+}
+
+func (w *rowWriter) extendChain(record link) error {
+	var seq uint64
+	var hash string
+	if err := w.scan("SELECT seq, hash FROM chains WHERE name = ?", record.Table, &seq, &hash); err != nil {
+		return err
+	}
+	seq++
+	hash = ChainHash(hash, seq, record.Body)
+	added, err := w.exec("INSERT INTO "+quoted(record.Table)+" (seq, id, hash, body) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+		seq, record.ID, hash, record.Body)
+	if err != nil || added == 0 {
+		return err
+	}
+	_, err = w.exec("INSERT OR REPLACE INTO chains VALUES (?, ?, ?)", record.Table, seq, hash)
+	return err
+}
+
+// ChainHash returns the hash of a record in a chained table. The first record's previous hash is "".
+func ChainHash(previous string, seq uint64, body string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%d\n%s", previous, seq, body))
+	return hex.EncodeToString(sum[:])
+}
+
+func (w *rowWriter) exec(query string, args ...any) (rows int64, err error) {
+	statement, err := w.prepare(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.ExecContext(w.ctx, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// scan reads the row with a key, and leaves the targets as they are when there is none.
+func (w *rowWriter) scan(query, key string, targets ...any) error {
+	statement, err := w.prepare(query)
+	if err != nil {
+		return err
+	}
+	if err := statement.QueryRowContext(w.ctx, key).Scan(targets...); !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	return nil
+}
+
+// prepare returns a statement that lives as long as the transaction.
+func (w *rowWriter) prepare(query string) (statement *sql.Stmt, err error) {
+	if statement = w.prepared[query]; statement == nil {
+		statement, err = w.tx.PrepareContext(w.ctx, query)
+		w.prepared[query] = statement
+	}
+	return statement, err
+}
+
+func selectVersion(table string) string {
+	return "SELECT version FROM " + quoted(table) + " WHERE id = ?"
+}
+
+func quoted(identifier string) string {
+	return `"` + strings.ReplaceAll(identifier, `"`, `""`) + `"`
+}

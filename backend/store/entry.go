@@ -1,0 +1,96 @@
+package store
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// entry is one record of the replicated log. On disk it is the format as a varint,
+// one byte that says whether the rest is compressed, and then this struct in CBOR.
+type entry struct {
+	format uint64
+
+	Request string         `cbor:"1,keyasint"`
+	RaiseTo uint64         `cbor:"2,keyasint,omitempty"`
+	Reads   []versionedRow `cbor:"3,keyasint,omitempty"`
+	Writes  []write        `cbor:"4,keyasint,omitempty"`
+	Bumps   []string       `cbor:"5,keyasint,omitempty"`
+	Appends []link         `cbor:"6,keyasint,omitempty"`
+}
+
+// versionedRow says what version a row must still have. Version 0 means that it must be absent.
+type versionedRow struct {
+	Table   string `cbor:"1,keyasint"`
+	ID      string `cbor:"2,keyasint"`
+	Version uint64 `cbor:"3,keyasint,omitempty"`
+}
+
+type write struct {
+	Row     versionedRow   `cbor:"1,keyasint"`
+	Delete  bool           `cbor:"2,keyasint,omitempty"`
+	Columns map[string]any `cbor:"3,keyasint,omitempty"`
+}
+
+type link struct {
+	Table string `cbor:"1,keyasint"`
+	ID    string `cbor:"2,keyasint"`
+	Body  string `cbor:"3,keyasint"`
+}
+
+const (
+	uncompressed byte = iota
+	deflated
+
+	compressAbove = 4 << 10
+)
+
+// entryDecoder accepts all that encode can write: an entry that is committed must decode.
+var entryDecoder, _ = cbor.DecOptions{
+	MaxArrayElements: math.MaxInt32,
+	IntDec:           cbor.IntDecConvertSignedOrFail,
+	UTF8:             cbor.UTF8DecodeInvalid,
+}.DecMode()
+
+func (e *entry) encode() ([]byte, error) {
+	body, err := cbor.Marshal(e)
+	if err != nil {
+		return nil, err
+	}
+	header := binary.AppendUvarint(nil, e.format)
+	if len(body) <= compressAbove {
+		return append(append(header, uncompressed), body...), nil
+	}
+	out := bytes.NewBuffer(append(header, deflated))
+	compressor, err := flate.NewWriter(out, flate.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	_, err = compressor.Write(body)
+	err = errors.Join(err, compressor.Close())
+	return out.Bytes(), err
+}
+
+func decodeEntry(data []byte) (*entry, error) {
+	format, n := binary.Uvarint(data)
+	if n <= 0 || len(data) == n {
+		return nil, errors.New("the entry has no header")
+	}
+	if err := supports("the entry", format); err != nil {
+		return nil, err
+	}
+	body := data[n+1:]
+	if data[n] == deflated {
+		var err error
+		if body, err = io.ReadAll(flate.NewReader(bytes.NewReader(body))); err != nil {
+			return nil, err
+		}
+	}
+	e := &entry{format: format}
+	return e, entryDecoder.Unmarshal(body, e)
+}

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"gorm.io/gorm"
+)
+
+// Local returns the database of what is this node's alone. It is not replicated and
+// needs no quorum: use GORM on it directly. It has one connection, and writes are durable.
+func (s *Store) Local(ctx context.Context) *gorm.DB { return s.local.WithContext(ctx) }
+
+func (s *Store) openLocal(ctx context.Context) error {
+	pool, err := s.openPool(filepath.Join(s.dir, localFile), forWriting+"&_pragma=synchronous(FULL)")
+	if err != nil {
+		return err
+	}
+	pool.SetMaxOpenConns(1)
+	migrator, err := newMigrator(pool, "local")
+	if err != nil {
+		return err
+	}
+	current, newest, err := migrator.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", localFile, err)
+	}
+	if current > newest {
+		return fmt.Errorf("%s was written by a newer Holdfast; run that version", localFile)
+	}
+	if _, err := migrator.Up(ctx); err != nil {
+		return fmt.Errorf("migrate %s: %w", localFile, err)
+	}
+	s.local, err = withGORM(pool)
+	return err
+}
+
+// Setting returns a value that SetSetting saved on this node, or "".
+func (s *Store) Setting(ctx context.Context, name string) (value string, err error) {
+	err = s.Local(ctx).Raw("SELECT value FROM settings WHERE name = ?", name).Scan(&value).Error
+	return value, err
+}
+
+// SetSetting saves a value on this node.
+func (s *Store) SetSetting(ctx context.Context, name, value string) error {
+	return s.Local(ctx).Exec("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value).Error
+}
