@@ -1,0 +1,162 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"holdfast/backend/audit"
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
+	"holdfast/backend/manifest"
+	"holdfast/backend/store"
+)
+
+// Applier is a domain that takes documents.
+type Applier interface {
+	// Kinds lists the kinds of document that it takes, or refuses with a message of its own.
+	Kinds() []string
+	// Prepare gets all of an apply's documents of those kinds, in the order given. It decodes
+	// and checks them, reporting through each Document's Problem. The catalog has checked
+	// for the role operator.
+	Prepare(ctx context.Context, documents []*manifest.Document, options Options) (Stage, error)
+	// Progress reports on objects that were applied. It may add others that
+	// the apply left waiting or failing, such as the hosts of a template.
+	Progress(ctx context.Context, refs []Ref) ([]Progress, error)
+}
+
+// Stage checks prepared documents against the stored state, and puts them. Like any
+// store.Update function it may run more than once. It runs only if no document has a problem,
+// and nothing is stored if it reports one. The catalog writes each Change's audit record.
+type Stage func(tx *store.Tx) ([]Change, error)
+
+// Options modify an apply.
+type Options struct {
+	// DryRun reports what would change, and stores nothing.
+	DryRun bool
+	// Force saves a document even if it equals the one last saved.
+	Force bool
+	// Node is the node that is to run a ControlPlane.
+	Node string
+}
+
+// Action is what became of an object.
+type Action string
+
+// The actions.
+const (
+	Created   Action = "created"
+	Updated   Action = "updated"
+	Unchanged Action = "unchanged"
+	Deleted   Action = "deleted"
+)
+
+var auditedAs = map[Action]string{Created: "create", Updated: "update", Deleted: "delete"}
+
+// Change is the outcome for one object.
+type Change struct {
+	Ref
+	Action Action `json:"action"`
+	// Diff is a unified diff of the document, masked.
+	Diff string `json:"diff,omitempty"`
+	// Notes are effects that the user should know of, each a sentence.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Result is the outcome of an apply.
+type Result struct {
+	DryRun   bool            `json:"dryRun"`
+	Changes  []Change        `json:"changes"`
+	Warnings []fault.Problem `json:"warnings"`
+}
+
+// Apply stores every document in the files, or none. It never deletes.
+func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Options) (*Result, error) {
+	if err := identity.Require(ctx, identity.Operator, "apply documents"); err != nil {
+		return nil, err
+	}
+	documents, stages, err := c.prepare(ctx, files, options)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{DryRun: options.DryRun, Warnings: []fault.Problem{}}
+	commit := c.store.Update
+	if options.DryRun {
+		commit = c.store.DryRun
+	}
+	err = commit(ctx, func(tx *store.Tx) error {
+		result.Changes = []Change{}
+		for _, stage := range stages {
+			changes, err := stage(tx)
+			if err != nil {
+				return err
+			}
+			result.Changes = append(result.Changes, changes...)
+		}
+		for _, change := range result.Changes {
+			record(ctx, tx, change)
+		}
+		return fault.Invalid(problemsOf(documents))
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range documents {
+		result.Warnings = append(result.Warnings, document.Warnings...)
+	}
+	return result, nil
+}
+
+func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Options) ([]*manifest.Document, []Stage, error) {
+	var documents []*manifest.Document
+	var problems []fault.Problem
+	for _, file := range files {
+		read, unreadable := manifest.Read(file)
+		documents, problems = append(documents, read...), append(problems, unreadable...)
+	}
+	if len(documents)+len(problems) == 0 {
+		return nil, nil, fault.New(fault.InvalidArgument, "there is nothing to apply: the input holds no documents")
+	}
+	var stages []Stage
+	var known []string
+	for _, applier := range c.appliers {
+		kinds := applier.Kinds()
+		known = append(known, kinds...)
+		own := slices.DeleteFunc(slices.Clone(documents), func(d *manifest.Document) bool { return !slices.Contains(kinds, d.Kind) })
+		if len(own) == 0 {
+			continue
+		}
+		stage, err := applier.Prepare(ctx, own, options)
+		if err != nil {
+			return nil, nil, err
+		}
+		stages = append(stages, stage)
+	}
+	for _, document := range documents {
+		if !slices.Contains(known, document.Kind) {
+			refuseKind(document, known)
+		}
+	}
+	return documents, stages, fault.Invalid(append(problems, problemsOf(documents)...))
+}
+
+func refuseKind(document *manifest.Document, known []string) {
+	if nearest := manifest.Nearest(document.Kind, known); nearest != "" {
+		document.Problem("kind", "unknown kind; did you mean %s?", nearest)
+		return
+	}
+	document.Problem("kind", "unknown kind; Holdfast reads %s", strings.Join(known, ", "))
+}
+
+func problemsOf(documents []*manifest.Document) (problems []fault.Problem) {
+	for _, document := range documents {
+		problems = append(problems, document.Problems...)
+	}
+	return problems
+}
+
+func record(ctx context.Context, tx *store.Tx, change Change) {
+	if action, ok := auditedAs[change.Action]; ok {
+		audit.Write(ctx, tx, audit.Event{Action: action, Object: change.String(), Detail: strings.Join(change.Notes, " "), Diff: change.Diff})
+	}
+}

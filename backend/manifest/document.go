@@ -1,0 +1,79 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"holdfast/backend/fault"
+)
+
+// Document is one manifest, and what has been found wrong with it so far.
+type Document struct {
+	File string
+	Kind string
+	// Object names the document in problems. It starts as the kind and the name in metadata.
+	Object string
+
+	Problems []fault.Problem
+	Warnings []fault.Problem
+
+	root *yaml.Node
+	// unread holds the paths that Decode could not read. Further problems there would be noise.
+	unread []string
+}
+
+func newDocument(file, kind string, root *yaml.Node) *Document {
+	d := &Document{File: file, Kind: kind, root: root}
+	if name := d.Text("metadata.name"); name != "" {
+		d.Object = fmt.Sprintf("%s %s/%s", kind, cmp.Or(d.Text("metadata.namespace"), DefaultNamespace), name)
+	} else if kind != KindConfiguration {
+		d.Object = strings.TrimSpace(kind + " " + d.Text("id"))
+	}
+	return d
+}
+
+// Text returns the scalar at a path, as it was typed, or "".
+func (d *Document) Text(path string) string { return scalarAt(d.root, path) }
+
+// Has reports whether the document has a value at a path.
+func (d *Document) Has(path string) bool {
+	found, exact := locate(pair{d.root, d.root}, path)
+	return exact && !isNull(found.value)
+}
+
+// Problem refuses the document, for a reason at a path such as "spec.includeRanges[0]".
+// The message names the cause and the way out, and never repeats a secret.
+func (d *Document) Problem(path, format string, args ...any) {
+	if !slices.ContainsFunc(d.unread, func(unread string) bool { return within(path, unread) }) {
+		d.Problems = append(d.Problems, d.remark(d.nodeAt(path), path, format, args...))
+	}
+}
+
+// Warn remarks on something that may well be meant.
+func (d *Document) Warn(path, format string, args ...any) {
+	if warning := d.remark(d.nodeAt(path), path, format, args...); !slices.Contains(d.Warnings, warning) {
+		d.Warnings = append(d.Warnings, warning)
+	}
+}
+
+// Place gives the file and line of a path, for a message about another document.
+func (d *Document) Place(path string) string {
+	return fmt.Sprintf("%s:%d", d.File, d.nodeAt(path).Line)
+}
+
+// nodeAt returns the node to point at: the path's own, or its nearest parent's.
+func (d *Document) nodeAt(path string) *yaml.Node {
+	found, _ := locate(pair{d.root, d.root}, path)
+	return found.key
+}
+
+func (d *Document) remark(at *yaml.Node, path, format string, args ...any) fault.Problem {
+	return fault.Problem{
+		File: d.File, Line: at.Line, Column: at.Column,
+		Object: d.Object, Path: path, Message: fmt.Sprintf(format, args...),
+	}
+}

@@ -1,0 +1,115 @@
+package manifest
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v4"
+)
+
+// KeyIgnorer is a struct with keys that the server sets. They are skipped,
+// so that what `get` printed can be applied again.
+type KeyIgnorer interface {
+	IgnoredKeys() []string
+}
+
+// KeyRefuser is a struct with keys that users may well write, and that cannot be honoured.
+// Each maps to a message that says what to do instead. A key that ends in * is a prefix.
+type KeyRefuser interface {
+	RefusedKeys() map[string]string
+}
+
+// structKeys is how a struct type reads a mapping.
+type structKeys struct {
+	fields  map[string][]int
+	ignored []string
+	refused map[string]string
+}
+
+var structKeysByType sync.Map
+
+func keysOf(t reflect.Type) *structKeys {
+	if known, ok := structKeysByType.Load(t); ok {
+		return known.(*structKeys)
+	}
+	keys := &structKeys{fields: map[string][]int{}}
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			keys.fields[name] = field.Index
+		}
+	}
+	if ignorer, ok := reflect.New(t).Interface().(KeyIgnorer); ok {
+		keys.ignored = ignorer.IgnoredKeys()
+	}
+	if refuser, ok := reflect.New(t).Interface().(KeyRefuser); ok {
+		keys.refused = refuser.RefusedKeys()
+	}
+	structKeysByType.Store(t, keys)
+	return keys
+}
+
+func (k *structKeys) refusal(key string) string {
+	for pattern, message := range k.refused {
+		if prefix, isPrefix := strings.CutSuffix(pattern, "*"); key == pattern || isPrefix && strings.HasPrefix(key, prefix) {
+			return message
+		}
+	}
+	return ""
+}
+
+func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, parent string) {
+	keys := keysOf(into.Type())
+	d.eachKey(node, parent, func(p pair, path string) {
+		key := p.key.Value
+		field, known := keys.fields[key]
+		switch refusal := keys.refusal(key); {
+		case slices.Contains(keys.ignored, key):
+		case refusal != "":
+			d.reject(p.key, path, "%s", refusal)
+		case known:
+			d.decode(p.value, into.FieldByIndex(field), path)
+		default:
+			d.rejectUnknown(p, parent, slices.Sorted(maps.Keys(keys.fields)))
+		}
+	})
+}
+
+func (d *decoder) rejectUnknown(p pair, parent string, known []string) {
+	key := p.key.Value
+	nearest := Nearest(key, known)
+	// In {password:abc} or {password: a,bc}, what YAML takes for a key is part of a secret.
+	if strings.ContainsAny(key, ": =") || nearest == "" && isNull(p.value) {
+		d.Problems = append(d.Problems, d.remark(p.key, parent,
+			"found text that is not a known key; write `key: value` with the space, and put quotes around a value that holds a comma"))
+		return
+	}
+	if nearest == "" {
+		d.reject(p.key, keyPath(parent, key), "unknown key; the known ones are %s", strings.Join(known, ", "))
+		return
+	}
+	d.reject(p.key, keyPath(parent, key), "unknown key; did you mean %s?", nearest)
+	d.unread = append(d.unread, keyPath(parent, nearest))
+}
+
+// Nearest returns the known word that word is most likely a slip for, or "".
+func Nearest(word string, known []string) string {
+	plain := func(s string) string { return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(s)) }
+	if word = plain(word); len(word) > 100 {
+		return ""
+	}
+	nearest, fewest := "", max(2, len(word)/3)+1
+	for _, candidate := range known {
+		edits := levenshtein.ComputeDistance(word, plain(candidate))
+		if len(word) > 3 && strings.HasPrefix(plain(candidate), word) {
+			edits = min(edits, 2)
+		}
+		if edits < fewest && edits < len(word) {
+			nearest, fewest = candidate, edits
+		}
+	}
+	return nearest
+}

@@ -1,0 +1,152 @@
+package manifest
+
+import (
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+func resolve(node *yaml.Node) *yaml.Node {
+	for node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+type pair struct{ key, value *yaml.Node }
+
+// pairs lists a mapping's own keys, duplicates included, and then those that it merges in with <<.
+func pairs(node *yaml.Node) []pair {
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	own := make([]pair, 0, len(node.Content)/2)
+	var sources []*yaml.Node
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := resolve(node.Content[i]), resolve(node.Content[i+1])
+		switch merged := mergeSources(key, value); {
+		case merged != nil:
+			sources = append(sources, merged...)
+		default:
+			own = append(own, pair{key, value})
+		}
+	}
+	if len(sources) == 0 {
+		return own
+	}
+	taken := map[string]bool{}
+	for _, p := range own {
+		taken[p.key.Value] = true
+	}
+	for _, source := range sources {
+		for _, p := range pairs(resolve(source)) {
+			if !taken[p.key.Value] {
+				taken[p.key.Value] = true
+				own = append(own, p)
+			}
+		}
+	}
+	return own
+}
+
+// mergeSources returns the mappings that a << key merges. For anything else it returns
+// nil, so a << with a wrong value stays a key, and is reported as an unknown one.
+func mergeSources(key, value *yaml.Node) []*yaml.Node {
+	if key.Value != "<<" || key.Style != 0 {
+		return nil
+	}
+	sources := []*yaml.Node{value}
+	if value.Kind == yaml.SequenceNode {
+		sources = value.Content
+	}
+	for _, source := range sources {
+		if resolve(source).Kind != yaml.MappingNode {
+			return nil
+		}
+	}
+	return sources
+}
+
+func child(node *yaml.Node, key string) *yaml.Node {
+	for _, p := range pairs(node) {
+		if p.key.Value == key {
+			return p.value
+		}
+	}
+	return nil
+}
+
+func scalarAt(node *yaml.Node, path string) string {
+	if found, exact := locate(pair{node, node}, path); exact && !isNull(found.value) {
+		return found.value.Value
+	}
+	return ""
+}
+
+// locate follows a path such as "spec.ranges[0]" as far as it leads. Keys may hold dots.
+func locate(from pair, path string) (found pair, exact bool) {
+	if path = strings.TrimPrefix(path, "."); path == "" {
+		return from, true
+	}
+	if rest, ok := strings.CutPrefix(path, "["); ok && from.value.Kind == yaml.SequenceNode {
+		number, rest, _ := strings.Cut(rest, "]")
+		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(from.value.Content) {
+			item := from.value.Content[i]
+			return locate(pair{item, resolve(item)}, rest)
+		}
+	}
+	found = from
+	for _, p := range pairs(from.value) {
+		if within(path, p.key.Value) {
+			if found, exact = locate(p, path[len(p.key.Value):]); exact {
+				break
+			}
+		}
+	}
+	return found, exact
+}
+
+// within reports whether path is parent, or lies beneath it.
+func within(path, parent string) bool {
+	rest, ok := strings.CutPrefix(path, parent)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// expansion bounds how many nodes a file's aliases expand to, so that a small file cannot cost much.
+type expansion struct {
+	left  int
+	sizes map[*yaml.Node]int // of anchored nodes
+}
+
+func newExpansion(fileSize int) *expansion {
+	return &expansion{left: 1_000_000 + 4*fileSize, sizes: map[*yaml.Node]int{}}
+}
+
+func (e *expansion) admit(root *yaml.Node) bool {
+	e.left -= e.size(root)
+	return e.left >= 0
+}
+
+func (e *expansion) size(node *yaml.Node) int {
+	tooMany := e.left + 1
+	node = resolve(node)
+	if size, ok := e.sizes[node]; ok {
+		return size
+	}
+	if node.Anchor != "" {
+		e.sizes[node] = tooMany // what a cycle finds
+	}
+	size := 1 + len(node.Value)/64
+	for _, inner := range node.Content {
+		size = min(size+e.size(inner), tooMany)
+	}
+	if node.Anchor != "" {
+		e.sizes[node] = size
+	}
+	return size
+}

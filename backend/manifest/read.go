@@ -1,0 +1,127 @@
+// Package manifest turns the bytes that users bring into typed documents, and typed
+// documents back into YAML. Every complaint carries a file, a line and a field path.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"holdfast/backend/fault"
+)
+
+// KindConfiguration is the kind of a document that has no `kind`,
+// and has the key `controllers` or `availability_plans`.
+const KindConfiguration = "Configuration"
+
+// File is one input: YAML with any number of documents, or JSON.
+type File struct {
+	Name    string
+	Content []byte
+}
+
+// Read splits a file into documents, and opens lists. Empty documents are left out.
+func Read(file File) ([]*Document, []fault.Problem) {
+	r := reader{file: file.Name}
+	content := bytes.TrimPrefix(file.Content, []byte("\ufeff"))
+	if root, ok := parseJSON(content); ok {
+		r.add(root)
+		return r.documents, r.problems
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	sizes := newExpansion(len(content))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); err != nil {
+			if !errors.Is(err, io.EOF) {
+				r.problems = append(r.problems, syntaxProblem(file.Name, content, err))
+			}
+			return r.documents, r.problems
+		}
+		for _, root := range document.Content {
+			if !sizes.admit(root) {
+				r.problem(root, "the aliases here refer to themselves, or expand to far more than the file holds; write the values out")
+				return r.documents, r.problems
+			}
+			r.add(root)
+		}
+	}
+}
+
+type reader struct {
+	file      string
+	documents []*Document
+	problems  []fault.Problem
+}
+
+func (r *reader) add(node *yaml.Node) {
+	node = resolve(node)
+	kind, items := scalarAt(node, "kind"), child(node, "items")
+	switch {
+	case isNull(node):
+	case node.Kind == yaml.SequenceNode:
+		for _, item := range node.Content {
+			r.add(item)
+		}
+	case node.Kind != yaml.MappingNode:
+		r.problem(node, "this is not a manifest: expected keys such as apiVersion and kind")
+	case items != nil && (kind == "" || strings.HasSuffix(kind, "List")):
+		r.add(items)
+	case kind != "":
+		r.documents = append(r.documents, newDocument(r.file, kind, node))
+	case child(node, "controllers") != nil || child(node, "availability_plans") != nil:
+		r.documents = append(r.documents, newDocument(r.file, KindConfiguration, node))
+	default:
+		r.problem(node, "cannot tell what this document is; give it a kind, or one of the keys controllers and availability_plans")
+	}
+}
+
+func (r *reader) problem(at *yaml.Node, message string) {
+	r.problems = append(r.problems, fault.Problem{File: r.file, Line: at.Line, Column: at.Column, Message: message})
+}
+
+func syntaxProblem(file string, content []byte, err error) fault.Problem {
+	problem := fault.Problem{File: file, Message: "this is neither YAML nor JSON"}
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return problem
+	}
+	problem.Line, problem.Column = syntax.Mark.Line, syntax.Mark.Column
+	cause, remedy := syntax.Message, "check the indentation, and put quotes around values that hold punctuation"
+	switch {
+	case strings.Contains(cause, "anchor"):
+		// The library would repeat the alias's name, which may be a password that starts with *.
+		cause, remedy = "a value that starts with * or & is read as an alias or anchor, and this one is not valid", "put quotes around it"
+	case strings.Contains(cause, "UTF") || strings.Contains(cause, "control characters"):
+		cause, remedy = "the file holds bytes that are not text", "save it as UTF-8"
+	case bytes.HasPrefix(bytes.TrimLeft(lineOf(content, problem.Line), " "), []byte("\t")):
+		cause, remedy = "the line is indented with a tab", "indent with spaces"
+	case syntax.ContextMark.Line > 0 && syntax.ContextMark.Line != problem.Line:
+		cause += fmt.Sprintf(" (%s that starts on line %d)", syntax.ContextMsg, syntax.ContextMark.Line)
+	}
+	problem.Message = fmt.Sprintf("not valid YAML: %s; %s", cause, remedy)
+	return problem
+}
+
+func lineOf(content []byte, number int) []byte {
+	for line := range bytes.Lines(content) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return nil
+}
+
+// parseJSON reads content if it is JSON. YAML nearly contains JSON, but refuses some of its escapes.
+func parseJSON(content []byte) (*yaml.Node, bool) {
+	if !json.Valid(content) {
+		return nil, false
+	}
+	node, err := nodeOfJSON(content)
+	return node, err == nil
+}
