@@ -1,0 +1,41 @@
+# `make test` needs Go and Node. `make lab` also needs root, Docker, netplan and Chromium.
+
+export CGO_ENABLED = 0
+
+GOLANGCI_LINT_VERSION = v2.15.0
+GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+.PHONY: build test lab lint generate check-generated
+
+build:
+	go build -o bin/holdfast ./cmd/holdfast
+
+test: node_modules
+	go test ./...
+	npm test
+
+lab: node_modules
+	e2e/lab/check-machine
+	go test -tags lab -count=1 -run '^TestLab' ./...
+	npm run test:browser
+
+lint: $(GOLANGCI_LINT) node_modules
+	$(GOLANGCI_LINT) run
+	npm run lint
+	npm run typecheck
+
+generate: node_modules
+	go generate ./graph
+	npm run build
+
+check-generated: generate
+	go mod tidy
+	@test -z "$$(git status --porcelain)" || { git status --short; echo "Generated files are out of date: run make generate and go mod tidy, then commit."; exit 1; }
+
+node_modules: package-lock.json
+	npm ci
+	@touch $@
+
+bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@

@@ -1,0 +1,73 @@
+package app
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"holdfast/backend/approval"
+	"holdfast/backend/audit"
+	"holdfast/backend/catalog"
+	"holdfast/backend/cluster"
+)
+
+// This file shows the shared packages' objects through `get`. Each domain brings its own kinds.
+
+func approvalKind(approvals *approval.Service) catalog.Kind {
+	item := func(r *approval.Request) catalog.Item {
+		return catalog.Item{Name: r.ID, Object: r, Cells: []string{r.Kind, r.Subject, string(r.State), r.RequestedAt.Format(time.RFC3339), r.Summary}}
+	}
+	return catalog.Kind{
+		Names:   catalog.Names{Name: "Approval", Plural: "approvals"},
+		Columns: []string{"KIND", "SUBJECT", "STATE", "REQUESTED", "SUMMARY"},
+		List: func(ctx context.Context, _, id string) ([]catalog.Item, error) {
+			if id == "" {
+				requests, _, err := approvals.List(ctx, approval.Filter{})
+				return catalog.Items(requests, "", item), err
+			}
+			request, err := approvals.Get(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			return []catalog.Item{item(request)}, nil
+		},
+	}
+}
+
+func nodeKind(members *cluster.Cluster) catalog.Kind {
+	return catalog.Kind{
+		Names:   catalog.Names{Name: "Node", Plural: "nodes"},
+		Columns: []string{"SITE", "LEADER", "VERSION"},
+		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
+			all, err := members.Members(ctx)
+			return catalog.Items(all, name, func(m *cluster.Member) catalog.Item {
+				return catalog.Item{Name: m.Name, Object: m, Cells: []string{m.Site, strconv.FormatBool(m.Leader), m.Version}}
+			}), err
+		},
+	}
+}
+
+// recentEvents is how many audit records `get events` lists.
+const recentEvents = 500
+
+func eventKind(trail *audit.Trail) catalog.Kind {
+	return catalog.Kind{
+		Names:   catalog.Names{Name: "Event", Plural: "events"},
+		Columns: []string{"TIME", "ACTOR", "ACTION", "OBJECT", "OUTCOME", "DETAIL"},
+		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
+			filter := audit.Filter{Limit: recentEvents}
+			if seq, err := strconv.ParseUint(name, 10, 62); err == nil {
+				filter = audit.Filter{Before: seq + 1, Limit: 1}
+			}
+			records, err := trail.List(ctx, filter)
+			slices.Reverse(records)
+			return catalog.Items(records, name, func(r *audit.Record) catalog.Item {
+				return catalog.Item{
+					Name: strconv.FormatUint(r.Seq, 10), Object: r,
+					Cells: []string{r.Time.Format(time.RFC3339), r.Actor, r.Action, r.Object, string(r.Outcome), r.Detail},
+				}
+			}), err
+		},
+	}
+}

@@ -1,0 +1,176 @@
+// Package app starts and stops a node, and is the one place where its parts are joined.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"holdfast/backend/cluster"
+	"holdfast/backend/datadir"
+	"holdfast/backend/identity"
+	"holdfast/backend/rest"
+	"holdfast/backend/secret"
+	"holdfast/backend/store"
+)
+
+// shutdownGrace is how long requests under way get to finish.
+const shutdownGrace = 10 * time.Second
+
+// Node is a running Holdfast node.
+type Node struct {
+	Options
+	// URL is where a client on this machine reaches the node.
+	URL string
+	// SignInLink is set when this start made the admin token.
+	SignInLink string
+
+	store   *store.Store
+	cluster *cluster.Cluster
+	served  chan error
+	// cleanups undo the start, last first.
+	cleanups []func() error
+}
+
+// Start returns once the node serves. The context bounds only the start.
+func Start(ctx context.Context, options Options) (*Node, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	n := &Node{Options: options, served: make(chan error, 1)}
+	if err := n.start(identity.With(ctx, identity.System)); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context) (err error) {
+	if n.DataDir, err = filepath.Abs(n.DataDir); err != nil {
+		return err
+	}
+	dir := datadir.Dir(n.DataDir)
+	unlock, err := dir.Lock()
+	if err != nil {
+		return err
+	}
+	n.onClose(unlock)
+
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", n.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	n.onClose(func() error { _ = listener.Close(); return nil }) // once serving, the server has closed it
+	n.URL = localURL(listener)
+	n.PublicURL = cmp.Or(n.PublicURL, n.URL)
+
+	if err := n.openState(ctx); err != nil {
+		return err
+	}
+	parts, err := n.wire()
+	if err != nil {
+		return err
+	}
+	if err := n.admitAdmin(ctx, parts, dir); err != nil {
+		return err
+	}
+	n.runInBackground(ctx, parts.background)
+	if err := n.serve(listener, parts); err != nil {
+		return err
+	}
+	n.onClose(func() error { return os.RemoveAll(dir.URLFile()) })
+	return secret.WriteFile(dir.URLFile(), []byte(n.URL+"\n"))
+}
+
+func (n *Node) openState(ctx context.Context) (err error) {
+	if n.store, err = store.Open(ctx, n.DataDir, n.Logger); err != nil {
+		return err
+	}
+	n.onClose(n.store.Close)
+	if err := n.recallNames(ctx, n.store); err != nil {
+		return err
+	}
+	config := cluster.Config{Dir: n.DataDir, Name: n.Node, Site: n.Site, Build: Version()}
+	if n.cluster, err = cluster.Start(ctx, config, n.store, n.Logger); err != nil {
+		return err
+	}
+	n.onClose(n.cluster.Close)
+	return nil
+}
+
+func (n *Node) admitAdmin(ctx context.Context, parts *parts, dir datadir.Dir) error {
+	admin, isNew, err := parts.auth.EnsureAdminToken(ctx, dir.AdminTokenFile(), n.Node)
+	if err != nil || !isNew {
+		return err
+	}
+	link, err := rest.NewSignInLink(identity.With(ctx, admin), parts.auth, n.PublicURL)
+	n.SignInLink = link.URL
+	return err
+}
+
+func (n *Node) runInBackground(ctx context.Context, tasks []func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	for _, task := range tasks {
+		running.Go(func() { task(ctx) })
+	}
+	n.onClose(func() error {
+		cancel()
+		running.Wait()
+		return nil
+	})
+}
+
+func (n *Node) serve(listener net.Listener, parts *parts) error {
+	closing := make(chan struct{})
+	handler, err := n.routes(parts, closing)
+	if err != nil {
+		return err
+	}
+	// No write timeout: it would cut the console's stream.
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(n.Logger.Handler(), slog.LevelWarn),
+	}
+	go func() { n.served <- server.Serve(listener) }()
+	n.onClose(func() error {
+		close(closing)
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+	return nil
+}
+
+// Run waits until ctx ends or the node cannot go on, and closes the node.
+func (n *Node) Run(ctx context.Context) (err error) {
+	select {
+	case <-ctx.Done():
+	case err = <-n.served:
+	case <-n.store.Failed():
+		err = fmt.Errorf("the node stopped, to keep its state whole: %w", n.store.Err())
+	}
+	return errors.Join(err, n.Close())
+}
+
+// Close lets requests finish, stops the reconcilers and closes the data folder.
+func (n *Node) Close() (err error) {
+	for _, cleanup := range slices.Backward(n.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	n.cleanups = nil
+	return err
+}
+
+func (n *Node) onClose(cleanup func() error) { n.cleanups = append(n.cleanups, cleanup) }

@@ -1,0 +1,90 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"strings"
+
+	"holdfast/backend/fault"
+	"holdfast/backend/store"
+)
+
+// Options are the settings of `holdfast serve`.
+type Options struct {
+	DataDir string
+	Listen  string
+	// Node and Site default to what they were at the last start.
+	Node string
+	Site string
+	// DockerHost is the engine that runs the ControlPlane.
+	DockerHost string
+	// PublicURL is where browsers reach the node, if not at Listen.
+	PublicURL string
+	Logger    *slog.Logger
+}
+
+// Version returns the program's version, as the Go toolchain stamped it.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return "development"
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
+
+func (o *Options) check() error {
+	if o.DataDir == "" {
+		return fault.New(fault.InvalidArgument, "--data-dir is empty; name a folder, or leave it out")
+	}
+	for flag, name := range map[string]string{"--node": o.Node, "--site": o.Site} {
+		if name != "" && !plainName.MatchString(name) {
+			return fault.New(fault.InvalidArgument, "%s takes letters, digits, dots, dashes and underscores", flag)
+		}
+	}
+	if _, _, err := net.SplitHostPort(o.Listen); err != nil {
+		return fault.New(fault.InvalidArgument, "--listen takes an address and a port, such as 127.0.0.1:7470")
+	}
+	o.PublicURL = strings.TrimSuffix(o.PublicURL, "/")
+	public, err := url.Parse(o.PublicURL)
+	if o.PublicURL != "" && (err != nil || public.Host == "" || o.PublicURL != "http://"+public.Host && o.PublicURL != "https://"+public.Host) {
+		return fault.New(fault.InvalidArgument, "--public-url takes a URL with no path, such as https://holdfast.example.com")
+	}
+	return nil
+}
+
+// recallNames fills in the node's name and site, and saves them: a host's name may change, and a node's may not.
+func (o *Options) recallNames(ctx context.Context, st *store.Store) error {
+	node, err := st.Setting(ctx, "node")
+	if err != nil {
+		return err
+	}
+	if node != "" && o.Node != "" && o.Node != node {
+		return fault.New(fault.Conflict, "the data folder belongs to node %s, and a node keeps its name; leave --node out", node)
+	}
+	site, err := st.Setting(ctx, "site")
+	if err != nil {
+		return err
+	}
+	hostname, _ := os.Hostname()
+	o.Node, o.Site = cmp.Or(o.Node, node, hostname, "node-1"), cmp.Or(o.Site, site, "default")
+	if err := st.SetSetting(ctx, "node", o.Node); err != nil {
+		return err
+	}
+	return st.SetSetting(ctx, "site", o.Site)
+}
+
+// localURL is where a client on this machine reaches a listener.
+func localURL(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}

@@ -1,0 +1,74 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"mime/multipart"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/manifest"
+)
+
+// Apply stores the documents in the files, all or none.
+func (c *Client) Apply(ctx context.Context, files []manifest.File, options catalog.Options) (*catalog.Result, error) {
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	for _, file := range files {
+		part, err := form.CreateFormFile("file", file.Name)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := part.Write(file.Content); err != nil {
+			return nil, err
+		}
+	}
+	if err := form.Close(); err != nil {
+		return nil, err
+	}
+	path := Path(map[string]string{
+		"dryRun": strconv.FormatBool(options.DryRun), "force": strconv.FormatBool(options.Force), "node": options.Node,
+	}, "apply")
+	var result catalog.Result
+	return &result, c.exchange(ctx, http.MethodPost, path, form.FormDataContentType(), body.Bytes(), &result)
+}
+
+// AwaitReconciled waits until none of the changed objects is still reconciling,
+// calling report with those that are. It returns the last progress that it saw.
+func (c *Client) AwaitReconciled(ctx context.Context, changes []catalog.Change, report func(waiting []catalog.Progress)) ([]catalog.Progress, error) {
+	refs := List[catalog.Ref]{Items: make([]catalog.Ref, len(changes))}
+	for i, change := range changes {
+		refs.Items[i] = change.Ref
+	}
+	var last []catalog.Progress
+	err := Poll(ctx, func() (bool, error) {
+		progress, err := Call[List[catalog.Progress]](ctx, c, http.MethodPost, Path(nil, "progress"), refs)
+		if err != nil {
+			return false, err
+		}
+		last = progress.Items
+		waiting := slices.DeleteFunc(slices.Clone(last), func(p catalog.Progress) bool { return p.Phase != catalog.Reconciling })
+		if len(waiting) > 0 {
+			report(waiting)
+		}
+		return len(waiting) == 0, nil
+	})
+	return last, err
+}
+
+// Poll calls check until it is done or fails: often at first, then twice a second.
+func Poll(ctx context.Context, check func() (done bool, err error)) error {
+	for wait := 20 * time.Millisecond; ; wait = min(wait*3/2, 500*time.Millisecond) {
+		if done, err := check(); done || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

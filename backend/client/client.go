@@ -1,0 +1,121 @@
+// Package client calls a node's REST API.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"holdfast/backend/fault"
+)
+
+// ErrUnreachable marks the errors of a node that did not answer.
+var ErrUnreachable = errors.New("cannot reach the node")
+
+// Client calls the first of its nodes that takes a connection.
+type Client struct {
+	urls  []string
+	token string
+	http  *http.Client
+}
+
+// New returns a client for nodes at URLs such as "http://127.0.0.1:7470".
+func New(token string, urls ...string) *Client {
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{urls: urls, token: token, http: &http.Client{CheckRedirect: noRedirects}}
+}
+
+// Path joins a path below /api/v1 from its segments, escaping each, and adds the query's non-empty values.
+func Path(query map[string]string, segments ...string) string {
+	path := "/api/v1"
+	for _, segment := range segments {
+		path += "/" + url.PathEscape(segment)
+	}
+	values := url.Values{}
+	for name, value := range query {
+		if value != "" {
+			values.Set(name, value)
+		}
+	}
+	return strings.TrimSuffix(path+"?"+values.Encode(), "?")
+}
+
+// Call sends body as JSON, unless it is nil, and decodes the answer. An error from the node is a *fault.Error.
+func Call[Answer any](ctx context.Context, c *Client, method, path string, body any) (answer Answer, err error) {
+	var content []byte
+	if body != nil {
+		if content, err = json.Marshal(body); err != nil {
+			return answer, err
+		}
+	}
+	err = c.exchange(ctx, method, path, "application/json", content, &answer)
+	return answer, err
+}
+
+// List is the shape of every list.
+type List[T any] struct {
+	Items []T `json:"items"`
+}
+
+func (c *Client) exchange(ctx context.Context, method, path, contentType string, body []byte, answer any) error {
+	response, err := c.send(ctx, method, path, contentType, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	if err != nil {
+		return lostAnswer(response.Request, err)
+	}
+	var failure struct{ Error *fault.Error }
+	switch ok := response.StatusCode < http.StatusMultipleChoices; {
+	case ok && json.Unmarshal(content, answer) == nil:
+		return nil
+	case !ok && json.Unmarshal(content, &failure) == nil && failure.Error != nil:
+		return failure.Error
+	}
+	return fmt.Errorf("%w: %s answered %q, and not as Holdfast does; check HOLDFAST_URL", ErrUnreachable, response.Request.URL.Host, response.Status)
+}
+
+func (c *Client) send(ctx context.Context, method, path, contentType string, body []byte) (*http.Response, error) {
+	var refusals []string
+	for _, base := range c.urls {
+		request, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Content-Type", contentType)
+		if c.token != "" {
+			request.Header.Set("Authorization", "Bearer "+c.token)
+		}
+		response, err := c.http.Do(request)
+		if err == nil {
+			return response, nil
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		// Only a request that was never sent may go to the next node: a write must not happen twice.
+		dial, ok := errors.AsType[*net.OpError](err)
+		if !ok || dial.Op != "dial" {
+			return nil, lostAnswer(request, errors.Unwrap(err))
+		}
+		refusals = append(refusals, fmt.Sprintf("%s (%v)", base, dial.Err))
+	}
+	return nil, fmt.Errorf("%w at %s; start it with `holdfast serve`, or set HOLDFAST_URL", ErrUnreachable, strings.Join(refusals, ", "))
+}
+
+func lostAnswer(request *http.Request, cause error) error {
+	err := fmt.Errorf("%w at %s: %w", ErrUnreachable, request.URL.Host, cause)
+	if request.Method != http.MethodGet {
+		err = fmt.Errorf("%w; the outcome is unknown, so check before you repeat the request", err)
+	}
+	return err
+}

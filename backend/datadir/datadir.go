@@ -1,0 +1,51 @@
+// Package datadir finds a node's data folder, and keeps a second node out of it.
+package datadir
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"holdfast/backend/fault"
+)
+
+// Dir is a data folder.
+type Dir string
+
+// Default returns the folder that HOLDFAST_DATA_DIR names, or else the usual one for this user.
+func Default() Dir {
+	if dir := os.Getenv("HOLDFAST_DATA_DIR"); dir != "" {
+		return Dir(dir)
+	}
+	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {
+		return Dir(filepath.Join(dir, "holdfast"))
+	}
+	if home, err := os.UserHomeDir(); err == nil && os.Geteuid() != 0 {
+		return Dir(filepath.Join(home, ".local", "share", "holdfast"))
+	}
+	return "/var/lib/holdfast"
+}
+
+// AdminTokenFile holds the node's admin token.
+func (d Dir) AdminTokenFile() string { return filepath.Join(string(d), "admin.token") }
+
+// URLFile holds the address of the running node, for clients on the same machine.
+func (d Dir) URLFile() string { return filepath.Join(string(d), "node.url") }
+
+// Lock creates the folder if need be, and holds it until unlock is called or the process ends.
+func (d Dir) Lock() (unlock func() error, err error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data folder; choose another with --data-dir: %w", err)
+	}
+	lock := flock.New(filepath.Join(string(d), "node.lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+	}
+	if !locked {
+		return nil, fault.New(fault.Conflict, "the data folder %s is in use by another Holdfast node; stop that one, or choose another --data-dir", d)
+	}
+	return lock.Unlock, nil
+}

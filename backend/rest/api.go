@@ -1,0 +1,83 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humagin"
+	"github.com/gin-gonic/gin"
+)
+
+const apiPrefix = "/api/v1"
+
+// api is /api/v1, whose OpenAPI description is made from the routes' own types.
+type api struct {
+	huma   huma.API
+	server *server
+}
+
+func (s *server) newAPI(router *gin.Engine, group *gin.RouterGroup) api {
+	return api{server: s, huma: humagin.NewWithGroup(router, group, huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI:  "3.1.0",
+			Info:     &huma.Info{Title: "Holdfast", Version: s.Version},
+			Servers:  []*huma.Server{{URL: apiPrefix}},
+			Security: []map[string][]string{{"token": {}}},
+			Components: &huma.Components{
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		OpenAPIPath:                  "/openapi",
+		Formats:                      huma.DefaultFormats,
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+	})}
+}
+
+// schemaName puts the package before a type's name, since several have a Request or a Status.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name := huma.DefaultSchemaNamer(t, hint)
+	if pkg := path.Base(t.PkgPath()); pkg != "." && pkg != "rest" {
+		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+	}
+	return name
+}
+
+// operation describes a route, such as "POST /approvals/{name}/approve". Gin wants one name
+// for the parameters at one place in a path, so the one after a kind's plural is always {name}.
+func operation(id, route, summary string) huma.Operation {
+	method, routePath, _ := strings.Cut(route, " ")
+	return huma.Operation{OperationID: id, Method: method, Path: routePath, Summary: summary, DefaultStatus: http.StatusOK}
+}
+
+// handle adds a route whose answer is what serve returns, as JSON.
+func handle[In, Out any](a api, op huma.Operation, serve func(context.Context, *In) (Out, error)) {
+	type answer struct{ Body Out }
+	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*answer, error) {
+		out, err := serve(ctx, in)
+		if err != nil {
+			return nil, a.server.failure(op.OperationID, err)
+		}
+		return &answer{out}, nil
+	})
+}
+
+// List is the shape of every list.
+type List[T any] struct {
+	Items []T `json:"items"`
+}
+
+func orZero[T any](optional *T) (value T) {
+	if optional != nil {
+		value = *optional
+	}
+	return value
+}

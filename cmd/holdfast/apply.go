@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/client"
+	"holdfast/backend/fault"
+)
+
+// applied is what `apply -o json` prints.
+type applied struct {
+	*catalog.Result
+	Progress []catalog.Progress `json:"progress,omitempty"`
+}
+
+func (c *cli) apply() *cobra.Command {
+	var (
+		paths   []string
+		options catalog.Options
+		noWait  bool
+		timeout time.Duration
+	)
+	cmd := &cobra.Command{
+		Use: "apply -f FILE|DIR|-", Aliases: []string{"deploy"}, Args: takes(),
+		Short: "Store manifests, all or none, and wait until they are reconciled",
+	}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		if len(paths) == 0 {
+			return usage(cmd, "name a file or folder with -f, or standard input with -f -")
+		}
+		files, err := client.ReadFiles(paths, c.stdin)
+		if err != nil {
+			return err
+		}
+		var outcome applied
+		if outcome.Result, err = node.Apply(ctx, files, options); err != nil {
+			return err
+		}
+		c.showChanges(outcome.Result)
+		if !options.DryRun && !noWait {
+			outcome.Progress, err = c.awaitReconciled(ctx, node, outcome.Changes, timeout)
+		}
+		return errors.Join(err, c.print(outcome, func() { c.showProgress(outcome.Progress) }))
+	})
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&paths, "file", "f", nil, "a `path` to a file or folder, or - for standard input; may be repeated")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "show the diff and its effects, and store nothing")
+	flags.BoolVar(&options.Force, "force", false, "save a document even if it equals the one last saved")
+	flags.StringVar(&options.Node, "node", "", "the `node` that is to run a ControlPlane")
+	flags.BoolVar(&noWait, "no-wait", false, "return as soon as the documents are stored")
+	flags.DurationVar(&timeout, "timeout", 15*time.Minute, "how long to wait")
+	return cmd
+}
+
+func (c *cli) showChanges(result *catalog.Result) {
+	if !c.forPeople() {
+		return
+	}
+	for _, warning := range result.Warnings {
+		c.remark("warning: %s", warning)
+	}
+	for _, change := range result.Changes {
+		c.showChange(change, result.DryRun)
+	}
+	if result.DryRun {
+		c.say("This was a dry run; nothing was stored.")
+	}
+}
+
+func (c *cli) showChange(change catalog.Change, dryRun bool) {
+	if dryRun && change.Action != catalog.Unchanged {
+		c.say("%s would be %s\n%s", change.Ref, change.Action, change.Diff)
+	} else {
+		c.say("%s %s", change.Ref, change.Action)
+	}
+	for _, note := range change.Notes {
+		c.say("  %s", note)
+	}
+}
+
+// awaitReconciled fails if anything did, or is not done in time.
+func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes []catalog.Change, timeout time.Duration) ([]catalog.Progress, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	shown, shownAt := "", time.Now()
+	progress, err := node.AwaitReconciled(ctx, changes, func(waiting []catalog.Progress) {
+		line := fmt.Sprintf("waiting for %s", waiting[0].Ref)
+		if len(waiting) > 1 {
+			line += fmt.Sprintf(" and %d more", len(waiting)-1)
+		} else if waiting[0].Message != "" {
+			line += ": " + waiting[0].Message
+		}
+		if c.forPeople() && line != shown && time.Since(shownAt) > time.Second {
+			c.remark("%s", line)
+			shown, shownAt = line, time.Now()
+		}
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return progress, fault.New(notReconciled, "everything is stored, but not all was reconciled within %s; the node goes on with it", timeout)
+	}
+	failures := 0
+	for _, p := range progress {
+		if p.Phase == catalog.Failed {
+			failures++
+		}
+	}
+	if err == nil && failures > 0 {
+		err = fault.New(notReconciled, "everything is stored, but %d of the objects failed to reconcile", failures)
+	}
+	return progress, err
+}
+
+var phaseWords = map[catalog.Phase]string{
+	catalog.Reconciling:      "is still reconciling",
+	catalog.AwaitingApproval: "awaits approval",
+	catalog.Failed:           "failed",
+}
+
+func (c *cli) showProgress(progress []catalog.Progress) {
+	for _, p := range progress {
+		switch words, notable := phaseWords[p.Phase]; {
+		case notable && p.Message != "":
+			c.say("%s %s: %s", p.Ref, words, p.Message)
+		case notable:
+			c.say("%s %s", p.Ref, words)
+		case p.Message != "":
+			c.say("%s: %s", p.Ref, p.Message)
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/client"
+	"holdfast/backend/fault"
+)
+
+// group is a command that only holds others.
+func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{
+		Use: name, Short: summary, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
+		// So that `holdfast plan drill --site a` is told that the command is unknown, and not the flag.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fault.New(fault.InvalidArgument, "there is no command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
+			}
+			return fault.New(fault.InvalidArgument, "there is no command %q; `%s --help` lists them", args[0], cmd.CommandPath())
+		},
+	}
+	parent.AddCommand(commands...)
+	return parent
+}
+
+// takes checks a command's arguments against their names. A name in brackets is optional.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > len(names) {
+			return usage(cmd, "unexpected argument %q", args[len(names)])
+		}
+		for i, name := range names {
+			if given := i < len(args); given && args[i] == "" || !given && !strings.HasPrefix(name, "[") {
+				return usage(cmd, "%s is missing", strings.Trim(name, "[]"))
+			}
+		}
+		return nil
+	}
+}
+
+func usage(cmd *cobra.Command, format string, args ...any) error {
+	return fault.New(fault.InvalidArgument, format+"; see `%s --help`", append(args, cmd.CommandPath())...)
+}
+
+func usageError(cmd *cobra.Command, err error) error { return usage(cmd, "%v", err) }
+
+// withNode makes the RunE of a command that talks to a node.
+func withNode(run func(ctx context.Context, node *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		node, err := client.FromEnvironment()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), node, args)
+	}
+}
+
+func namespaceFlag(cmd *cobra.Command, namespace *string) {
+	cmd.Flags().StringVarP(namespace, "namespace", "n", "", "the object's `namespace` (default \"default\")")
+}

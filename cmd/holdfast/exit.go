@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"holdfast/backend/client"
+	"holdfast/backend/fault"
+)
+
+// The command line's own error codes.
+const (
+	notReconciled fault.Code = "NOT_RECONCILED"
+	unreachable   fault.Code = "UNREACHABLE"
+	failed        fault.Code = "FAILED"
+)
+
+// exitCodes are public: scripts depend on them. Any other error exits with 1.
+var exitCodes = map[fault.Code]int{
+	fault.InvalidArgument: 2,
+	fault.Unauthorized:    3,
+	fault.Forbidden:       3,
+	fault.NotFound:        4,
+	fault.Conflict:        5,
+	fault.Refused:         7,
+	fault.Unavailable:     7,
+	notReconciled:         8,
+	unreachable:           10,
+}
+
+// report prints an error, and returns the exit code for it.
+func (c *cli) report(err error) int {
+	if err == nil {
+		return 0
+	}
+	public, ok := errors.AsType[*fault.Error](err)
+	switch {
+	case ok:
+	case errors.Is(err, client.ErrUnreachable):
+		public = fault.New(unreachable, "%v", err)
+	case errors.Is(err, context.Canceled):
+		public = fault.New(failed, "interrupted; what the node had already accepted goes on")
+	default:
+		public = fault.New(failed, "%v", err)
+	}
+	if c.output == "json" {
+		_ = writeJSON(c.stderr, map[string]any{"error": public})
+	} else {
+		for _, problem := range public.Problems {
+			c.remark("%s", problem)
+		}
+		c.remark("error: %s", public.Message)
+	}
+	return max(exitCodes[public.Code], 1)
+}

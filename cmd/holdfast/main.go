@@ -1,0 +1,51 @@
+// Command holdfast is a Holdfast node, and the command line that talks to one.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/app"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// After the first signal, a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	os.Exit(c.report(c.root().ExecuteContext(ctx)))
+}
+
+func (c *cli) root() *cobra.Command {
+	root := group("holdfast", "Keep a controller running, hosts addressed, and services active at exactly one site",
+		c.serve(),
+		c.apply(),
+		c.get(),
+		c.delete(),
+		c.approval(),
+		c.console(),
+		c.version(),
+	)
+	root.Long = root.Short + `.
+
+Commands talk to the node at HOLDFAST_URL, with the token in HOLDFAST_TOKEN.
+Without those they use the node on this machine, found by its data folder.`
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "output `format`: table, json or yaml")
+	root.PersistentPreRunE = c.checkOutput
+	root.SetFlagErrorFunc(usageError)
+	return root
+}
+
+func (c *cli) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print this program's version", Args: takes(),
+		RunE: func(*cobra.Command, []string) error {
+			return c.print(map[string]string{"version": app.Version()}, func() { c.say("holdfast %s", app.Version()) })
+		},
+	}
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/client"
+)
+
+func (c *cli) get() *cobra.Command {
+	var namespace, selector string
+	var allNamespaces bool
+	cmd := &cobra.Command{
+		Use: "get KIND [NAME]", Short: "List objects, or show one", Args: takes("KIND", "[NAME]"),
+		Long: `List objects, or show one.
+
+KIND is singular or plural: controlplane, ipamhost, subnet, l2template,
+controller, plan, approval, node or event.`,
+	}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		switch {
+		case len(args) == 2 && (allNamespaces || selector != ""):
+			return usage(cmd, "-A and -l select among many, so they do not go with a NAME")
+		case allNamespaces && namespace != "":
+			return usage(cmd, "give -n or -A, not both")
+		}
+		kind, err := resolveKind(ctx, node, args[0])
+		if err != nil {
+			return err
+		}
+		query := map[string]string{"namespace": namespace, "selector": selector}
+		if allNamespaces {
+			query["allNamespaces"] = "true"
+		}
+		return c.showObjects(ctx, node, query, append([]string{kind.Plural}, args[1:]...))
+	})
+	namespaceFlag(cmd, &namespace)
+	cmd.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "list the objects of every namespace")
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "`labels` to match, such as rack=7,!spare")
+	return cmd
+}
+
+func (c *cli) showObjects(ctx context.Context, node *client.Client, query map[string]string, path []string) error {
+	if !c.forPeople() {
+		objects, err := client.Call[json.RawMessage](ctx, node, http.MethodGet, client.Path(query, path...), nil)
+		if err != nil {
+			return err
+		}
+		return c.print(objects, nil)
+	}
+	query["view"] = "table"
+	table, err := client.Call[catalog.Table](ctx, node, http.MethodGet, client.Path(query, path...), nil)
+	switch {
+	case err != nil:
+	case len(table.Rows) == 0:
+		c.remark("No %s found.", path[0])
+	default:
+		c.table(append([][]string{table.Columns}, table.Rows...)...)
+	}
+	return err
+}
+
+func (c *cli) delete() *cobra.Command {
+	var namespace string
+	cmd := &cobra.Command{Use: "delete KIND NAME", Short: "Delete one object", Args: takes("KIND", "NAME")}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		kind, err := resolveKind(ctx, node, args[0])
+		if err != nil {
+			return err
+		}
+		if !kind.Deletable {
+			return usage(cmd, "%s cannot be deleted", kind.Plural)
+		}
+		path := client.Path(map[string]string{"namespace": namespace}, kind.Plural, args[1])
+		change, err := client.Call[catalog.Change](ctx, node, http.MethodDelete, path, nil)
+		if err != nil {
+			return err
+		}
+		return c.print(change, func() { c.showChange(change, false) })
+	})
+	namespaceFlag(cmd, &namespace)
+	return cmd
+}
+
+func resolveKind(ctx context.Context, node *client.Client, word string) (catalog.Names, error) {
+	kinds, err := client.Call[client.List[catalog.Names]](ctx, node, http.MethodGet, client.Path(nil, "kinds"), nil)
+	if err != nil {
+		return catalog.Names{}, err
+	}
+	return catalog.Resolve(kinds.Items, word)
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"holdfast/backend/manifest"
+)
+
+// cli is what all commands share. Results go to stdout; progress, warnings and errors go to stderr.
+type cli struct {
+	stdin          *os.File
+	stdout, stderr io.Writer
+	output         string
+}
+
+func (c *cli) checkOutput(cmd *cobra.Command, _ []string) error {
+	if !slices.Contains([]string{"table", "json", "yaml"}, c.output) {
+		return usage(cmd, "-o takes table, json or yaml")
+	}
+	return nil
+}
+
+func (c *cli) forPeople() bool { return c.output == "table" }
+
+// print writes data in the format that -o names, or else calls forPeople.
+func (c *cli) print(data any, forPeople func()) error {
+	switch c.output {
+	case "json":
+		return writeJSON(c.stdout, data)
+	case "yaml":
+		text, err := manifest.YAML(data)
+		fmt.Fprint(c.stdout, text)
+		return err
+	}
+	forPeople()
+	return nil
+}
+
+func writeJSON(w io.Writer, data any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(data)
+}
+
+// say writes a line of the result.
+func (c *cli) say(format string, args ...any) { writeLine(c.stdout, format, args...) }
+
+// remark writes a line that is not part of the result.
+func (c *cli) remark(format string, args ...any) { writeLine(c.stderr, format, args...) }
+
+// writeLine keeps the control characters in users' text from reaching the terminal.
+func writeLine(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.TrimSuffix(fmt.Sprintf(format, args...), "\n")))
+}
+
+// table writes rows in aligned columns.
+func (c *cli) table(rows ...[]string) {
+	aligned := tabwriter.NewWriter(c.stdout, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = strings.Join(strings.Fields(cell), " "); cells[i] == "" {
+				cells[i] = "-"
+			}
+		}
+		writeLine(aligned, "%s", strings.Join(cells, "\t"))
+	}
+	_ = aligned.Flush()
+}
+
+func (c *cli) onTerminal() bool { return term.IsTerminal(int(c.stdin.Fd())) }
+
+// confirm asks a question, and reports whether the answer is yes. No answer is no.
+func (c *cli) confirm(ctx context.Context, question string) bool {
+	fmt.Fprintf(c.stderr, "%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		return word == "y" || word == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}

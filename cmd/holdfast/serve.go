@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"holdfast/backend/app"
+	"holdfast/backend/client"
+	"holdfast/backend/datadir"
+	"holdfast/backend/fault"
+)
+
+// unsupportedFlags are refused by name, so that their variables are not silently ignored.
+var unsupportedFlags = map[string]string{
+	"config":             "apply the file with `holdfast apply -f`",
+	"automatic-failover": "fail over with `holdfast plan failover`",
+	"cluster-listen":     "a node runs as a cluster of one",
+	"cluster-advertise":  "a node runs as a cluster of one",
+	"join-file":          "a node runs as a cluster of one",
+}
+
+func (c *cli) serve() *cobra.Command {
+	var options app.Options
+	var level slog.Level
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run a node", Args: takes(),
+		Long: "Run a node.\n\nEach flag has a variable: --data-dir is HOLDFAST_DATA_DIR, and so on. The flag wins.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnvironment(cmd.LocalNonPersistentFlags()); err != nil {
+				return err
+			}
+			options.Logger = c.logger(level)
+			node, err := app.Start(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			if err := c.announce(node); err != nil {
+				return errors.Join(err, node.Close())
+			}
+			return node.Run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.DataDir, "data-dir", string(datadir.Default()), "the `folder` for all of the node's state")
+	flags.StringVar(&options.Listen, "listen", client.DefaultAddress, "the `address` of the API and the console")
+	flags.StringVar(&options.Node, "node", "", "this node's `name`, fixed at its first start (default: the host's name)")
+	flags.StringVar(&options.Site, "site", "", "the `site` that this node is at (default: as at the last start, or \"default\")")
+	flags.StringVar(&options.DockerHost, "docker-host", "", "the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
+	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which browsers reach this node, if not at --listen")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	for name := range unsupportedFlags {
+		flags.String(name, "", "")
+		flags.Lookup(name).Hidden, flags.Lookup(name).NoOptDefVal = true, "set"
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		return cmp.Or(refuseUnsupported(cmd.Flags()), takes()(cmd, args))
+	}
+	return cmd
+}
+
+func variableOf(flag string) string {
+	return "HOLDFAST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+func refuseUnsupported(flags *pflag.FlagSet) error {
+	for name, instead := range unsupportedFlags {
+		if flags.Changed(name) || os.Getenv(variableOf(name)) != "" {
+			return fault.New(fault.InvalidArgument, "--%s (%s) is not supported yet; %s", name, variableOf(name), instead)
+		}
+	}
+	return nil
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if value := os.Getenv(variableOf(flag.Name)); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
+			err = fault.New(fault.InvalidArgument, "%s is not a valid value for --%s", variableOf(flag.Name), flag.Name)
+		}
+	})
+	return err
+}
+
+func (c *cli) logger(level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if c.output == "json" {
+		return slog.New(slog.NewJSONHandler(c.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(c.stderr, options))
+}
+
+func (c *cli) announce(node *app.Node) error {
+	started := struct {
+		Node           string `json:"node"`
+		Site           string `json:"site"`
+		URL            string `json:"url"`
+		AdminTokenFile string `json:"adminTokenFile"`
+		SignInLink     string `json:"signInLink,omitempty"`
+	}{node.Node, node.Site, node.URL, datadir.Dir(node.DataDir).AdminTokenFile(), node.SignInLink}
+	return c.print(started, func() {
+		c.say("Node %s at site %s is serving on %s", started.Node, started.Site, started.URL)
+		if started.SignInLink != "" {
+			c.say("The admin token is in %s", started.AdminTokenFile)
+			c.say("Sign in, once, at %s", started.SignInLink)
+		}
+	})
+}

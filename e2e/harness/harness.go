@@ -1,0 +1,54 @@
+// Package harness runs the built binary as a user would: a node in one process, commands in others.
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+var binary string
+
+// Main builds the binary, runs a package's tests, and exits. Call it from TestMain.
+func Main(m *testing.M) {
+	dir, err := os.MkdirTemp("", "holdfast-e2e-")
+	if err != nil {
+		panic(err)
+	}
+	binary = filepath.Join(dir, "holdfast")
+	build := exec.Command("go", "build", "-o", binary, "./cmd/holdfast")
+	build.Dir, build.Stderr = Root(), os.Stderr
+	code := 1
+	if err := build.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, "build holdfast:", err)
+	} else {
+		code = m.Run()
+	}
+	_ = os.RemoveAll(dir)
+	os.Exit(code)
+}
+
+// Root returns a path below the repository's root.
+func Root(path ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, path...)...)
+}
+
+// Command returns the binary's command, after a prefix such as nsenter's. Its environment
+// has none of the caller's Holdfast or Docker settings, and it runs outside the repository.
+func Command(t testing.TB, prefix []string, args ...string) *exec.Cmd {
+	words := append(append(append([]string{}, prefix...), binary), args...)
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Dir = t.TempDir()
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "HOLDFAST_") && !strings.HasPrefix(variable, "DOCKER_") {
+			cmd.Env = append(cmd.Env, variable)
+		}
+	}
+	cmd.Env = append(cmd.Env, "XDG_DATA_HOME="+cmd.Dir, "DOCKER_HOST=unix://"+filepath.Join(os.TempDir(), "holdfast-no-engine.sock"))
+	return cmd
+}

@@ -1,0 +1,31 @@
+package graph
+
+import (
+	"context"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/manifest"
+	"holdfast/graph/generated/model"
+)
+
+func (q query) Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog.Progress, error) {
+	refs := make([]catalog.Ref, len(objects))
+	for i, object := range objects {
+		refs[i] = *object
+	}
+	progress, err := q.services.Catalog.Progress(ctx, refs)
+	return pointers(progress), err
+}
+
+func (m mutation) Apply(ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node string) (*catalog.Result, error) {
+	files := make([]manifest.File, len(inputs))
+	for i, input := range inputs {
+		files[i] = manifest.File{Name: input.Name, Content: []byte(input.Content)}
+	}
+	return m.services.Catalog.Apply(ctx, files, catalog.Options{DryRun: dryRun, Force: force, Node: node})
+}
+
+func (m mutation) Delete(ctx context.Context, object catalog.Ref) (*catalog.Change, error) {
+	change, err := m.services.Catalog.Delete(ctx, object)
+	return &change, err
+}

@@ -1,0 +1,83 @@
+package graph
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"holdfast/backend/approval"
+	"holdfast/backend/audit"
+	"holdfast/backend/cluster"
+	"holdfast/backend/identity"
+	"holdfast/backend/store"
+	"holdfast/graph/generated/model"
+)
+
+// topics says which topic a change to each table belongs to.
+var topics = map[string]model.Topic{
+	approval.Table:     model.TopicApprovals,
+	audit.Table:        model.TopicAudit,
+	cluster.NodesTable: model.TopicNodes,
+}
+
+// calm is the least time between two messages, so that a busy node does not flood its consoles.
+const calm = 150 * time.Millisecond
+
+func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error) {
+	if err := identity.Require(ctx, identity.Viewer, "follow changes"); err != nil {
+		return nil, err
+	}
+	changed := &topicSet{topics: map[model.Topic]bool{}, any: make(chan struct{}, 1)}
+	stop := s.services.Store.Watch(func(change store.Change) { changed.add(topics[change.Table]) }, slices.Collect(maps.Keys(topics))...)
+	changed.add(model.AllTopic...)
+
+	messages := make(chan []model.Topic)
+	go func() {
+		defer close(messages)
+		defer stop()
+		for {
+			select {
+			case <-changed.any:
+			case <-s.services.Closing:
+				return
+			case <-ctx.Done():
+				return
+			}
+			select {
+			case messages <- changed.take():
+				time.Sleep(calm)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return messages, nil
+}
+
+// topicSet gathers topics without ever blocking the store.
+type topicSet struct {
+	mu     sync.Mutex
+	topics map[model.Topic]bool
+	any    chan struct{} // holds a token from the first add until the next take
+}
+
+func (t *topicSet) add(topics ...model.Topic) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.topics) == 0 {
+		t.any <- struct{}{}
+	}
+	for _, topic := range topics {
+		t.topics[topic] = true
+	}
+}
+
+// take must follow a receive from any.
+func (t *topicSet) take() []model.Topic {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defer clear(t.topics)
+	return slices.Sorted(maps.Keys(t.topics))
+}

@@ -1,0 +1,114 @@
+// Package graph is the GraphQL API. Each schema file has a Go file of the same name
+// with its resolvers. They only translate; the rules are in the services.
+package graph
+
+//go:generate go tool gqlgen generate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/99designs/gqlgen/graphql/handler"
+	"github.com/99designs/gqlgen/graphql/handler/extension"
+	"github.com/99designs/gqlgen/graphql/handler/lru"
+	"github.com/99designs/gqlgen/graphql/handler/transport"
+	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"holdfast/backend/approval"
+	"holdfast/backend/audit"
+	"holdfast/backend/catalog"
+	"holdfast/backend/cluster"
+	"holdfast/backend/fault"
+	"holdfast/backend/store"
+	"holdfast/graph/generated"
+)
+
+// Config is what the resolvers stand on.
+type Config struct {
+	Logger *slog.Logger
+	// Closing ends every subscription when it is closed.
+	Closing <-chan struct{}
+	// Store is for watching. Reads and writes go through the services.
+	Store *store.Store
+
+	Approvals *approval.Service
+	Audit     *audit.Trail
+	Catalog   *catalog.Catalog
+	Cluster   *cluster.Cluster
+}
+
+// The resolvers reach the services through a named field, so that a query may share a service's name.
+type (
+	resolver     struct{ services *Config }
+	query        resolver
+	mutation     resolver
+	subscription resolver
+)
+
+func (r resolver) Query() generated.QueryResolver               { return query(r) }
+func (r resolver) Mutation() generated.MutationResolver         { return mutation(r) }
+func (r resolver) Subscription() generated.SubscriptionResolver { return subscription(r) }
+
+// NewHandler returns the handler of /graphql. The request's context must carry an identity.
+func NewHandler(config Config) http.Handler {
+	server := handler.New(generated.NewExecutableSchema(generated.Config{Resolvers: resolver{&config}}))
+	// A stream is a POST too, so its transport must be asked first.
+	server.AddTransport(transport.SSE{KeepAlivePingInterval: 15 * time.Second})
+	server.AddTransport(transport.POST{})
+	server.Use(extension.Introspection{})
+	server.SetQueryCache(lru.New[*ast.QueryDocument](256))
+	server.SetRecoverFunc(func(_ context.Context, cause any) error {
+		return internalError{fmt.Errorf("panic: %v\n%s", cause, debug.Stack())}
+	})
+	server.AroundFields(markInternalErrors)
+	server.SetErrorPresenter(config.presentError)
+	return server
+}
+
+// internalError is a resolver's error that is not for users. Errors
+// that no resolver returned are gqlgen's remarks on the request.
+type internalError struct{ error }
+
+func (e internalError) Unwrap() error { return e.error }
+
+func markInternalErrors(ctx context.Context, next graphql.Resolver) (any, error) {
+	result, err := next(ctx)
+	if fault.Is(err, fault.Internal) {
+		err = internalError{err}
+	}
+	return result, err
+}
+
+func (c Config) presentError(ctx context.Context, err error) *gqlerror.Error {
+	presented := graphql.DefaultErrorPresenter(ctx, err)
+	public := fault.Public(err)
+	if _, internal := errors.AsType[internalError](err); internal {
+		if !errors.Is(err, context.Canceled) {
+			c.Logger.Error("request failed", "field", presented.Path.String(), "error", err)
+		}
+	} else if public.Code == fault.Internal {
+		public = fault.New(fault.InvalidArgument, "%s", withoutRequestBody(presented.Message))
+	}
+	presented.Message = public.Message
+	presented.Extensions = map[string]any{"code": public.Code}
+	if len(public.Problems) > 0 {
+		presented.Extensions["problems"] = public.Problems
+	}
+	return presented
+}
+
+// withoutRequestBody trims gqlgen's message about malformed JSON, which repeats the body, secrets and all.
+func withoutRequestBody(message string) string {
+	if strings.HasPrefix(message, "json request body could not be decoded") {
+		return `the body is not JSON of the form {"query": "…", "variables": {…}}`
+	}
+	return message
+}
