@@ -41,6 +41,21 @@ func New(host string) (*Engine, error) {
 	return &Engine{host: host, network: network, address: address}, nil
 }
 
+// Host returns the engine's address, as New got it.
+func (e *Engine) Host() string { return e.host }
+
+// Version asks the engine for its version.
+func (e *Engine) Version(ctx context.Context) (version string, err error) {
+	err = e.call(ctx, "asking for the engine's version", func(ctx context.Context, api *client.Client) error {
+		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+		defer cancel()
+		answer, err := api.ServerVersion(ctx)
+		version = answer.Version
+		return err
+	})
+	return version, err
+}
+
 // Close drops the connection. The next call makes a new one.
 func (e *Engine) Close() {
 	e.mu.Lock()

@@ -12,13 +12,10 @@ import (
 	"github.com/docker/docker/client"
 )
 
-// ImageRegistry returns the registry that an image's name points to: docker.io where it names none.
-func ImageRegistry(name string) (string, error) {
-	named, err := reference.ParseNormalizedNamed(name)
-	if err != nil {
-		return "", err
-	}
-	return reference.Domain(named), nil
+// IsImageName reports whether an engine would take name as the name of an image.
+func IsImageName(name string) bool {
+	_, err := reference.ParseAnyReference(name)
+	return err == nil
 }
 
 // HasImage reports whether the engine holds the image.

@@ -1,0 +1,155 @@
+package controlplane
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/fault"
+	"holdfast/backend/manifest"
+	"holdfast/backend/store"
+)
+
+func TestOnlyAChangeMakesAGeneration(t *testing.T) {
+	node := startNode(t)
+	assert.Equal(t, catalog.Created, node.apply(minimal).Action)
+	first := node.get()
+
+	assert.Equal(t, catalog.Unchanged, node.apply("# a comment\n"+edited("pot", "pot\n  namespace: default")).Action)
+	assert.EqualValues(t, 1, node.get().Generation)
+
+	change := node.apply(edited("Password-1", "Password-2"))
+	assert.Equal(t, catalog.Updated, change.Action)
+	assert.Contains(t, change.Diff, "password")
+	assert.NotContains(t, change.Diff, "hidden")
+	assert.Contains(t, change.Notes[0], "replaced")
+
+	forced, err := node.try(edited("Password-1", "Password-2"), catalog.Options{Force: true})
+	require.NoError(t, err)
+	assert.Empty(t, forced.Changes[0].Notes, "the container stays")
+	assert.EqualValues(t, 3, node.get().Generation)
+	assert.Equal(t, first.ControllerUUID, node.get().ControllerUUID)
+}
+
+func TestNameNamespaceAndNodeAreChecked(t *testing.T) {
+	node := startNode(t)
+	node.apply(minimal)
+	for _, renamed := range []string{"pan", "pot\n  namespace: other"} {
+		_, err := node.try(edited("pot", renamed), catalog.Options{})
+		assert.True(t, fault.Is(err, fault.Conflict), err)
+		assert.ErrorContains(t, err, "controlplane delete")
+	}
+	_, err := node.try(minimal, catalog.Options{Node: "node-2"})
+	assert.True(t, fault.Is(err, fault.NotFound), err)
+}
+
+func TestSecretsAreMaskedAndSurviveARoundTrip(t *testing.T) {
+	node := startNode(t)
+	text := everyField(t)
+	created := node.apply(text)
+	masked := node.get().ManifestYAML
+	items, err := node.catalog.List(node.ctx, catalog.Query{Ref: created.Ref})
+	require.NoError(t, err)
+	object, err := manifest.YAML(items[0].Object)
+	require.NoError(t, err)
+
+	for _, shown := range []string{created.Diff, masked, object} {
+		assert.NotContains(t, shown, "hidden")
+		assert.Equal(t, strings.Count(text, ": hidden"), strings.Count(shown, "***"))
+	}
+	assert.Equal(t, catalog.Unchanged, node.apply(masked).Action)
+	assert.Equal(t, catalog.Unchanged, node.apply(object).Action)
+
+	node.apply(strings.Replace(masked, "debug", "info", 1))
+	assert.Equal(t, catalog.Unchanged, node.apply(strings.Replace(text, "debug", "info", 1)).Action, "each mask kept its secret")
+
+	require.NoError(t, filepath.WalkDir(node.dataDir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		assert.False(t, bytes.Contains(content, []byte("hidden")), "%s holds a secret", path)
+		return err
+	}))
+}
+
+func TestAReleaseIsSealedAndKnownByWhatShapesTheContainer(t *testing.T) {
+	node := startNode(t)
+	keys := node.store.Keyring()
+	releaseOf := func(text string) *release {
+		node.apply(text)
+		d, err := store.Get[deployment](node.store.Reader(node.ctx), node.node)
+		require.NoError(t, err)
+		r, err := newRelease(keys, d.Spec)
+		require.NoError(t, err)
+		return r
+	}
+	first := releaseOf(minimal)
+	assert.Equal(t, first.digest, releaseOf(inController("registry: 2")).digest)
+	assert.NotEqual(t, first.digest, releaseOf(edited("Password-1", "Password-2")).digest)
+
+	sealed, err := first.seal(keys, "uuid")
+	require.NoError(t, err)
+	assert.NotContains(t, sealed, "hidden")
+	opened, err := openRelease(keys, "uuid", sealed)
+	require.NoError(t, err)
+	assert.Equal(t, first, opened)
+}
+
+func TestWithNoEngineTheStatusSaysWhatIsMissing(t *testing.T) {
+	node := startNode(t)
+	node.apply(minimal)
+	plane := node.get()
+	assert.Equal(t, Failed, plane.RuntimeState)
+	assert.Contains(t, plane.LastError, "there is no Docker socket at unix://"+node.socket)
+
+	progress, err := node.catalog.Progress(node.ctx, []catalog.Ref{pot})
+	require.NoError(t, err)
+	assert.Equal(t, []catalog.Progress{{Ref: pot, Phase: catalog.Failed, Message: plane.LastError}}, progress)
+
+	defer node.store.Watch(func(store.Change) { t.Error("a pass that found nothing new wrote something") }, Table)()
+	node.get()
+}
+
+func TestWhatNeverRanIsDeletedWithoutAnEngine(t *testing.T) {
+	node := startNode(t)
+	node.apply(minimal)
+	first := node.get()
+	_, err := node.catalog.Delete(node.ctx, pot)
+	require.NoError(t, err)
+
+	assert.Equal(t, catalog.Created, node.apply(edited("pot", "pan")).Action)
+	assert.NotEqual(t, first.ControllerUUID, node.get().ControllerUUID)
+	assert.EqualValues(t, 1, node.get().Generation)
+}
+
+func TestWhatMayBeRunningWaitsForTheEngineToBeDeleted(t *testing.T) {
+	node := startNode(t)
+	node.apply(minimal)
+	volumes := deploymentID{UUID: node.get().ControllerUUID}.volumes(node.dataDir)
+	require.NoError(t, volumes.Ensure(databaseVolume))
+	_, err := node.catalog.Delete(node.ctx, pot)
+	require.NoError(t, err)
+
+	plane := node.get()
+	assert.Equal(t, Deleting, plane.RuntimeState)
+	assert.Contains(t, plane.LastError, "no Docker socket")
+	assert.DirExists(t, volumes.Path(databaseVolume))
+	_, err = node.try(minimal, catalog.Options{})
+	assert.ErrorContains(t, err, "still deleting")
+}
+
+func TestReadingNeedsAnIdentity(t *testing.T) {
+	node := startNode(t)
+	_, err := node.Get(t.Context(), "")
+	assert.True(t, fault.Is(err, fault.Unauthorized), err)
+	_, err = node.List(t.Context())
+	assert.True(t, fault.Is(err, fault.Unauthorized), err)
+}

@@ -1,0 +1,46 @@
+package controlplane
+
+import (
+	"context"
+	"strconv"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/store"
+)
+
+// CatalogKind describes ControlPlanes to `get` and `delete`.
+func (s *Service) CatalogKind() catalog.Kind {
+	return catalog.Kind{
+		Names:   catalog.Names{Name: Kind, Plural: "controlplanes", Namespaced: true},
+		Columns: []string{"NODE", "STATE", "IMAGE", "RESTARTS", "ERROR"},
+		List:    s.items,
+		Delete:  s.markDeleted,
+	}
+}
+
+func (s *Service) items(ctx context.Context, namespace, name string) ([]catalog.Item, error) {
+	deployments, err := store.Select[deployment](s.store.Reader(ctx), nil)
+	if err != nil {
+		return nil, err
+	}
+	var items []catalog.Item
+	for _, d := range deployments {
+		if namespace != "" && namespace != d.Namespace || name != "" && name != d.Name {
+			continue
+		}
+		status, err := s.status(ctx, d)
+		if err != nil {
+			return nil, err
+		}
+		object := d.manifest()
+		object.Metadata.UID, object.Metadata.Generation, object.Metadata.CreationTimestamp = d.UUID, d.Generation, d.Created
+		object.Status = &status
+		items = append(items, catalog.Item{
+			Namespace: d.Namespace,
+			Name:      d.Name,
+			Cells:     []string{d.ID, string(status.RuntimeState), status.Image, strconv.Itoa(status.RestartCount), status.LastError},
+			Object:    object,
+		})
+	}
+	return items, nil
+}

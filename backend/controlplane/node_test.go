@@ -1,0 +1,80 @@
+package controlplane
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/cluster/clustertest"
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
+	"holdfast/backend/manifest"
+	"holdfast/backend/reconcile"
+)
+
+var pot = catalog.Ref{Kind: Kind, Namespace: "default", Name: "pot"}
+
+// testNode is a real node with no Docker engine. The lab tests have one.
+type testNode struct {
+	*Service
+	t       *testing.T
+	ctx     context.Context
+	catalog *catalog.Catalog
+	socket  string
+}
+
+func startNode(t *testing.T) *testNode {
+	t.Helper()
+	base := clustertest.Start(t)
+	sockets, err := os.MkdirTemp("", "docker") // t.TempDir can be too long for a socket
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.Remove(sockets) })
+	n := &testNode{t: t, catalog: catalog.New(base.Store), socket: filepath.Join(sockets, "absent.sock")}
+	n.ctx = identity.With(t.Context(), identity.Identity{Name: "tester", Role: identity.Operator})
+
+	logger := slog.New(slog.DiscardHandler)
+	queue := reconcile.NewQueue(logger)
+	n.Service, err = New(Config{Node: "node-1", DataDir: base.Dir, DockerHost: "unix://" + n.socket}, base.Store, queue, logger)
+	require.NoError(t, err)
+	n.catalog.AddApplier(n.Service)
+	n.catalog.AddKinds(n.CatalogKind())
+
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		queue.Run(t.Context())
+		n.Close()
+	}()
+	t.Cleanup(func() { <-stopped })
+	return n
+}
+
+func (n *testNode) try(text string, options catalog.Options) (*catalog.Result, error) {
+	return n.catalog.Apply(n.ctx, []manifest.File{{Name: "test.yaml", Content: []byte(text)}}, options)
+}
+
+func (n *testNode) apply(text string) catalog.Change {
+	n.t.Helper()
+	result, err := n.try(text, catalog.Options{})
+	require.NoError(n.t, err)
+	return result.Changes[0]
+}
+
+// get returns the ControlPlane after a pass of the reconciler.
+func (n *testNode) get() *ControlPlane {
+	n.t.Helper()
+	n.lookAgain(n.ctx)
+	plane, err := n.Get(n.ctx, "")
+	require.NoError(n.t, err)
+	return plane
+}
+
+func (n *testNode) hasNone() bool {
+	_, err := n.Get(n.ctx, "")
+	return fault.Is(err, fault.NotFound)
+}

@@ -1,0 +1,81 @@
+package controlplane
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"holdfast/backend/manifest"
+	"holdfast/backend/secret"
+)
+
+// The files in the folder at tls.path.
+const (
+	certFile = "tls.crt"
+	keyFile  = "tls.key"
+	caFile   = "ca.crt"
+)
+
+// TLS gives the Controller its certificate, from a folder on the node or inline.
+type TLS struct {
+	Path   string     `json:"path,omitzero"`
+	Base64 *InlineTLS `json:"base64,omitzero"`
+}
+
+// InlineTLS holds PEM files, each in base64.
+type InlineTLS struct {
+	Cert secret.Value `json:"cert,omitzero"`
+	Key  secret.Value `json:"key,omitzero"`
+	CA   secret.Value `json:"ca,omitzero"`
+}
+
+func (t TLS) folder() string { return strings.TrimSpace(t.Path) }
+
+func (t TLS) check(d *manifest.Document) {
+	inline := t.Base64 != nil && !blank(t.Base64.Cert.Reveal()+t.Base64.Key.Reveal()+t.Base64.CA.Reveal())
+	switch folder := t.folder(); {
+	case folder != "" && inline:
+		d.Problem("spec.tls", "path and base64 exclude each other; keep one")
+	case inline:
+		t.Base64.check(d)
+	case folder == "":
+	case !filepath.IsAbs(folder) || slices.Contains(strings.Split(filepath.ToSlash(folder), "/"), ".."):
+		d.Problem("spec.tls.path", "must be an absolute path with no .. in it")
+	case filepath.Clean(folder) == "/":
+		d.Problem("spec.tls.path", "would show the whole node to the container; give the certificate a folder of its own")
+	}
+}
+
+func (i InlineTLS) check(d *manifest.Document) {
+	if blank(i.Cert.Reveal()) {
+		d.Problem("spec.tls.base64.cert", "is required: the certificate's PEM file in base64")
+	}
+	if blank(i.Key.Reveal()) {
+		d.Problem("spec.tls.base64.key", "is required: the key's PEM file in base64")
+	}
+	checkBase64(d, "spec.tls.base64.cert", i.Cert)
+	checkBase64(d, "spec.tls.base64.key", i.Key)
+	checkBase64(d, "spec.tls.base64.ca", i.CA)
+}
+
+// inspectFolder checks this node's folder at tls.path, if there is one, and reports whether it
+// holds a CA file. It opens no file: the key may well be for the container's user alone.
+func (t TLS) inspectFolder() (hasCA bool, err error) {
+	if t.folder() == "" {
+		return false, nil
+	}
+	for _, name := range []string{certFile, keyFile} {
+		switch info, err := os.Stat(filepath.Join(t.folder(), name)); {
+		case errors.Is(err, fs.ErrPermission):
+			return false, fmt.Errorf("the node's user may not look into %s; let it enter the folder", t.folder())
+		case err != nil || info.IsDir():
+			return false, fmt.Errorf("the node has no file %s; put %s and %s in that folder", filepath.Join(t.folder(), name), certFile, keyFile)
+		}
+	}
+	info, err := os.Stat(filepath.Join(t.folder(), caFile))
+	return err == nil && !info.IsDir(), nil
+}
