@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/approval"
 	"holdfast/backend/audit"
 	"holdfast/backend/cluster"
+	"holdfast/backend/controlplane"
 	"holdfast/backend/identity"
 	"holdfast/backend/store"
 	"holdfast/graph/generated/model"
@@ -20,6 +21,7 @@ var topics = map[string]model.Topic{
 	approval.Table:     model.TopicApprovals,
 	audit.Table:        model.TopicAudit,
 	cluster.NodesTable: model.TopicNodes,
+	controlplane.Table: model.TopicControlPlanes,
 }
 
 // calm is the least time between two messages, so that a busy node does not flood its consoles.

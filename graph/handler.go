@@ -26,6 +26,7 @@ import (
 	"holdfast/backend/audit"
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster"
+	"holdfast/backend/controlplane"
 	"holdfast/backend/fault"
 	"holdfast/backend/store"
 	"holdfast/graph/generated"
@@ -43,6 +44,8 @@ type Config struct {
 	Audit     *audit.Trail
 	Catalog   *catalog.Catalog
 	Cluster   *cluster.Cluster
+
+	ControlPlane *controlplane.Service
 }
 
 // The resolvers reach the services through a named field, so that a query may share a service's name.

@@ -9,6 +9,7 @@ import (
 	"holdfast/backend/audit"
 	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
+	"holdfast/backend/controlplane"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/rest"
 	"holdfast/graph"
@@ -21,6 +22,8 @@ type parts struct {
 	audit     *audit.Trail
 	auth      *auth.Service
 	catalog   *catalog.Catalog
+
+	controlPlane *controlplane.Service
 
 	// background tasks run, as identity.System, until the node stops.
 	background []func(context.Context)
@@ -35,6 +38,10 @@ func (n *Node) wire() (*parts, error) {
 		background: []func(context.Context){queue.Run},
 	}
 	p.auth = auth.NewService(n.store, p.audit)
+
+	if err := n.wireControlPlane(p, queue); err != nil {
+		return nil, err
+	}
 
 	p.catalog.AddKinds(approvalKind(p.approvals), nodeKind(n.cluster), eventKind(p.audit))
 	return p, nil
@@ -54,6 +61,8 @@ func (n *Node) routes(p *parts, closing <-chan struct{}) (http.Handler, error) {
 		Catalog:   p.catalog,
 		Cluster:   n.cluster,
 
+		ControlPlane: p.controlPlane,
+
 		GraphQL: graph.NewHandler(graph.Config{
 			Logger: n.Logger, Closing: closing, Store: n.store,
 
@@ -61,6 +70,8 @@ func (n *Node) routes(p *parts, closing <-chan struct{}) (http.Handler, error) {
 			Audit:     p.audit,
 			Catalog:   p.catalog,
 			Cluster:   n.cluster,
+
+			ControlPlane: p.controlPlane,
 		}),
 	})
 }

@@ -45,6 +45,10 @@ func (s *server) failure(route string, err error) *Failure {
 
 func (s *server) fail(c *gin.Context, err error) {
 	failure := s.failure(c.FullPath(), err)
+	if isEdgeletRoute(c) {
+		failAsEdgelet(c, failure)
+		return
+	}
 	c.AbortWithStatusJSON(failure.GetStatus(), failure)
 }
 

@@ -15,6 +15,7 @@ import (
 	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster"
+	"holdfast/backend/controlplane"
 	"holdfast/backend/fault"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	Auth      *auth.Service
 	Catalog   *catalog.Catalog
 	Cluster   *cluster.Cluster
+
+	ControlPlane *controlplane.Service
 }
 
 type server struct{ Config }
@@ -60,6 +63,8 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addCatalog(api)
 	s.addApprovals(api)
 	s.addAccount(api)
+	s.addControlPlane(api)
+	s.addEdgelet(signedIn.Group(edgeletPrefix))
 	return router, nil
 }
 

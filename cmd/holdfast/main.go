@@ -26,6 +26,7 @@ func (c *cli) root() *cobra.Command {
 		c.apply(),
 		c.get(),
 		c.delete(),
+		c.controlPlane(),
 		c.approval(),
 		c.console(),
 		c.version(),

@@ -16,6 +16,9 @@ var binary string
 // Main builds the binary, runs a package's tests, and exits. Call it from TestMain.
 func Main(m *testing.M) {
 	dir, err := os.MkdirTemp("", "holdfast-e2e-")
+	if err == nil {
+		err = os.Chmod(dir, 0o755) // lab tests run the binary as another user
+	}
 	if err != nil {
 		panic(err)
 	}

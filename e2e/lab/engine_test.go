@@ -33,7 +33,7 @@ type engineLab struct {
 	docker *labenv.Docker
 }
 
-func TestEngine(t *testing.T) {
+func TestLabEngine(t *testing.T) {
 	ns := labenv.NewNamespace(t)
 	docker := labenv.StartDocker(t, ns)
 	docker.Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))

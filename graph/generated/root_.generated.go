@@ -88,6 +88,35 @@ type ComplexityRoot struct {
 		Notes     func(childComplexity int) int
 	}
 
+	ContainerEngine struct {
+		Available func(childComplexity int) int
+		Host      func(childComplexity int) int
+		Problem   func(childComplexity int) int
+		Version   func(childComplexity int) int
+	}
+
+	ControlPlane struct {
+		APIPort            func(childComplexity int) int
+		ActiveGeneration   func(childComplexity int) int
+		ActiveImage        func(childComplexity int) int
+		ConsolePort        func(childComplexity int) int
+		ContainerID        func(childComplexity int) int
+		ControllerUUID     func(childComplexity int) int
+		DesiredState       func(childComplexity int) int
+		Generation         func(childComplexity int) int
+		Image              func(childComplexity int) int
+		LastError          func(childComplexity int) int
+		LastLog            func(childComplexity int) int
+		ManifestYAML       func(childComplexity int) int
+		Name               func(childComplexity int) int
+		Namespace          func(childComplexity int) int
+		Node               func(childComplexity int) int
+		ObservedGeneration func(childComplexity int) int
+		RestartCount       func(childComplexity int) int
+		RuntimeState       func(childComplexity int) int
+		Since              func(childComplexity int) int
+	}
+
 	Decision struct {
 		At      func(childComplexity int) int
 		By      func(childComplexity int) int
@@ -138,12 +167,15 @@ type ComplexityRoot struct {
 	}
 
 	Query struct {
-		Approval     func(childComplexity int, id string) int
-		Approvals    func(childComplexity int, states []approval.State, first int, after *string) int
-		AuditRecords func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
-		Me           func(childComplexity int) int
-		Nodes        func(childComplexity int) int
-		Progress     func(childComplexity int, objects []*catalog.Ref) int
+		Approval        func(childComplexity int, id string) int
+		Approvals       func(childComplexity int, states []approval.State, first int, after *string) int
+		AuditRecords    func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
+		ContainerEngine func(childComplexity int) int
+		ControlPlane    func(childComplexity int, node string) int
+		ControlPlanes   func(childComplexity int) int
+		Me              func(childComplexity int) int
+		Nodes           func(childComplexity int) int
+		Progress        func(childComplexity int, objects []*catalog.Ref) int
 	}
 
 	Subscription struct {
@@ -393,6 +425,146 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Change.Notes(childComplexity), true
 
+	case "ContainerEngine.available":
+		if e.ComplexityRoot.ContainerEngine.Available == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ContainerEngine.Available(childComplexity), true
+	case "ContainerEngine.host":
+		if e.ComplexityRoot.ContainerEngine.Host == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ContainerEngine.Host(childComplexity), true
+	case "ContainerEngine.problem":
+		if e.ComplexityRoot.ContainerEngine.Problem == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ContainerEngine.Problem(childComplexity), true
+	case "ContainerEngine.version":
+		if e.ComplexityRoot.ContainerEngine.Version == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ContainerEngine.Version(childComplexity), true
+
+	case "ControlPlane.apiPort":
+		if e.ComplexityRoot.ControlPlane.APIPort == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.APIPort(childComplexity), true
+	case "ControlPlane.activeGeneration":
+		if e.ComplexityRoot.ControlPlane.ActiveGeneration == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ActiveGeneration(childComplexity), true
+	case "ControlPlane.activeImage":
+		if e.ComplexityRoot.ControlPlane.ActiveImage == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ActiveImage(childComplexity), true
+	case "ControlPlane.consolePort":
+		if e.ComplexityRoot.ControlPlane.ConsolePort == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ConsolePort(childComplexity), true
+	case "ControlPlane.containerId":
+		if e.ComplexityRoot.ControlPlane.ContainerID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ContainerID(childComplexity), true
+	case "ControlPlane.controllerUuid":
+		if e.ComplexityRoot.ControlPlane.ControllerUUID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ControllerUUID(childComplexity), true
+	case "ControlPlane.desiredState":
+		if e.ComplexityRoot.ControlPlane.DesiredState == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.DesiredState(childComplexity), true
+	case "ControlPlane.generation":
+		if e.ComplexityRoot.ControlPlane.Generation == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Generation(childComplexity), true
+	case "ControlPlane.image":
+		if e.ComplexityRoot.ControlPlane.Image == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Image(childComplexity), true
+	case "ControlPlane.lastError":
+		if e.ComplexityRoot.ControlPlane.LastError == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.LastError(childComplexity), true
+	case "ControlPlane.lastLog":
+		if e.ComplexityRoot.ControlPlane.LastLog == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.LastLog(childComplexity), true
+	case "ControlPlane.manifestYaml":
+		if e.ComplexityRoot.ControlPlane.ManifestYAML == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ManifestYAML(childComplexity), true
+	case "ControlPlane.name":
+		if e.ComplexityRoot.ControlPlane.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Name(childComplexity), true
+	case "ControlPlane.namespace":
+		if e.ComplexityRoot.ControlPlane.Namespace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Namespace(childComplexity), true
+	case "ControlPlane.node":
+		if e.ComplexityRoot.ControlPlane.Node == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Node(childComplexity), true
+	case "ControlPlane.observedGeneration":
+		if e.ComplexityRoot.ControlPlane.ObservedGeneration == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ObservedGeneration(childComplexity), true
+	case "ControlPlane.restartCount":
+		if e.ComplexityRoot.ControlPlane.RestartCount == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.RestartCount(childComplexity), true
+	case "ControlPlane.runtimeState":
+		if e.ComplexityRoot.ControlPlane.RuntimeState == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.RuntimeState(childComplexity), true
+	case "ControlPlane.since":
+		if e.ComplexityRoot.ControlPlane.Since == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Since(childComplexity), true
+
 	case "Decision.at":
 		if e.ComplexityRoot.Decision.At == nil {
 			break
@@ -621,6 +793,29 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.AuditRecords(childComplexity, args["filter"].(*model.AuditFilter), args["first"].(int), args["after"].(*string)), true
+	case "Query.containerEngine":
+		if e.ComplexityRoot.Query.ContainerEngine == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.ContainerEngine(childComplexity), true
+	case "Query.controlPlane":
+		if e.ComplexityRoot.Query.ControlPlane == nil {
+			break
+		}
+
+		args, err := ec.field_Query_controlPlane_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.ControlPlane(childComplexity, args["node"].(string)), true
+	case "Query.controlPlanes":
+		if e.ComplexityRoot.Query.ControlPlanes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.ControlPlanes(childComplexity), true
 
 	case "Query.me":
 		if e.ComplexityRoot.Query.Me == nil {
@@ -951,6 +1146,79 @@ enum ProgressPhase @goModel(model: "holdfast/backend/catalog.Phase") {
   FAILED @goEnum(value: "holdfast/backend/catalog.Failed")
 }
 `, BuiltIn: false},
+	{Name: "../controlplane.graphqls", Input: `extend type Query {
+  "The ControlPlane of each node that has one, by node. ` + "`" + `apply` + "`" + ` makes and changes one, and ` + "`" + `delete` + "`" + ` removes it."
+  controlPlanes: [ControlPlane!]!
+  "A node's ControlPlane, or null. With no name, that of the node that answers."
+  controlPlane(node: String! = ""): ControlPlane
+  "The Docker engine of the node that answers."
+  containerEngine: ContainerEngine!
+}
+
+"One ioFog Controller, and the container that runs it."
+type ControlPlane @goModel(model: "holdfast/backend/controlplane.ControlPlane") {
+  controllerUuid: ID!
+  node: String!
+  namespace: String!
+  name: String!
+  "The image that the manifest names."
+  image: String!
+  "The stored manifest, with secrets masked. It applies again as no change."
+  manifestYaml: String!
+
+  desiredState: ControlPlaneDesiredState!
+  runtimeState: ControlPlaneRuntimeState!
+  "When runtimeState last changed."
+  since: Time!
+  "What is wrong and what to do about it, or empty. It can be set while an older generation is running."
+  lastError: String!
+  "The end of the log of the container that failed last, with secrets masked."
+  lastLog: [String!]!
+  "Empty while there is no container."
+  containerId: String!
+  restartCount: Int!
+  "The node's port for the Controller's API."
+  apiPort: Int!
+  "The node's port for the Controller's own console."
+  consolePort: Int!
+
+  "Counts the changes of the manifest."
+  generation: Int!
+  "The last generation that the node has looked at."
+  observedGeneration: Int!
+  "The generation that the container runs, or 0. It lags while a newer one cannot run."
+  activeGeneration: Int!
+  activeImage: String!
+}
+
+enum ControlPlaneDesiredState @goModel(model: "holdfast/backend/controlplane.DesiredState") {
+  RUNNING @goEnum(value: "holdfast/backend/controlplane.DesiredRunning")
+  DELETED @goEnum(value: "holdfast/backend/controlplane.DesiredDeleted")
+}
+
+enum ControlPlaneRuntimeState @goModel(model: "holdfast/backend/controlplane.RuntimeState") {
+  STARTING @goEnum(value: "holdfast/backend/controlplane.Starting")
+  RUNNING @goEnum(value: "holdfast/backend/controlplane.Running")
+  "Someone has paused the container."
+  STOPPED @goEnum(value: "holdfast/backend/controlplane.Stopped")
+  FAILED @goEnum(value: "holdfast/backend/controlplane.Failed")
+  "Five containers in a row have failed. The node goes on trying, slowly."
+  STUCK_IN_RESTART @goEnum(value: "holdfast/backend/controlplane.Stuck")
+  DELETING @goEnum(value: "holdfast/backend/controlplane.Deleting")
+  "The engine does not answer, or another node runs the container."
+  UNKNOWN @goEnum(value: "holdfast/backend/controlplane.Unknown")
+}
+
+type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus") {
+  "Its address, as --docker-host takes it."
+  host: String!
+  available: Boolean!
+  "Empty while it is not available."
+  version: String!
+  "Why it is not available and what to do about it, or empty."
+  problem: String!
+}
+`, BuiltIn: false},
 	{Name: "../schema.graphqls", Input: `directive @goModel(model: String, models: [String!]) on OBJECT | INPUT_OBJECT | SCALAR | ENUM | INTERFACE | UNION
 directive @goField(forceResolver: Boolean, name: String) on INPUT_FIELD_DEFINITION | FIELD_DEFINITION
 directive @goEnum(value: String) on ENUM_VALUE
@@ -1133,6 +1401,64 @@ func (ec *executionContext) childFields_Change(ctx context.Context, field graphq
 		return ec.fieldContext_Change_notes(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Change", field.Name)
+}
+
+func (ec *executionContext) childFields_ContainerEngine(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "host":
+		return ec.fieldContext_ContainerEngine_host(ctx, field)
+	case "available":
+		return ec.fieldContext_ContainerEngine_available(ctx, field)
+	case "version":
+		return ec.fieldContext_ContainerEngine_version(ctx, field)
+	case "problem":
+		return ec.fieldContext_ContainerEngine_problem(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ContainerEngine", field.Name)
+}
+
+func (ec *executionContext) childFields_ControlPlane(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "controllerUuid":
+		return ec.fieldContext_ControlPlane_controllerUuid(ctx, field)
+	case "node":
+		return ec.fieldContext_ControlPlane_node(ctx, field)
+	case "namespace":
+		return ec.fieldContext_ControlPlane_namespace(ctx, field)
+	case "name":
+		return ec.fieldContext_ControlPlane_name(ctx, field)
+	case "image":
+		return ec.fieldContext_ControlPlane_image(ctx, field)
+	case "manifestYaml":
+		return ec.fieldContext_ControlPlane_manifestYaml(ctx, field)
+	case "desiredState":
+		return ec.fieldContext_ControlPlane_desiredState(ctx, field)
+	case "runtimeState":
+		return ec.fieldContext_ControlPlane_runtimeState(ctx, field)
+	case "since":
+		return ec.fieldContext_ControlPlane_since(ctx, field)
+	case "lastError":
+		return ec.fieldContext_ControlPlane_lastError(ctx, field)
+	case "lastLog":
+		return ec.fieldContext_ControlPlane_lastLog(ctx, field)
+	case "containerId":
+		return ec.fieldContext_ControlPlane_containerId(ctx, field)
+	case "restartCount":
+		return ec.fieldContext_ControlPlane_restartCount(ctx, field)
+	case "apiPort":
+		return ec.fieldContext_ControlPlane_apiPort(ctx, field)
+	case "consolePort":
+		return ec.fieldContext_ControlPlane_consolePort(ctx, field)
+	case "generation":
+		return ec.fieldContext_ControlPlane_generation(ctx, field)
+	case "observedGeneration":
+		return ec.fieldContext_ControlPlane_observedGeneration(ctx, field)
+	case "activeGeneration":
+		return ec.fieldContext_ControlPlane_activeGeneration(ctx, field)
+	case "activeImage":
+		return ec.fieldContext_ControlPlane_activeImage(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ControlPlane", field.Name)
 }
 
 func (ec *executionContext) childFields_Decision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -51,9 +51,12 @@ func (ns *Namespace) Command(program string, args ...string) *exec.Cmd {
 
 // CommandAs is Command for another user, whose only group has the same number.
 func (ns *Namespace) CommandAs(uid int, program string, args ...string) *exec.Cmd {
-	user := []string{fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid), "--clear-groups", "--pdeathsig=keep", program}
+	user := []string{fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid), "--clear-groups", "--pdeathsig=TERM", program}
 	return ns.Command("setpriv", append(user, args...)...)
 }
+
+// PrefixAs returns the words that make the command after them run as CommandAs would.
+func (ns *Namespace) PrefixAs(uid int) []string { return ns.CommandAs(uid, "--").Args }
 
 // DialContext connects from inside the namespace. The address must hold an IP address, not a name.
 func (ns *Namespace) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {

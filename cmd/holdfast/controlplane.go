@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/client"
+	"holdfast/backend/controlplane"
+	"holdfast/backend/fault"
+)
+
+// planeTarget is the --node flag, which says whose ControlPlane a command is about.
+type planeTarget struct{ node string }
+
+func (t *planeTarget) path(segments ...string) string {
+	return client.Path(map[string]string{"node": t.node}, append([]string{"controlplane"}, segments...)...)
+}
+
+func (c *cli) controlPlane() *cobra.Command {
+	target := &planeTarget{}
+	cmd := group("controlplane", "Look after a node's ioFog Controller; `holdfast apply` makes and changes it",
+		c.controlPlaneGet(target),
+		c.controlPlaneDelete(target),
+	)
+	cmd.PersistentFlags().StringVar(&target.node, "node", "", "the `node` that runs it; a cluster of one needs none")
+	return cmd
+}
+
+func (c *cli) controlPlaneGet(target *planeTarget) *cobra.Command {
+	var asManifest bool
+	cmd := &cobra.Command{Use: "get", Short: "Show the Controller's state, or its manifest", Args: takes()}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		plane, err := client.Call[controlplane.ControlPlane](ctx, node, http.MethodGet, target.path(), nil)
+		switch {
+		case err != nil:
+			return err
+		case !asManifest:
+			return c.print(plane.Status, func() { c.showPlane(plane.Status) })
+		case c.output == "json":
+			return c.print(map[string]any{"manifestYaml": plane.ManifestYAML, "masked": true}, nil)
+		}
+		c.say("%s", plane.ManifestYAML)
+		return nil
+	})
+	cmd.Flags().BoolVar(&asManifest, "manifest", false, "print the stored manifest, with secrets masked")
+	return cmd
+}
+
+// showPlane names the fields as the JSON does, since scripts for Edgelet look for `runtimeState: running`.
+func (c *cli) showPlane(s controlplane.Status) {
+	generation := strconv.FormatInt(s.Generation, 10)
+	if s.ActiveGeneration != s.Generation && s.ActiveGeneration != 0 {
+		generation += fmt.Sprintf(" (the container is of generation %d, with %s)", s.ActiveGeneration, s.ActiveImage)
+	}
+	c.fields(
+		"name", s.Name,
+		"namespace", s.Namespace,
+		"node", s.Node,
+		"controllerUuid", s.ControllerUUID,
+		"image", s.Image,
+		"generation", generation,
+		"desiredState", string(s.DesiredState),
+		"runtimeState", string(s.RuntimeState),
+		"since", s.Since().Format(time.RFC3339),
+		"containerId", s.ContainerID,
+		"restartCount", strconv.Itoa(s.RestartCount),
+		"ports", fmt.Sprintf("%d (API), %d (console)", s.APIPort, s.ConsolePort),
+		"lastError", s.LastError,
+	)
+	if len(s.LastLog) > 0 {
+		c.say("lastLog:")
+	}
+	for _, line := range s.LastLog {
+		c.say("  %s", line)
+	}
+}
+
+// fields writes names and values in turn as `name: value` lines, and leaves out the empty values.
+func (c *cli) fields(namesAndValues ...string) {
+	for i := 0; i < len(namesAndValues); i += 2 {
+		if value := namesAndValues[i+1]; value != "" {
+			c.say("%s: %s", namesAndValues[i], value)
+		}
+	}
+}
+
+func (c *cli) controlPlaneDelete(target *planeTarget) *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{Use: "delete", Short: "Remove the Controller, with its database and log volumes", Args: takes()}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		plane, err := client.Call[controlplane.ControlPlane](ctx, node, http.MethodGet, target.path(), nil)
+		if err != nil {
+			return err
+		}
+		name := fmt.Sprintf("ControlPlane %s/%s", plane.Namespace, plane.Name)
+		if !yes && c.onTerminal() && !c.confirm(ctx, fmt.Sprintf("Delete %s on node %s, with its database, for good?", name, plane.Node)) {
+			return fault.New(failed, "nothing was deleted")
+		}
+		deletion, err := client.Call[struct{ Remaining *controlplane.ControlPlane }](ctx, node, http.MethodDelete, target.path(), nil)
+		switch {
+		case err != nil:
+			return err
+		case deletion.Remaining != nil:
+			return fault.New(notReconciled, "the delete is stored, and the node goes on with it; `holdfast controlplane get` follows it. %s", deletion.Remaining.LastError)
+		}
+		return c.print(map[string]any{"controllerUuid": plane.ControllerUUID, "deleted": true}, func() { c.say("%s deleted, with its volumes", name) })
+	})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return cmd
+}
