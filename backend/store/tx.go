@@ -70,6 +70,16 @@ func (tx *Tx) Put(m Model) {
 	tx.write(m, &pendingWrite{m, columns})
 }
 
+// Insert is Put without its lookup, for writers of many rows. Unless the Tx has read the row,
+// it takes it to be absent, and the Update is stale if it is not.
+func (tx *Tx) Insert(m Model) {
+	key := rowKey{m.TableName(), m.row().ID}
+	if _, read := tx.read[key]; !read && m.row().Version == 0 {
+		tx.read[key] = 0
+	}
+	tx.Put(m)
+}
+
 // Delete removes a row, if it exists.
 func (tx *Tx) Delete(m Model) { tx.write(m, &pendingWrite{}) }
 
