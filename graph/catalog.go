@@ -18,11 +18,15 @@ func (q query) Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog
 }
 
 func (m mutation) Apply(ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node string) (*catalog.Result, error) {
+	return m.services.Catalog.Apply(ctx, filesOf(inputs...), catalog.Options{DryRun: dryRun, Force: force, Node: node})
+}
+
+func filesOf(inputs ...*model.FileInput) []manifest.File {
 	files := make([]manifest.File, len(inputs))
 	for i, input := range inputs {
 		files[i] = manifest.File{Name: input.Name, Content: []byte(input.Content)}
 	}
-	return m.services.Catalog.Apply(ctx, files, catalog.Options{DryRun: dryRun, Force: force, Node: node})
+	return files
 }
 
 func (m mutation) Delete(ctx context.Context, object catalog.Ref) (*catalog.Change, error) {

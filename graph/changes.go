@@ -12,6 +12,7 @@ import (
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/identity"
+	"holdfast/backend/ipam"
 	"holdfast/backend/store"
 	"holdfast/graph/generated/model"
 )
@@ -22,6 +23,14 @@ var topics = map[string]model.Topic{
 	audit.Table:        model.TopicAudit,
 	cluster.NodesTable: model.TopicNodes,
 	controlplane.Table: model.TopicControlPlanes,
+
+	ipam.HostsTable:     model.TopicHosts,
+	ipam.StatesTable:    model.TopicHosts,
+	ipam.SubnetsTable:   model.TopicHosts,
+	ipam.PoolsTable:     model.TopicHosts,
+	ipam.TemplatesTable: model.TopicHosts,
+	ipam.IPaddrsTable:   model.TopicHosts,
+	ipam.RolloutsTable:  model.TopicHosts,
 }
 
 // calm is the least time between two messages, so that a busy node does not flood its consoles.

@@ -28,6 +28,7 @@ import (
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/fault"
+	"holdfast/backend/ipam"
 	"holdfast/backend/store"
 	"holdfast/graph/generated"
 )
@@ -46,6 +47,7 @@ type Config struct {
 	Cluster   *cluster.Cluster
 
 	ControlPlane *controlplane.Service
+	IPAM         *ipam.Service
 }
 
 // The resolvers reach the services through a named field, so that a query may share a service's name.

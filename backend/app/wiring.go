@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/ipam"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/rest"
 	"holdfast/graph"
@@ -24,6 +25,7 @@ type parts struct {
 	catalog   *catalog.Catalog
 
 	controlPlane *controlplane.Service
+	ipam         *ipam.Service
 
 	// background tasks run, as identity.System, until the node stops.
 	background []func(context.Context)
@@ -42,6 +44,10 @@ func (n *Node) wire() (*parts, error) {
 	if err := n.wireControlPlane(p, queue); err != nil {
 		return nil, err
 	}
+
+	p.ipam = ipam.NewService(ipam.Config{
+		Store: n.store, Approvals: p.approvals, Catalog: p.catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
+	})
 
 	p.catalog.AddKinds(approvalKind(p.approvals), nodeKind(n.cluster), eventKind(p.audit))
 	return p, nil
@@ -62,6 +68,7 @@ func (n *Node) routes(p *parts, closing <-chan struct{}) (http.Handler, error) {
 		Cluster:   n.cluster,
 
 		ControlPlane: p.controlPlane,
+		IPAM:         p.ipam,
 
 		GraphQL: graph.NewHandler(graph.Config{
 			Logger: n.Logger, Closing: closing, Store: n.store,
@@ -72,6 +79,7 @@ func (n *Node) routes(p *parts, closing <-chan struct{}) (http.Handler, error) {
 			Cluster:   n.cluster,
 
 			ControlPlane: p.controlPlane,
+			IPAM:         p.ipam,
 		}),
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/fault"
+	"holdfast/backend/ipam"
 )
 
 // Config is what the routes stand on.
@@ -34,6 +35,7 @@ type Config struct {
 	Cluster   *cluster.Cluster
 
 	ControlPlane *controlplane.Service
+	IPAM         *ipam.Service
 }
 
 type server struct{ Config }
@@ -64,6 +66,7 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addApprovals(api)
 	s.addAccount(api)
 	s.addControlPlane(api)
+	s.addHosts(api)
 	s.addEdgelet(signedIn.Group(edgeletPrefix))
 	return router, nil
 }

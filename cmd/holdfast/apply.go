@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -80,7 +81,7 @@ func (c *cli) showChange(change catalog.Change, dryRun bool) {
 		c.say("%s %s", change.Ref, change.Action)
 	}
 	for _, note := range change.Notes {
-		c.say("  %s", note)
+		c.say("  %s", strings.ReplaceAll(strings.TrimSpace(note), "\n", "\n    "))
 	}
 }
 

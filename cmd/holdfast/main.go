@@ -27,6 +27,7 @@ func (c *cli) root() *cobra.Command {
 		c.get(),
 		c.delete(),
 		c.controlPlane(),
+		c.host(),
 		c.approval(),
 		c.console(),
 		c.version(),

@@ -19,7 +19,7 @@ func (c *cli) get() *cobra.Command {
 		Long: `List objects, or show one.
 
 KIND is singular or plural: controlplane, ipamhost, subnet, l2template,
-controller, plan, approval, node or event.`,
+subnetpool, ipaddr, controller, plan, approval, node or event.`,
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		switch {

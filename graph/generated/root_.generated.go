@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"holdfast/backend/approval"
 	"holdfast/backend/catalog"
+	"holdfast/backend/ipam"
 	"holdfast/graph/generated/model"
 	"sync/atomic"
 
@@ -124,16 +125,138 @@ type ComplexityRoot struct {
 		Verdict func(childComplexity int) int
 	}
 
+	HeldAddress struct {
+		Address func(childComplexity int) int
+		Host    func(childComplexity int) int
+		IPaddr  func(childComplexity int) int
+		Key     func(childComplexity int) int
+		Subnet  func(childComplexity int) int
+	}
+
+	HeldAddressPage struct {
+		Nodes    func(childComplexity int) int
+		PageInfo func(childComplexity int) int
+	}
+
+	Host struct {
+		Addresses  func(childComplexity int) int
+		Agent      func(childComplexity int) int
+		Candidate  func(childComplexity int) int
+		Effective  func(childComplexity int) int
+		ID         func(childComplexity int) int
+		Labels     func(childComplexity int) int
+		Manifest   func(childComplexity int) int
+		Message    func(childComplexity int) int
+		NICs       func(childComplexity int) int
+		Name       func(childComplexity int) int
+		Namespace  func(childComplexity int) int
+		Phase      func(childComplexity int) int
+		Template   func(childComplexity int) int
+		UpdateMode func(childComplexity int) int
+		Warnings   func(childComplexity int) int
+	}
+
+	HostAddress struct {
+		Address   func(childComplexity int) int
+		Interface func(childComplexity int) int
+		Services  func(childComplexity int) int
+		Subnet    func(childComplexity int) int
+	}
+
+	HostAgent struct {
+		AppliedAt   func(childComplexity int) int
+		AppliedHash func(childComplexity int) int
+		Drift       func(childComplexity int) int
+		LastSeen    func(childComplexity int) int
+		Reverted    func(childComplexity int) int
+	}
+
+	HostCandidate struct {
+		Approval   func(childComplexity int) int
+		Content    func(childComplexity int) int
+		Diff       func(childComplexity int) int
+		Hash       func(childComplexity int) int
+		RenderedAt func(childComplexity int) int
+		Risks      func(childComplexity int) int
+	}
+
+	HostCount struct {
+		Count func(childComplexity int) int
+		Phase func(childComplexity int) int
+	}
+
+	HostDecision struct {
+		Approval  func(childComplexity int) int
+		Effective func(childComplexity int) int
+		Hash      func(childComplexity int) int
+		Host      func(childComplexity int) int
+		Risks     func(childComplexity int) int
+	}
+
+	HostGroup struct {
+		Diff  func(childComplexity int) int
+		Hash  func(childComplexity int) int
+		Hosts func(childComplexity int) int
+		Risks func(childComplexity int) int
+	}
+
+	HostNic struct {
+		MAC     func(childComplexity int) int
+		Name    func(childComplexity int) int
+		Primary func(childComplexity int) int
+	}
+
+	HostPage struct {
+		Nodes      func(childComplexity int) int
+		PageInfo   func(childComplexity int) int
+		TotalCount func(childComplexity int) int
+	}
+
+	HostReview struct {
+		Groups func(childComplexity int) int
+		Hash   func(childComplexity int) int
+	}
+
+	HostRevision struct {
+		Approval    func(childComplexity int) int
+		ApprovedBy  func(childComplexity int) int
+		Cause       func(childComplexity int) int
+		CloudInit   func(childComplexity int) int
+		Content     func(childComplexity int) int
+		Diff        func(childComplexity int) int
+		EffectiveAt func(childComplexity int) int
+		Hash        func(childComplexity int) int
+		Number      func(childComplexity int) int
+		Path        func(childComplexity int) int
+	}
+
 	Identity struct {
 		Name func(childComplexity int) int
 		Role func(childComplexity int) int
 	}
 
+	L2Template struct {
+		Hosts     func(childComplexity int) int
+		ID        func(childComplexity int) int
+		Labels    func(childComplexity int) int
+		Manifest  func(childComplexity int) int
+		Name      func(childComplexity int) int
+		Namespace func(childComplexity int) int
+	}
+
+	Label struct {
+		Key   func(childComplexity int) int
+		Value func(childComplexity int) int
+	}
+
 	Mutation struct {
-		Apply   func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string) int
-		Approve func(childComplexity int, id string, acceptRisk bool, comment string) int
-		Delete  func(childComplexity int, object catalog.Ref) int
-		Reject  func(childComplexity int, id string, comment string) int
+		Apply        func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string) int
+		Approve      func(childComplexity int, id string, acceptRisk bool, comment string) int
+		ApproveHost  func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
+		ApproveHosts func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string) int
+		Delete       func(childComplexity int, object catalog.Ref) int
+		Reject       func(childComplexity int, id string, comment string) int
+		RollBackHost func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
 	}
 
 	Node struct {
@@ -173,9 +296,47 @@ type ComplexityRoot struct {
 		ContainerEngine func(childComplexity int) int
 		ControlPlane    func(childComplexity int, node string) int
 		ControlPlanes   func(childComplexity int) int
+		Host            func(childComplexity int, namespace string, name string) int
+		HostCounts      func(childComplexity int) int
+		HostHistory     func(childComplexity int, namespace string, name string) int
+		HostReview      func(childComplexity int, namespace string, selector string) int
+		Hosts           func(childComplexity int, filter *ipam.HostFilter, first int, after *string) int
+		L2Templates     func(childComplexity int, namespace string) int
 		Me              func(childComplexity int) int
 		Nodes           func(childComplexity int) int
 		Progress        func(childComplexity int, objects []*catalog.Ref) int
+		Subnet          func(childComplexity int, namespace string, name string) int
+		SubnetAddresses func(childComplexity int, namespace string, name string, first int, after *string) int
+		SubnetPools     func(childComplexity int, namespace string) int
+		Subnets         func(childComplexity int, namespace string) int
+	}
+
+	Subnet struct {
+		Allocatable func(childComplexity int) int
+		Allocated   func(childComplexity int) int
+		CIDR        func(childComplexity int) int
+		Capacity    func(childComplexity int) int
+		Gateway     func(childComplexity int) int
+		ID          func(childComplexity int) int
+		Labels      func(childComplexity int) int
+		Manifest    func(childComplexity int) int
+		Name        func(childComplexity int) int
+		Nameservers func(childComplexity int) int
+		Namespace   func(childComplexity int) int
+		NextFree    func(childComplexity int) int
+		Ranges      func(childComplexity int) int
+	}
+
+	SubnetPool struct {
+		Allocatable func(childComplexity int) int
+		BlockSize   func(childComplexity int) int
+		CIDR        func(childComplexity int) int
+		Capacity    func(childComplexity int) int
+		ID          func(childComplexity int) int
+		Manifest    func(childComplexity int) int
+		Name        func(childComplexity int) int
+		Namespace   func(childComplexity int) int
+		Subnets     func(childComplexity int) int
 	}
 
 	Subscription struct {
@@ -590,6 +751,415 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Decision.Verdict(childComplexity), true
 
+	case "HeldAddress.address":
+		if e.ComplexityRoot.HeldAddress.Address == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddress.Address(childComplexity), true
+	case "HeldAddress.host":
+		if e.ComplexityRoot.HeldAddress.Host == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddress.Host(childComplexity), true
+	case "HeldAddress.ipaddr":
+		if e.ComplexityRoot.HeldAddress.IPaddr == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddress.IPaddr(childComplexity), true
+	case "HeldAddress.key":
+		if e.ComplexityRoot.HeldAddress.Key == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddress.Key(childComplexity), true
+	case "HeldAddress.subnet":
+		if e.ComplexityRoot.HeldAddress.Subnet == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddress.Subnet(childComplexity), true
+
+	case "HeldAddressPage.nodes":
+		if e.ComplexityRoot.HeldAddressPage.Nodes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddressPage.Nodes(childComplexity), true
+	case "HeldAddressPage.pageInfo":
+		if e.ComplexityRoot.HeldAddressPage.PageInfo == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddressPage.PageInfo(childComplexity), true
+
+	case "Host.addresses":
+		if e.ComplexityRoot.Host.Addresses == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Addresses(childComplexity), true
+	case "Host.agent":
+		if e.ComplexityRoot.Host.Agent == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Agent(childComplexity), true
+	case "Host.candidate":
+		if e.ComplexityRoot.Host.Candidate == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Candidate(childComplexity), true
+	case "Host.effective":
+		if e.ComplexityRoot.Host.Effective == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Effective(childComplexity), true
+	case "Host.id":
+		if e.ComplexityRoot.Host.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.ID(childComplexity), true
+	case "Host.labels":
+		if e.ComplexityRoot.Host.Labels == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Labels(childComplexity), true
+	case "Host.manifest":
+		if e.ComplexityRoot.Host.Manifest == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Manifest(childComplexity), true
+	case "Host.message":
+		if e.ComplexityRoot.Host.Message == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Message(childComplexity), true
+	case "Host.nics":
+		if e.ComplexityRoot.Host.NICs == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.NICs(childComplexity), true
+	case "Host.name":
+		if e.ComplexityRoot.Host.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Name(childComplexity), true
+	case "Host.namespace":
+		if e.ComplexityRoot.Host.Namespace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Namespace(childComplexity), true
+	case "Host.phase":
+		if e.ComplexityRoot.Host.Phase == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Phase(childComplexity), true
+	case "Host.template":
+		if e.ComplexityRoot.Host.Template == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Template(childComplexity), true
+	case "Host.updateMode":
+		if e.ComplexityRoot.Host.UpdateMode == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.UpdateMode(childComplexity), true
+	case "Host.warnings":
+		if e.ComplexityRoot.Host.Warnings == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Warnings(childComplexity), true
+
+	case "HostAddress.address":
+		if e.ComplexityRoot.HostAddress.Address == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAddress.Address(childComplexity), true
+	case "HostAddress.interface":
+		if e.ComplexityRoot.HostAddress.Interface == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAddress.Interface(childComplexity), true
+	case "HostAddress.services":
+		if e.ComplexityRoot.HostAddress.Services == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAddress.Services(childComplexity), true
+	case "HostAddress.subnet":
+		if e.ComplexityRoot.HostAddress.Subnet == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAddress.Subnet(childComplexity), true
+
+	case "HostAgent.appliedAt":
+		if e.ComplexityRoot.HostAgent.AppliedAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAgent.AppliedAt(childComplexity), true
+	case "HostAgent.appliedHash":
+		if e.ComplexityRoot.HostAgent.AppliedHash == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAgent.AppliedHash(childComplexity), true
+	case "HostAgent.drift":
+		if e.ComplexityRoot.HostAgent.Drift == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAgent.Drift(childComplexity), true
+	case "HostAgent.lastSeen":
+		if e.ComplexityRoot.HostAgent.LastSeen == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAgent.LastSeen(childComplexity), true
+	case "HostAgent.reverted":
+		if e.ComplexityRoot.HostAgent.Reverted == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAgent.Reverted(childComplexity), true
+
+	case "HostCandidate.approval":
+		if e.ComplexityRoot.HostCandidate.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCandidate.Approval(childComplexity), true
+	case "HostCandidate.content":
+		if e.ComplexityRoot.HostCandidate.Content == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCandidate.Content(childComplexity), true
+	case "HostCandidate.diff":
+		if e.ComplexityRoot.HostCandidate.Diff == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCandidate.Diff(childComplexity), true
+	case "HostCandidate.hash":
+		if e.ComplexityRoot.HostCandidate.Hash == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCandidate.Hash(childComplexity), true
+	case "HostCandidate.renderedAt":
+		if e.ComplexityRoot.HostCandidate.RenderedAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCandidate.RenderedAt(childComplexity), true
+	case "HostCandidate.risks":
+		if e.ComplexityRoot.HostCandidate.Risks == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCandidate.Risks(childComplexity), true
+
+	case "HostCount.count":
+		if e.ComplexityRoot.HostCount.Count == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCount.Count(childComplexity), true
+	case "HostCount.phase":
+		if e.ComplexityRoot.HostCount.Phase == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostCount.Phase(childComplexity), true
+
+	case "HostDecision.approval":
+		if e.ComplexityRoot.HostDecision.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostDecision.Approval(childComplexity), true
+	case "HostDecision.effective":
+		if e.ComplexityRoot.HostDecision.Effective == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostDecision.Effective(childComplexity), true
+	case "HostDecision.hash":
+		if e.ComplexityRoot.HostDecision.Hash == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostDecision.Hash(childComplexity), true
+	case "HostDecision.host":
+		if e.ComplexityRoot.HostDecision.Host == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostDecision.Host(childComplexity), true
+	case "HostDecision.risks":
+		if e.ComplexityRoot.HostDecision.Risks == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostDecision.Risks(childComplexity), true
+
+	case "HostGroup.diff":
+		if e.ComplexityRoot.HostGroup.Diff == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostGroup.Diff(childComplexity), true
+	case "HostGroup.hash":
+		if e.ComplexityRoot.HostGroup.Hash == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostGroup.Hash(childComplexity), true
+	case "HostGroup.hosts":
+		if e.ComplexityRoot.HostGroup.Hosts == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostGroup.Hosts(childComplexity), true
+	case "HostGroup.risks":
+		if e.ComplexityRoot.HostGroup.Risks == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostGroup.Risks(childComplexity), true
+
+	case "HostNic.mac":
+		if e.ComplexityRoot.HostNic.MAC == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostNic.MAC(childComplexity), true
+	case "HostNic.name":
+		if e.ComplexityRoot.HostNic.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostNic.Name(childComplexity), true
+	case "HostNic.primary":
+		if e.ComplexityRoot.HostNic.Primary == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostNic.Primary(childComplexity), true
+
+	case "HostPage.nodes":
+		if e.ComplexityRoot.HostPage.Nodes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostPage.Nodes(childComplexity), true
+	case "HostPage.pageInfo":
+		if e.ComplexityRoot.HostPage.PageInfo == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostPage.PageInfo(childComplexity), true
+	case "HostPage.totalCount":
+		if e.ComplexityRoot.HostPage.TotalCount == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostPage.TotalCount(childComplexity), true
+
+	case "HostReview.groups":
+		if e.ComplexityRoot.HostReview.Groups == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostReview.Groups(childComplexity), true
+	case "HostReview.hash":
+		if e.ComplexityRoot.HostReview.Hash == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostReview.Hash(childComplexity), true
+
+	case "HostRevision.approval":
+		if e.ComplexityRoot.HostRevision.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.Approval(childComplexity), true
+	case "HostRevision.approvedBy":
+		if e.ComplexityRoot.HostRevision.ApprovedBy == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.ApprovedBy(childComplexity), true
+	case "HostRevision.cause":
+		if e.ComplexityRoot.HostRevision.Cause == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.Cause(childComplexity), true
+	case "HostRevision.cloudInit":
+		if e.ComplexityRoot.HostRevision.CloudInit == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.CloudInit(childComplexity), true
+	case "HostRevision.content":
+		if e.ComplexityRoot.HostRevision.Content == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.Content(childComplexity), true
+	case "HostRevision.diff":
+		if e.ComplexityRoot.HostRevision.Diff == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.Diff(childComplexity), true
+	case "HostRevision.effectiveAt":
+		if e.ComplexityRoot.HostRevision.EffectiveAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.EffectiveAt(childComplexity), true
+	case "HostRevision.hash":
+		if e.ComplexityRoot.HostRevision.Hash == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.Hash(childComplexity), true
+	case "HostRevision.number":
+		if e.ComplexityRoot.HostRevision.Number == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.Number(childComplexity), true
+	case "HostRevision.path":
+		if e.ComplexityRoot.HostRevision.Path == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRevision.Path(childComplexity), true
+
 	case "Identity.name":
 		if e.ComplexityRoot.Identity.Name == nil {
 			break
@@ -602,6 +1172,56 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Identity.Role(childComplexity), true
+
+	case "L2Template.hosts":
+		if e.ComplexityRoot.L2Template.Hosts == nil {
+			break
+		}
+
+		return e.ComplexityRoot.L2Template.Hosts(childComplexity), true
+	case "L2Template.id":
+		if e.ComplexityRoot.L2Template.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.L2Template.ID(childComplexity), true
+	case "L2Template.labels":
+		if e.ComplexityRoot.L2Template.Labels == nil {
+			break
+		}
+
+		return e.ComplexityRoot.L2Template.Labels(childComplexity), true
+	case "L2Template.manifest":
+		if e.ComplexityRoot.L2Template.Manifest == nil {
+			break
+		}
+
+		return e.ComplexityRoot.L2Template.Manifest(childComplexity), true
+	case "L2Template.name":
+		if e.ComplexityRoot.L2Template.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.L2Template.Name(childComplexity), true
+	case "L2Template.namespace":
+		if e.ComplexityRoot.L2Template.Namespace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.L2Template.Namespace(childComplexity), true
+
+	case "Label.key":
+		if e.ComplexityRoot.Label.Key == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Label.Key(childComplexity), true
+	case "Label.value":
+		if e.ComplexityRoot.Label.Value == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Label.Value(childComplexity), true
 
 	case "Mutation.apply":
 		if e.ComplexityRoot.Mutation.Apply == nil {
@@ -625,6 +1245,28 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Approve(childComplexity, args["id"].(string), args["acceptRisk"].(bool), args["comment"].(string)), true
+	case "Mutation.approveHost":
+		if e.ComplexityRoot.Mutation.ApproveHost == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_approveHost_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ApproveHost(childComplexity, args["namespace"].(string), args["name"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string)), true
+	case "Mutation.approveHosts":
+		if e.ComplexityRoot.Mutation.ApproveHosts == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_approveHosts_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ApproveHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string)), true
 	case "Mutation.delete":
 		if e.ComplexityRoot.Mutation.Delete == nil {
 			break
@@ -647,6 +1289,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Reject(childComplexity, args["id"].(string), args["comment"].(string)), true
+	case "Mutation.rollBackHost":
+		if e.ComplexityRoot.Mutation.RollBackHost == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_rollBackHost_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RollBackHost(childComplexity, args["namespace"].(string), args["name"].(string), args["revision"].(int), args["acceptRisk"].(bool), args["comment"].(string)), true
 
 	case "Node.leader":
 		if e.ComplexityRoot.Node.Leader == nil {
@@ -816,7 +1469,68 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.ControlPlanes(childComplexity), true
+	case "Query.host":
+		if e.ComplexityRoot.Query.Host == nil {
+			break
+		}
 
+		args, err := ec.field_Query_host_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Host(childComplexity, args["namespace"].(string), args["name"].(string)), true
+	case "Query.hostCounts":
+		if e.ComplexityRoot.Query.HostCounts == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.HostCounts(childComplexity), true
+	case "Query.hostHistory":
+		if e.ComplexityRoot.Query.HostHistory == nil {
+			break
+		}
+
+		args, err := ec.field_Query_hostHistory_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.HostHistory(childComplexity, args["namespace"].(string), args["name"].(string)), true
+	case "Query.hostReview":
+		if e.ComplexityRoot.Query.HostReview == nil {
+			break
+		}
+
+		args, err := ec.field_Query_hostReview_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.HostReview(childComplexity, args["namespace"].(string), args["selector"].(string)), true
+	case "Query.hosts":
+		if e.ComplexityRoot.Query.Hosts == nil {
+			break
+		}
+
+		args, err := ec.field_Query_hosts_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Hosts(childComplexity, args["filter"].(*ipam.HostFilter), args["first"].(int), args["after"].(*string)), true
+
+	case "Query.l2Templates":
+		if e.ComplexityRoot.Query.L2Templates == nil {
+			break
+		}
+
+		args, err := ec.field_Query_l2Templates_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.L2Templates(childComplexity, args["namespace"].(string)), true
 	case "Query.me":
 		if e.ComplexityRoot.Query.Me == nil {
 			break
@@ -840,6 +1554,184 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Progress(childComplexity, args["objects"].([]*catalog.Ref)), true
+	case "Query.subnet":
+		if e.ComplexityRoot.Query.Subnet == nil {
+			break
+		}
+
+		args, err := ec.field_Query_subnet_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Subnet(childComplexity, args["namespace"].(string), args["name"].(string)), true
+	case "Query.subnetAddresses":
+		if e.ComplexityRoot.Query.SubnetAddresses == nil {
+			break
+		}
+
+		args, err := ec.field_Query_subnetAddresses_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.SubnetAddresses(childComplexity, args["namespace"].(string), args["name"].(string), args["first"].(int), args["after"].(*string)), true
+	case "Query.subnetPools":
+		if e.ComplexityRoot.Query.SubnetPools == nil {
+			break
+		}
+
+		args, err := ec.field_Query_subnetPools_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.SubnetPools(childComplexity, args["namespace"].(string)), true
+	case "Query.subnets":
+		if e.ComplexityRoot.Query.Subnets == nil {
+			break
+		}
+
+		args, err := ec.field_Query_subnets_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Subnets(childComplexity, args["namespace"].(string)), true
+
+	case "Subnet.allocatable":
+		if e.ComplexityRoot.Subnet.Allocatable == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Allocatable(childComplexity), true
+	case "Subnet.allocated":
+		if e.ComplexityRoot.Subnet.Allocated == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Allocated(childComplexity), true
+	case "Subnet.cidr":
+		if e.ComplexityRoot.Subnet.CIDR == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.CIDR(childComplexity), true
+	case "Subnet.capacity":
+		if e.ComplexityRoot.Subnet.Capacity == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Capacity(childComplexity), true
+	case "Subnet.gateway":
+		if e.ComplexityRoot.Subnet.Gateway == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Gateway(childComplexity), true
+	case "Subnet.id":
+		if e.ComplexityRoot.Subnet.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.ID(childComplexity), true
+	case "Subnet.labels":
+		if e.ComplexityRoot.Subnet.Labels == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Labels(childComplexity), true
+	case "Subnet.manifest":
+		if e.ComplexityRoot.Subnet.Manifest == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Manifest(childComplexity), true
+	case "Subnet.name":
+		if e.ComplexityRoot.Subnet.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Name(childComplexity), true
+	case "Subnet.nameservers":
+		if e.ComplexityRoot.Subnet.Nameservers == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Nameservers(childComplexity), true
+	case "Subnet.namespace":
+		if e.ComplexityRoot.Subnet.Namespace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Namespace(childComplexity), true
+	case "Subnet.nextFree":
+		if e.ComplexityRoot.Subnet.NextFree == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.NextFree(childComplexity), true
+	case "Subnet.ranges":
+		if e.ComplexityRoot.Subnet.Ranges == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.Ranges(childComplexity), true
+
+	case "SubnetPool.allocatable":
+		if e.ComplexityRoot.SubnetPool.Allocatable == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.Allocatable(childComplexity), true
+	case "SubnetPool.blockSize":
+		if e.ComplexityRoot.SubnetPool.BlockSize == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.BlockSize(childComplexity), true
+	case "SubnetPool.cidr":
+		if e.ComplexityRoot.SubnetPool.CIDR == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.CIDR(childComplexity), true
+	case "SubnetPool.capacity":
+		if e.ComplexityRoot.SubnetPool.Capacity == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.Capacity(childComplexity), true
+	case "SubnetPool.id":
+		if e.ComplexityRoot.SubnetPool.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.ID(childComplexity), true
+	case "SubnetPool.manifest":
+		if e.ComplexityRoot.SubnetPool.Manifest == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.Manifest(childComplexity), true
+	case "SubnetPool.name":
+		if e.ComplexityRoot.SubnetPool.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.Name(childComplexity), true
+	case "SubnetPool.namespace":
+		if e.ComplexityRoot.SubnetPool.Namespace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.Namespace(childComplexity), true
+	case "SubnetPool.subnets":
+		if e.ComplexityRoot.SubnetPool.Subnets == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetPool.Subnets(childComplexity), true
 
 	case "Subscription.changes":
 		if e.ComplexityRoot.Subscription.Changes == nil {
@@ -859,6 +1751,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 		return graphql.NewInputUnmarshalerIndex(
 			graphql.NewInputUnmarshaler("AuditFilter", ec.unmarshalInputAuditFilter),
 			graphql.NewInputUnmarshaler("FileInput", ec.unmarshalInputFileInput),
+			graphql.NewInputUnmarshaler("HostFilter", ec.unmarshalInputHostFilter),
 			graphql.NewInputUnmarshaler("ObjectInput", ec.unmarshalInputObjectInput),
 		)
 	}
@@ -1219,6 +2112,286 @@ type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus
   problem: String!
 }
 `, BuiltIn: false},
+	{Name: "../ipam.graphqls", Input: `extend type Query {
+  "Hosts, by namespace and name."
+  hosts(filter: HostFilter, first: Int! = 50, after: String): HostPage!
+  host(namespace: String! = "default", name: String!): Host
+  "How many hosts are in each phase. Phases with none are left out."
+  hostCounts: [HostCount!]!
+  "A host's effective files, newest first."
+  hostHistory(namespace: String! = "default", name: String!): [HostRevision!]!
+  "The changes that wait for approval, with like ones grouped."
+  hostReview(
+    "Empty for all namespaces."
+    namespace: String! = ""
+    selector: String! = ""
+  ): HostReview!
+
+  "Subnets, by namespace and name. With no namespace, all of them."
+  subnets(namespace: String! = ""): [Subnet!]!
+  subnet(namespace: String! = "default", name: String!): Subnet
+  "The addresses that are held from a Subnet, lowest first."
+  subnetAddresses(namespace: String! = "default", name: String!, first: Int! = 50, after: String): HeldAddressPage!
+  subnetPools(namespace: String! = ""): [SubnetPool!]!
+  l2Templates(namespace: String! = ""): [L2Template!]!
+}
+
+extend type Mutation {
+  "Approves a host's candidate. The request stays pending if it needs another person."
+  approveHost(
+    namespace: String! = "default"
+    name: String!
+    "The candidate's hash."
+    hash: String!
+    acceptRisk: Boolean! = false
+    comment: String! = ""
+  ): HostDecision!
+
+  "Approves all of a review, or one of its groups. Give the namespace and selector that the review was read with."
+  approveHosts(
+    namespace: String! = ""
+    selector: String! = ""
+    "The review's hash, or a group's."
+    hash: String!
+    acceptRisk: Boolean! = false
+    comment: String! = ""
+  ): [HostDecision!]!
+
+  "Makes an earlier file effective again. It counts as the caller's approval."
+  rollBackHost(
+    namespace: String! = "default"
+    name: String!
+    "The revision's number. 0 is the one before the effective file."
+    revision: Int! = 0
+    acceptRisk: Boolean! = false
+    comment: String! = ""
+  ): HostDecision!
+}
+
+"Each field that is set must match."
+input HostFilter @goModel(model: "holdfast/backend/ipam.HostFilter") {
+  namespace: String! = ""
+  "Labels to match, such as ` + "`" + `rack=7,!spare` + "`" + `."
+  selector: String! = ""
+  phases: [HostPhase!]
+  "Part of a name, an address or a MAC."
+  text: String! = ""
+}
+
+type HostPage {
+  nodes: [Host!]!
+  totalCount: Int!
+  pageInfo: PageInfo!
+}
+
+type HostCount @goModel(model: "holdfast/backend/ipam.HostCount") {
+  phase: HostPhase!
+  count: Int!
+}
+
+enum HostPhase @goModel(model: "holdfast/backend/ipam.Phase") {
+  "Its newest spec has not been rendered yet."
+  RENDERING @goEnum(value: "holdfast/backend/ipam.Rendering")
+  "Nothing waits."
+  READY @goEnum(value: "holdfast/backend/ipam.Ready")
+  AWAITING_APPROVAL @goEnum(value: "holdfast/backend/ipam.AwaitingApproval")
+  "It cannot be rendered. Its effective file stays."
+  FAILED @goEnum(value: "holdfast/backend/ipam.Failed")
+  "Its candidate was rejected."
+  REJECTED @goEnum(value: "holdfast/backend/ipam.Rejected")
+  "An earlier file is effective in place of its candidate."
+  ROLLED_BACK @goEnum(value: "holdfast/backend/ipam.RolledBack")
+  "Its agent has not confirmed the effective file yet."
+  APPLYING @goEnum(value: "holdfast/backend/ipam.Applying")
+  "Its agent tried the effective file, and went back to the one before."
+  REVERTED @goEnum(value: "holdfast/backend/ipam.Reverted")
+}
+
+"An IpamHost."
+type Host @goModel(model: "holdfast/backend/ipam.Host") {
+  "namespace/name"
+  id: ID!
+  namespace: String!
+  name: String!
+  labels: [Label!]!
+  phase: HostPhase!
+  "Why it is in that phase, and what to do about it."
+  message: String!
+  "What looks wrong, and can be meant."
+  warnings: [String!]!
+  "The name of its L2Template. Empty when it has none."
+  template: String!
+  "manual, auto-unsafe or manual-graceperiod."
+  updateMode: String!
+  nics: [HostNic!]!
+  "The addresses in its effective file."
+  addresses: [HostAddress!]!
+  "The approved file."
+  effective: HostRevision
+  "The file that would replace it, if one differs."
+  candidate: HostCandidate
+  "Null until an agent has reported."
+  agent: HostAgent
+  "The document, as YAML to edit and apply."
+  manifest: String!
+}
+
+type Label @goModel(model: "holdfast/backend/ipam.Label") {
+  key: String!
+  value: String!
+}
+
+type HostNic @goModel(model: "holdfast/backend/ipam.NIC") {
+  name: String!
+  mac: String!
+  primary: Boolean!
+}
+
+type HostAddress @goModel(model: "holdfast/backend/ipam.HostAddress") {
+  "With its prefix length."
+  address: String!
+  interface: String!
+  "The Subnet's namespace/name. Empty for an address that the template spells out."
+  subnet: String!
+  "The Subnet's ` + "`" + `ipam/SVC-` + "`" + ` labels."
+  services: [String!]!
+}
+
+"A file that is, or was, a host's effective one."
+type HostRevision @goModel(model: "holdfast/backend/ipam.Revision") {
+  "From 1."
+  number: Int!
+  hash: String!
+  path: String!
+  content: String!
+  "The same file as cloud-init network-config."
+  cloudInit: String!
+  "A unified diff against the revision before. Set only in ` + "`" + `hostHistory` + "`" + `."
+  diff: String!
+  effectiveAt: Time!
+  "How it became effective, such as ` + "`" + `first render` + "`" + `, ` + "`" + `approved` + "`" + ` or ` + "`" + `rollback to revision 2` + "`" + `."
+  cause: String!
+  approvedBy: [String!]!
+  "The id of the approval request. Empty when it needed none."
+  approval: String!
+}
+
+type HostCandidate @goModel(model: "holdfast/backend/ipam.Candidate") {
+  hash: String!
+  content: String!
+  "A unified diff against the effective file, or against what the agent found on the host."
+  diff: String!
+  "Why the change is high risk, if it is."
+  risks: [String!]!
+  renderedAt: Time!
+  "The id of the pending request. Empty after a rejection or a rollback."
+  approval: String!
+}
+
+type HostAgent @goModel(model: "holdfast/backend/ipam.Agent") {
+  "The hash of the file that the host last confirmed."
+  appliedHash: String!
+  appliedAt: Time
+  "When this node last heard from it."
+  lastSeen: Time
+  "A unified diff from the effective file to what is in /etc/netplan, when that is not Holdfast's."
+  drift: String!
+  "Why it went back from the effective file, if it did."
+  reverted: String!
+}
+
+type HostReview @goModel(model: "holdfast/backend/ipam.Review") {
+  "Covers every host and candidate in the review."
+  hash: String!
+  "High-risk groups first, then the largest."
+  groups: [HostGroup!]!
+}
+
+"Hosts whose diffs differ only in their own names, MACs and addresses."
+type HostGroup @goModel(model: "holdfast/backend/ipam.Group") {
+  "Covers the group's hosts and their candidates."
+  hash: String!
+  "Each as namespace/name."
+  hosts: [String!]!
+  "The first host's diff."
+  diff: String!
+  "The first host's risks."
+  risks: [String!]!
+}
+
+"What an approval did for one host."
+type HostDecision @goModel(model: "holdfast/backend/ipam.Decision") {
+  "namespace/name"
+  host: String!
+  hash: String!
+  "The id of the approval request."
+  approval: String!
+  "False while the request waits for another person."
+  effective: Boolean!
+  risks: [String!]!
+}
+
+type Subnet @goModel(model: "holdfast/backend/ipam.Subnet") {
+  id: ID!
+  namespace: String!
+  name: String!
+  labels: [Label!]!
+  cidr: String!
+  gateway: String!
+  nameservers: [String!]!
+  "What it may give out."
+  ranges: [String!]!
+  "How many addresses the ranges hold. A float, since IPv6 outgrows an Int."
+  capacity: Float!
+  allocated: Int!
+  allocatable: Float!
+  "The address that is given out next. Empty when it is full."
+  nextFree: String!
+  manifest: String!
+}
+
+type HeldAddressPage {
+  nodes: [HeldAddress!]!
+  pageInfo: PageInfo!
+}
+
+"An address that a host or an IPaddr holds, or both."
+type HeldAddress @goModel(model: "holdfast/backend/ipam.HeldAddress") {
+  address: String!
+  "namespace/name"
+  subnet: String!
+  "namespace/name, or empty."
+  host: String!
+  "What the host's template calls it."
+  key: String!
+  "namespace/name, or empty."
+  ipaddr: String!
+}
+
+type SubnetPool @goModel(model: "holdfast/backend/ipam.SubnetPool") {
+  id: ID!
+  namespace: String!
+  name: String!
+  cidr: String!
+  blockSize: String!
+  "How many blocks it holds."
+  capacity: Float!
+  allocatable: Float!
+  "The Subnets that were cut from it, each as namespace/name."
+  subnets: [String!]!
+  manifest: String!
+}
+
+type L2Template @goModel(model: "holdfast/backend/ipam.Template") {
+  id: ID!
+  namespace: String!
+  name: String!
+  labels: [Label!]!
+  "How many hosts use it."
+  hosts: Int!
+  manifest: String!
+}
+`, BuiltIn: false},
 	{Name: "../schema.graphqls", Input: `directive @goModel(model: String, models: [String!]) on OBJECT | INPUT_OBJECT | SCALAR | ENUM | INTERFACE | UNION
 directive @goField(forceResolver: Boolean, name: String) on INPUT_FIELD_DEFINITION | FIELD_DEFINITION
 directive @goEnum(value: String) on ENUM_VALUE
@@ -1475,6 +2648,216 @@ func (ec *executionContext) childFields_Decision(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Decision", field.Name)
 }
 
+func (ec *executionContext) childFields_HeldAddress(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "address":
+		return ec.fieldContext_HeldAddress_address(ctx, field)
+	case "subnet":
+		return ec.fieldContext_HeldAddress_subnet(ctx, field)
+	case "host":
+		return ec.fieldContext_HeldAddress_host(ctx, field)
+	case "key":
+		return ec.fieldContext_HeldAddress_key(ctx, field)
+	case "ipaddr":
+		return ec.fieldContext_HeldAddress_ipaddr(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HeldAddress", field.Name)
+}
+
+func (ec *executionContext) childFields_HeldAddressPage(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "nodes":
+		return ec.fieldContext_HeldAddressPage_nodes(ctx, field)
+	case "pageInfo":
+		return ec.fieldContext_HeldAddressPage_pageInfo(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HeldAddressPage", field.Name)
+}
+
+func (ec *executionContext) childFields_Host(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Host_id(ctx, field)
+	case "namespace":
+		return ec.fieldContext_Host_namespace(ctx, field)
+	case "name":
+		return ec.fieldContext_Host_name(ctx, field)
+	case "labels":
+		return ec.fieldContext_Host_labels(ctx, field)
+	case "phase":
+		return ec.fieldContext_Host_phase(ctx, field)
+	case "message":
+		return ec.fieldContext_Host_message(ctx, field)
+	case "warnings":
+		return ec.fieldContext_Host_warnings(ctx, field)
+	case "template":
+		return ec.fieldContext_Host_template(ctx, field)
+	case "updateMode":
+		return ec.fieldContext_Host_updateMode(ctx, field)
+	case "nics":
+		return ec.fieldContext_Host_nics(ctx, field)
+	case "addresses":
+		return ec.fieldContext_Host_addresses(ctx, field)
+	case "effective":
+		return ec.fieldContext_Host_effective(ctx, field)
+	case "candidate":
+		return ec.fieldContext_Host_candidate(ctx, field)
+	case "agent":
+		return ec.fieldContext_Host_agent(ctx, field)
+	case "manifest":
+		return ec.fieldContext_Host_manifest(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Host", field.Name)
+}
+
+func (ec *executionContext) childFields_HostAddress(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "address":
+		return ec.fieldContext_HostAddress_address(ctx, field)
+	case "interface":
+		return ec.fieldContext_HostAddress_interface(ctx, field)
+	case "subnet":
+		return ec.fieldContext_HostAddress_subnet(ctx, field)
+	case "services":
+		return ec.fieldContext_HostAddress_services(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostAddress", field.Name)
+}
+
+func (ec *executionContext) childFields_HostAgent(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "appliedHash":
+		return ec.fieldContext_HostAgent_appliedHash(ctx, field)
+	case "appliedAt":
+		return ec.fieldContext_HostAgent_appliedAt(ctx, field)
+	case "lastSeen":
+		return ec.fieldContext_HostAgent_lastSeen(ctx, field)
+	case "drift":
+		return ec.fieldContext_HostAgent_drift(ctx, field)
+	case "reverted":
+		return ec.fieldContext_HostAgent_reverted(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostAgent", field.Name)
+}
+
+func (ec *executionContext) childFields_HostCandidate(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "hash":
+		return ec.fieldContext_HostCandidate_hash(ctx, field)
+	case "content":
+		return ec.fieldContext_HostCandidate_content(ctx, field)
+	case "diff":
+		return ec.fieldContext_HostCandidate_diff(ctx, field)
+	case "risks":
+		return ec.fieldContext_HostCandidate_risks(ctx, field)
+	case "renderedAt":
+		return ec.fieldContext_HostCandidate_renderedAt(ctx, field)
+	case "approval":
+		return ec.fieldContext_HostCandidate_approval(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostCandidate", field.Name)
+}
+
+func (ec *executionContext) childFields_HostCount(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "phase":
+		return ec.fieldContext_HostCount_phase(ctx, field)
+	case "count":
+		return ec.fieldContext_HostCount_count(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostCount", field.Name)
+}
+
+func (ec *executionContext) childFields_HostDecision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "host":
+		return ec.fieldContext_HostDecision_host(ctx, field)
+	case "hash":
+		return ec.fieldContext_HostDecision_hash(ctx, field)
+	case "approval":
+		return ec.fieldContext_HostDecision_approval(ctx, field)
+	case "effective":
+		return ec.fieldContext_HostDecision_effective(ctx, field)
+	case "risks":
+		return ec.fieldContext_HostDecision_risks(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostDecision", field.Name)
+}
+
+func (ec *executionContext) childFields_HostGroup(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "hash":
+		return ec.fieldContext_HostGroup_hash(ctx, field)
+	case "hosts":
+		return ec.fieldContext_HostGroup_hosts(ctx, field)
+	case "diff":
+		return ec.fieldContext_HostGroup_diff(ctx, field)
+	case "risks":
+		return ec.fieldContext_HostGroup_risks(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostGroup", field.Name)
+}
+
+func (ec *executionContext) childFields_HostNic(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_HostNic_name(ctx, field)
+	case "mac":
+		return ec.fieldContext_HostNic_mac(ctx, field)
+	case "primary":
+		return ec.fieldContext_HostNic_primary(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostNic", field.Name)
+}
+
+func (ec *executionContext) childFields_HostPage(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "nodes":
+		return ec.fieldContext_HostPage_nodes(ctx, field)
+	case "totalCount":
+		return ec.fieldContext_HostPage_totalCount(ctx, field)
+	case "pageInfo":
+		return ec.fieldContext_HostPage_pageInfo(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostPage", field.Name)
+}
+
+func (ec *executionContext) childFields_HostReview(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "hash":
+		return ec.fieldContext_HostReview_hash(ctx, field)
+	case "groups":
+		return ec.fieldContext_HostReview_groups(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostReview", field.Name)
+}
+
+func (ec *executionContext) childFields_HostRevision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "number":
+		return ec.fieldContext_HostRevision_number(ctx, field)
+	case "hash":
+		return ec.fieldContext_HostRevision_hash(ctx, field)
+	case "path":
+		return ec.fieldContext_HostRevision_path(ctx, field)
+	case "content":
+		return ec.fieldContext_HostRevision_content(ctx, field)
+	case "cloudInit":
+		return ec.fieldContext_HostRevision_cloudInit(ctx, field)
+	case "diff":
+		return ec.fieldContext_HostRevision_diff(ctx, field)
+	case "effectiveAt":
+		return ec.fieldContext_HostRevision_effectiveAt(ctx, field)
+	case "cause":
+		return ec.fieldContext_HostRevision_cause(ctx, field)
+	case "approvedBy":
+		return ec.fieldContext_HostRevision_approvedBy(ctx, field)
+	case "approval":
+		return ec.fieldContext_HostRevision_approval(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostRevision", field.Name)
+}
+
 func (ec *executionContext) childFields_Identity(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "name":
@@ -1483,6 +2866,34 @@ func (ec *executionContext) childFields_Identity(ctx context.Context, field grap
 		return ec.fieldContext_Identity_role(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Identity", field.Name)
+}
+
+func (ec *executionContext) childFields_L2Template(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_L2Template_id(ctx, field)
+	case "namespace":
+		return ec.fieldContext_L2Template_namespace(ctx, field)
+	case "name":
+		return ec.fieldContext_L2Template_name(ctx, field)
+	case "labels":
+		return ec.fieldContext_L2Template_labels(ctx, field)
+	case "hosts":
+		return ec.fieldContext_L2Template_hosts(ctx, field)
+	case "manifest":
+		return ec.fieldContext_L2Template_manifest(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type L2Template", field.Name)
+}
+
+func (ec *executionContext) childFields_Label(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "key":
+		return ec.fieldContext_Label_key(ctx, field)
+	case "value":
+		return ec.fieldContext_Label_value(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Label", field.Name)
 }
 
 func (ec *executionContext) childFields_Node(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -1543,6 +2954,62 @@ func (ec *executionContext) childFields_Progress(ctx context.Context, field grap
 		return ec.fieldContext_Progress_message(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Progress", field.Name)
+}
+
+func (ec *executionContext) childFields_Subnet(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Subnet_id(ctx, field)
+	case "namespace":
+		return ec.fieldContext_Subnet_namespace(ctx, field)
+	case "name":
+		return ec.fieldContext_Subnet_name(ctx, field)
+	case "labels":
+		return ec.fieldContext_Subnet_labels(ctx, field)
+	case "cidr":
+		return ec.fieldContext_Subnet_cidr(ctx, field)
+	case "gateway":
+		return ec.fieldContext_Subnet_gateway(ctx, field)
+	case "nameservers":
+		return ec.fieldContext_Subnet_nameservers(ctx, field)
+	case "ranges":
+		return ec.fieldContext_Subnet_ranges(ctx, field)
+	case "capacity":
+		return ec.fieldContext_Subnet_capacity(ctx, field)
+	case "allocated":
+		return ec.fieldContext_Subnet_allocated(ctx, field)
+	case "allocatable":
+		return ec.fieldContext_Subnet_allocatable(ctx, field)
+	case "nextFree":
+		return ec.fieldContext_Subnet_nextFree(ctx, field)
+	case "manifest":
+		return ec.fieldContext_Subnet_manifest(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Subnet", field.Name)
+}
+
+func (ec *executionContext) childFields_SubnetPool(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_SubnetPool_id(ctx, field)
+	case "namespace":
+		return ec.fieldContext_SubnetPool_namespace(ctx, field)
+	case "name":
+		return ec.fieldContext_SubnetPool_name(ctx, field)
+	case "cidr":
+		return ec.fieldContext_SubnetPool_cidr(ctx, field)
+	case "blockSize":
+		return ec.fieldContext_SubnetPool_blockSize(ctx, field)
+	case "capacity":
+		return ec.fieldContext_SubnetPool_capacity(ctx, field)
+	case "allocatable":
+		return ec.fieldContext_SubnetPool_allocatable(ctx, field)
+	case "subnets":
+		return ec.fieldContext_SubnetPool_subnets(ctx, field)
+	case "manifest":
+		return ec.fieldContext_SubnetPool_manifest(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type SubnetPool", field.Name)
 }
 
 func (ec *executionContext) childFields___Directive(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -27,6 +27,14 @@ func (f *Free) Count() *big.Int { return count(f.gaps) }
 // Empty reports whether no address is free.
 func (f *Free) Empty() bool { return len(f.gaps) == 0 }
 
+// Lowest returns the lowest free address, or the zero value when there is none.
+func (f *Free) Lowest() netip.Addr {
+	if f.Empty() {
+		return netip.Addr{}
+	}
+	return f.gaps[0].From()
+}
+
 // TakeLowest removes and returns the lowest free address.
 func (f *Free) TakeLowest() (netip.Addr, bool) {
 	if f.Empty() {
@@ -59,16 +67,19 @@ func (f *Free) Take(addr netip.Addr) bool {
 }
 
 // Release makes addr free again. The caller knows that it is in the pool.
-func (f *Free) Release(addr netip.Addr) {
-	i, found := f.search(addr)
+func (f *Free) Release(addr netip.Addr) { f.Add(netipx.IPRangeFrom(addr, addr)) }
+
+// Add makes a range free. It must lie within one gap, or outside all.
+func (f *Free) Add(r Range) {
+	i, found := f.search(r.From())
 	if found {
 		return
 	}
-	start, end, first, last := i, i, addr, addr
-	if i > 0 && f.gaps[i-1].To().Next() == addr {
+	start, end, first, last := i, i, r.From(), r.To()
+	if i > 0 && f.gaps[i-1].To().Next() == first {
 		start, first = i-1, f.gaps[i-1].From()
 	}
-	if i < len(f.gaps) && f.gaps[i].From().Prev() == addr {
+	if i < len(f.gaps) && f.gaps[i].From().Prev() == last {
 		end, last = i+1, f.gaps[i].To()
 	}
 	f.gaps = slices.Replace(f.gaps, start, end, netipx.IPRangeFrom(first, last))

@@ -35,7 +35,7 @@ type Problem struct {
 
 // ParseSubnet checks spec and works out its pool. It reports every mistake.
 func ParseSubnet(spec Spec) (Subnet, []Problem) {
-	cidr, err := parseCIDR(spec.CIDR)
+	cidr, err := ParseCIDR(spec.CIDR)
 	if err != nil {
 		return Subnet{}, []Problem{{"cidr", err.Error()}}
 	}
@@ -74,7 +74,8 @@ var unusable = []netip.Prefix{
 	netip.MustParsePrefix("ff00::/8"),
 }
 
-func parseCIDR(text string) (netip.Prefix, error) {
+// ParseCIDR reads a network that hosts can be on.
+func ParseCIDR(text string) (netip.Prefix, error) {
 	cidr, err := netip.ParsePrefix(strings.TrimSpace(text))
 	if err != nil {
 		return cidr, fmt.Errorf("%q is not a CIDR; write it like 10.0.1.0/24 or 2001:db8::/64", text)

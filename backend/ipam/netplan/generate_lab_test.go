@@ -31,7 +31,7 @@ func generate(t *testing.T, content string) error {
 	return nil
 }
 
-func TestNetplanTakesWhatWeTake(t *testing.T) {
+func TestLabNetplanTakesWhatWeTake(t *testing.T) {
 	require.NoError(t, generate(t, testdata(t, "bonded.yaml")))
 	datadriven.RunTest(t, "testdata/mistakes.txt", func(t *testing.T, d *datadriven.TestData) string {
 		if file, err := render(d.Input); err == nil {
@@ -41,7 +41,7 @@ func TestNetplanTakesWhatWeTake(t *testing.T) {
 	})
 }
 
-func TestWeTakeNetplansExamples(t *testing.T) {
+func TestLabWeTakeNetplansExamples(t *testing.T) {
 	paths, err := filepath.Glob("/usr/share/doc/netplan/examples/*.yaml")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths, "install the package netplan.io with its documentation")
@@ -100,7 +100,7 @@ func probes(rule scalarRule) []string {
 	})
 }
 
-func TestNetplanKnowsEveryKeyAndValueOfTheSchema(t *testing.T) {
+func TestLabNetplanKnowsEveryKeyAndValueOfTheSchema(t *testing.T) {
 	const eno2 = "ethernets: {eno2: {}}\n"
 	for _, tc := range []struct {
 		frame string

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"holdfast/backend/approval"
 	"holdfast/backend/audit"
+	"holdfast/backend/ipam"
 	"io"
 	"strconv"
 )
@@ -36,6 +37,17 @@ type FileInput struct {
 	// What problems call the file.
 	Name    string `json:"name"`
 	Content string `json:"content"`
+}
+
+type HeldAddressPage struct {
+	Nodes    []*ipam.HeldAddress `json:"nodes"`
+	PageInfo *PageInfo           `json:"pageInfo"`
+}
+
+type HostPage struct {
+	Nodes      []*ipam.Host `json:"nodes"`
+	TotalCount int          `json:"totalCount"`
+	PageInfo   *PageInfo    `json:"pageInfo"`
 }
 
 // Where a page of a list ends. Pass endCursor as `after` for the next.

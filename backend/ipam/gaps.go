@@ -1,0 +1,110 @@
+package ipam
+
+import (
+	"net/netip"
+
+	"go4.org/netipx"
+	"gorm.io/gorm"
+
+	"holdfast/backend/ipam/address"
+	"holdfast/backend/store"
+)
+
+// gapRow is a run of free addresses. With a row for each, taking or freeing an address
+// touches one or two rows, however large the Subnet is, and however full or fragmented.
+type gapRow struct {
+	store.Row
+	Run string
+}
+
+func (gapRow) TableName() string { return "ipam_gaps" }
+
+func gapID(subnet string, first netip.Addr) string { return subnet + " " + sortable(first) }
+
+func findGaps(r store.Reader, subnet string, narrow func(*gorm.DB) *gorm.DB) ([]*gapRow, error) {
+	return store.Find[gapRow](r, func(db *gorm.DB) *gorm.DB { return narrow(withPrefix(db, subnet+" ")) })
+}
+
+// readFree returns all that is free in a Subnet.
+func readFree(r store.Reader, subnet string) (*address.Free, error) {
+	rows, err := findGaps(r, subnet, func(db *gorm.DB) *gorm.DB { return db.Order("id") })
+	return address.NewFree(each(rows, func(row *gapRow) address.Range { return netipx.MustParseIPRange(row.Run) })), err
+}
+
+// gapList is as much of one Subnet's gaps as an Update has needed to read.
+type gapList struct {
+	tx     *store.Tx
+	subnet string
+	free   *address.Free
+	stored map[string]*gapRow
+	// Every row with an id up to readThrough is in stored. When complete, all are.
+	readThrough string
+	complete    bool
+}
+
+func newGapList(tx *store.Tx, subnet string) *gapList {
+	return &gapList{tx: tx, subnet: subnet, free: address.NewFree(nil), stored: map[string]*gapRow{}}
+}
+
+// read does not make the Update depend on the rows: those that it uses, it also writes.
+func (g *gapList) read(narrow func(*gorm.DB) *gorm.DB) []*gapRow {
+	rows, err := findGaps(g.tx.Peek(), g.subnet, narrow)
+	g.tx.Fail(err)
+	for _, row := range rows {
+		if g.stored[row.ID] == nil {
+			g.stored[row.ID] = row
+			g.free.Add(netipx.MustParseIPRange(row.Run))
+		}
+	}
+	return rows
+}
+
+func (g *gapList) takeLowest() (netip.Addr, bool) {
+	const page = 64
+	for !g.complete && (g.free.Empty() || gapID(g.subnet, g.free.Lowest()) > g.readThrough) {
+		rows := g.read(func(db *gorm.DB) *gorm.DB { return db.Where("id > ?", g.readThrough).Order("id").Limit(page) })
+		if g.complete = len(rows) < page; !g.complete {
+			g.readThrough = rows[page-1].ID
+		}
+	}
+	return g.free.TakeLowest()
+}
+
+func (g *gapList) take(addr netip.Addr) {
+	if !g.free.Take(addr) && !g.complete {
+		g.read(func(db *gorm.DB) *gorm.DB {
+			return db.Where("id <= ?", gapID(g.subnet, addr)).Order("id DESC").Limit(1)
+		})
+		g.free.Take(addr)
+	}
+}
+
+func (g *gapList) all() *address.Free {
+	if !g.complete {
+		g.read(func(db *gorm.DB) *gorm.DB { return db.Order("id") })
+		g.complete = true
+	}
+	return g.free
+}
+
+func (g *gapList) replace(free *address.Free) {
+	g.all()
+	g.free = free
+}
+
+func (g *gapList) flush() {
+	for _, gap := range g.free.Gaps() {
+		id := gapID(g.subnet, gap.From())
+		switch row := g.stored[id]; {
+		case row == nil:
+			g.tx.Insert(&gapRow{Row: store.Row{ID: id}, Run: gap.String()})
+		case row.Run != gap.String():
+			row.Run = gap.String()
+			g.tx.Put(row)
+		}
+		delete(g.stored, id)
+	}
+	for _, row := range g.stored {
+		g.tx.Delete(row)
+	}
+}

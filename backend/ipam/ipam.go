@@ -1,0 +1,81 @@
+// Package ipam gives hosts their addresses and netplan files.
+//
+// An apply stores documents and queues the hosts that they concern. The reconciler renders each
+// into a candidate, and a candidate becomes the host's effective file when it is approved.
+// Every change is worked out on a draft, which is one Update's view of the fleet.
+package ipam
+
+import (
+	"holdfast/backend/approval"
+	"holdfast/backend/catalog"
+	"holdfast/backend/reconcile"
+	"holdfast/backend/store"
+)
+
+// APIVersion is that of every kind of document here.
+const APIVersion = "ipam.mirantis.com/v1alpha1"
+
+// FilePath is where a host keeps its netplan file.
+const FilePath = "/etc/netplan/60-kaas-lcm-netplan.yaml"
+
+// ApprovalKind is the kind of every request that makes a file effective.
+const ApprovalKind = "netplan"
+
+const (
+	kindHost     = "IpamHost"
+	kindSubnet   = "Subnet"
+	kindPool     = "SubnetPool"
+	kindTemplate = "L2Template"
+	kindIPaddr   = "IPaddr"
+)
+
+// The tables whose changes show in what the service answers.
+const (
+	HostsTable     = "ipam_hosts"
+	StatesTable    = "ipam_states"
+	SubnetsTable   = "ipam_subnets"
+	PoolsTable     = "ipam_pools"
+	TemplatesTable = "ipam_templates"
+	IPaddrsTable   = "ipam_ipaddrs"
+	RolloutsTable  = "ipam_rollouts"
+)
+
+const (
+	addressesTable = "ipam_addresses"
+	jobsTable      = "ipam_jobs"
+)
+
+// The sets that rules are about.
+const (
+	layoutGuard    = "ipam/layout" // Subnets, SubnetPools and templates
+	hostsGuard     = "ipam/hosts"
+	addressesGuard = "ipam/addresses"
+)
+
+// Config is what the service stands on.
+type Config struct {
+	Store     *store.Store
+	Approvals *approval.Service
+	Catalog   *catalog.Catalog
+	Queue     *reconcile.Queue
+	// IsLeader says whether this node is the one to reconcile.
+	IsLeader func() bool
+	// Version is this program's, for the status fields that name it.
+	Version string
+}
+
+// Service is all that can be asked of host networks.
+type Service struct {
+	config Config
+	store  *store.Store
+}
+
+// NewService returns the service, known to the catalog, the approvals and the queue.
+func NewService(config Config) *Service {
+	s := &Service{config: config, store: config.Store}
+	config.Catalog.AddKinds(s.kinds()...)
+	config.Catalog.AddApplier(applier{s})
+	config.Approvals.Handle(ApprovalKind, s.takeEffect)
+	s.runOnLeader("hosts", s.renderQueued, jobsTable, approval.Table)
+	return s
+}
