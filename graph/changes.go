@@ -11,6 +11,7 @@ import (
 	"holdfast/backend/audit"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/failover"
 	"holdfast/backend/identity"
 	"holdfast/backend/ipam"
 	"holdfast/backend/store"
@@ -31,6 +32,12 @@ var topics = map[string]model.Topic{
 	ipam.TemplatesTable: model.TopicHosts,
 	ipam.IPaddrsTable:   model.TopicHosts,
 	ipam.RolloutsTable:  model.TopicHosts,
+
+	failover.ControllersTable: model.TopicPlans,
+	failover.FailuresTable:    model.TopicPlans,
+	failover.PlansTable:       model.TopicPlans,
+	failover.StatusesTable:    model.TopicPlans,
+	failover.OperationsTable:  model.TopicPlans,
 }
 
 // calm is the least time between two messages, so that a busy node does not flood its consoles.

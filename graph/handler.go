@@ -27,6 +27,7 @@ import (
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/failover"
 	"holdfast/backend/fault"
 	"holdfast/backend/ipam"
 	"holdfast/backend/store"
@@ -45,6 +46,7 @@ type Config struct {
 	Audit     *audit.Trail
 	Catalog   *catalog.Catalog
 	Cluster   *cluster.Cluster
+	Failover  *failover.Service
 
 	ControlPlane *controlplane.Service
 	IPAM         *ipam.Service

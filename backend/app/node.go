@@ -153,15 +153,18 @@ func (n *Node) serve(listener net.Listener, parts *parts) error {
 	return nil
 }
 
-// Run waits until ctx ends or the node cannot go on, and closes the node.
-func (n *Node) Run(ctx context.Context) (err error) {
+// Run is Wait, and then Close.
+func (n *Node) Run(ctx context.Context) error { return errors.Join(n.Wait(ctx), n.Close()) }
+
+// Wait returns when ctx ends, or with an error when the node cannot go on.
+func (n *Node) Wait(ctx context.Context) (err error) {
 	select {
 	case <-ctx.Done():
 	case err = <-n.served:
 	case <-n.store.Failed():
 		err = fmt.Errorf("the node stopped, to keep its state whole: %w", n.store.Err())
 	}
-	return errors.Join(err, n.Close())
+	return err
 }
 
 // Close lets requests finish, stops the reconcilers and closes the data folder.

@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/failover"
 	"holdfast/backend/ipam"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/rest"
@@ -26,6 +27,7 @@ type parts struct {
 
 	controlPlane *controlplane.Service
 	ipam         *ipam.Service
+	failover     *failover.Service
 
 	// background tasks run, as identity.System, until the node stops.
 	background []func(context.Context)
@@ -44,6 +46,7 @@ func (n *Node) wire() (*parts, error) {
 	if err := n.wireControlPlane(p, queue); err != nil {
 		return nil, err
 	}
+	n.wireFailover(p, queue)
 
 	p.ipam = ipam.NewService(ipam.Config{
 		Store: n.store, Approvals: p.approvals, Catalog: p.catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
@@ -66,6 +69,7 @@ func (n *Node) routes(p *parts, closing <-chan struct{}) (http.Handler, error) {
 		Auth:      p.auth,
 		Catalog:   p.catalog,
 		Cluster:   n.cluster,
+		Failover:  p.failover,
 
 		ControlPlane: p.controlPlane,
 		IPAM:         p.ipam,
@@ -77,6 +81,7 @@ func (n *Node) routes(p *parts, closing <-chan struct{}) (http.Handler, error) {
 			Audit:     p.audit,
 			Catalog:   p.catalog,
 			Cluster:   n.cluster,
+			Failover:  p.failover,
 
 			ControlPlane: p.controlPlane,
 			IPAM:         p.ipam,

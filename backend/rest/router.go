@@ -16,6 +16,7 @@ import (
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/failover"
 	"holdfast/backend/fault"
 	"holdfast/backend/ipam"
 )
@@ -33,6 +34,7 @@ type Config struct {
 	Auth      *auth.Service
 	Catalog   *catalog.Catalog
 	Cluster   *cluster.Cluster
+	Failover  *failover.Service
 
 	ControlPlane *controlplane.Service
 	IPAM         *ipam.Service
@@ -64,6 +66,7 @@ func NewHandler(config Config) (http.Handler, error) {
 	api := s.newAPI(router, signedIn.Group(apiPrefix))
 	s.addCatalog(api)
 	s.addApprovals(api)
+	s.addPlans(api)
 	s.addAccount(api)
 	s.addControlPlane(api)
 	s.addHosts(api)

@@ -23,12 +23,15 @@ func main() {
 func (c *cli) root() *cobra.Command {
 	root := group("holdfast", "Keep a controller running, hosts addressed, and services active at exactly one site",
 		c.serve(),
+		c.demo(),
+		c.demoSite(),
 		c.apply(),
 		c.get(),
 		c.delete(),
 		c.controlPlane(),
 		c.host(),
 		c.approval(),
+		c.plan(),
 		c.console(),
 		c.version(),
 	)

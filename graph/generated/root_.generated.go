@@ -26,6 +26,7 @@ type Config = graphql.Config[ResolverRoot, DirectiveRoot, ComplexityRoot]
 
 type ResolverRoot interface {
 	Mutation() MutationResolver
+	Plan() PlanResolver
 	Query() QueryResolver
 	Subscription() SubscriptionResolver
 }
@@ -80,6 +81,26 @@ type ComplexityRoot struct {
 		PageInfo func(childComplexity int) int
 	}
 
+	Binding struct {
+		Capability func(childComplexity int) int
+		Class      func(childComplexity int) int
+		Controller func(childComplexity int) int
+		Detail     func(childComplexity int) int
+		ID         func(childComplexity int) int
+		Label      func(childComplexity int) int
+		PointsAt   func(childComplexity int) int
+		Required   func(childComplexity int) int
+		Resource   func(childComplexity int) int
+		Role       func(childComplexity int) int
+		State      func(childComplexity int) int
+	}
+
+	Capability struct {
+		Class func(childComplexity int) int
+		ID    func(childComplexity int) int
+		Roles func(childComplexity int) int
+	}
+
 	Change struct {
 		Action    func(childComplexity int) int
 		Diff      func(childComplexity int) int
@@ -116,6 +137,24 @@ type ComplexityRoot struct {
 		RestartCount       func(childComplexity int) int
 		RuntimeState       func(childComplexity int) int
 		Since              func(childComplexity int) int
+	}
+
+	Controller struct {
+		Capabilities func(childComplexity int) int
+		Category     func(childComplexity int) int
+		ID           func(childComplexity int) int
+		Plans        func(childComplexity int) int
+		Reach        func(childComplexity int) int
+		Reason       func(childComplexity int) int
+		Site         func(childComplexity int) int
+		State        func(childComplexity int) int
+		Type         func(childComplexity int) int
+		YAML         func(childComplexity int) int
+	}
+
+	Debt struct {
+		Since func(childComplexity int) int
+		Site  func(childComplexity int) int
 	}
 
 	Decision struct {
@@ -249,12 +288,23 @@ type ComplexityRoot struct {
 		Value func(childComplexity int) int
 	}
 
+	Move struct {
+		Effect  func(childComplexity int) int
+		Kind    func(childComplexity int) int
+		Refusal func(childComplexity int) int
+		Site    func(childComplexity int) int
+	}
+
 	Mutation struct {
+		AbortPlan    func(childComplexity int, id string) int
+		AdoptPlan    func(childComplexity int, id string, site string) int
 		Apply        func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string) int
 		Approve      func(childComplexity int, id string, acceptRisk bool, comment string) int
 		ApproveHost  func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
 		ApproveHosts func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string) int
 		Delete       func(childComplexity int, object catalog.Ref) int
+		FailOverPlan func(childComplexity int, id string, site string) int
+		FenceSite    func(childComplexity int, id string, site string) int
 		Reject       func(childComplexity int, id string, comment string) int
 		RollBackHost func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
 	}
@@ -267,9 +317,49 @@ type ComplexityRoot struct {
 		Version func(childComplexity int) int
 	}
 
+	Operation struct {
+		EndedAt   func(childComplexity int) int
+		From      func(childComplexity int) int
+		ID        func(childComplexity int) int
+		Kind      func(childComplexity int) int
+		Number    func(childComplexity int) int
+		Plan      func(childComplexity int) int
+		Reason    func(childComplexity int) int
+		Site      func(childComplexity int) int
+		StartedAt func(childComplexity int) int
+		StartedBy func(childComplexity int) int
+		State     func(childComplexity int) int
+		Timeline  func(childComplexity int) int
+	}
+
 	PageInfo struct {
 		EndCursor   func(childComplexity int) int
 		HasNextPage func(childComplexity int) int
+	}
+
+	Plan struct {
+		Attention   func(childComplexity int) int
+		Blocked     func(childComplexity int) int
+		Debts       func(childComplexity int) int
+		DisplayName func(childComplexity int) int
+		Epoch       func(childComplexity int) int
+		ID          func(childComplexity int) int
+		Moves       func(childComplexity int) int
+		Operation   func(childComplexity int) int
+		Operations  func(childComplexity int, first int) int
+		Owner       func(childComplexity int) int
+		Protects    func(childComplexity int) int
+		Services    func(childComplexity int) int
+		Sites       func(childComplexity int) int
+		State       func(childComplexity int) int
+		YAML        func(childComplexity int) int
+	}
+
+	PlanSite struct {
+		Bindings func(childComplexity int) int
+		Instance func(childComplexity int) int
+		Site     func(childComplexity int) int
+		State    func(childComplexity int) int
 	}
 
 	Problem struct {
@@ -296,6 +386,8 @@ type ComplexityRoot struct {
 		ContainerEngine func(childComplexity int) int
 		ControlPlane    func(childComplexity int, node string) int
 		ControlPlanes   func(childComplexity int) int
+		Controller      func(childComplexity int, id string) int
+		Controllers     func(childComplexity int) int
 		Host            func(childComplexity int, namespace string, name string) int
 		HostCounts      func(childComplexity int) int
 		HostHistory     func(childComplexity int, namespace string, name string) int
@@ -304,6 +396,8 @@ type ComplexityRoot struct {
 		L2Templates     func(childComplexity int, namespace string) int
 		Me              func(childComplexity int) int
 		Nodes           func(childComplexity int) int
+		Plan            func(childComplexity int, id string) int
+		Plans           func(childComplexity int) int
 		Progress        func(childComplexity int, objects []*catalog.Ref) int
 		Subnet          func(childComplexity int, namespace string, name string) int
 		SubnetAddresses func(childComplexity int, namespace string, name string, first int, after *string) int
@@ -341,6 +435,12 @@ type ComplexityRoot struct {
 
 	Subscription struct {
 		Changes func(childComplexity int) int
+	}
+
+	TimelineEntry struct {
+		Text    func(childComplexity int) int
+		Time    func(childComplexity int) int
+		Trouble func(childComplexity int) int
 	}
 }
 
@@ -549,6 +649,92 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.AuditRecordPage.PageInfo(childComplexity), true
 
+	case "Binding.capability":
+		if e.ComplexityRoot.Binding.Capability == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Capability(childComplexity), true
+	case "Binding.class":
+		if e.ComplexityRoot.Binding.Class == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Class(childComplexity), true
+	case "Binding.controller":
+		if e.ComplexityRoot.Binding.Controller == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Controller(childComplexity), true
+	case "Binding.detail":
+		if e.ComplexityRoot.Binding.Detail == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Detail(childComplexity), true
+	case "Binding.id":
+		if e.ComplexityRoot.Binding.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.ID(childComplexity), true
+	case "Binding.label":
+		if e.ComplexityRoot.Binding.Label == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Label(childComplexity), true
+	case "Binding.pointsAt":
+		if e.ComplexityRoot.Binding.PointsAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.PointsAt(childComplexity), true
+	case "Binding.required":
+		if e.ComplexityRoot.Binding.Required == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Required(childComplexity), true
+	case "Binding.resource":
+		if e.ComplexityRoot.Binding.Resource == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Resource(childComplexity), true
+	case "Binding.role":
+		if e.ComplexityRoot.Binding.Role == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Role(childComplexity), true
+	case "Binding.state":
+		if e.ComplexityRoot.Binding.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.State(childComplexity), true
+
+	case "Capability.class":
+		if e.ComplexityRoot.Capability.Class == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Capability.Class(childComplexity), true
+	case "Capability.id":
+		if e.ComplexityRoot.Capability.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Capability.ID(childComplexity), true
+	case "Capability.roles":
+		if e.ComplexityRoot.Capability.Roles == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Capability.Roles(childComplexity), true
+
 	case "Change.action":
 		if e.ComplexityRoot.Change.Action == nil {
 			break
@@ -725,6 +911,80 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControlPlane.Since(childComplexity), true
+
+	case "Controller.capabilities":
+		if e.ComplexityRoot.Controller.Capabilities == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Capabilities(childComplexity), true
+	case "Controller.category":
+		if e.ComplexityRoot.Controller.Category == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Category(childComplexity), true
+	case "Controller.id":
+		if e.ComplexityRoot.Controller.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.ID(childComplexity), true
+	case "Controller.plans":
+		if e.ComplexityRoot.Controller.Plans == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Plans(childComplexity), true
+	case "Controller.reach":
+		if e.ComplexityRoot.Controller.Reach == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Reach(childComplexity), true
+	case "Controller.reason":
+		if e.ComplexityRoot.Controller.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Reason(childComplexity), true
+	case "Controller.site":
+		if e.ComplexityRoot.Controller.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Site(childComplexity), true
+	case "Controller.state":
+		if e.ComplexityRoot.Controller.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.State(childComplexity), true
+	case "Controller.type":
+		if e.ComplexityRoot.Controller.Type == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Type(childComplexity), true
+	case "Controller.yaml":
+		if e.ComplexityRoot.Controller.YAML == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.YAML(childComplexity), true
+
+	case "Debt.since":
+		if e.ComplexityRoot.Debt.Since == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Debt.Since(childComplexity), true
+	case "Debt.site":
+		if e.ComplexityRoot.Debt.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Debt.Site(childComplexity), true
 
 	case "Decision.at":
 		if e.ComplexityRoot.Decision.At == nil {
@@ -1223,6 +1483,53 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Label.Value(childComplexity), true
 
+	case "Move.effect":
+		if e.ComplexityRoot.Move.Effect == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Move.Effect(childComplexity), true
+	case "Move.kind":
+		if e.ComplexityRoot.Move.Kind == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Move.Kind(childComplexity), true
+	case "Move.refusal":
+		if e.ComplexityRoot.Move.Refusal == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Move.Refusal(childComplexity), true
+	case "Move.site":
+		if e.ComplexityRoot.Move.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Move.Site(childComplexity), true
+
+	case "Mutation.abortPlan":
+		if e.ComplexityRoot.Mutation.AbortPlan == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_abortPlan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.AbortPlan(childComplexity, args["id"].(string)), true
+	case "Mutation.adoptPlan":
+		if e.ComplexityRoot.Mutation.AdoptPlan == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_adoptPlan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.AdoptPlan(childComplexity, args["id"].(string), args["site"].(string)), true
 	case "Mutation.apply":
 		if e.ComplexityRoot.Mutation.Apply == nil {
 			break
@@ -1278,6 +1585,28 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Delete(childComplexity, args["object"].(catalog.Ref)), true
+	case "Mutation.failOverPlan":
+		if e.ComplexityRoot.Mutation.FailOverPlan == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_failOverPlan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.FailOverPlan(childComplexity, args["id"].(string), args["site"].(string)), true
+	case "Mutation.fenceSite":
+		if e.ComplexityRoot.Mutation.FenceSite == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_fenceSite_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.FenceSite(childComplexity, args["id"].(string), args["site"].(string)), true
 	case "Mutation.reject":
 		if e.ComplexityRoot.Mutation.Reject == nil {
 			break
@@ -1332,6 +1661,79 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Node.Version(childComplexity), true
 
+	case "Operation.endedAt":
+		if e.ComplexityRoot.Operation.EndedAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.EndedAt(childComplexity), true
+	case "Operation.from":
+		if e.ComplexityRoot.Operation.From == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.From(childComplexity), true
+	case "Operation.id":
+		if e.ComplexityRoot.Operation.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.ID(childComplexity), true
+	case "Operation.kind":
+		if e.ComplexityRoot.Operation.Kind == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Kind(childComplexity), true
+	case "Operation.number":
+		if e.ComplexityRoot.Operation.Number == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Number(childComplexity), true
+	case "Operation.plan":
+		if e.ComplexityRoot.Operation.Plan == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Plan(childComplexity), true
+	case "Operation.reason":
+		if e.ComplexityRoot.Operation.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Reason(childComplexity), true
+	case "Operation.site":
+		if e.ComplexityRoot.Operation.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Site(childComplexity), true
+	case "Operation.startedAt":
+		if e.ComplexityRoot.Operation.StartedAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.StartedAt(childComplexity), true
+	case "Operation.startedBy":
+		if e.ComplexityRoot.Operation.StartedBy == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.StartedBy(childComplexity), true
+	case "Operation.state":
+		if e.ComplexityRoot.Operation.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.State(childComplexity), true
+	case "Operation.timeline":
+		if e.ComplexityRoot.Operation.Timeline == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Timeline(childComplexity), true
+
 	case "PageInfo.endCursor":
 		if e.ComplexityRoot.PageInfo.EndCursor == nil {
 			break
@@ -1344,6 +1746,127 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.PageInfo.HasNextPage(childComplexity), true
+
+	case "Plan.attention":
+		if e.ComplexityRoot.Plan.Attention == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Attention(childComplexity), true
+	case "Plan.blocked":
+		if e.ComplexityRoot.Plan.Blocked == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Blocked(childComplexity), true
+	case "Plan.debts":
+		if e.ComplexityRoot.Plan.Debts == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Debts(childComplexity), true
+	case "Plan.displayName":
+		if e.ComplexityRoot.Plan.DisplayName == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.DisplayName(childComplexity), true
+	case "Plan.epoch":
+		if e.ComplexityRoot.Plan.Epoch == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Epoch(childComplexity), true
+	case "Plan.id":
+		if e.ComplexityRoot.Plan.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.ID(childComplexity), true
+	case "Plan.moves":
+		if e.ComplexityRoot.Plan.Moves == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Moves(childComplexity), true
+	case "Plan.operation":
+		if e.ComplexityRoot.Plan.Operation == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Operation(childComplexity), true
+	case "Plan.operations":
+		if e.ComplexityRoot.Plan.Operations == nil {
+			break
+		}
+
+		args, err := ec.field_Plan_operations_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Plan.Operations(childComplexity, args["first"].(int)), true
+	case "Plan.owner":
+		if e.ComplexityRoot.Plan.Owner == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Owner(childComplexity), true
+	case "Plan.protects":
+		if e.ComplexityRoot.Plan.Protects == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Protects(childComplexity), true
+	case "Plan.services":
+		if e.ComplexityRoot.Plan.Services == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Services(childComplexity), true
+	case "Plan.sites":
+		if e.ComplexityRoot.Plan.Sites == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Sites(childComplexity), true
+	case "Plan.state":
+		if e.ComplexityRoot.Plan.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.State(childComplexity), true
+	case "Plan.yaml":
+		if e.ComplexityRoot.Plan.YAML == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.YAML(childComplexity), true
+
+	case "PlanSite.bindings":
+		if e.ComplexityRoot.PlanSite.Bindings == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.Bindings(childComplexity), true
+	case "PlanSite.instance":
+		if e.ComplexityRoot.PlanSite.Instance == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.Instance(childComplexity), true
+	case "PlanSite.site":
+		if e.ComplexityRoot.PlanSite.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.Site(childComplexity), true
+	case "PlanSite.state":
+		if e.ComplexityRoot.PlanSite.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.State(childComplexity), true
 
 	case "Problem.column":
 		if e.ComplexityRoot.Problem.Column == nil {
@@ -1469,6 +1992,23 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.ControlPlanes(childComplexity), true
+	case "Query.controller":
+		if e.ComplexityRoot.Query.Controller == nil {
+			break
+		}
+
+		args, err := ec.field_Query_controller_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Controller(childComplexity, args["id"].(string)), true
+	case "Query.controllers":
+		if e.ComplexityRoot.Query.Controllers == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Controllers(childComplexity), true
 	case "Query.host":
 		if e.ComplexityRoot.Query.Host == nil {
 			break
@@ -1543,6 +2083,23 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Nodes(childComplexity), true
+	case "Query.plan":
+		if e.ComplexityRoot.Query.Plan == nil {
+			break
+		}
+
+		args, err := ec.field_Query_plan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Plan(childComplexity, args["id"].(string)), true
+	case "Query.plans":
+		if e.ComplexityRoot.Query.Plans == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Plans(childComplexity), true
 	case "Query.progress":
 		if e.ComplexityRoot.Query.Progress == nil {
 			break
@@ -1739,6 +2296,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Subscription.Changes(childComplexity), true
+
+	case "TimelineEntry.text":
+		if e.ComplexityRoot.TimelineEntry.Text == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TimelineEntry.Text(childComplexity), true
+	case "TimelineEntry.time":
+		if e.ComplexityRoot.TimelineEntry.Time == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TimelineEntry.Time(childComplexity), true
+	case "TimelineEntry.trouble":
+		if e.ComplexityRoot.TimelineEntry.Trouble == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TimelineEntry.Trouble(childComplexity), true
 
 	}
 	return 0, false
@@ -2110,6 +2686,197 @@ type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus
   version: String!
   "Why it is not available and what to do about it, or empty."
   problem: String!
+}
+`, BuiltIn: false},
+	{Name: "../failover.graphqls", Input: `extend type Query {
+  "The availability plans, by id."
+  plans: [Plan!]!
+  plan(id: ID!): Plan
+  "The controllers that plans may call, by id."
+  controllers: [Controller!]!
+  controller(id: ID!): Controller
+}
+
+extend type Mutation {
+  "Names the owner of a new plan. It fences nothing: every other site must be verified fenced or standby."
+  adoptPlan(id: ID!, site: String!): Operation!
+  "Fences the owner, verifies that, promotes the site and moves the services. It takes the place of a blocked operation."
+  failOverPlan(id: ID!, site: String!): Operation!
+  "Fences a site that does not own the plan."
+  fenceSite(id: ID!, site: String!): Operation!
+  "Gives up a failover that has not changed the owner yet, and restores that owner."
+  abortPlan(id: ID!): Operation!
+}
+
+"Keeps one resource active at exactly one site."
+type Plan @goModel(model: "holdfast/backend/failover.PlanView") {
+  id: ID!
+  "The id, if the plan has no other name."
+  displayName: String!
+  protects: String!
+  state: PlanState!
+  "The site that owns the plan. Empty until one is adopted."
+  owner: String!
+  "Rises with each change of ownership."
+  epoch: Int!
+  "Why the plan is BLOCKED. Otherwise empty."
+  blocked: String!
+  sites: [PlanSite!]!
+  services: [Binding!]!
+  debts: [Debt!]!
+  "What needs a person, apart from being blocked."
+  attention: [String!]!
+  "The running operation, or else the last."
+  operation: Operation
+  "The operations, newest first. The last 50 are kept."
+  operations(first: Int! = 10): [Operation!]! @goField(forceResolver: true)
+  "Every operation that can be asked for, with what it would do or why it would be refused."
+  moves: [Move!]!
+  "The plan's configuration, as a document that applies."
+  yaml: String!
+}
+
+enum PlanState @goModel(model: "holdfast/backend/failover/engine.State") {
+  "No owner is adopted yet. The plan only observes."
+  INITIALIZING @goEnum(value: "holdfast/backend/failover/engine.Initializing")
+  ACTIVE @goEnum(value: "holdfast/backend/failover/engine.Active")
+  FAILING_OVER @goEnum(value: "holdfast/backend/failover/engine.FailingOver")
+  "An operation cannot go on safely. It keeps trying."
+  BLOCKED @goEnum(value: "holdfast/backend/failover/engine.Blocked")
+}
+
+type PlanSite @goModel(model: "holdfast/backend/failover.SiteView") {
+  site: String!
+  "The id of the plan's instance there."
+  instance: String!
+  state: SiteState!
+  bindings: [Binding!]!
+}
+
+enum SiteState @goModel(model: "holdfast/backend/failover/engine.SiteState") {
+  OWNER @goEnum(value: "holdfast/backend/failover/engine.Owner")
+  STANDBY @goEnum(value: "holdfast/backend/failover/engine.Standby")
+  FENCING @goEnum(value: "holdfast/backend/failover/engine.SiteFencing")
+  FENCED @goEnum(value: "holdfast/backend/failover/engine.SiteFenced")
+  "Neither verified fenced nor verified standby."
+  UNPROVEN @goEnum(value: "holdfast/backend/failover/engine.Unproven")
+}
+
+"A controller's capability, bound to a resource."
+type Binding @goModel(model: "holdfast/backend/failover.BindingView") {
+  id: ID!
+  label: String!
+  "` + "`" + `fence` + "`" + `, ` + "`" + `switchover` + "`" + `, ` + "`" + `readiness` + "`" + ` or ` + "`" + `service` + "`" + `."
+  role: String!
+  controller: String!
+  capability: String!
+  resource: String!
+  "Whether a failover must verify this fence."
+  required: Boolean!
+  "For a fence: ` + "`" + `compute` + "`" + `, ` + "`" + `network` + "`" + `, ` + "`" + `resource` + "`" + ` or ` + "`" + `application` + "`" + `."
+  class: String!
+  """
+  A fence is UNFENCED, FENCING, FENCED or FAILED; a switchover binding ACTIVE, STANDBY or STOPPED;
+  a readiness binding READY or NOT_READY; a service POINTED. Any may be UNKNOWN.
+  """
+  state: String!
+  "What the controller said when the state last changed."
+  detail: String!
+  "The site that a service points at."
+  pointsAt: String!
+}
+
+"A fence that a site owes. Holdfast keeps trying it."
+type Debt @goModel(model: "holdfast/backend/failover/engine.Debt") {
+  site: String!
+  since: Time!
+}
+
+type Move @goModel(model: "holdfast/backend/failover.Move") {
+  kind: OperationKind!
+  "Empty for ABORT."
+  site: String!
+  "What it would stop and start."
+  effect: String!
+  "Why it would be refused now. Empty if it would not."
+  refusal: String!
+}
+
+type Operation @goModel(model: "holdfast/backend/failover.Operation") {
+  id: ID!
+  plan: String!
+  "Counts the plan's operations, from 1."
+  number: Int!
+  kind: OperationKind!
+  "The site that it promotes, fences or restores."
+  site: String!
+  "The owner when it began."
+  from: String!
+  state: OperationState!
+  "Why it is blocked, failed or was superseded."
+  reason: String!
+  startedBy: String!
+  startedAt: Time!
+  endedAt: Time
+  timeline: [TimelineEntry!]!
+}
+
+enum OperationKind @goModel(model: "holdfast/backend/failover/engine.Kind") {
+  ADOPT @goEnum(value: "holdfast/backend/failover/engine.Adopt")
+  FAILOVER @goEnum(value: "holdfast/backend/failover/engine.Failover")
+  FENCE @goEnum(value: "holdfast/backend/failover/engine.Fence")
+  ABORT @goEnum(value: "holdfast/backend/failover/engine.Abort")
+}
+
+enum OperationState @goModel(model: "holdfast/backend/failover.OperationState") {
+  RUNNING @goEnum(value: "holdfast/backend/failover.Running")
+  "It cannot go on safely, and keeps trying."
+  BLOCKED @goEnum(value: "holdfast/backend/failover.Blocked")
+  DONE @goEnum(value: "holdfast/backend/failover.Done")
+  "It ended without changing the owner."
+  FAILED @goEnum(value: "holdfast/backend/failover.Failed")
+  "A later operation took its place."
+  SUPERSEDED @goEnum(value: "holdfast/backend/failover.Superseded")
+}
+
+type TimelineEntry @goModel(model: "holdfast/backend/failover.Entry") {
+  time: Time!
+  text: String!
+  "Whether it tells of something that went wrong."
+  trouble: Boolean!
+}
+
+"Something that plans call to fence, promote or move a service."
+type Controller @goModel(model: "holdfast/backend/failover.ControllerView") {
+  id: ID!
+  "` + "`" + `infrastructure` + "`" + ` or ` + "`" + `application` + "`" + `."
+  category: String!
+  type: String!
+  site: String!
+  "Further sites whose nodes may call it."
+  reach: [String!]!
+  state: ControllerState!
+  "Why it is FAILING."
+  reason: String!
+  "The capabilities that it enables."
+  capabilities: [Capability!]!
+  "The ids of the plans that use it."
+  plans: [String!]!
+  "The controller's configuration, as a document that applies."
+  yaml: String!
+}
+
+enum ControllerState @goModel(model: "holdfast/backend/failover.ControllerState") {
+  READY @goEnum(value: "holdfast/backend/failover.ControllerReady")
+  "It does not answer, or its manifest has changed."
+  FAILING @goEnum(value: "holdfast/backend/failover.ControllerFailing")
+  DISABLED @goEnum(value: "holdfast/backend/failover.ControllerDisabled")
+}
+
+type Capability @goModel(model: "holdfast/backend/failover.CapabilityView") {
+  id: ID!
+  roles: [String!]!
+  class: String!
 }
 `, BuiltIn: false},
 	{Name: "../ipam.graphqls", Input: `extend type Query {
@@ -2558,6 +3325,46 @@ func (ec *executionContext) childFields_AuditRecordPage(ctx context.Context, fie
 	return nil, fmt.Errorf("no field named %q was found under type AuditRecordPage", field.Name)
 }
 
+func (ec *executionContext) childFields_Binding(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Binding_id(ctx, field)
+	case "label":
+		return ec.fieldContext_Binding_label(ctx, field)
+	case "role":
+		return ec.fieldContext_Binding_role(ctx, field)
+	case "controller":
+		return ec.fieldContext_Binding_controller(ctx, field)
+	case "capability":
+		return ec.fieldContext_Binding_capability(ctx, field)
+	case "resource":
+		return ec.fieldContext_Binding_resource(ctx, field)
+	case "required":
+		return ec.fieldContext_Binding_required(ctx, field)
+	case "class":
+		return ec.fieldContext_Binding_class(ctx, field)
+	case "state":
+		return ec.fieldContext_Binding_state(ctx, field)
+	case "detail":
+		return ec.fieldContext_Binding_detail(ctx, field)
+	case "pointsAt":
+		return ec.fieldContext_Binding_pointsAt(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Binding", field.Name)
+}
+
+func (ec *executionContext) childFields_Capability(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Capability_id(ctx, field)
+	case "roles":
+		return ec.fieldContext_Capability_roles(ctx, field)
+	case "class":
+		return ec.fieldContext_Capability_class(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Capability", field.Name)
+}
+
 func (ec *executionContext) childFields_Change(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "kind":
@@ -2632,6 +3439,42 @@ func (ec *executionContext) childFields_ControlPlane(ctx context.Context, field 
 		return ec.fieldContext_ControlPlane_activeImage(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ControlPlane", field.Name)
+}
+
+func (ec *executionContext) childFields_Controller(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Controller_id(ctx, field)
+	case "category":
+		return ec.fieldContext_Controller_category(ctx, field)
+	case "type":
+		return ec.fieldContext_Controller_type(ctx, field)
+	case "site":
+		return ec.fieldContext_Controller_site(ctx, field)
+	case "reach":
+		return ec.fieldContext_Controller_reach(ctx, field)
+	case "state":
+		return ec.fieldContext_Controller_state(ctx, field)
+	case "reason":
+		return ec.fieldContext_Controller_reason(ctx, field)
+	case "capabilities":
+		return ec.fieldContext_Controller_capabilities(ctx, field)
+	case "plans":
+		return ec.fieldContext_Controller_plans(ctx, field)
+	case "yaml":
+		return ec.fieldContext_Controller_yaml(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Controller", field.Name)
+}
+
+func (ec *executionContext) childFields_Debt(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "site":
+		return ec.fieldContext_Debt_site(ctx, field)
+	case "since":
+		return ec.fieldContext_Debt_since(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Debt", field.Name)
 }
 
 func (ec *executionContext) childFields_Decision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -2896,6 +3739,20 @@ func (ec *executionContext) childFields_Label(ctx context.Context, field graphql
 	return nil, fmt.Errorf("no field named %q was found under type Label", field.Name)
 }
 
+func (ec *executionContext) childFields_Move(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "kind":
+		return ec.fieldContext_Move_kind(ctx, field)
+	case "site":
+		return ec.fieldContext_Move_site(ctx, field)
+	case "effect":
+		return ec.fieldContext_Move_effect(ctx, field)
+	case "refusal":
+		return ec.fieldContext_Move_refusal(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Move", field.Name)
+}
+
 func (ec *executionContext) childFields_Node(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "name":
@@ -2912,6 +3769,36 @@ func (ec *executionContext) childFields_Node(ctx context.Context, field graphql.
 	return nil, fmt.Errorf("no field named %q was found under type Node", field.Name)
 }
 
+func (ec *executionContext) childFields_Operation(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Operation_id(ctx, field)
+	case "plan":
+		return ec.fieldContext_Operation_plan(ctx, field)
+	case "number":
+		return ec.fieldContext_Operation_number(ctx, field)
+	case "kind":
+		return ec.fieldContext_Operation_kind(ctx, field)
+	case "site":
+		return ec.fieldContext_Operation_site(ctx, field)
+	case "from":
+		return ec.fieldContext_Operation_from(ctx, field)
+	case "state":
+		return ec.fieldContext_Operation_state(ctx, field)
+	case "reason":
+		return ec.fieldContext_Operation_reason(ctx, field)
+	case "startedBy":
+		return ec.fieldContext_Operation_startedBy(ctx, field)
+	case "startedAt":
+		return ec.fieldContext_Operation_startedAt(ctx, field)
+	case "endedAt":
+		return ec.fieldContext_Operation_endedAt(ctx, field)
+	case "timeline":
+		return ec.fieldContext_Operation_timeline(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Operation", field.Name)
+}
+
 func (ec *executionContext) childFields_PageInfo(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "hasNextPage":
@@ -2920,6 +3807,56 @@ func (ec *executionContext) childFields_PageInfo(ctx context.Context, field grap
 		return ec.fieldContext_PageInfo_endCursor(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type PageInfo", field.Name)
+}
+
+func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Plan_id(ctx, field)
+	case "displayName":
+		return ec.fieldContext_Plan_displayName(ctx, field)
+	case "protects":
+		return ec.fieldContext_Plan_protects(ctx, field)
+	case "state":
+		return ec.fieldContext_Plan_state(ctx, field)
+	case "owner":
+		return ec.fieldContext_Plan_owner(ctx, field)
+	case "epoch":
+		return ec.fieldContext_Plan_epoch(ctx, field)
+	case "blocked":
+		return ec.fieldContext_Plan_blocked(ctx, field)
+	case "sites":
+		return ec.fieldContext_Plan_sites(ctx, field)
+	case "services":
+		return ec.fieldContext_Plan_services(ctx, field)
+	case "debts":
+		return ec.fieldContext_Plan_debts(ctx, field)
+	case "attention":
+		return ec.fieldContext_Plan_attention(ctx, field)
+	case "operation":
+		return ec.fieldContext_Plan_operation(ctx, field)
+	case "operations":
+		return ec.fieldContext_Plan_operations(ctx, field)
+	case "moves":
+		return ec.fieldContext_Plan_moves(ctx, field)
+	case "yaml":
+		return ec.fieldContext_Plan_yaml(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Plan", field.Name)
+}
+
+func (ec *executionContext) childFields_PlanSite(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "site":
+		return ec.fieldContext_PlanSite_site(ctx, field)
+	case "instance":
+		return ec.fieldContext_PlanSite_instance(ctx, field)
+	case "state":
+		return ec.fieldContext_PlanSite_state(ctx, field)
+	case "bindings":
+		return ec.fieldContext_PlanSite_bindings(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type PlanSite", field.Name)
 }
 
 func (ec *executionContext) childFields_Problem(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -3010,6 +3947,18 @@ func (ec *executionContext) childFields_SubnetPool(ctx context.Context, field gr
 		return ec.fieldContext_SubnetPool_manifest(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type SubnetPool", field.Name)
+}
+
+func (ec *executionContext) childFields_TimelineEntry(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "time":
+		return ec.fieldContext_TimelineEntry_time(ctx, field)
+	case "text":
+		return ec.fieldContext_TimelineEntry_text(ctx, field)
+	case "trouble":
+		return ec.fieldContext_TimelineEntry_trouble(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type TimelineEntry", field.Name)
 }
 
 func (ec *executionContext) childFields___Directive(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -1,0 +1,101 @@
+package lab
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"strings"
+
+	"holdfast/backend/driver"
+)
+
+// host is one site's machine: a process, with a power switch.
+type host struct {
+	command []string
+	// stuck makes the switch accept a power-off and stay on, as a faulty BMC does.
+	stuck bool
+
+	process *exec.Cmd
+	exited  chan struct{}
+	url     string
+}
+
+func (h *host) isOn() bool {
+	select {
+	case <-h.exited:
+		return false
+	default:
+		return h.process != nil
+	}
+}
+
+func (h *host) powerOn() error {
+	if h.isOn() {
+		return nil
+	}
+	process := exec.Command(h.command[0], h.command[1:]...)
+	// The pipe is never written to. It closes when this process ends, however that happens.
+	if _, err := process.StdinPipe(); err != nil {
+		return err
+	}
+	out, err := process.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := process.Start(); err != nil {
+		return err
+	}
+	url, err := bufio.NewReader(out).ReadString('\n')
+	exited := make(chan struct{})
+	go func() {
+		_ = process.Wait()
+		close(exited)
+	}()
+	h.process, h.exited, h.url = process, exited, strings.TrimSpace(url)
+	return err
+}
+
+func (h *host) powerOff() {
+	if h.isOn() {
+		_ = h.process.Process.Kill()
+		<-h.exited
+	}
+}
+
+func (h *host) power(action driver.Action) (driver.Answer, error) {
+	var err error
+	switch {
+	case action == driver.Unfence:
+		err = h.powerOn()
+	case action == driver.Fence && !h.stuck:
+		h.powerOff()
+	}
+	if h.isOn() {
+		return driver.Answer{State: driver.Unfenced, Detail: fmt.Sprintf("process %d is running", h.process.Process.Pid)}, err
+	}
+	return driver.Answer{State: driver.Fenced, Detail: "no process is running"}, err
+}
+
+func (h *host) role(ctx context.Context, action driver.Action) (driver.Answer, error) {
+	if !h.isOn() {
+		return driver.Answer{State: driver.Stopped}, nil
+	}
+	method := http.MethodGet
+	if action == driver.Promote {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, h.url+"/role", nil)
+	if err != nil {
+		return driver.Answer{}, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return driver.Answer{}, err
+	}
+	defer response.Body.Close()
+	state, err := io.ReadAll(response.Body)
+	return driver.Answer{State: driver.State(state)}, err
+}

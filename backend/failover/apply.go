@@ -1,0 +1,212 @@
+package failover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/driver"
+	"holdfast/backend/failover/engine"
+	"holdfast/backend/manifest"
+	"holdfast/backend/store"
+)
+
+// Applier returns the service as the catalog's taker of controllers and plans.
+func (s *Service) Applier() catalog.Applier { return applier{s} }
+
+type applier struct{ *Service }
+
+func (applier) Kinds() []string {
+	return []string{manifest.KindConfiguration, kindPlan, kindController}
+}
+
+func (a applier) Prepare(ctx context.Context, documents []*manifest.Document, options catalog.Options) (catalog.Stage, error) {
+	staged := staging{entries: readEntries(documents), force: options.Force}
+	var err error
+	if staged.manifests, err = a.register(ctx, staged.controllers, options.Force); err != nil {
+		return nil, err
+	}
+	// A rehearsal, so that the problems that need the stored state come out with all the others.
+	err = a.store.DryRun(ctx, func(tx *store.Tx) error {
+		_, err := staged.stage(tx)
+		return err
+	})
+	if slices.ContainsFunc(documents, func(d *manifest.Document) bool { return len(d.Problems) > 0 }) {
+		err = nil // such as a row with no id
+	}
+	return staged.stage, err
+}
+
+func (a applier) Progress(ctx context.Context, refs []catalog.Ref) ([]catalog.Progress, error) {
+	all := make([]catalog.Progress, len(refs))
+	for i, ref := range refs {
+		all[i] = catalog.Progress{Ref: ref, Phase: catalog.Ready}
+		var err error
+		if ref.Kind == kindPlan {
+			var status *statusRow
+			if status, err = readStatus(a.store.Reader(ctx), ref.Name); err == nil && status.Status.Owner == "" {
+				all[i].Message = fmt.Sprintf("it has no owner yet; name one with `holdfast plan adopt %s --site SITE`", ref.Name)
+			}
+		} else {
+			var failure *failureRow
+			if failure, err = store.Get[failureRow](a.store.Reader(ctx), ref.Name); failure != nil {
+				all[i].Phase, all[i].Message = catalog.Failed, failure.Reason
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// staging is one apply on its way into the store.
+type staging struct {
+	entries
+	manifests map[string]*driver.Manifest
+	force     bool
+}
+
+func (a staging) stage(tx *store.Tx) (changes []catalog.Change, err error) {
+	tx.Guard(configGuard)
+	controllers, err := readControllers(tx.Peek())
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range a.controllers {
+		changes = append(changes, a.stageController(tx, entry, controllers))
+	}
+	stored, err := store.Select[planRow](tx.Peek(), nil)
+	if err != nil {
+		return nil, err
+	}
+	fences := fenceOwners{}
+	for _, plan := range stored {
+		if !slices.ContainsFunc(a.plans, func(entry planEntry) bool { return entry.config.ID == plan.ID }) {
+			a.restagePlan(tx, plan, controllers)
+			fences.note(plan.ID, plan.Resolved)
+		}
+	}
+	for _, entry := range a.plans {
+		resolved := resolvePlan(entry.at, &entry.config, controllers)
+		fences.claim(entry.at, entry.config.ID, resolved)
+		changes = append(changes, a.stagePlan(tx, entry, resolved))
+	}
+	return changes, nil
+}
+
+func (a staging) stageController(tx *store.Tx, entry controllerEntry, controllers map[string]*controllerRow) catalog.Change {
+	id := entry.config.ID
+	stored, change := controllers[id], catalog.Change{Ref: controllerRef(id), Action: catalog.Created}
+	if entry.equals(stored) && !a.force {
+		change.Action = catalog.Unchanged
+		return change
+	}
+	row := &controllerRow{Row: store.Row{ID: id}, Category: entry.category, Config: entry.config, Manifest: a.manifests[id]}
+	var before *ControllerConfig
+	if stored != nil {
+		before, change.Action = &stored.Config, catalog.Updated
+		if !entry.config.enabled() {
+			row.Manifest = stored.Manifest
+		} else if stored.Manifest != nil && !manifest.Equal(stored.Manifest, row.Manifest) {
+			change.Notes = append(change.Notes, "It serves another manifest than before, and that one is pinned now.")
+		}
+	}
+	if row.Manifest == nil && entry.config.enabled() && len(entry.at.document.Problems) == 0 {
+		entry.at.problem("someone else changed this controller just now; apply it again")
+	}
+	var err error
+	change.Diff, err = manifest.Diff(before, &entry.config)
+	tx.Fail(err)
+	tx.Put(row)
+	tx.Delete(&failureRow{Row: store.Row{ID: id}})
+	controllers[id] = row
+	return change
+}
+
+// restagePlan checks that a plan outside the apply still works with the controllers in it.
+func (a staging) restagePlan(tx *store.Tx, plan *planRow, controllers map[string]*controllerRow) {
+	used := slices.IndexFunc(a.controllers, func(entry controllerEntry) bool { return plan.Config.uses(entry.config.ID) })
+	if used < 0 {
+		return
+	}
+	blame := place{stored: func(path, message string) {
+		a.controllers[used].at.problem("this apply would break plan %s, at its %s: %s", plan.ID, path, message)
+	}}
+	if resolved := resolvePlan(blame, &plan.Config, controllers); !manifest.Equal(resolved, plan.Resolved) {
+		plan.Resolved = resolved
+		tx.Put(plan)
+	}
+}
+
+func (a staging) stagePlan(tx *store.Tx, entry planEntry, resolved *engine.Plan) catalog.Change {
+	id := entry.config.ID
+	change := catalog.Change{Ref: planRef(id), Action: catalog.Created}
+	stored, errPlan := store.Get[planRow](tx, id)
+	var before *PlanConfig
+	if stored != nil {
+		before, change.Action = &stored.Config, catalog.Updated
+		if manifest.Equal(before, &entry.config) && !a.force {
+			change.Action = catalog.Unchanged
+		}
+	}
+	if change.Action == catalog.Unchanged && manifest.Equal(stored.Resolved, resolved) {
+		return change
+	}
+	status, errStatus := readStatus(tx, id)
+	checkKeptSites(entry.at.key("sites"), status.Status, resolved)
+	if op := status.Status.Operation; op != nil {
+		change.Notes = append(change.Notes, fmt.Sprintf("Meanwhile %s keeps the configuration that it started with.", op))
+	}
+	var errDiff error
+	change.Diff, errDiff = manifest.Diff(before, &entry.config)
+	tx.Fail(errors.Join(errPlan, errStatus, errDiff))
+	tx.Put(&planRow{Row: store.Row{ID: id}, Config: entry.config, Resolved: resolved})
+	return change
+}
+
+// checkKeptSites keeps an edit from hiding a site that may be active.
+func checkKeptSites(at place, status engine.Status, plan *engine.Plan) {
+	for _, site := range status.Sites {
+		switch _, kept := plan.Site(site.Site); {
+		case kept:
+		case site.Site == status.Owner:
+			at.problem("site %s owns the plan, so it must stay; fail over first", site.Site)
+		case status.Operation != nil:
+			at.problem("site %s must stay until %s has ended", site.Site, status.Operation)
+		case status.Owes(site.Site) || site.Drift != "":
+			at.problem("site %s may be active, so it must stay; fence it first", site.Site)
+		}
+	}
+}
+
+// fenceOwners says which plan and site each fence belongs to.
+type fenceOwners map[[3]string][2]string
+
+func fenceKey(b engine.Binding) [3]string { return [3]string{b.Controller, b.Capability, b.Resource} }
+
+func (f fenceOwners) note(id string, plan *engine.Plan) {
+	for _, b := range plan.Bindings() {
+		if b.Role == driver.RoleFence {
+			f[fenceKey(b)] = [2]string{id, b.Site}
+		}
+	}
+}
+
+// claim refuses a fence that would also stop another site, or another plan's owner.
+func (f fenceOwners) claim(at place, id string, plan *engine.Plan) {
+	for i, site := range plan.Sites {
+		for _, b := range site.With(driver.RoleFence) {
+			at := at.key("instances").item(i).key("bindings")
+			switch owner, taken := f[fenceKey(b)]; {
+			case taken && owner[0] != id:
+				at.problem("fence %s acts on the same resource as a fence of plan %s, and shared fences are not supported yet", b.ID, owner[0])
+			case taken && owner[1] != site.Name:
+				at.problem("fence %s acts on the same resource as a fence of site %s, so it would stop both sites; check its resource", b.ID, owner[1])
+			}
+			f[fenceKey(b)] = [2]string{id, site.Name}
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package failover
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"holdfast/backend/driver"
+)
+
+// longestSetting bounds every setting in seconds, so that none overflows a duration.
+const longestSetting = 366 * 24 * 60 * 60
+
+// checkController reports whether the controller is well enough written to be contacted.
+func (s *Service) checkController(at place, c *ControllerConfig) bool {
+	before := len(at.document.Problems)
+	if c.Site != "" {
+		at.key("site").checkName(c.Site)
+	} else if len(c.Reach) == 0 {
+		at.key("site").problem("is missing; give the site whose nodes call this controller, or list such sites in reach")
+	}
+	reach := names{}
+	for i, site := range c.Reach {
+		reach.claim(at.key("reach").item(i), site)
+	}
+	if seconds := c.RevalidateSeconds; seconds != nil && (*seconds < int(shortestRevalidation.Seconds()) || *seconds > longestSetting) {
+		at.key("revalidate_seconds").problem("must be from %.0f seconds to a year", shortestRevalidation.Seconds())
+	}
+	checkCapabilities(at.key("capabilities"), c.Capabilities)
+
+	controllerType, known := s.types[c.Type]
+	if !known {
+		at.key("type").unknown("supported controller type", c.Type, slices.Sorted(maps.Keys(s.types)))
+		return false
+	}
+	checkFields(at.key("connection"), c.Connection, controllerType.Connection)
+	if c.Auth != nil {
+		checkAuth(at.key("auth"), c.Auth, controllerType)
+	}
+	return len(at.document.Problems) == before
+}
+
+func checkCapabilities(at place, capabilities []CapabilityConfig) {
+	if len(capabilities) == 0 {
+		at.warn("no capability is enabled, so no plan can use this controller")
+	}
+	for i, capability := range capabilities {
+		switch sameID := func(c CapabilityConfig) bool { return c.ID == capability.ID }; {
+		case slices.IndexFunc(capabilities, sameID) < i:
+			at.item(i).problem("%q is listed twice; keep one", capability.ID)
+		case len(capability.Config) > 0:
+			at.item(i).key("config").problem("this capability has no settings; put what it needs in each binding's params")
+		case capability.Auth != nil:
+			at.item(i).key("auth").problem("this capability has no credentials of its own; use the controller's auth")
+		}
+	}
+}
+
+func checkFields(at place, values map[string]string, fields []driver.Field) {
+	var known []string
+	for _, field := range fields {
+		known = append(known, field.Name)
+		switch value := values[field.Name]; {
+		case value == "" && field.Required:
+			at.key(field.Name).problem("is missing; give %s", field.Help)
+		case value != "" && field.Check != nil:
+			if err := field.Check(value); err != nil {
+				at.key(field.Name).problem("%v", err)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.Contains(known, name) {
+			at.key(name).unknown("setting here", name, known)
+		}
+	}
+}
+
+func checkAuth(at place, auth *AuthConfig, controllerType driver.Type) {
+	var known []string
+	for _, method := range controllerType.AuthMethods {
+		known = append(known, method.Name)
+	}
+	if method := cmp.Or(auth.Method, known[0]); !slices.Contains(known, method) {
+		at.key("method").unknown("supported auth method", method, known)
+		return
+	}
+	if auth.CredentialsRef != "" {
+		at.key("credentials_ref").problem("this method has no secret; remove this")
+	}
+	checkFields(at.key("config"), auth.Config, nil)
+}
+
+// checkAgainstManifest refuses capabilities that the controller does not have.
+func checkAgainstManifest(at place, c *ControllerConfig, served *driver.Manifest) {
+	var known []string
+	for _, capability := range served.Capabilities {
+		known = append(known, capability.ID)
+	}
+	for i, capability := range c.Capabilities {
+		if !slices.Contains(known, capability.ID) {
+			at.key("capabilities").item(i).unknown("capability in the controller's manifest", capability.ID, known)
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package failover
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// The two lists that controllers are written in.
+const (
+	infrastructure = "infrastructure"
+	application    = "application"
+)
+
+// ControllerConfig is a controller as users write it.
+type ControllerConfig struct {
+	ID   string `json:"id"`
+	Type string `json:"type"`
+	// Site and Reach are the sites whose nodes may call it.
+	Site              string             `json:"site,omitempty"`
+	Reach             []string           `json:"reach,omitempty"`
+	NetworkDomain     string             `json:"network_domain,omitempty"`
+	Enabled           *bool              `json:"enabled,omitempty"`
+	Connection        map[string]string  `json:"connection,omitempty"`
+	Auth              *AuthConfig        `json:"auth,omitempty"`
+	Capabilities      []CapabilityConfig `json:"capabilities,omitempty"`
+	RevalidateSeconds *int               `json:"revalidate_seconds,omitempty"`
+}
+
+// IgnoredKeys names the manifest, which registration fetches.
+func (ControllerConfig) IgnoredKeys() []string { return []string{"manifest"} }
+
+// AuthConfig says how a controller authenticates. It never holds a secret.
+type AuthConfig struct {
+	Method         string            `json:"method,omitempty"`
+	CredentialsRef string            `json:"credentials_ref,omitempty"`
+	Config         map[string]string `json:"config,omitempty"`
+}
+
+// CapabilityConfig is a capability that a controller enables.
+type CapabilityConfig struct {
+	ID     string                     `json:"id"`
+	Config map[string]json.RawMessage `json:"config,omitempty"`
+	Auth   *AuthConfig                `json:"auth,omitempty"`
+}
+
+// FromShorthand reads a capability that is written as its id alone.
+func (c *CapabilityConfig) FromShorthand(id string) error {
+	c.ID = id
+	return nil
+}
+
+const (
+	defaultRevalidation  = 5 * time.Minute
+	shortestRevalidation = 30 * time.Second
+)
+
+func (c *ControllerConfig) enabled() bool { return c.Enabled == nil || *c.Enabled }
+
+func (c *ControllerConfig) enables(capability string) bool {
+	return slices.ContainsFunc(c.Capabilities, func(enabled CapabilityConfig) bool { return enabled.ID == capability })
+}
+
+func (c *ControllerConfig) callableFrom(site string) bool {
+	return c.Site == site || slices.Contains(c.Reach, site)
+}
+
+func (c *ControllerConfig) revalidation() time.Duration {
+	if c.RevalidateSeconds == nil {
+		return defaultRevalidation
+	}
+	return time.Duration(*c.RevalidateSeconds) * time.Second
+}

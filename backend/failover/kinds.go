@@ -1,0 +1,108 @@
+package failover
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/failover/engine"
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
+	"holdfast/backend/manifest"
+	"holdfast/backend/store"
+)
+
+// Kinds returns plans and controllers, for `get` and `delete`.
+func (s *Service) Kinds() []catalog.Kind {
+	return []catalog.Kind{{
+		Names:   catalog.Names{Name: kindPlan, Plural: "plans", Aliases: []string{"plan", "availabilityplans"}},
+		Columns: []string{"STATE", "OWNER", "EPOCH", "SITES", "REMARKS"},
+		List: func(ctx context.Context, _, id string) ([]catalog.Item, error) {
+			plans, err := s.Plans(ctx)
+			return catalog.Items(plans, id, planItem), err
+		},
+		Delete: deletePlan,
+	}, {
+		Names:   catalog.Names{Name: kindController, Plural: "controllers"},
+		Columns: []string{"TYPE", "SITE", "REACH", "STATE", "REASON"},
+		List: func(ctx context.Context, _, id string) ([]catalog.Item, error) {
+			controllers, err := s.Controllers(ctx)
+			return catalog.Items(controllers, id, func(c *ControllerView) catalog.Item {
+				return catalog.Item{Name: c.ID, Object: c, Cells: []string{c.Type(), c.Site(), strings.Join(c.Reach(), ","), string(c.State), c.Reason}}
+			}), err
+		},
+		Delete: deleteController,
+	}}
+}
+
+func planItem(p *PlanView) catalog.Item {
+	var sites []string
+	for _, site := range p.Sites {
+		sites = append(sites, site.Site+"="+string(site.State))
+	}
+	remarks := strings.Join(append([]string{p.Blocked}, p.Attention...), " ")
+	return catalog.Item{Name: p.ID, Object: p, Cells: []string{string(p.State), p.Owner, strconv.FormatUint(p.Epoch, 10), strings.Join(sites, ","), remarks}}
+}
+
+func deletePlan(_ context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
+	plan, status, err := readPlan(tx, ref.Name)
+	if err != nil {
+		return catalog.Change{}, err
+	}
+	// A blocked plan may go: when its controllers are gone for good, that is the last way out.
+	if op := status.Status.Operation; op != nil && status.Status.State != engine.Blocked {
+		return catalog.Change{}, fault.New(fault.Refused, "%s is under way; wait for it to end", op)
+	}
+	operations, errOperations := store.Select[Operation](tx, store.Match{"plan": plan.ID})
+	for _, operation := range operations {
+		tx.Delete(operation)
+	}
+	status.Status = status.Status.Reset()
+	tx.Put(status)
+	tx.Delete(plan)
+	tx.BumpGuard(configGuard)
+	diff, errDiff := manifest.Diff(&plan.Config, nil)
+	return catalog.Change{
+		Ref: ref, Action: catalog.Deleted, Diff: diff,
+		Notes: []string{"Its sites, fences and services stay as they are, and nothing watches them any more."},
+	}, errors.Join(errOperations, errDiff)
+}
+
+func deleteController(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
+	if err := identity.Require(ctx, identity.Admin, "delete controllers"); err != nil {
+		return catalog.Change{}, err
+	}
+	tx.Guard(configGuard)
+	controller, errController := store.Get[controllerRow](tx, ref.Name)
+	users, errUsers := plansThatNeed(tx, ref.Name)
+	switch err := errors.Join(errController, errUsers); {
+	case err != nil:
+		return catalog.Change{}, err
+	case controller == nil:
+		return catalog.Change{}, catalog.NotFound(ref)
+	case len(users) > 0:
+		return catalog.Change{}, fault.New(fault.Conflict, "controller %s is in use; first take it out of the plans %s", ref.Name, strings.Join(users, ", "))
+	}
+	tx.Delete(controller)
+	tx.Delete(&failureRow{Row: store.Row{ID: ref.Name}})
+	diff, err := manifest.Diff(&controller.Config, nil)
+	return catalog.Change{Ref: ref, Action: catalog.Deleted, Diff: diff}, err
+}
+
+// plansThatNeed lists the plans that name a controller, or whose running operation still does.
+func plansThatNeed(tx *store.Tx, controller string) ([]string, error) {
+	plans, errPlans := store.Select[planRow](tx.Peek(), nil)
+	statuses, errStatuses := store.Select[statusRow](tx.Peek(), nil)
+	ids := usersOf(controller, plans)
+	for _, row := range statuses {
+		op := row.Status.Operation
+		if op != nil && slices.ContainsFunc(op.Plan.Bindings(), func(b engine.Binding) bool { return b.Controller == controller }) {
+			ids = append(ids, row.ID)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), errors.Join(errPlans, errStatuses)
+}

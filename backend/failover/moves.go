@@ -1,0 +1,69 @@
+package failover
+
+import (
+	"fmt"
+	"strings"
+
+	"holdfast/backend/driver"
+	"holdfast/backend/failover/engine"
+)
+
+// Move is an operation that could be asked for.
+type Move struct {
+	Kind engine.Kind
+	Site string
+	// Effect says what it would stop and start.
+	Effect string
+	// Refusal says why it would be refused now, if it would.
+	Refusal string
+}
+
+// Moves lists every operation. The engine itself says which it would refuse, so a button and a command cannot disagree.
+func (p *PlanView) Moves() (moves []Move) {
+	add := func(command engine.Command) {
+		move := Move{Kind: command.Kind, Site: command.Site, Effect: p.effectOf(command)}
+		if _, err := engine.Start(p.resolved, p.status, command); err != nil {
+			move.Refusal = capitalized(err.Error()) + "."
+		}
+		moves = append(moves, move)
+	}
+	for _, kind := range []engine.Kind{engine.Adopt, engine.Failover, engine.Fence} {
+		for _, site := range p.resolved.Sites {
+			add(engine.Command{Kind: kind, Site: site.Name})
+		}
+	}
+	add(engine.Command{Kind: engine.Abort})
+	return moves
+}
+
+func (p *PlanView) effectOf(command engine.Command) string {
+	promotes := fmt.Sprintf("promotes site %s and points the services at it", command.Site)
+	others := "any other site that is not a verified standby"
+	if p.resolved.Fencing.UnfenceOnPromote {
+		others = "every other site"
+	}
+	switch command.Kind {
+	case engine.Adopt:
+		return fmt.Sprintf("Fences nothing. Once every other site is verified fenced or standby, it %s.", promotes)
+	case engine.Fence:
+		return fmt.Sprintf("Stops site %s with %s.", command.Site, p.fencesOf(command.Site))
+	case engine.Abort:
+		return "Gives the failover up, lifts the fences that it put on the owner, and makes the owner active again."
+	}
+	if p.Owner == "" || p.Owner == command.Site {
+		return fmt.Sprintf("Fences %s. Once that is verified, it %s.", others, promotes)
+	}
+	if len(p.Sites) == 2 {
+		return fmt.Sprintf("Stops site %s with %s. Once that is verified, it %s.", p.Owner, p.fencesOf(p.Owner), promotes)
+	}
+	return fmt.Sprintf("Stops site %s with %s, and fences %s. Once that is verified, it %s.", p.Owner, p.fencesOf(p.Owner), others, promotes)
+}
+
+func (p *PlanView) fencesOf(name string) string {
+	site, _ := p.resolved.Site(name)
+	var ids []string
+	for _, fence := range site.With(driver.RoleFence) {
+		ids = append(ids, fence.ID)
+	}
+	return strings.Join(ids, ", ")
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/client"
+	"holdfast/backend/failover"
+	"holdfast/backend/failover/engine"
+	"holdfast/backend/fault"
+)
+
+func (c *cli) plan() *cobra.Command {
+	return group("plan", "Operate an availability plan; `holdfast get plans` lists them",
+		c.planOperation(engine.Adopt, "Name the owner of a new plan, once every other site is verified fenced or standby"),
+		c.planOperation(engine.Failover, "Fence the owner, verify that, promote a site and move the services"),
+		c.planOperation(engine.Fence, "Fence a site that does not own the plan"),
+		c.planOperation(engine.Abort, "Give up a failover that has not changed the owner yet, and restore that owner"),
+	)
+}
+
+func (c *cli) planOperation(kind engine.Kind, summary string) *cobra.Command {
+	command, noWait := engine.Command{Kind: kind}, false
+	cmd := &cobra.Command{Use: string(kind) + " ID", Short: summary, Args: takes("ID")}
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return as soon as the operation has started")
+	if kind != engine.Abort {
+		cmd.Use += " --site SITE"
+		cmd.Flags().StringVar(&command.Site, "site", "", "the `site`")
+	}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		if kind != engine.Abort && command.Site == "" {
+			return usage(cmd, "name the site with --site")
+		}
+		operation, err := node.StartOperation(ctx, args[0], command)
+		if err == nil && !noWait {
+			operation, err = node.AwaitOperation(ctx, operation, c.showEntry)
+		}
+		if err != nil {
+			return err
+		}
+		return cmp.Or(c.print(operation, func() { c.showOutcome(operation) }), failureOf(operation))
+	})
+	return cmd
+}
+
+func (c *cli) showEntry(entry failover.Entry) {
+	if c.forPeople() {
+		c.remark("%s  %s", entry.Time.Local().Format("15:04:05.000"), entry.Text)
+	}
+}
+
+func (c *cli) showOutcome(o *failover.Operation) {
+	switch {
+	case o.State == failover.Running:
+		c.say("Started %s; follow it with `holdfast get plan %s`.", o.Kind.Name(o.Site), o.Plan)
+	case o.State == failover.Done && o.Kind == engine.Fence:
+		c.say("Site %s of plan %s is fenced.", o.Site, o.Plan)
+	case o.State == failover.Done:
+		c.say("Plan %s is ACTIVE at site %s.", o.Plan, o.Site)
+	}
+}
+
+func failureOf(o *failover.Operation) error {
+	switch o.State {
+	case failover.Blocked:
+		return fault.New(fault.Refused, "plan %s is BLOCKED: %s\nHoldfast keeps trying. Mend the cause, or use `holdfast plan abort` or `holdfast plan failover`.", o.Plan, o.Reason)
+	case failover.Failed:
+		return fault.New(fault.Refused, "%s failed: %s", o.Kind.Name(o.Site), o.Reason)
+	case failover.Superseded:
+		return fault.New(fault.Conflict, "%s did not finish: %s", o.Kind.Name(o.Site), o.Reason)
+	}
+	return nil
+}

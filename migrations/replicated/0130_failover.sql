@@ -1,0 +1,47 @@
+-- +goose Up
+CREATE TABLE controllers (
+    id       TEXT PRIMARY KEY,
+    version  INTEGER NOT NULL,
+    category TEXT NOT NULL,
+    config   TEXT NOT NULL,
+    manifest TEXT
+);
+
+-- A controller has a row here only while it is failing.
+CREATE TABLE controller_failures (
+    id               TEXT PRIMARY KEY,
+    version          INTEGER NOT NULL,
+    reason           TEXT NOT NULL,
+    manifest_changed INTEGER NOT NULL
+);
+
+CREATE TABLE plans (
+    id       TEXT PRIMARY KEY,
+    version  INTEGER NOT NULL,
+    config   TEXT NOT NULL,
+    resolved TEXT NOT NULL
+);
+
+-- A status outlives its plan, so that a new plan of the same id goes on from its epoch.
+CREATE TABLE plan_statuses (
+    id      TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    status  TEXT NOT NULL
+);
+
+CREATE TABLE plan_operations (
+    id         TEXT PRIMARY KEY,
+    version    INTEGER NOT NULL,
+    plan       TEXT NOT NULL,
+    number     INTEGER NOT NULL,
+    kind       TEXT NOT NULL,
+    site       TEXT NOT NULL,
+    from_site  TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    reason     TEXT NOT NULL,
+    started_by TEXT NOT NULL,
+    started_at DATETIME NOT NULL,
+    ended_at   DATETIME,
+    timeline   TEXT
+);
+CREATE INDEX plan_operations_by_plan ON plan_operations (plan, number);
