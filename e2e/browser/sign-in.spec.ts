@@ -1,0 +1,33 @@
+import { expect, open, test } from "./support/test";
+
+test("a sign-in link works once", async ({ page, node }) => {
+  await page.goto(node.signInLink);
+  await expect(page.getByRole("heading", { name: "Overview" })).toBeVisible();
+
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+
+  await page.goto(node.signInLink);
+  await expect(page.getByText("That link has expired or was used before")).toBeVisible();
+});
+
+test("a token signs in, and leads back to the page that was asked for", async ({ page, node }) => {
+  await page.goto(`${node.url}/approvals?view=all`);
+  const token = page.getByLabel("Token");
+
+  await token.fill("not-a-token");
+  await token.press("Enter");
+  await expect(page.getByRole("alert")).toContainText("token");
+
+  await token.fill(node.token);
+  await token.press("Enter");
+  await expect(page.getByText("No requests yet")).toBeVisible();
+  await expect(page).toHaveURL(`${node.url}/approvals?view=all`);
+});
+
+test("a session that has ended leads to the sign-in page", async ({ page, context, node }) => {
+  await open(page, node);
+  await context.clearCookies();
+  await page.getByRole("link", { name: "Subnets" }).click();
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+});

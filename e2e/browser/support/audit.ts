@@ -1,0 +1,27 @@
+import { AxeBuilder } from "@axe-core/playwright";
+import { expect, type Page } from "@playwright/test";
+
+/** Checks what is on screen: all of axe's rules in the light, contrast in the dark, and that it fits a phone. */
+export async function audit(page: Page) {
+  const violations = async (axe: AxeBuilder) => {
+    const found = await axe.setLegacyMode().analyze();
+    return found.violations.flatMap(({ id, nodes }) =>
+      nodes.map((node) => `${id}: ${node.html}: ${node.failureSummary}`),
+    );
+  };
+  const showIn = async (colorScheme: "light" | "dark") => {
+    await page.emulateMedia({ colorScheme });
+    await expect(page.locator("html")).toHaveCSS("color-scheme", colorScheme);
+  };
+  const wide = page.viewportSize();
+  expect.soft(await violations(new AxeBuilder({ page })), `${page.url()}, light`).toEqual([]);
+
+  await showIn("dark");
+  await page.setViewportSize({ width: 360, height: 800 });
+  const rules = ["color-contrast", "link-in-text-block", "button-name", "scrollable-region-focusable"];
+  expect.soft(await violations(new AxeBuilder({ page }).withRules(rules)), `${page.url()}, dark phone`).toEqual([]);
+  expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), `${page.url()}, width`).toBe(360);
+
+  await showIn("light");
+  await page.setViewportSize(wide);
+}

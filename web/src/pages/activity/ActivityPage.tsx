@@ -1,0 +1,94 @@
+import { Group, Modal } from "@mantine/core";
+import { Link, useNavigate, useSearch } from "@tanstack/react-router";
+import { graphql, type ResultOf } from "~/api/graphql";
+import { useLive } from "~/api/hooks";
+import { Diff } from "~/ui/Diff";
+import { Digest, Facts } from "~/ui/Facts";
+import { Filter } from "~/ui/Filter";
+import { Page } from "~/ui/Page";
+import { Pager } from "~/ui/Pager";
+import { Empty, Sheet, Toolbar } from "~/ui/Panel";
+import { Status } from "~/ui/Status";
+import { Table, type TableColumn } from "~/ui/Table";
+import { Tabs } from "~/ui/Tabs";
+import { Ago, Exact } from "~/ui/Time";
+
+export const activityViews = { all: "All", done: "Done", refused: "Refused" };
+
+const outcomes = { all: null, done: "DONE", refused: "REFUSED" } as const;
+
+const ActivityQuery = graphql(`
+  query Activity($filter: AuditFilter, $after: String) {
+    auditRecords(filter: $filter, after: $after) {
+      nodes { id seq time actor address action object outcome detail diff hash }
+      pageInfo { hasNextPage endCursor }
+    }
+  }
+`);
+
+type AuditRecord = ResultOf<typeof ActivityQuery>["auditRecords"]["nodes"][number];
+
+const columns: TableColumn<AuditRecord>[] = [
+  {
+    title: "Action",
+    cell: ({ seq, action, outcome }) => (
+      <Group gap="2px 8px">
+        <Link to="." search={(search) => ({ ...search, record: String(seq) })} resetScroll={false}>
+          {action}
+        </Link>
+        {outcome === "REFUSED" && <Status tone="bad">refused</Status>}
+      </Group>
+    ),
+  },
+  { title: "Object", cell: ({ object }) => object },
+  { title: "Detail", cell: ({ detail }) => detail && <span className="soft">{detail}</span> },
+  { title: "By", cell: ({ actor }) => actor },
+  { title: "When", cell: ({ time }) => <Ago time={time} /> },
+];
+
+export function ActivityPage() {
+  const { view = "all", actor, object, after, record } = useSearch({ from: "/console/activity" });
+  const filter = { actor, object, outcome: outcomes[view] };
+  const { nodes, pageInfo } = useLive(ActivityQuery, { filter, after }, ["AUDIT"]).auditRecords;
+  const opened = nodes.find(({ seq }) => String(seq) === record);
+  const empty = <Empty title="No records match">A filter must match in full, such as “Subnet default/lcm”.</Empty>;
+  return (
+    <Page title="Activity" about="The audit trail: every change, sign-in and refusal, newest first.">
+      <Sheet>
+        <Toolbar>
+          <Tabs label="Outcome" param="view" choices={activityViews} chosen={view} />
+          <Group gap={8} flex="1 1 320px" justify="end" wrap="nowrap">
+            <Filter label="Object" param="object" value={object} />
+            <Filter label="Person" param="actor" value={actor} />
+          </Group>
+        </Toolbar>
+        <Table label="Audit records" columns={columns} rows={nodes} keyOf={({ id }) => id} empty={empty} />
+        <Pager pageInfo={pageInfo} />
+      </Sheet>
+      {opened && <RecordDialog record={opened} />}
+    </Page>
+  );
+}
+
+function RecordDialog({ record }: { record: AuditRecord }) {
+  const navigate = useNavigate();
+  const close = () => navigate({ to: ".", search: (search) => ({ ...search, record: undefined }), resetScroll: false });
+  return (
+    <Modal opened onClose={close} size={760} title={`Record ${record.seq}: ${record.action}`}>
+      <Sheet>
+        <Facts
+          of={{
+            Object: record.object,
+            Outcome: record.outcome === "DONE" ? "done" : "refused",
+            Detail: record.detail,
+            By: record.actor,
+            From: record.address,
+            When: <Exact time={record.time} />,
+            "Chain hash": <Digest of={record.hash} />,
+          }}
+        />
+        {record.diff && <Diff label="Diff" diff={record.diff} />}
+      </Sheet>
+    </Modal>
+  );
+}

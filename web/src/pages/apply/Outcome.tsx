@@ -1,0 +1,149 @@
+import { Button } from "@mantine/core";
+import { Suspense } from "react";
+import { type Problem, problemsOf } from "~/api/failure";
+import { graphql, type ResultOf, type Schema } from "~/api/graphql";
+import { useLive } from "~/api/hooks";
+import { count, fullName, list, sentence, words } from "~/text/words";
+import { Diff } from "~/ui/Diff";
+import { Bullets, Notice } from "~/ui/Notice";
+import { Padded, Panel } from "~/ui/Panel";
+import { Row, Rows } from "~/ui/Rows";
+import { statusOf, type Tone } from "~/ui/Status";
+
+export const OutcomeFields = graphql(`
+  fragment OutcomeFields on ApplyResult {
+    dryRun
+    changes { kind namespace name action diff notes }
+    warnings { line object path message }
+  }
+`);
+
+type Result = ResultOf<typeof OutcomeFields>;
+type Change = Result["changes"][number];
+
+/** One file can hold ten thousand hosts. More than this many of anything are counted, not shown. */
+const mostShown = 100;
+
+const ChangeStatus = statusOf<Schema<"ChangeAction">>({
+  CREATED: "good",
+  UPDATED: "good",
+  UNCHANGED: "quiet",
+  DELETED: "bad",
+});
+
+const nameOf = (object: { kind: string; namespace: string; name: string }) => `${object.kind} ${fullName(object)}`;
+
+/** What an apply did, or in a preview would do. */
+export function Outcome({ result, onLine }: { result: Result; onLine: (line: number) => void }) {
+  const { dryRun, changes, warnings } = result;
+  const notable = changes.filter(({ action, notes }) => action !== "UNCHANGED" || notes.length > 0);
+  return (
+    <>
+      <Notice tone={dryRun ? "quiet" : "good"} title={dryRun ? "Preview: nothing is stored yet" : "Applied"}>
+        {tally(changes)}
+      </Notice>
+      {warnings.length > 0 && <Problems title="Warnings" tone="warn" problems={warnings} onLine={onLine} />}
+      {!dryRun && (
+        <Suspense>
+          <Progress changes={changes} />
+        </Suspense>
+      )}
+      {notable.slice(0, mostShown).map((change) => (
+        <Panel key={nameOf(change)} title={nameOf(change)} aside={<ChangeStatus state={change.action} />}>
+          {change.notes.length > 0 && (
+            <Padded>
+              <Bullets of={change.notes.map(sentence)} />
+            </Padded>
+          )}
+          {change.diff && <Diff label="Diff" diff={change.diff} />}
+        </Panel>
+      ))}
+      {notable.length > mostShown && <p className="soft">And {count(notable.length - mostShown, "more change")}.</p>}
+    </>
+  );
+}
+
+function tally(changes: readonly Change[]): string {
+  const actions = [...new Set(changes.map(({ action }) => action))];
+  const totals = actions.map((action) => {
+    return `${count(changes.filter((change) => change.action === action).length, "object")} ${words(action)}`;
+  });
+  return `${list(totals)}.`;
+}
+
+/** Why the node did not take the text. */
+export function Refusal({ error, onLine }: { error: Error; onLine: (line: number) => void }) {
+  const problems = problemsOf(error);
+  return (
+    <>
+      <Notice tone="bad" title={sentence(error.message)} />
+      {problems.length > 0 && <Problems title="Problems" tone="bad" problems={problems} onLine={onLine} />}
+    </>
+  );
+}
+
+interface ProblemsProps {
+  title: string;
+  tone: Tone;
+  problems: readonly Problem[];
+  onLine: (line: number) => void;
+}
+
+function Problems({ title, tone, problems, onLine }: ProblemsProps) {
+  return (
+    <Panel title={title}>
+      <Rows>
+        {problems.map(({ line, object, path, message }) => (
+          <Row
+            key={[line, object, path, message].join()}
+            tone={tone}
+            title={sentence(message)}
+            aside={
+              !!line && (
+                <Button h={26} px={8} onClick={() => onLine(line)}>
+                  Line {line}
+                </Button>
+              )
+            }
+          >
+            {object} {path && <code>{path}</code>}
+          </Row>
+        ))}
+      </Rows>
+    </Panel>
+  );
+}
+
+const ProgressQuery = graphql(`
+  query Progress($objects: [ObjectInput!]!) {
+    progress(objects: $objects) { kind namespace name phase message }
+  }
+`);
+
+const ProgressStatus = statusOf<Schema<"ProgressPhase">>({
+  RECONCILING: "busy",
+  READY: "good",
+  AWAITING_APPROVAL: "warn",
+  FAILED: "bad",
+});
+
+function Progress({ changes }: { changes: readonly Change[] }) {
+  const objects = changes.map(({ kind, namespace, name }) => ({ kind, namespace, name }));
+  const { progress } = useLive(ProgressQuery, { objects }, ["HOSTS", "CONTROL_PLANES", "PLANS"]);
+  const unsettled = progress.filter(({ phase }) => phase !== "READY");
+  return (
+    <Panel
+      title="Progress"
+      aside={progress.length > 0 && `${progress.length - unsettled.length} of ${progress.length} ready`}
+    >
+      <Rows>
+        {unsettled.length === 0 && <Row tone="good" title="Everything is in place." />}
+        {unsettled.slice(0, mostShown).map((object) => (
+          <Row key={nameOf(object)} title={nameOf(object)} aside={<ProgressStatus state={object.phase} />}>
+            {object.message}
+          </Row>
+        ))}
+      </Rows>
+    </Panel>
+  );
+}

@@ -1,0 +1,97 @@
+import { Link, useParams } from "@tanstack/react-router";
+import { found } from "~/api/failure";
+import { graphql } from "~/api/graphql";
+import { useChange, useLive } from "~/api/hooks";
+import { sentence, words } from "~/text/words";
+import { Diff, DiffSize } from "~/ui/Diff";
+import { Digest, Facts } from "~/ui/Facts";
+import { Bullets, Notice } from "~/ui/Notice";
+import { Column, Columns, Page } from "~/ui/Page";
+import { Padded, Panel } from "~/ui/Panel";
+import { Row, Rows } from "~/ui/Rows";
+import { Ago, Exact } from "~/ui/Time";
+import { HostLink } from "../hosts/HostLink";
+import { Decide } from "./Decide";
+import { ApprovalStatus } from "./status";
+
+const ApprovalQuery = graphql(`
+  query Approval($id: ID!) {
+    approval(id: $id) {
+      id kind subject digest summary diff risks state requestedBy requestedAt closedAt
+      decisions { by at verdict comment }
+    }
+  }
+`);
+
+const ApproveMutation = graphql(`
+  mutation Approve($id: ID!, $acceptRisk: Boolean!, $comment: String!) {
+    approve(id: $id, acceptRisk: $acceptRisk, comment: $comment) { id }
+  }
+`);
+
+export function ApprovalPage() {
+  const { id } = useParams({ from: "/console/approvals/$id" });
+  const approval = found(useLive(ApprovalQuery, { id }, ["APPROVALS"]).approval);
+  const approve = useChange(ApproveMutation);
+  const { kind, subject, digest, diff, risks, state, decisions } = approval;
+  return (
+    <Page
+      title={approval.summary}
+      parent={<Link to="/approvals">Approvals</Link>}
+      status={<ApprovalStatus state={state} />}
+    >
+      {state === "SUPERSEDED" && (
+        <Notice tone="quiet" title="What this would have done has changed">
+          <p>
+            It can no longer be approved. A request that took its place is among{" "}
+            <Link to="/approvals">those waiting</Link>.
+          </p>
+        </Notice>
+      )}
+      <Columns>
+        <Panel title="Change" aside={diff && <DiffSize diff={diff} />}>
+          {diff && <Diff label="Diff" diff={diff} />}
+          {state === "PENDING" && (
+            <Decide
+              digest={digest}
+              risks={risks}
+              request={id}
+              onApprove={(consent) => approve.mutateAsync({ id, ...consent })}
+            />
+          )}
+          {state !== "PENDING" && risks.length > 0 && (
+            <Padded>
+              <strong>High risk</strong>
+              <Bullets of={risks.map(sentence)} />
+            </Padded>
+          )}
+        </Panel>
+        <Column>
+          <Panel title="Request">
+            <Facts
+              of={{
+                Kind: kind,
+                For: kind === "netplan" && subject.includes("/") ? <HostLink id={subject} /> : subject,
+                "Asked by": approval.requestedBy,
+                Asked: <Exact time={approval.requestedAt} />,
+                Closed: approval.closedAt && <Exact time={approval.closedAt} />,
+                Digest: <Digest of={digest} />,
+              }}
+            />
+          </Panel>
+          {decisions.length > 0 && (
+            <Panel title="Decisions">
+              <Rows>
+                {decisions.map(({ by, at, verdict, comment }) => (
+                  <Row key={by + at} title={`${by} ${words(verdict)}`} aside={<Ago time={at} />}>
+                    {comment}
+                  </Row>
+                ))}
+              </Rows>
+            </Panel>
+          )}
+        </Column>
+      </Columns>
+    </Page>
+  );
+}

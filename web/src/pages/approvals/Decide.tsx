@@ -1,0 +1,83 @@
+import { Checkbox, Group, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { graphql } from "~/api/graphql";
+import { useChange } from "~/api/hooks";
+import { sentence } from "~/text/words";
+import { Action } from "~/ui/Action";
+import { Bullets, ErrorNotice, Notice } from "~/ui/Notice";
+import { Padded } from "~/ui/Panel";
+
+const RejectMutation = graphql(`
+  mutation Reject($id: ID!, $comment: String!) {
+    reject(id: $id, comment: $comment) { id }
+  }
+`);
+
+interface Props {
+  /** Identifies the change that is on screen. */
+  digest: string;
+  risks: readonly string[];
+  /** The id of the request that Reject closes. With none, there is no Reject. */
+  request?: string;
+  verb?: string;
+  onApprove: (consent: { acceptRisk: boolean; comment: string }) => Promise<unknown>;
+}
+
+/** Approve and Reject, below the change that they are about. */
+export function Decide({ digest, risks, request, verb = "Approve", onApprove }: Props) {
+  // Both hold a digest: the page is live, and a tick given to one change must not carry over to the next.
+  const [read, setRead] = useState(digest);
+  const [accepted, setAccepted] = useState<string>();
+  const [comment, setComment] = useState("");
+  const [opened] = useState(digest);
+  const acceptRisk = accepted === digest;
+
+  const approve = useMutation({ mutationFn: () => onApprove({ acceptRisk, comment }) });
+  const reject = useChange(RejectMutation);
+  const unread = read !== digest && "Read the new change first.";
+
+  return (
+    <Padded>
+      {opened !== digest && (
+        <Notice tone="warn" title="This change was replaced while it was on your screen">
+          <Checkbox label="I have read the new one" checked={!unread} onChange={() => setRead(unread ? digest : "")} />
+        </Notice>
+      )}
+      {risks.length > 0 && (
+        <Notice tone="bad" title="High risk">
+          <Bullets of={risks.map(sentence)} />
+          <Checkbox
+            mt={6}
+            label="I accept the risk"
+            checked={acceptRisk}
+            onChange={() => setAccepted(acceptRisk ? undefined : digest)}
+          />
+        </Notice>
+      )}
+      <ErrorNotice error={approve.submittedAt > reject.submittedAt ? approve.error : reject.error} />
+      <Group gap={8} justify="end">
+        <TextInput
+          aria-label="Comment"
+          placeholder="Comment, for the audit trail"
+          value={comment}
+          onChange={(event) => setComment(event.target.value)}
+          flex="1 1 240px"
+        />
+        {request && (
+          <Action unless={unread} busy={reject.isPending} onClick={() => reject.mutate({ id: request, comment })}>
+            Reject
+          </Action>
+        )}
+        <Action
+          variant="filled"
+          unless={unread || (risks.length > 0 && !acceptRisk && "Accept the risk first.")}
+          busy={approve.isPending}
+          onClick={() => approve.mutate()}
+        >
+          {verb}
+        </Action>
+      </Group>
+    </Padded>
+  );
+}

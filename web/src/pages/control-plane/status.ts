@@ -1,0 +1,14 @@
+import type { Schema } from "~/api/graphql";
+import { statusOf, type Tone } from "~/ui/Status";
+
+export const runtimeTones: Record<Schema<"ControlPlaneRuntimeState">, Tone> = {
+  STARTING: "busy",
+  RUNNING: "good",
+  STOPPED: "warn",
+  FAILED: "bad",
+  STUCK_IN_RESTART: "bad",
+  DELETING: "busy",
+  UNKNOWN: "warn",
+};
+
+export const RuntimeStatus = statusOf(runtimeTones);

@@ -1,0 +1,84 @@
+import { Link, useSearch } from "@tanstack/react-router";
+import { graphql, type ResultOf, type Schema } from "~/api/graphql";
+import { useLive } from "~/api/hooks";
+import { count } from "~/text/words";
+import { Filter } from "~/ui/Filter";
+import { LinkButton } from "~/ui/LinkButton";
+import { Page } from "~/ui/Page";
+import { Pager } from "~/ui/Pager";
+import { Empty, Sheet, Toolbar } from "~/ui/Panel";
+import { Table, type TableColumn } from "~/ui/Table";
+import { Tabs } from "~/ui/Tabs";
+import { Ago } from "~/ui/Time";
+import { HostLink } from "./HostLink";
+import { HostStatus } from "./status";
+
+export const hostsViews = { all: "All", waiting: "Awaiting approval", failed: "Failed" };
+
+const phases: Record<keyof typeof hostsViews, Schema<"HostPhase">[] | null> = {
+  all: null,
+  waiting: ["AWAITING_APPROVAL"],
+  failed: ["FAILED", "REVERTED"],
+};
+
+const HostsQuery = graphql(`
+  query Hosts($filter: HostFilter, $after: String) {
+    hosts(filter: $filter, after: $after) {
+      nodes { id phase template addresses { address } effective { effectiveAt } }
+      totalCount
+      pageInfo { hasNextPage endCursor }
+    }
+    hostCounts { phase count }
+  }
+`);
+
+type Host = ResultOf<typeof HostsQuery>["hosts"]["nodes"][number];
+
+const columns: TableColumn<Host>[] = [
+  { title: "Host", cell: ({ id }) => <HostLink id={id} /> },
+  { title: "State", cell: ({ phase }) => <HostStatus state={phase} /> },
+  { title: "Addresses", cell: Addresses },
+  { title: "Template", cell: ({ template }) => template },
+  { title: "File changed", cell: ({ effective }) => effective && <Ago time={effective.effectiveAt} /> },
+];
+
+function Addresses({ addresses: [first, ...others] }: Host) {
+  if (!first) return null;
+  return (
+    <>
+      <code>{first.address}</code> {others.length > 0 && <span className="soft">and {others.length} more</span>}
+    </>
+  );
+}
+
+export function HostsPage() {
+  const { view = "all", text, after } = useSearch({ from: "/console/hosts" });
+  const { hosts, hostCounts } = useLive(HostsQuery, { filter: { phases: phases[view], text }, after }, ["HOSTS"]);
+  const waiting = hostCounts.find(({ phase }) => phase === "AWAITING_APPROVAL")?.count ?? 0;
+  const review = waiting > 0 && (
+    <LinkButton to="/hosts/review" variant="filled">
+      Review {count(waiting, "change")}
+    </LinkButton>
+  );
+  const empty =
+    hostCounts.length > 0 ? (
+      <Empty title="No hosts match" />
+    ) : (
+      <Empty title="No hosts yet">
+        <Link to="/apply">Apply</Link> a Subnet, an L2Template and an IpamHost. The host gets its addresses and a
+        netplan file.
+      </Empty>
+    );
+  return (
+    <Page title="Hosts" about="Bare-metal hosts, their addresses and their netplan files." actions={review}>
+      <Sheet>
+        <Toolbar>
+          <Tabs label="Hosts to show" param="view" choices={hostsViews} chosen={view} />
+          <Filter label="Name, address or MAC" param="text" value={text} />
+        </Toolbar>
+        <Table label="Hosts" columns={columns} rows={hosts.nodes} keyOf={({ id }) => id} empty={empty} />
+        <Pager pageInfo={hosts.pageInfo} total={count(hosts.totalCount, "host")} />
+      </Sheet>
+    </Page>
+  );
+}

@@ -1,0 +1,28 @@
+import { useLive } from "~/api/hooks";
+import { Column, Columns, Page } from "~/ui/Page";
+import { Attention } from "./Attention";
+import { GetStarted } from "./GetStarted";
+import { OverviewQuery } from "./overview";
+import { ControlPlanesSummary, HostsSummary, NodesSummary, PlansSummary, RecentActivity } from "./summaries";
+
+export function OverviewPage() {
+  const overview = useLive(OverviewQuery, {}, ["PLANS", "CONTROL_PLANES", "HOSTS", "APPROVALS"]);
+  const { plans, controllers, controlPlanes, hostCounts, subnets } = overview;
+  const empty = [plans, controllers, controlPlanes, hostCounts, subnets].every((declared) => declared.length === 0);
+  return (
+    <Page title="Overview">
+      {empty ? <GetStarted /> : <Attention overview={overview} />}
+      <Columns>
+        <Column>
+          <PlansSummary {...overview} />
+          <RecentActivity />
+        </Column>
+        <Column>
+          <HostsSummary {...overview} />
+          <ControlPlanesSummary {...overview} />
+          <NodesSummary />
+        </Column>
+      </Columns>
+    </Page>
+  );
+}

@@ -1,0 +1,53 @@
+import type { TadaDocumentNode } from "gql.tada";
+import { graphql, type ResultOf, type Schema } from "~/api/graphql";
+import { useChange } from "~/api/hooks";
+import { sentence } from "~/text/words";
+import { Confirm } from "~/ui/Confirm";
+
+export const MoveFields = graphql(`
+  fragment MoveFields on Move { kind site effect refusal }
+`);
+
+export type Move = ResultOf<typeof MoveFields>;
+
+interface Kind {
+  mutation: TadaDocumentNode<unknown, { id: string; site: string }>;
+  label: (site: string) => string;
+}
+
+const kinds: Record<Schema<"OperationKind">, Kind> = {
+  ADOPT: {
+    mutation: graphql(`mutation Adopt($id: ID!, $site: String!) { adoptPlan(id: $id, site: $site) { id } }`),
+    label: (site) => `Adopt site ${site}`,
+  },
+  FAILOVER: {
+    mutation: graphql(`mutation FailOver($id: ID!, $site: String!) { failOverPlan(id: $id, site: $site) { id } }`),
+    label: (site) => `Fail over to site ${site}`,
+  },
+  FENCE: {
+    mutation: graphql(`mutation Fence($id: ID!, $site: String!) { fenceSite(id: $id, site: $site) { id } }`),
+    label: (site) => `Fence site ${site}`,
+  },
+  ABORT: {
+    mutation: graphql(`mutation Abort($id: ID!) { abortPlan(id: $id) { id } }`),
+    label: () => "Abort the failover",
+  },
+};
+
+/** Starts an operation. What it would do, and why it would be refused, are the node's words: the console decides nothing. */
+export function MoveButton({ plan, move: { kind, site, effect, refusal } }: { plan: string; move: Move }) {
+  const start = useChange(kinds[kind].mutation);
+  const label = kinds[kind].label(site);
+  return (
+    <Confirm
+      title={`${plan}: ${label}?`}
+      consequences={[sentence(effect)]}
+      name={plan}
+      verb={label}
+      unless={refusal && sentence(refusal)}
+      onConfirm={() => start.mutateAsync({ id: plan, site })}
+    >
+      {label}
+    </Confirm>
+  );
+}

@@ -1,0 +1,53 @@
+import { graphql, type ResultOf, type Schema } from "~/api/graphql";
+import { duration } from "~/text/time";
+import { sentence } from "~/text/words";
+import { Padded, Panel } from "~/ui/Panel";
+import { Mark } from "~/ui/Status";
+import { Ago, Clock } from "~/ui/Time";
+import classes from "./Operation.module.css";
+import { OperationStatus, operationTones } from "./status";
+
+export const OperationFields = graphql(`
+  fragment OperationFields on Operation {
+    id number kind site state reason startedBy startedAt endedAt
+    timeline { time text trouble }
+  }
+`);
+
+const titles: Record<Schema<"OperationKind">, string> = {
+  ADOPT: "Adoption of",
+  FAILOVER: "Failover to",
+  FENCE: "Fencing of",
+  ABORT: "Abort, back to",
+};
+
+export function describeOperation({ kind, site }: { kind: Schema<"OperationKind">; site: string }): string {
+  return `${titles[kind]} site ${site}`;
+}
+
+/** One operation, step by step. A screen reader says each step as it comes. */
+export function Operation({ operation }: { operation: ResultOf<typeof OperationFields> }) {
+  const { state, reason, startedBy, startedAt, endedAt, timeline } = operation;
+  const sinceStart = (time: string) => duration(Date.parse(time) - Date.parse(startedAt));
+  const toneOf = (trouble: boolean, last: boolean) => (trouble ? "bad" : last ? operationTones[state] : "quiet");
+  return (
+    <Panel title={`${operation.number}. ${describeOperation(operation)}`} aside={<OperationStatus state={state} />}>
+      <Padded>
+        <p className={classes.summary}>
+          Started by {startedBy} <Ago time={startedAt} />.{endedAt && ` It took ${sinceStart(endedAt)}.`}
+        </p>
+        {endedAt && reason && <p>{sentence(reason)}</p>}
+        <ol className={classes.timeline} aria-label="Timeline" aria-live="polite">
+          {timeline.map(({ time, text, trouble }, index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: steps can share an instant and a text, and are only ever appended
+            <li key={index}>
+              <Mark tone={toneOf(trouble, index === timeline.length - 1)} />
+              <span>{sentence(text)}</span>
+              <Clock time={time} />
+            </li>
+          ))}
+        </ol>
+      </Padded>
+    </Panel>
+  );
+}

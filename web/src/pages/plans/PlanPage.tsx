@@ -1,0 +1,136 @@
+import { Link, useNavigate, useParams, useSearch } from "@tanstack/react-router";
+import { found } from "~/api/failure";
+import { graphql, type ResultOf } from "~/api/graphql";
+import { useLive } from "~/api/hooks";
+import { sentence } from "~/text/words";
+import { Notice } from "~/ui/Notice";
+import { Delete, Manifest } from "~/ui/objects";
+import { Columns, Page } from "~/ui/Page";
+import { Empty, Panel, Sheet } from "~/ui/Panel";
+import { Tabs } from "~/ui/Tabs";
+import { Ago } from "~/ui/Time";
+import { Blocked } from "./Blocked";
+import { Diagram, DiagramFields } from "./Diagram";
+import { MoveButton, MoveFields } from "./MoveButton";
+import { Operation, OperationFields } from "./Operation";
+import { PlanStatus } from "./status";
+
+export const planViews = { sites: "Sites", history: "History", configuration: "Configuration" };
+
+const PlanQuery = graphql(
+  `
+  query Plan($id: ID!) {
+    plan(id: $id) {
+      id displayName protects state owner epoch blocked attention yaml
+      debts { site since }
+      moves { ...MoveFields }
+      operation { ...OperationFields }
+      ...DiagramFields
+    }
+  }
+`,
+  [DiagramFields, MoveFields, OperationFields],
+);
+
+type Plan = NonNullable<ResultOf<typeof PlanQuery>["plan"]>;
+
+export function PlanPage() {
+  const { id } = useParams({ from: "/console/plans/$id" });
+  const { view = "sites" } = useSearch({ from: "/console/plans/$id" });
+  const plan = found(useLive(PlanQuery, { id }, ["PLANS"]).plan);
+  const abort = plan.state === "FAILING_OVER" && plan.moves.find(({ kind }) => kind === "ABORT");
+  return (
+    <Page
+      title={plan.displayName}
+      parent={<Link to="/plans">Plans</Link>}
+      status={<PlanStatus state={plan.state} />}
+      about={plan.protects && `Protects ${plan.protects}.`}
+      actions={abort ? <MoveButton plan={id} move={abort} /> : view === "configuration" && <DeletePlan id={id} />}
+    >
+      <Remarks {...plan} />
+      <Tabs label="Views of the plan" param="view" choices={planViews} chosen={view} />
+      {view === "sites" && <Sites {...plan} />}
+      {view === "history" && <History id={id} />}
+      {view === "configuration" && <Manifest title="Configuration" text={plan.yaml} />}
+    </Page>
+  );
+}
+
+function Remarks({ id, state, blocked, moves, attention, debts }: Plan) {
+  return (
+    <>
+      {state === "BLOCKED" && <Blocked plan={id} reason={blocked} moves={moves} />}
+      {state === "INITIALIZING" && (
+        <Notice tone="warn" title="This plan has no owner, and only observes">
+          Adopt the site that is active now. Every other site must first be verified fenced or standby.
+        </Notice>
+      )}
+      {attention.map((text) => (
+        <Notice key={text} tone="warn" title={sentence(text)} />
+      ))}
+      {debts.map(({ site, since }) => (
+        <Notice key={site} tone="warn" title={`Site ${site} owes a fence`}>
+          <p>
+            The debt arose <Ago time={since} />. Holdfast keeps trying until the fence verifies.
+          </p>
+        </Notice>
+      ))}
+    </>
+  );
+}
+
+function Sites(plan: Plan) {
+  const { id, owner, epoch, moves, operation } = plan;
+  // A plan is adopted once, and only then fails over. At the owner, a refused move is no news.
+  const offered = moves.filter(
+    ({ kind, site, refusal }) => kind !== (owner ? "ADOPT" : "FAILOVER") && !(site === owner && refusal),
+  );
+  const actions = ({ site }: { site: string }) =>
+    offered.filter((move) => move.site === site).map((move) => <MoveButton key={move.kind} plan={id} move={move} />);
+  return (
+    <Columns>
+      <Panel title="Sites" aside={owner && `Owned by site ${owner}, epoch ${epoch}`}>
+        <Diagram plan={plan} actions={actions} />
+      </Panel>
+      {operation ? <Operation operation={operation} /> : <NoOperations />}
+    </Columns>
+  );
+}
+
+const HistoryQuery = graphql(
+  `
+  query PlanHistory($id: ID!) {
+    plan(id: $id) { operations(first: 50) { ...OperationFields } }
+  }
+`,
+  [OperationFields],
+);
+
+function History({ id }: { id: string }) {
+  const { operations } = found(useLive(HistoryQuery, { id }, ["PLANS"]).plan);
+  if (operations.length === 0) return <NoOperations />;
+  return operations.map((operation) => <Operation key={operation.id} operation={operation} />);
+}
+
+function NoOperations() {
+  return (
+    <Sheet>
+      <Empty title="No operations yet" />
+    </Sheet>
+  );
+}
+
+function DeletePlan({ id }: { id: string }) {
+  const navigate = useNavigate();
+  return (
+    <Delete
+      kind="Plan"
+      name={id}
+      consequences={[
+        "Holdfast stops watching this plan's sites, and can no longer fail it over.",
+        "Each site stays as it is, fenced or not.",
+      ]}
+      onDeleted={() => navigate({ to: "/plans" })}
+    />
+  );
+}

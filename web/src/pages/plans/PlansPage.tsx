@@ -1,0 +1,65 @@
+import { Group } from "@mantine/core";
+import { Link } from "@tanstack/react-router";
+import { graphql, type ResultOf } from "~/api/graphql";
+import { useLive } from "~/api/hooks";
+import { Page } from "~/ui/Page";
+import { Empty, Sheet } from "~/ui/Panel";
+import { Table, type TableColumn } from "~/ui/Table";
+import { Ago } from "~/ui/Time";
+import { describeOperation } from "./Operation";
+import { PlanLink } from "./PlanLink";
+import { PlanStatus, SiteStatus } from "./status";
+
+const PlansQuery = graphql(`
+  query Plans {
+    plans {
+      id displayName state epoch
+      sites { site state }
+      operation { kind site startedAt }
+    }
+  }
+`);
+
+const columns: TableColumn<ResultOf<typeof PlansQuery>["plans"][number]>[] = [
+  { title: "Plan", cell: (plan) => <PlanLink {...plan} /> },
+  { title: "State", cell: ({ state }) => <PlanStatus state={state} /> },
+  {
+    title: "Sites",
+    cell: ({ sites }) => (
+      <Group gap="4px 16px">
+        {sites.map(({ site, state }) => (
+          <span key={site}>
+            {site} <SiteStatus state={state} />
+          </span>
+        ))}
+      </Group>
+    ),
+  },
+  { title: "Epoch", cell: ({ epoch }) => epoch },
+  {
+    title: "Last operation",
+    cell: ({ operation }) =>
+      operation && (
+        <>
+          {describeOperation(operation)}, <Ago time={operation.startedAt} />
+        </>
+      ),
+  },
+];
+
+export function PlansPage() {
+  const { plans } = useLive(PlansQuery, {}, ["PLANS"]);
+  const empty = (
+    <Empty title="No plans yet">
+      <Link to="/apply">Apply</Link> a file with controllers and availability_plans. A new plan only observes until you
+      adopt an owner.
+    </Empty>
+  );
+  return (
+    <Page title="Plans" about="Each keeps one resource active at exactly one site.">
+      <Sheet>
+        <Table label="Plans" columns={columns} rows={plans} keyOf={({ id }) => id} empty={empty} />
+      </Sheet>
+    </Page>
+  );
+}

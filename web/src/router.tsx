@@ -1,0 +1,79 @@
+// Every address of the console.
+
+import { createRootRoute, createRoute, createRouter } from "@tanstack/react-router";
+import { ActivityPage, activityViews } from "./pages/activity/ActivityPage";
+import { ApplyPage } from "./pages/apply/ApplyPage";
+import { ApprovalPage } from "./pages/approvals/ApprovalPage";
+import { ApprovalsPage, approvalViews } from "./pages/approvals/ApprovalsPage";
+import { ControlPlanePage } from "./pages/control-plane/ControlPlanePage";
+import { ControllerPage } from "./pages/controllers/ControllerPage";
+import { ControllersPage } from "./pages/controllers/ControllersPage";
+import { HostPage, hostViews } from "./pages/hosts/HostPage";
+import { HostsPage, hostsViews } from "./pages/hosts/HostsPage";
+import { ReviewPage } from "./pages/hosts/ReviewPage";
+import { OverviewPage } from "./pages/overview/OverviewPage";
+import { PlanPage, planViews } from "./pages/plans/PlanPage";
+import { PlansPage } from "./pages/plans/PlansPage";
+import { SignInPage } from "./pages/sign-in/SignInPage";
+import { SubnetPage, subnetViews } from "./pages/subnets/SubnetPage";
+import { SubnetsPage } from "./pages/subnets/SubnetsPage";
+import { parseSearch, stringifySearch, texts, views } from "./search";
+import { Loading, NotFound, PageFailed, ShellFailed } from "./shell/fallbacks";
+import { Shell } from "./shell/Shell";
+
+const root = createRootRoute();
+const shell = createRoute({ getParentRoute: () => root, id: "console", component: Shell, errorComponent: ShellFailed });
+const page = { getParentRoute: () => shell };
+
+const signIn = createRoute({
+  getParentRoute: () => root,
+  path: "/sign-in",
+  component: SignInPage,
+  validateSearch: texts("error", "next"),
+});
+
+const pages = [
+  createRoute({ ...page, path: "/", component: OverviewPage }),
+  createRoute({ ...page, path: "/approvals", component: ApprovalsPage, validateSearch: views(approvalViews, "after") }),
+  createRoute({ ...page, path: "/approvals/$id", component: ApprovalPage }),
+  createRoute({
+    ...page,
+    path: "/activity",
+    component: ActivityPage,
+    validateSearch: views(activityViews, "actor", "object", "after", "record"),
+  }),
+  createRoute({ ...page, path: "/apply", component: ApplyPage }),
+  createRoute({ ...page, path: "/plans", component: PlansPage }),
+  createRoute({ ...page, path: "/plans/$id", component: PlanPage, validateSearch: views(planViews) }),
+  createRoute({ ...page, path: "/controllers", component: ControllersPage }),
+  createRoute({ ...page, path: "/controllers/$id", component: ControllerPage }),
+  createRoute({ ...page, path: "/hosts", component: HostsPage, validateSearch: views(hostsViews, "text", "after") }),
+  createRoute({ ...page, path: "/hosts/review", component: ReviewPage }),
+  createRoute({ ...page, path: "/hosts/$namespace/$name", component: HostPage, validateSearch: views(hostViews) }),
+  createRoute({ ...page, path: "/subnets", component: SubnetsPage }),
+  createRoute({
+    ...page,
+    path: "/subnets/$namespace/$name",
+    component: SubnetPage,
+    validateSearch: views(subnetViews, "after"),
+  }),
+  createRoute({ ...page, path: "/control-plane", component: ControlPlanePage }),
+  createRoute({ ...page, path: "$", component: NotFound }),
+] as const;
+
+export const router = createRouter({
+  routeTree: root.addChildren([signIn, shell.addChildren(pages)]),
+  parseSearch,
+  stringifySearch,
+  scrollRestoration: true,
+  defaultPendingComponent: Loading,
+  defaultErrorComponent: PageFailed,
+  // Nothing that was typed or ticked for one object may be there for the next.
+  defaultRemountDeps: ({ params }) => params,
+});
+
+declare module "@tanstack/react-router" {
+  interface Register {
+    router: typeof router;
+  }
+}

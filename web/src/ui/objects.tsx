@@ -1,0 +1,58 @@
+// What every stored object has, whatever its kind: a manifest, and a way to delete it.
+
+import { graphql } from "~/api/graphql";
+import { useChange } from "~/api/hooks";
+import type { Role } from "~/api/session";
+import { Confirm } from "./Confirm";
+import { LinkButton } from "./LinkButton";
+import { Copy, Listing } from "./Listing";
+import { Panel } from "./Panel";
+
+declare module "@tanstack/react-router" {
+  interface HistoryState {
+    /** The text that the Apply page opens with. */
+    manifest?: string;
+  }
+}
+
+export function Manifest({ text, title = "Manifest" }: { text: string; title?: string }) {
+  const aside = (
+    <>
+      <Copy text={text} />
+      <LinkButton to="/apply" state={{ manifest: text }} variant="subtle" h={26} px={8}>
+        Edit
+      </LinkButton>
+    </>
+  );
+  return (
+    <Panel title={title} aside={aside}>
+      <Listing label="YAML" text={text} />
+    </Panel>
+  );
+}
+
+const DeleteMutation = graphql(`
+  mutation Delete($object: ObjectInput!) {
+    delete(object: $object) { action }
+  }
+`);
+
+interface Props {
+  kind: string;
+  namespace?: string;
+  name: string;
+  consequences: readonly string[];
+  needs?: Role;
+  unless?: string | false;
+  onDeleted?: () => void;
+}
+
+export function Delete({ kind, namespace = "", name, onDeleted, ...step }: Props) {
+  const remove = useChange(DeleteMutation);
+  const onConfirm = () => remove.mutateAsync({ object: { kind, namespace, name } }).then(onDeleted);
+  return (
+    <Confirm {...step} title={`Delete ${kind} ${name}?`} name={name} verb="Delete" onConfirm={onConfirm}>
+      Delete
+    </Confirm>
+  );
+}
