@@ -43,40 +43,74 @@ type Action string
 // The actions.
 const (
 	Observe Action = "observe"
+
 	Fence   Action = "fence"
 	Unfence Action = "unfence"
+
+	Raise Action = "raise"
+	Lower Action = "lower"
+
+	// Relax lets the owner acknowledge writes with no synchronous standby, and Tighten ends that.
+	// They are asked only of a readiness binding that sets params.relax_after_seconds.
+	Relax   Action = "relax"
+	Tighten Action = "tighten"
+
+	Recover Action = "recover"
+
+	// Demote must last across a restart of the target. Promote must undo it, even from Stopped.
+	Demote  Action = "demote"
 	Promote Action = "promote"
-	Point   Action = "point"
+	// Rejoin makes the site a standby of Call.Owner.
+	Rejoin Action = "rejoin"
+
+	// Arm opens a dead-man for Call.DurationSeconds, and Feed extends that, unless it has tripped.
+	Arm    Action = "arm"
+	Feed   Action = "feed"
+	Disarm Action = "disarm"
+
+	Point Action = "point"
 )
 
 // Activates reports whether the action can make its site active.
-func (a Action) Activates() bool { return a == Unfence || a == Promote }
+func (a Action) Activates() bool {
+	return slices.Contains([]Action{Unfence, Promote, Recover, Arm, Disarm}, a)
+}
 
 // State is what Observe found.
 type State string
 
 // The states.
 const (
-	Unknown  State = "unknown"
-	Fenced   State = "fenced"
-	Unfenced State = "unfenced"
-	Ready    State = "ready"
-	NotReady State = "not_ready"
-	Active   State = "active"
-	Standby  State = "standby"
-	Stopped  State = "stopped"
-	Pointed  State = "pointed"
+	Unknown   State = "unknown"
+	Fenced    State = "fenced"
+	Unfenced  State = "unfenced"
+	Raised    State = "raised"
+	Lowered   State = "lowered"
+	Ready     State = "ready"
+	NotReady  State = "not_ready"
+	Healthy   State = "healthy"
+	Unhealthy State = "unhealthy"
+	Active    State = "active"
+	Standby   State = "standby"
+	Stopped   State = "stopped"
+	Armed     State = "armed"
+	Tripped   State = "tripped"
+	Disarmed  State = "disarmed"
+	Pointed   State = "pointed"
 )
 
 var statesOf = map[Role][]State{
-	RoleFence:      {Unknown, Fenced, Unfenced},
-	RoleReadiness:  {Unknown, Ready, NotReady},
-	RoleSwitchover: {Unknown, Active, Standby, Stopped},
-	RoleService:    {Unknown, Pointed},
+	RoleFence:      {Fenced, Unfenced},
+	RoleShield:     {Raised, Lowered},
+	RoleReadiness:  {Ready, NotReady},
+	RoleHealth:     {Healthy, Unhealthy},
+	RoleSwitchover: {Active, Standby, Stopped},
+	RoleDeadMan:    {Armed, Tripped, Disarmed},
+	RoleService:    {Pointed},
 }
 
 // Answers reports whether a binding with the role can be in the state.
-func (r Role) Answers(state State) bool { return slices.Contains(statesOf[r], state) }
+func (r Role) Answers(state State) bool { return state == Unknown || slices.Contains(statesOf[r], state) }
 
 // Call is one request to a controller.
 type Call struct {
@@ -91,14 +125,46 @@ type Call struct {
 	Epoch uint64 `json:"epoch"`
 	// TimeoutSeconds is how long the caller waits. A target must not act after that.
 	TimeoutSeconds float64 `json:"timeout_seconds"`
+
+	// Owner is set for Rejoin.
+	Owner string `json:"owner,omitempty"`
+	// DurationSeconds is set for Arm and Feed.
+	DurationSeconds float64 `json:"duration_seconds,omitempty"`
+	// Role tells Observe which question is asked of a capability that has several roles.
+	Role Role `json:"role,omitempty"`
 }
+
+// Replication is how an owner treats its standbys.
+type Replication string
+
+// The modes of an owner that is set to synchronous replication.
+const (
+	// Synchronous means that no write is acknowledged before each of Answer.Standbys holds it.
+	Synchronous Replication = "synchronous"
+	// Stalled means that writes wait for a standby that is not there.
+	Stalled Replication = "stalled"
+	// Relaxed follows Relax. Answer.Standbys are then those that have caught up.
+	Relaxed Replication = "relaxed"
+)
 
 // Answer is a controller's reply. Only the answer to Observe proves anything.
 type Answer struct {
-	State  State  `json:"state"`
+	State State `json:"state"`
+	// Detail goes into the operation's timeline, for an action too.
 	Detail string `json:"detail,omitempty"`
-	// LagSeconds is nil when a readiness binding does not know its lag.
+	// LagSeconds is for how long the owner may have accepted writes that this site lacks.
+	// It is nil when a readiness binding does not know.
 	LagSeconds *float64 `json:"lag_seconds,omitempty"`
 	// Site is where a service points.
 	Site string `json:"site,omitempty"`
+
+	// LagUntilNow says that LagSeconds runs up to this moment, as the site does not hear from
+	// the owner. The time since the owner was verified stopped is then taken off it.
+	LagUntilNow bool `json:"lag_until_now,omitempty"`
+	// Position is how far a log reaches: for a demoted site's switchover binding what it wrote, and for a
+	// readiness binding what it holds. With both, a switchover compares them, and needs no lag of zero.
+	Position *uint64 `json:"position,omitempty"`
+	// Replication and Standbys, which are sites, come from a readiness binding at the owner.
+	Replication Replication `json:"replication,omitempty"`
+	Standbys    []string    `json:"standbys,omitempty"`
 }
