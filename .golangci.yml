@@ -6,6 +6,8 @@ run:
 formatters:
   enable: [gofumpt, goimports]
   settings:
+    gofumpt:
+      module-path: holdfast
     goimports:
       local-prefixes: [holdfast]
 
@@ -29,7 +31,7 @@ linters:
       min-complexity: 25
 
     errcheck:
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (io.ReadCloser).Close]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
 
     forbidigo:
       analyze-types: true
@@ -77,6 +79,8 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: ^backend/(ipam/(address|netplan)/|failover/engine/|store/apply)
+      - linters: [errcheck] # what is deferred is only read from: a writer's Close is checked in line
+        source: ^\s*defer [\w.]+\.Close\(\)$
       - linters: [revive]
         path: ^graph/
         text: "^exported: "

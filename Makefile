@@ -11,7 +11,7 @@ build:
 	go build -o bin/holdfast ./cmd/holdfast
 
 test: node_modules
-	go test ./...
+	go test -timeout 5m ./...
 	npm test
 
 lab: node_modules

@@ -33,6 +33,9 @@ type Cluster struct {
 	raft   *raft.Raft
 
 	leadership leadership
+	// life ends at Close.
+	life context.Context
+	end  context.CancelFunc
 }
 
 // loneTimeout lets a node without peers elect itself at once. Nobody can contest it.
@@ -44,6 +47,7 @@ const snapshotsKept = 2
 // holds every committed entry, and takes writes.
 func Start(ctx context.Context, config Config, st *store.Store, logger *slog.Logger) (*Cluster, error) {
 	c := &Cluster{config: config, store: st}
+	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := c.open(ctx, logger); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -126,6 +130,7 @@ func (c *Cluster) Snapshot() error { return c.raft.Snapshot().Error() }
 
 // Close stops the log. Updates fail from then on.
 func (c *Cluster) Close() (err error) {
+	c.end()
 	if c.raft != nil {
 		err = c.raft.Shutdown().Error()
 	}

@@ -18,7 +18,7 @@ func (c *Cluster) Commit(ctx context.Context, entry []byte) error {
 		return err
 	}
 	applied := c.raft.Apply(entry, 0)
-	switch err := await(ctx, applied); {
+	switch err := c.await(ctx, applied); {
 	case errors.Is(err, raft.ErrNotLeader):
 		return fault.New(fault.Unavailable, "the cluster has no leader just now, and nothing was stored; try again")
 	case err != nil, c.store.Err() != nil:
@@ -28,8 +28,8 @@ func (c *Cluster) Commit(ctx context.Context, entry []byte) error {
 	return result
 }
 
-// await waits for a future. Raft's own wait ignores contexts, and may outlast a shutdown.
-func await(ctx context.Context, future raft.Future) error {
+// await waits for a future. Raft's own wait ignores contexts, and never ends for what was queued at a shutdown.
+func (c *Cluster) await(ctx context.Context, future raft.Future) error {
 	done := make(chan error, 1)
 	go func() { done <- future.Error() }()
 	select {
@@ -37,6 +37,8 @@ func await(ctx context.Context, future raft.Future) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
+	case <-c.life.Done():
+		return raft.ErrRaftShutdown
 	}
 }
 
@@ -58,10 +60,10 @@ func (c *Cluster) IsLeader() bool { return c.raft.State() == raft.Leader }
 func (c *Cluster) ConfirmLeader(ctx context.Context) (term uint64, err error) {
 	term = c.raft.CurrentTerm()
 	if c.leadership.caughtUpIn.Load() != term {
-		err = await(ctx, c.raft.Barrier(0))
+		err = c.await(ctx, c.raft.Barrier(0))
 	}
 	if err == nil {
-		err = await(ctx, c.raft.VerifyLeader())
+		err = c.await(ctx, c.raft.VerifyLeader())
 	}
 	if err != nil || c.raft.CurrentTerm() != term || c.store.Err() != nil {
 		return 0, fault.New(fault.Unavailable, "node %s cannot confirm that it leads the cluster", c.config.Name)

@@ -110,7 +110,9 @@ var statesOf = map[Role][]State{
 }
 
 // Answers reports whether a binding with the role can be in the state.
-func (r Role) Answers(state State) bool { return state == Unknown || slices.Contains(statesOf[r], state) }
+func (r Role) Answers(state State) bool {
+	return state == Unknown || slices.Contains(statesOf[r], state)
+}
 
 // Call is one request to a controller.
 type Call struct {

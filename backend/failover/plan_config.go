@@ -10,14 +10,14 @@ import (
 
 // PlanConfig is an availability plan as users write it.
 type PlanConfig struct {
-	ID          string           `json:"id"`
-	DisplayName string           `json:"display_name,omitempty"`
-	Protects    string           `json:"protects,omitempty"`
-	Sites       []string         `json:"sites"`
-	Fencing     FencingConfig    `json:"fencing,omitzero"`
-	Instances   []InstanceConfig `json:"instances"`
-	Service     []BindingConfig  `json:"service,omitempty"`
-	Failover    *FailoverConfig  `json:"failover,omitempty"`
+	ID          string            `json:"id"`
+	DisplayName string            `json:"display_name,omitempty"`
+	Protects    string            `json:"protects,omitempty"`
+	Sites       []string          `json:"sites"`
+	Fencing     FencingConfig     `json:"fencing,omitzero"`
+	Instances   []InstanceConfig  `json:"instances"`
+	Service     []BindingConfig   `json:"service,omitempty"`
+	Failover    *AutomationConfig `json:"failover,omitempty"`
 }
 
 // RefusedKeys lists the settings that do not work yet.
@@ -53,15 +53,15 @@ func (FencingConfig) RefusedKeys() map[string]string {
 	}
 }
 
-// FailoverConfig is a plan's automatic failover.
-type FailoverConfig struct {
+// AutomationConfig is a plan's automatic failover.
+type AutomationConfig struct {
 	AutomaticFailover bool `json:"automatic_failover"`
 }
 
 const noAutomaticFailover = "automatic failover is not supported yet; remove this, and use `holdfast plan failover`"
 
 // RefusedKeys lists the settings that do not work yet.
-func (FailoverConfig) RefusedKeys() map[string]string {
+func (AutomationConfig) RefusedKeys() map[string]string {
 	return map[string]string{
 		"max_automatic_failovers":         noAutomaticFailover,
 		"window_seconds":                  noAutomaticFailover,

@@ -3,17 +3,34 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
 
-// nodeOfJSON parses JSON into YAML nodes, keeping the order of keys and the spelling of numbers.
-func nodeOfJSON(content []byte) (*yaml.Node, error) {
+// nodesOfJSON parses any number of JSON values, as jq prints them, into YAML nodes.
+// It keeps the order of keys and the spelling of numbers.
+func nodesOfJSON(content []byte) (roots []*yaml.Node, err error) {
+	// Decoding first bounds the nesting, which reading by tokens does not.
+	for check := json.NewDecoder(bytes.NewReader(content)); err == nil; {
+		err = check.Decode(new(json.RawMessage))
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
 	parser := jsonParser{content: content, decoder: json.NewDecoder(bytes.NewReader(content)), line: 1}
 	parser.decoder.UseNumber()
-	return parser.value()
+	for parser.decoder.More() {
+		root, err := parser.value()
+		if err != nil {
+			return nil, err
+		}
+		roots = append(roots, root)
+	}
+	return roots, nil
 }
 
 type jsonParser struct {

@@ -4,7 +4,6 @@ package manifest
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -29,8 +28,11 @@ type File struct {
 func Read(file File) ([]*Document, []fault.Problem) {
 	r := reader{file: file.Name}
 	content := bytes.TrimPrefix(file.Content, []byte("\ufeff"))
-	if root, ok := parseJSON(content); ok {
-		r.add(root)
+	// YAML nearly contains JSON, but refuses some of its escapes, and values that follow one another.
+	if roots, err := nodesOfJSON(content); err == nil {
+		for _, root := range roots {
+			r.add(root)
+		}
 		return r.documents, r.problems
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
@@ -115,13 +117,4 @@ func lineOf(content []byte, number int) []byte {
 		}
 	}
 	return nil
-}
-
-// parseJSON reads content if it is JSON. YAML nearly contains JSON, but refuses some of its escapes.
-func parseJSON(content []byte) (*yaml.Node, bool) {
-	if !json.Valid(content) {
-		return nil, false
-	}
-	node, err := nodeOfJSON(content)
-	return node, err == nil
 }

@@ -52,10 +52,11 @@ func marshal(value any, changedPaths []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	root, err := nodeOfJSON(data)
+	roots, err := nodesOfJSON(data)
 	if err != nil {
 		return "", err
 	}
+	root := roots[0]
 	chooseStyles(root)
 	for _, path := range changedPaths {
 		found, _ := locate(pair{root, root}, path)

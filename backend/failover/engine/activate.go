@@ -93,4 +93,3 @@ func (s *step) point(Site) verdict {
 	s.othersStopped() // a service may take hours to mend, and the fences must hold meanwhile
 	return all(atOnce(s.plan.Services, func(b Binding) verdict { return s.drive(b, driver.Point) })...)
 }
-

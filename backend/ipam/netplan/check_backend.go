@@ -20,8 +20,15 @@ func (c *checker) checkBackend(d *device) {
 // sharedOverrides are the DHCP settings, with their defaults, of which networkd
 // has one for both families.
 var sharedOverrides = [][2]string{
-	{"hostname", ""}, {"route-metric", ""}, {"send-hostname", "true"}, {"use-dns", "true"}, {"use-domains", ""},
-	{"use-hostname", "true"}, {"use-mtu", "true"}, {"use-ntp", "true"}, {"use-routes", "true"},
+	{"hostname", ""},
+	{"route-metric", ""},
+	{"send-hostname", "true"},
+	{"use-dns", "true"},
+	{"use-domains", ""},
+	{"use-hostname", "true"},
+	{"use-mtu", "true"},
+	{"use-ntp", "true"},
+	{"use-routes", "true"},
 }
 
 func (c *checker) checkNetworkd(d *device) {

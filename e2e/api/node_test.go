@@ -1,0 +1,127 @@
+package api
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"holdfast/e2e/harness"
+)
+
+func subnet(n int) string {
+	return fmt.Sprintf("apiVersion: ipam.mirantis.com/v1alpha1\nkind: Subnet\nmetadata: {name: net-%d}\nspec: {cidr: 10.%d.%d.0/24}\n", n, n/256, n%256)
+}
+
+func TestAKillLosesNoAcknowledgedWrite(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	var acknowledged sync.Map
+	for round := range 5 {
+		// Four writers, so that the kill finds other writes at every point of their way.
+		enough := make(chan struct{})
+		signal := sync.OnceFunc(func() { close(enough) })
+		var writers sync.WaitGroup
+		for writer := range 4 {
+			writers.Go(func() {
+				defer signal()
+				for i := 0; applies(node, subnet(4000*round+4*i+writer)); i++ {
+					acknowledged.Store(fmt.Sprintf("net-%d ", 4000*round+4*i+writer), true)
+					if i == round {
+						signal()
+					}
+				}
+			})
+		}
+		<-enough
+		node.Kill()
+		writers.Wait()
+		node.Start()
+	}
+	stored, audited, count := node.Run("get", "subnets"), node.Run("get", "events"), 0
+	for name := range acknowledged.Range {
+		assert.Contains(t, stored, name)
+		assert.Contains(t, audited, name)
+		count++
+	}
+	assert.GreaterOrEqual(t, count, 15)
+}
+
+// applies reports whether the node acknowledged the document. Unlike Request, it takes a dead node calmly.
+func applies(node *harness.Node, document string) bool {
+	request, _ := http.NewRequest(http.MethodPost, node.URL+"/api/v1/apply", strings.NewReader(document))
+	request.Header.Set("Authorization", "Bearer "+node.Token)
+	response, err := node.HTTP.Do(request)
+	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+}
+
+func TestASecondNodeOnOneDataFolderIsRefused(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	second := harness.Run(t, harness.Command(t, nil, "serve", "--data-dir", node.DataDir, "--listen", "127.0.0.1:0"))
+	assert.Equal(t, 5, second.Code)
+	assert.Contains(t, second.Stderr, "is in use by another Holdfast node")
+	node.Apply(subnet(1))
+}
+
+func TestShutdownIsCleanEvenWithAConsoleOpen(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	request, err := http.NewRequest(http.MethodPost, node.URL+"/graphql", strings.NewReader(`{"query": "subscription {changes}"}`))
+	require.NoError(t, err)
+	request.Header = http.Header{"Authorization": {"Bearer " + node.Token}, "Content-Type": {"application/json"}, "Accept": {"text/event-stream"}}
+	stream, err := node.HTTP.Do(request)
+	require.NoError(t, err)
+	defer stream.Body.Close()
+
+	assert.Zero(t, node.Stop())
+	assert.NotRegexp(t, "WARN|ERROR", node.Stderr())
+	assert.NoFileExists(t, filepath.Join(node.DataDir, "state.db-wal"))
+	assert.Equal(t, 10, node.Try("", "get", "subnets").Code)
+}
+
+func TestAnIdleNodeWritesNothing(t *testing.T) {
+	t.Parallel()
+	sites, node := harness.StartController(t), harness.StartNode(t)
+	node.Apply(strings.Replace(sites.Plan(), "fencing: {", "fencing: {recheck_seconds: 0.01, ", 1))
+	node.Run("plan", "adopt", "db", "--site", "a")
+	logAfterObservations := func() []byte {
+		sites.AwaitCalls(100)
+		content, err := os.ReadFile(filepath.Join(node.DataDir, "raft", "log.db"))
+		require.NoError(t, err)
+		return content
+	}
+	before := logAfterObservations()
+	assert.True(t, bytes.Equal(before, logAfterObservations()), "the log has changed")
+}
+
+func TestCommandsFindTheLocalNodeByItsDataFolder(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	cmd := harness.Command(t, nil, "get", "nodes")
+	cmd.Env = append(cmd.Env, "HOLDFAST_DATA_DIR="+node.DataDir)
+	assert.Regexp(t, `node-1 +a +true`, harness.Run(t, cmd).Stdout)
+}
+
+func TestAServerSettingThatCannotBeHonouredIsRefused(t *testing.T) {
+	t.Parallel()
+	for variable, message := range map[string]string{
+		"HOLDFAST_LOG_LEVEL=loud":               "HOLDFAST_LOG_LEVEL is not a valid value",
+		"HOLDFAST_PUBLIC_URL=https://h.test/ui": "--public-url takes a URL with no path",
+		"HOLDFAST_SITE=two words":               "--site takes letters",
+		"HOLDFAST_AUTOMATIC_FAILOVER=true":      "not supported yet",
+	} {
+		cmd := harness.Command(t, nil, "serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0")
+		cmd.Env = append(cmd.Env, variable)
+		result := harness.Run(t, cmd)
+		assert.Equal(t, 2, result.Code, variable)
+		assert.Contains(t, result.Stderr, message)
+	}
+}
