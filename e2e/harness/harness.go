@@ -35,6 +35,9 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// Binary returns the path of the program that Main built.
+func Binary() string { return binary }
+
 // Root returns a path below the repository's root.
 func Root(path ...string) string {
 	_, file, _, _ := runtime.Caller(0)
