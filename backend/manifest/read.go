@@ -5,7 +5,6 @@ package manifest
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -85,36 +84,4 @@ func (r *reader) add(node *yaml.Node) {
 
 func (r *reader) problem(at *yaml.Node, message string) {
 	r.problems = append(r.problems, fault.Problem{File: r.file, Line: at.Line, Column: at.Column, Message: message})
-}
-
-func syntaxProblem(file string, content []byte, err error) fault.Problem {
-	problem := fault.Problem{File: file, Message: "this is neither YAML nor JSON"}
-	syntax, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return problem
-	}
-	problem.Line, problem.Column = syntax.Mark.Line, syntax.Mark.Column
-	cause, remedy := syntax.Message, "check the indentation, and put quotes around values that hold punctuation"
-	switch {
-	case strings.Contains(cause, "anchor"):
-		// The library would repeat the alias's name, which may be a password that starts with *.
-		cause, remedy = "a value that starts with * or & is read as an alias or anchor, and this one is not valid", "put quotes around it"
-	case strings.Contains(cause, "UTF") || strings.Contains(cause, "control characters"):
-		cause, remedy = "the file holds bytes that are not text", "save it as UTF-8"
-	case bytes.HasPrefix(bytes.TrimLeft(lineOf(content, problem.Line), " "), []byte("\t")):
-		cause, remedy = "the line is indented with a tab", "indent with spaces"
-	case syntax.ContextMark.Line > 0 && syntax.ContextMark.Line != problem.Line:
-		cause += fmt.Sprintf(" (%s that starts on line %d)", syntax.ContextMsg, syntax.ContextMark.Line)
-	}
-	problem.Message = fmt.Sprintf("not valid YAML: %s; %s", cause, remedy)
-	return problem
-}
-
-func lineOf(content []byte, number int) []byte {
-	for line := range bytes.Lines(content) {
-		if number--; number == 0 {
-			return line
-		}
-	}
-	return nil
 }

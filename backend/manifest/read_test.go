@@ -127,12 +127,15 @@ func TestWhatIsNotAManifestGetsItsCause(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for text, cause := range map[string]string{
-		"kind: Pump\nspec:\n\tport: 1": "f.yaml:3: not valid YAML: the line is indented with a tab",
-		"kind: \xff\x00":               "save it as UTF-8",
-		"hello":                        "this is not a manifest",
-		"&a {kind: Pump, spec: *a}":    "refer to themselves",
-		bomb:                           "expand to far more",
-		strings.Repeat("[", 100_000):   "not valid YAML",
+		"kind: Pump\nspec:\n\tport: 1":      "f.yaml:3: not valid YAML: the line is indented with a tab",
+		"kind: \xff\x00":                    "save it as UTF-8",
+		"```yaml\nkind: Pump\n```":          "f.yaml:1: not valid YAML: the line is a Markdown code fence",
+		"kind:\u00a0Pump\nspec: {}":         "f.yaml:1: not valid YAML: the line holds a no-break space",
+		"// a pump\n{\n\"kind\": \"Pump\"}": "has such comments",
+		"hello":                             "this is not a manifest",
+		"&a {kind: Pump, spec: *a}":         "refer to themselves",
+		bomb:                                "expand to far more",
+		strings.Repeat("[", 100_000):        "not valid YAML",
 	} {
 		_, problems := readPumps(text)
 		assert.Contains(t, strings.Join(problems, "\n"), cause)
