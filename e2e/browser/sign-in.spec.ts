@@ -1,3 +1,4 @@
+import { example } from "./support/holdfast";
 import { expect, open, test } from "./support/test";
 
 test("a sign-in link works once", async ({ page, node }) => {
@@ -26,8 +27,8 @@ test("a token signs in, and leads back to the page that was asked for", async ({
 });
 
 test("a session that has ended leads to the sign-in page", async ({ page, context, node }) => {
-  await open(page, node);
+  await open(page, node, "/subnets");
   await context.clearCookies();
-  await page.getByRole("link", { name: "Subnets" }).click();
+  await node.apply(example("rack/subnets.yaml")); // the page reads again
   await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
 });
