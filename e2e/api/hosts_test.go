@@ -63,6 +63,23 @@ func TestAHostsFileChangesOnlyOnApproval(t *testing.T) {
 	assert.Contains(t, node.Run("apply", "-f", harness.Root("examples", "rack-change.yaml")), "a rollback keeps candidate")
 }
 
+func TestNetconfigUpdateAllowApprovesOneCandidateOnly(t *testing.T) {
+	t.Parallel()
+	node := startWithRack(t)
+	node.Apply(rackTemplate(t, "id: 102", "id: 202"))
+	exported := node.Run("get", "host", "host-01", "-o", "yaml")
+	allowing := strings.Replace(exported, "netconfigUpdateAllow: false", "netconfigUpdateAllow: true", 1)
+	assert.Contains(t, node.Run("host", "file", "host-01"), "id: 102")
+	node.Apply(allowing)
+	assert.Contains(t, node.Run("host", "file", "host-01"), "id: 202")
+	assert.Contains(t, node.Run("host", "file", "host-02"), "id: 102")
+	assert.Contains(t, node.Run("get", "host", "host-01", "-o", "yaml"), "netconfigUpdateAllow: false")
+
+	node.Apply(rackTemplate(t, "id: 102", "id: 302"))
+	assert.Contains(t, node.Apply(allowing), "netconfigUpdateAllow approved nothing")
+	assert.Contains(t, node.Run("host", "file", "host-01"), "id: 202")
+}
+
 func TestARackChangesInOneReview(t *testing.T) {
 	t.Parallel()
 	node := startWithRack(t)
