@@ -7,11 +7,11 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"regexp"
 	"runtime/debug"
 	"strings"
 
 	"holdfast/backend/fault"
+	"holdfast/backend/manifest"
 	"holdfast/backend/store"
 )
 
@@ -37,14 +37,12 @@ func Version() string {
 	return "development"
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
-
 func (o *Options) check() error {
 	if o.DataDir == "" {
 		return fault.New(fault.InvalidArgument, "--data-dir is empty; name a folder, or leave it out")
 	}
 	for flag, name := range map[string]string{"--node": o.Node, "--site": o.Site} {
-		if name != "" && !plainName.MatchString(name) {
+		if name != "" && !manifest.IsName(name) {
 			return fault.New(fault.InvalidArgument, "%s takes letters, digits, dots, dashes and underscores", flag)
 		}
 	}

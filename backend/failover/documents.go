@@ -2,7 +2,6 @@ package failover
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -157,12 +156,10 @@ func (p place) unknown(what, name string, known []string) {
 	}
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
-
 func (p place) checkName(name string) {
 	if name == "" {
 		p.problem("is missing; give a name")
-	} else if !validName.MatchString(name) {
+	} else if !manifest.IsName(name) {
 		p.problem("takes letters, digits, dots, dashes and underscores, and starts with a letter or a digit")
 	}
 }

@@ -21,9 +21,7 @@ func nodesOfJSON(content []byte) (roots []*yaml.Node, err error) {
 	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	parser := jsonParser{content: content, decoder: json.NewDecoder(bytes.NewReader(content)), line: 1}
-	parser.decoder.UseNumber()
-	for parser.decoder.More() {
+	for parser := newJSONParser(content); parser.decoder.More(); {
 		root, err := parser.value()
 		if err != nil {
 			return nil, err
@@ -37,6 +35,12 @@ type jsonParser struct {
 	content      []byte
 	decoder      *json.Decoder
 	offset, line int
+}
+
+func newJSONParser(content []byte) *jsonParser {
+	parser := &jsonParser{content: content, decoder: json.NewDecoder(bytes.NewReader(content)), line: 1}
+	parser.decoder.UseNumber()
+	return parser
 }
 
 func (p *jsonParser) value() (*yaml.Node, error) {

@@ -36,3 +36,8 @@ const DNSLabelRule = "at most 63 lower-case letters, digits and dashes, with no 
 
 // IsDNSLabel reports whether name is a label by RFC 1123.
 func IsDNSLabel(name string) bool { return dnsLabel.MatchString(name) }
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
+
+// IsName reports whether name can be that of a node, a site, a plan or a controller.
+func IsName(name string) bool { return plainName.MatchString(name) }

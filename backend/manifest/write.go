@@ -52,11 +52,10 @@ func marshal(value any, changedPaths []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	roots, err := nodesOfJSON(data)
+	root, err := newJSONParser(data).value()
 	if err != nil {
 		return "", err
 	}
-	root := roots[0]
 	chooseStyles(root)
 	for _, path := range changedPaths {
 		found, _ := locate(pair{root, root}, path)

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"holdfast/e2e/harness"
 )
 
 // User is a user other than root who may use a lab engine, and ImageUser the one that its images
@@ -28,7 +30,7 @@ type Docker struct {
 
 	ns     *Namespace
 	dir    string
-	daemon *Process
+	daemon *harness.Process
 }
 
 // NewDocker prepares an engine and does not start it.
@@ -55,7 +57,7 @@ func StartDocker(t testing.TB, ns *Namespace) *Docker {
 // Start starts the engine, with the images and containers that it had, and waits until it answers.
 func (d *Docker) Start(t testing.TB) {
 	t.Helper()
-	d.daemon = Start(t, d.ns.Command("dockerd",
+	d.daemon = harness.Background(t, d.ns.Command("dockerd",
 		"--host", d.Host,
 		"--group", strconv.Itoa(User),
 		"--config-file", filepath.Join(d.dir, "daemon.json"),
