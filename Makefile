@@ -1,6 +1,7 @@
 # `make test` needs Go and Node. `make lab` also needs root, Docker, netplan and Chromium.
 
 export CGO_ENABLED = 0
+export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 
 GOLANGCI_LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)

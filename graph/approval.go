@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"holdfast/backend/approval"
+	"holdfast/backend/fault"
+	"holdfast/graph/generated"
 	"holdfast/graph/generated/model"
 )
 
@@ -27,4 +29,28 @@ func (m mutation) Approve(ctx context.Context, id string, acceptRisk bool, comme
 
 func (m mutation) Reject(ctx context.Context, id, comment string) (*approval.Request, error) {
 	return m.services.Approvals.Reject(ctx, id, comment)
+}
+
+func (m mutation) Withdraw(ctx context.Context, id, comment string) (*approval.Request, error) {
+	return m.services.Approvals.Withdraw(ctx, id, comment)
+}
+
+func (m mutation) Comment(ctx context.Context, id, text string) (*approval.Request, error) {
+	return m.services.Approvals.Comment(ctx, id, text)
+}
+
+type approvalFields resolver
+
+func (r resolver) Approval() generated.ApprovalResolver { return approvalFields(r) }
+
+func (a approvalFields) Objection(ctx context.Context, request *approval.Request) (string, error) {
+	err := a.services.Approvals.Objection(ctx, request)
+	if err == nil || fault.Is(err, fault.Internal) {
+		return "", err
+	}
+	return fault.Public(err).Message, nil
+}
+
+func (approvalFields) Own(ctx context.Context, request *approval.Request) (bool, error) {
+	return request.IsOwn(ctx), nil
 }

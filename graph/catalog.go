@@ -17,8 +17,8 @@ func (q query) Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog
 	return pointers(progress), err
 }
 
-func (m mutation) Apply(ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node string) (*catalog.Result, error) {
-	return m.services.Catalog.Apply(ctx, filesOf(inputs...), catalog.Options{DryRun: dryRun, Force: force, Node: node})
+func (m mutation) Apply(ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node, reason string) (*catalog.Result, error) {
+	return m.services.Catalog.Apply(ctx, filesOf(inputs...), catalog.Options{DryRun: dryRun, Force: force, Node: node, Reason: reason})
 }
 
 func filesOf(inputs ...*model.FileInput) []manifest.File {
@@ -29,7 +29,7 @@ func filesOf(inputs ...*model.FileInput) []manifest.File {
 	return files
 }
 
-func (m mutation) Delete(ctx context.Context, object catalog.Ref) (*catalog.Change, error) {
-	change, err := m.services.Catalog.Delete(ctx, object)
+func (m mutation) Delete(ctx context.Context, object catalog.Ref, reason string) (*catalog.Change, error) {
+	change, err := m.services.Catalog.Delete(ctx, object, reason)
 	return &change, err
 }

@@ -9,12 +9,16 @@ import (
 
 	"holdfast/backend/approval"
 	"holdfast/backend/audit"
+	"holdfast/backend/auth"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/credential"
 	"holdfast/backend/failover"
 	"holdfast/backend/identity"
 	"holdfast/backend/ipam"
+	"holdfast/backend/policy"
 	"holdfast/backend/store"
+	"holdfast/backend/webhook"
 	"holdfast/graph/generated/model"
 )
 
@@ -23,7 +27,14 @@ var topics = map[string]model.Topic{
 	approval.Table:     model.TopicApprovals,
 	audit.Table:        model.TopicAudit,
 	cluster.NodesTable: model.TopicNodes,
-	controlplane.Table: model.TopicControlPlanes,
+
+	auth.UsersTable:      model.TopicAccess,
+	auth.TokensTable:     model.TopicAccess,
+	credential.Table:     model.TopicAccess,
+	policy.Table:         model.TopicAccess,
+	webhook.Table:        model.TopicAccess,
+	webhook.CursorsTable: model.TopicAccess,
+	controlplane.Table:   model.TopicControlPlanes,
 
 	ipam.HostsTable:     model.TopicHosts,
 	ipam.StatesTable:    model.TopicHosts,
@@ -47,6 +58,7 @@ func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error)
 	if err := identity.Require(ctx, identity.Viewer, "follow changes"); err != nil {
 		return nil, err
 	}
+	ctx, cancel := s.services.Auth.WhileValid(ctx)
 	changed := &topicSet{topics: map[model.Topic]bool{}, any: make(chan struct{}, 1)}
 	stop := s.services.Store.Watch(func(change store.Change) { changed.add(topics[change.Table]) }, slices.Collect(maps.Keys(topics))...)
 	changed.add(model.AllTopic...)
@@ -55,6 +67,7 @@ func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error)
 	go func() {
 		defer close(messages)
 		defer stop()
+		defer cancel()
 		for {
 			select {
 			case <-changed.any:

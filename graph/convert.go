@@ -46,3 +46,10 @@ func pointers[T any](values []T) []*T {
 	}
 	return out
 }
+
+func nullIfZero[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}

@@ -5,6 +5,7 @@ package graph
 //go:generate go tool gqlgen generate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,34 +23,18 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"holdfast/backend/approval"
 	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster"
-	"holdfast/backend/controlplane"
-	"holdfast/backend/failover"
 	"holdfast/backend/fault"
-	"holdfast/backend/ipam"
-	"holdfast/backend/store"
+	"holdfast/backend/services"
 	"holdfast/graph/generated"
 )
 
 // Config is what the resolvers stand on.
 type Config struct {
+	services.All
 	Logger *slog.Logger
 	// Closing ends every subscription when it is closed.
 	Closing <-chan struct{}
-	// Store is for watching. Reads and writes go through the services.
-	Store *store.Store
-
-	Approvals *approval.Service
-	Audit     *audit.Trail
-	Catalog   *catalog.Catalog
-	Cluster   *cluster.Cluster
-	Failover  *failover.Service
-
-	ControlPlane *controlplane.Service
-	IPAM         *ipam.Service
 }
 
 // The resolvers reach the services through a named field, so that a query may share a service's name.
@@ -75,7 +60,7 @@ func NewHandler(config Config) http.Handler {
 	server.SetRecoverFunc(func(_ context.Context, cause any) error {
 		return internalError{fmt.Errorf("panic: %v\n%s", cause, debug.Stack())}
 	})
-	server.AroundFields(markInternalErrors)
+	server.AroundFields(config.classifyErrors)
 	server.SetErrorPresenter(config.presentError)
 	return server
 }
@@ -86,8 +71,16 @@ type internalError struct{ error }
 
 func (e internalError) Unwrap() error { return e.error }
 
-func markInternalErrors(ctx context.Context, next graphql.Resolver) (any, error) {
+// classifyErrors marks the errors that are not for users, and audits the refusals.
+func (c Config) classifyErrors(ctx context.Context, next graphql.Resolver) (any, error) {
 	result, err := next(ctx)
+	if err == nil {
+		return result, nil
+	}
+	if field := graphql.GetFieldContext(ctx); audit.IsRefusal(err, field.Object == "Mutation") {
+		object, _ := cmp.Or(field.Args["id"], field.Args["name"]).(string)
+		c.Audit.Refuse(ctx, field.Field.Name, object, err)
+	}
 	if fault.Is(err, fault.Internal) {
 		err = internalError{err}
 	}

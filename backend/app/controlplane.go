@@ -5,13 +5,13 @@ import (
 	"holdfast/backend/reconcile"
 )
 
-func (n *Node) wireControlPlane(p *parts, queue *reconcile.Queue) (err error) {
-	config := controlplane.Config{Node: n.Node, DataDir: n.DataDir, DockerHost: n.DockerHost}
-	if p.controlPlane, err = controlplane.New(config, n.store, queue, n.Logger); err != nil {
+func (n *Node) wireControlPlane(queue *reconcile.Queue) (err error) {
+	config := controlplane.Config{Node: n.Node, DataDir: n.DataDir, DockerHost: n.DockerHost, Catalog: n.services.Catalog}
+	if n.services.ControlPlane, err = controlplane.New(config, n.store, queue, n.Logger); err != nil {
 		return err
 	}
-	n.onClose(func() error { p.controlPlane.Close(); return nil })
-	p.catalog.AddApplier(p.controlPlane)
-	p.catalog.AddKinds(p.controlPlane.CatalogKind())
+	n.onClose(func() error { n.services.ControlPlane.Close(); return nil })
+	n.services.Catalog.AddApplier(n.services.ControlPlane)
+	n.services.Catalog.AddKinds(n.services.ControlPlane.CatalogKind())
 	return nil
 }

@@ -12,9 +12,9 @@ var controllerTypes = []driver.Type{
 	external.Type,
 }
 
-func (n *Node) wireFailover(p *parts, queue *reconcile.Queue) {
-	p.failover = failover.NewService(failover.Config{Store: n.store, Cluster: n.cluster, Queue: queue, Logger: n.Logger, Types: controllerTypes})
-	p.catalog.AddApplier(p.failover.Applier())
-	p.catalog.AddKinds(p.failover.Kinds()...)
-	n.onClose(func() error { p.failover.Wait(); return nil })
+func (n *Node) wireFailover(queue *reconcile.Queue) {
+	n.services.Failover = failover.NewService(failover.Config{Store: n.store, Cluster: n.cluster, Queue: queue, Logger: n.Logger, Types: controllerTypes, Secrets: n.services.Secrets})
+	n.services.Catalog.AddApplier(n.services.Failover.Applier())
+	n.services.Catalog.AddKinds(n.services.Failover.Kinds()...)
+	n.onClose(func() error { n.services.Failover.Wait(); return nil })
 }

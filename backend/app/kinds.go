@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -16,11 +17,13 @@ import (
 
 func approvalKind(approvals *approval.Service) catalog.Kind {
 	item := func(r *approval.Request) catalog.Item {
-		return catalog.Item{Name: r.ID, Object: r, Cells: []string{r.Kind, r.Subject, string(r.State), r.RequestedAt.Format(time.RFC3339), r.Summary}}
+		return catalog.Item{Name: r.ID, Object: r, Cells: []string{
+			r.Kind, string(r.State), fmt.Sprintf("%d/%d", len(r.Approvers()), r.Required), r.RequestedBy, r.RequestedAt.Format(time.RFC3339), r.Summary,
+		}}
 	}
 	return catalog.Kind{
 		Names:   catalog.Names{Name: "Approval", Plural: "approvals"},
-		Columns: []string{"KIND", "SUBJECT", "STATE", "REQUESTED", "SUMMARY"},
+		Columns: []string{"KIND", "STATE", "APPROVALS", "ASKED BY", "ASKED", "SUMMARY"},
 		List: func(ctx context.Context, _, id string) ([]catalog.Item, error) {
 			if id == "" {
 				requests, _, err := approvals.List(ctx, approval.Filter{})
@@ -56,11 +59,11 @@ func eventKind(trail *audit.Trail) catalog.Kind {
 		Names:   catalog.Names{Name: "Event", Plural: "events"},
 		Columns: []string{"TIME", "ACTOR", "ACTION", "OBJECT", "OUTCOME", "DETAIL"},
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
-			filter := audit.Filter{Limit: recentEvents}
+			before, limit := uint64(0), recentEvents
 			if seq, err := strconv.ParseUint(name, 10, 62); err == nil {
-				filter = audit.Filter{Before: seq + 1, Limit: 1}
+				before, limit = seq+1, 1
 			}
-			records, err := trail.List(ctx, filter)
+			records, err := trail.List(ctx, audit.Filter{}, before, limit)
 			slices.Reverse(records)
 			return catalog.Items(records, name, func(r *audit.Record) catalog.Item {
 				return catalog.Item{

@@ -4,6 +4,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,7 @@ import (
 	"holdfast/backend/identity"
 	"holdfast/backend/rest"
 	"holdfast/backend/secret"
+	"holdfast/backend/services"
 	"holdfast/backend/store"
 )
 
@@ -34,9 +36,12 @@ type Node struct {
 	// SignInLink is set when this start made the admin token.
 	SignInLink string
 
-	store   *store.Store
-	cluster *cluster.Cluster
-	served  chan error
+	store    *store.Store
+	cluster  *cluster.Cluster
+	access   access
+	services services.All
+	handler  http.Handler
+	served   chan error
 	// cleanups undo the start, last first.
 	cleanups []func() error
 }
@@ -46,7 +51,11 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	n := &Node{Options: options, served: make(chan error, 1)}
+	checked, err := options.access()
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Options: options, access: checked, served: make(chan error, 1)}
 	if err := n.start(identity.With(ctx, identity.System)); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -69,21 +78,25 @@ func (n *Node) start(ctx context.Context) (err error) {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	n.onClose(func() error { _ = listener.Close(); return nil }) // once serving, the server has closed it
-	n.URL = localURL(listener)
+	secure, err := n.serverTLS()
+	if err != nil {
+		return err
+	}
+	n.URL = localURL(listener, secure != nil)
 	n.PublicURL = cmp.Or(n.PublicURL, n.URL)
 
 	if err := n.openState(ctx); err != nil {
 		return err
 	}
-	parts, err := n.wire()
+	background, err := n.wire()
 	if err != nil {
 		return err
 	}
-	if err := n.admitAdmin(ctx, parts, dir); err != nil {
+	if err := n.admitAdmin(ctx, dir); err != nil {
 		return err
 	}
-	n.runInBackground(ctx, parts.background)
-	if err := n.serve(listener, parts); err != nil {
+	n.runInBackground(ctx, background)
+	if err := n.serve(listener, secure); err != nil {
 		return err
 	}
 	n.onClose(func() error { return os.RemoveAll(dir.URLFile()) })
@@ -106,12 +119,15 @@ func (n *Node) openState(ctx context.Context) (err error) {
 	return nil
 }
 
-func (n *Node) admitAdmin(ctx context.Context, parts *parts, dir datadir.Dir) error {
-	admin, isNew, err := parts.auth.EnsureAdminToken(ctx, dir.AdminTokenFile(), n.Node)
-	if err != nil || !isNew {
+func (n *Node) admitAdmin(ctx context.Context, dir datadir.Dir) error {
+	token, err := n.services.Auth.ReadAdminToken(ctx, dir.AdminTokenFile(), n.Node)
+	if err != nil || !token.IsNew {
 		return err
 	}
-	link, err := rest.NewSignInLink(identity.With(ctx, admin), parts.auth, n.PublicURL)
+	if err := n.services.Auth.RegisterAdminToken(ctx, token); err != nil {
+		return err
+	}
+	link, err := rest.NewSignInLink(identity.With(ctx, token.Identity()), n.services.Auth, n.PublicURL)
 	n.SignInLink = link.URL
 	return err
 }
@@ -129,18 +145,23 @@ func (n *Node) runInBackground(ctx context.Context, tasks []func(context.Context
 	})
 }
 
-func (n *Node) serve(listener net.Listener, parts *parts) error {
+func (n *Node) serve(listener net.Listener, secure *tls.Config) (err error) {
 	closing := make(chan struct{})
-	handler, err := n.routes(parts, closing)
-	if err != nil {
+	if n.handler, err = n.routes(closing); err != nil {
 		return err
 	}
 	// No write timeout: it would cut the console's stream.
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(n.Logger.Handler(), slog.LevelWarn),
+		Handler: n.handler, TLSConfig: secure, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(n.Logger.Handler(), slog.LevelDebug), // such as each stranger's failed handshake
 	}
-	go func() { n.served <- server.Serve(listener) }()
+	go func() {
+		if secure != nil {
+			n.served <- server.ServeTLS(listener, "", "")
+		} else {
+			n.served <- server.Serve(listener)
+		}
+	}()
 	n.onClose(func() error {
 		close(closing)
 		ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)

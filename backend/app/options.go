@@ -26,6 +26,9 @@ type Options struct {
 	DockerHost string
 	// PublicURL is where browsers reach the node, if not at Listen.
 	PublicURL string
+	Web       WebOptions
+	OIDC      OIDCOptions
+	Secrets   SecretOptions
 	Logger    *slog.Logger
 }
 
@@ -79,10 +82,13 @@ func (o *Options) recallNames(ctx context.Context, st *store.Store) error {
 }
 
 // localURL is where a client on this machine reaches a listener.
-func localURL(listener net.Listener) string {
+func localURL(listener net.Listener, secure bool) string {
 	address := *listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if secure {
+		return "https://" + address.String()
 	}
 	return "http://" + address.String()
 }

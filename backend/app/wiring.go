@@ -9,82 +9,65 @@ import (
 	"holdfast/backend/audit"
 	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
-	"holdfast/backend/controlplane"
-	"holdfast/backend/failover"
+	"holdfast/backend/credential"
 	"holdfast/backend/ipam"
+	"holdfast/backend/policy"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/rest"
+	"holdfast/backend/services"
+	"holdfast/backend/store"
+	"holdfast/backend/webhook"
 	"holdfast/graph"
 	"holdfast/web"
 )
 
-// parts are a node's services.
-type parts struct {
-	approvals *approval.Service
-	audit     *audit.Trail
-	auth      *auth.Service
-	catalog   *catalog.Catalog
-
-	controlPlane *controlplane.Service
-	ipam         *ipam.Service
-	failover     *failover.Service
-
-	// background tasks run, as identity.System, until the node stops.
-	background []func(context.Context)
-}
-
-func (n *Node) wire() (*parts, error) {
+// wire joins the node's services, and returns the tasks that run, as identity.System, until it stops.
+func (n *Node) wire() (background []func(context.Context), err error) {
 	queue := reconcile.NewQueue(n.Logger)
-	p := &parts{
-		approvals:  approval.NewService(n.store),
-		audit:      audit.NewTrail(n.store, queue, n.Logger),
-		catalog:    catalog.New(n.store),
-		background: []func(context.Context){queue.Run},
-	}
-	p.auth = auth.NewService(n.store, p.audit)
-
-	if err := n.wireControlPlane(p, queue); err != nil {
-		return nil, err
-	}
-	n.wireFailover(p, queue)
-
-	p.ipam = ipam.NewService(ipam.Config{
-		Store: n.store, Approvals: p.approvals, Catalog: p.catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
+	s := &n.services
+	*s = services.All{Store: n.store, Cluster: n.cluster, Audit: audit.NewTrail(n.store, queue, n.Logger)}
+	s.Approvals = approval.NewService(approval.Config{Store: n.store, Rules: policy.Rules, Enabled: auth.Enabled})
+	s.Catalog = catalog.New(n.store, s.Approvals)
+	s.Auth = auth.NewService(auth.Config{Store: n.store, Trail: s.Audit, Queue: queue, Provider: n.access.provider})
+	s.Secrets = credential.NewService(credential.Config{
+		Node: n.Node, Store: n.store, Trail: s.Audit, Queue: queue, Folder: n.Secrets.Folder, Vault: n.access.vault,
 	})
 
-	p.catalog.AddKinds(approvalKind(p.approvals), nodeKind(n.cluster), eventKind(p.audit))
-	return p, nil
+	if err := n.wireControlPlane(queue); err != nil {
+		return nil, err
+	}
+	n.wireFailover(queue)
+	s.IPAM = ipam.NewService(ipam.Config{
+		Store: n.store, Approvals: s.Approvals, Catalog: s.Catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
+	})
+
+	s.Policy = policy.NewService(n.store, s.Catalog, n.access.provider != nil)
+	s.Webhooks = webhook.NewService(webhook.Config{Store: n.store, Catalog: s.Catalog, Queue: queue, PublicURL: n.PublicURL, IsLeader: n.cluster.IsLeader})
+	s.Catalog.AddKinds(approvalKind(s.Approvals), nodeKind(n.cluster), eventKind(s.Audit), s.Secrets.Kind())
+	s.Catalog.AddKinds(s.Auth.Kinds()...)
+	n.onLeader(queue, "expiry", s.Approvals.Expire, approval.Table)
+	n.onLeader(queue, "retention", s.Policy.Retain, policy.Table)
+
+	if background = append(background, queue.Run); n.access.provider != nil {
+		background = append(background, n.checkProvider)
+	}
+	return background, nil
+}
+
+// onLeader runs a pass on the leader, whenever a table changes and at each resync.
+func (n *Node) onLeader(queue *reconcile.Queue, name string, pass func(context.Context) (reconcile.Result, error), table string) {
+	task := queue.RegisterTask(name, n.cluster.IsLeader, pass)
+	n.store.Watch(func(store.Change) { task.Wake() }, table)
 }
 
 // routes returns the node's HTTP handler. Its streams end when closing is closed.
-func (n *Node) routes(p *parts, closing <-chan struct{}) (http.Handler, error) {
+func (n *Node) routes(closing <-chan struct{}) (http.Handler, error) {
 	publicURL, err := url.Parse(n.PublicURL)
 	if err != nil {
 		return nil, err
 	}
 	return rest.NewHandler(rest.Config{
-		Version: Version(), PublicURL: publicURL, Logger: n.Logger, Console: web.Console(),
-
-		Approvals: p.approvals,
-		Auth:      p.auth,
-		Catalog:   p.catalog,
-		Cluster:   n.cluster,
-		Failover:  p.failover,
-
-		ControlPlane: p.controlPlane,
-		IPAM:         p.ipam,
-
-		GraphQL: graph.NewHandler(graph.Config{
-			Logger: n.Logger, Closing: closing, Store: n.store,
-
-			Approvals: p.approvals,
-			Audit:     p.audit,
-			Catalog:   p.catalog,
-			Cluster:   n.cluster,
-			Failover:  p.failover,
-
-			ControlPlane: p.controlPlane,
-			IPAM:         p.ipam,
-		}),
+		All: n.services, Version: Version(), PublicURL: publicURL, TrustedProxies: n.access.proxies, Logger: n.Logger, Console: web.Console(),
+		GraphQL: graph.NewHandler(graph.Config{All: n.services, Logger: n.Logger, Closing: closing}),
 	})
 }

@@ -6,8 +6,6 @@ package approval
 
 import (
 	"context"
-	"crypto/rand"
-	"strings"
 	"time"
 
 	"holdfast/backend/identity"
@@ -25,6 +23,8 @@ const (
 	Pending    State = "pending"
 	Approved   State = "approved"
 	Rejected   State = "rejected"
+	Withdrawn  State = "withdrawn"
+	Expired    State = "expired"
 	Superseded State = "superseded"
 )
 
@@ -41,17 +41,26 @@ type Proposal struct {
 	Diff string `json:"diff"`
 	// Risks are what an approver must acknowledge separately.
 	Risks []string `json:"risks,omitempty" gorm:"serializer:json"`
+	// Reason is the requester's own.
+	Reason string `json:"reason,omitempty"`
+	// Required is how many people it takes, the requester included. The rules' count
+	// for the kind, if they have one, takes its place for as long as the request is pending.
+	Required int `json:"required"`
 }
 
 // Request is a proposal, and what became of it.
 type Request struct {
 	store.Row
 	Proposal
-	State       State      `json:"state"`
-	RequestedBy string     `json:"requestedBy"`
-	RequestedAt time.Time  `json:"requestedAt"`
-	Decisions   []Decision `json:"decisions,omitempty" gorm:"serializer:json"`
-	ClosedAt    *time.Time `json:"closedAt,omitempty"`
+	State       State             `json:"state"`
+	Requester   identity.Identity `json:"-" gorm:"serializer:json"`
+	RequestedBy string            `json:"requestedBy"`
+	RequestedAt time.Time         `json:"requestedAt"`
+	// ExpiresAt is set by the first approval, as that is what must not stand for ever.
+	ExpiresAt *time.Time `json:"expiresAt,omitempty"`
+	Decisions []Decision `json:"decisions,omitempty" gorm:"serializer:json"`
+	Comments  []Comment  `json:"comments,omitempty" gorm:"serializer:json"`
+	ClosedAt  *time.Time `json:"closedAt,omitempty"`
 }
 
 // TableName implements store.Model.
@@ -63,66 +72,60 @@ type Decision struct {
 	At      time.Time `json:"at"`
 	Verdict State     `json:"verdict"`
 	Comment string    `json:"comment,omitempty"`
+	// Account and Sponsor are those of the identity behind it.
+	Account string `json:"account"`
+	Sponsor string `json:"sponsor,omitempty"`
+}
+
+// Comment is a remark that decides nothing.
+type Comment struct {
+	By   string    `json:"by"`
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+}
+
+// Approvers names those who have approved.
+func (r *Request) Approvers() []string {
+	names := []string{}
+	for _, decision := range r.Decisions {
+		if decision.Verdict == Approved {
+			names = append(names, decision.By)
+		}
+	}
+	return names
 }
 
 // Effect takes the step, within the Update that commits the last approval. It must check
-// that the digest still describes what it is about to do, and fail with a conflict if not.
+// that the digest still describes what it is about to do, and return ErrChanged if not.
 type Effect func(ctx context.Context, tx *store.Tx, request *Request) error
+
+// Preparation does what an Effect needs and an Update may not, such as calling a controller.
+type Preparation func(ctx context.Context, request *Request) (Effect, error)
+
+// Config is what the service stands on.
+type Config struct {
+	Store *store.Store
+	// Rules returns those in force.
+	Rules func(store.Reader) (Rules, error)
+	// Enabled reports whether an account still exists, and may act.
+	Enabled func(r store.Reader, account string) (bool, error)
+}
 
 // Service keeps the requests of all kinds.
 type Service struct {
-	store   *store.Store
-	effects map[string]Effect
+	config       Config
+	store        *store.Store
+	effects      map[string]Effect
+	preparations map[string]Preparation
 }
 
 // NewService returns a service that knows no kinds yet.
-func NewService(st *store.Store) *Service {
-	return &Service{store: st, effects: map[string]Effect{}}
+func NewService(config Config) *Service {
+	return &Service{config: config, store: config.Store, effects: map[string]Effect{}, preparations: map[string]Preparation{}}
 }
 
 // Handle sets a kind's effect. It must be called before the node serves.
 func (s *Service) Handle(kind string, effect Effect) { s.effects[kind] = effect }
 
-// PendingFor returns the subject's pending request, or nil.
-func PendingFor(r store.Reader, kind, subject string) (*Request, error) {
-	pending, err := store.Select[Request](r, store.Match{"kind": kind, "subject": subject, "state": Pending})
-	if err != nil || len(pending) == 0 {
-		return nil, err
-	}
-	return pending[0], nil
-}
-
-// Open returns the pending request for a proposal, and opens it if there is none.
-// A pending request for the same subject with another digest is superseded.
-func (s *Service) Open(ctx context.Context, tx *store.Tx, proposal Proposal) (*Request, error) {
-	pending, err := PendingFor(tx, proposal.Kind, proposal.Subject)
-	if err != nil || pending != nil && pending.Digest == proposal.Digest {
-		return pending, err
-	}
-	if pending != nil {
-		pending.close(tx, Superseded)
-	}
-	request := &Request{
-		Row:         store.Row{ID: strings.ToLower(rand.Text()[:12])},
-		Proposal:    proposal,
-		State:       Pending,
-		RequestedBy: identity.From(ctx).Name,
-		RequestedAt: tx.Now,
-	}
-	tx.Put(request)
-	return request, nil
-}
-
-// Supersede closes the subject's pending request, if it has one: the step is no longer on offer.
-func (s *Service) Supersede(tx *store.Tx, kind, subject string) error {
-	pending, err := PendingFor(tx, kind, subject)
-	if pending != nil {
-		pending.close(tx, Superseded)
-	}
-	return err
-}
-
-func (r *Request) close(tx *store.Tx, state State) {
-	r.State, r.ClosedAt = state, &tx.Now
-	tx.Put(r)
-}
+// HandlePrepared is Handle for a kind whose effect must be prepared.
+func (s *Service) HandlePrepared(kind string, prepare Preparation) { s.preparations[kind] = prepare }

@@ -26,7 +26,10 @@ type desk struct {
 
 func newDesk(t *testing.T) *desk {
 	st := clustertest.Start(t).Store
-	d := &desk{Service: approval.NewService(st), t: t, store: st}
+	d := &desk{Service: approval.NewService(approval.Config{
+		Store: st, Rules: func(store.Reader) (approval.Rules, error) { return approval.Rules{}, nil },
+		Enabled: func(store.Reader, string) (bool, error) { return true, nil },
+	}), t: t, store: st}
 	d.operator = identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator})
 	d.Handle("step", func(_ context.Context, tx *store.Tx, request *approval.Request) error {
 		tx.Append("audit", tx.Now.String(), `{"action": "step", "object": "`+request.Digest+`"}`)

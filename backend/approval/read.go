@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 
 	"gorm.io/gorm"
@@ -15,15 +16,23 @@ func (s *Service) Get(ctx context.Context, id string) (*Request, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read approvals"); err != nil {
 		return nil, err
 	}
-	return get(s.store.Reader(ctx), id)
+	return s.get(s.store.Reader(ctx), id)
 }
 
-func get(r store.Reader, id string) (*Request, error) {
+func (s *Service) get(r store.Reader, id string) (*Request, error) {
 	request, err := store.Get[Request](r, id)
-	if err == nil && request == nil {
-		err = fault.New(fault.NotFound, "there is no approval request %q", id)
+	if request == nil {
+		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "there is no approval request %q", id))
 	}
-	return request, err
+	return request, s.settle(r, request)
+}
+
+func (s *Service) settle(r store.Reader, requests ...*Request) error {
+	rules, err := s.config.Rules(r)
+	for _, request := range requests {
+		rules.settle(request)
+	}
+	return err
 }
 
 // Filter selects requests. Its empty fields select all.
@@ -58,7 +67,7 @@ func (s *Service) List(ctx context.Context, filter Filter) (page []*Request, tot
 			}
 			return inStates(db).Order("requested_at DESC, id DESC")
 		})
-		return err
+		return cmp.Or(err, s.settle(r, page...))
 	})
 	return page, total, err
 }

@@ -34,7 +34,18 @@ type Event struct {
 	Detail string `json:"detail,omitempty"`
 	// Diff is a unified diff, masked.
 	Diff string `json:"diff,omitempty"`
+	// Topic is set for an event that webhooks announce.
+	Topic Topic `json:"topic,omitempty"`
 }
+
+// Topic is a sort of event that people are told of.
+type Topic string
+
+// The topics.
+const (
+	Approvals Topic = "approvals"
+	Alerts    Topic = "alerts"
+)
 
 // Record is an event in the trail.
 type Record struct {

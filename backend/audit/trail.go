@@ -5,6 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
 
 	"holdfast/backend/identity"
 	"holdfast/backend/reconcile"
@@ -13,15 +17,18 @@ import (
 
 // Trail reads the records, and takes those that belong to no change.
 type Trail struct {
-	store   *store.Store
-	logger  *slog.Logger
-	flusher *reconcile.Loop
+	store      *store.Store
+	logger     *slog.Logger
+	refusals   *refusalBudget
+	flusher    *reconcile.Loop
+	summarizer *reconcile.Loop
 }
 
 // NewTrail returns the trail, and puts the flushing of its spool on the queue.
 func NewTrail(st *store.Store, queue *reconcile.Queue, logger *slog.Logger) *Trail {
-	t := &Trail{store: st, logger: logger}
-	t.flusher = queue.Register(reconcile.Reconciler{Name: "audit", Pass: t.flush})
+	t := &Trail{store: st, logger: logger, refusals: newRefusalBudget()}
+	t.flusher = queue.Register(reconcile.Reconciler{Name: "audit", Pass: t.flush, MaxBackoff: 2 * time.Second})
+	t.summarizer = queue.Register(reconcile.Reconciler{Name: "refusals", Pass: t.summarize})
 	t.flusher.Wake(spoolKey)
 	return t
 }
@@ -30,51 +37,84 @@ func NewTrail(st *store.Store, queue *reconcile.Queue, logger *slog.Logger) *Tra
 type Filter struct {
 	Actor, Action, Object string
 	Outcome               Outcome
-	// Before selects the records older than that sequence number.
-	Before uint64
-	Limit  int
+	// Text is part of the actor, address, action, object or detail, in either case.
+	Text string
+	// Since is the earliest time, and Until the first that is too late.
+	Since, Until time.Time
 }
 
-type storedRecord struct {
-	Seq  uint64
-	Hash string
-	Body string
-}
-
-func (s storedRecord) decode() (*Record, error) {
-	record := &Record{Seq: s.Seq, Hash: s.Hash}
-	if err := json.Unmarshal([]byte(s.Body), record); err != nil {
-		return nil, fmt.Errorf("audit record %d: %w", s.Seq, err)
-	}
-	return record, nil
-}
-
-// List returns records, newest first.
-func (t *Trail) List(ctx context.Context, filter Filter) ([]*Record, error) {
-	if err := identity.Require(ctx, identity.Viewer, "read the audit trail"); err != nil {
-		return nil, err
-	}
-	query := t.store.Reader(ctx).DB().Table(Table).Order("seq DESC").Limit(filter.Limit)
-	for column, value := range map[string]string{
-		"actor": filter.Actor, "action": filter.Action, "object": filter.Object, "outcome": string(filter.Outcome),
-	} {
+func (f Filter) narrow(query *gorm.DB) *gorm.DB {
+	for column, value := range map[string]string{"actor": f.Actor, "action": f.Action, "object": f.Object, "outcome": string(f.Outcome)} {
 		if value != "" {
 			query = query.Where(map[string]any{column: value})
 		}
 	}
-	if filter.Before > 0 {
-		query = query.Where("seq < ?", filter.Before)
+	if f.Text != "" {
+		query = query.Where("instr(lower(concat_ws(' ', actor, body ->> 'address', action, object, body ->> 'detail')), lower(?))", strings.TrimSpace(f.Text))
 	}
-	var rows []storedRecord
-	if err := query.Find(&rows).Error; err != nil {
-		return nil, err
-	}
-	records := make([]*Record, len(rows))
-	for i, row := range rows {
-		var err error
-		if records[i], err = row.decode(); err != nil {
-			return nil, err
+	for condition, limit := range map[string]time.Time{"at >= ?": f.Since, "at < ?": f.Until} {
+		if !limit.IsZero() {
+			query = query.Where(condition, float64(limit.UnixMilli())/1000)
 		}
 	}
-	return records, nil
+	return query
+}
+
+// link is a record as the chain holds it.
+type link struct {
+	Seq  uint64
+	Hash string
+	Body string
+	// Previous is the hash of the record before. Only an export reads it.
+	Previous string
+}
+
+func (l link) decode() (*Record, error) {
+	record := &Record{Seq: l.Seq, Hash: l.Hash}
+	if err := json.Unmarshal([]byte(l.Body), record); err != nil {
+		return nil, fmt.Errorf("audit record %d: %w", l.Seq, err)
+	}
+	return record, nil
+}
+
+func findRecords(query *gorm.DB) (records []*Record, err error) {
+	var links []link
+	if err := query.Table(Table).Select("seq, hash, body").Find(&links).Error; err != nil {
+		return nil, err
+	}
+	records = make([]*Record, len(links))
+	for i := 0; i < len(links) && err == nil; i++ {
+		records[i], err = links[i].decode()
+	}
+	return records, err
+}
+
+// List returns up to limit records, newest first. Unless before is 0, they are older than that sequence number.
+func (t *Trail) List(ctx context.Context, filter Filter, before uint64, limit int) ([]*Record, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read the audit trail"); err != nil {
+		return nil, err
+	}
+	query := filter.narrow(t.store.Reader(ctx).DB()).Order("seq DESC").Limit(limit)
+	if before > 0 {
+		query = query.Where("seq < ?", before)
+	}
+	return findRecords(query)
+}
+
+// Announced returns up to limit records of the topics that come after a sequence number, oldest first.
+func Announced(r store.Reader, topics []Topic, after uint64, limit int) ([]*Record, error) {
+	return findRecords(r.DB().Where("topic IS NOT NULL AND topic IN ? AND seq > ?", topics, after).Order("seq").Limit(limit))
+}
+
+// Mark is a place in the chain.
+type Mark struct {
+	Seq  uint64 `json:"seq"`
+	Hash string `json:"hash"`
+}
+
+func (m Mark) String() string { return fmt.Sprintf("%d:%s", m.Seq, m.Hash) }
+
+// Head returns the newest record's mark.
+func Head(r store.Reader) (head Mark, err error) {
+	return head, r.DB().Raw("SELECT seq, hash FROM chains WHERE name = ?", Table).Scan(&head).Error
 }

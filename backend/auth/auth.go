@@ -1,62 +1,122 @@
-// Package auth proves who is behind a request: by a token, or by the cookie of a sign-in.
+// Package auth keeps accounts and tokens, and proves who is behind a request.
 package auth
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
+	"time"
 
 	"holdfast/backend/audit"
+	"holdfast/backend/auth/oidc"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
+	"holdfast/backend/reconcile"
 	"holdfast/backend/store"
 )
 
-// Service checks and issues credentials. Checking reads only local state, so it needs no quorum.
+// The tables whose changes can end a sign-in.
+const (
+	UsersTable   = "users"
+	TokensTable  = "tokens"
+	revokedTable = "revoked_sessions"
+)
+
+// Config is what the service stands on.
+type Config struct {
+	Store *store.Store
+	Trail *audit.Trail
+	Queue *reconcile.Queue
+	// Provider is nil for a node that has no identity provider.
+	Provider *oidc.Provider
+}
+
+// Service checks and issues credentials. Checking, and signing in and out, need no quorum.
 type Service struct {
-	store *store.Store
-	trail *audit.Trail
+	store    *store.Store
+	trail    *audit.Trail
+	provider *oidc.Provider
+	attempts *attempts
+	signOuts reconcile.Task
+	visitors *visitors
 }
 
-// NewService returns the service.
-func NewService(st *store.Store, trail *audit.Trail) *Service {
-	return &Service{store: st, trail: trail}
+// NewService returns the service, and puts what waits for quorum on the queue.
+func NewService(config Config) *Service {
+	s := &Service{store: config.Store, trail: config.Trail, provider: config.Provider, attempts: newAttempts(), visitors: &visitors{}}
+	s.signOuts = config.Queue.RegisterTask("sign-outs", nil, s.flushSignOuts)
+	s.visitors.loop = config.Queue.Register(reconcile.Reconciler{Name: "visitors", Pass: s.enrol})
+	return s
 }
 
-// token is a bearer token. It is random and long, so a fast hash hides it well enough.
-type token struct {
-	store.Row
-	Name  string
-	Hash  string
-	Owner string
-	Role  identity.Role
-}
-
-func (token) TableName() string { return "tokens" }
-
-func (t *token) identity() identity.Identity {
-	return identity.Identity{Name: t.Owner, Role: t.Role, Credential: t.ID}
-}
-
-// tokenPrefix lets people and secret scanners recognise a token.
-const tokenPrefix = "hf_"
-
-func newTokenText() string { return tokenPrefix + rand.Text() }
+// The prefixes let people and secret scanners recognise a credential.
+const (
+	tokenPrefix   = "hf_"
+	sessionPrefix = "hfs_"
+)
 
 func hashOf(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])
 }
 
-// ByToken returns the identity that a bearer token stands for.
-func (s *Service) ByToken(ctx context.Context, text string) (identity.Identity, error) {
-	found, err := store.Select[token](s.store.Reader(ctx), store.Match{"hash": hashOf(text)})
+// Identify returns the identity that a credential stands for: a token, a sign-in, or the provider's own token.
+func (s *Service) Identify(ctx context.Context, credential string) (identity.Identity, error) {
+	switch {
+	case strings.HasPrefix(credential, sessionPrefix):
+		var signedIn proof
+		if !s.unsign("session", strings.TrimPrefix(credential, sessionPrefix), &signedIn) {
+			return identity.Identity{}, errSignedOut
+		}
+		return s.check(ctx, &signedIn)
+	case s.provider != nil && strings.Count(credential, ".") == 2:
+		return s.byProviderToken(ctx, credential)
+	}
+	found, err := store.Select[Token](s.store.Reader(ctx), store.Match{"hash": hashOf(credential)})
 	if err != nil {
 		return identity.Identity{}, err
 	}
 	if len(found) == 0 {
-		return identity.Identity{}, fault.New(fault.Unauthorized, "the token is not valid on this node")
+		return identity.Identity{}, errBadToken
 	}
-	return found[0].identity(), nil
+	return s.check(ctx, &proof{Token: found[0].ID})
+}
+
+var (
+	errBadToken  = fault.New(fault.Unauthorized, "the token is not valid: it was revoked, or is not this cluster's")
+	errSignedOut = fault.New(fault.Unauthorized, "your sign-in has ended; sign in again")
+)
+
+// WhileValid returns a context that ends as soon as the caller's credential does, or their role changes.
+func (s *Service) WhileValid(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	who, changed := identity.From(ctx), make(chan struct{}, 1)
+	wake := func(store.Change) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	stop := s.store.Watch(wake, UsersTable, TokensTable, revokedTable)
+	go func() {
+		defer cancel()
+		defer stop()
+		for ctx.Err() == nil {
+			now, err := s.check(ctx, proofOf(who))
+			if err != nil || now.Role != who.Role {
+				return
+			}
+			var expiry <-chan time.Time
+			if expires := proofOf(now).end(); !expires.IsZero() {
+				expiry = time.After(time.Until(expires))
+			}
+			select {
+			case <-changed:
+			case <-expiry:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ctx, cancel
 }

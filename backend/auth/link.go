@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"holdfast/backend/fault"
-	"holdfast/backend/identity"
 )
 
 // LinkLifetime is how long an unused sign-in link works.
@@ -15,30 +14,28 @@ const LinkLifetime = time.Hour
 
 // NewLinkCode returns the code of a link that signs a browser in as the caller, once, on this node.
 func (s *Service) NewLinkCode(ctx context.Context) (string, error) {
-	if err := identity.Require(ctx, identity.Viewer, "get a sign-in link"); err != nil {
+	p, err := transferable(ctx)
+	if err != nil {
 		return "", err
 	}
 	code, now, local := rand.Text(), time.Now().UTC(), s.store.Local(ctx)
 	return code, errors.Join(
 		local.Exec("DELETE FROM sign_in_links WHERE expires < ?", now).Error,
-		local.Exec("INSERT INTO sign_in_links VALUES (?, ?, ?)", hashOf(code), identity.From(ctx).Credential, now.Add(LinkLifetime)).Error,
+		local.Exec("INSERT INTO sign_in_links VALUES (?, ?, ?)", hashOf(code), s.sign("link", p), now.Add(LinkLifetime)).Error,
 	)
 }
 
-// SignInWithLink uses a link's code up, and returns a cookie.
-func (s *Service) SignInWithLink(ctx context.Context, code string) (cookie string, err error) {
-	var credential string
-	err = s.store.Local(ctx).Raw("DELETE FROM sign_in_links WHERE hash = ? AND expires > ? RETURNING credential",
-		hashOf(code), time.Now().UTC()).Scan(&credential).Error
+// SignInWithLink uses a link's code up.
+func (s *Service) SignInWithLink(ctx context.Context, code string) (*Session, error) {
+	var signed string
+	err := s.store.Local(ctx).Raw("DELETE FROM sign_in_links WHERE hash = ? AND expires > ? RETURNING session",
+		hashOf(code), time.Now().UTC()).Scan(&signed).Error
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	if credential == "" {
-		return "", fault.New(fault.Unauthorized, "this sign-in link was used already, or has expired; `holdfast console` prints a new one")
+	var p proof
+	if !s.unsign("link", signed, &p) {
+		return nil, fault.New(fault.Unauthorized, "this sign-in link was used already, or has expired; `holdfast console` prints a new one")
 	}
-	who, err := s.byCredential(ctx, credential)
-	if err != nil {
-		return "", err
-	}
-	return s.signIn(ctx, who, "with a one-time link")
+	return s.signIn(ctx, p, "with a one-time link")
 }

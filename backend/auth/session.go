@@ -1,11 +1,9 @@
 package auth
 
 import (
+	"cmp"
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"encoding/base64"
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -14,18 +12,62 @@ import (
 	"holdfast/backend/audit"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
+	"holdfast/backend/reconcile"
 	"holdfast/backend/store"
 )
 
 // SessionLifetime is how long a sign-in lasts.
 const SessionLifetime = 12 * time.Hour
 
-// session is a cookie's content. It is signed and not stored, so signing in needs no quorum.
-// It lasts only as long as the credential that it came from.
-type session struct {
-	ID         string    `json:"id"`
-	Credential string    `json:"credential"`
-	Expires    time.Time `json:"expires"`
+// Session is a sign-in. Its token works as a cookie's value, and as a bearer token.
+type Session struct {
+	Token   string        `json:"token,omitempty"`
+	Name    string        `json:"name"`
+	Role    identity.Role `json:"role"`
+	Expires time.Time     `json:"expires"`
+}
+
+// CookieName is particular to the cluster, since browsers share cookies among a host's ports.
+func (s *Service) CookieName() string {
+	return "holdfast_" + s.store.Keyring().Digest("cookie-name", nil)[:8]
+}
+
+// SignInWithToken trades one of Holdfast's tokens for a sign-in, which ends when the token does.
+func (s *Service) SignInWithToken(ctx context.Context, text string) (*Session, error) {
+	who, err := s.Identify(ctx, strings.TrimSpace(text))
+	if err != nil {
+		return nil, err
+	}
+	p, err := transferable(identity.With(ctx, who))
+	if err != nil {
+		return nil, err
+	}
+	return s.signIn(ctx, p, "with a token")
+}
+
+// transferable returns the caller's proof, if a browser may have it too. A sign-in stays the same one, and so ends for both.
+func transferable(ctx context.Context) (proof, error) {
+	p := *proofOf(identity.From(ctx))
+	if err := identity.Require(ctx, identity.Viewer, "sign in to the console"); err != nil {
+		return p, err
+	}
+	if p.Session+p.Token == "" {
+		return p, fault.New(fault.Forbidden, "the identity provider's tokens are for scripts; sign in through the provider instead")
+	}
+	return p, nil
+}
+
+func (s *Service) signIn(ctx context.Context, p proof, how string) (*Session, error) {
+	if p.Session == "" {
+		p.Session, p.Expires = rand.Text(), time.Now().UTC().Add(SessionLifetime).Truncate(time.Second)
+	}
+	who, err := s.check(ctx, &p)
+	if err != nil {
+		return nil, err
+	}
+	who.Address = identity.From(ctx).Address
+	s.trail.Spool(identity.With(ctx, who), audit.Done, audit.Event{Action: "sign-in", Detail: how})
+	return &Session{Token: sessionPrefix + s.sign("session", p), Name: who.Name, Role: who.Role, Expires: proofOf(who).end()}, nil
 }
 
 type revokedSession struct {
@@ -33,89 +75,56 @@ type revokedSession struct {
 	Expires time.Time
 }
 
-func (revokedSession) TableName() string { return "revoked_sessions" }
+func (revokedSession) TableName() string { return revokedTable }
 
-var errSignedOut = fault.New(fault.Unauthorized, "your sign-in has ended; sign in again")
-
-// CookieName is particular to the cluster, since browsers share cookies among a host's ports.
-func (s *Service) CookieName() string {
-	return "holdfast_" + s.store.Keyring().Digest("cookie-name", nil)[:8]
+func (s *Service) revoked(ctx context.Context, id string) (bool, error) {
+	// The local note first: it goes only once the replicated row is there.
+	var waiting int64
+	errLocal := s.store.Local(ctx).Table("sign_outs").Where("id = ?", id).Count(&waiting).Error
+	row, err := store.Get[revokedSession](s.store.Reader(ctx), id)
+	return waiting > 0 || row != nil, cmp.Or(errLocal, err)
 }
 
-// SignInWithToken trades a token for a cookie.
-func (s *Service) SignInWithToken(ctx context.Context, text string) (cookie string, err error) {
-	who, err := s.ByToken(ctx, strings.TrimSpace(text))
-	if err != nil {
-		return "", err
+// SignOut ends the caller's sign-in, so that a copy of it is of no use. Without quorum
+// it ends on this node at once, and on the others when they can be told.
+func (s *Service) SignOut(ctx context.Context) error {
+	p := proofOf(identity.From(ctx))
+	if p.Session == "" {
+		return fault.New(fault.InvalidArgument, "a token is not a sign-in; end it with `holdfast token revoke`")
 	}
-	return s.signIn(ctx, who, "with a token")
-}
-
-func (s *Service) signIn(ctx context.Context, who identity.Identity, how string) (cookie string, err error) {
-	content, err := json.Marshal(session{ID: rand.Text(), Credential: who.Credential, Expires: time.Now().UTC().Add(SessionLifetime)})
-	if err != nil {
-		return "", err
-	}
-	who.Address = identity.From(ctx).Address
-	s.trail.Spool(identity.With(ctx, who), audit.Done, audit.Event{Action: "sign-in", Detail: how})
-	encoded := base64.RawURLEncoding.EncodeToString(content)
-	return encoded + "." + s.signature(encoded), nil
-}
-
-func (s *Service) signature(encoded string) string {
-	return s.store.Keyring().Digest("session", []byte(encoded))
-}
-
-func (s *Service) readCookie(cookie string) (current session, err error) {
-	encoded, signature, _ := strings.Cut(cookie, ".")
-	content, err := base64.RawURLEncoding.DecodeString(encoded)
-	if err != nil || !hmac.Equal([]byte(signature), []byte(s.signature(encoded))) ||
-		json.Unmarshal(content, &current) != nil || time.Now().After(current.Expires) {
-		return session{}, errSignedOut
-	}
-	return current, nil
-}
-
-// ByCookie returns the identity that a cookie stands for.
-func (s *Service) ByCookie(ctx context.Context, cookie string) (identity.Identity, error) {
-	current, err := s.readCookie(cookie)
-	if err != nil {
-		return identity.Identity{}, err
-	}
-	revoked, err := store.Get[revokedSession](s.store.Reader(ctx), current.ID)
-	if err != nil {
-		return identity.Identity{}, err
-	}
-	if revoked != nil {
-		return identity.Identity{}, errSignedOut
-	}
-	return s.byCredential(ctx, current.Credential)
-}
-
-func (s *Service) byCredential(ctx context.Context, id string) (identity.Identity, error) {
-	found, err := store.Get[token](s.store.Reader(ctx), id)
-	if err != nil {
-		return identity.Identity{}, err
-	}
-	if found == nil {
-		return identity.Identity{}, errSignedOut
-	}
-	return found.identity(), nil
-}
-
-// SignOut ends a sign-in on every node, so that a copy of its cookie is of no use.
-func (s *Service) SignOut(ctx context.Context, cookie string) error {
-	current, err := s.readCookie(cookie)
-	if err != nil {
+	if err := s.store.Local(ctx).Exec("INSERT OR IGNORE INTO sign_outs VALUES (?, ?)", p.Session, p.Expires.UTC()).Error; err != nil {
 		return err
 	}
-	return s.store.Update(ctx, func(tx *store.Tx) error {
+	s.store.Notify(store.Change{Table: revokedTable, ID: p.Session})
+	s.trail.Spool(ctx, audit.Done, audit.Event{Action: "sign-out"})
+	if _, err := s.flushSignOuts(ctx); err != nil {
+		s.signOuts.Wake()
+	}
+	return nil
+}
+
+func (s *Service) flushSignOuts(ctx context.Context) (reconcile.Result, error) {
+	var waiting []struct {
+		ID      string
+		Expires time.Time
+	}
+	if err := s.store.Local(ctx).Table("sign_outs").Find(&waiting).Error; err != nil || len(waiting) == 0 {
+		return reconcile.Done, err
+	}
+	ids := make([]string, len(waiting))
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
 		lapsed, err := store.Find[revokedSession](tx, func(db *gorm.DB) *gorm.DB { return db.Where("expires < ?", tx.Now) })
 		for _, row := range lapsed {
 			tx.Delete(row)
 		}
-		tx.Put(&revokedSession{store.Row{ID: current.ID}, current.Expires})
-		audit.Write(ctx, tx, audit.Event{Action: "sign-out"})
+		for i, ended := range waiting {
+			ids[i] = ended.ID
+			tx.Put(&revokedSession{store.Row{ID: ended.ID}, ended.Expires})
+		}
 		return err
 	})
+	if err != nil {
+		return reconcile.Done, err
+	}
+	return reconcile.Done, s.store.Local(ctx).Exec("DELETE FROM sign_outs WHERE id IN ?", ids).Error
 }

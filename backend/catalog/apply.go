@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/audit"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
 	"holdfast/backend/manifest"
@@ -38,6 +37,8 @@ type Options struct {
 	Force bool
 	// Node is the node that is to run a ControlPlane.
 	Node string
+	// Reason goes with the request, if the apply takes two people.
+	Reason string
 }
 
 // Action is what became of an object.
@@ -51,8 +52,6 @@ const (
 	Deleted   Action = "deleted"
 )
 
-var auditedAs = map[Action]string{Created: "create", Updated: "update", Deleted: "delete"}
-
 // Change is the outcome for one object.
 type Change struct {
 	Ref
@@ -61,6 +60,10 @@ type Change struct {
 	Diff string `json:"diff,omitempty"`
 	// Notes are effects that the user should know of, each a sentence.
 	Notes []string `json:"notes,omitempty"`
+	// NeedsTwo, if set, is why the change takes two people. It completes the sentence "It takes two people, as …".
+	NeedsTwo string `json:"needsTwo,omitempty"`
+	// Approval is the request that the change waits for. Nothing has been stored if it is set.
+	Approval string `json:"approval,omitempty"`
 }
 
 // Result is the outcome of an apply.
@@ -68,6 +71,8 @@ type Result struct {
 	DryRun   bool            `json:"dryRun"`
 	Changes  []Change        `json:"changes"`
 	Warnings []fault.Problem `json:"warnings"`
+	// Approval is the request that the whole apply waits for, if any part of it takes two people.
+	Approval string `json:"approval,omitempty"`
 }
 
 // Apply stores every document in the files, or none. It never deletes.
@@ -75,29 +80,19 @@ func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Opti
 	if err := identity.Require(ctx, identity.Operator, "apply documents"); err != nil {
 		return nil, err
 	}
-	documents, stages, err := c.prepare(ctx, files, options)
+	documents, stage, err := c.prepare(ctx, files, options)
 	if err != nil {
 		return nil, err
 	}
 	result := &Result{DryRun: options.DryRun, Warnings: []fault.Problem{}}
-	commit := c.store.Update
 	if options.DryRun {
-		commit = c.store.DryRun
+		err = c.store.DryRun(ctx, func(tx *store.Tx) (err error) {
+			result.Changes, err = stage(tx)
+			return err
+		})
+	} else {
+		result.Changes, result.Approval, err = c.commit(ctx, wish{Files: files, Options: options}, stage)
 	}
-	err = commit(ctx, func(tx *store.Tx) error {
-		result.Changes = []Change{}
-		for _, stage := range stages {
-			changes, err := stage(tx)
-			if err != nil {
-				return err
-			}
-			result.Changes = append(result.Changes, changes...)
-		}
-		for _, change := range result.Changes {
-			record(ctx, tx, change)
-		}
-		return fault.Invalid(problemsOf(documents))
-	})
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +102,7 @@ func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Opti
 	return result, nil
 }
 
-func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Options) ([]*manifest.Document, []Stage, error) {
+func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Options) ([]*manifest.Document, Stage, error) {
 	var documents []*manifest.Document
 	var problems []fault.Problem
 	for _, file := range files {
@@ -137,7 +132,22 @@ func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Op
 			refuseKind(document, known)
 		}
 	}
-	return documents, stages, fault.Invalid(append(problems, problemsOf(documents)...))
+	return documents, joined(stages, documents), fault.Invalid(append(problems, problemsOf(documents)...))
+}
+
+// joined runs the stages in turn, and fails if any finds a problem.
+func joined(stages []Stage, documents []*manifest.Document) Stage {
+	return func(tx *store.Tx) ([]Change, error) {
+		all := []Change{}
+		for _, stage := range stages {
+			changes, err := stage(tx)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, changes...)
+		}
+		return all, fault.Invalid(problemsOf(documents))
+	}
 }
 
 func refuseKind(document *manifest.Document, known []string) {
@@ -153,10 +163,4 @@ func problemsOf(documents []*manifest.Document) (problems []fault.Problem) {
 		problems = append(problems, document.Problems...)
 	}
 	return problems
-}
-
-func record(ctx context.Context, tx *store.Tx, change Change) {
-	if action, ok := auditedAs[change.Action]; ok {
-		audit.Write(ctx, tx, audit.Event{Action: action, Object: change.String(), Detail: strings.Join(change.Notes, " "), Diff: change.Diff})
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/backend/approval"
 	"holdfast/backend/fault"
 	"holdfast/backend/manifest"
 	"holdfast/backend/store"
@@ -17,6 +18,8 @@ type Ref struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
+	// Node tells apart the objects of a kind that each node has its own of.
+	Node string `json:"node,omitempty"`
 }
 
 // String gives the form "Subnet default/lcm", which errors and audit records use.
@@ -91,13 +94,19 @@ func Items[T any](objects []T, name string, itemOf func(T) Item) []Item {
 
 // Catalog joins the domains.
 type Catalog struct {
-	store    *store.Store
-	kinds    []Kind
-	appliers []Applier
+	store     *store.Store
+	approvals *approval.Service
+	kinds     []Kind
+	appliers  []Applier
 }
 
-// New returns an empty catalog.
-func New(st *store.Store) *Catalog { return &Catalog{store: st} }
+// New returns an empty catalog, which takes the steps of the requests that it opens.
+func New(st *store.Store, approvals *approval.Service) *Catalog {
+	c := &Catalog{store: st, approvals: approvals}
+	approvals.HandlePrepared(heldApply, c.prepareHeld)
+	approvals.HandlePrepared(heldDelete, c.prepareHeld)
+	return c
+}
 
 // AddKinds makes kinds known to `get` and `delete`. It must be called before the node serves.
 func (c *Catalog) AddKinds(kinds ...Kind) { c.kinds = append(c.kinds, kinds...) }

@@ -46,24 +46,31 @@ func (c *Catalog) List(ctx context.Context, query Query) ([]Item, error) {
 	return items, nil
 }
 
-// Delete removes one object.
-func (c *Catalog) Delete(ctx context.Context, ref Ref) (change Change, err error) {
+// Delete removes one object, or asks for that if it takes two people.
+func (c *Catalog) Delete(ctx context.Context, ref Ref, reason string) (Change, error) {
 	if err := identity.Require(ctx, identity.Operator, "delete objects"); err != nil {
 		return Change{}, err
 	}
-	kind, ref, err := c.complete(ref)
+	stage, err := c.deletion(ctx, ref)
 	if err != nil {
 		return Change{}, err
 	}
-	if kind.Delete == nil {
-		return Change{}, fault.New(fault.InvalidArgument, "%s cannot be deleted", kind.Plural)
+	changes, _, err := c.commit(ctx, wish{Delete: &ref, Options: Options{Reason: reason}}, stage)
+	if err != nil {
+		return Change{}, err
 	}
-	err = c.store.Update(ctx, func(tx *store.Tx) (err error) {
-		change, err = kind.Delete(ctx, tx, ref)
-		record(ctx, tx, change)
-		return err
-	})
-	return change, err
+	return changes[0], nil
+}
+
+func (c *Catalog) deletion(ctx context.Context, ref Ref) (Stage, error) {
+	kind, ref, err := c.complete(ref)
+	if err == nil && kind.Delete == nil {
+		err = fault.New(fault.InvalidArgument, "%s cannot be deleted", kind.Plural)
+	}
+	return func(tx *store.Tx) ([]Change, error) {
+		change, err := kind.Delete(ctx, tx, ref)
+		return []Change{change}, err
+	}, err
 }
 
 // complete gives a reference its kind's proper name, and the namespace that applies.

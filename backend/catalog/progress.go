@@ -45,3 +45,12 @@ func (c *Catalog) Progress(ctx context.Context, refs []Ref) ([]Progress, error) 
 	}
 	return all, nil
 }
+
+// AllReady is the progress of objects that need no reconciling.
+func AllReady(refs []Ref) []Progress {
+	all := make([]Progress, len(refs))
+	for i, ref := range refs {
+		all[i] = Progress{Ref: ref, Phase: Ready}
+	}
+	return all
+}

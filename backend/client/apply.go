@@ -30,7 +30,7 @@ func (c *Client) Apply(ctx context.Context, files []manifest.File, options catal
 		return nil, err
 	}
 	path := Path(map[string]string{
-		"dryRun": strconv.FormatBool(options.DryRun), "force": strconv.FormatBool(options.Force), "node": options.Node,
+		"dryRun": strconv.FormatBool(options.DryRun), "force": strconv.FormatBool(options.Force), "node": options.Node, "reason": options.Reason,
 	}, "apply")
 	var result catalog.Result
 	return &result, c.exchange(ctx, http.MethodPost, path, form.FormDataContentType(), body.Bytes(), &result)

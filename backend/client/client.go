@@ -3,7 +3,9 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +16,7 @@ import (
 	"strings"
 
 	"holdfast/backend/fault"
+	"holdfast/backend/trust"
 )
 
 // ErrUnreachable marks the errors of a node that did not answer.
@@ -28,8 +31,7 @@ type Client struct {
 
 // New returns a client for nodes at URLs such as "http://127.0.0.1:7470".
 func New(token string, urls ...string) *Client {
-	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{urls: urls, token: token, http: &http.Client{CheckRedirect: noRedirects}}
+	return &Client{urls: urls, token: token, http: trust.Client(nil, 0)}
 }
 
 // Path joins a path below /api/v1 from its segments, escaping each, and adds the query's non-empty values.
@@ -69,6 +71,26 @@ func (c *Client) exchange(ctx context.Context, method, path, contentType string,
 	if err != nil {
 		return err
 	}
+	return readAnswer(response, answer)
+}
+
+// Download copies an answer to w as it comes.
+func (c *Client) Download(ctx context.Context, path string, w io.Writer) error {
+	response, err := c.send(ctx, http.MethodGet, path, "", nil)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return readAnswer(response, nil)
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(w, response.Body); err != nil {
+		return cmp.Or(ctx.Err(), fmt.Errorf("the answer broke off, and what was printed is not all of it: %w", err))
+	}
+	return nil
+}
+
+func readAnswer(response *http.Response, answer any) error {
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	if err != nil {
@@ -76,7 +98,7 @@ func (c *Client) exchange(ctx context.Context, method, path, contentType string,
 	}
 	var failure struct{ Error *fault.Error }
 	switch ok := response.StatusCode < http.StatusMultipleChoices; {
-	case ok && json.Unmarshal(content, answer) == nil:
+	case response.StatusCode == http.StatusNoContent, ok && json.Unmarshal(content, answer) == nil:
 		return nil
 	case !ok && json.Unmarshal(content, &failure) == nil && failure.Error != nil:
 		return failure.Error
@@ -101,6 +123,9 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
+		}
+		if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return nil, fmt.Errorf("%w at %s: %w; if a private CA signed its certificate, name that in HOLDFAST_CA", ErrUnreachable, base, untrusted.Err)
 		}
 		// Only a request that was never sent may go to the next node: a write must not happen twice.
 		dial, ok := errors.AsType[*net.OpError](err)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,21 +18,21 @@ import (
 
 type note struct {
 	store.Row
-	Name, Hash, Owner, Role string
+	Expires time.Time
 }
 
-func (note) TableName() string { return "tokens" }
+func (note) TableName() string { return "revoked_sessions" }
 
 func write(t *testing.T, node *clustertest.Node, id string) error {
 	return node.Store.Update(t.Context(), func(tx *store.Tx) error {
-		tx.Put(&note{Row: store.Row{ID: id}, Hash: id})
+		tx.Put(&note{Row: store.Row{ID: id}})
 		return nil
 	})
 }
 
 func written(t *testing.T, node *clustertest.Node) (ids []string) {
 	t.Helper()
-	require.NoError(t, node.Store.Reader(t.Context()).DB().Table("tokens").Order("id").Pluck("id", &ids).Error)
+	require.NoError(t, node.Store.Reader(t.Context()).DB().Table("revoked_sessions").Order("id").Pluck("id", &ids).Error)
 	return ids
 }
 

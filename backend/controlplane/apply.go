@@ -12,6 +12,7 @@ import (
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
 	"holdfast/backend/manifest"
+	"holdfast/backend/policy"
 	"holdfast/backend/secret"
 	"holdfast/backend/store"
 )
@@ -98,8 +99,18 @@ func stage(tx *store.Tx, d *manifest.Document, wanted *Manifest, node string, fo
 	if len(d.Problems) == 0 {
 		tx.Put(next)
 	}
+	change.NeedsTwo = needsTwo(tx)
 	change.Diff, err = manifest.Diff(stored.manifest(), next.manifest())
 	return change, err
+}
+
+// needsTwo says why a change to a ControlPlane takes two people, if it does.
+func needsTwo(tx *store.Tx) string {
+	rules, err := policy.Read(tx)
+	if tx.Fail(err); rules.Approvals.ControlPlane > 1 {
+		return "the policy says so of every change to a ControlPlane"
+	}
+	return ""
 }
 
 // successor returns the deployment that a manifest makes of the stored one, which may be nil.

@@ -122,7 +122,7 @@ func TestWhatNeverRanIsDeletedWithoutAnEngine(t *testing.T) {
 	node := startNode(t)
 	node.apply(minimal)
 	first := node.get()
-	_, err := node.catalog.Delete(node.ctx, pot)
+	_, err := node.catalog.Delete(node.ctx, pot, "")
 	require.NoError(t, err)
 
 	assert.Equal(t, catalog.Created, node.apply(edited("pot", "pan")).Action)
@@ -135,7 +135,7 @@ func TestWhatMayBeRunningWaitsForTheEngineToBeDeleted(t *testing.T) {
 	node.apply(minimal)
 	volumes := deploymentID{UUID: node.get().ControllerUUID}.volumes(node.dataDir)
 	require.NoError(t, volumes.Ensure(databaseVolume))
-	_, err := node.catalog.Delete(node.ctx, pot)
+	_, err := node.catalog.Delete(node.ctx, pot, "")
 	require.NoError(t, err)
 
 	plane := node.get()

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/backend/catalog"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/fault"
@@ -27,11 +28,13 @@ type Config struct {
 	Node       string
 	DataDir    string
 	DockerHost string
+	Catalog    *catalog.Catalog
 }
 
 // Service holds the rules for ControlPlanes, and reconciles this node's.
 type Service struct {
 	store   *store.Store
+	catalog *catalog.Catalog
 	node    string
 	dataDir string
 	logger  *slog.Logger
@@ -51,7 +54,7 @@ func New(config Config, st *store.Store, queue *reconcile.Queue, logger *slog.Lo
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{store: st, node: config.Node, dataDir: dataDir, logger: logger}
+	s := &Service{store: st, catalog: config.Catalog, node: config.Node, dataDir: dataDir, logger: logger}
 	s.reconciler = &reconciler{Service: s, engine: docker, pulls: map[string]*pull{}}
 	s.loop = queue.Register(reconcile.Reconciler{
 		Name:   "controlplane",

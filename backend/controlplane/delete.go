@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 
-	"holdfast/backend/audit"
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
@@ -16,6 +16,7 @@ import (
 // markDeleted is the user's half of a delete.
 func (s *Service) markDeleted(_ context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
 	named, err := store.Select[deployment](tx, store.Match{"namespace": ref.Namespace, "name": ref.Name})
+	named = slices.DeleteFunc(named, func(d *deployment) bool { return ref.Node != "" && d.ID != ref.Node })
 	switch {
 	case err != nil:
 		return catalog.Change{}, err
@@ -32,15 +33,23 @@ func stageDelete(tx *store.Tx, d *deployment) catalog.Change {
 	d.Generation++
 	tx.Put(d)
 	return catalog.Change{
-		Ref:    d.ref(),
-		Action: catalog.Deleted,
-		Notes:  []string{"Node " + d.ID + " removes the container, with its database and log volumes."},
+		Ref:      d.ref(),
+		Action:   catalog.Deleted,
+		Notes:    []string{"Node " + d.ID + " removes the container, with its database and log volumes."},
+		NeedsTwo: needsTwo(tx),
 	}
 }
 
-// Delete removes a node's ControlPlane, with its volumes. It waits a short while for the node to finish,
-// and returns what is left of the ControlPlane then: nil, unless something is in the way.
-func (s *Service) Delete(ctx context.Context, node string) (*ControlPlane, error) {
+// Deletion is the answer to a delete.
+type Deletion struct {
+	// Remaining is the ControlPlane, if its node has not removed all of it yet.
+	Remaining *ControlPlane `json:"remaining,omitempty"`
+	// Approval is the request that the delete waits for, if it takes two people.
+	Approval string `json:"approval,omitempty"`
+}
+
+// Delete removes a node's ControlPlane, with its volumes. It waits a short while for the node to finish.
+func (s *Service) Delete(ctx context.Context, node, reason string) (*Deletion, error) {
 	if err := identity.Require(ctx, identity.Operator, "delete the control plane"); err != nil {
 		return nil, err
 	}
@@ -48,22 +57,21 @@ func (s *Service) Delete(ctx context.Context, node string) (*ControlPlane, error
 	if err != nil {
 		return nil, err
 	}
-	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		d, err := deploymentOf(tx, node)
-		if err == nil {
-			audit.Write(ctx, tx, audit.Event{Action: "delete", Object: d.ref().String(), Detail: stageDelete(tx, d).Notes[0]})
-		}
-		return err
-	})
+	d, err := deploymentOf(s.store.Reader(ctx), node)
 	if err != nil {
 		return nil, err
+	}
+	change, err := s.catalog.Delete(ctx, d.ref(), reason)
+	if err != nil || change.Approval != "" {
+		return &Deletion{Approval: change.Approval}, err
 	}
 	s.lookAgain(ctx)
 	left, err := store.Get[deployment](s.store.Reader(ctx), node)
 	if left == nil || left.DesiredState != DesiredDeleted {
-		return nil, err
+		return &Deletion{}, err
 	}
-	return s.present(ctx, left)
+	remaining, err := s.present(ctx, left)
+	return &Deletion{Remaining: remaining}, err
 }
 
 // remove is the node's half. The stored deployment goes last, so a delete that is cut short resumes.

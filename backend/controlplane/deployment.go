@@ -55,7 +55,7 @@ type deploymentID struct {
 func (d *deployment) id() deploymentID { return deploymentID{d.UUID, d.Namespace, d.Name} }
 
 func (d *deployment) ref() catalog.Ref {
-	return catalog.Ref{Kind: Kind, Namespace: d.Namespace, Name: d.Name}
+	return catalog.Ref{Kind: Kind, Namespace: d.Namespace, Name: d.Name, Node: d.ID}
 }
 
 // manifest returns what the user applied, or nil for no deployment.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"holdfast/backend/approval"
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster/clustertest"
 	"holdfast/backend/fault"
@@ -17,7 +18,7 @@ import (
 	"holdfast/backend/reconcile"
 )
 
-var pot = catalog.Ref{Kind: Kind, Namespace: "default", Name: "pot"}
+var pot = catalog.Ref{Kind: Kind, Namespace: "default", Name: "pot", Node: "node-1"}
 
 // testNode is a real node with no Docker engine. The lab tests have one.
 type testNode struct {
@@ -34,7 +35,7 @@ func startNode(t *testing.T) *testNode {
 	sockets, err := os.MkdirTemp("", "docker") // t.TempDir can be too long for a socket
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.Remove(sockets) })
-	n := &testNode{t: t, catalog: catalog.New(base.Store), socket: filepath.Join(sockets, "absent.sock")}
+	n := &testNode{t: t, catalog: catalog.New(base.Store, approval.NewService(approval.Config{Store: base.Store})), socket: filepath.Join(sockets, "absent.sock")}
 	n.ctx = identity.With(t.Context(), identity.Identity{Name: "tester", Role: identity.Operator})
 
 	logger := slog.New(slog.DiscardHandler)

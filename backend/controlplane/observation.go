@@ -27,7 +27,7 @@ const (
 // observation is what a node knows of its own deployment. It lives in the
 // node's unreplicated file, so that repair needs no quorum.
 type observation struct {
-	UUID               string `gorm:"primaryKey"`
+	UUID               string `gorm:"primaryKey;column:id"`
 	ObservedGeneration int64
 	State              RuntimeState
 	StateSince         time.Time
@@ -36,7 +36,7 @@ type observation struct {
 	Pulling  string
 
 	// Release is sealed, and empty until the node has been able to run a spec.
-	Release           string
+	Release           string `gorm:"column:secrets"`
 	ReleaseGeneration int64
 	ReleaseImage      string
 

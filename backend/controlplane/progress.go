@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -28,9 +29,10 @@ func (s *Service) Progress(ctx context.Context, refs []catalog.Ref) ([]catalog.P
 }
 
 func (s *Service) progress(ctx context.Context, ref catalog.Ref) (catalog.Progress, error) {
-	d, err := store.Get[deployment](s.store.Reader(ctx), s.node)
+	ref.Node = cmp.Or(ref.Node, s.node)
+	d, err := store.Get[deployment](s.store.Reader(ctx), ref.Node)
 	if err != nil || d == nil || d.ref() != ref || d.DesiredState == DesiredDeleted {
-		return catalog.Progress{Ref: ref, Phase: catalog.Failed, Message: "node " + s.node + " does not run it"}, err
+		return catalog.Progress{Ref: ref, Phase: catalog.Failed, Message: "node " + ref.Node + " does not run it"}, err
 	}
 	status, err := s.status(ctx, d)
 	phase, message := status.phase()

@@ -34,6 +34,9 @@ func (d Dir) AdminTokenFile() string { return filepath.Join(string(d), "admin.to
 // URLFile holds the address of the running node, for clients on the same machine.
 func (d Dir) URLFile() string { return filepath.Join(string(d), "node.url") }
 
+// CertificateFile holds the certificate that the running node serves, for the same clients.
+func (d Dir) CertificateFile() string { return filepath.Join(string(d), "node.crt") }
+
 // Lock creates the folder if need be, and holds it until unlock is called or the process ends.
 func (d Dir) Lock() (unlock func() error, err error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {

@@ -35,7 +35,8 @@ const (
 
 // Options are the settings of `holdfast demo`.
 type Options struct {
-	Listen string
+	Listen         string
+	AllowPlainHTTP bool
 	// Docker also applies the example ControlPlane.
 	Docker bool
 	// ShopCommand, followed by a site's name, runs lab.ServeShop.
@@ -73,7 +74,7 @@ func (d *Demo) start(ctx context.Context, options Options) (err error) {
 	if d.lab, err = lab.Start(options.ShopCommand, FirstOwner, OtherSite); err != nil {
 		return err
 	}
-	d.node, err = app.Start(ctx, app.Options{DataDir: d.DataDir, Listen: options.Listen, Node: "demo", Site: nodeSite, Logger: options.Logger})
+	d.node, err = app.Start(ctx, app.Options{DataDir: d.DataDir, Listen: options.Listen, Web: app.WebOptions{AllowPlainHTTP: options.AllowPlainHTTP}, Node: "demo", Site: nodeSite, Logger: options.Logger})
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"holdfast/backend/secret"
 )
 
 // Type is a type of controller.
@@ -18,6 +20,14 @@ type Type struct {
 	AuthMethods []AuthMethod
 	// Open returns a driver for settings that have passed the fields' checks. It contacts nothing.
 	Open func(Settings) (Driver, error)
+}
+
+// AuthMethod finds a method by its name. No name means the default.
+func (t Type) AuthMethod(name string) (AuthMethod, bool) {
+	if i := slices.IndexFunc(t.AuthMethods, func(method AuthMethod) bool { return name == "" || method.Name == name }); i >= 0 {
+		return t.AuthMethods[i], true
+	}
+	return AuthMethod{}, false
 }
 
 // Field is one setting.
@@ -33,12 +43,17 @@ type Field struct {
 // AuthMethod is one way to authenticate to a target.
 type AuthMethod struct {
 	Name string
+	// Config lists the keys of `auth.config`, and Secrets the keys of the secret that `credentials_ref` names.
+	Config  []Field
+	Secrets []string
 }
 
 // Settings are what a driver is opened with.
 type Settings struct {
 	Connection map[string]string
 	AuthMethod string
+	Auth       map[string]string
+	Secrets    map[string]secret.Value
 }
 
 // Driver talks to one controller. Its errors are shown to users, so they hold no secret.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"holdfast/backend/credential"
 	"holdfast/backend/driver"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/store"
@@ -58,5 +59,5 @@ func (s *Service) openForCall(ctx context.Context, id string) (driver.Driver, er
 	case failure != nil && failure.ManifestChanged:
 		return nil, fmt.Errorf("controller %s is failing: %s", id, failure.Reason)
 	}
-	return s.open(&controller.Config)
+	return s.open(ctx, &controller.Config, credential.Remembered)
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
+	"holdfast/backend/credential"
 	"holdfast/backend/driver"
 )
 
@@ -34,9 +36,7 @@ func (s *Service) checkController(at place, c *ControllerConfig) bool {
 		return false
 	}
 	checkFields(at.key("connection"), c.Connection, controllerType.Connection)
-	if c.Auth != nil {
-		checkAuth(at.key("auth"), c.Auth, controllerType)
-	}
+	checkAuth(at.key("auth"), cmp.Or(c.Auth, &AuthConfig{}), controllerType)
 	return len(at.document.Problems) == before
 }
 
@@ -77,18 +77,28 @@ func checkFields(at place, values map[string]string, fields []driver.Field) {
 }
 
 func checkAuth(at place, auth *AuthConfig, controllerType driver.Type) {
-	var known []string
-	for _, method := range controllerType.AuthMethods {
-		known = append(known, method.Name)
-	}
-	if method := cmp.Or(auth.Method, known[0]); !slices.Contains(known, method) {
-		at.key("method").unknown("supported auth method", method, known)
+	method, found := controllerType.AuthMethod(auth.Method)
+	if !found {
+		var known []string
+		for _, method := range controllerType.AuthMethods {
+			known = append(known, method.Name)
+		}
+		at.key("method").unknown("supported auth method", auth.Method, known)
 		return
 	}
-	if auth.CredentialsRef != "" {
-		at.key("credentials_ref").problem("this method has no secret; remove this")
+	switch _, err := credential.ParseRef(auth.CredentialsRef); {
+	case len(method.Secrets) == 0 && auth.CredentialsRef != "":
+		at.key("credentials_ref").problem("the method %s has no secret; remove this, or name another method", method.Name)
+	case len(method.Secrets) > 0 && err != nil:
+		at.key("credentials_ref").problem("%v; the method %s takes its %s from there", err, method.Name, strings.Join(method.Secrets, " and "))
 	}
-	checkFields(at.key("config"), auth.Config, nil)
+	for _, name := range method.Secrets {
+		if _, misplaced := auth.Config[name]; misplaced {
+			at.key("config").key(name).problem("is a secret, and every viewer reads this; store it with `holdfast secret set`, and name that in credentials_ref")
+			return
+		}
+	}
+	checkFields(at.key("config"), auth.Config, method.Config)
 }
 
 // checkAgainstManifest refuses capabilities that the controller does not have.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"holdfast/backend/credential"
 	"holdfast/backend/driver"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/store"
@@ -30,7 +31,8 @@ type Config struct {
 	Queue   *reconcile.Queue
 	Logger  *slog.Logger
 	// Types are the types of controller that this node knows.
-	Types []driver.Type
+	Types   []driver.Type
+	Secrets *credential.Service
 }
 
 // Service is the plans and their controllers.
@@ -39,6 +41,7 @@ type Service struct {
 	cluster Cluster
 	logger  *slog.Logger
 	types   map[string]driver.Type
+	secrets *credential.Service
 
 	// born is the zero of the engine's monotonic clock.
 	born   time.Time
@@ -49,7 +52,7 @@ type Service struct {
 
 // NewService returns the service, and puts its reconcilers on the queue.
 func NewService(config Config) *Service {
-	s := &Service{store: config.Store, cluster: config.Cluster, logger: config.Logger, types: map[string]driver.Type{}, born: time.Now()}
+	s := &Service{store: config.Store, cluster: config.Cluster, logger: config.Logger, secrets: config.Secrets, types: map[string]driver.Type{}, born: time.Now()}
 	for _, t := range config.Types {
 		s.types[t.Name] = t
 	}
@@ -61,6 +64,7 @@ func NewService(config Config) *Service {
 	})
 	s.store.Watch(func(change store.Change) { s.plans.Wake(change.ID) }, PlansTable, StatusesTable)
 	s.store.Watch(func(change store.Change) { controllers.Wake(change.ID) }, ControllersTable)
+	s.store.Watch(func(store.Change) { controllers.Wake("") }, credential.Table)
 	return s
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"holdfast/backend/audit"
+	"holdfast/backend/credential"
 	"holdfast/backend/driver"
 	"holdfast/backend/identity"
 	"holdfast/backend/manifest"
@@ -56,7 +57,7 @@ func (e controllerEntry) equals(stored *controllerRow) bool {
 }
 
 // open returns a driver for a controller that this node may call.
-func (s *Service) open(config *ControllerConfig) (driver.Driver, error) {
+func (s *Service) open(ctx context.Context, config *ControllerConfig, freshness credential.Freshness) (driver.Driver, error) {
 	controllerType, known := s.types[config.Type]
 	switch site := s.cluster.Site(); {
 	case !known:
@@ -66,17 +67,23 @@ func (s *Service) open(config *ControllerConfig) (driver.Driver, error) {
 	case !config.callableFrom(site):
 		return nil, fmt.Errorf("no node may call controller %s: node %s is at site %s, which is neither its site nor in its reach", config.ID, s.cluster.Name(), site)
 	}
-	settings := driver.Settings{Connection: config.Connection, AuthMethod: controllerType.AuthMethods[0].Name}
-	if config.Auth != nil {
-		settings.AuthMethod = cmp.Or(config.Auth.Method, settings.AuthMethod)
+	auth := cmp.Or(config.Auth, &AuthConfig{})
+	method, _ := controllerType.AuthMethod(auth.Method)
+	settings := driver.Settings{Connection: config.Connection, AuthMethod: method.Name, Auth: auth.Config}
+	var err error
+	if len(method.Secrets) > 0 {
+		if settings.Secrets, err = s.secrets.Resolve(ctx, auth.CredentialsRef, method.Secrets, freshness); err != nil {
+			return nil, err
+		}
 	}
-	return controllerType.Open(settings)
+	opened, err := controllerType.Open(settings)
+	return driver.Scrubbed(opened, settings.Secrets), err
 }
 
 func (s *Service) validate(ctx context.Context, config *ControllerConfig) (*driver.Manifest, error) {
 	ctx, cancel := context.WithTimeout(ctx, validationTimeout)
 	defer cancel()
-	controller, err := s.open(config)
+	controller, err := s.open(ctx, config, credential.Fresh)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +130,7 @@ func recordHealth(ctx context.Context, tx *store.Tx, checked *controllerRow, fou
 		audit.Write(ctx, tx, audit.Event{Action: "recover", Object: object, Detail: "It answers as it did at its registration."})
 	case known == nil && found.Reason != "", known != nil && found.ManifestChanged && !known.ManifestChanged:
 		tx.Put(&found)
-		audit.Write(ctx, tx, audit.Event{Action: "fail", Object: object, Detail: found.Reason})
+		audit.Write(ctx, tx, audit.Event{Action: "fail", Object: object, Detail: found.Reason, Topic: audit.Alerts})
 	}
 	return err
 }

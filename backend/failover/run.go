@@ -125,7 +125,7 @@ func (s *Service) commit(ctx context.Context, plan *planRow, status *statusRow, 
 // recordDecision writes the operation's timeline and the audit trail.
 func recordDecision(ctx context.Context, tx *store.Tx, id string, before engine.Status, decision engine.Decision) {
 	record := func(action, detail string) {
-		audit.Write(ctx, tx, audit.Event{Action: action, Object: planRef(id).String(), Detail: detail})
+		audit.Write(ctx, tx, audit.Event{Action: action, Object: planRef(id).String(), Detail: detail, Topic: audit.Alerts})
 	}
 	op, blocked := before.Operation, decision.Status.Blocked
 	if op == nil {

@@ -21,6 +21,8 @@ const (
 	Conflict        Code = "CONFLICT"
 	// Refused means that the request is well formed, and a safety rule stands in its way.
 	Refused Code = "REFUSED"
+	// RateLimited means that the caller has asked too often, and must wait.
+	RateLimited Code = "RATE_LIMITED"
 	// Unavailable means that nothing was changed, and the same request may work later.
 	Unavailable Code = "UNAVAILABLE"
 	// OutcomeUnknown means that a write may or may not have been committed.

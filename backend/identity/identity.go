@@ -4,6 +4,8 @@ package identity
 import (
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	"holdfast/backend/fault"
 )
@@ -28,12 +30,42 @@ func (r Role) Includes(other Role) bool {
 	return slices.Contains(Roles, r) && slices.Index(Roles, r) >= slices.Index(Roles, other)
 }
 
+// ParseRole reads a role that a user typed.
+func ParseRole(text string) (Role, error) {
+	if role := Role(strings.ToLower(text)); slices.Contains(Roles, role) {
+		return role, nil
+	}
+	return "", fault.New(fault.InvalidArgument, "the role must be viewer, operator or admin")
+}
+
+// Kind says what vouches for an identity.
+type Kind string
+
+const (
+	// Local is a person whose account Holdfast keeps.
+	Local Kind = "local"
+	// OIDC is a person who signed in at the identity provider.
+	OIDC Kind = "oidc"
+	// Service is a script: a service account, or whoever sends one of the provider's own tokens.
+	Service Kind = "service"
+)
+
 // Identity is whoever is behind a request.
 type Identity struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
-	// Credential names the token or sign-in that proved it.
-	Credential string `json:"-"`
+	Kind Kind   `json:"kind"`
+	// Account is the same for all of one person's sign-ins and tokens, and is never given to another.
+	Account string `json:"account"`
+	// Since is when an admin last had the account in hand: when it was made, reset, enabled or promoted.
+	Since time.Time `json:"since,omitzero"`
+	// Sponsor is the account that made a service account's token, and so may hold it.
+	Sponsor string `json:"sponsor,omitempty"`
+	// Scope is set for a token that is good for one thing only. Such a token has no role.
+	Scope string `json:"scope,omitempty"`
+
+	// Credential is what proved it. Only the package that issued it can read it.
+	Credential any `json:"-"`
 	// Address is where the request came from.
 	Address string `json:"-"`
 }
@@ -60,8 +92,18 @@ func Require(ctx context.Context, role Role, action string) error {
 	switch who := From(ctx); {
 	case who.Name == "":
 		return fault.New(fault.Unauthorized, "sign in to %s", action)
+	case who.Scope != "":
+		return fault.New(fault.Forbidden, "this token is good for %s alone, and cannot %s", who.Scope, action)
 	case !who.Role.Includes(role):
 		return fault.New(fault.Forbidden, "you need the role %s to %s, and %s has the role %s", role, action, who.Name, who.Role)
 	}
 	return nil
+}
+
+// RequireScope lets in the token that is good for a scope, and whoever has the role.
+func RequireScope(ctx context.Context, scope string, role Role, action string) error {
+	if who := From(ctx); who.Scope != "" && who.Scope == scope {
+		return nil
+	}
+	return Require(ctx, role, action)
 }

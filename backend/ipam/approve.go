@@ -92,10 +92,10 @@ func (s *Service) takeEffect(ctx context.Context, tx *store.Tx, request *approva
 		}
 		state, file := h.state, h.offered()
 		if file == nil || file.Hash != request.Digest || state.Request != request.ID {
-			return fault.New(fault.Conflict, "the candidate of IpamHost %s has changed; review it again", h.ID)
+			return approval.ErrChanged
 		}
 		state.Request = "" // it is closed, so there is nothing to withdraw
-		revision := revisionRow{Cause: "approved", ApprovedBy: approversOf(request), Approval: request.ID}
+		revision := revisionRow{Cause: "approved", ApprovedBy: request.Approvers(), Approval: request.ID}
 		if state.Rollback != nil {
 			d.rollBack(h, revision)
 		} else {
@@ -112,11 +112,6 @@ func (d *draft) promoteReviewed(h *host, file *File, revision revisionRow) {
 		agent.Replaceable, agent.Found, agent.FoundDigest, agent.Applied = agent.FoundDigest, "", "", ""
 	}
 	d.promote(h, file, revision)
-}
-
-func approversOf(request *approval.Request) []string {
-	approvals := keep(request.Decisions, func(decision approval.Decision) bool { return decision.Verdict == approval.Approved })
-	return each(approvals, func(decision approval.Decision) string { return decision.By })
 }
 
 // allowUpdate acts on netconfigUpdateAllow, and returns a sentence on what came of it.
@@ -148,7 +143,9 @@ func (d *draft) allowUpdate(h *host, in *incoming[HostSpec], force bool) (string
 		return nothing + "the candidate has changed since this document was exported.", nil
 	}
 	decision, err := d.approve(h, approval.Consent{AcceptRisk: true, Comment: "netconfigUpdateAllow"})
-	if err != nil {
+	if fault.Is(err, fault.Refused) {
+		return nothing + err.Error() + ".", nil
+	} else if err != nil {
 		return "", err
 	}
 	note := "netconfigUpdateAllow approved " + hash + "."

@@ -14,6 +14,7 @@ import (
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
 	"holdfast/backend/manifest"
+	"holdfast/backend/policy"
 )
 
 // HostSpec is an IpamHost's.
@@ -191,7 +192,11 @@ func (d *draft) stageHosts(all []*incoming[HostSpec], force bool) (changes []cat
 }
 
 func (d *draft) saveHost(h *host, body *Document[HostSpec], force bool) catalog.Change {
+	wasAutomatic, wasMode := h.updatesItself(d.tx.Now), h.Spec.UpdateMode
 	change := h.save(d.tx, body, force)
+	if h.updatesItself(d.tx.Now) && (!wasAutomatic || wasMode == modeGrace && h.Spec.UpdateMode == modeAutomatic) {
+		change.NeedsTwo = d.ifTwoApprove("in the mode " + h.Spec.UpdateMode + " the host's network changes with no approval")
+	}
 	if change.Action == catalog.Created {
 		h.state, d.loaded[h.ID] = newState(h.ID), h
 	}
@@ -201,6 +206,15 @@ func (d *draft) saveHost(h *host, body *Document[HostSpec], force bool) catalog.
 		d.tx.BumpGuard(hostsGuard)
 	}
 	return change
+}
+
+// ifTwoApprove returns the reason if a netplan change takes two people, and else "".
+func (d *draft) ifTwoApprove(reason string) string {
+	rules, err := policy.Read(d.tx)
+	if d.tx.Fail(err); rules.Approvals.Netplan > 1 {
+		return reason
+	}
+	return ""
 }
 
 // exportedAddresses reads where an exported host's addresses were. That gives it none of
@@ -270,5 +284,7 @@ func (d *draft) deleteHost(ref catalog.Ref) (catalog.Change, error) {
 	d.tx.Delete(h.state)
 	d.tx.Delete(h.hostRow)
 	d.tx.BumpGuard(hostsGuard)
-	return h.deleted(ref)
+	change, err := h.deleted(ref)
+	change.NeedsTwo = d.ifTwoApprove("a host that is deleted and applied again gets its file with no approval")
+	return change, err
 }

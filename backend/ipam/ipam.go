@@ -8,6 +8,7 @@ package ipam
 import (
 	"holdfast/backend/approval"
 	"holdfast/backend/catalog"
+	"holdfast/backend/policy"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/store"
 )
@@ -19,7 +20,7 @@ const APIVersion = "ipam.mirantis.com/v1alpha1"
 const FilePath = "/etc/netplan/60-kaas-lcm-netplan.yaml"
 
 // ApprovalKind is the kind of every request that makes a file effective.
-const ApprovalKind = "netplan"
+const ApprovalKind = policy.NetplanRequests
 
 const (
 	kindHost     = "IpamHost"

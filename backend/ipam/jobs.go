@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"time"
 
 	"gorm.io/gorm"
 
@@ -77,19 +76,10 @@ func hostsOf(r store.Reader, job *jobRow) (ids []string, err error) {
 	return ids, query.Order("id").Pluck("id", &ids).Error
 }
 
-// runOnLeader registers a pass that has one key, and is woken by changes to the tables.
+// runOnLeader registers a pass that is woken by changes to the tables.
 func (s *Service) runOnLeader(name string, pass func(context.Context) (reconcile.Result, error), tables ...string) {
-	loop := s.config.Queue.Register(reconcile.Reconciler{
-		Name: name,
-		Keys: func(context.Context) ([]string, error) { return []string{name}, nil },
-		Pass: func(ctx context.Context, _ string) (reconcile.Result, error) {
-			if !s.config.IsLeader() {
-				return reconcile.After(time.Second), nil
-			}
-			return pass(ctx)
-		},
-	})
-	s.store.Watch(func(store.Change) { loop.Wake(name) }, tables...)
+	task := s.config.Queue.RegisterTask(name, s.config.IsLeader, pass)
+	s.store.Watch(func(store.Change) { task.Wake() }, tables...)
 }
 
 // renderQueued does the oldest job. Deleting that wakes it for the next.

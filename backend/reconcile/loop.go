@@ -17,6 +17,7 @@ type Loop struct {
 	logger     *slog.Logger
 	work       chan struct{} // signals that a pass may be ready to start
 	wakeAll    chan struct{}
+	nudge      chan struct{}
 
 	mu     sync.Mutex
 	ready  []string
@@ -43,6 +44,9 @@ func (l *Loop) Wake(key string) {
 	l.wake(key)
 }
 
+// Nudge brings a resync forward. Unlike a wake-up, it leaves a key that failed to its backoff.
+func (l *Loop) Nudge() { signal(l.nudge) }
+
 func (l *Loop) wake(key string) {
 	state := l.keys[key]
 	if state == nil {
@@ -56,11 +60,11 @@ func (l *Loop) wake(key string) {
 	state.woken = true
 }
 
-// wakeIfAtRest leaves alone a key that has a pass coming, and one that is stalled.
+// wakeIfAtRest leaves alone a key that has a pass coming, and one that is stalled. A pass under way may have missed the cause.
 func (l *Loop) wakeIfAtRest(key string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.keys[key] == nil {
+	if state := l.keys[key]; state == nil || state.running && state.backoff == 0 {
 		l.wake(key)
 	}
 }
@@ -155,6 +159,7 @@ func (l *Loop) resync(ctx context.Context) {
 		}
 		select {
 		case <-time.After(wait):
+		case <-l.nudge:
 		case <-l.wakeAll:
 			wake = l.Wake
 		case <-ctx.Done():

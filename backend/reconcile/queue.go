@@ -28,6 +28,7 @@ func (q *Queue) Register(r Reconciler) *Loop {
 		keys:       map[string]*keyState{},
 		work:       make(chan struct{}, 1),
 		wakeAll:    make(chan struct{}, 1),
+		nudge:      make(chan struct{}, 1),
 	}
 	q.loops = append(q.loops, loop)
 	return loop

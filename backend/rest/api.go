@@ -2,6 +2,8 @@ package rest
 
 import (
 	"context"
+	"io"
+	"mime"
 	"net/http"
 	"path"
 	"reflect"
@@ -32,7 +34,6 @@ func (s *server) newAPI(router *gin.Engine, group *gin.RouterGroup) api {
 				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
 			},
 		},
-		OpenAPIPath:                  "/openapi",
 		Formats:                      huma.DefaultFormats,
 		DefaultFormat:                "application/json",
 		RejectUnknownQueryParameters: true,
@@ -62,9 +63,10 @@ func operation(id, route, summary string) huma.Operation {
 func handle[In, Out any](a api, op huma.Operation, serve func(context.Context, *In) (Out, error)) {
 	type answer struct{ Body Out }
 	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*answer, error) {
+		attemptOf(ctx).action = op.OperationID
 		out, err := serve(ctx, in)
 		if err != nil {
-			return nil, a.server.failure(op.OperationID, err)
+			return nil, a.server.failure(ctx, err)
 		}
 		return &answer{out}, nil
 	})
@@ -80,4 +82,31 @@ func orZero[T any](optional *T) (value T) {
 		value = *optional
 	}
 	return value
+}
+
+// download describes a file that a browser saves.
+type download struct{ contentType, name string }
+
+// handleStream adds a route whose answer is written as it comes. It ends when the caller's credential does.
+// A failure halfway breaks the connection, so that no client takes a part for the whole.
+func handleStream[In any](a api, op huma.Operation, serve func(context.Context, *In) (download, func(io.Writer) error, error)) {
+	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
+		attemptOf(ctx).action = op.OperationID
+		ctx, cancel := a.server.Auth.WhileValid(ctx)
+		file, write, err := serve(ctx, in)
+		if err != nil {
+			defer cancel()
+			return nil, a.server.failure(ctx, err)
+		}
+		return &huma.StreamResponse{Body: func(out huma.Context) {
+			defer cancel()
+			if out.SetHeader("Content-Type", file.contentType); file.name != "" {
+				out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.name}))
+			}
+			if err := write(out.BodyWriter()); err != nil {
+				a.server.Logger.Debug("a stream broke off", "route", op.OperationID, "error", err)
+				panic(http.ErrAbortHandler)
+			}
+		}}, nil
+	})
 }

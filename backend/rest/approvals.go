@@ -6,28 +6,22 @@ import (
 	"holdfast/backend/approval"
 )
 
-type approveInput struct {
-	Name string `path:"name"`
-	Body *approval.Consent
-}
-
-// Remark is a decision's optional comment.
+// Remark is a comment. With a decision it is optional.
 type Remark struct {
 	Comment string `json:"comment,omitempty"`
 }
 
-type rejectInput struct {
-	Name string `path:"name"`
-	Body *Remark
-}
-
 func (s *server) addApprovals(a api) {
 	handle(a, operation("approve", "POST /approvals/{name}/approve", "Approve a request"),
-		func(ctx context.Context, in *approveInput) (*approval.Request, error) {
+		func(ctx context.Context, in *about[*approval.Consent]) (*approval.Request, error) {
 			return s.Approvals.Approve(ctx, in.Name, orZero(in.Body))
 		})
-	handle(a, operation("reject", "POST /approvals/{name}/reject", "Reject a request"),
-		func(ctx context.Context, in *rejectInput) (*approval.Request, error) {
-			return s.Approvals.Reject(ctx, in.Name, orZero(in.Body).Comment)
+	remark := func(verb, summary string, say func(ctx context.Context, id, comment string) (*approval.Request, error)) {
+		handle(a, operation(verb, "POST /approvals/{name}/"+verb, summary), func(ctx context.Context, in *about[*Remark]) (*approval.Request, error) {
+			return say(ctx, in.Name, orZero(in.Body).Comment)
 		})
+	}
+	remark("reject", "Reject a request", s.Approvals.Reject)
+	remark("withdraw", "Withdraw your own request", s.Approvals.Withdraw)
+	remark("comment", "Comment on a pending request", s.Approvals.Comment)
 }

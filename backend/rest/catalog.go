@@ -12,6 +12,7 @@ import (
 
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
+	"holdfast/backend/identity"
 	"holdfast/backend/manifest"
 )
 
@@ -19,6 +20,7 @@ type applyInput struct {
 	DryRun      bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
 	Force       bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
 	Node        string `query:"node" doc:"The node that is to run a ControlPlane."`
+	Reason      string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
 	ContentType string `header:"Content-Type" doc:"With multipart/form-data, each part is a file."`
 	RawBody     []byte `contentType:"application/yaml"`
 }
@@ -40,6 +42,11 @@ type Named struct {
 	Namespace string `query:"namespace"`
 }
 
+type deleteInput struct {
+	Named
+	Reason string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
+}
+
 type getInput struct {
 	Named
 	View string `query:"view" enum:"objects,table" default:"objects"`
@@ -53,7 +60,7 @@ func (s *server) addCatalog(a api) {
 		if err != nil {
 			return nil, err
 		}
-		return s.Catalog.Apply(ctx, files, catalog.Options{DryRun: in.DryRun, Force: in.Force, Node: in.Node})
+		return s.Catalog.Apply(ctx, files, catalog.Options{DryRun: in.DryRun, Force: in.Force, Node: in.Node, Reason: in.Reason})
 	})
 
 	progress := operation("progress", "POST /progress", "Say how far applied objects have come")
@@ -64,8 +71,8 @@ func (s *server) addCatalog(a api) {
 	})
 
 	handle(a, operation("list-kinds", "GET /kinds", "List the kinds of object"),
-		func(context.Context, *struct{}) (List[catalog.Names], error) {
-			return List[catalog.Names]{s.Catalog.Names()}, nil
+		func(ctx context.Context, _ *struct{}) (List[catalog.Names], error) {
+			return List[catalog.Names]{s.Catalog.Names()}, identity.Require(ctx, identity.Viewer, "list the kinds")
 		})
 
 	for _, kind := range s.Catalog.Kinds() {
@@ -100,8 +107,8 @@ func (s *server) addKind(a api, kind catalog.Kind) {
 	})
 
 	if kind.Delete != nil {
-		handle(a, operation("delete-"+kind.Plural, "DELETE "+one, "Delete one "+kind.Name), func(ctx context.Context, in *Named) (catalog.Change, error) {
-			return s.Catalog.Delete(ctx, ref(in.Namespace, in.Name))
+		handle(a, operation("delete-"+kind.Plural, "DELETE "+one, "Delete one "+kind.Name), func(ctx context.Context, in *deleteInput) (catalog.Change, error) {
+			return s.Catalog.Delete(ctx, ref(in.Namespace, in.Name), in.Reason)
 		})
 	}
 }

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -18,6 +19,10 @@ import (
 // notConsole lists the first segments of the paths that are never one of the console's pages.
 var notConsole = []string{"api", "v1", "graphql", "auth", "health", "metrics", "assets"}
 
+// contentPolicy allows nothing inline but the style elements that carry the page's nonce, which the component libraries make.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-%s'; connect-src 'self'; font-src 'self'; " +
+	"img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
 // console serves the console's files. Any other page gets index.html, and the console routes it.
 func (s *server) console(c *gin.Context) {
 	name := strings.TrimPrefix(c.Request.URL.Path, "/")
@@ -28,6 +33,12 @@ func (s *server) console(c *gin.Context) {
 	}
 	if method := c.Request.Method; err != nil || method != http.MethodGet && method != http.MethodHead {
 		s.noSuchRoute(c)
+		return
+	}
+	if name == "index.html" {
+		nonce := rand.Text()
+		c.Header("Content-Security-Policy", fmt.Sprintf(contentPolicy, nonce))
+		c.Data(http.StatusOK, "text/html; charset=utf-8", bytes.ReplaceAll(content, []byte("STYLE_NONCE"), []byte(nonce)))
 		return
 	}
 	// File names stay the same from one version to the next, so a browser must ask each time.

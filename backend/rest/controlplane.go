@@ -11,10 +11,9 @@ type OnNode struct {
 	Node string `query:"node" doc:"The node that runs it. A cluster of one needs none."`
 }
 
-// Deletion is the answer to a delete.
-type Deletion struct {
-	// Remaining is the ControlPlane, if its node has not removed all of it yet.
-	Remaining *controlplane.ControlPlane `json:"remaining,omitempty"`
+type deletePlaneInput struct {
+	OnNode
+	Reason string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
 }
 
 func (s *server) addControlPlane(a api) {
@@ -23,8 +22,7 @@ func (s *server) addControlPlane(a api) {
 			return s.ControlPlane.Get(ctx, in.Node)
 		})
 	handle(a, operation("delete-controlplane", "DELETE /controlplane", "Delete a node's ControlPlane, with its volumes"),
-		func(ctx context.Context, in *OnNode) (Deletion, error) {
-			remaining, err := s.ControlPlane.Delete(ctx, in.Node)
-			return Deletion{remaining}, err
+		func(ctx context.Context, in *deletePlaneInput) (*controlplane.Deletion, error) {
+			return s.ControlPlane.Delete(ctx, in.Node, in.Reason)
 		})
 }

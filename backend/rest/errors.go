@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/gin-gonic/gin"
 
+	"holdfast/backend/audit"
 	"holdfast/backend/fault"
 )
 
@@ -19,6 +20,7 @@ var statuses = map[fault.Code]int{
 	fault.NotFound:        http.StatusNotFound,
 	fault.Conflict:        http.StatusConflict,
 	fault.Refused:         http.StatusUnprocessableEntity,
+	fault.RateLimited:     http.StatusTooManyRequests,
 	fault.Unavailable:     http.StatusServiceUnavailable,
 	fault.OutcomeUnknown:  http.StatusGatewayTimeout,
 	fault.Internal:        http.StatusInternalServerError,
@@ -34,17 +36,20 @@ func (f *Failure) Error() string { return f.Cause.Error() }
 // GetStatus implements huma.StatusError.
 func (f *Failure) GetStatus() int { return statuses[f.Cause.Code] }
 
-// failure is what the caller may see of err. What they may not see goes to the log.
-func (s *server) failure(route string, err error) *Failure {
-	public := fault.Public(err)
+// failure is what the caller may see of err. What they may not see goes to the log, and a refusal to the audit trail.
+func (s *server) failure(ctx context.Context, err error) *Failure {
+	public, tried := fault.Public(err), attemptOf(ctx)
 	if public.Code == fault.Internal && !errors.Is(err, context.Canceled) {
-		s.Logger.Error("request failed", "route", route, "error", err)
+		s.Logger.Error("request failed", "action", tried.action, "object", tried.object, "error", err)
+	}
+	if audit.IsRefusal(err, tried.changes) && !tried.routine {
+		s.Audit.Refuse(ctx, tried.action, tried.object, err)
 	}
 	return &Failure{public}
 }
 
 func (s *server) fail(c *gin.Context, err error) {
-	failure := s.failure(c.FullPath(), err)
+	failure := s.failure(c.Request.Context(), err)
 	if isEdgeletRoute(c) {
 		failAsEdgelet(c, failure)
 		return

@@ -101,9 +101,10 @@ func handleFile[In any](a api, op huma.Operation, serve func(context.Context, *I
 		Body        []byte
 	}
 	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*file, error) {
+		attemptOf(ctx).action = op.OperationID
 		contentType, content, err := serve(ctx, in)
 		if err != nil {
-			return nil, a.server.failure(op.OperationID, err)
+			return nil, a.server.failure(ctx, err)
 		}
 		return &file{contentType, content}, nil
 	})

@@ -1,9 +1,12 @@
 package rest
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/gin-gonic/gin"
@@ -22,22 +25,33 @@ func limitBody(c *gin.Context) {
 // recoverPanic stands in for Gin's, which would log the request's cookies.
 func (s *server) recoverPanic(c *gin.Context) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover(); cause {
+		case nil:
+		case http.ErrAbortHandler:
+			panic(cause)
+		default:
 			s.fail(c, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
 	c.Next()
 }
 
-// The console's component library sets its theme through style elements; scripts get no such leave.
-const contentPolicy = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; " +
-	"object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-
-func securityHeaders(c *gin.Context) {
-	c.Header("Content-Security-Policy", contentPolicy)
+func (s *server) securityHeaders(c *gin.Context) {
+	c.Header("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
 	c.Header("X-Content-Type-Options", "nosniff")
 	c.Header("Referrer-Policy", "same-origin")
+	c.Header("Cross-Origin-Opener-Policy", "same-origin")
 	c.Header("Cache-Control", "no-store")
+	if s.secure(c) {
+		c.Header("Strict-Transport-Security", "max-age=31536000")
+	}
+}
+
+// secure reports whether the client speaks HTTPS, to this node or to a proxy before it.
+func (s *server) secure(c *gin.Context) bool {
+	peer, _ := netip.ParseAddr(c.RemoteIP())
+	proxied := slices.ContainsFunc(s.TrustedProxies, func(proxy netip.Prefix) bool { return proxy.Contains(peer.Unmap()) })
+	return c.Request.TLS != nil || s.PublicURL.Scheme == "https" || proxied && c.GetHeader("X-Forwarded-Proto") == "https"
 }
 
 // sameOriginOnly keeps other sites from making a signed-in browser change things.
@@ -51,7 +65,26 @@ func (s *server) sameOriginOnly() (gin.HandlerFunc, error) {
 	}, err
 }
 
-func noteAddress(c *gin.Context) {
+// attempt is what a request tries to do, as the record of its refusal would say.
+type attempt struct {
+	action, object string
+	changes        bool
+	// routine is set when being turned away is no news.
+	routine bool
+}
+
+type attemptKey struct{}
+
+func attemptOf(ctx context.Context) *attempt { return ctx.Value(attemptKey{}).(*attempt) }
+
+func nameAction(c *gin.Context, action, object string) {
+	current := attemptOf(c.Request.Context())
+	current.action, current.object = action, object
+}
+
+func noteRequest(c *gin.Context) {
+	current := &attempt{action: c.Request.Method, object: c.Request.URL.Path, changes: c.Request.Method != http.MethodGet}
+	c.Request = c.Request.WithContext(context.WithValue(c.Request.Context(), attemptKey{}, current))
 	setIdentity(c, identity.Identity{})
 }
 
@@ -64,6 +97,8 @@ func setIdentity(c *gin.Context, who identity.Identity) {
 func (s *server) authenticate(c *gin.Context) {
 	who, err := s.identify(c)
 	if err != nil {
+		// This is how the console learns that it must show the sign-in page.
+		attemptOf(c.Request.Context()).routine = c.FullPath() == "/graphql" && c.GetHeader("Authorization") == ""
 		c.Header("WWW-Authenticate", `Bearer realm="holdfast"`)
 		s.fail(c, err)
 		return
@@ -73,11 +108,18 @@ func (s *server) authenticate(c *gin.Context) {
 
 func (s *server) identify(c *gin.Context) (identity.Identity, error) {
 	if scheme, token, _ := strings.Cut(c.GetHeader("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return s.Auth.ByToken(c.Request.Context(), strings.TrimSpace(token))
+		return s.Auth.Identify(c.Request.Context(), strings.TrimSpace(token))
 	}
-	if cookie, err := c.Cookie(s.Auth.CookieName()); err == nil {
-		return s.Auth.ByCookie(c.Request.Context(), cookie)
+	if session := s.cookie(c, sessionCookie); session != "" {
+		return s.Auth.Identify(c.Request.Context(), session)
 	}
 	return identity.Identity{}, fault.New(fault.Unauthorized,
-		"sign in, or send a token as `Authorization: Bearer`; the first one is admin.token in the node's data folder")
+		"sign in with `holdfast login`, or send a token as `Authorization: Bearer`; the first one is admin.token in the node's data folder")
+}
+
+// viewersOnly is the role rule of the routes that no service stands behind.
+func (s *server) viewersOnly(c *gin.Context) {
+	if err := identity.Require(c.Request.Context(), identity.Viewer, "use this route"); err != nil {
+		s.fail(c, err)
+	}
 }

@@ -12,15 +12,6 @@ type SiteChoice struct {
 	Site string `json:"site"`
 }
 
-type planInput struct {
-	Name string `path:"name"`
-}
-
-type planSiteInput struct {
-	Name string `path:"name"`
-	Body SiteChoice
-}
-
 type operationInput struct {
 	Name   string `path:"name"`
 	Number uint64 `path:"number" maximum:"9007199254740991"`
@@ -33,16 +24,16 @@ func (s *server) addPlans(a api) {
 		engine.Fence:    "Start fencing a site that does not own the plan",
 	} {
 		handle(a, operation("plan-"+string(kind), "POST /plans/{name}/"+string(kind), summary),
-			func(ctx context.Context, in *planSiteInput) (*failover.Operation, error) {
+			func(ctx context.Context, in *about[SiteChoice]) (*failover.Operation, error) {
 				return s.Failover.Start(ctx, in.Name, engine.Command{Kind: kind, Site: in.Body.Site})
 			})
 	}
 	handle(a, operation("plan-abort", "POST /plans/{name}/abort", "Give up a failover, and start restoring the owner"),
-		func(ctx context.Context, in *planInput) (*failover.Operation, error) {
+		func(ctx context.Context, in *byName) (*failover.Operation, error) {
 			return s.Failover.Start(ctx, in.Name, engine.Command{Kind: engine.Abort})
 		})
 	handle(a, operation("list-plan-operations", "GET /plans/{name}/operations", "List a plan's operations, newest first"),
-		func(ctx context.Context, in *planInput) (List[*failover.Operation], error) {
+		func(ctx context.Context, in *byName) (List[*failover.Operation], error) {
 			operations, err := s.Failover.Operations(ctx, in.Name, -1)
 			return List[*failover.Operation]{operations}, err
 		})

@@ -3,26 +3,23 @@
 package rest
 
 import (
+	"cmp"
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"net/url"
 
 	"github.com/gin-gonic/gin"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/auth"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster"
-	"holdfast/backend/controlplane"
-	"holdfast/backend/failover"
 	"holdfast/backend/fault"
-	"holdfast/backend/ipam"
+	"holdfast/backend/services"
 )
 
 // Config is what the routes stand on.
 type Config struct {
+	services.All
 	Version string
 	// PublicURL is where browsers reach this node.
 	PublicURL *url.URL
@@ -30,14 +27,8 @@ type Config struct {
 	GraphQL   http.Handler
 	Console   fs.FS
 
-	Approvals *approval.Service
-	Auth      *auth.Service
-	Catalog   *catalog.Catalog
-	Cluster   *cluster.Cluster
-	Failover  *failover.Service
-
-	ControlPlane *controlplane.Service
-	IPAM         *ipam.Service
+	// TrustedProxies are believed about a client's address and scheme.
+	TrustedProxies []netip.Prefix
 }
 
 type server struct{ Config }
@@ -46,13 +37,17 @@ type server struct{ Config }
 func NewHandler(config Config) (http.Handler, error) {
 	gin.SetMode(gin.ReleaseMode)
 	s, router := &server{config}, gin.New()
-	router.ForwardedByClientIP = false
+	router.RemoteIPHeaders = []string{"X-Forwarded-For"}
 	router.UseEscapedPath = true // a name may hold a slash
+	var proxies []string
+	for _, proxy := range s.TrustedProxies {
+		proxies = append(proxies, proxy.String())
+	}
 	guardOrigin, err := s.sameOriginOnly()
-	if err != nil {
+	if err := cmp.Or(err, router.SetTrustedProxies(proxies)); err != nil {
 		return nil, err
 	}
-	router.Use(s.recoverPanic, securityHeaders, guardOrigin, noteAddress)
+	router.Use(noteRequest, s.recoverPanic, s.securityHeaders, guardOrigin)
 
 	router.GET("/health/live", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"status": "live"}) })
 	router.GET("/health/ready", s.ready)
@@ -60,16 +55,19 @@ func NewHandler(config Config) (http.Handler, error) {
 	router.NoRoute(s.console)
 
 	signedIn := router.Group("", s.authenticate)
-	signedIn.GET("/metrics", gin.WrapH(promhttp.Handler()))
-	signedIn.POST("/graphql", limitBody, gin.WrapH(s.GraphQL))
+	signedIn.GET("/metrics", s.viewersOnly, gin.WrapH(promhttp.Handler()))
+	signedIn.POST("/graphql", s.viewersOnly, limitBody, gin.WrapH(s.GraphQL))
 
 	api := s.newAPI(router, signedIn.Group(apiPrefix))
 	s.addCatalog(api)
 	s.addApprovals(api)
 	s.addPlans(api)
-	s.addAccount(api)
+	s.addAccounts(api)
+	s.addSecrets(api)
+	s.addAudit(api)
 	s.addControlPlane(api)
 	s.addHosts(api)
+	signedIn.GET(apiPrefix+"/openapi.json", s.viewersOnly, func(c *gin.Context) { c.JSON(http.StatusOK, api.huma.OpenAPI()) })
 	s.addEdgelet(signedIn.Group(edgeletPrefix))
 	return router, nil
 }

@@ -87,6 +87,15 @@ func NewKeyring(clusterKey []byte, keys []WrappedKey) (*Keyring, error) {
 	return ring, nil
 }
 
+// CurrentID names the key that Seal uses.
+func (k *Keyring) CurrentID() string { return k.currentID }
+
+// Reseal encrypts a sealed value anew, under the current key.
+func (k *Keyring) Reseal(owner, sealed string) (string, error) {
+	plain, err := k.Open(owner, sealed)
+	return k.Seal(owner, plain), err
+}
+
 // Seal encrypts plain as "<key id>:<base64>". It opens only for the same owner,
 // so a sealed value that is copied to another row is of no use.
 func (k *Keyring) Seal(owner string, plain []byte) string {

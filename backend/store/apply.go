@@ -47,7 +47,7 @@ func (s *Store) apply(ctx context.Context, index uint64, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(e.Writes, func(w write) bool { return w.Row.Table == keysTable }) {
+	if slices.ContainsFunc(e.Writes, func(w write) bool { return w.Row.Table == KeysTable }) {
 		if err := s.loadKeyring(ctx); err != nil {
 			return err
 		}
@@ -100,6 +100,9 @@ func (w *rowWriter) applyOnce(e *entry, format uint64) error {
 		return err
 	}
 	if err := each(e.Bumps, w.bump); err != nil {
+		return err
+	}
+	if err := each(e.Trims, w.trimChain); err != nil {
 		return err
 	}
 	return each(e.Appends, w.extendChain)

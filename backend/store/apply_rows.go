@@ -81,6 +81,11 @@ func (w *rowWriter) extendChain(record link) error {
 	return err
 }
 
+func (w *rowWriter) trimChain(cut trim) error {
+	_, err := w.exec("DELETE FROM "+quoted(cut.Table)+" WHERE seq <= ?", cut.Through)
+	return err
+}
+
 // ChainHash returns the hash of a record in a chained table. The first record's previous hash is "".
 func ChainHash(previous string, seq uint64, body string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%d\n%s", previous, seq, body))

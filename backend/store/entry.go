@@ -22,6 +22,13 @@ type entry struct {
 	Writes  []write        `cbor:"4,keyasint,omitempty"`
 	Bumps   []string       `cbor:"5,keyasint,omitempty"`
 	Appends []link         `cbor:"6,keyasint,omitempty"`
+	Trims   []trim         `cbor:"7,keyasint,omitempty"`
+}
+
+// trim removes the records of a chained table up to a sequence number.
+type trim struct {
+	Table   string `cbor:"1,keyasint"`
+	Through uint64 `cbor:"2,keyasint"`
 }
 
 // versionedRow says what version a row must still have. Version 0 means that it must be absent.

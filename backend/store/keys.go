@@ -15,7 +15,8 @@ import (
 	"holdfast/backend/secret"
 )
 
-const keysTable = "keys"
+// KeysTable holds the keys, wrapped by the cluster key.
+const KeysTable = "keys"
 
 type keyRow struct {
 	Row
@@ -23,7 +24,7 @@ type keyRow struct {
 	Wrapped []byte
 }
 
-func (keyRow) TableName() string { return keysTable }
+func (keyRow) TableName() string { return KeysTable }
 
 // Keyring returns the cluster's keys. It is nil until EnsureKeys has run once in the cluster's life.
 func (s *Store) Keyring() *secret.Keyring { return s.keyring.Load() }
@@ -42,7 +43,7 @@ func (s *Store) EnsureKeys(ctx context.Context) error {
 		return err
 	}
 	return s.Update(ctx, func(tx *Tx) error {
-		tx.Guard(keysTable)
+		tx.Guard(KeysTable)
 		if existing, err := Select[keyRow](tx, nil); err != nil || len(existing) > 0 {
 			return err
 		}

@@ -17,8 +17,8 @@ const guardsTable = "guards"
 type rowKey struct{ table, id string }
 
 type pendingWrite struct {
-	model   Model // nil for a delete
-	columns map[string]any
+	model   Model
+	columns map[string]any // nil for a delete
 }
 
 // Tx collects the writes of one Update, and the versions of the rows that they rest on.
@@ -32,6 +32,7 @@ type Tx struct {
 	pending map[string]map[string]*pendingWrite
 	bumps   map[string]bool
 	appends []link
+	trims   []trim
 	err     error
 }
 
@@ -113,6 +114,16 @@ func (tx *Tx) Append(table, id, body string) {
 	tx.appends = append(tx.appends, link{Table: table, ID: id, Body: body})
 }
 
+// Trim removes the oldest records of a hash-chained table, up to a sequence number.
+func (tx *Tx) Trim(table string, through uint64) { tx.trims = append(tx.trims, trim{table, through}) }
+
+// DropWrites forgets all that the Tx was to write. It still depends on what it has read.
+func (tx *Tx) DropWrites() {
+	clear(tx.pending)
+	clear(tx.bumps)
+	tx.appends, tx.trims = nil, nil
+}
+
 // Fail fails the Update with err, unless err is nil or it has failed already.
 func (tx *Tx) Fail(err error) {
 	if tx.err == nil {
@@ -131,15 +142,15 @@ func (tx *Tx) depend(key rowKey) uint64 {
 }
 
 func (tx *Tx) entry(format uint64) *entry {
-	e := &entry{format: format, Bumps: slices.Sorted(maps.Keys(tx.bumps)), Appends: tx.appends}
+	e := &entry{format: format, Bumps: slices.Sorted(maps.Keys(tx.bumps)), Appends: tx.appends, Trims: tx.trims}
 	byName := func(a, b rowKey) int { return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.id, b.id)) }
 	for _, key := range slices.SortedFunc(maps.Keys(tx.read), byName) {
 		row := versionedRow{Table: key.table, ID: key.id, Version: tx.read[key]}
 		switch change := tx.pending[key.table][key.id]; {
-		case change == nil, change.model == nil && row.Version == 0:
+		case change == nil, change.columns == nil && row.Version == 0:
 			e.Reads = append(e.Reads, row)
 		default:
-			e.Writes = append(e.Writes, write{Row: row, Delete: change.model == nil, Columns: change.columns})
+			e.Writes = append(e.Writes, write{Row: row, Delete: change.columns == nil, Columns: change.columns})
 		}
 	}
 	return e

@@ -45,7 +45,7 @@ func (s *Store) DryRun(ctx context.Context, change func(*Tx) error) error {
 
 func (s *Store) attempt(ctx context.Context, change func(*Tx) error) error {
 	e, err := s.collect(ctx, change)
-	if err != nil || len(e.Writes)+len(e.Appends) == 0 {
+	if err != nil || len(e.Writes)+len(e.Appends)+len(e.Trims) == 0 {
 		return err
 	}
 	return s.commit(ctx, e)

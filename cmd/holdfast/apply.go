@@ -44,12 +44,13 @@ func (c *cli) apply() *cobra.Command {
 			return err
 		}
 		c.showChanges(outcome.Result)
-		if !options.DryRun && !noWait {
+		if !options.DryRun && !noWait && outcome.Approval == "" {
 			outcome.Progress, err = c.awaitReconciled(ctx, node, outcome.Changes, timeout)
 		}
 		return errors.Join(err, c.print(outcome, func() { c.showProgress(outcome.Progress) }))
 	})
 	flags := cmd.Flags()
+	reasonFlag(cmd, &options.Reason)
 	flags.StringArrayVarP(&paths, "file", "f", nil, "a `path` to a file or folder, or - for standard input; may be repeated")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the diff and its effects, and store nothing")
 	flags.BoolVar(&options.Force, "force", false, "save a document even if it equals the one last saved")
@@ -72,13 +73,27 @@ func (c *cli) showChanges(result *catalog.Result) {
 	if result.DryRun {
 		c.say("This was a dry run; nothing was stored.")
 	}
+	c.showHeld(result.Approval)
+}
+
+// showHeld says what to do about a change that waits for a request, if it does.
+func (c *cli) showHeld(request string) {
+	if request != "" {
+		c.say("Nothing is stored yet: it awaits approval %[1]s.\nSomeone else can read it with `holdfast approval show %[1]s`, and approve it.", request)
+	}
 }
 
 func (c *cli) showChange(change catalog.Change, dryRun bool) {
-	if dryRun && change.Action != catalog.Unchanged {
+	switch {
+	case dryRun && change.Action != catalog.Unchanged:
 		c.say("%s would be %s\n%s", change.Ref, change.Action, change.Diff)
-	} else {
+	case change.Approval != "":
+		c.say("%s would be %s", change.Ref, change.Action)
+	default:
 		c.say("%s %s", change.Ref, change.Action)
+	}
+	if change.NeedsTwo != "" {
+		c.say("  It takes two people, as %s.", change.NeedsTwo)
 	}
 	for _, note := range change.Notes {
 		c.say("  %s", strings.ReplaceAll(strings.TrimSpace(note), "\n", "\n    "))

@@ -65,3 +65,16 @@ func withNode(run func(ctx context.Context, node *client.Client, args []string) 
 func namespaceFlag(cmd *cobra.Command, namespace *string) {
 	cmd.Flags().StringVarP(namespace, "namespace", "n", "", "the object's `namespace` (default \"default\")")
 }
+
+// request makes one call, and prints its answer.
+func request[Answer any](ctx context.Context, c *cli, node *client.Client, method, path string, body any, forPeople func(Answer)) error {
+	answer, err := client.Call[Answer](ctx, node, method, path, body)
+	if err != nil {
+		return err
+	}
+	return c.print(answer, func() { forPeople(answer) })
+}
+
+func reasonFlag(cmd *cobra.Command, reason *string) {
+	cmd.Flags().StringVar(reason, "reason", "", "`text` for the audit trail, and for the other person if it takes two")
+}

@@ -91,6 +91,7 @@ func (c *cli) fields(namesAndValues ...string) {
 
 func (c *cli) controlPlaneDelete(target *planeTarget) *cobra.Command {
 	var yes bool
+	var reason string
 	cmd := &cobra.Command{Use: "delete", Short: "Remove the Controller, with its database and log volumes", Args: takes()}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
 		plane, err := client.Call[controlplane.ControlPlane](ctx, node, http.MethodGet, target.path(), nil)
@@ -101,15 +102,18 @@ func (c *cli) controlPlaneDelete(target *planeTarget) *cobra.Command {
 		if !yes && c.onTerminal() && !c.confirm(ctx, fmt.Sprintf("Delete %s on node %s, with its database, for good?", name, plane.Node)) {
 			return fault.New(failed, "nothing was deleted")
 		}
-		deletion, err := client.Call[struct{ Remaining *controlplane.ControlPlane }](ctx, node, http.MethodDelete, target.path(), nil)
+		deletion, err := client.Call[controlplane.Deletion](ctx, node, http.MethodDelete, client.Path(map[string]string{"node": target.node, "reason": reason}, "controlplane"), nil)
 		switch {
 		case err != nil:
 			return err
+		case deletion.Approval != "":
+			return c.print(deletion, func() { c.showHeld(deletion.Approval) })
 		case deletion.Remaining != nil:
 			return fault.New(notReconciled, "the delete is stored, and the node goes on with it; `holdfast controlplane get` follows it. %s", deletion.Remaining.LastError)
 		}
 		return c.print(map[string]any{"controllerUuid": plane.ControllerUUID, "deleted": true}, func() { c.say("%s deleted, with its volumes", name) })
 	})
+	reasonFlag(cmd, &reason)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return cmd
 }

@@ -44,6 +44,7 @@ func (c *cli) demo() *cobra.Command {
 		return running.Run(cmd.Context())
 	}
 	cmd.Flags().StringVar(&options.Listen, "listen", client.DefaultAddress, "the `address` of the API and the console; if the default is taken, a free port")
+	cmd.Flags().BoolVar(&options.AllowPlainHTTP, "allow-plain-http", false, "let --listen name an address beyond loopback")
 	cmd.Flags().BoolVar(&options.Docker, "docker", false, "also run the example ControlPlane on this machine's Docker engine")
 	return cmd
 }

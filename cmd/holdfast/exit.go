@@ -23,6 +23,7 @@ var exitCodes = map[fault.Code]int{
 	fault.NotFound:        4,
 	fault.Conflict:        5,
 	fault.Refused:         7,
+	fault.RateLimited:     7,
 	fault.Unavailable:     7,
 	notReconciled:         8,
 	unreachable:           10,

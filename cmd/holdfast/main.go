@@ -2,6 +2,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"os"
 	"os/signal"
@@ -16,7 +17,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
-	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	c := &cli{stdin: os.Stdin, lines: bufio.NewReader(os.Stdin), stdout: os.Stdout, stderr: os.Stderr}
 	os.Exit(c.report(c.root().ExecuteContext(ctx)))
 }
 
@@ -33,12 +34,20 @@ func (c *cli) root() *cobra.Command {
 		c.approval(),
 		c.plan(),
 		c.console(),
+		c.login(),
+		c.logout(),
+		c.whoami(),
+		c.user(),
+		c.token(),
+		c.secret(),
+		c.audit(),
+		c.webhook(),
 		c.version(),
 	)
 	root.Long = root.Short + `.
 
 Commands talk to the node at HOLDFAST_URL, with the token in HOLDFAST_TOKEN.
-Without those they use the node on this machine, found by its data folder.`
+Without those they use the last login, or else the node on this machine, found by its data folder.`
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "output `format`: table, json or yaml")
 	root.PersistentPreRunE = c.checkOutput

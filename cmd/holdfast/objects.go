@@ -19,7 +19,8 @@ func (c *cli) get() *cobra.Command {
 		Long: `List objects, or show one.
 
 KIND is singular or plural: controlplane, ipamhost, subnet, l2template,
-subnetpool, ipaddr, controller, plan, approval, node or event.`,
+subnetpool, ipaddr, controller, plan, approval, node, event, user, token,
+secret, policy or webhook.`,
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		switch {
@@ -65,7 +66,7 @@ func (c *cli) showObjects(ctx context.Context, node *client.Client, query map[st
 }
 
 func (c *cli) delete() *cobra.Command {
-	var namespace string
+	var namespace, reason string
 	cmd := &cobra.Command{Use: "delete KIND NAME", Short: "Delete one object", Args: takes("KIND", "NAME")}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		kind, err := resolveKind(ctx, node, args[0])
@@ -75,13 +76,13 @@ func (c *cli) delete() *cobra.Command {
 		if !kind.Deletable {
 			return usage(cmd, "%s cannot be deleted", kind.Plural)
 		}
-		path := client.Path(map[string]string{"namespace": namespace}, kind.Plural, args[1])
-		change, err := client.Call[catalog.Change](ctx, node, http.MethodDelete, path, nil)
-		if err != nil {
-			return err
-		}
-		return c.print(change, func() { c.showChange(change, false) })
+		path := client.Path(map[string]string{"namespace": namespace, "reason": reason}, kind.Plural, args[1])
+		return request(ctx, c, node, http.MethodDelete, path, nil, func(change catalog.Change) {
+			c.showChange(change, false)
+			c.showHeld(change.Approval)
+		})
 	})
+	reasonFlag(cmd, &reason)
 	namespaceFlag(cmd, &namespace)
 	return cmd
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"holdfast/backend/manifest"
 )
@@ -21,6 +19,7 @@ import (
 // cli is what all commands share. Results go to stdout; progress, warnings and errors go to stderr.
 type cli struct {
 	stdin          *os.File
+	lines          *bufio.Reader // of stdin
 	stdout, stderr io.Writer
 	output         string
 }
@@ -84,22 +83,4 @@ func (c *cli) table(rows ...[]string) {
 		writeLine(aligned, "%s", strings.Join(cells, "\t"))
 	}
 	_ = aligned.Flush()
-}
-
-func (c *cli) onTerminal() bool { return term.IsTerminal(int(c.stdin.Fd())) }
-
-// confirm asks a question, and reports whether the answer is yes. No answer is no.
-func (c *cli) confirm(ctx context.Context, question string) bool {
-	fmt.Fprintf(c.stderr, "%s [y/N] ", question)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-answer:
-		return word == "y" || word == "yes"
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -54,6 +54,7 @@ func (c *cli) serve() *cobra.Command {
 	flags.StringVar(&options.DockerHost, "docker-host", "", "the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which browsers reach this node, if not at --listen")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	accessFlags(flags, &options)
 	for name := range unsupportedFlags {
 		flags.String(name, "", "")
 		flags.Lookup(name).Hidden, flags.Lookup(name).NoOptDefVal = true, "set"
@@ -62,6 +63,31 @@ func (c *cli) serve() *cobra.Command {
 		return cmp.Or(refuseUnsupported(cmd.Flags()), takes()(cmd, args))
 	}
 	return cmd
+}
+
+func accessFlags(flags *pflag.FlagSet, options *app.Options) {
+	web, oidc, secrets := &options.Web, &options.OIDC, &options.Secrets
+	flags.StringVar(&web.CertFile, "tls-cert", "", "the `file` with the certificate chain to serve; it is read again when it changes")
+	flags.StringVar(&web.KeyFile, "tls-key", "", "the `file` with its key")
+	flags.BoolVar(&web.AllowPlainHTTP, "allow-plain-http", false, "serve without TLS beyond loopback, as behind a proxy")
+	flags.StringSliceVar(&web.TrustedProxies, "trusted-proxies", nil, "the `addresses` and networks whose X-Forwarded-For and X-Forwarded-Proto are believed")
+
+	flags.StringVar(&oidc.Issuer, "oidc-issuer", "", "the identity provider's `URL`")
+	flags.StringVar(&oidc.ClientID, "oidc-client-id", "", "Holdfast's client `id` there")
+	flags.StringVar(&oidc.ClientSecretFile, "oidc-client-secret-file", "", "the `file` with its secret (default: a public client)")
+	flags.StringVar(&oidc.CAFile, "oidc-ca", "", "the `file` with the provider's CA (default: the system's)")
+	flags.StringVar(&oidc.Audience, "oidc-audience", "", "the `audience` that a script's token must have (default: the client id)")
+	flags.StringSliceVar(&oidc.Scopes, "oidc-scopes", nil, "the `scopes` to ask for (default: profile, email and, if the provider has it, groups)")
+	flags.StringVar(&oidc.RoleClaim, "oidc-role-claim", "", "the `claim` that roles come from, such as realm_access.roles (default \"groups\")")
+	flags.StringSliceVar(&oidc.Admins, "oidc-admins", nil, "the claim's `values` that make an admin")
+	flags.StringSliceVar(&oidc.Operators, "oidc-operators", nil, "the `values` that make an operator")
+	flags.StringSliceVar(&oidc.Viewers, "oidc-viewers", nil, "the `values` that make a viewer")
+
+	flags.StringVar(&secrets.Folder, "secrets-dir", "", "the only `folder` that file: secrets are read from")
+	flags.StringVar(&secrets.VaultAddr, "vault-addr", "", "the `URL` of the Vault that vault: secrets are read from")
+	flags.StringVar(&secrets.VaultTokenFile, "vault-token-file", "", "the `file` with its token; it is read at each use")
+	flags.StringVar(&secrets.VaultCA, "vault-ca", "", "the `file` with Vault's CA (default: the system's)")
+	flags.StringVar(&secrets.VaultNamespace, "vault-namespace", "", "the Vault `namespace`")
 }
 
 func variableOf(flag string) string {

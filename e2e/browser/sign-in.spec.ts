@@ -9,11 +9,12 @@ test("a sign-in link works once", async ({ page, node }) => {
   await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
 
   await page.goto(node.signInLink);
-  await expect(page.getByText("That link has expired or was used before")).toBeVisible();
+  await expect(page.getByText("This sign-in link was used already")).toBeVisible();
 });
 
 test("a token signs in, and leads back to the page that was asked for", async ({ page, node }) => {
   await page.goto(`${node.url}/approvals?view=all`);
+  await page.getByRole("button", { name: "Use a token" }).click();
   const token = page.getByLabel("Token");
 
   await token.fill("not-a-token");

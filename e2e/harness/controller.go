@@ -166,3 +166,25 @@ func (c *Controller) AwaitCalls(count int64) {
 	count += c.calls.Load()
 	Eventually(c.t, "the controller is called", func() bool { return c.calls.Load() >= count })
 }
+
+// PowerManifest is the manifest of a controller that has one compute fence.
+const PowerManifest = `{"type": "test", "version": "1", "capabilities": [{"id": "power", "roles": ["fence"], "class": "compute"}]}`
+
+// StartGuardedController returns the URL of a controller that wants a bearer token, and repeats a wrong one.
+func StartGuardedController(t testing.TB, token string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if sent := r.Header.Get("Authorization"); sent != "Bearer "+token {
+			http.Error(w, fmt.Sprintf(`{"detail": %q}`, sent), http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprint(w, PowerManifest)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// BearerController returns the document that registers such a controller as "bmc".
+func BearerController(url, credentialsRef string) string {
+	return fmt.Sprintf("{controllers: {infrastructure: [{id: bmc, type: external, site: a, connection: {url: %q}, "+
+		"auth: {method: bearer, credentials_ref: %q}, capabilities: [power]}]}}", url, credentialsRef)
+}

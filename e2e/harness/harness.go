@@ -55,6 +55,6 @@ func Command(t testing.TB, prefix []string, args ...string) *exec.Cmd {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
-	cmd.Env = append(cmd.Env, "XDG_DATA_HOME="+cmd.Dir, "DOCKER_HOST=unix://"+filepath.Join(os.TempDir(), "holdfast-no-engine.sock"))
+	cmd.Env = append(cmd.Env, "XDG_DATA_HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir, "BROWSER=true", "DOCKER_HOST=unix://"+filepath.Join(os.TempDir(), "holdfast-no-engine.sock"))
 	return cmd
 }

@@ -69,6 +69,17 @@ func (p *Process) AwaitOutput(text string) {
 	})
 }
 
+// Wait waits for the process to end by itself.
+func (p *Process) Wait() Result {
+	p.t.Helper()
+	select {
+	case <-p.exited:
+	case <-time.After(Patience):
+		p.t.Fatal("the process did not end")
+	}
+	return Result{p.cmd.ProcessState.ExitCode(), p.Stdout(), p.Stderr()}
+}
+
 // Kill ends the process as kill -9 does.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill()

@@ -35,7 +35,8 @@ func TestLabTheImageServesAndIsNotRoot(t *testing.T) {
 	build.Env = append(os.Environ(), "DOCKER_BUILDKIT=0")
 	labenv.Output(t, build)
 
-	docker.Run(t, "run", "--detach", "--pull", "never", "--read-only", "--name", "node", "--publish", "127.0.0.1:7470:7470", "holdfast")
+	assert.Contains(t, harness.Run(t, docker.Command("run", "--pull", "never", "holdfast")).Stderr, "--allow-plain-http")
+	docker.Run(t, "run", "--detach", "--pull", "never", "--env", "HOLDFAST_ALLOW_PLAIN_HTTP=true", "--read-only", "--name", "node", "--publish", "127.0.0.1:7470:7470", "holdfast")
 	awaitPage(t, ns.HTTPClient(), "http://127.0.0.1:7470/health/ready", "ready")
 	assert.Contains(t, docker.Run(t, "exec", "node", "holdfast", "console"), "http://127.0.0.1:7470/auth/link?code=")
 	assert.Regexp(t, `\n *65532 `, docker.Run(t, "top", "node", "-o", "uid,pid"))

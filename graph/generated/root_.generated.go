@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"holdfast/backend/approval"
 	"holdfast/backend/catalog"
+	"holdfast/backend/identity"
 	"holdfast/backend/ipam"
 	"holdfast/graph/generated/model"
 	"sync/atomic"
@@ -25,10 +26,13 @@ func NewExecutableSchema(cfg Config) graphql.ExecutableSchema {
 type Config = graphql.Config[ResolverRoot, DirectiveRoot, ComplexityRoot]
 
 type ResolverRoot interface {
+	Approval() ApprovalResolver
 	Mutation() MutationResolver
 	Plan() PlanResolver
 	Query() QueryResolver
 	Subscription() SubscriptionResolver
+	Token() TokenResolver
+	User() UserResolver
 }
 
 type DirectiveRoot struct {
@@ -36,20 +40,28 @@ type DirectiveRoot struct {
 
 type ComplexityRoot struct {
 	ApplyResult struct {
+		Approval func(childComplexity int) int
 		Changes  func(childComplexity int) int
 		DryRun   func(childComplexity int) int
 		Warnings func(childComplexity int) int
 	}
 
 	Approval struct {
+		Approvers   func(childComplexity int) int
 		ClosedAt    func(childComplexity int) int
+		Comments    func(childComplexity int) int
 		Decisions   func(childComplexity int) int
 		Diff        func(childComplexity int) int
 		Digest      func(childComplexity int) int
+		ExpiresAt   func(childComplexity int) int
 		ID          func(childComplexity int) int
 		Kind        func(childComplexity int) int
+		Objection   func(childComplexity int) int
+		Own         func(childComplexity int) int
+		Reason      func(childComplexity int) int
 		RequestedAt func(childComplexity int) int
 		RequestedBy func(childComplexity int) int
+		Required    func(childComplexity int) int
 		Risks       func(childComplexity int) int
 		State       func(childComplexity int) int
 		Subject     func(childComplexity int) int
@@ -81,6 +93,13 @@ type ComplexityRoot struct {
 		PageInfo func(childComplexity int) int
 	}
 
+	AuditVerdict struct {
+		Head    func(childComplexity int) int
+		Intact  func(childComplexity int) int
+		Problem func(childComplexity int) int
+		Records func(childComplexity int) int
+	}
+
 	Binding struct {
 		Capability func(childComplexity int) int
 		Class      func(childComplexity int) int
@@ -103,11 +122,19 @@ type ComplexityRoot struct {
 
 	Change struct {
 		Action    func(childComplexity int) int
+		Approval  func(childComplexity int) int
 		Diff      func(childComplexity int) int
 		Kind      func(childComplexity int) int
 		Name      func(childComplexity int) int
 		Namespace func(childComplexity int) int
+		NeedsTwo  func(childComplexity int) int
 		Notes     func(childComplexity int) int
+	}
+
+	Comment struct {
+		At   func(childComplexity int) int
+		By   func(childComplexity int) int
+		Text func(childComplexity int) int
 	}
 
 	ContainerEngine struct {
@@ -270,8 +297,14 @@ type ComplexityRoot struct {
 	}
 
 	Identity struct {
+		Kind func(childComplexity int) int
 		Name func(childComplexity int) int
 		Role func(childComplexity int) int
+	}
+
+	IssuedToken struct {
+		Text  func(childComplexity int) int
+		Token func(childComplexity int) int
 	}
 
 	L2Template struct {
@@ -297,16 +330,28 @@ type ComplexityRoot struct {
 
 	Mutation struct {
 		AbortPlan    func(childComplexity int, id string) int
+		AddUser      func(childComplexity int, name string, role identity.Role, password string, service bool) int
 		AdoptPlan    func(childComplexity int, id string, site string) int
-		Apply        func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string) int
+		Apply        func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
 		Approve      func(childComplexity int, id string, acceptRisk bool, comment string) int
 		ApproveHost  func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
 		ApproveHosts func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string) int
-		Delete       func(childComplexity int, object catalog.Ref) int
+		Comment      func(childComplexity int, id string, text string) int
+		CreateToken  func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
+		Delete       func(childComplexity int, object catalog.Ref, reason string) int
+		DeleteSecret func(childComplexity int, name string) int
 		FailOverPlan func(childComplexity int, id string, site string) int
 		FenceSite    func(childComplexity int, id string, site string) int
 		Reject       func(childComplexity int, id string, comment string) int
+		RevokeToken  func(childComplexity int, id string) int
 		RollBackHost func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
+		RotateKey    func(childComplexity int) int
+		SetDisabled  func(childComplexity int, name string, disabled bool) int
+		SetPassword  func(childComplexity int, name string, current string, password string) int
+		SetRole      func(childComplexity int, name string, role identity.Role) int
+		SetSecret    func(childComplexity int, name string, value string) int
+		TestWebhook  func(childComplexity int, name string) int
+		Withdraw     func(childComplexity int, id string, comment string) int
 	}
 
 	Node struct {
@@ -362,6 +407,16 @@ type ComplexityRoot struct {
 		State    func(childComplexity int) int
 	}
 
+	Policy struct {
+		ControlPlane      func(childComplexity int) int
+		EmergencyAccounts func(childComplexity int) int
+		ExpireAfter       func(childComplexity int) int
+		Manifest          func(childComplexity int) int
+		Netplan           func(childComplexity int) int
+		RequireOidc       func(childComplexity int) int
+		Retention         func(childComplexity int) int
+	}
+
 	Problem struct {
 		Column  func(childComplexity int) int
 		File    func(childComplexity int) int
@@ -398,11 +453,25 @@ type ComplexityRoot struct {
 		Nodes           func(childComplexity int) int
 		Plan            func(childComplexity int, id string) int
 		Plans           func(childComplexity int) int
+		Policy          func(childComplexity int) int
 		Progress        func(childComplexity int, objects []*catalog.Ref) int
+		Secrets         func(childComplexity int) int
 		Subnet          func(childComplexity int, namespace string, name string) int
 		SubnetAddresses func(childComplexity int, namespace string, name string, first int, after *string) int
 		SubnetPools     func(childComplexity int, namespace string) int
 		Subnets         func(childComplexity int, namespace string) int
+		Tokens          func(childComplexity int) int
+		Users           func(childComplexity int) int
+		VerifyAudit     func(childComplexity int, expect string) int
+		Webhooks        func(childComplexity int) int
+	}
+
+	Secret struct {
+		Keys  func(childComplexity int) int
+		Name  func(childComplexity int) int
+		Node  func(childComplexity int) int
+		SetAt func(childComplexity int) int
+		SetBy func(childComplexity int) int
 	}
 
 	Subnet struct {
@@ -442,6 +511,34 @@ type ComplexityRoot struct {
 		Time    func(childComplexity int) int
 		Trouble func(childComplexity int) int
 	}
+
+	Token struct {
+		Created func(childComplexity int) int
+		Expires func(childComplexity int) int
+		ID      func(childComplexity int) int
+		Name    func(childComplexity int) int
+		Owner   func(childComplexity int) int
+		Role    func(childComplexity int) int
+		Scope   func(childComplexity int) int
+	}
+
+	User struct {
+		Created  func(childComplexity int) int
+		Disabled func(childComplexity int) int
+		ID       func(childComplexity int) int
+		Kind     func(childComplexity int) int
+		Name     func(childComplexity int) int
+		Role     func(childComplexity int) int
+	}
+
+	Webhook struct {
+		Delivered func(childComplexity int) int
+		Failure   func(childComplexity int) int
+		Format    func(childComplexity int) int
+		Manifest  func(childComplexity int) int
+		Name      func(childComplexity int) int
+		Topics    func(childComplexity int) int
+	}
 }
 
 type executableSchema graphql.ExecutableSchemaState[ResolverRoot, DirectiveRoot, ComplexityRoot]
@@ -458,6 +555,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 	_ = ec
 	switch typeName + "." + field {
 
+	case "ApplyResult.approval":
+		if e.ComplexityRoot.ApplyResult.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ApplyResult.Approval(childComplexity), true
 	case "ApplyResult.changes":
 		if e.ComplexityRoot.ApplyResult.Changes == nil {
 			break
@@ -477,12 +580,24 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.ApplyResult.Warnings(childComplexity), true
 
+	case "Approval.approvers":
+		if e.ComplexityRoot.Approval.Approvers == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.Approvers(childComplexity), true
 	case "Approval.closedAt":
 		if e.ComplexityRoot.Approval.ClosedAt == nil {
 			break
 		}
 
 		return e.ComplexityRoot.Approval.ClosedAt(childComplexity), true
+	case "Approval.comments":
+		if e.ComplexityRoot.Approval.Comments == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.Comments(childComplexity), true
 	case "Approval.decisions":
 		if e.ComplexityRoot.Approval.Decisions == nil {
 			break
@@ -501,6 +616,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Approval.Digest(childComplexity), true
+	case "Approval.expiresAt":
+		if e.ComplexityRoot.Approval.ExpiresAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.ExpiresAt(childComplexity), true
 	case "Approval.id":
 		if e.ComplexityRoot.Approval.ID == nil {
 			break
@@ -513,6 +634,24 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Approval.Kind(childComplexity), true
+	case "Approval.objection":
+		if e.ComplexityRoot.Approval.Objection == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.Objection(childComplexity), true
+	case "Approval.own":
+		if e.ComplexityRoot.Approval.Own == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.Own(childComplexity), true
+	case "Approval.reason":
+		if e.ComplexityRoot.Approval.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.Reason(childComplexity), true
 	case "Approval.requestedAt":
 		if e.ComplexityRoot.Approval.RequestedAt == nil {
 			break
@@ -525,6 +664,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Approval.RequestedBy(childComplexity), true
+	case "Approval.required":
+		if e.ComplexityRoot.Approval.Required == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.Required(childComplexity), true
 	case "Approval.risks":
 		if e.ComplexityRoot.Approval.Risks == nil {
 			break
@@ -649,6 +794,31 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.AuditRecordPage.PageInfo(childComplexity), true
 
+	case "AuditVerdict.head":
+		if e.ComplexityRoot.AuditVerdict.Head == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuditVerdict.Head(childComplexity), true
+	case "AuditVerdict.intact":
+		if e.ComplexityRoot.AuditVerdict.Intact == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuditVerdict.Intact(childComplexity), true
+	case "AuditVerdict.problem":
+		if e.ComplexityRoot.AuditVerdict.Problem == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuditVerdict.Problem(childComplexity), true
+	case "AuditVerdict.records":
+		if e.ComplexityRoot.AuditVerdict.Records == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuditVerdict.Records(childComplexity), true
+
 	case "Binding.capability":
 		if e.ComplexityRoot.Binding.Capability == nil {
 			break
@@ -741,6 +911,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Change.Action(childComplexity), true
+	case "Change.approval":
+		if e.ComplexityRoot.Change.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Change.Approval(childComplexity), true
 	case "Change.diff":
 		if e.ComplexityRoot.Change.Diff == nil {
 			break
@@ -765,12 +941,37 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Change.Namespace(childComplexity), true
+	case "Change.needsTwo":
+		if e.ComplexityRoot.Change.NeedsTwo == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Change.NeedsTwo(childComplexity), true
 	case "Change.notes":
 		if e.ComplexityRoot.Change.Notes == nil {
 			break
 		}
 
 		return e.ComplexityRoot.Change.Notes(childComplexity), true
+
+	case "Comment.at":
+		if e.ComplexityRoot.Comment.At == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Comment.At(childComplexity), true
+	case "Comment.by":
+		if e.ComplexityRoot.Comment.By == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Comment.By(childComplexity), true
+	case "Comment.text":
+		if e.ComplexityRoot.Comment.Text == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Comment.Text(childComplexity), true
 
 	case "ContainerEngine.available":
 		if e.ComplexityRoot.ContainerEngine.Available == nil {
@@ -1420,6 +1621,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.HostRevision.Path(childComplexity), true
 
+	case "Identity.kind":
+		if e.ComplexityRoot.Identity.Kind == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Identity.Kind(childComplexity), true
 	case "Identity.name":
 		if e.ComplexityRoot.Identity.Name == nil {
 			break
@@ -1432,6 +1639,19 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Identity.Role(childComplexity), true
+
+	case "IssuedToken.text":
+		if e.ComplexityRoot.IssuedToken.Text == nil {
+			break
+		}
+
+		return e.ComplexityRoot.IssuedToken.Text(childComplexity), true
+	case "IssuedToken.token":
+		if e.ComplexityRoot.IssuedToken.Token == nil {
+			break
+		}
+
+		return e.ComplexityRoot.IssuedToken.Token(childComplexity), true
 
 	case "L2Template.hosts":
 		if e.ComplexityRoot.L2Template.Hosts == nil {
@@ -1519,6 +1739,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.AbortPlan(childComplexity, args["id"].(string)), true
+	case "Mutation.addUser":
+		if e.ComplexityRoot.Mutation.AddUser == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_addUser_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.AddUser(childComplexity, args["name"].(string), args["role"].(identity.Role), args["password"].(string), args["service"].(bool)), true
 	case "Mutation.adoptPlan":
 		if e.ComplexityRoot.Mutation.AdoptPlan == nil {
 			break
@@ -1540,7 +1771,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.Apply(childComplexity, args["files"].([]*model.FileInput), args["dryRun"].(bool), args["force"].(bool), args["node"].(string)), true
+		return e.ComplexityRoot.Mutation.Apply(childComplexity, args["files"].([]*model.FileInput), args["dryRun"].(bool), args["force"].(bool), args["node"].(string), args["reason"].(string)), true
 	case "Mutation.approve":
 		if e.ComplexityRoot.Mutation.Approve == nil {
 			break
@@ -1574,6 +1805,28 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.ApproveHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string)), true
+	case "Mutation.comment":
+		if e.ComplexityRoot.Mutation.Comment == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_comment_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.Comment(childComplexity, args["id"].(string), args["text"].(string)), true
+	case "Mutation.createToken":
+		if e.ComplexityRoot.Mutation.CreateToken == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_createToken_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.CreateToken(childComplexity, args["name"].(string), args["role"].(*identity.Role), args["expires"].(string), args["for"].(string)), true
 	case "Mutation.delete":
 		if e.ComplexityRoot.Mutation.Delete == nil {
 			break
@@ -1584,7 +1837,18 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.Delete(childComplexity, args["object"].(catalog.Ref)), true
+		return e.ComplexityRoot.Mutation.Delete(childComplexity, args["object"].(catalog.Ref), args["reason"].(string)), true
+	case "Mutation.deleteSecret":
+		if e.ComplexityRoot.Mutation.DeleteSecret == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_deleteSecret_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.DeleteSecret(childComplexity, args["name"].(string)), true
 	case "Mutation.failOverPlan":
 		if e.ComplexityRoot.Mutation.FailOverPlan == nil {
 			break
@@ -1618,6 +1882,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Reject(childComplexity, args["id"].(string), args["comment"].(string)), true
+	case "Mutation.revokeToken":
+		if e.ComplexityRoot.Mutation.RevokeToken == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_revokeToken_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RevokeToken(childComplexity, args["id"].(string)), true
 	case "Mutation.rollBackHost":
 		if e.ComplexityRoot.Mutation.RollBackHost == nil {
 			break
@@ -1629,6 +1904,78 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RollBackHost(childComplexity, args["namespace"].(string), args["name"].(string), args["revision"].(int), args["acceptRisk"].(bool), args["comment"].(string)), true
+	case "Mutation.rotateKey":
+		if e.ComplexityRoot.Mutation.RotateKey == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Mutation.RotateKey(childComplexity), true
+	case "Mutation.setDisabled":
+		if e.ComplexityRoot.Mutation.SetDisabled == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_setDisabled_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.SetDisabled(childComplexity, args["name"].(string), args["disabled"].(bool)), true
+	case "Mutation.setPassword":
+		if e.ComplexityRoot.Mutation.SetPassword == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_setPassword_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.SetPassword(childComplexity, args["name"].(string), args["current"].(string), args["password"].(string)), true
+	case "Mutation.setRole":
+		if e.ComplexityRoot.Mutation.SetRole == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_setRole_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.SetRole(childComplexity, args["name"].(string), args["role"].(identity.Role)), true
+	case "Mutation.setSecret":
+		if e.ComplexityRoot.Mutation.SetSecret == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_setSecret_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.SetSecret(childComplexity, args["name"].(string), args["value"].(string)), true
+	case "Mutation.testWebhook":
+		if e.ComplexityRoot.Mutation.TestWebhook == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_testWebhook_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.TestWebhook(childComplexity, args["name"].(string)), true
+	case "Mutation.withdraw":
+		if e.ComplexityRoot.Mutation.Withdraw == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_withdraw_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.Withdraw(childComplexity, args["id"].(string), args["comment"].(string)), true
 
 	case "Node.leader":
 		if e.ComplexityRoot.Node.Leader == nil {
@@ -1868,6 +2215,49 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.PlanSite.State(childComplexity), true
 
+	case "Policy.controlPlane":
+		if e.ComplexityRoot.Policy.ControlPlane == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Policy.ControlPlane(childComplexity), true
+	case "Policy.emergencyAccounts":
+		if e.ComplexityRoot.Policy.EmergencyAccounts == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Policy.EmergencyAccounts(childComplexity), true
+	case "Policy.expireAfter":
+		if e.ComplexityRoot.Policy.ExpireAfter == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Policy.ExpireAfter(childComplexity), true
+	case "Policy.manifest":
+		if e.ComplexityRoot.Policy.Manifest == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Policy.Manifest(childComplexity), true
+	case "Policy.netplan":
+		if e.ComplexityRoot.Policy.Netplan == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Policy.Netplan(childComplexity), true
+	case "Policy.requireOIDC":
+		if e.ComplexityRoot.Policy.RequireOidc == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Policy.RequireOidc(childComplexity), true
+	case "Policy.retention":
+		if e.ComplexityRoot.Policy.Retention == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Policy.Retention(childComplexity), true
+
 	case "Problem.column":
 		if e.ComplexityRoot.Problem.Column == nil {
 			break
@@ -2100,6 +2490,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Plans(childComplexity), true
+	case "Query.policy":
+		if e.ComplexityRoot.Query.Policy == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Policy(childComplexity), true
 	case "Query.progress":
 		if e.ComplexityRoot.Query.Progress == nil {
 			break
@@ -2111,6 +2507,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Progress(childComplexity, args["objects"].([]*catalog.Ref)), true
+	case "Query.secrets":
+		if e.ComplexityRoot.Query.Secrets == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Secrets(childComplexity), true
 	case "Query.subnet":
 		if e.ComplexityRoot.Query.Subnet == nil {
 			break
@@ -2155,6 +2557,66 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Subnets(childComplexity, args["namespace"].(string)), true
+	case "Query.tokens":
+		if e.ComplexityRoot.Query.Tokens == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Tokens(childComplexity), true
+	case "Query.users":
+		if e.ComplexityRoot.Query.Users == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Users(childComplexity), true
+	case "Query.verifyAudit":
+		if e.ComplexityRoot.Query.VerifyAudit == nil {
+			break
+		}
+
+		args, err := ec.field_Query_verifyAudit_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.VerifyAudit(childComplexity, args["expect"].(string)), true
+	case "Query.webhooks":
+		if e.ComplexityRoot.Query.Webhooks == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Webhooks(childComplexity), true
+
+	case "Secret.keys":
+		if e.ComplexityRoot.Secret.Keys == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Secret.Keys(childComplexity), true
+	case "Secret.name":
+		if e.ComplexityRoot.Secret.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Secret.Name(childComplexity), true
+	case "Secret.node":
+		if e.ComplexityRoot.Secret.Node == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Secret.Node(childComplexity), true
+	case "Secret.setAt":
+		if e.ComplexityRoot.Secret.SetAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Secret.SetAt(childComplexity), true
+	case "Secret.setBy":
+		if e.ComplexityRoot.Secret.SetBy == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Secret.SetBy(childComplexity), true
 
 	case "Subnet.allocatable":
 		if e.ComplexityRoot.Subnet.Allocatable == nil {
@@ -2316,6 +2778,123 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.TimelineEntry.Trouble(childComplexity), true
 
+	case "Token.created":
+		if e.ComplexityRoot.Token.Created == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.Created(childComplexity), true
+	case "Token.expires":
+		if e.ComplexityRoot.Token.Expires == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.Expires(childComplexity), true
+	case "Token.id":
+		if e.ComplexityRoot.Token.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.ID(childComplexity), true
+	case "Token.name":
+		if e.ComplexityRoot.Token.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.Name(childComplexity), true
+	case "Token.owner":
+		if e.ComplexityRoot.Token.Owner == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.Owner(childComplexity), true
+	case "Token.role":
+		if e.ComplexityRoot.Token.Role == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.Role(childComplexity), true
+	case "Token.scope":
+		if e.ComplexityRoot.Token.Scope == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.Scope(childComplexity), true
+
+	case "User.created":
+		if e.ComplexityRoot.User.Created == nil {
+			break
+		}
+
+		return e.ComplexityRoot.User.Created(childComplexity), true
+	case "User.disabled":
+		if e.ComplexityRoot.User.Disabled == nil {
+			break
+		}
+
+		return e.ComplexityRoot.User.Disabled(childComplexity), true
+	case "User.id":
+		if e.ComplexityRoot.User.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.User.ID(childComplexity), true
+	case "User.kind":
+		if e.ComplexityRoot.User.Kind == nil {
+			break
+		}
+
+		return e.ComplexityRoot.User.Kind(childComplexity), true
+	case "User.name":
+		if e.ComplexityRoot.User.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.User.Name(childComplexity), true
+	case "User.role":
+		if e.ComplexityRoot.User.Role == nil {
+			break
+		}
+
+		return e.ComplexityRoot.User.Role(childComplexity), true
+
+	case "Webhook.lastDelivery":
+		if e.ComplexityRoot.Webhook.Delivered == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Webhook.Delivered(childComplexity), true
+	case "Webhook.failure":
+		if e.ComplexityRoot.Webhook.Failure == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Webhook.Failure(childComplexity), true
+	case "Webhook.format":
+		if e.ComplexityRoot.Webhook.Format == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Webhook.Format(childComplexity), true
+	case "Webhook.manifest":
+		if e.ComplexityRoot.Webhook.Manifest == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Webhook.Manifest(childComplexity), true
+	case "Webhook.name":
+		if e.ComplexityRoot.Webhook.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Webhook.Name(childComplexity), true
+	case "Webhook.events":
+		if e.ComplexityRoot.Webhook.Topics == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Webhook.Topics(childComplexity), true
+
 	}
 	return 0, false
 }
@@ -2422,6 +3001,136 @@ func newExecutionContext(
 }
 
 var sources = []*ast.Source{
+	{Name: "../access.graphqls", Input: `extend type Query {
+  "The accounts, by name. Someone of the identity provider's is among them once they have signed in. For admins."
+  users: [User!]!
+  "The caller's tokens. An admin gets everyone's."
+  tokens: [Token!]!
+  "The secrets that the answering node keeps, without their values. For admins."
+  secrets: [Secret!]!
+  "The policy in force. ` + "`" + `apply` + "`" + ` changes it."
+  policy: Policy!
+  "The webhooks, by name. ` + "`" + `apply` + "`" + ` and ` + "`" + `delete` + "`" + ` change them."
+  webhooks: [Webhook!]!
+}
+
+extend type Mutation {
+  "Adds a local account, or with ` + "`" + `service` + "`" + ` one for a script. ` + "`" + `delete` + "`" + ` removes it. For admins."
+  addUser(name: String!, role: Role!, password: String! = "", service: Boolean! = false): User!
+  "Changes the role of a local or a service account. For admins."
+  setRole(name: String!, role: Role!): User!
+  "With ` + "`" + `current` + "`" + `, changes the caller's own password. Without, an admin resets someone's, which also revokes their tokens."
+  setPassword(name: String!, current: String! = "", password: String!): User!
+  "Disabling ends the account's sign-ins, tokens and streams. For admins."
+  setDisabled(name: String!, disabled: Boolean!): User!
+
+  "Makes a token. Its text is shown this once."
+  createToken(
+    "What it is for."
+    name: String! = ""
+    "By default, the account's own."
+    role: Role
+    "Such as ` + "`" + `12h` + "`" + ` or ` + "`" + `30d` + "`" + `; by default ` + "`" + `90d` + "`" + `. A person's token lasts a year at most; any other may say ` + "`" + `never` + "`" + `."
+    expires: String! = ""
+    "The service account that it is for, which takes an admin. By default it is the caller's own."
+    for: String! = ""
+  ): IssuedToken!
+  "Ends a token, and the sign-ins that came from it."
+  revokeToken(id: ID!): Token!
+
+  "Stores a secret on the answering node, or with ` + "`" + `NAME#KEY` + "`" + ` one of its keys. It can never be read back. For admins."
+  setSecret(name: String!, value: String!): Secret!
+  "Removes a secret from the answering node. For admins."
+  deleteSecret(name: String!): Secret!
+  "Encrypts all stored secrets under a new key, and returns that key's id. For admins."
+  rotateKey: String!
+  "Sends a webhook a test message. It fails with the reason if that is not taken. For admins."
+  testWebhook(name: String!): Boolean!
+}
+
+"What vouches for an identity."
+enum AccountKind @goModel(model: "holdfast/backend/identity.Kind") {
+  "A person whose account Holdfast keeps."
+  LOCAL @goEnum(value: "holdfast/backend/identity.Local")
+  "A person who signed in at the identity provider."
+  OIDC @goEnum(value: "holdfast/backend/identity.OIDC")
+  "A script."
+  SERVICE @goEnum(value: "holdfast/backend/identity.Service")
+}
+
+"An account: a person's, or a script's."
+type User @goModel(model: "holdfast/backend/auth.User") {
+  id: ID!
+  name: String!
+  kind: AccountKind!
+  "Null for someone whom the identity provider gives no role any more."
+  role: Role @goField(forceResolver: true)
+  disabled: Boolean!
+  created: Time!
+}
+
+"A bearer token. Only its hash is stored."
+type Token @goModel(model: "holdfast/backend/auth.Token") {
+  id: ID!
+  "What it is for."
+  name: String!
+  owner: String!
+  "Null for a token that has a scope."
+  role: Role @goField(forceResolver: true)
+  "The one thing that it is good for, or empty."
+  scope: String!
+  created: Time!
+  expires: Time
+}
+
+"A new token."
+type IssuedToken @goModel(model: "holdfast/backend/auth.IssuedToken") {
+  token: Token!
+  "What to send as ` + "`" + `Authorization: Bearer` + "`" + `."
+  text: String!
+}
+
+"One of a node's own secrets, which ` + "`" + `local:NAME` + "`" + ` refers to."
+type Secret @goModel(model: "holdfast/backend/credential.Secret") {
+  name: String!
+  node: String!
+  "Empty for a secret that is one value."
+  keys: [String!]!
+  setBy: String!
+  setAt: Time!
+}
+
+"What takes two people, who counts as one, and how long records are kept."
+type Policy {
+  "How many people a netplan change takes."
+  netplan: Int!
+  "How many people a change to a ControlPlane takes."
+  controlPlane: Int!
+  "How long a first approval stands, such as ` + "`" + `24h` + "`" + `."
+  expireAfter: String!
+  "Whether only the provider's people and the emergency accounts count towards two."
+  requireOIDC: Boolean!
+  emergencyAccounts: [String!]!
+  "How long audit records and closed requests are kept, such as ` + "`" + `400d` + "`" + `."
+  retention: String!
+  "The document to edit and apply."
+  manifest: String!
+}
+
+"A receiver of new approval requests and alerts."
+type Webhook @goModel(model: "holdfast/backend/webhook.Webhook") {
+  name: String!
+  "` + "`" + `json` + "`" + ` or ` + "`" + `slack` + "`" + `."
+  format: String!
+  "` + "`" + `approvals` + "`" + `, ` + "`" + `alerts` + "`" + ` or both."
+  events: [String!]! @goField(name: "Topics")
+  "Why the last delivery failed, or empty."
+  failure: String!
+  lastDelivery: Time @goField(name: "Delivered")
+  "The document to edit and apply, with its URL and secret masked."
+  manifest: String!
+}
+`, BuiltIn: false},
 	{Name: "../approval.graphqls", Input: `extend type Query {
   "Approval requests, newest first. With no states, all of them."
   approvals(states: [ApprovalState!], first: Int! = 50, after: String): ApprovalPage!
@@ -2439,6 +3148,12 @@ extend type Mutation {
 
   "Closes a request without taking its step."
   reject(id: ID!, comment: String! = ""): Approval!
+
+  "Closes a request for the one who asked for it, or who has approved it."
+  withdraw(id: ID!, comment: String! = ""): Approval!
+
+  "Adds a remark to a pending request."
+  comment(id: ID!, text: String!): Approval!
 }
 
 type ApprovalPage {
@@ -2450,7 +3165,7 @@ type ApprovalPage {
 "A step that waits, or waited, for approval. What it will do never changes: a new request takes its place."
 type Approval @goModel(model: "holdfast/backend/approval.Request") {
   id: ID!
-  "What sort of step it is, such as ` + "`" + `netplan` + "`" + `."
+  "What sort of step it is, such as ` + "`" + `netplan` + "`" + `, ` + "`" + `apply` + "`" + ` or ` + "`" + `delete` + "`" + `."
   kind: String!
   "What it acts on. For ` + "`" + `netplan` + "`" + `, the host's namespace/name."
   subject: String!
@@ -2461,10 +3176,23 @@ type Approval @goModel(model: "holdfast/backend/approval.Request") {
   diff: String!
   "Why the step is high risk, if it is."
   risks: [String!]!
+  "The requester's own words."
+  reason: String!
+  "How many people it takes, the requester included."
+  required: Int!
+  "Who has approved it so far."
+  approvers: [String!]!
+  "Why the caller cannot approve it, or empty."
+  objection: String! @goField(forceResolver: true)
+  "Whether the caller asked for it or has approved it, and so may withdraw it."
+  own: Boolean! @goField(forceResolver: true)
   state: ApprovalState!
   requestedBy: String!
   requestedAt: Time!
   decisions: [Decision!]!
+  comments: [Comment!]!
+  "Set by the first approval."
+  expiresAt: Time
   closedAt: Time
 }
 
@@ -2472,6 +3200,8 @@ enum ApprovalState @goModel(model: "holdfast/backend/approval.State") {
   PENDING @goEnum(value: "holdfast/backend/approval.Pending")
   APPROVED @goEnum(value: "holdfast/backend/approval.Approved")
   REJECTED @goEnum(value: "holdfast/backend/approval.Rejected")
+  WITHDRAWN @goEnum(value: "holdfast/backend/approval.Withdrawn")
+  EXPIRED @goEnum(value: "holdfast/backend/approval.Expired")
   "What it would have done has changed."
   SUPERSEDED @goEnum(value: "holdfast/backend/approval.Superseded")
 }
@@ -2483,19 +3213,33 @@ type Decision @goModel(model: "holdfast/backend/approval.Decision") {
   verdict: ApprovalState!
   comment: String!
 }
+
+"A remark that decides nothing."
+type Comment @goModel(model: "holdfast/backend/approval.Comment") {
+  by: String!
+  at: Time!
+  text: String!
+}
 `, BuiltIn: false},
 	{Name: "../audit.graphqls", Input: `extend type Query {
   "The audit trail, newest first."
   auditRecords(filter: AuditFilter, first: Int! = 50, after: String): AuditRecordPage!
+  "Checks the answering node's copy of the chain. With ` + "`" + `expect` + "`" + `, the head of an earlier check, it must also pass through that."
+  verifyAudit(expect: String! = ""): AuditVerdict!
 }
 
-"Each field that is set must match exactly."
+"Each field that is set must match."
 input AuditFilter {
   actor: String
   action: String
   "A kind and a name, such as ` + "`" + `Subnet default/lcm` + "`" + `."
   object: String
   outcome: AuditOutcome
+  "Part of the actor, address, action, object or detail."
+  text: String
+  since: Time
+  "The first time that is too late."
+  until: Time
 }
 
 type AuditRecordPage {
@@ -2526,6 +3270,17 @@ enum AuditOutcome @goModel(model: "holdfast/backend/audit.Outcome") {
   DONE @goEnum(value: "holdfast/backend/audit.Done")
   REFUSED @goEnum(value: "holdfast/backend/audit.Refused")
 }
+
+"What a check of the chain found."
+type AuditVerdict @goModel(model: "holdfast/backend/audit.Verdict") {
+  intact: Boolean!
+  "The first thing that is wrong, or empty."
+  problem: String!
+  "How many records were found good."
+  records: Int!
+  "The last good record, as SEQ:HASH. Whoever keeps it elsewhere can later prove that nothing before it changed."
+  head: String!
+}
 `, BuiltIn: false},
 	{Name: "../catalog.graphqls", Input: `extend type Query {
   "How far the objects of an apply have come. It may list others that they affect."
@@ -2545,10 +3300,12 @@ type Mutation {
     force: Boolean! = false
     "The node that is to run a ControlPlane."
     node: String! = ""
+    "For the audit trail, and for the other person if it takes two."
+    reason: String! = ""
   ): ApplyResult!
 
-  "Deletes one object."
-  delete(object: ObjectInput!): Change!
+  "Deletes one object, or asks for that if it takes two people."
+  delete(object: ObjectInput!, reason: String! = ""): Change!
 }
 
 "YAML with any number of documents, or JSON."
@@ -2562,12 +3319,16 @@ input ObjectInput @goModel(model: "holdfast/backend/catalog.Ref") {
   kind: String!
   namespace: String! = ""
   name: String!
+  "For a ControlPlane, the node that runs it."
+  node: String! = ""
 }
 
 type ApplyResult @goModel(model: "holdfast/backend/catalog.Result") {
   dryRun: Boolean!
   changes: [Change!]!
   warnings: [Problem!]!
+  "The request that the whole apply waits for, or empty. If it is set, nothing has been stored."
+  approval: String!
 }
 
 "What became of one object."
@@ -2581,6 +3342,10 @@ type Change @goModel(model: "holdfast/backend/catalog.Change") {
   diff: String!
   "Effects to know of."
   notes: [String!]!
+  "Why the change takes two people, or empty."
+  needsTwo: String!
+  "The request that it waits for, or empty."
+  approval: String!
 }
 
 enum ChangeAction @goModel(model: "holdfast/backend/catalog.Action") {
@@ -3188,6 +3953,8 @@ enum Topic {
   NODES
   APPROVALS
   AUDIT
+  "Users, tokens, secrets, the policy and webhooks."
+  ACCESS
   CONTROL_PLANES
   "Hosts, subnets and templates."
   HOSTS
@@ -3204,6 +3971,7 @@ type PageInfo {
 type Identity @goModel(model: "holdfast/backend/identity.Identity") {
   name: String!
   role: Role!
+  kind: AccountKind!
 }
 
 "Each role includes the ones before it."
@@ -3241,6 +4009,8 @@ func (ec *executionContext) childFields_ApplyResult(ctx context.Context, field g
 		return ec.fieldContext_ApplyResult_changes(ctx, field)
 	case "warnings":
 		return ec.fieldContext_ApplyResult_warnings(ctx, field)
+	case "approval":
+		return ec.fieldContext_ApplyResult_approval(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ApplyResult", field.Name)
 }
@@ -3261,6 +4031,16 @@ func (ec *executionContext) childFields_Approval(ctx context.Context, field grap
 		return ec.fieldContext_Approval_diff(ctx, field)
 	case "risks":
 		return ec.fieldContext_Approval_risks(ctx, field)
+	case "reason":
+		return ec.fieldContext_Approval_reason(ctx, field)
+	case "required":
+		return ec.fieldContext_Approval_required(ctx, field)
+	case "approvers":
+		return ec.fieldContext_Approval_approvers(ctx, field)
+	case "objection":
+		return ec.fieldContext_Approval_objection(ctx, field)
+	case "own":
+		return ec.fieldContext_Approval_own(ctx, field)
 	case "state":
 		return ec.fieldContext_Approval_state(ctx, field)
 	case "requestedBy":
@@ -3269,6 +4049,10 @@ func (ec *executionContext) childFields_Approval(ctx context.Context, field grap
 		return ec.fieldContext_Approval_requestedAt(ctx, field)
 	case "decisions":
 		return ec.fieldContext_Approval_decisions(ctx, field)
+	case "comments":
+		return ec.fieldContext_Approval_comments(ctx, field)
+	case "expiresAt":
+		return ec.fieldContext_Approval_expiresAt(ctx, field)
 	case "closedAt":
 		return ec.fieldContext_Approval_closedAt(ctx, field)
 	}
@@ -3325,6 +4109,20 @@ func (ec *executionContext) childFields_AuditRecordPage(ctx context.Context, fie
 	return nil, fmt.Errorf("no field named %q was found under type AuditRecordPage", field.Name)
 }
 
+func (ec *executionContext) childFields_AuditVerdict(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "intact":
+		return ec.fieldContext_AuditVerdict_intact(ctx, field)
+	case "problem":
+		return ec.fieldContext_AuditVerdict_problem(ctx, field)
+	case "records":
+		return ec.fieldContext_AuditVerdict_records(ctx, field)
+	case "head":
+		return ec.fieldContext_AuditVerdict_head(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type AuditVerdict", field.Name)
+}
+
 func (ec *executionContext) childFields_Binding(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "id":
@@ -3379,8 +4177,24 @@ func (ec *executionContext) childFields_Change(ctx context.Context, field graphq
 		return ec.fieldContext_Change_diff(ctx, field)
 	case "notes":
 		return ec.fieldContext_Change_notes(ctx, field)
+	case "needsTwo":
+		return ec.fieldContext_Change_needsTwo(ctx, field)
+	case "approval":
+		return ec.fieldContext_Change_approval(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Change", field.Name)
+}
+
+func (ec *executionContext) childFields_Comment(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "by":
+		return ec.fieldContext_Comment_by(ctx, field)
+	case "at":
+		return ec.fieldContext_Comment_at(ctx, field)
+	case "text":
+		return ec.fieldContext_Comment_text(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Comment", field.Name)
 }
 
 func (ec *executionContext) childFields_ContainerEngine(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -3707,8 +4521,20 @@ func (ec *executionContext) childFields_Identity(ctx context.Context, field grap
 		return ec.fieldContext_Identity_name(ctx, field)
 	case "role":
 		return ec.fieldContext_Identity_role(ctx, field)
+	case "kind":
+		return ec.fieldContext_Identity_kind(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Identity", field.Name)
+}
+
+func (ec *executionContext) childFields_IssuedToken(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "token":
+		return ec.fieldContext_IssuedToken_token(ctx, field)
+	case "text":
+		return ec.fieldContext_IssuedToken_text(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type IssuedToken", field.Name)
 }
 
 func (ec *executionContext) childFields_L2Template(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -3859,6 +4685,26 @@ func (ec *executionContext) childFields_PlanSite(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type PlanSite", field.Name)
 }
 
+func (ec *executionContext) childFields_Policy(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "netplan":
+		return ec.fieldContext_Policy_netplan(ctx, field)
+	case "controlPlane":
+		return ec.fieldContext_Policy_controlPlane(ctx, field)
+	case "expireAfter":
+		return ec.fieldContext_Policy_expireAfter(ctx, field)
+	case "requireOIDC":
+		return ec.fieldContext_Policy_requireOIDC(ctx, field)
+	case "emergencyAccounts":
+		return ec.fieldContext_Policy_emergencyAccounts(ctx, field)
+	case "retention":
+		return ec.fieldContext_Policy_retention(ctx, field)
+	case "manifest":
+		return ec.fieldContext_Policy_manifest(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Policy", field.Name)
+}
+
 func (ec *executionContext) childFields_Problem(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "file":
@@ -3891,6 +4737,22 @@ func (ec *executionContext) childFields_Progress(ctx context.Context, field grap
 		return ec.fieldContext_Progress_message(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Progress", field.Name)
+}
+
+func (ec *executionContext) childFields_Secret(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_Secret_name(ctx, field)
+	case "node":
+		return ec.fieldContext_Secret_node(ctx, field)
+	case "keys":
+		return ec.fieldContext_Secret_keys(ctx, field)
+	case "setBy":
+		return ec.fieldContext_Secret_setBy(ctx, field)
+	case "setAt":
+		return ec.fieldContext_Secret_setAt(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Secret", field.Name)
 }
 
 func (ec *executionContext) childFields_Subnet(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -3959,6 +4821,62 @@ func (ec *executionContext) childFields_TimelineEntry(ctx context.Context, field
 		return ec.fieldContext_TimelineEntry_trouble(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type TimelineEntry", field.Name)
+}
+
+func (ec *executionContext) childFields_Token(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Token_id(ctx, field)
+	case "name":
+		return ec.fieldContext_Token_name(ctx, field)
+	case "owner":
+		return ec.fieldContext_Token_owner(ctx, field)
+	case "role":
+		return ec.fieldContext_Token_role(ctx, field)
+	case "scope":
+		return ec.fieldContext_Token_scope(ctx, field)
+	case "created":
+		return ec.fieldContext_Token_created(ctx, field)
+	case "expires":
+		return ec.fieldContext_Token_expires(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Token", field.Name)
+}
+
+func (ec *executionContext) childFields_User(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_User_id(ctx, field)
+	case "name":
+		return ec.fieldContext_User_name(ctx, field)
+	case "kind":
+		return ec.fieldContext_User_kind(ctx, field)
+	case "role":
+		return ec.fieldContext_User_role(ctx, field)
+	case "disabled":
+		return ec.fieldContext_User_disabled(ctx, field)
+	case "created":
+		return ec.fieldContext_User_created(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type User", field.Name)
+}
+
+func (ec *executionContext) childFields_Webhook(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_Webhook_name(ctx, field)
+	case "format":
+		return ec.fieldContext_Webhook_format(ctx, field)
+	case "events":
+		return ec.fieldContext_Webhook_events(ctx, field)
+	case "failure":
+		return ec.fieldContext_Webhook_failure(ctx, field)
+	case "lastDelivery":
+		return ec.fieldContext_Webhook_lastDelivery(ctx, field)
+	case "manifest":
+		return ec.fieldContext_Webhook_manifest(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Webhook", field.Name)
 }
 
 func (ec *executionContext) childFields___Directive(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -11,7 +11,20 @@ CREATE TABLE audit_spool (
 );
 
 CREATE TABLE sign_in_links (
-    hash       TEXT PRIMARY KEY,
-    credential TEXT NOT NULL,
-    expires    DATETIME NOT NULL
+    hash    TEXT PRIMARY KEY,
+    session TEXT NOT NULL,
+    expires DATETIME NOT NULL
+);
+
+-- Sign-outs that wait for quorum.
+CREATE TABLE sign_outs (
+    id      TEXT PRIMARY KEY,
+    expires DATETIME NOT NULL
+);
+
+CREATE TABLE local_secrets (
+    id      TEXT PRIMARY KEY,
+    secrets TEXT NOT NULL,
+    set_by  TEXT NOT NULL,
+    set_at  DATETIME NOT NULL
 );

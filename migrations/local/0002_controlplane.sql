@@ -1,12 +1,12 @@
 -- +goose Up
 CREATE TABLE control_plane_observations (
-    uuid                TEXT PRIMARY KEY,
+    id                  TEXT PRIMARY KEY,
     observed_generation INTEGER NOT NULL,
     state               TEXT NOT NULL,
     state_since         DATETIME NOT NULL,
     obstacle            TEXT NOT NULL,
     pulling             TEXT NOT NULL,
-    release             TEXT NOT NULL,
+    secrets             TEXT NOT NULL,
     release_generation  INTEGER NOT NULL,
     release_image       TEXT NOT NULL,
     container_id        TEXT NOT NULL,

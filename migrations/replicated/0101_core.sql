@@ -35,40 +35,17 @@ CREATE TABLE audit (
     actor   TEXT AS (body ->> 'actor'),
     action  TEXT AS (body ->> 'action'),
     object  TEXT AS (body ->> 'object'),
-    outcome TEXT AS (body ->> 'outcome')
+    outcome TEXT AS (body ->> 'outcome'),
+    topic   TEXT AS (body ->> 'topic'),
+    at      REAL AS (unixepoch(body ->> 'time', 'subsec'))
 );
 CREATE INDEX audit_by_object ON audit (object);
+CREATE INDEX audit_announced ON audit (seq) WHERE topic IS NOT NULL;
 
-CREATE TABLE approvals (
-    id           TEXT PRIMARY KEY,
-    version      INTEGER NOT NULL,
-    kind         TEXT NOT NULL,
-    subject      TEXT NOT NULL,
-    digest       TEXT NOT NULL,
-    summary      TEXT NOT NULL,
-    diff         TEXT NOT NULL,
-    risks        TEXT,
-    state        TEXT NOT NULL,
-    requested_by TEXT NOT NULL,
-    requested_at DATETIME NOT NULL,
-    decisions    TEXT,
-    closed_at    DATETIME
-);
-CREATE INDEX approvals_by_subject ON approvals (kind, subject, state);
-CREATE INDEX approvals_by_state ON approvals (state, requested_at);
-CREATE UNIQUE INDEX approvals_one_pending ON approvals (kind, subject) WHERE state = 'pending';
-
-CREATE TABLE tokens (
+-- The last record that retention removed.
+CREATE TABLE audit_checkpoints (
     id      TEXT PRIMARY KEY,
     version INTEGER NOT NULL,
-    name    TEXT NOT NULL,
-    hash    TEXT NOT NULL UNIQUE,
-    owner   TEXT NOT NULL,
-    role    TEXT NOT NULL
-);
-
-CREATE TABLE revoked_sessions (
-    id      TEXT PRIMARY KEY,
-    version INTEGER NOT NULL,
-    expires DATETIME NOT NULL
+    seq     INTEGER NOT NULL,
+    hash    TEXT NOT NULL
 );

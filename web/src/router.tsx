@@ -29,7 +29,7 @@ const signIn = createRoute({
   getParentRoute: () => root,
   path: "/sign-in",
   component: SignInPage,
-  validateSearch: texts("error", "next"),
+  validateSearch: texts("next"),
 });
 
 const pages = [
@@ -40,7 +40,7 @@ const pages = [
     ...page,
     path: "/activity",
     component: ActivityPage,
-    validateSearch: views(activityViews, "actor", "object", "after", "record"),
+    validateSearch: views(activityViews, "actor", "object", "text", "from", "to", "after", "record"),
   }),
   createRoute({ ...page, path: "/apply", component: ApplyPage }),
   createRoute({ ...page, path: "/plans", component: PlansPage }),

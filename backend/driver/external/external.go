@@ -4,6 +4,7 @@ package external
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 	"sync/atomic"
 
 	"holdfast/backend/driver"
+	"holdfast/backend/secret"
+	"holdfast/backend/trust"
 )
 
 // Type is the controller type "external".
@@ -22,8 +25,9 @@ var Type = driver.Type{
 	Name: "external",
 	Connection: []driver.Field{
 		{Name: "url", Help: "the controller's base URL, such as https://bmc-proxy.example.com", Required: true, Check: checkURL},
+		{Name: "ca", Help: "the CA of its certificate in PEM, if the system does not trust that", Check: checkCA},
 	},
-	AuthMethods: []driver.AuthMethod{{Name: "none"}},
+	AuthMethods: []driver.AuthMethod{{Name: "none"}, {Name: "bearer", Secrets: []string{"token"}}, {Name: "mtls", Secrets: []string{"cert", "key"}}},
 	Open:        open,
 }
 
@@ -38,23 +42,38 @@ func checkURL(text string) error {
 	return nil
 }
 
-const (
-	largestAnswer = 1 << 20
-	longestDetail = 300
-)
+func checkCA(text string) error {
+	_, err := trust.TLS(text)
+	return err
+}
+
+const largestAnswer = 1 << 20
 
 type controller struct {
 	base   string
+	token  secret.Value
 	client *http.Client
 }
 
 func open(settings driver.Settings) (driver.Driver, error) {
+	secure, err := trust.TLS(settings.Connection["ca"])
+	if err != nil {
+		return nil, err
+	}
+	if settings.AuthMethod == "mtls" {
+		pair, err := tls.X509KeyPair([]byte(settings.Secrets["cert"].Reveal()), []byte(settings.Secrets["key"].Reveal()))
+		if err != nil || !strings.HasPrefix(settings.Connection["url"], "https:") {
+			return nil, errors.New("mtls takes an https:// URL, and a secret whose cert and key are a pair in PEM")
+		}
+		secure.Certificates = []tls.Certificate{pair}
+	}
 	return &controller{
-		base: strings.TrimRight(settings.Connection["url"], "/"),
+		token: settings.Secrets["token"],
+		base:  strings.TrimRight(settings.Connection["url"], "/"),
 		client: &http.Client{
 			// No proxy from the environment and no redirect: a fence goes where the controller's configuration says.
 			// No idle connections either, as a dead one would cost a whole timeout in an outage.
-			Transport:     &http.Transport{DisableKeepAlives: true},
+			Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: secure},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}, nil
@@ -82,7 +101,6 @@ func (c *controller) Call(ctx context.Context, call driver.Call) (answer driver.
 		return answer, err
 	}
 	err = c.exchange(ctx, http.MethodPost, "/v1/call", body, &answer)
-	answer.Detail = shorten(answer.Detail)
 	return answer, err
 }
 
@@ -94,6 +112,9 @@ func (c *controller) exchange(ctx context.Context, method, path string, body []b
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	if !c.token.IsZero() {
+		request.Header.Set("Authorization", "Bearer "+c.token.Reveal())
+	}
 	response, err := c.client.Do(request)
 	if err != nil {
 		return c.transportError(errors.Unwrap(err), connected.Load())
@@ -128,9 +149,11 @@ func (c *controller) statusError(status int, content []byte) error {
 	said := fmt.Sprintf("%s answered %d %s", c.base, status, http.StatusText(status))
 	var answer driver.Answer
 	if json.Unmarshal(content, &answer) == nil && answer.Detail != "" {
-		said += ": " + shorten(answer.Detail)
+		said += ": " + answer.Detail
 	}
 	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fmt.Errorf("%s (check its auth and its secret)", said)
 	case http.StatusConflict:
 		return fmt.Errorf("%s (it holds a newer epoch)", said)
 	case http.StatusBadGateway, http.StatusGatewayTimeout, http.StatusAccepted:
@@ -138,13 +161,4 @@ func (c *controller) statusError(status int, content []byte) error {
 		return fmt.Errorf("%w: %s", driver.ErrUnanswered, said)
 	}
 	return errors.New(said)
-}
-
-// shorten makes a controller's words one line of bounded length.
-func shorten(text string) string {
-	line := []rune(strings.Join(strings.Fields(text), " "))
-	if len(line) > longestDetail {
-		return string(line[:longestDetail]) + "…"
-	}
-	return string(line)
 }

@@ -27,7 +27,7 @@ export class Holdfast {
   #process?: ChildProcess;
 
   /** Starts an empty node. After stop, it starts the same node at the same address. */
-  async serve() {
+  async serve(...flags: string[]) {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
     await this.#start([
       "serve",
@@ -39,6 +39,7 @@ export class Holdfast {
       "node-1",
       "--site",
       "a",
+      ...flags,
     ]);
     this.token = readFileSync(this.announced.adminTokenFile, "utf8").trim();
   }

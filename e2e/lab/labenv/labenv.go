@@ -25,7 +25,7 @@ func Need(t testing.TB, program, debianPackage string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
 	if err != nil {
-		t.Fatalf("this test needs %s; install the Debian package %s", program, debianPackage)
+		t.Fatalf("this test needs %s; install the package %s", program, debianPackage)
 	}
 	return path
 }

@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/ipam"
 	"io"
 	"strconv"
+	"time"
 )
 
 type ApprovalPage struct {
@@ -18,13 +19,18 @@ type ApprovalPage struct {
 	PageInfo   *PageInfo           `json:"pageInfo"`
 }
 
-// Each field that is set must match exactly.
+// Each field that is set must match.
 type AuditFilter struct {
 	Actor  *string `json:"actor,omitempty"`
 	Action *string `json:"action,omitempty"`
 	// A kind and a name, such as `Subnet default/lcm`.
 	Object  *string        `json:"object,omitempty"`
 	Outcome *audit.Outcome `json:"outcome,omitempty"`
+	// Part of the actor, address, action, object or detail.
+	Text  *string    `json:"text,omitempty"`
+	Since *time.Time `json:"since,omitempty"`
+	// The first time that is too late.
+	Until *time.Time `json:"until,omitempty"`
 }
 
 type AuditRecordPage struct {
@@ -56,12 +62,31 @@ type PageInfo struct {
 	EndCursor   *string `json:"endCursor,omitempty"`
 }
 
+// What takes two people, who counts as one, and how long records are kept.
+type Policy struct {
+	// How many people a netplan change takes.
+	Netplan int `json:"netplan"`
+	// How many people a change to a ControlPlane takes.
+	ControlPlane int `json:"controlPlane"`
+	// How long a first approval stands, such as `24h`.
+	ExpireAfter string `json:"expireAfter"`
+	// Whether only the provider's people and the emergency accounts count towards two.
+	RequireOidc       bool     `json:"requireOIDC"`
+	EmergencyAccounts []string `json:"emergencyAccounts"`
+	// How long audit records and closed requests are kept, such as `400d`.
+	Retention string `json:"retention"`
+	// The document to edit and apply.
+	Manifest string `json:"manifest"`
+}
+
 type Topic string
 
 const (
-	TopicNodes         Topic = "NODES"
-	TopicApprovals     Topic = "APPROVALS"
-	TopicAudit         Topic = "AUDIT"
+	TopicNodes     Topic = "NODES"
+	TopicApprovals Topic = "APPROVALS"
+	TopicAudit     Topic = "AUDIT"
+	// Users, tokens, secrets, the policy and webhooks.
+	TopicAccess        Topic = "ACCESS"
 	TopicControlPlanes Topic = "CONTROL_PLANES"
 	// Hosts, subnets and templates.
 	TopicHosts Topic = "HOSTS"
@@ -73,6 +98,7 @@ var AllTopic = []Topic{
 	TopicNodes,
 	TopicApprovals,
 	TopicAudit,
+	TopicAccess,
 	TopicControlPlanes,
 	TopicHosts,
 	TopicPlans,
@@ -80,7 +106,7 @@ var AllTopic = []Topic{
 
 func (e Topic) IsValid() bool {
 	switch e {
-	case TopicNodes, TopicApprovals, TopicAudit, TopicControlPlanes, TopicHosts, TopicPlans:
+	case TopicNodes, TopicApprovals, TopicAudit, TopicAccess, TopicControlPlanes, TopicHosts, TopicPlans:
 		return true
 	}
 	return false

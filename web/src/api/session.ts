@@ -11,12 +11,12 @@ export function includesRole(held: Role, needed: Role): boolean {
 
 const SessionQuery = graphql(`
   query Session {
-    me { name role }
+    me { name role kind }
     nodes { name site version leader self }
   }
 `);
 
 /** Who is signed in, and the cluster that they are signed in to. */
 export function useSession() {
-  return useLive(SessionQuery, {}, ["NODES"]);
+  return useLive(SessionQuery, {}, ["NODES", "ACCESS"]);
 }

@@ -10,6 +10,12 @@ export function leaveForSignIn(): Promise<never> {
   return new Promise(() => {});
 }
 
+/** Goes to a page that ends the visit, and keeps a read that fails meanwhile from leading elsewhere. */
+export function leaveFor(page: string) {
+  leaving = true;
+  location.assign(page);
+}
+
 /** Where to go after signing in. Anyone can write `next` into a link, so it must not lead to another site. */
 export function returnAddress(next: string | undefined, origin: string): string {
   const target = next && URL.canParse(next, origin) ? new URL(next, origin) : undefined;

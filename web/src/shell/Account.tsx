@@ -4,6 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import { hasCode } from "~/api/failure";
 import { post } from "~/api/request";
 import { useSession } from "~/api/session";
+import { leaveFor } from "~/api/sign-in-page";
 import { words } from "~/text/words";
 import { ErrorNotice } from "~/ui/Notice";
 import classes from "./Navigation.module.css";
@@ -47,11 +48,13 @@ function IconButton({ label, Icon, onClick }: { label: string; Icon: typeof Icon
   );
 }
 
+/** The node may name a page of the identity provider's, which signs out there too. */
 async function signOut() {
+  let next: string | undefined;
   try {
-    await post("/auth/sign-out", {});
+    next = (await post<{ next: string } | undefined>("/auth/sign-out", {}))?.next;
   } catch (error) {
     if (!hasCode(error, "UNAUTHORIZED")) throw error;
   }
-  location.assign("/sign-in");
+  leaveFor(next ?? "/sign-in");
 }

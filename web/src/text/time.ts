@@ -30,3 +30,10 @@ export function exact(instant: Date): string {
 export function clock(instant: Date): string {
   return instant.toLocaleTimeString("en-GB");
 }
+
+/** The instant at which a date such as 2026-03-01 begins here, or some days after that. */
+export function startOfDay(date: string | undefined, daysLater = 0): string | undefined {
+  const start = new Date(`${date}T00:00`);
+  start.setDate(start.getDate() + daysLater);
+  return Number.isNaN(start.getTime()) ? undefined : start.toISOString();
+}

@@ -9,10 +9,12 @@ interface Props {
   /** The search parameter that holds the text. */
   param: string;
   value: string | undefined;
+  /** It takes a date, and shows its label. */
+  date?: boolean;
 }
 
 /** A text filter that lives in the URL. */
-export function Filter({ label, param, value = "" }: Props) {
+export function Filter({ label, param, value = "", date }: Props) {
   const navigate = useNavigate();
   const input = useRef<HTMLInputElement>(null);
   const save = useDebouncedCallback((text: string) => {
@@ -28,15 +30,25 @@ export function Filter({ label, param, value = "" }: Props) {
   return (
     <TextInput
       ref={input}
-      type="search"
+      type={date ? "date" : "search"}
       aria-label={label}
       placeholder={label}
       defaultValue={value}
       onChange={(event) => save(event.target.value)}
-      leftSection={<IconSearch size={14} aria-hidden />}
+      leftSection={
+        date ? (
+          <span className="soft" aria-hidden>
+            {label}
+          </span>
+        ) : (
+          <IconSearch size={14} aria-hidden />
+        )
+      }
+      leftSectionWidth={date ? 52 : undefined}
       autoCapitalize="off"
       spellCheck={false}
-      flex="0 1 280px"
+      flex={date ? "0 1 190px" : "1 1 150px"}
+      maw={280}
     />
   );
 }

@@ -1,5 +1,6 @@
 // What every stored object has, whatever its kind: a manifest, and a way to delete it.
 
+import { useNavigate } from "@tanstack/react-router";
 import { graphql } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
 import type { Role } from "~/api/session";
@@ -33,7 +34,7 @@ export function Manifest({ text, title = "Manifest" }: { text: string; title?: s
 
 const DeleteMutation = graphql(`
   mutation Delete($object: ObjectInput!) {
-    delete(object: $object) { action }
+    delete(object: $object) { approval }
   }
 `);
 
@@ -49,7 +50,12 @@ interface Props {
 
 export function Delete({ kind, namespace = "", name, onDeleted, ...step }: Props) {
   const remove = useChange(DeleteMutation);
-  const onConfirm = () => remove.mutateAsync({ object: { kind, namespace, name } }).then(onDeleted);
+  const navigate = useNavigate();
+  async function onConfirm() {
+    const { approval } = (await remove.mutateAsync({ object: { kind, namespace, name } })).delete;
+    if (approval) await navigate({ to: "/approvals/$id", params: { id: approval } });
+    else onDeleted?.();
+  }
   return (
     <Confirm {...step} title={`Delete ${kind} ${name}?`} name={name} verb="Delete" onConfirm={onConfirm}>
       Delete

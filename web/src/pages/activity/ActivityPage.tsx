@@ -1,7 +1,9 @@
-import { Group, Modal } from "@mantine/core";
+import { Button, Group, Modal } from "@mantine/core";
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
+import { stringifySearch } from "~/search";
+import { startOfDay } from "~/text/time";
 import { Diff } from "~/ui/Diff";
 import { Digest, Facts } from "~/ui/Facts";
 import { Filter } from "~/ui/Filter";
@@ -12,6 +14,7 @@ import { Status } from "~/ui/Status";
 import { Table, type TableColumn } from "~/ui/Table";
 import { Tabs } from "~/ui/Tabs";
 import { Ago, Exact } from "~/ui/Time";
+import { Verify } from "./Verify";
 
 export const activityViews = { all: "All", done: "Done", refused: "Refused" };
 
@@ -47,19 +50,40 @@ const columns: TableColumn<AuditRecord>[] = [
 ];
 
 export function ActivityPage() {
-  const { view = "all", actor, object, after, record } = useSearch({ from: "/console/activity" });
-  const filter = { actor, object, outcome: outcomes[view] };
+  const { view = "all", actor, object, text, from, to, after, record } = useSearch({ from: "/console/activity" });
+  const limits = { actor, object, text, since: startOfDay(from), until: startOfDay(to, 1) };
+  const filter = { ...limits, outcome: outcomes[view] };
+  const exportAs = (format: string) =>
+    `/api/v1/audit/export${stringifySearch({ ...limits, outcome: outcomes[view]?.toLowerCase(), format })}`;
+  const actions = (
+    <>
+      <Verify />
+      <Button component="a" href={exportAs("csv")}>
+        Export CSV
+      </Button>
+      <Button component="a" href={exportAs("jsonl")}>
+        Export JSON Lines
+      </Button>
+    </>
+  );
   const { nodes, pageInfo } = useLive(ActivityQuery, { filter, after }, ["AUDIT"]).auditRecords;
   const opened = nodes.find(({ seq }) => String(seq) === record);
-  const empty = <Empty title="No records match">A filter must match in full, such as “Subnet default/lcm”.</Empty>;
+  const empty = (
+    <Empty title="No records match">
+      The search matches any part. Person and object must match in full, such as “Subnet default/lcm”.
+    </Empty>
+  );
   return (
-    <Page title="Activity" about="The audit trail: every change, sign-in and refusal, newest first.">
+    <Page title="Activity" about="The audit trail: every change, sign-in and refusal, newest first." actions={actions}>
       <Sheet>
         <Toolbar>
           <Tabs label="Outcome" param="view" choices={activityViews} chosen={view} />
-          <Group gap={8} flex="1 1 320px" justify="end" wrap="nowrap">
+          <Group gap={8} flex="1 1 320px" justify="end">
+            <Filter label="Search records" param="text" value={text} />
             <Filter label="Object" param="object" value={object} />
             <Filter label="Person" param="actor" value={actor} />
+            <Filter date label="From" param="from" value={from} />
+            <Filter date label="To" param="to" value={to} />
           </Group>
         </Toolbar>
         <Table label="Audit records" columns={columns} rows={nodes} keyOf={({ id }) => id} empty={empty} />

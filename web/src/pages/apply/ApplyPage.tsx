@@ -1,4 +1,4 @@
-import { Button, FileButton, Group } from "@mantine/core";
+import { Button, FileButton, Group, TextInput } from "@mantine/core";
 import { useLocation } from "@tanstack/react-router";
 import { lazy, Suspense, useEffect, useMemo, useRef, useState } from "react";
 import { problemsOf } from "~/api/failure";
@@ -15,8 +15,8 @@ const Editor = lazy(() => import("./Editor"));
 
 const ApplyMutation = graphql(
   `
-  mutation Apply($content: String!, $dryRun: Boolean!) {
-    apply(files: [{ content: $content }], dryRun: $dryRun) { ...OutcomeFields }
+  mutation Apply($content: String!, $dryRun: Boolean!, $reason: String!) {
+    apply(files: [{ content: $content }], dryRun: $dryRun, reason: $reason) { ...OutcomeFields }
   }
 `,
   [OutcomeFields],
@@ -24,6 +24,7 @@ const ApplyMutation = graphql(
 
 export function ApplyPage() {
   const [content, setContent] = useDraft();
+  const [reason, setReason] = useState("");
   const editor = useRef<EditorHandle>(null);
   const apply = useChange(ApplyMutation);
   const problems = useMemo(() => problemsOf(apply.error), [apply.error]);
@@ -43,12 +44,18 @@ export function ApplyPage() {
             <Editor ref={editor} label="YAML" value={content} onChange={setContent} problems={problems} />
           </Suspense>
           <Toolbar>
-            <span className="soft">Any kinds, in any order.</span>
+            <TextInput
+              aria-label="Reason"
+              placeholder="Reason, for the audit trail"
+              value={reason}
+              onChange={(event) => setReason(event.target.value)}
+              flex="1 1 160px"
+            />
             <Group gap={8}>
               <Action
                 unless={unlessEmpty}
                 busy={sending === "preview"}
-                onClick={() => apply.mutate({ content, dryRun: true })}
+                onClick={() => apply.mutate({ content, reason, dryRun: true })}
               >
                 Preview
               </Action>
@@ -56,9 +63,9 @@ export function ApplyPage() {
                 variant="filled"
                 unless={unlessEmpty || unlessPreviewed}
                 busy={sending === "apply"}
-                onClick={() => apply.mutate({ content, dryRun: false })}
+                onClick={() => apply.mutate({ content, reason, dryRun: false })}
               >
-                Apply
+                {result?.changes.some(({ needsTwo }) => needsTwo) ? "Ask for approval" : "Apply"}
               </Action>
             </Group>
           </Toolbar>

@@ -9,6 +9,7 @@ import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { type Ref, useEffect, useEffectEvent, useImperativeHandle, useRef } from "react";
 import type { Problem } from "~/api/failure";
+import { styleNonce } from "~/theme/nonce";
 
 export interface EditorHandle {
   goToLine(line: number): void;
@@ -33,6 +34,7 @@ export default function Editor({ ref, label, value, onChange, problems }: Props)
       parent: parent.current ?? undefined,
       extensions: [
         basics,
+        EditorView.cspNonce.of(styleNonce),
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
         EditorView.updateListener.of(({ docChanged, state }) => docChanged && changed(state.doc.toString())),
       ],

@@ -1,4 +1,5 @@
 import { Button } from "@mantine/core";
+import { Link } from "@tanstack/react-router";
 import { Suspense } from "react";
 import { type Problem, problemsOf } from "~/api/failure";
 import { graphql, type ResultOf, type Schema } from "~/api/graphql";
@@ -12,8 +13,8 @@ import { statusOf, type Tone } from "~/ui/Status";
 
 export const OutcomeFields = graphql(`
   fragment OutcomeFields on ApplyResult {
-    dryRun
-    changes { kind namespace name action diff notes }
+    dryRun approval
+    changes { kind namespace name action diff notes needsTwo }
     warnings { line object path message }
   }
 `);
@@ -33,26 +34,36 @@ const ChangeStatus = statusOf<Schema<"ChangeAction">>({
 
 const nameOf = (object: { kind: string; namespace: string; name: string }) => `${object.kind} ${fullName(object)}`;
 
+const notesOn = ({ notes, needsTwo }: Change) => (needsTwo ? [`It takes two people, as ${needsTwo}`, ...notes] : notes);
+
 /** What an apply did, or in a preview would do. */
 export function Outcome({ result, onLine }: { result: Result; onLine: (line: number) => void }) {
-  const { dryRun, changes, warnings } = result;
+  const { dryRun, approval, changes, warnings } = result;
   const notable = changes.filter(({ action, notes }) => action !== "UNCHANGED" || notes.length > 0);
   return (
     <>
-      <Notice tone={dryRun ? "quiet" : "good"} title={dryRun ? "Preview: nothing is stored yet" : "Applied"}>
-        {tally(changes)}
-      </Notice>
+      {approval ? (
+        <Notice tone="warn" title="Nothing is stored until another person approves">
+          <Link to="/approvals/$id" params={{ id: approval }}>
+            Open the request
+          </Link>
+        </Notice>
+      ) : (
+        <Notice tone={dryRun ? "quiet" : "good"} title={dryRun ? "Preview: nothing is stored yet" : "Applied"}>
+          {tally(changes)}
+        </Notice>
+      )}
       {warnings.length > 0 && <Problems title="Warnings" tone="warn" problems={warnings} onLine={onLine} />}
-      {!dryRun && (
+      {!dryRun && !approval && (
         <Suspense>
           <Progress changes={changes} />
         </Suspense>
       )}
       {notable.slice(0, mostShown).map((change) => (
         <Panel key={nameOf(change)} title={nameOf(change)} aside={<ChangeStatus state={change.action} />}>
-          {change.notes.length > 0 && (
+          {notesOn(change).length > 0 && (
             <Padded>
-              <Bullets of={change.notes.map(sentence)} />
+              <Bullets of={notesOn(change).map(sentence)} />
             </Padded>
           )}
           {change.diff && <Diff label="Diff" diff={change.diff} />}

@@ -2,26 +2,29 @@ import { Link, useParams } from "@tanstack/react-router";
 import { found } from "~/api/failure";
 import { graphql } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
-import { sentence, words } from "~/text/words";
+import { sentence } from "~/text/words";
 import { Diff, DiffSize } from "~/ui/Diff";
 import { Digest, Facts } from "~/ui/Facts";
 import { Bullets, Notice } from "~/ui/Notice";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Padded, Panel } from "~/ui/Panel";
-import { Row, Rows } from "~/ui/Rows";
-import { Ago, Exact } from "~/ui/Time";
+import { Exact } from "~/ui/Time";
 import { HostLink } from "../hosts/HostLink";
 import { Decide } from "./Decide";
+import { Discussion, DiscussionFields } from "./Discussion";
 import { ApprovalStatus } from "./status";
 
-const ApprovalQuery = graphql(`
+const ApprovalQuery = graphql(
+  `
   query Approval($id: ID!) {
     approval(id: $id) {
-      id kind subject digest summary diff risks state requestedBy requestedAt closedAt
-      decisions { by at verdict comment }
+      kind subject digest summary diff risks reason required requestedBy requestedAt expiresAt closedAt
+      ...DiscussionFields
     }
   }
-`);
+`,
+  [DiscussionFields],
+);
 
 const ApproveMutation = graphql(`
   mutation Approve($id: ID!, $acceptRisk: Boolean!, $comment: String!) {
@@ -33,7 +36,7 @@ export function ApprovalPage() {
   const { id } = useParams({ from: "/console/approvals/$id" });
   const approval = found(useLive(ApprovalQuery, { id }, ["APPROVALS"]).approval);
   const approve = useChange(ApproveMutation);
-  const { kind, subject, digest, diff, risks, state, decisions } = approval;
+  const { kind, subject, digest, diff, risks, state } = approval;
   return (
     <Page
       title={approval.summary}
@@ -73,23 +76,16 @@ export function ApprovalPage() {
                 Kind: kind,
                 For: kind === "netplan" && subject.includes("/") ? <HostLink id={subject} /> : subject,
                 "Asked by": approval.requestedBy,
+                Reason: approval.reason,
+                Takes: approval.required > 1 ? "two people" : "one person",
                 Asked: <Exact time={approval.requestedAt} />,
+                Expires: state === "PENDING" && approval.expiresAt && <Exact time={approval.expiresAt} />,
                 Closed: approval.closedAt && <Exact time={approval.closedAt} />,
                 Digest: <Digest of={digest} />,
               }}
             />
           </Panel>
-          {decisions.length > 0 && (
-            <Panel title="Decisions">
-              <Rows>
-                {decisions.map(({ by, at, verdict, comment }) => (
-                  <Row key={by + at} title={`${by} ${words(verdict)}`} aside={<Ago time={at} />}>
-                    {comment}
-                  </Row>
-                ))}
-              </Rows>
-            </Panel>
-          )}
+          <Discussion {...approval} />
         </Column>
       </Columns>
     </Page>

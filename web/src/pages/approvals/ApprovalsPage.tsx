@@ -17,7 +17,7 @@ export const approvalViews = { waiting: "Waiting", all: "All" };
 const ApprovalsQuery = graphql(`
   query Approvals($states: [ApprovalState!], $after: String) {
     approvals(states: $states, after: $after) {
-      nodes { id kind summary risks state requestedBy requestedAt }
+      nodes { id kind summary risks state required approvers requestedBy requestedAt }
       totalCount
       pageInfo { hasNextPage endCursor }
     }
@@ -37,9 +37,10 @@ const columns: TableColumn<Approval>[] = [
   },
   {
     title: "State",
-    cell: ({ state, risks }) => (
+    cell: ({ state, risks, required, approvers }) => (
       <Group gap={6}>
         <ApprovalStatus state={state} />
+        {state === "PENDING" && required > 1 && <Status tone="quiet">{`${approvers.length} of ${required}`}</Status>}
         {risks.length > 0 && <Status tone="bad">high risk</Status>}
       </Group>
     ),

@@ -2,8 +2,8 @@ import { Checkbox, Group, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { graphql } from "~/api/graphql";
-import { useChange } from "~/api/hooks";
-import { sentence } from "~/text/words";
+import { useChange, useLive } from "~/api/hooks";
+import { list, sentence } from "~/text/words";
 import { Action } from "~/ui/Action";
 import { Bullets, ErrorNotice, Notice } from "~/ui/Notice";
 import { Padded } from "~/ui/Panel";
@@ -11,6 +11,18 @@ import { Padded } from "~/ui/Panel";
 const RejectMutation = graphql(`
   mutation Reject($id: ID!, $comment: String!) {
     reject(id: $id, comment: $comment) { id }
+  }
+`);
+
+const WithdrawMutation = graphql(`
+  mutation Withdraw($id: ID!, $comment: String!) {
+    withdraw(id: $id, comment: $comment) { id }
+  }
+`);
+
+const StandingQuery = graphql(`
+  query Standing($id: ID!) {
+    approval(id: $id) { required approvers objection own }
   }
 `);
 
@@ -26,6 +38,7 @@ interface Props {
 
 /** Approve and Reject, below the change that they are about. */
 export function Decide({ digest, risks, request, verb = "Approve", onApprove }: Props) {
+  const standing = useLive(StandingQuery, { id: request ?? "" }, ["APPROVALS", "ACCESS"]).approval;
   // Both hold a digest: the page is live, and a tick given to one change must not carry over to the next.
   const [read, setRead] = useState(digest);
   const [accepted, setAccepted] = useState<string>();
@@ -35,6 +48,8 @@ export function Decide({ digest, risks, request, verb = "Approve", onApprove }: 
 
   const approve = useMutation({ mutationFn: () => onApprove({ acceptRisk, comment }) });
   const reject = useChange(RejectMutation);
+  const withdraw = useChange(WithdrawMutation);
+  const close = standing?.own ? withdraw : reject;
   const unread = read !== digest && "Read the new change first.";
 
   return (
@@ -42,6 +57,12 @@ export function Decide({ digest, risks, request, verb = "Approve", onApprove }: 
       {opened !== digest && (
         <Notice tone="warn" title="This change was replaced while it was on your screen">
           <Checkbox label="I have read the new one" checked={!unread} onChange={() => setRead(unread ? digest : "")} />
+        </Notice>
+      )}
+      {standing && standing.required > 1 && (
+        <Notice tone="quiet" title={`${standing.approvers.length} of ${standing.required} approvals`}>
+          {standing.approvers.length > 0 && `Approved by ${list(standing.approvers)}. `}
+          {standing.objection ? sentence(standing.objection) : "Yours would count."}
         </Notice>
       )}
       {risks.length > 0 && (
@@ -55,7 +76,7 @@ export function Decide({ digest, risks, request, verb = "Approve", onApprove }: 
           />
         </Notice>
       )}
-      <ErrorNotice error={approve.submittedAt > reject.submittedAt ? approve.error : reject.error} />
+      <ErrorNotice error={approve.submittedAt > close.submittedAt ? approve.error : close.error} />
       <Group gap={8} justify="end">
         <TextInput
           aria-label="Comment"
@@ -65,13 +86,17 @@ export function Decide({ digest, risks, request, verb = "Approve", onApprove }: 
           flex="1 1 240px"
         />
         {request && (
-          <Action unless={unread} busy={reject.isPending} onClick={() => reject.mutate({ id: request, comment })}>
-            Reject
+          <Action unless={unread} busy={close.isPending} onClick={() => close.mutate({ id: request, comment })}>
+            {standing?.own ? "Withdraw" : "Reject"}
           </Action>
         )}
         <Action
           variant="filled"
-          unless={unread || (risks.length > 0 && !acceptRisk && "Accept the risk first.")}
+          unless={
+            (standing?.objection && sentence(standing.objection)) ||
+            unread ||
+            (risks.length > 0 && !acceptRisk && "Accept the risk first.")
+          }
           busy={approve.isPending}
           onClick={() => approve.mutate()}
         >

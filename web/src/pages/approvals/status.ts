@@ -5,5 +5,7 @@ export const ApprovalStatus = statusOf<Schema<"ApprovalState">>({
   PENDING: "warn",
   APPROVED: "good",
   REJECTED: "quiet",
+  WITHDRAWN: "quiet",
+  EXPIRED: "quiet",
   SUPERSEDED: "quiet",
 });

@@ -4,6 +4,7 @@ import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import { count, shortName } from "~/text/words";
 import { Diff, DiffSize } from "~/ui/Diff";
+import { Notice } from "~/ui/Notice";
 import { Page } from "~/ui/Page";
 import { Empty, Padded, Panel, Sheet } from "~/ui/Panel";
 import { Decide } from "../approvals/Decide";
@@ -60,6 +61,11 @@ function HostGroup({ hash, hosts, diff, risks }: ResultOf<typeof ReviewQuery>["h
         </Group>
       </Padded>
       <Diff label={`Diff of ${first}`} diff={diff} />
+      {approve.data?.approveHosts.some(({ effective }) => !effective) && approve.variables?.hash === hash && (
+        <Padded>
+          <Notice tone="quiet" title="Your approval is in, and this now waits for another person's" />
+        </Padded>
+      )}
       <Decide
         digest={hash}
         risks={risks}

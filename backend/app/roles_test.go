@@ -1,0 +1,220 @@
+package app
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gin-gonic/gin"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/vektah/gqlparser/v2/ast"
+
+	"holdfast/backend/auth"
+	"holdfast/backend/identity"
+	"holdfast/graph/generated"
+)
+
+// anyone is the rule of a route that answers without an identity.
+const anyone identity.Role = ""
+
+// leastRoles is the role rule of every REST route, and of every GraphQL field that a request can start at.
+// The services enforce the rules; this table is the second opinion. Whatever is not in it fails the test.
+var leastRoles = map[identity.Role]string{
+	anyone: `GET /health/{live,ready}; GET /auth/{methods,link,oidc/start,oidc/callback}; POST /auth/{token,password,oidc/code}`,
+	identity.Viewer: `POST /graphql; GET /metrics; POST /auth/sign-out; GET /v1/system/controlplane{,/manifest}
+		GET ~/{openapi.json,kinds,me,controlplane,fleet/review,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
+		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools,ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
+		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
+		query {me,nodes,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
+		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
+		query {hosts,host,hostCounts,hostHistory,hostReview,subnets,subnet,subnetAddresses,subnetPools,l2Templates}
+		mutation {createToken,revokeToken}; subscription changes`,
+	identity.Operator: `POST ~/apply; POST ~/approvals/:name/{approve,reject,withdraw,comment}; DELETE ~/controlplane
+		DELETE ~/{controlplanes,plans,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}/:name
+		POST ~/plans/:name/{adopt,failover,fence,abort}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/approve
+		mutation {apply,delete,approve,reject,withdraw,comment,adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
+	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
+		POST ~/{users,keys/rotate,webhooks/:name/test}; POST ~/users/:name/{disable,enable}; PUT ~/users/:name/{role,password}; PUT ~/secrets/:name
+		query {users,secrets}; mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,testWebhook}`,
+}
+
+// expand does what a shell does with braces.
+func expand(pattern string) (all []string) {
+	parts := regexp.MustCompile(`^(.*?)\{(.*?)\}(.*)$`).FindStringSubmatch(pattern)
+	if parts == nil {
+		return []string{strings.ReplaceAll(strings.TrimSpace(pattern), "~", "/api/v1")}
+	}
+	for choice := range strings.SplitSeq(parts[2], ",") {
+		all = append(all, expand(parts[1]+choice+parts[3])...)
+	}
+	return all
+}
+
+// probe is a well-formed request for one route or field.
+type probe struct{ method, path, body string }
+
+func TestEveryRouteAndFieldHasARoleRule(t *testing.T) {
+	node, err := Start(t.Context(), Options{
+		DataDir: t.TempDir(), Listen: "127.0.0.1:0", DockerHost: "unix://" + t.TempDir() + "/absent.sock", Logger: slog.New(slog.DiscardHandler),
+	})
+	require.NoError(t, err)
+	defer node.Close()
+	tokens := tokensByRole(t, node)
+	probes := graphQLProbes()
+	restProbes(t, node, tokens[identity.Viewer], probes)
+
+	rules := map[string]identity.Role{}
+	for role, patterns := range leastRoles {
+		for _, pattern := range regexp.MustCompile(`[;\n]`).Split(patterns, -1) {
+			for _, name := range expand(pattern) {
+				rules[name] = role
+				assert.Contains(t, probes, name, "this rule is about nothing")
+			}
+		}
+	}
+	for name, p := range probes {
+		least, ruled := rules[name]
+		if !assert.True(t, ruled, "%s has no role rule", name) || least == anyone {
+			continue
+		}
+		assert.Contains(t, p.send(t, node, ""), `"UNAUTHORIZED"`, name)
+		for role, token := range tokens {
+			if answer := p.send(t, node, token); role.Includes(least) {
+				assert.NotRegexp(t, `"(FORBIDDEN|UNAUTHORIZED|INTERNAL)"`, answer, "%s as %s", name, role)
+			} else {
+				assert.Contains(t, answer, `"FORBIDDEN"`, "%s as %q", name, role)
+			}
+		}
+	}
+}
+
+// tokensByRole also holds, under no role, a token that is good for one other thing.
+func tokensByRole(t *testing.T, node *Node) map[identity.Role]string {
+	admin, err := node.services.Auth.ReadAdminToken(t.Context(), node.DataDir+"/admin.token", node.Node)
+	require.NoError(t, err)
+	ctx := identity.With(t.Context(), admin.Identity())
+	scoped, err := node.services.Auth.CreateScopedToken(ctx, "something else", auth.NewToken{})
+	require.NoError(t, err)
+	tokens := map[identity.Role]string{"": scoped.Text}
+	for _, role := range identity.Roles {
+		user, err := node.services.Auth.AddUser(ctx, auth.NewUser{Name: "as-" + string(role), Role: string(role), Service: true})
+		require.NoError(t, err)
+		issued, err := node.services.Auth.CreateToken(ctx, auth.NewToken{For: user.Name})
+		require.NoError(t, err)
+		tokens[role] = issued.Text
+	}
+	return tokens
+}
+
+func (p probe) send(t *testing.T, node *Node, token string) string {
+	request, err := http.NewRequestWithContext(t.Context(), p.method, node.URL+p.path, strings.NewReader(p.body))
+	require.NoError(t, err)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	if strings.Contains(p.path, "openapi") && response.StatusCode == http.StatusOK {
+		return strings.NewReplacer("FORBIDDEN", "", "UNAUTHORIZED", "", "INTERNAL", "").Replace(string(answer))
+	}
+	return string(answer)
+}
+
+func restProbes(t *testing.T, node *Node, token string, probes map[string]probe) {
+	var described struct {
+		Paths map[string]map[string]struct {
+			RequestBody struct {
+				Content map[string]struct{ Schema jsonSchema }
+			}
+		}
+		Components struct{ Schemas map[string]jsonSchema }
+	}
+	require.NoError(t, json.Unmarshal([]byte(probe{method: "GET", path: "/api/v1/openapi.json"}.send(t, node, token)), &described))
+	parameter := regexp.MustCompile(`/:(\w+)`)
+	for _, route := range node.handler.(*gin.Engine).Routes() {
+		content := described.Paths[parameter.ReplaceAllString(strings.TrimPrefix(route.Path, "/api/v1"), "/{$1}")][strings.ToLower(route.Method)].RequestBody.Content
+		body, err := json.Marshal(content["application/json"].Schema.example(described.Components.Schemas))
+		require.NoError(t, err)
+		probes[route.Method+" "+route.Path] = probe{route.Method, parameter.ReplaceAllString(route.Path, "/1"), string(body)}
+	}
+}
+
+type jsonSchema struct {
+	Ref        string `json:"$ref"`
+	Type       any
+	Enum       []any
+	Required   []string
+	Properties map[string]jsonSchema
+}
+
+// example returns the least value that a schema accepts.
+func (s jsonSchema) example(named map[string]jsonSchema) any {
+	switch kind := fmt.Sprint(s.Type); {
+	case s.Ref != "":
+		return named[s.Ref[strings.LastIndex(s.Ref, "/")+1:]].example(named)
+	case len(s.Enum) > 0:
+		return s.Enum[0]
+	case kind == "string":
+		return "x"
+	case kind == "boolean":
+		return false
+	case kind == "integer" || kind == "number":
+		return 1
+	case strings.Contains(kind, "array"):
+		return []any{}
+	}
+	object := map[string]any{}
+	for _, name := range s.Required {
+		object[name] = s.Properties[name].example(named)
+	}
+	return object
+}
+
+func graphQLProbes() map[string]probe {
+	schema, probes := generated.NewExecutableSchema(generated.Config{}).Schema(), map[string]probe{}
+	for _, root := range []*ast.Definition{schema.Query, schema.Mutation, schema.Subscription} {
+		for _, field := range slices.DeleteFunc(slices.Clone(root.Fields), func(f *ast.FieldDefinition) bool { return strings.HasPrefix(f.Name, "__") }) {
+			var arguments []string
+			for _, argument := range field.Arguments {
+				if argument.Type.NonNull && argument.DefaultValue == nil {
+					arguments = append(arguments, argument.Name+": "+literal(schema, argument.Type))
+				}
+			}
+			selection := strings.TrimSuffix(field.Name+"("+strings.Join(arguments, ", ")+")", "()")
+			if !schema.Types[field.Type.Name()].IsLeafType() {
+				selection += " {__typename}"
+			}
+			operation := strings.ToLower(root.Name)
+			body, _ := json.Marshal(map[string]string{"query": operation + " {" + selection + "}"})
+			probes[operation+" "+field.Name] = probe{"POST", "/graphql", string(body)}
+		}
+	}
+	return probes
+}
+
+func literal(schema *ast.Schema, of *ast.Type) string {
+	switch definition := schema.Types[of.Name()]; {
+	case of.Elem != nil:
+		return "[]"
+	case definition.Kind == ast.Enum:
+		return definition.EnumValues[0].Name
+	case definition.Kind == ast.InputObject:
+		var fields []string
+		for _, field := range definition.Fields {
+			if field.Type.NonNull && field.DefaultValue == nil {
+				fields = append(fields, field.Name+": "+literal(schema, field.Type))
+			}
+		}
+		return "{" + strings.Join(fields, ", ") + "}"
+	}
+	return map[string]string{"Int": "1", "Float": "1", "Boolean": "false", "String": `"x"`, "ID": `"x"`, "JSON": "{}"}[of.Name()]
+}

@@ -1,0 +1,59 @@
+package driver
+
+import (
+	"context"
+	"strings"
+
+	"holdfast/backend/secret"
+)
+
+// Scrubbed returns a driver whose words hold none of the secrets, whatever its target repeats.
+func Scrubbed(inner Driver, secrets map[string]secret.Value) Driver {
+	var plain []string
+	for _, value := range secrets {
+		plain = append(plain, value.Reveal())
+	}
+	return scrubbed{inner, secret.NewMasker(plain)}
+}
+
+type scrubbed struct {
+	Driver
+	masker secret.Masker
+}
+
+type scrubbedError struct {
+	text  string
+	cause error
+}
+
+func (e scrubbedError) Error() string { return e.text }
+func (e scrubbedError) Unwrap() error { return e.cause }
+
+// longestDetail bounds a controller's words. They are cut only once they are masked, or half a secret could stay.
+const longestDetail = 400
+
+func (s scrubbed) clean(text string) string {
+	line := []rune(strings.Join(strings.Fields(s.masker.Replace(text)), " "))
+	if len(line) > longestDetail {
+		return string(line[:longestDetail]) + "…"
+	}
+	return string(line)
+}
+
+func (s scrubbed) cleanError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return scrubbedError{s.clean(err.Error()), err}
+}
+
+func (s scrubbed) Validate(ctx context.Context) (*Manifest, error) {
+	manifest, err := s.Driver.Validate(ctx)
+	return manifest, s.cleanError(err)
+}
+
+func (s scrubbed) Call(ctx context.Context, call Call) (Answer, error) {
+	answer, err := s.Driver.Call(ctx, call)
+	answer.Detail, answer.Site, answer.State = s.clean(answer.Detail), s.clean(answer.Site), State(s.clean(string(answer.State)))
+	return answer, s.cleanError(err)
+}

@@ -1,0 +1,36 @@
+// Package services lists what the APIs stand on.
+package services
+
+import (
+	"holdfast/backend/approval"
+	"holdfast/backend/audit"
+	"holdfast/backend/auth"
+	"holdfast/backend/catalog"
+	"holdfast/backend/cluster"
+	"holdfast/backend/controlplane"
+	"holdfast/backend/credential"
+	"holdfast/backend/failover"
+	"holdfast/backend/ipam"
+	"holdfast/backend/policy"
+	"holdfast/backend/store"
+	"holdfast/backend/webhook"
+)
+
+// All is a node's services. Each holds its own rules, role checks and audit records.
+type All struct {
+	// Store is for watching. Reads and writes go through the others.
+	Store *store.Store
+
+	Approvals *approval.Service
+	Audit     *audit.Trail
+	Auth      *auth.Service
+	Catalog   *catalog.Catalog
+	Cluster   *cluster.Cluster
+	Policy    *policy.Service
+	Secrets   *credential.Service
+	Webhooks  *webhook.Service
+
+	ControlPlane *controlplane.Service
+	Failover     *failover.Service
+	IPAM         *ipam.Service
+}

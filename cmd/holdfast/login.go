@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/auth"
+	"holdfast/backend/client"
+	"holdfast/backend/fault"
+)
+
+func (c *cli) login() *cobra.Command {
+	var (
+		target               client.Target
+		name                 string
+		fromStdin, printOnly bool
+	)
+	cmd := &cobra.Command{
+		Use: "login", Short: "Sign in for twelve hours: in a browser, or with --username to a local account", Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			target = target.Complete()
+			target.Token = ""
+			node, err := target.Client()
+			if err != nil {
+				return err
+			}
+			session, err := c.signIn(cmd, node, name, fromStdin)
+			if err != nil {
+				return err
+			} else if printOnly {
+				return c.print(session, func() { c.say("%s", session.Token) })
+			}
+			if target.Token, session.Token = session.Token, ""; os.Getenv("HOLDFAST_TOKEN") != "" {
+				c.remark("warning: HOLDFAST_TOKEN is set, and commands use that first")
+			}
+			if err := target.Save(); err != nil {
+				return err
+			}
+			return c.print(session, func() {
+				c.say("Signed in to %s as %s, with the role %s, until %s", target.URL, session.Name, session.Role, session.Expires.Local().Format(time.DateTime))
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&target.URL, "url", "", "the node's `URL`, or several with commas between (default: as for any command)")
+	flags.StringVar(&target.CAFile, "ca", "", "a `file` with the CA of the node's certificate (default: HOLDFAST_CA, or the system's)")
+	flags.StringVar(&name, "username", "", "the `name` of a local account")
+	flags.BoolVar(&fromStdin, "password-stdin", false, "read the password from standard input")
+	flags.BoolVar(&printOnly, "print-token", false, "print the sign-in's token, and save nothing")
+	return cmd
+}
+
+func (c *cli) signIn(cmd *cobra.Command, node *client.Client, name string, fromStdin bool) (session auth.Session, err error) {
+	if name != "" {
+		password, err := c.password(cmd, "Password", fromStdin)
+		if err != nil {
+			return session, err
+		}
+		return node.SignIn(cmd.Context(), name, password)
+	}
+	if fromStdin {
+		return session, usage(cmd, "--password-stdin needs --username")
+	}
+	url, err := node.Provider(cmd.Context())
+	if url == "" {
+		return session, cmp.Or(err, usage(cmd, "the node has no identity provider; name a local account with --username"))
+	}
+	return node.SignInWithBrowser(cmd.Context(), url, func(page string) {
+		c.remark("Sign in with a browser on this machine, at\n    %s", page)
+		opener := cmp.Or(os.Getenv("BROWSER"), map[string]string{"darwin": "open"}[runtime.GOOS], "xdg-open")
+		go func() { _ = exec.Command(opener, page).Run() }() // the link is there for when this fails
+	})
+}
+
+func (c *cli) logout() *cobra.Command {
+	return &cobra.Command{
+		Use: "logout", Short: "End the sign-in that `holdfast login` saved", Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			saved := client.SavedLogin()
+			if err := os.Remove(client.LoginFile()); errors.Is(err, fs.ErrNotExist) {
+				return fault.New(fault.NotFound, "no sign-in is saved")
+			} else if err != nil {
+				return err
+			}
+			node, err := saved.Client()
+			if err == nil {
+				_, err = client.Call[any](cmd.Context(), node, http.MethodPost, "/auth/sign-out", nil)
+			}
+			if err != nil && !fault.Is(err, fault.Unauthorized) {
+				return fault.New(failed, "the sign-in is forgotten here, but works until it expires: %v", err)
+			}
+			return c.print(map[string]bool{"signedOut": true}, func() { c.say("Signed out of %s", saved.URL) })
+		},
+	}
+}
+
+func (c *cli) whoami() *cobra.Command {
+	return &cobra.Command{
+		Use: "whoami", Short: "Say who commands run as", Args: takes(),
+		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+			return request(ctx, c, node, http.MethodGet, client.Path(nil, "me"), nil, func(me map[string]string) {
+				c.say("%s (%s), with the role %s", me["name"], me["kind"], me["role"])
+			})
+		}),
+	}
+}
