@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab]
+  build-tags: [lab, bench]
 
 formatters:
   enable: [gofumpt, goimports]
@@ -56,7 +56,7 @@ linters:
           deny:
             - { pkg: holdfast/backend/controlplane, desc: app joins the domains }
         ipam-stands-alone:
-          files: ["**/backend/**", "!**/backend/{app,rest,services,client,demo,ipam}/**"]
+          files: ["**/backend/**", "!**/backend/{app,rest,services,client,demo,ipam,agent}/**"]
           deny:
             - { pkg: holdfast/backend/ipam, desc: app joins the domains }
         failover-stands-alone:

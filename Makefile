@@ -6,7 +6,7 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 GOLANGCI_LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build test lab lint generate check-generated
+.PHONY: build test lab bench lint generate check-generated
 
 build:
 	go build -o bin/holdfast ./cmd/holdfast
@@ -19,6 +19,10 @@ lab: node_modules
 	e2e/lab/check-machine
 	go test -tags lab -count=1 -run '^TestLab' ./...
 	npm run test:browser
+
+bench:
+	e2e/lab/check-machine bench
+	go test -tags bench -count=1 -timeout 2h -v -run '^TestBench$(ONLY)' ./e2e/bench
 
 lint: $(GOLANGCI_LINT) node_modules
 	$(GOLANGCI_LINT) run

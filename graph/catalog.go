@@ -33,3 +33,7 @@ func (m mutation) Delete(ctx context.Context, object catalog.Ref, reason string)
 	change, err := m.services.Catalog.Delete(ctx, object, reason)
 	return &change, err
 }
+
+func (q query) Search(ctx context.Context, text string) ([]*catalog.Match, error) {
+	return q.services.Catalog.Search(ctx, text)
+}

@@ -43,6 +43,7 @@ var topics = map[string]model.Topic{
 	ipam.TemplatesTable: model.TopicHosts,
 	ipam.IPaddrsTable:   model.TopicHosts,
 	ipam.RolloutsTable:  model.TopicHosts,
+	ipam.StepsTable:     model.TopicHosts,
 
 	failover.ControllersTable: model.TopicPlans,
 	failover.FailuresTable:    model.TopicPlans,

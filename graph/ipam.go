@@ -70,9 +70,9 @@ func (m mutation) ApproveHost(ctx context.Context, namespace, name, hash string,
 	return m.services.IPAM.Approve(ctx, namespace, name, hash, approval.Consent{AcceptRisk: acceptRisk, Comment: comment})
 }
 
-func (m mutation) ApproveHosts(ctx context.Context, namespace, selector, hash string, acceptRisk bool, comment string) ([]*ipam.Decision, error) {
+func (m mutation) ApproveHosts(ctx context.Context, namespace, selector, hash string, acceptRisk bool, comment string, pace *ipam.Pace) (*ipam.FleetDecision, error) {
 	selection := ipam.Selection{Namespace: namespace, Selector: selector, Hash: hash}
-	return m.services.IPAM.ApproveAll(ctx, selection, approval.Consent{AcceptRisk: acceptRisk, Comment: comment})
+	return m.services.IPAM.ApproveAll(ctx, selection, approval.Consent{AcceptRisk: acceptRisk, Comment: comment}, orZero(pace))
 }
 
 func (m mutation) RollBackHost(ctx context.Context, namespace, name string, revision int, acceptRisk bool, comment string) (*ipam.Decision, error) {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"holdfast/backend/catalog"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/reconcile"
 )
@@ -13,5 +14,6 @@ func (n *Node) wireControlPlane(queue *reconcile.Queue) (err error) {
 	n.onClose(func() error { n.services.ControlPlane.Close(); return nil })
 	n.services.Catalog.AddApplier(n.services.ControlPlane)
 	n.services.Catalog.AddKinds(n.services.ControlPlane.CatalogKind())
+	n.services.Catalog.AddFinder(catalog.NameFinder(n.services.ControlPlane.CatalogKind()))
 	return nil
 }

@@ -24,12 +24,17 @@ import (
 // anyone is the rule of a route that answers without an identity.
 const anyone identity.Role = ""
 
+// scoped is that of a route which no role is let into, but only a token made for it.
+const scoped identity.Role = "scoped"
+
 // leastRoles is the role rule of every REST route, and of every GraphQL field that a request can start at.
 // The services enforce the rules; this table is the second opinion. Whatever is not in it fails the test.
 var leastRoles = map[identity.Role]string{
 	anyone: `GET /health/{live,ready}; GET /auth/{methods,link,oidc/start,oidc/callback}; POST /auth/{token,password,oidc/code}`,
+	scoped: `POST ~/agent/report; GET ~/agent/file`,
 	identity.Viewer: `POST /graphql; GET /metrics; POST /auth/sign-out; GET /v1/system/controlplane{,/manifest}
-		GET ~/{openapi.json,kinds,me,controlplane,fleet/review,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
+		GET ~/rollouts{,/:name,/:name/steps}; query {rollouts,rollout,exportHosts,search}
+		GET ~/{openapi.json,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
 		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools,ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
 		query {me,nodes,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
@@ -38,7 +43,9 @@ var leastRoles = map[identity.Role]string{
 		mutation {createToken,revokeToken}; subscription changes`,
 	identity.Operator: `POST ~/apply; POST ~/approvals/:name/{approve,reject,withdraw,comment}; DELETE ~/controlplane
 		DELETE ~/{controlplanes,plans,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}/:name
-		POST ~/plans/:name/{adopt,failover,fence,abort}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/approve
+		POST ~/plans/:name/{adopt,failover,fence,abort}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/{approve,impact,import}
+		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}; POST ~/rollouts/:name/{pause,resume,cancel}; query hostImpact
+		mutation {importHosts,allocateAddress,createAgentToken,pauseRollout,resumeRollout,cancelRollout}
 		mutation {apply,delete,approve,reject,withdraw,comment,adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
 		POST ~/{users,keys/rotate,webhooks/:name/test}; POST ~/users/:name/{disable,enable}; PUT ~/users/:name/{role,password}; PUT ~/secrets/:name
@@ -86,7 +93,7 @@ func TestEveryRouteAndFieldHasARoleRule(t *testing.T) {
 		}
 		assert.Contains(t, p.send(t, node, ""), `"UNAUTHORIZED"`, name)
 		for role, token := range tokens {
-			if answer := p.send(t, node, token); role.Includes(least) {
+			if answer := p.send(t, node, token); least != scoped && role.Includes(least) {
 				assert.NotRegexp(t, `"(FORBIDDEN|UNAUTHORIZED|INTERNAL)"`, answer, "%s as %s", name, role)
 			} else {
 				assert.Contains(t, answer, `"FORBIDDEN"`, "%s as %q", name, role)
@@ -100,9 +107,9 @@ func tokensByRole(t *testing.T, node *Node) map[identity.Role]string {
 	admin, err := node.services.Auth.ReadAdminToken(t.Context(), node.DataDir+"/admin.token", node.Node)
 	require.NoError(t, err)
 	ctx := identity.With(t.Context(), admin.Identity())
-	scoped, err := node.services.Auth.CreateScopedToken(ctx, "something else", auth.NewToken{})
+	other, err := node.services.Auth.CreateScopedToken(ctx, "something else", auth.NewToken{})
 	require.NoError(t, err)
-	tokens := map[identity.Role]string{"": scoped.Text}
+	tokens := map[identity.Role]string{"": other.Text}
 	for _, role := range identity.Roles {
 		user, err := node.services.Auth.AddUser(ctx, auth.NewUser{Name: "as-" + string(role), Role: string(role), Service: true})
 		require.NoError(t, err)
@@ -152,6 +159,7 @@ type jsonSchema struct {
 	Ref        string `json:"$ref"`
 	Type       any
 	Enum       []any
+	MinLength  int
 	Required   []string
 	Properties map[string]jsonSchema
 }
@@ -164,7 +172,7 @@ func (s jsonSchema) example(named map[string]jsonSchema) any {
 	case len(s.Enum) > 0:
 		return s.Enum[0]
 	case kind == "string":
-		return "x"
+		return strings.Repeat("x", max(s.MinLength, 1))
 	case kind == "boolean":
 		return false
 	case kind == "integer" || kind == "number":

@@ -38,7 +38,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	}
 	n.wireFailover(queue)
 	s.IPAM = ipam.NewService(ipam.Config{
-		Store: n.store, Approvals: s.Approvals, Catalog: s.Catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
+		Store: n.store, Approvals: s.Approvals, Auth: s.Auth, Catalog: s.Catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
 	})
 
 	s.Policy = policy.NewService(n.store, s.Catalog, n.access.provider != nil)
@@ -46,7 +46,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	s.Catalog.AddKinds(approvalKind(s.Approvals), nodeKind(n.cluster), eventKind(s.Audit), s.Secrets.Kind())
 	s.Catalog.AddKinds(s.Auth.Kinds()...)
 	n.onLeader(queue, "expiry", s.Approvals.Expire, approval.Table)
-	n.onLeader(queue, "retention", s.Policy.Retain, policy.Table)
+	n.onLeader(queue, "retention", s.Policy.Retain(ipam.TrimRollouts), policy.Table)
 
 	if background = append(background, queue.Run); n.access.provider != nil {
 		background = append(background, n.checkProvider)

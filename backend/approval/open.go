@@ -60,8 +60,8 @@ func (s *Service) Ask(ctx context.Context, tx *store.Tx, proposal Proposal) (*Re
 	if err != nil {
 		return nil, err
 	}
-	if rules.objection(request, request.Requester) != nil {
-		// The requester does not count, so two others must approve.
+	if counts := rules.objection(request, request.Requester) == nil; !counts {
+		// Two others must approve.
 		request.ExpiresAt = new(tx.Now.Add(rules.Lifetime))
 		tx.Put(request)
 		return request, nil

@@ -98,6 +98,7 @@ type Catalog struct {
 	approvals *approval.Service
 	kinds     []Kind
 	appliers  []Applier
+	finders   []Finder
 }
 
 // New returns an empty catalog, which takes the steps of the requests that it opens.

@@ -15,6 +15,18 @@ import (
 
 // Apply stores the documents in the files, all or none.
 func (c *Client) Apply(ctx context.Context, files []manifest.File, options catalog.Options) (*catalog.Result, error) {
+	return c.upload(ctx, files, Path(map[string]string{
+		"dryRun": strconv.FormatBool(options.DryRun), "force": strconv.FormatBool(options.Force), "node": options.Node, "reason": options.Reason,
+	}, "apply"))
+}
+
+// Import takes in a spreadsheet of hosts, all or none.
+func (c *Client) Import(ctx context.Context, file manifest.File, namespace string, options catalog.Options) (*catalog.Result, error) {
+	query := map[string]string{"dryRun": strconv.FormatBool(options.DryRun), "namespace": namespace, "reason": options.Reason}
+	return c.upload(ctx, []manifest.File{file}, Path(query, "fleet", "import"))
+}
+
+func (c *Client) upload(ctx context.Context, files []manifest.File, path string) (*catalog.Result, error) {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	for _, file := range files {
@@ -29,9 +41,6 @@ func (c *Client) Apply(ctx context.Context, files []manifest.File, options catal
 	if err := form.Close(); err != nil {
 		return nil, err
 	}
-	path := Path(map[string]string{
-		"dryRun": strconv.FormatBool(options.DryRun), "force": strconv.FormatBool(options.Force), "node": options.Node, "reason": options.Reason,
-	}, "apply")
 	var result catalog.Result
 	return &result, c.exchange(ctx, http.MethodPost, path, form.FormDataContentType(), body.Bytes(), &result)
 }

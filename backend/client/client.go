@@ -34,6 +34,9 @@ func New(token string, urls ...string) *Client {
 	return &Client{urls: urls, token: token, http: trust.Client(nil, 0)}
 }
 
+// Hangup closes the connections that wait for the next call.
+func (c *Client) Hangup() { c.http.CloseIdleConnections() }
+
 // Path joins a path below /api/v1 from its segments, escaping each, and adds the query's non-empty values.
 func Path(query map[string]string, segments ...string) string {
 	path := "/api/v1"

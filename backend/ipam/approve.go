@@ -95,10 +95,11 @@ func (s *Service) takeEffect(ctx context.Context, tx *store.Tx, request *approva
 			return approval.ErrChanged
 		}
 		state.Request = "" // it is closed, so there is nothing to withdraw
-		revision := revisionRow{Cause: "approved", ApprovedBy: request.Approvers(), Approval: request.ID}
+		revision := revisionRow{ApprovedBy: request.Approvers(), Approval: request.ID}
 		if state.Rollback != nil {
 			d.rollBack(h, revision)
 		} else {
+			revision.Cause = "approved"
 			d.promoteReviewed(h, file, revision)
 		}
 		d.saveState(h)
@@ -109,7 +110,8 @@ func (s *Service) takeEffect(ctx context.Context, tx *store.Tx, request *approva
 // promoteReviewed also lets the agent replace what it found on the host, since the reviewer saw that go.
 func (d *draft) promoteReviewed(h *host, file *File, revision revisionRow) {
 	if agent := h.state.Agent; h.foreign() {
-		agent.Replaceable, agent.Found, agent.FoundDigest, agent.Applied = agent.FoundDigest, "", "", ""
+		agent.Replaceable, agent.Found, agent.FoundDigest = agent.FoundDigest, "", ""
+		agent.Applied, agent.AppliedAt = "", nil
 	}
 	d.promote(h, file, revision)
 }

@@ -30,6 +30,9 @@ type Revision struct {
 	Diff string `json:"diff,omitempty"`
 }
 
+// Devices returns the interfaces of the file.
+func (r *Revision) Devices() []netplan.Device { return netplan.Devices(r.Content) }
+
 func (r *revisionRow) shown() *Revision {
 	if r == nil {
 		return nil
@@ -47,9 +50,13 @@ func (s *Service) File(ctx context.Context, namespace, name string) (*Revision, 
 		return nil, err
 	}
 	if h.Effective == nil {
-		return nil, fault.New(fault.Refused, "IpamHost %s has no file yet: %s", h.ID, h.Message)
+		return nil, noFileYet(h.ID, h.Message)
 	}
 	return h.Effective, nil
+}
+
+func noFileYet(host, reason string) error {
+	return fault.New(fault.Refused, "IpamHost %s has no file yet: %s", host, reason)
 }
 
 // History returns a host's effective files, newest first.
@@ -128,7 +135,7 @@ func (d *draft) rollBack(h *host, revision revisionRow) {
 	if state.Candidate == nil && state.Error == "" {
 		state.Candidate = new(h.effective.File)
 	}
-	revision.Cause = fmt.Sprintf("rollback to revision %d", state.RollbackTo)
+	revision.Cause = cmp.Or(revision.Cause, fmt.Sprintf("rollback to revision %d", state.RollbackTo))
 	if d.promoteReviewed(h, state.Rollback, revision); state.Candidate != nil {
 		state.Declined, state.DeclinedAs = state.Candidate.Hash, RolledBack
 	}

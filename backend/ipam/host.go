@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
@@ -281,6 +282,7 @@ func (d *draft) deleteHost(ref catalog.Ref) (catalog.Change, error) {
 	for _, revision := range revisions {
 		d.tx.Delete(revision)
 	}
+	auth.RevokeScope(d.tx, scopeOf(h.ID)) // or its agent would make it again
 	d.tx.Delete(h.state)
 	d.tx.Delete(h.hostRow)
 	d.tx.BumpGuard(hostsGuard)

@@ -11,6 +11,7 @@ import (
 	"holdfast/backend/catalog"
 	"holdfast/backend/identity"
 	"holdfast/backend/ipam/address"
+	"holdfast/backend/ipam/netplan"
 	"holdfast/backend/manifest"
 	"holdfast/backend/store"
 )
@@ -31,6 +32,7 @@ type Host struct {
 	Effective  *Revision     `json:"effective,omitempty"`
 	Candidate  *Candidate    `json:"candidate,omitempty"`
 	Agent      *Agent        `json:"agent,omitempty"`
+	Rollout    string        `json:"rollout,omitempty"`
 
 	declared *Document[HostSpec]
 }
@@ -57,6 +59,9 @@ type Candidate struct {
 	Approval string `json:"approval,omitempty"`
 }
 
+// Devices returns the interfaces of the file.
+func (c *Candidate) Devices() []netplan.Device { return netplan.Devices(c.Content) }
+
 // Agent is what is known from a host's agent.
 type Agent struct {
 	AppliedHash string     `json:"appliedHash,omitempty"`
@@ -65,6 +70,8 @@ type Agent struct {
 	LastSeen *time.Time `json:"lastSeen,omitempty"`
 	// Drift is a diff from the effective file to what is on the host, when that is not Holdfast's.
 	Drift string `json:"drift,omitempty"`
+	// Differences are in its NICs and addresses, each a sentence.
+	Differences []string `json:"differences,omitempty"`
 	// Reverted says why it went back from the effective file.
 	Reverted string `json:"reverted,omitempty"`
 }
@@ -88,6 +95,8 @@ func (h *host) messageFor(phase Phase) string {
 		return strings.ReplaceAll(state.Error, "\n", "; also ")
 	case AwaitingApproval:
 		return h.offerMessage()
+	case Scheduled:
+		return fmt.Sprintf("revision %d is approved, and waits for its batch of rollout %s", state.Revision, state.Rollout)
 	case Rejected:
 		return "candidate " + Short(state.Declined) + " was rejected" + reopen
 	case RolledBack:
@@ -95,7 +104,8 @@ func (h *host) messageFor(phase Phase) string {
 	case Applying:
 		return fmt.Sprintf("revision %d is approved, and its agent has not confirmed it yet", state.Revision)
 	case Reverted:
-		return fmt.Sprintf("its agent went back from revision %d: %s", state.Revision, state.Agent.Reason)
+		return fmt.Sprintf("its agent went back from revision %d: %s; correct it, roll it back, or try it again with `holdfast host rollback --to %[1]d`",
+			state.Revision, state.Agent.Reason)
 	}
 	return ""
 }
@@ -128,7 +138,10 @@ func (s *Service) agentOf(h *host) *Agent {
 	if reported == nil {
 		return nil
 	}
-	agent := &Agent{AppliedHash: reported.Applied, AppliedAt: reported.AppliedAt}
+	agent := &Agent{AppliedHash: reported.Applied, AppliedAt: reported.AppliedAt, Differences: reported.Differences}
+	if at, ok := s.lastSeen.Load(h.UID); ok {
+		agent.LastSeen = new(at.(time.Time))
+	}
 	if h.foreign() && h.effective != nil {
 		agent.Drift = manifest.DiffText(h.effective.Content, reported.Found)
 	}
@@ -143,7 +156,7 @@ func (s *Service) show(l *layout, h *host) *Host {
 		ID: h.ID, Namespace: h.Namespace, Name: h.Name, Labels: labelList(h.Labels),
 		Phase: h.shownPhase(), Message: h.message(), Warnings: h.state.Warnings,
 		Template: refOf(kindTemplate, h.state.Template).Name, UpdateMode: h.Spec.UpdateMode, NICs: append([]NIC{}, h.Spec.NICs...),
-		Addresses: l.addressesOf(h), Effective: h.effective.shown(), Agent: s.agentOf(h), declared: h.declared(kindHost),
+		Addresses: l.addressesOf(h), Effective: h.effective.shown(), Agent: s.agentOf(h), Rollout: h.state.Rollout, declared: h.declared(kindHost),
 	}
 	if file := cmp.Or(h.state.Rollback, h.state.Candidate); file != nil {
 		shown.Candidate = &Candidate{Hash: file.Hash, Content: file.Content, Diff: h.diffTo(file), RenderedAt: file.RenderedAt, Approval: h.state.Request}

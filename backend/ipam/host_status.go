@@ -3,7 +3,6 @@ package ipam
 import (
 	"cmp"
 	"encoding/base64"
-	"net/netip"
 	"strconv"
 	"time"
 
@@ -99,7 +98,7 @@ func serviceMap(addresses []HostAddress) map[string][]endpoint {
 	services := map[string][]endpoint{}
 	for _, a := range addresses {
 		for _, service := range a.Services {
-			services[service] = append(services[service], endpoint{a.Interface, netip.MustParsePrefix(a.Address).Addr().String()})
+			services[service] = append(services[service], endpoint{a.Interface, a.Bare()})
 		}
 	}
 	return services

@@ -6,7 +6,10 @@
 package ipam
 
 import (
+	"sync"
+
 	"holdfast/backend/approval"
+	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
 	"holdfast/backend/policy"
 	"holdfast/backend/reconcile"
@@ -39,6 +42,7 @@ const (
 	TemplatesTable = "ipam_templates"
 	IPaddrsTable   = "ipam_ipaddrs"
 	RolloutsTable  = "ipam_rollouts"
+	StepsTable     = "ipam_rollout_steps"
 )
 
 const (
@@ -58,6 +62,7 @@ type Config struct {
 	Store     *store.Store
 	Approvals *approval.Service
 	Catalog   *catalog.Catalog
+	Auth      *auth.Service
 	Queue     *reconcile.Queue
 	// IsLeader says whether this node is the one to reconcile.
 	IsLeader func() bool
@@ -69,14 +74,19 @@ type Config struct {
 type Service struct {
 	config Config
 	store  *store.Store
+	line   line
+	// lastSeen holds, by a host's UID, when its agent last called this node.
+	lastSeen sync.Map
 }
 
 // NewService returns the service, known to the catalog, the approvals and the queue.
 func NewService(config Config) *Service {
 	s := &Service{config: config, store: config.Store}
-	config.Catalog.AddKinds(s.kinds()...)
+	config.Catalog.AddKinds(append(s.kinds(), s.rolloutKind())...)
+	config.Catalog.AddFinder(s.search)
 	config.Catalog.AddApplier(applier{s})
 	config.Approvals.Handle(ApprovalKind, s.takeEffect)
 	s.runOnLeader("hosts", s.renderQueued, jobsTable, approval.Table)
+	s.runOnLeader("rollouts", s.advanceRollouts, RolloutsTable, StepsTable, StatesTable)
 	return s
 }

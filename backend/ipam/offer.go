@@ -59,7 +59,11 @@ func (d *draft) offer(h *host) {
 
 func (l *layout) basisOf(h *host, file *File) string {
 	before, after := l.versions(h, file)
-	return digestOf(fingerprint(before, after, h.state.RollbackTo))
+	var found string // the text alone would miss a change to what is masked in it
+	if h.foreign() {
+		found = h.state.Agent.FoundDigest
+	}
+	return digestOf(fingerprint(before, after, h.state.RollbackTo, found))
 }
 
 func (l *layout) describe(h *host, file *File) *offer {

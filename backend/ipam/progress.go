@@ -10,7 +10,7 @@ import (
 
 var progressPhases = map[Phase]catalog.Phase{
 	Rendering: catalog.Reconciling, AwaitingApproval: catalog.AwaitingApproval, Failed: catalog.Failed, Reverted: catalog.Failed,
-	Ready: catalog.Ready, Rejected: catalog.Ready, RolledBack: catalog.Ready, Applying: catalog.Ready,
+	Ready: catalog.Ready, Rejected: catalog.Ready, RolledBack: catalog.Ready, Applying: catalog.Ready, Scheduled: catalog.Ready,
 }
 
 // Progress also reports on the hosts of the Subnets, templates and IPaddrs, if they need attention.

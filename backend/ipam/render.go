@@ -7,8 +7,13 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
 	"holdfast/backend/ipam/netplan"
 )
+
+var renders = promauto.NewCounter(prometheus.CounterOpts{Name: "holdfast_host_renders_total", Help: "Netplan files that this node has rendered, dry runs included."})
 
 // call is one `ip "key:alias"` in a template.
 type call struct{ key, alias string }
@@ -33,6 +38,7 @@ type source struct {
 
 // render makes a host's file. The addresses that it draws must be held, or put back, before the next one.
 func (d *draft) render(h *host, pins []*ipaddrRow) (*File, error) {
+	renders.Inc()
 	state := h.state
 	state.Template, state.TemplateRef, state.Subnets, state.Warnings = "", "", nil, nil
 	t, err := d.templateFor(h.hostRow)

@@ -126,9 +126,17 @@ func hostsIn(groups []*Group) (ids []string) {
 	return ids
 }
 
+// FleetDecision is what an approval of many hosts did.
+type FleetDecision struct {
+	Items []*Decision `json:"items"`
+	// Rollout is set if two or more of the hosts have agents.
+	Rollout *Rollout `json:"rollout,omitempty"`
+}
+
 // ApproveAll gives the caller's approval to every host of a review or of a group, or to none.
-func (s *Service) ApproveAll(ctx context.Context, selection Selection, consent approval.Consent) (decisions []*Decision, err error) {
-	if err := cmp.Or(identity.Require(ctx, identity.Operator, "approve hosts' networks"), checkHash(selection.Hash)); err != nil {
+// If it is the last that they need, their agents apply the files at the pace given.
+func (s *Service) ApproveAll(ctx context.Context, selection Selection, consent approval.Consent, pace Pace) (decided *FleetDecision, err error) {
+	if err := cmp.Or(identity.Require(ctx, identity.Operator, "approve hosts' networks"), checkHash(selection.Hash), pace.check()); err != nil {
 		return nil, err
 	}
 	err = s.update(ctx, func(d *draft) error {
@@ -136,7 +144,7 @@ func (s *Service) ApproveAll(ctx context.Context, selection Selection, consent a
 		if err != nil {
 			return err
 		}
-		decisions = nil
+		decided = &FleetDecision{}
 		for _, h := range d.hosts(hostsIn(groups)) {
 			decision, err := d.approve(h, consent)
 			if err != nil {
@@ -145,9 +153,10 @@ func (s *Service) ApproveAll(ctx context.Context, selection Selection, consent a
 				}
 				return err
 			}
-			decisions = append(decisions, decision)
+			decided.Items = append(decided.Items, decision)
 		}
+		decided.Rollout = d.startRollout(groups, pace)
 		return nil
 	})
-	return decisions, err
+	return decided, err
 }

@@ -86,6 +86,7 @@ func (d *draft) promote(h *host, file *File, revision revisionRow) {
 		state.Candidate = nil
 	}
 	state.Revision++
+	state.Rollout, state.Released = "", false
 	state.Rollback, state.RollbackTo, state.Declined, state.DeclinedAs = nil, 0, "", ""
 
 	revision.ID, revision.Number, revision.EffectiveAt, revision.File = revisionID(h.ID, state.Revision), state.Revision, d.tx.Now, *file

@@ -25,6 +25,7 @@ const (
 	Rejected         Phase = "rejected"
 	RolledBack       Phase = "rolled-back"
 	Applying         Phase = "applying"
+	Scheduled        Phase = "scheduled"
 	Reverted         Phase = "reverted"
 )
 
@@ -86,26 +87,14 @@ type stateRow struct {
 	// Lingering holds the addresses of earlier files that the host may still be using.
 	Lingering []slot      `gorm:"serializer:json"`
 	Agent     *agentState `gorm:"serializer:json"`
+	// Rollout paces the effective file, until the agent confirms it. Released says that the host's batch has come.
+	Rollout  string
+	Released bool
 }
 
 func (stateRow) TableName() string { return StatesTable }
 
 func newState(id string) *stateRow { return &stateRow{Row: store.Row{ID: id}, Phase: Rendering} }
-
-// agentState is what a host's agent last reported.
-type agentState struct {
-	Applied   string     `json:"applied,omitempty"`
-	AppliedAt *time.Time `json:"appliedAt,omitempty"`
-	// Replaceable is the digest of an /etc/netplan that the agent may replace without a further review.
-	Replaceable string `json:"replaceable,omitempty"`
-	// Found is what else the host has there, and FoundDigest its digest.
-	Found       string `json:"found,omitempty"`
-	FoundDigest string `json:"foundDigest,omitempty"`
-	// Reverted is the revision that the agent last went back from.
-	Reverted int    `json:"reverted,omitempty"`
-	Reason   string `json:"reason,omitempty"`
-	NICs     []NIC  `json:"nics,omitempty"`
-}
 
 // revisionRow is a file that is, or was, a host's effective one.
 type revisionRow struct {
@@ -247,6 +236,8 @@ func (h *host) phase() Phase {
 		return Failed
 	case h.reverted():
 		return Reverted
+	case s.Rollout != "" && !s.Released && !h.foreign():
+		return Scheduled
 	case s.Agent != nil && !h.confirmed() && !h.foreign():
 		return Applying
 	case s.Candidate != nil:

@@ -26,6 +26,9 @@ type File struct {
 // Read splits a file into documents, and opens lists. Empty documents are left out.
 func Read(file File) ([]*Document, []fault.Problem) {
 	r := reader{file: file.Name}
+	if strings.HasSuffix(strings.ToLower(file.Name), ".csv") && !bytes.HasPrefix(file.Content, []byte("{")) {
+		return nil, []fault.Problem{{File: file.Name, Message: "this is a spreadsheet; take it in with `holdfast host import`"}}
+	}
 	content := bytes.TrimPrefix(file.Content, []byte("\ufeff"))
 	// YAML nearly contains JSON, but refuses some of its escapes, and values that follow one another.
 	if roots, err := nodesOfJSON(content); err == nil {

@@ -95,18 +95,26 @@ func Rules(r store.Reader) (approval.Rules, error) {
 	return rules, err
 }
 
-// Retain is the leader's pass that removes what is older than the policy keeps.
-func (s *Service) Retain(ctx context.Context) (result reconcile.Result, err error) {
-	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		spec, errSpec := Read(tx)
-		// By whole days, so that the trail gets one record of it a day.
-		before := tx.Now.Add(-time.Duration(spec.Audit.Retention)).Truncate(24 * time.Hour)
-		moreRecords, errRecords := audit.Trim(ctx, tx, before)
-		moreRequests, errRequests := approval.Trim(tx, before)
-		if result = reconcile.Done; moreRecords || moreRequests {
-			result = reconcile.After(time.Second)
-		}
-		return cmp.Or(errSpec, errRecords, errRequests)
-	})
-	return result, err
+// Trimmer removes some of what is older than a time, and reports whether there may be more.
+type Trimmer func(tx *store.Tx, before time.Time) (more bool, err error)
+
+// Retain returns the leader's pass that removes audit records, closed requests and whatever else is older than the policy keeps.
+func (s *Service) Retain(others ...Trimmer) func(context.Context) (reconcile.Result, error) {
+	return func(ctx context.Context) (result reconcile.Result, err error) {
+		records := func(tx *store.Tx, before time.Time) (bool, error) { return audit.Trim(ctx, tx, before) }
+		err = s.store.Update(ctx, func(tx *store.Tx) error {
+			spec, err := Read(tx)
+			// By whole days, so that the trail gets one record of it a day.
+			before := tx.Now.Add(-time.Duration(spec.Audit.Retention)).Truncate(24 * time.Hour)
+			result = reconcile.Done
+			for _, trim := range append([]Trimmer{records, approval.Trim}, others...) {
+				more, err := trim(tx, before)
+				if tx.Fail(err); more {
+					result = reconcile.After(time.Second)
+				}
+			}
+			return err
+		})
+		return result, err
+	}
 }

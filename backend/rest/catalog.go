@@ -10,19 +10,31 @@ import (
 	"mime/multipart"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
 	"holdfast/backend/manifest"
 )
 
-type applyInput struct {
-	DryRun      bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
-	Force       bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
-	Node        string `query:"node" doc:"The node that is to run a ControlPlane."`
-	Reason      string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
+// Upload is the input of a route that takes files.
+type Upload struct {
 	ContentType string `header:"Content-Type" doc:"With multipart/form-data, each part is a file."`
 	RawBody     []byte `contentType:"application/yaml"`
+}
+
+func upload(op huma.Operation) huma.Operation {
+	op.MaxBodyBytes, op.BodyReadTimeout = largestBody, time.Minute
+	return op
+}
+
+type applyInput struct {
+	Upload
+	DryRun bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
+	Force  bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
+	Node   string `query:"node" doc:"The node that is to run a ControlPlane."`
+	Reason string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
 }
 
 type progressInput struct {
@@ -53,10 +65,9 @@ type getInput struct {
 }
 
 func (s *server) addCatalog(a api) {
-	apply := operation("apply", "POST /apply", "Store the documents of a YAML or JSON file, all or none")
-	apply.MaxBodyBytes, apply.BodyReadTimeout = largestBody, time.Minute
+	apply := upload(operation("apply", "POST /apply", "Store the documents of a YAML or JSON file, all or none"))
 	handle(a, apply, func(ctx context.Context, in *applyInput) (*catalog.Result, error) {
-		files, err := filesOf(in.ContentType, in.RawBody)
+		files, err := in.files()
 		if err != nil {
 			return nil, err
 		}
@@ -69,6 +80,15 @@ func (s *server) addCatalog(a api) {
 		items, err := s.Catalog.Progress(ctx, in.Body.Items)
 		return List[catalog.Progress]{items}, err
 	})
+
+	handle(a, operation("search", "GET /search", "Find an address, a MAC or a name, or part of one, in every namespace"),
+		func(ctx context.Context, in *struct {
+			Text string `query:"text"`
+		},
+		) (List[*catalog.Match], error) {
+			matches, err := s.Catalog.Search(ctx, in.Text)
+			return List[*catalog.Match]{matches}, err
+		})
 
 	handle(a, operation("list-kinds", "GET /kinds", "List the kinds of object"),
 		func(ctx context.Context, _ *struct{}) (List[catalog.Names], error) {
@@ -113,9 +133,10 @@ func (s *server) addKind(a api, kind catalog.Kind) {
 	}
 }
 
-// filesOf reads a body that is one file, or a multipart form of several.
-func filesOf(contentType string, body []byte) ([]manifest.File, error) {
-	mediaType, parameters, _ := mime.ParseMediaType(contentType)
+// files reads a body that is one file, or a multipart form of several.
+func (u Upload) files() ([]manifest.File, error) {
+	body := u.RawBody
+	mediaType, parameters, _ := mime.ParseMediaType(u.ContentType)
 	if mediaType != "multipart/form-data" {
 		return []manifest.File{{Name: "body", Content: body}}, nil
 	}

@@ -32,6 +32,7 @@ type approveHostInput struct {
 type approveHostsInput struct {
 	Body struct {
 		ipam.Selection
+		ipam.Pace
 		approval.Consent
 	}
 }
@@ -88,9 +89,8 @@ func (s *server) addHosts(a api) {
 		})
 
 	handle(a, operation("approve-hosts", "POST /fleet/approve", "Approve a review, or one of its groups"),
-		func(ctx context.Context, in *approveHostsInput) (List[*ipam.Decision], error) {
-			decisions, err := s.IPAM.ApproveAll(ctx, in.Body.Selection, in.Body.Consent)
-			return List[*ipam.Decision]{decisions}, err
+		func(ctx context.Context, in *approveHostsInput) (*ipam.FleetDecision, error) {
+			return s.IPAM.ApproveAll(ctx, in.Body.Selection, in.Body.Consent, in.Body.Pace)
 		})
 }
 

@@ -77,9 +77,9 @@ type attemptKey struct{}
 
 func attemptOf(ctx context.Context) *attempt { return ctx.Value(attemptKey{}).(*attempt) }
 
-func nameAction(c *gin.Context, action, object string) {
+func noteSignIn(c *gin.Context, object string) {
 	current := attemptOf(c.Request.Context())
-	current.action, current.object = action, object
+	current.action, current.object = "sign-in", object
 }
 
 func noteRequest(c *gin.Context) {

@@ -67,6 +67,9 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addAudit(api)
 	s.addControlPlane(api)
 	s.addHosts(api)
+	s.addFleet(api)
+	s.addRollouts(api)
+	s.addAgents(api)
 	signedIn.GET(apiPrefix+"/openapi.json", s.viewersOnly, func(c *gin.Context) { c.JSON(http.StatusOK, api.huma.OpenAPI()) })
 	s.addEdgelet(signedIn.Group(edgeletPrefix))
 	return router, nil

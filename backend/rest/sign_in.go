@@ -76,7 +76,7 @@ func (s *server) turnAway(c *gin.Context, err error) {
 }
 
 func (s *server) signInWithLink(c *gin.Context) {
-	nameAction(c, "sign-in", "")
+	noteSignIn(c, "")
 	session, err := s.Auth.SignInWithLink(c.Request.Context(), c.Query("code"))
 	if err != nil {
 		s.turnAway(c, err)
@@ -102,9 +102,9 @@ func (s *server) signInWith(signIn func(context.Context, signInForm) (*auth.Sess
 			return
 		}
 		session, err := signIn(c.Request.Context(), form)
-		nameAction(c, "sign-in", "")
+		noteSignIn(c, "")
 		if wrong, ok := errors.AsType[*auth.WrongPassword](err); ok && wrong.Name != "" {
-			nameAction(c, "sign-in", "User "+wrong.Name)
+			noteSignIn(c, "User "+wrong.Name)
 		}
 		switch {
 		case err != nil:

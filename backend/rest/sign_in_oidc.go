@@ -50,7 +50,7 @@ func ownPage(path string) string {
 const longestCookie = 3800
 
 func (s *server) finishFlow(c *gin.Context) {
-	nameAction(c, "sign-in", "")
+	noteSignIn(c, "")
 	state := c.Query("state")
 	note := s.cookie(c, flowCookie(state))
 	if note != "" {

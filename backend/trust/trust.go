@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -27,6 +28,8 @@ func TLS(authorities string) (*tls.Config, error) {
 func Client(config *tls.Config, timeout time.Duration) *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = config
+	// Short, so that a client with several nodes soon tries the next.
+	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second}).DialContext
 	return &http.Client{
 		Transport: transport, Timeout: timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

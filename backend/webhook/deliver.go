@@ -45,7 +45,7 @@ func (s *Service) deliver(ctx context.Context, name string) (reconcile.Result, e
 	}
 	failure := s.send(ctx, hook.Spec, records)
 	if ctx.Err() != nil {
-		return reconcile.Done, nil
+		return reconcile.Done, ctx.Err()
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		current, err := store.Get[cursor](tx, name)

@@ -39,15 +39,11 @@ func (c *cli) apply() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var outcome applied
-		if outcome.Result, err = node.Apply(ctx, files, options); err != nil {
-			return err
+		result, err := node.Apply(ctx, files, options)
+		if noWait {
+			timeout = 0
 		}
-		c.showChanges(outcome.Result)
-		if !options.DryRun && !noWait && outcome.Approval == "" {
-			outcome.Progress, err = c.awaitReconciled(ctx, node, outcome.Changes, timeout)
-		}
-		return errors.Join(err, c.print(outcome, func() { c.showProgress(outcome.Progress) }))
+		return c.finishApply(ctx, node, result, err, timeout)
 	})
 	flags := cmd.Flags()
 	reasonFlag(cmd, &options.Reason)
@@ -56,8 +52,23 @@ func (c *cli) apply() *cobra.Command {
 	flags.BoolVar(&options.Force, "force", false, "save a document even if it equals the one last saved")
 	flags.StringVar(&options.Node, "node", "", "the `node` that is to run a ControlPlane")
 	flags.BoolVar(&noWait, "no-wait", false, "return as soon as the documents are stored")
-	flags.DurationVar(&timeout, "timeout", 15*time.Minute, "how long to wait")
+	flags.DurationVar(&timeout, "timeout", defaultWait, "how long to wait")
 	return cmd
+}
+
+const defaultWait = 15 * time.Minute
+
+// finishApply shows what was applied, and waits until it is reconciled unless timeout is 0.
+func (c *cli) finishApply(ctx context.Context, node *client.Client, result *catalog.Result, err error, timeout time.Duration) error {
+	if err != nil {
+		return err
+	}
+	c.showChanges(result)
+	outcome := applied{Result: result}
+	if !result.DryRun && result.Approval == "" && timeout > 0 {
+		outcome.Progress, err = c.awaitReconciled(ctx, node, result.Changes, timeout)
+	}
+	return errors.Join(err, c.print(outcome, func() { c.showProgress(outcome.Progress) }))
 }
 
 func (c *cli) showChanges(result *catalog.Result) {

@@ -17,7 +17,7 @@ import (
 
 func (c *cli) host() *cobra.Command {
 	return group("host", "Review and approve changes to hosts' networks; `holdfast get hosts` lists them",
-		c.hostDiff(), c.hostReview(), c.hostApprove(), c.hostFile(), c.hostHistory(), c.hostRollback(),
+		c.hostDiff(), c.hostReview(), c.hostApprove(), c.hostFile(), c.hostHistory(), c.hostRollback(), c.hostImport(), c.hostExport(),
 	)
 }
 

@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"math"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -88,27 +90,34 @@ func (c *cli) hostApprove() *cobra.Command {
 		hash    string
 		consent approval.Consent
 	)
+	var pace ipam.Pace
+	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use: "approve [NAME]", Short: "Approve a host's candidate, or a whole review or group", Args: takes("[NAME]"),
 		Long: `Approve a host's candidate, or with no NAME what ` + "`holdfast host review`" + ` shows.
 
 --hash says what you reviewed: the candidate, the review or one of its groups.
-If that has changed since, nothing is approved. Without it, the diff is shown and you are asked.`,
+If that has changed since, nothing is approved. Without it, the diff is shown and you are asked.
+When several of the hosts have agents, they apply their files in a rollout.`,
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
-		switch {
+		switch pace.TimeoutSeconds = int(math.Ceil(timeout.Seconds())); {
 		case hash == "" && (cmd.Flags().Changed("hash") || !c.forPeople()):
 			return usage(cmd, "give the hash of what you reviewed with --hash")
 		case len(args) == 0:
-			return c.approveHosts(ctx, node, scope, hash, consent)
-		case scope.allNamespaces || scope.selector != "":
-			return usage(cmd, "-A and -l select among many, so they do not go with a NAME")
+			return c.approveHosts(ctx, node, scope, hash, consent, pace)
+		case scope.allNamespaces || scope.selector != "" || pace != ipam.Pace{}:
+			return usage(cmd, "-A, -l and a rollout's flags are about many hosts, so they do not go with a NAME")
 		}
 		return c.approveHost(ctx, oneHost{node, scope.namespace, args[0]}, hash, consent)
 	})
 	scope.addFlags(cmd)
 	cmd.Flags().StringVar(&hash, "hash", "", "the `hash` of what you reviewed, or its first 12 characters")
 	consentFlags(cmd, &consent)
+	cmd.Flags().IntVar(&pace.Canary, "canary", 0, "how many `hosts` of each group must confirm before the rest start (default 1)")
+	cmd.Flags().IntVar(&pace.BatchSize, "batch-size", 0, "how many `hosts` go at a time after that (default 10)")
+	cmd.Flags().DurationVar(&timeout, "batch-timeout", 0, "how long a batch may take before the rollout stops (default 10m)")
+	cmd.Flags().BoolVar(&pace.AllAtOnce, "all-at-once", false, "start no rollout")
 	return cmd
 }
 
@@ -137,11 +146,12 @@ func (c *cli) approveHost(ctx context.Context, h oneHost, hash string, consent a
 type consented struct {
 	ipam.Selection
 	approval.Consent
+	ipam.Pace
 }
 
 // consentTo shows the review and asks, unless the hash says what was reviewed.
 func (c *cli) consentTo(ctx context.Context, node *client.Client, scope hostScope, hash string, consent approval.Consent) (consented, error) {
-	body := consented{scope.selection(), consent}
+	body := consented{Selection: scope.selection(), Consent: consent}
 	if body.Hash = hash; hash != "" {
 		return body, nil
 	}
@@ -158,18 +168,19 @@ func (c *cli) consentTo(ctx context.Context, node *client.Client, scope hostScop
 	return body, err
 }
 
-func (c *cli) approveHosts(ctx context.Context, node *client.Client, scope hostScope, hash string, consent approval.Consent) error {
+func (c *cli) approveHosts(ctx context.Context, node *client.Client, scope hostScope, hash string, consent approval.Consent, pace ipam.Pace) error {
 	body, err := c.consentTo(ctx, node, scope, hash, consent)
-	if err != nil {
+	if body.Pace = pace; err != nil {
 		return err
 	}
-	decisions, err := client.Call[client.List[ipam.Decision]](ctx, node, http.MethodPost, client.Path(nil, "fleet", "approve"), body)
-	if err != nil {
-		return err
-	}
-	return c.print(decisions, func() {
-		for _, decision := range decisions.Items {
-			c.showDecision(decision)
+	return request(ctx, c, node, http.MethodPost, client.Path(nil, "fleet", "approve"), body, func(decided ipam.FleetDecision) {
+		for _, decision := range decided.Items {
+			c.showDecision(*decision)
+		}
+		if r := decided.Rollout; r != nil {
+			c.say("Rollout %s takes it to %d agents; follow it with `holdfast rollout status %[1]s --wait`.", r.ID, r.Total())
+		} else if pace != (ipam.Pace{AllAtOnce: pace.AllAtOnce}) {
+			c.remark("warning: no rollout started: that takes the last approval, and two or more hosts with agents")
 		}
 	})
 }

@@ -19,7 +19,7 @@ func (c *cli) get() *cobra.Command {
 		Long: `List objects, or show one.
 
 KIND is singular or plural: controlplane, ipamhost, subnet, l2template,
-subnetpool, ipaddr, controller, plan, approval, node, event, user, token,
+subnetpool, ipaddr, rollout, controller, plan, approval, node, event, user, token,
 secret, policy or webhook.`,
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {

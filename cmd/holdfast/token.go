@@ -23,16 +23,25 @@ func (c *cli) token() *cobra.Command {
 
 func (c *cli) tokenCreate() *cobra.Command {
 	var wanted auth.NewToken
+	var host, namespace string
 	cmd := &cobra.Command{Use: "create [NAME]", Short: "Make a token, and print it this once; NAME says what it is for", Args: takes("[NAME]")}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if len(args) > 0 {
 			wanted.Name = args[0]
 		}
-		return request(ctx, c, node, http.MethodPost, client.Path(nil, "tokens"), wanted, c.showToken)
+		path := client.Path(nil, "tokens")
+		if host != "" {
+			path = client.Path(map[string]string{"namespace": namespace}, "ipamhosts", host, "tokens")
+		} else if namespace != "" {
+			return usage(cmd, "-n goes with --host")
+		}
+		return request(ctx, c, node, http.MethodPost, path, wanted, c.showToken)
 	})
 	cmd.Flags().StringVar(&wanted.Role, "role", "", "a `role` below the account's own")
 	cmd.Flags().StringVar(&wanted.Expires, "expires", "", "its `lifetime`, such as 12h or 30d, or for a script never (default 90d)")
 	cmd.Flags().StringVar(&wanted.For, "for", "", "the service `account` that it is for (default: you)")
+	cmd.Flags().StringVar(&host, "host", "", "make it good for this `host`'s agent alone, and last until it is revoked")
+	namespaceFlag(cmd, &namespace)
 	return cmd
 }
 

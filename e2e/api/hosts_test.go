@@ -120,3 +120,25 @@ func TestAHostThatCannotBeRenderedFailsTheApply(t *testing.T) {
 	assert.Equal(t, 7, node.Try("", "delete", "subnet", "lcm").Code)
 	assert.Equal(t, 7, node.Try("", "delete", "l2template", "bonded").Code)
 }
+
+func TestAFleetIsImportedExportedSearchedAndDrawnFrom(t *testing.T) {
+	t.Parallel()
+	node, sheet := startWithRack(t), harness.Root("examples", "hosts.csv")
+	node.Fails(2, "holdfast host import", "apply", "-f", sheet)
+	declined := node.Try("n\n", "host", "import", "-f", sheet)
+	declined.Expect(t, 7, "nothing was imported")
+	assert.Contains(t, declined.Stdout, "2 hosts would get a first file")
+	assert.Empty(t, node.Run("find", "web-"))
+
+	node.Feed("y\n", "host", "import", "-f", sheet)
+	assert.Contains(t, node.Run("host", "file", "web-2"), "10.0.1.57/24")
+	assert.Contains(t, node.Run("host", "export", "-l", "rack=r2"), "web-1,default,k8s-lcm,,,10.0.1.201/24,default/lcm,,rack=r2\n")
+	assert.NotRegexp(t, "created|updated", node.Apply(node.Run("host", "export", "-A", "-o", "yaml")))
+	assert.Regexp(t, `IpamHost +default +web-1 +holds 10.0.1.201`, node.Run("find", "10.0.1.201"))
+	assert.Equal(t, "10.0.1.35\n", node.Run("subnet", "allocate", "lcm", "--name", "printer"))
+
+	_, impact := node.Request(http.MethodPost, "/api/v1/fleet/impact", rackTemplate(t, "id: 102", "id: 202"))
+	assert.Contains(t, impact, `"default/web-2"]`)
+	_, file := node.Request(http.MethodGet, "/api/v1/ipamhosts/web-1/file?format=cloud-init", "")
+	assert.Equal(t, node.Run("host", "file", "web-1", "--cloud-init"), file)
+}

@@ -66,14 +66,14 @@ func (p *Provider) Browser() *http.Client {
 // SignIn opens a page that leads to the provider, and signs in there. It returns the last answer and its body.
 func (p *Provider) SignIn(browser *http.Client, page, login string) (*http.Response, string) {
 	p.t.Helper()
-	form, _ := p.read(browser.Get(page))                                                     //nolint:bodyclose // read closes it
-	return p.read(browser.PostForm(form.Request.URL.String(), url.Values{"login": {login}})) //nolint:bodyclose // read closes it
+	form, _ := p.read(browser.Get(page))
+	return p.read(browser.PostForm(form.Request.URL.String(), url.Values{"login": {login}}))
 }
 
 // ScriptToken gets a script one of the provider's own tokens.
 func (p *Provider) ScriptToken(script, audience, seconds string) string {
 	p.t.Helper()
-	_, body := p.read(p.Browser().PostForm(p.Issuer+"/token", url.Values{ //nolint:bodyclose // read closes it
+	_, body := p.read(p.Browser().PostForm(p.Issuer+"/token", url.Values{
 		"grant_type": {"client_credentials"}, "client_id": {script}, "client_secret": {script + "-secret"}, "resource": {"urn:" + audience + ":" + seconds},
 	}))
 	var answer map[string]any

@@ -580,6 +580,29 @@ func (ec *executionContext) fieldContext_Host_agent(_ context.Context, field gra
 	return fc, nil
 }
 
+func (ec *executionContext) _Host_rollout(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Host_rollout(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Rollout, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Host_rollout(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
+}
+
 func (ec *executionContext) _Host_manifest(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -784,6 +807,29 @@ func (ec *executionContext) _HostAgent_drift(ctx context.Context, field graphql.
 	)
 }
 func (ec *executionContext) fieldContext_HostAgent_drift(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "String")
+}
+
+func (ec *executionContext) _HostAgent_differences(ctx context.Context, field graphql.CollectedField, obj *ipam.Agent) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_HostAgent_differences(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Differences, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_HostAgent_differences(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "String")
 }
 
@@ -2607,6 +2653,11 @@ func (ec *executionContext) _Host(ctx context.Context, sel ast.SelectionSet, obj
 			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
+		case "rollout":
+			out.Values[i] = ec._Host_rollout(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "manifest":
 			out.Values[i] = ec._Host_manifest(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -2705,6 +2756,11 @@ func (ec *executionContext) _HostAgent(ctx context.Context, sel ast.SelectionSet
 			}
 		case "drift":
 			out.Values[i] = ec._HostAgent_drift(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "differences":
+			out.Values[i] = ec._HostAgent_differences(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -3594,6 +3650,7 @@ var (
 		"FAILED":            ipam.Failed,
 		"REJECTED":          ipam.Rejected,
 		"ROLLED_BACK":       ipam.RolledBack,
+		"SCHEDULED":         ipam.Scheduled,
 		"APPLYING":          ipam.Applying,
 		"REVERTED":          ipam.Reverted,
 	}
@@ -3604,6 +3661,7 @@ var (
 		ipam.Failed:           "FAILED",
 		ipam.Rejected:         "REJECTED",
 		ipam.RolledBack:       "ROLLED_BACK",
+		ipam.Scheduled:        "SCHEDULED",
 		ipam.Applying:         "APPLYING",
 		ipam.Reverted:         "REVERTED",
 	}

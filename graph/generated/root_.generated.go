@@ -30,6 +30,7 @@ type ResolverRoot interface {
 	Mutation() MutationResolver
 	Plan() PlanResolver
 	Query() QueryResolver
+	Rollout() RolloutResolver
 	Subscription() SubscriptionResolver
 	Token() TokenResolver
 	User() UserResolver
@@ -39,6 +40,15 @@ type DirectiveRoot struct {
 }
 
 type ComplexityRoot struct {
+	Allocation struct {
+		Address func(childComplexity int) int
+		CIDR    func(childComplexity int) int
+		Created func(childComplexity int) int
+		Gateway func(childComplexity int) int
+		IPaddr  func(childComplexity int) int
+		Subnet  func(childComplexity int) int
+	}
+
 	ApplyResult struct {
 		Approval func(childComplexity int) int
 		Changes  func(childComplexity int) int
@@ -191,6 +201,11 @@ type ComplexityRoot struct {
 		Verdict func(childComplexity int) int
 	}
 
+	FleetDecision struct {
+		Items   func(childComplexity int) int
+		Rollout func(childComplexity int) int
+	}
+
 	HeldAddress struct {
 		Address func(childComplexity int) int
 		Host    func(childComplexity int) int
@@ -217,6 +232,7 @@ type ComplexityRoot struct {
 		Name       func(childComplexity int) int
 		Namespace  func(childComplexity int) int
 		Phase      func(childComplexity int) int
+		Rollout    func(childComplexity int) int
 		Template   func(childComplexity int) int
 		UpdateMode func(childComplexity int) int
 		Warnings   func(childComplexity int) int
@@ -232,6 +248,7 @@ type ComplexityRoot struct {
 	HostAgent struct {
 		AppliedAt   func(childComplexity int) int
 		AppliedHash func(childComplexity int) int
+		Differences func(childComplexity int) int
 		Drift       func(childComplexity int) int
 		LastSeen    func(childComplexity int) int
 		Reverted    func(childComplexity int) int
@@ -266,6 +283,15 @@ type ComplexityRoot struct {
 		Risks func(childComplexity int) int
 	}
 
+	HostImpact struct {
+		Automatic func(childComplexity int) int
+		Created   func(childComplexity int) int
+		Failures  func(childComplexity int) int
+		Groups    func(childComplexity int) int
+		Subnets   func(childComplexity int) int
+		Warnings  func(childComplexity int) int
+	}
+
 	HostNic struct {
 		MAC     func(childComplexity int) int
 		Name    func(childComplexity int) int
@@ -276,6 +302,11 @@ type ComplexityRoot struct {
 		Nodes      func(childComplexity int) int
 		PageInfo   func(childComplexity int) int
 		TotalCount func(childComplexity int) int
+	}
+
+	HostRemark struct {
+		Host    func(childComplexity int) int
+		Message func(childComplexity int) int
 	}
 
 	HostReview struct {
@@ -321,6 +352,13 @@ type ComplexityRoot struct {
 		Value func(childComplexity int) int
 	}
 
+	Match struct {
+		Detail    func(childComplexity int) int
+		Kind      func(childComplexity int) int
+		Name      func(childComplexity int) int
+		Namespace func(childComplexity int) int
+	}
+
 	Move struct {
 		Effect  func(childComplexity int) int
 		Kind    func(childComplexity int) int
@@ -329,29 +367,35 @@ type ComplexityRoot struct {
 	}
 
 	Mutation struct {
-		AbortPlan    func(childComplexity int, id string) int
-		AddUser      func(childComplexity int, name string, role identity.Role, password string, service bool) int
-		AdoptPlan    func(childComplexity int, id string, site string) int
-		Apply        func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
-		Approve      func(childComplexity int, id string, acceptRisk bool, comment string) int
-		ApproveHost  func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
-		ApproveHosts func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string) int
-		Comment      func(childComplexity int, id string, text string) int
-		CreateToken  func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
-		Delete       func(childComplexity int, object catalog.Ref, reason string) int
-		DeleteSecret func(childComplexity int, name string) int
-		FailOverPlan func(childComplexity int, id string, site string) int
-		FenceSite    func(childComplexity int, id string, site string) int
-		Reject       func(childComplexity int, id string, comment string) int
-		RevokeToken  func(childComplexity int, id string) int
-		RollBackHost func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
-		RotateKey    func(childComplexity int) int
-		SetDisabled  func(childComplexity int, name string, disabled bool) int
-		SetPassword  func(childComplexity int, name string, current string, password string) int
-		SetRole      func(childComplexity int, name string, role identity.Role) int
-		SetSecret    func(childComplexity int, name string, value string) int
-		TestWebhook  func(childComplexity int, name string) int
-		Withdraw     func(childComplexity int, id string, comment string) int
+		AbortPlan        func(childComplexity int, id string) int
+		AddUser          func(childComplexity int, name string, role identity.Role, password string, service bool) int
+		AdoptPlan        func(childComplexity int, id string, site string) int
+		AllocateAddress  func(childComplexity int, namespace string, subnet string, name string, description string) int
+		Apply            func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
+		Approve          func(childComplexity int, id string, acceptRisk bool, comment string) int
+		ApproveHost      func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
+		ApproveHosts     func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) int
+		CancelRollout    func(childComplexity int, id string) int
+		Comment          func(childComplexity int, id string, text string) int
+		CreateAgentToken func(childComplexity int, namespace string, name string, expires string) int
+		CreateToken      func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
+		Delete           func(childComplexity int, object catalog.Ref, reason string) int
+		DeleteSecret     func(childComplexity int, name string) int
+		FailOverPlan     func(childComplexity int, id string, site string) int
+		FenceSite        func(childComplexity int, id string, site string) int
+		ImportHosts      func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
+		PauseRollout     func(childComplexity int, id string) int
+		Reject           func(childComplexity int, id string, comment string) int
+		ResumeRollout    func(childComplexity int, id string) int
+		RevokeToken      func(childComplexity int, id string) int
+		RollBackHost     func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
+		RotateKey        func(childComplexity int) int
+		SetDisabled      func(childComplexity int, name string, disabled bool) int
+		SetPassword      func(childComplexity int, name string, current string, password string) int
+		SetRole          func(childComplexity int, name string, role identity.Role) int
+		SetSecret        func(childComplexity int, name string, value string) int
+		TestWebhook      func(childComplexity int, name string) int
+		Withdraw         func(childComplexity int, id string, comment string) int
 	}
 
 	Node struct {
@@ -443,9 +487,11 @@ type ComplexityRoot struct {
 		ControlPlanes   func(childComplexity int) int
 		Controller      func(childComplexity int, id string) int
 		Controllers     func(childComplexity int) int
+		ExportHosts     func(childComplexity int, filter *ipam.HostFilter, format string) int
 		Host            func(childComplexity int, namespace string, name string) int
 		HostCounts      func(childComplexity int) int
 		HostHistory     func(childComplexity int, namespace string, name string) int
+		HostImpact      func(childComplexity int, files []*model.FileInput) int
 		HostReview      func(childComplexity int, namespace string, selector string) int
 		Hosts           func(childComplexity int, filter *ipam.HostFilter, first int, after *string) int
 		L2Templates     func(childComplexity int, namespace string) int
@@ -455,6 +501,9 @@ type ComplexityRoot struct {
 		Plans           func(childComplexity int) int
 		Policy          func(childComplexity int) int
 		Progress        func(childComplexity int, objects []*catalog.Ref) int
+		Rollout         func(childComplexity int, id string) int
+		Rollouts        func(childComplexity int) int
+		Search          func(childComplexity int, text string) int
 		Secrets         func(childComplexity int) int
 		Subnet          func(childComplexity int, namespace string, name string) int
 		SubnetAddresses func(childComplexity int, namespace string, name string, first int, after *string) int
@@ -466,12 +515,47 @@ type ComplexityRoot struct {
 		Webhooks        func(childComplexity int) int
 	}
 
+	Rollout struct {
+		Batch          func(childComplexity int) int
+		BatchSize      func(childComplexity int) int
+		Canary         func(childComplexity int) int
+		Changes        func(childComplexity int) int
+		Count          func(childComplexity int, state ipam.StepState) int
+		ID             func(childComplexity int) int
+		Message        func(childComplexity int) int
+		StartedAt      func(childComplexity int) int
+		StartedBy      func(childComplexity int) int
+		State          func(childComplexity int) int
+		Steps          func(childComplexity int, first int, after *string) int
+		TimeoutSeconds func(childComplexity int) int
+		Total          func(childComplexity int) int
+	}
+
+	RolloutChange struct {
+		Diff  func(childComplexity int) int
+		Hosts func(childComplexity int) int
+		Risks func(childComplexity int) int
+	}
+
 	Secret struct {
 		Keys  func(childComplexity int) int
 		Name  func(childComplexity int) int
 		Node  func(childComplexity int) int
 		SetAt func(childComplexity int) int
 		SetBy func(childComplexity int) int
+	}
+
+	Step struct {
+		Batch   func(childComplexity int) int
+		Change  func(childComplexity int) int
+		Host    func(childComplexity int) int
+		Message func(childComplexity int) int
+		State   func(childComplexity int) int
+	}
+
+	StepPage struct {
+		Nodes    func(childComplexity int) int
+		PageInfo func(childComplexity int) int
 	}
 
 	Subnet struct {
@@ -500,6 +584,12 @@ type ComplexityRoot struct {
 		Name        func(childComplexity int) int
 		Namespace   func(childComplexity int) int
 		Subnets     func(childComplexity int) int
+	}
+
+	SubnetRoom struct {
+		Allocatable func(childComplexity int) int
+		Capacity    func(childComplexity int) int
+		Subnet      func(childComplexity int) int
 	}
 
 	Subscription struct {
@@ -554,6 +644,43 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 	ec := newExecutionContext(nil, e, nil)
 	_ = ec
 	switch typeName + "." + field {
+
+	case "Allocation.address":
+		if e.ComplexityRoot.Allocation.Address == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Allocation.Address(childComplexity), true
+	case "Allocation.cidr":
+		if e.ComplexityRoot.Allocation.CIDR == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Allocation.CIDR(childComplexity), true
+	case "Allocation.created":
+		if e.ComplexityRoot.Allocation.Created == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Allocation.Created(childComplexity), true
+	case "Allocation.gateway":
+		if e.ComplexityRoot.Allocation.Gateway == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Allocation.Gateway(childComplexity), true
+	case "Allocation.ipaddr":
+		if e.ComplexityRoot.Allocation.IPaddr == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Allocation.IPaddr(childComplexity), true
+	case "Allocation.subnet":
+		if e.ComplexityRoot.Allocation.Subnet == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Allocation.Subnet(childComplexity), true
 
 	case "ApplyResult.approval":
 		if e.ComplexityRoot.ApplyResult.Approval == nil {
@@ -1212,6 +1339,19 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Decision.Verdict(childComplexity), true
 
+	case "FleetDecision.hosts":
+		if e.ComplexityRoot.FleetDecision.Items == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FleetDecision.Items(childComplexity), true
+	case "FleetDecision.rollout":
+		if e.ComplexityRoot.FleetDecision.Rollout == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FleetDecision.Rollout(childComplexity), true
+
 	case "HeldAddress.address":
 		if e.ComplexityRoot.HeldAddress.Address == nil {
 			break
@@ -1328,6 +1468,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Host.Phase(childComplexity), true
+	case "Host.rollout":
+		if e.ComplexityRoot.Host.Rollout == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Rollout(childComplexity), true
 	case "Host.template":
 		if e.ComplexityRoot.Host.Template == nil {
 			break
@@ -1384,6 +1530,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.HostAgent.AppliedHash(childComplexity), true
+	case "HostAgent.differences":
+		if e.ComplexityRoot.HostAgent.Differences == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostAgent.Differences(childComplexity), true
 	case "HostAgent.drift":
 		if e.ComplexityRoot.HostAgent.Drift == nil {
 			break
@@ -1509,6 +1661,43 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.HostGroup.Risks(childComplexity), true
 
+	case "HostImpact.automatic":
+		if e.ComplexityRoot.HostImpact.Automatic == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostImpact.Automatic(childComplexity), true
+	case "HostImpact.created":
+		if e.ComplexityRoot.HostImpact.Created == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostImpact.Created(childComplexity), true
+	case "HostImpact.failures":
+		if e.ComplexityRoot.HostImpact.Failures == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostImpact.Failures(childComplexity), true
+	case "HostImpact.groups":
+		if e.ComplexityRoot.HostImpact.Groups == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostImpact.Groups(childComplexity), true
+	case "HostImpact.subnets":
+		if e.ComplexityRoot.HostImpact.Subnets == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostImpact.Subnets(childComplexity), true
+	case "HostImpact.warnings":
+		if e.ComplexityRoot.HostImpact.Warnings == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostImpact.Warnings(childComplexity), true
+
 	case "HostNic.mac":
 		if e.ComplexityRoot.HostNic.MAC == nil {
 			break
@@ -1546,6 +1735,19 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.HostPage.TotalCount(childComplexity), true
+
+	case "HostRemark.host":
+		if e.ComplexityRoot.HostRemark.Host == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRemark.Host(childComplexity), true
+	case "HostRemark.message":
+		if e.ComplexityRoot.HostRemark.Message == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostRemark.Message(childComplexity), true
 
 	case "HostReview.groups":
 		if e.ComplexityRoot.HostReview.Groups == nil {
@@ -1703,6 +1905,31 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Label.Value(childComplexity), true
 
+	case "Match.detail":
+		if e.ComplexityRoot.Match.Detail == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Match.Detail(childComplexity), true
+	case "Match.kind":
+		if e.ComplexityRoot.Match.Kind == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Match.Kind(childComplexity), true
+	case "Match.name":
+		if e.ComplexityRoot.Match.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Match.Name(childComplexity), true
+	case "Match.namespace":
+		if e.ComplexityRoot.Match.Namespace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Match.Namespace(childComplexity), true
+
 	case "Move.effect":
 		if e.ComplexityRoot.Move.Effect == nil {
 			break
@@ -1761,6 +1988,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.AdoptPlan(childComplexity, args["id"].(string), args["site"].(string)), true
+	case "Mutation.allocateAddress":
+		if e.ComplexityRoot.Mutation.AllocateAddress == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_allocateAddress_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.AllocateAddress(childComplexity, args["namespace"].(string), args["subnet"].(string), args["name"].(string), args["description"].(string)), true
 	case "Mutation.apply":
 		if e.ComplexityRoot.Mutation.Apply == nil {
 			break
@@ -1804,7 +2042,18 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.ApproveHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string)), true
+		return e.ComplexityRoot.Mutation.ApproveHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string), args["pace"].(*ipam.Pace)), true
+	case "Mutation.cancelRollout":
+		if e.ComplexityRoot.Mutation.CancelRollout == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_cancelRollout_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.CancelRollout(childComplexity, args["id"].(string)), true
 	case "Mutation.comment":
 		if e.ComplexityRoot.Mutation.Comment == nil {
 			break
@@ -1816,6 +2065,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Comment(childComplexity, args["id"].(string), args["text"].(string)), true
+	case "Mutation.createAgentToken":
+		if e.ComplexityRoot.Mutation.CreateAgentToken == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_createAgentToken_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.CreateAgentToken(childComplexity, args["namespace"].(string), args["name"].(string), args["expires"].(string)), true
 	case "Mutation.createToken":
 		if e.ComplexityRoot.Mutation.CreateToken == nil {
 			break
@@ -1871,6 +2131,28 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.FenceSite(childComplexity, args["id"].(string), args["site"].(string)), true
+	case "Mutation.importHosts":
+		if e.ComplexityRoot.Mutation.ImportHosts == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_importHosts_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ImportHosts(childComplexity, args["file"].(model.FileInput), args["namespace"].(string), args["dryRun"].(bool), args["reason"].(string)), true
+	case "Mutation.pauseRollout":
+		if e.ComplexityRoot.Mutation.PauseRollout == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_pauseRollout_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.PauseRollout(childComplexity, args["id"].(string)), true
 	case "Mutation.reject":
 		if e.ComplexityRoot.Mutation.Reject == nil {
 			break
@@ -1882,6 +2164,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Reject(childComplexity, args["id"].(string), args["comment"].(string)), true
+	case "Mutation.resumeRollout":
+		if e.ComplexityRoot.Mutation.ResumeRollout == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_resumeRollout_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ResumeRollout(childComplexity, args["id"].(string)), true
 	case "Mutation.revokeToken":
 		if e.ComplexityRoot.Mutation.RevokeToken == nil {
 			break
@@ -2399,6 +2692,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Controllers(childComplexity), true
+	case "Query.exportHosts":
+		if e.ComplexityRoot.Query.ExportHosts == nil {
+			break
+		}
+
+		args, err := ec.field_Query_exportHosts_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.ExportHosts(childComplexity, args["filter"].(*ipam.HostFilter), args["format"].(string)), true
 	case "Query.host":
 		if e.ComplexityRoot.Query.Host == nil {
 			break
@@ -2427,6 +2731,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.HostHistory(childComplexity, args["namespace"].(string), args["name"].(string)), true
+	case "Query.hostImpact":
+		if e.ComplexityRoot.Query.HostImpact == nil {
+			break
+		}
+
+		args, err := ec.field_Query_hostImpact_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.HostImpact(childComplexity, args["files"].([]*model.FileInput)), true
 	case "Query.hostReview":
 		if e.ComplexityRoot.Query.HostReview == nil {
 			break
@@ -2507,6 +2822,34 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Progress(childComplexity, args["objects"].([]*catalog.Ref)), true
+	case "Query.rollout":
+		if e.ComplexityRoot.Query.Rollout == nil {
+			break
+		}
+
+		args, err := ec.field_Query_rollout_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Rollout(childComplexity, args["id"].(string)), true
+	case "Query.rollouts":
+		if e.ComplexityRoot.Query.Rollouts == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Rollouts(childComplexity), true
+	case "Query.search":
+		if e.ComplexityRoot.Query.Search == nil {
+			break
+		}
+
+		args, err := ec.field_Query_search_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Search(childComplexity, args["text"].(string)), true
 	case "Query.secrets":
 		if e.ComplexityRoot.Query.Secrets == nil {
 			break
@@ -2587,6 +2930,114 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Query.Webhooks(childComplexity), true
 
+	case "Rollout.batch":
+		if e.ComplexityRoot.Rollout.Batch == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.Batch(childComplexity), true
+	case "Rollout.batchSize":
+		if e.ComplexityRoot.Rollout.BatchSize == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.BatchSize(childComplexity), true
+	case "Rollout.canary":
+		if e.ComplexityRoot.Rollout.Canary == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.Canary(childComplexity), true
+	case "Rollout.changes":
+		if e.ComplexityRoot.Rollout.Changes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.Changes(childComplexity), true
+	case "Rollout.count":
+		if e.ComplexityRoot.Rollout.Count == nil {
+			break
+		}
+
+		args, err := ec.field_Rollout_count_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Rollout.Count(childComplexity, args["state"].(ipam.StepState)), true
+	case "Rollout.id":
+		if e.ComplexityRoot.Rollout.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.ID(childComplexity), true
+	case "Rollout.message":
+		if e.ComplexityRoot.Rollout.Message == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.Message(childComplexity), true
+	case "Rollout.startedAt":
+		if e.ComplexityRoot.Rollout.StartedAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.StartedAt(childComplexity), true
+	case "Rollout.startedBy":
+		if e.ComplexityRoot.Rollout.StartedBy == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.StartedBy(childComplexity), true
+	case "Rollout.state":
+		if e.ComplexityRoot.Rollout.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.State(childComplexity), true
+	case "Rollout.steps":
+		if e.ComplexityRoot.Rollout.Steps == nil {
+			break
+		}
+
+		args, err := ec.field_Rollout_steps_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Rollout.Steps(childComplexity, args["first"].(int), args["after"].(*string)), true
+	case "Rollout.timeoutSeconds":
+		if e.ComplexityRoot.Rollout.TimeoutSeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.TimeoutSeconds(childComplexity), true
+	case "Rollout.total":
+		if e.ComplexityRoot.Rollout.Total == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rollout.Total(childComplexity), true
+
+	case "RolloutChange.diff":
+		if e.ComplexityRoot.RolloutChange.Diff == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RolloutChange.Diff(childComplexity), true
+	case "RolloutChange.hosts":
+		if e.ComplexityRoot.RolloutChange.Hosts == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RolloutChange.Hosts(childComplexity), true
+	case "RolloutChange.risks":
+		if e.ComplexityRoot.RolloutChange.Risks == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RolloutChange.Risks(childComplexity), true
+
 	case "Secret.keys":
 		if e.ComplexityRoot.Secret.Keys == nil {
 			break
@@ -2617,6 +3068,50 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Secret.SetBy(childComplexity), true
+
+	case "Step.batch":
+		if e.ComplexityRoot.Step.Batch == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Step.Batch(childComplexity), true
+	case "Step.change":
+		if e.ComplexityRoot.Step.Change == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Step.Change(childComplexity), true
+	case "Step.host":
+		if e.ComplexityRoot.Step.Host == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Step.Host(childComplexity), true
+	case "Step.message":
+		if e.ComplexityRoot.Step.Message == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Step.Message(childComplexity), true
+	case "Step.state":
+		if e.ComplexityRoot.Step.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Step.State(childComplexity), true
+
+	case "StepPage.nodes":
+		if e.ComplexityRoot.StepPage.Nodes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.StepPage.Nodes(childComplexity), true
+	case "StepPage.pageInfo":
+		if e.ComplexityRoot.StepPage.PageInfo == nil {
+			break
+		}
+
+		return e.ComplexityRoot.StepPage.PageInfo(childComplexity), true
 
 	case "Subnet.allocatable":
 		if e.ComplexityRoot.Subnet.Allocatable == nil {
@@ -2751,6 +3246,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.SubnetPool.Subnets(childComplexity), true
+
+	case "SubnetRoom.allocatable":
+		if e.ComplexityRoot.SubnetRoom.Allocatable == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetRoom.Allocatable(childComplexity), true
+	case "SubnetRoom.capacity":
+		if e.ComplexityRoot.SubnetRoom.Capacity == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetRoom.Capacity(childComplexity), true
+	case "SubnetRoom.subnet":
+		if e.ComplexityRoot.SubnetRoom.Subnet == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SubnetRoom.Subnet(childComplexity), true
 
 	case "Subscription.changes":
 		if e.ComplexityRoot.Subscription.Changes == nil {
@@ -2908,6 +3422,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 			graphql.NewInputUnmarshaler("FileInput", ec.unmarshalInputFileInput),
 			graphql.NewInputUnmarshaler("HostFilter", ec.unmarshalInputHostFilter),
 			graphql.NewInputUnmarshaler("ObjectInput", ec.unmarshalInputObjectInput),
+			graphql.NewInputUnmarshaler("Pace", ec.unmarshalInputPace),
 		)
 	}
 	first := true
@@ -3285,6 +3800,8 @@ type AuditVerdict @goModel(model: "holdfast/backend/audit.Verdict") {
 	{Name: "../catalog.graphqls", Input: `extend type Query {
   "How far the objects of an apply have come. It may list others that they affect."
   progress(objects: [ObjectInput!]!): [Progress!]!
+  "Finds an address, a MAC or a name, or part of one, in every namespace."
+  search(text: String!): [Match!]!
 }
 
 type Mutation {
@@ -3378,6 +3895,15 @@ enum ProgressPhase @goModel(model: "holdfast/backend/catalog.Phase") {
   READY @goEnum(value: "holdfast/backend/catalog.Ready")
   AWAITING_APPROVAL @goEnum(value: "holdfast/backend/catalog.AwaitingApproval")
   FAILED @goEnum(value: "holdfast/backend/catalog.Failed")
+}
+
+"An object that a search found."
+type Match @goModel(model: "holdfast/backend/catalog.Match") {
+  kind: String!
+  namespace: String!
+  name: String!
+  "What of it matched."
+  detail: String!
 }
 `, BuiltIn: false},
 	{Name: "../controlplane.graphqls", Input: `extend type Query {
@@ -3644,6 +4170,173 @@ type Capability @goModel(model: "holdfast/backend/failover.CapabilityView") {
   class: String!
 }
 `, BuiltIn: false},
+	{Name: "../fleet.graphqls", Input: `extend type Query {
+  "What applying the files would do to hosts and Subnets. It stores nothing. For operators."
+  hostImpact(files: [FileInput!]!): HostImpact!
+  "The selected hosts with their addresses, as ` + "`" + `csv` + "`" + ` or ` + "`" + `yaml` + "`" + `."
+  exportHosts(filter: HostFilter, format: String! = "csv"): String!
+  "The 100 newest rollouts, newest first."
+  rollouts: [Rollout!]!
+  rollout(id: ID!): Rollout
+}
+
+extend type Mutation {
+  "Takes in hosts, NICs and their present addresses from CSV, all or none."
+  importHosts(
+    file: FileInput!
+    "Of the hosts whose rows name none."
+    namespace: String! = "default"
+    dryRun: Boolean! = false
+    reason: String! = ""
+  ): ApplyResult!
+  "Reserves a Subnet's lowest free address, until its IPaddr is deleted."
+  allocateAddress(
+    namespace: String! = "default"
+    subnet: String!
+    "The IPaddr's. Asking again with the same name gives the same address."
+    name: String! = ""
+    description: String! = ""
+  ): Allocation!
+  "Makes a token that is good for one host's agent alone. The host need not exist yet."
+  createAgentToken(namespace: String! = "default", name: String!, expires: String! = ""): IssuedToken!
+
+  "Lets no further host start."
+  pauseRollout(id: ID!): Rollout!
+  "Goes on after a pause, or past the hosts that stopped it."
+  resumeRollout(id: ID!): Rollout!
+  "Ends a rollout. Each host that is not running its new file gets back the one that it runs."
+  cancelRollout(id: ID!): Rollout!
+}
+
+"What an apply would do to hosts and Subnets."
+type HostImpact @goModel(model: "holdfast/backend/ipam.Impact") {
+  "The hosts that would get their first file."
+  created: [String!]!
+  "Those whose file would change."
+  groups: [HostGroup!]!
+  "Those among them that would not wait for approval."
+  automatic: [String!]!
+  failures: [HostRemark!]!
+  warnings: [HostRemark!]!
+  subnets: [SubnetRoom!]!
+}
+
+"Something to know about a host."
+type HostRemark @goModel(model: "holdfast/backend/ipam.Remark") {
+  host: String!
+  message: String!
+}
+
+"What would be left in a Subnet."
+type SubnetRoom @goModel(model: "holdfast/backend/ipam.Room") {
+  subnet: String!
+  capacity: Float!
+  allocatable: Float!
+}
+
+"An address, and the IPaddr that holds it."
+type Allocation @goModel(model: "holdfast/backend/ipam.Allocation") {
+  address: String!
+  cidr: String!
+  gateway: String!
+  subnet: String!
+  ipaddr: String!
+  "False when an IPaddr of that name had the address already."
+  created: Boolean!
+}
+
+"How fast approved files go to hosts' agents. 0 is the default."
+input Pace @goModel(model: "holdfast/backend/ipam.Pace") {
+  "How many hosts of each group must confirm before the rest start. By default 1."
+  canary: Int! = 0
+  "How many go at a time after that. By default 10."
+  batchSize: Int! = 0
+  "How long a batch may take. By default 600."
+  timeoutSeconds: Int! = 0
+  "Start no rollout: every agent applies its file when it next asks."
+  allAtOnce: Boolean! = false
+}
+
+"What an approval of many hosts did."
+type FleetDecision @goModel(model: "holdfast/backend/ipam.FleetDecision") {
+  hosts: [HostDecision!]! @goField(name: "Items")
+  "Set if two or more of the hosts have agents."
+  rollout: Rollout
+}
+
+"Paces the agents of hosts whose files were approved together."
+type Rollout @goModel(model: "holdfast/backend/ipam.Rollout") {
+  id: ID!
+  state: RolloutState!
+  "Why it stopped, or empty."
+  message: String!
+  canary: Int!
+  batchSize: Int!
+  timeoutSeconds: Int!
+  "The number of its latest batch."
+  batch: Int!
+  startedBy: String!
+  startedAt: Time!
+  "One for each group of like hosts."
+  changes: [RolloutChange!]!
+  "How many hosts it began with."
+  total: Int!
+  "How many of them are in a state."
+  count(state: StepState!): Int!
+  "Its hosts, in their order."
+  steps(first: Int! = 50, after: String): StepPage! @goField(forceResolver: true)
+}
+
+"Where a rollout stands."
+enum RolloutState @goModel(model: "holdfast/backend/ipam.RolloutState") {
+  RUNNING @goEnum(value: "holdfast/backend/ipam.RolloutRunning")
+  "By a person."
+  PAUSED @goEnum(value: "holdfast/backend/ipam.RolloutPaused")
+  "By a host that went back, or did not confirm in time."
+  STOPPED @goEnum(value: "holdfast/backend/ipam.RolloutStopped")
+  DONE @goEnum(value: "holdfast/backend/ipam.RolloutDone")
+  CANCELED @goEnum(value: "holdfast/backend/ipam.RolloutCanceled")
+}
+
+"What a rollout does to one group of hosts."
+type RolloutChange @goModel(model: "holdfast/backend/ipam.Change") {
+  "How many it has."
+  hosts: Int!
+  "The first one's diff."
+  diff: String!
+  risks: [String!]!
+}
+
+"A page of a rollout's hosts."
+type StepPage {
+  nodes: [Step!]!
+  pageInfo: PageInfo!
+}
+
+"One host of a rollout."
+type Step @goModel(model: "holdfast/backend/ipam.Step") {
+  "namespace/name"
+  host: String!
+  "Its place in the rollout's ` + "`" + `changes` + "`" + `, from 0."
+  change: Int!
+  "0 while it waits."
+  batch: Int!
+  state: StepState!
+  message: String!
+}
+
+"How far one host of a rollout has come."
+enum StepState @goModel(model: "holdfast/backend/ipam.StepState") {
+  WAITING @goEnum(value: "holdfast/backend/ipam.StepWaiting")
+  APPLYING @goEnum(value: "holdfast/backend/ipam.StepApplying")
+  APPLIED @goEnum(value: "holdfast/backend/ipam.StepApplied")
+  REVERTED @goEnum(value: "holdfast/backend/ipam.StepReverted")
+  "Its agent did not confirm in time."
+  SILENT @goEnum(value: "holdfast/backend/ipam.StepSilent")
+  "It was deleted, got another file or was changed by hand, or the rollout was canceled."
+  LEFT @goEnum(value: "holdfast/backend/ipam.StepLeft")
+}
+`, BuiltIn: false},
 	{Name: "../ipam.graphqls", Input: `extend type Query {
   "Hosts, by namespace and name."
   hosts(filter: HostFilter, first: Int! = 50, after: String): HostPage!
@@ -3687,7 +4380,8 @@ extend type Mutation {
     hash: String!
     acceptRisk: Boolean! = false
     comment: String! = ""
-  ): [HostDecision!]!
+    pace: Pace
+  ): FleetDecision!
 
   "Makes an earlier file effective again. It counts as the caller's approval."
   rollBackHost(
@@ -3733,6 +4427,8 @@ enum HostPhase @goModel(model: "holdfast/backend/ipam.Phase") {
   REJECTED @goEnum(value: "holdfast/backend/ipam.Rejected")
   "An earlier file is effective in place of its candidate."
   ROLLED_BACK @goEnum(value: "holdfast/backend/ipam.RolledBack")
+  "Its file is approved, and waits for its batch of a rollout."
+  SCHEDULED @goEnum(value: "holdfast/backend/ipam.Scheduled")
   "Its agent has not confirmed the effective file yet."
   APPLYING @goEnum(value: "holdfast/backend/ipam.Applying")
   "Its agent tried the effective file, and went back to the one before."
@@ -3764,6 +4460,8 @@ type Host @goModel(model: "holdfast/backend/ipam.Host") {
   candidate: HostCandidate
   "Null until an agent has reported."
   agent: HostAgent
+  "The id of the rollout that paces its agent, or empty."
+  rollout: String!
   "The document, as YAML to edit and apply."
   manifest: String!
 }
@@ -3828,6 +4526,8 @@ type HostAgent @goModel(model: "holdfast/backend/ipam.Agent") {
   lastSeen: Time
   "A unified diff from the effective file to what is in /etc/netplan, when that is not Holdfast's."
   drift: String!
+  "How its NICs and addresses differ from what Holdfast has, each a sentence."
+  differences: [String!]!
   "Why it went back from the effective file, if it did."
   reverted: String!
 }
@@ -4000,6 +4700,24 @@ var parsedSchema = gqlparser.MustLoadSchema(sources...)
 // childFields_* functions provide shared child field context lookups.
 // Each function is generated once per unique object type, deduplicating the
 // switch statements that were previously inlined in every fieldContext_* function.
+
+func (ec *executionContext) childFields_Allocation(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "address":
+		return ec.fieldContext_Allocation_address(ctx, field)
+	case "cidr":
+		return ec.fieldContext_Allocation_cidr(ctx, field)
+	case "gateway":
+		return ec.fieldContext_Allocation_gateway(ctx, field)
+	case "subnet":
+		return ec.fieldContext_Allocation_subnet(ctx, field)
+	case "ipaddr":
+		return ec.fieldContext_Allocation_ipaddr(ctx, field)
+	case "created":
+		return ec.fieldContext_Allocation_created(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Allocation", field.Name)
+}
 
 func (ec *executionContext) childFields_ApplyResult(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
@@ -4305,6 +5023,16 @@ func (ec *executionContext) childFields_Decision(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Decision", field.Name)
 }
 
+func (ec *executionContext) childFields_FleetDecision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "hosts":
+		return ec.fieldContext_FleetDecision_hosts(ctx, field)
+	case "rollout":
+		return ec.fieldContext_FleetDecision_rollout(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type FleetDecision", field.Name)
+}
+
 func (ec *executionContext) childFields_HeldAddress(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "address":
@@ -4361,6 +5089,8 @@ func (ec *executionContext) childFields_Host(ctx context.Context, field graphql.
 		return ec.fieldContext_Host_candidate(ctx, field)
 	case "agent":
 		return ec.fieldContext_Host_agent(ctx, field)
+	case "rollout":
+		return ec.fieldContext_Host_rollout(ctx, field)
 	case "manifest":
 		return ec.fieldContext_Host_manifest(ctx, field)
 	}
@@ -4391,6 +5121,8 @@ func (ec *executionContext) childFields_HostAgent(ctx context.Context, field gra
 		return ec.fieldContext_HostAgent_lastSeen(ctx, field)
 	case "drift":
 		return ec.fieldContext_HostAgent_drift(ctx, field)
+	case "differences":
+		return ec.fieldContext_HostAgent_differences(ctx, field)
 	case "reverted":
 		return ec.fieldContext_HostAgent_reverted(ctx, field)
 	}
@@ -4455,6 +5187,24 @@ func (ec *executionContext) childFields_HostGroup(ctx context.Context, field gra
 	return nil, fmt.Errorf("no field named %q was found under type HostGroup", field.Name)
 }
 
+func (ec *executionContext) childFields_HostImpact(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "created":
+		return ec.fieldContext_HostImpact_created(ctx, field)
+	case "groups":
+		return ec.fieldContext_HostImpact_groups(ctx, field)
+	case "automatic":
+		return ec.fieldContext_HostImpact_automatic(ctx, field)
+	case "failures":
+		return ec.fieldContext_HostImpact_failures(ctx, field)
+	case "warnings":
+		return ec.fieldContext_HostImpact_warnings(ctx, field)
+	case "subnets":
+		return ec.fieldContext_HostImpact_subnets(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostImpact", field.Name)
+}
+
 func (ec *executionContext) childFields_HostNic(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "name":
@@ -4477,6 +5227,16 @@ func (ec *executionContext) childFields_HostPage(ctx context.Context, field grap
 		return ec.fieldContext_HostPage_pageInfo(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type HostPage", field.Name)
+}
+
+func (ec *executionContext) childFields_HostRemark(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "host":
+		return ec.fieldContext_HostRemark_host(ctx, field)
+	case "message":
+		return ec.fieldContext_HostRemark_message(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type HostRemark", field.Name)
 }
 
 func (ec *executionContext) childFields_HostReview(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -4563,6 +5323,20 @@ func (ec *executionContext) childFields_Label(ctx context.Context, field graphql
 		return ec.fieldContext_Label_value(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Label", field.Name)
+}
+
+func (ec *executionContext) childFields_Match(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "kind":
+		return ec.fieldContext_Match_kind(ctx, field)
+	case "namespace":
+		return ec.fieldContext_Match_namespace(ctx, field)
+	case "name":
+		return ec.fieldContext_Match_name(ctx, field)
+	case "detail":
+		return ec.fieldContext_Match_detail(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Match", field.Name)
 }
 
 func (ec *executionContext) childFields_Move(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -4739,6 +5513,50 @@ func (ec *executionContext) childFields_Progress(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Progress", field.Name)
 }
 
+func (ec *executionContext) childFields_Rollout(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Rollout_id(ctx, field)
+	case "state":
+		return ec.fieldContext_Rollout_state(ctx, field)
+	case "message":
+		return ec.fieldContext_Rollout_message(ctx, field)
+	case "canary":
+		return ec.fieldContext_Rollout_canary(ctx, field)
+	case "batchSize":
+		return ec.fieldContext_Rollout_batchSize(ctx, field)
+	case "timeoutSeconds":
+		return ec.fieldContext_Rollout_timeoutSeconds(ctx, field)
+	case "batch":
+		return ec.fieldContext_Rollout_batch(ctx, field)
+	case "startedBy":
+		return ec.fieldContext_Rollout_startedBy(ctx, field)
+	case "startedAt":
+		return ec.fieldContext_Rollout_startedAt(ctx, field)
+	case "changes":
+		return ec.fieldContext_Rollout_changes(ctx, field)
+	case "total":
+		return ec.fieldContext_Rollout_total(ctx, field)
+	case "count":
+		return ec.fieldContext_Rollout_count(ctx, field)
+	case "steps":
+		return ec.fieldContext_Rollout_steps(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Rollout", field.Name)
+}
+
+func (ec *executionContext) childFields_RolloutChange(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "hosts":
+		return ec.fieldContext_RolloutChange_hosts(ctx, field)
+	case "diff":
+		return ec.fieldContext_RolloutChange_diff(ctx, field)
+	case "risks":
+		return ec.fieldContext_RolloutChange_risks(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type RolloutChange", field.Name)
+}
+
 func (ec *executionContext) childFields_Secret(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "name":
@@ -4753,6 +5571,32 @@ func (ec *executionContext) childFields_Secret(ctx context.Context, field graphq
 		return ec.fieldContext_Secret_setAt(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Secret", field.Name)
+}
+
+func (ec *executionContext) childFields_Step(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "host":
+		return ec.fieldContext_Step_host(ctx, field)
+	case "change":
+		return ec.fieldContext_Step_change(ctx, field)
+	case "batch":
+		return ec.fieldContext_Step_batch(ctx, field)
+	case "state":
+		return ec.fieldContext_Step_state(ctx, field)
+	case "message":
+		return ec.fieldContext_Step_message(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Step", field.Name)
+}
+
+func (ec *executionContext) childFields_StepPage(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "nodes":
+		return ec.fieldContext_StepPage_nodes(ctx, field)
+	case "pageInfo":
+		return ec.fieldContext_StepPage_pageInfo(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type StepPage", field.Name)
 }
 
 func (ec *executionContext) childFields_Subnet(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -4809,6 +5653,18 @@ func (ec *executionContext) childFields_SubnetPool(ctx context.Context, field gr
 		return ec.fieldContext_SubnetPool_manifest(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type SubnetPool", field.Name)
+}
+
+func (ec *executionContext) childFields_SubnetRoom(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "subnet":
+		return ec.fieldContext_SubnetRoom_subnet(ctx, field)
+	case "capacity":
+		return ec.fieldContext_SubnetRoom_capacity(ctx, field)
+	case "allocatable":
+		return ec.fieldContext_SubnetRoom_allocatable(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type SubnetRoom", field.Name)
 }
 
 func (ec *executionContext) childFields_TimelineEntry(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

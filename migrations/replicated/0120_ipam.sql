@@ -108,6 +108,8 @@ CREATE TABLE ipam_states (
     revision     INTEGER NOT NULL,
     request      TEXT NOT NULL,
     offer        TEXT,
+    rollout      TEXT NOT NULL,
+    released     INTEGER NOT NULL,
     declined     TEXT NOT NULL,
     declined_as  TEXT NOT NULL,
     lingering    TEXT,
@@ -144,24 +146,30 @@ CREATE TABLE ipam_jobs (
 );
 
 CREATE TABLE ipam_rollouts (
-    id          TEXT PRIMARY KEY,
-    version     INTEGER NOT NULL,
-    state       TEXT NOT NULL,
-    message     TEXT NOT NULL,
-    canary      INTEGER NOT NULL,
-    batch_size  INTEGER NOT NULL,
-    started_by  TEXT NOT NULL,
-    started_at  DATETIME NOT NULL,
-    approval    TEXT NOT NULL,
-    approved_by TEXT,
-    deadline    DATETIME NOT NULL,
-    hosts       TEXT NOT NULL
+    id              TEXT PRIMARY KEY,
+    version         INTEGER NOT NULL,
+    state           TEXT NOT NULL,
+    message         TEXT NOT NULL,
+    canary          INTEGER NOT NULL,
+    batch_size      INTEGER NOT NULL,
+    timeout_seconds INTEGER NOT NULL,
+    batch           INTEGER NOT NULL,
+    deadline        DATETIME NOT NULL,
+    started_by      TEXT NOT NULL,
+    started_at      DATETIME NOT NULL,
+    changes         TEXT NOT NULL
 );
 CREATE INDEX ipam_rollouts_by_state ON ipam_rollouts (state);
 
--- The id is the host's.
-CREATE TABLE ipam_tokens (
-    id      TEXT PRIMARY KEY,
-    version INTEGER NOT NULL,
-    hash    TEXT NOT NULL UNIQUE
-);
+-- The id is the rollout's, and then the host's place in its order.
+CREATE TABLE ipam_rollout_steps (
+    id       TEXT PRIMARY KEY,
+    version  INTEGER NOT NULL,
+    host     TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    change   INTEGER NOT NULL,
+    batch    INTEGER NOT NULL,
+    state    TEXT NOT NULL,
+    message  TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX ipam_rollout_steps_by_state ON ipam_rollout_steps (state, id);

@@ -79,6 +79,12 @@ type Policy struct {
 	Manifest string `json:"manifest"`
 }
 
+// A page of a rollout's hosts.
+type StepPage struct {
+	Nodes    []*ipam.Step `json:"nodes"`
+	PageInfo *PageInfo    `json:"pageInfo"`
+}
+
 type Topic string
 
 const (

@@ -18,7 +18,7 @@ const ReviewQuery = graphql(`
 
 const ApproveHostsMutation = graphql(`
   mutation ApproveHosts($hash: String!, $acceptRisk: Boolean!, $comment: String!) {
-    approveHosts(hash: $hash, acceptRisk: $acceptRisk, comment: $comment) { effective }
+    approveHosts(hash: $hash, acceptRisk: $acceptRisk, comment: $comment) { hosts { effective } }
   }
 `);
 
@@ -61,7 +61,7 @@ function HostGroup({ hash, hosts, diff, risks }: ResultOf<typeof ReviewQuery>["h
         </Group>
       </Padded>
       <Diff label={`Diff of ${first}`} diff={diff} />
-      {approve.data?.approveHosts.some(({ effective }) => !effective) && approve.variables?.hash === hash && (
+      {approve.data?.approveHosts.hosts.some(({ effective }) => !effective) && approve.variables?.hash === hash && (
         <Padded>
           <Notice tone="quiet" title="Your approval is in, and this now waits for another person's" />
         </Padded>

@@ -8,6 +8,7 @@ export const hostTones: Record<Schema<"HostPhase">, Tone> = {
   FAILED: "bad",
   REJECTED: "quiet",
   ROLLED_BACK: "quiet",
+  SCHEDULED: "busy",
   APPLYING: "busy",
   REVERTED: "bad",
 };

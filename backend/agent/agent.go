@@ -1,0 +1,106 @@
+// Package agent puts a host's approved netplan file in place, and takes it back if that cuts the host off.
+//
+// Before it touches /etc/netplan it writes all that is there into a journal. The entry goes only when the new
+// file is confirmed or the old ones are back, so whichever agent starts next can finish what a kill or a reboot cut short.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"holdfast/backend/client"
+	"holdfast/backend/fault"
+	"holdfast/backend/ipam"
+)
+
+// Agent is one host's agent.
+type Agent struct {
+	Node   *client.Client
+	System System
+	// Netplan is the folder of netplan files, and StateDir that of the journal.
+	Netplan, StateDir string
+	// Interval is the time between reports, and Timeout how long a new file has to prove itself.
+	Interval, Timeout time.Duration
+	// Guard starts a process that calls Recover, in case this one is killed. It returns the way to end that.
+	Guard  func() (stop func(), err error)
+	Logger *slog.Logger
+
+	lastTrouble string
+}
+
+// callTimeout bounds one call to the node.
+const callTimeout = 10 * time.Second
+
+// Run reports and applies until ctx ends. With once, it returns when nothing is left to do.
+func (a *Agent) Run(ctx context.Context, once bool) error {
+	if err := os.MkdirAll(a.StateDir, 0o700); err != nil {
+		return fmt.Errorf("%w; the agent must run as root", err)
+	}
+	lock := flock.New(filepath.Join(a.StateDir, "agent.lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return errors.Join(err, fault.New(fault.Conflict, "another agent uses %s", a.StateDir))
+	}
+	defer lock.Close()
+	for {
+		acted, err := a.round(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case acted && err == nil:
+			continue
+		case once:
+			return err
+		}
+		a.complain(err)
+		select {
+		case <-time.After(a.Interval*9/10 + rand.N(a.Interval/5+1)): // so that a fleet that booted together drifts apart
+		case <-ctx.Done():
+		}
+	}
+}
+
+// complain logs each trouble once, and not at every round.
+func (a *Agent) complain(err error) {
+	switch trouble := fmt.Sprint(err); {
+	case err == nil && a.lastTrouble != "":
+		a.lastTrouble = ""
+		a.Logger.Info("all is well again")
+	case err != nil && trouble != a.lastTrouble:
+		a.lastTrouble = trouble
+		a.Logger.Warn("trying again", "error", err)
+	}
+}
+
+// round reports, and carries out the order that it gets, if any.
+func (a *Agent) round(ctx context.Context) (acted bool, err error) {
+	unrecovered := a.Recover(ctx) // the node must hear of it all the same
+	j, errJournal := a.readJournal()
+	found, errFiles := readFolder(a.Netplan)
+	nics, addresses, errSystem := a.System.Observe()
+	if err := errors.Join(errJournal, errFiles, errSystem); err != nil {
+		return false, errors.Join(unrecovered, err)
+	}
+	report := ipam.Report{NICs: nics, Addresses: addresses, Digest: found.digest(), Applied: j.Applied, Files: found.masked(), Revert: j.Revert}
+	reply, err := call[ipam.Reply](ctx, a.Node, http.MethodPost, "report", report)
+	if err != nil || unrecovered != nil || reply.Order == nil || j.Revert != nil && j.Revert.Order == reply.Order.ID {
+		return false, errors.Join(unrecovered, err)
+	}
+	return true, a.try(ctx, j, found, reply.Order)
+}
+
+// call opens a connection of its own, since one from before a change proves nothing about the network after it.
+func call[Answer any](ctx context.Context, node *client.Client, method, route string, body any) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	defer node.Hangup()
+	return client.Call[Answer](ctx, node, method, client.Path(nil, "agent", route), body)
+}

@@ -1,0 +1,24 @@
+//go:build !linux
+
+package agent
+
+import (
+	"errors"
+	"net/netip"
+	"os/exec"
+
+	"holdfast/backend/ipam"
+)
+
+var errNotLinux = errors.New("the agent runs on Linux alone")
+
+func endWithParent(*exec.Cmd) {}
+
+// Observe implements System.
+func (Host) Observe() ([]ipam.NIC, []string, error) { return nil, nil, errNotLinux }
+
+// RemoveLink implements System.
+func (Host) RemoveLink(string) error { return errNotLinux }
+
+// RemoveAddress implements System.
+func (Host) RemoveAddress(netip.Prefix) error { return errNotLinux }

@@ -1,0 +1,234 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/netplan"
+)
+
+// A new file is confirmed by several calls in a row, as the old network can outlast an apply for a moment.
+const (
+	callsInARow = 3
+	longestBeat = time.Second
+)
+
+func (a *Agent) beat() time.Duration { return min(longestBeat, a.Timeout/10) }
+
+// lockTrial waits for whoever tries or restores a file: an agent, or the guard of one that was killed.
+func (a *Agent) lockTrial() (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(a.StateDir, "trial.lock"))
+	return lock, lock.Lock()
+}
+
+// try puts an order's file in the place of what was found. It returns nil once that is confirmed, or the failure is on record.
+func (a *Agent) try(ctx context.Context, j *journal, found folder, order *ipam.Order) error {
+	wanted := folderOf(order.Content)
+	if err := a.check(ctx, wanted, order.Hash); err != nil {
+		j.Revert = revertOf(order.ID, fmt.Errorf("it was not applied: %w", err))
+		return a.saveUnless(ctx, j)
+	}
+	lock, err := a.lockTrial()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	stopGuard, err := a.Guard()
+	if err != nil {
+		return fmt.Errorf("cannot start the process that would restore the network: %w", err)
+	}
+	defer stopGuard()
+	_, has, err := a.System.Observe()
+	if err != nil {
+		return err
+	}
+	had := slices.DeleteFunc(addressesOf(found.devices()), func(addr string) bool { return !slices.Contains(has, addr) })
+	j.Trial, j.Revert = &trial{Order: order.ID, Before: found, After: wanted, Addresses: had}, nil
+	if err := errors.Join(a.keepCopy(j, found), a.save(j)); err != nil {
+		return err
+	}
+	a.Logger.Info("applying", "revision", order.Revision, "hash", ipam.Short(order.Hash))
+	if cause := a.prove(ctx, j.Trial); cause != nil {
+		return a.revert(ctx, j, cause)
+	}
+	a.Logger.Info("confirmed", "revision", order.Revision)
+	j.Applied, j.Trial = order.Hash, nil
+	return a.save(j)
+}
+
+// saveUnless keeps a check that was only interrupted from counting as failed.
+func (a *Agent) saveUnless(ctx context.Context, j *journal) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return a.save(j)
+}
+
+// check has netplan read the file in a folder of its own, so that a bad one never reaches /etc/netplan.
+func (a *Agent) check(ctx context.Context, wanted folder, hash string) error {
+	if wanted.digest() != hash {
+		return errors.New("its content does not have the approved hash")
+	}
+	root := filepath.Join(a.StateDir, "check")
+	defer os.RemoveAll(root) //nolint:errcheck // the next check clears it
+	if err := errors.Join(os.RemoveAll(root), wanted.install(filepath.Join(root, "etc", "netplan"))); err != nil {
+		return err
+	}
+	return a.System.Generate(ctx, root)
+}
+
+// keepCopy saves files that are not Holdfast's, for whoever wants them later.
+func (a *Agent) keepCopy(j *journal, found folder) error {
+	if len(found) == 0 || found.digest() == j.Applied {
+		return nil
+	}
+	copies := folder{}
+	for name, original := range found {
+		copies[name] = file{Content: original.Content, Mode: 0o600}
+	}
+	return copies.install(filepath.Join(a.StateDir, "replaced", found.digest()[:12]))
+}
+
+// prove applies the new file, and returns why it must go, or nil.
+func (a *Agent) prove(ctx context.Context, t *trial) error {
+	limited, cancel := context.WithTimeout(ctx, a.Timeout)
+	defer cancel()
+	expected := addressesOf(slices.DeleteFunc(t.After.devices(), func(d netplan.Device) bool { return d.Optional }))
+	err := a.change(limited, t.Before, t.After)
+	if err == nil {
+		err = a.await(limited, callsInARow, func() error {
+			if err := a.settle(t.Before, t.After, expected); err != nil {
+				return err
+			}
+			if _, err := call[ipam.Revision](limited, a.Node, http.MethodGet, "file", nil); err != nil {
+				return fmt.Errorf("the host did not reach Holdfast within %s: %w", a.Timeout, err)
+			}
+			return nil
+		})
+	}
+	if err != nil && ctx.Err() != nil {
+		return errors.New("the agent was stopped before it had confirmed the file")
+	}
+	return err
+}
+
+// await checks until it passes some times in a row, or returns why it did not.
+func (a *Agent) await(ctx context.Context, times int, check func() error) error {
+	failure := fmt.Errorf("the network had not settled within %s", a.Timeout)
+	for passed := 0; ctx.Err() == nil; {
+		if err := check(); err != nil {
+			passed, failure = 0, err
+		} else if passed++; passed == times {
+			return nil
+		}
+		select {
+		case <-time.After(a.beat()):
+		case <-ctx.Done():
+		}
+	}
+	return failure
+}
+
+// change moves the host from one set of files to another. Netplan leaves a bond, VLAN or bridge as it
+// was first made, and one that is no longer wanted too, so those are removed for it to make anew.
+func (a *Agent) change(ctx context.Context, from, to folder) error {
+	if err := to.install(a.Netplan); err != nil {
+		return err
+	}
+	after := to.devices()
+	var errRemove error
+	for _, old := range from.devices() {
+		if old.Build != "" && !slices.ContainsFunc(after, func(d netplan.Device) bool { return d.ID == old.ID && d.Build == old.Build }) {
+			errRemove = errors.Join(errRemove, a.System.RemoveLink(old.ID))
+		}
+	}
+	return errors.Join(errRemove, a.System.Apply(ctx))
+}
+
+// settle removes the addresses that only the earlier files had, and checks for the expected ones. An old address
+// that stayed would let the host confirm a file that cuts it off at its next boot.
+func (a *Agent) settle(from, to folder, expected []string) error {
+	wanted := prefixesOf(to.devices())
+	for _, old := range prefixesOf(from.devices()) {
+		if !slices.Contains(wanted, old) {
+			if err := a.System.RemoveAddress(old); err != nil {
+				return err
+			}
+		}
+	}
+	_, has, err := a.System.Observe()
+	if missing := slices.DeleteFunc(slices.Clone(expected), func(addr string) bool { return slices.Contains(has, addr) }); err == nil && len(missing) > 0 {
+		return fmt.Errorf("the host did not get %s within %s", strings.Join(missing, ", "), a.Timeout)
+	}
+	return err
+}
+
+func prefixesOf(devices []netplan.Device) (all []netip.Prefix) {
+	for _, d := range devices {
+		for _, text := range d.Addresses {
+			all = append(all, netip.MustParsePrefix(text))
+		}
+	}
+	return all
+}
+
+func addressesOf(devices []netplan.Device) (all []string) {
+	for _, prefix := range prefixesOf(devices) {
+		all = append(all, prefix.Addr().String())
+	}
+	return all
+}
+
+func revertOf(order string, cause error) *ipam.Revert {
+	return &ipam.Revert{Order: order, Reason: fmt.Sprintf("%.1500s", strings.Join(strings.Fields(cause.Error()), " "))}
+}
+
+// Recover puts the last good files back if a trial was left unfinished. It needs no node.
+func (a *Agent) Recover(ctx context.Context) error {
+	if _, err := os.Stat(a.journalFile()); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	lock, err := a.lockTrial()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	j, err := a.readJournal()
+	if err != nil || j.Trial == nil {
+		return err
+	}
+	return a.revert(ctx, j, errors.New("the agent was killed, or the host restarted, before the file was confirmed"))
+}
+
+// revert goes on although ctx has ended. The trial stays in the journal until the old files have taken effect.
+func (a *Agent) revert(ctx context.Context, j *journal, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.Timeout)
+	defer cancel()
+	t := j.Trial
+	if j.Revert == nil {
+		a.Logger.Warn("going back to the last good files", "cause", cause)
+		j.Revert = revertOf(t.Order, cause)
+	}
+	errJournal := a.save(j) // a full disk must not keep the network down
+	err := a.change(ctx, t.After, t.Before)
+	if err == nil {
+		err = a.await(ctx, 1, func() error { return a.settle(t.After, t.Before, t.Addresses) })
+	}
+	if err != nil {
+		return errors.Join(errJournal, fmt.Errorf("the last good files have not taken effect: %w", err))
+	}
+	a.Logger.Info("the last good files are in effect")
+	j.Trial = nil
+	return a.save(j)
+}

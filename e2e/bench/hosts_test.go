@@ -1,0 +1,133 @@
+//go:build bench
+
+package bench
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"text/template"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v4"
+	_ "modernc.org/sqlite"
+
+	"holdfast/e2e/harness"
+)
+
+// layout is the example's template, which has four NICs, a bond, three VLANs, a bridge and four addresses, and Subnets for any fleet.
+func layout(t *testing.T) string {
+	documents, err := os.ReadFile(harness.Root("examples", "rack", "template.yaml"))
+	require.NoError(t, err)
+	for i, name := range []string{"pxe", "lcm", "storage", "tenant"} {
+		documents = fmt.Appendf(documents, "---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: %s}, "+
+			"spec: {cidr: 10.%d.0.0/16, gateway: 10.%[2]d.0.1, nameservers: [192.0.2.53]}}\n", name, i)
+	}
+	return string(documents)
+}
+
+func mac(host, nic int) string { return fmt.Sprintf("02:00:00:%02x:%02x:%02x", host>>8, host&255, nic) }
+
+var nicNames = []string{"eno1", "eno2", "ens1f0", "ens1f1"}
+
+func hosts(count int) string {
+	var documents strings.Builder
+	for i := range count {
+		fmt.Fprintf(&documents, "---\napiVersion: ipam.mirantis.com/v1alpha1\nkind: IpamHost\nmetadata:\n  name: host-%05d\n  labels: {rack: r%d}\nspec:\n  nicMACmap:\n", i, i/40)
+		for n, name := range nicNames {
+			fmt.Fprintf(&documents, "    - {name: %s, mac: %q, primary: %t}\n", name, mac(i, n), n == 0)
+		}
+	}
+	return documents.String()
+}
+
+// floor is the least that any such system must do, on one core: fill the template in, parse and emit the YAML, and commit files and addresses in batches.
+func floor(t *testing.T, count int) time.Duration {
+	var document struct {
+		Spec struct {
+			Text string `yaml:"npTemplate"`
+		}
+	}
+	require.NoError(t, yaml.NewDecoder(strings.NewReader(layout(t))).Decode(&document))
+	host, given := 0, []string{}
+	text := template.Must(template.New("").Funcs(template.FuncMap{
+		"nic": func(n int) string { return nicNames[n] }, "mac": func(n int) string { return mac(host, n) },
+		"gateway_from_subnet": func(string) string { return "10.1.0.1" }, "nameservers_from_subnet": func(string) string { return "[192.0.2.53]" },
+		"ip": func(string) string {
+			given = append(given, fmt.Sprintf("10.%d.%d.%d/16", len(given), host>>8, host&255))
+			return given[len(given)-1]
+		},
+	}).Parse(document.Spec.Text))
+	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "floor.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+	require.NoError(t, err)
+	defer db.Close()
+	must := func(_ any, err error) { require.NoError(t, err) }
+	must(db.Exec("CREATE TABLE files (host PRIMARY KEY, hash, content); CREATE TABLE addresses (address PRIMARY KEY, host)"))
+	return timed(func() {
+		for host < count {
+			tx, _ := db.Begin()
+			addFile, _ := tx.Prepare("INSERT INTO files VALUES (?, ?, ?)")
+			addAddress, _ := tx.Prepare("INSERT INTO addresses VALUES (?, ?)")
+			for end := min(host+100, count); host < end; host, given = host+1, nil {
+				var filled bytes.Buffer
+				var parsed yaml.Node
+				must(nil, text.Execute(&filled, nil))
+				must(nil, yaml.Unmarshal(filled.Bytes(), &parsed))
+				file, _ := yaml.Marshal(&parsed)
+				must(addFile.Exec(host, fmt.Sprintf("%x", sha256.Sum256(file)), file))
+				for _, address := range given {
+					must(addAddress.Exec(address, host))
+				}
+			}
+			must(nil, tx.Commit())
+		}
+	})
+}
+
+func startFleet(t *testing.T, count int) (node *harness.Node, took time.Duration) {
+	node = harness.StartNode(t)
+	node.Apply(layout(t))
+	documents := hosts(count)
+	took = timed(func() { node.Apply(documents) })
+	require.JSONEq(t, fmt.Sprintf(`{"hostCounts": [{"phase": "READY", "count": %d}]}`, count), node.GraphQL("{hostCounts {phase count}}", nil))
+	return node, took
+}
+
+func TestBenchTenThousandHosts(t *testing.T) {
+	memory := 0.0
+	apply := func(count int) time.Duration {
+		return median(3, func() time.Duration {
+			node, took := startFleet(t, count)
+			memory = max(memory, megabytes(t, node.Process, "VmHWM"))
+			node.Stop()
+			return took
+		})
+	}
+	least, small, large := median(3, func() time.Duration { return floor(t, 10_000) }), apply(1000), apply(10_000)
+	report("10,000 hosts: %.2f s, %.2f times the floor of %.2f s, in at most %.0f MB; %.1f times the %.2f s of 1,000",
+		large.Seconds(), large.Seconds()/least.Seconds(), least.Seconds(), memory, large.Seconds()/small.Seconds(), small.Seconds())
+	assert.LessOrEqual(t, large, 2*least)
+	assert.LessOrEqual(t, large, 12*small)
+	assert.Less(t, memory, 500.0)
+}
+
+func TestBenchEditingOneHost(t *testing.T) {
+	node, _ := startFleet(t, 10_000)
+	rendered := func() (count int) {
+		_, metrics := node.Request("GET", "/metrics", "")
+		_, line, _ := strings.Cut(metrics, "\nholdfast_host_renders_total ")
+		_, _ = fmt.Sscan(line, &count)
+		return count
+	}
+	before := rendered()
+	took := timed(func() { node.Apply(strings.Replace(hosts(1), mac(0, 1), mac(0, 9), 1)) })
+	report("editing one host of 10,000: %d rendered, in %d ms with the command", rendered()-before, took.Milliseconds())
+	assert.Equal(t, 1, rendered()-before)
+}

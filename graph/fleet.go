@@ -1,0 +1,66 @@
+package graph
+
+import (
+	"context"
+
+	"holdfast/backend/auth"
+	"holdfast/backend/catalog"
+	"holdfast/backend/ipam"
+	"holdfast/graph/generated"
+	"holdfast/graph/generated/model"
+)
+
+func (q query) HostImpact(ctx context.Context, inputs []*model.FileInput) (*ipam.Impact, error) {
+	return q.services.IPAM.Impact(ctx, filesOf(inputs...))
+}
+
+func (q query) ExportHosts(ctx context.Context, filter *ipam.HostFilter, format string) (string, error) {
+	content, err := q.services.IPAM.Export(ctx, orZero(filter), format)
+	return string(content), err
+}
+
+func (q query) Rollouts(ctx context.Context) ([]*ipam.Rollout, error) {
+	return q.services.IPAM.Rollouts(ctx)
+}
+
+func (q query) Rollout(ctx context.Context, id string) (*ipam.Rollout, error) {
+	return orNull(q.services.IPAM.Rollout(ctx, id))
+}
+
+func (m mutation) ImportHosts(ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string) (*catalog.Result, error) {
+	return m.services.IPAM.Import(ctx, filesOf(&file)[0], namespace, catalog.Options{DryRun: dryRun, Reason: reason})
+}
+
+func (m mutation) AllocateAddress(ctx context.Context, namespace, subnet, name, description string) (*ipam.Allocation, error) {
+	return m.services.IPAM.Allocate(ctx, namespace, subnet, ipam.Wish{Name: name, Description: description})
+}
+
+func (m mutation) CreateAgentToken(ctx context.Context, namespace, name, expires string) (*auth.IssuedToken, error) {
+	return m.services.IPAM.CreateAgentToken(ctx, namespace, name, auth.NewToken{Expires: expires})
+}
+
+func (m mutation) PauseRollout(ctx context.Context, id string) (*ipam.Rollout, error) {
+	return m.services.IPAM.PauseRollout(ctx, id)
+}
+
+func (m mutation) ResumeRollout(ctx context.Context, id string) (*ipam.Rollout, error) {
+	return m.services.IPAM.ResumeRollout(ctx, id)
+}
+
+func (m mutation) CancelRollout(ctx context.Context, id string) (*ipam.Rollout, error) {
+	return m.services.IPAM.CancelRollout(ctx, id)
+}
+
+type rolloutFields resolver
+
+func (r resolver) Rollout() generated.RolloutResolver { return rolloutFields(r) }
+
+func (r rolloutFields) Steps(ctx context.Context, rollout *ipam.Rollout, first int, after *string) (*model.StepPage, error) {
+	limit, err := pageLimit(first)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := r.services.IPAM.Steps(ctx, rollout.ID, orZero(after), limit)
+	nodes, info := pageOf(steps, first, func(step *ipam.Step) string { return step.ID })
+	return &model.StepPage{Nodes: nodes, PageInfo: info}, err
+}
