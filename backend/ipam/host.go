@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"holdfast/backend/auth"
+
+	"golang.org/x/sync/errgroup"
+
 	"holdfast/backend/catalog"
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
@@ -153,7 +157,12 @@ func (d *draft) stageHosts(all []*incoming[HostSpec], force bool) (changes []cat
 	d.hosts(each(all, func(in *incoming[HostSpec]) string { return in.id }))
 	var saved []string
 	var renamed []*incoming[HostSpec] // those with new aliases
-	for _, in := range all {
+	// Writing the diffs is most of a large apply's work, and needs nothing of the draft.
+	var diffs errgroup.Group
+	diffs.SetLimit(runtime.GOMAXPROCS(0))
+	defer func() { d.tx.Fail(diffs.Wait()) }()
+	changes = make([]catalog.Change, len(all))
+	for i, in := range all {
 		h := cmp.Or(d.loaded[in.id], &host{hostRow: &hostRow{}})
 		aliases, allowed := h.Aliases, h.Allowed
 		// The approval comes first: it is of the candidate that stood before this apply.
@@ -161,7 +170,7 @@ func (d *draft) stageHosts(all []*incoming[HostSpec], force bool) (changes []cat
 		if err != nil {
 			return nil, err
 		}
-		body := in.body
+		before, body := h.declared(kindHost), in.body
 		body.Spec.UpdateAllow = false
 		if h.ID == "" {
 			h.Exported = exportedAddresses(in.Document)
@@ -181,7 +190,9 @@ func (d *draft) stageHosts(all []*incoming[HostSpec], force bool) (changes []cat
 		if note != "" {
 			change.Notes = []string{note}
 		}
-		changes = append(changes, change)
+		changes[i] = change
+		described := &changes[i]
+		diffs.Go(func() error { return describe(described, before, &body) })
 	}
 	for _, in := range renamed {
 		if err := d.checkMACs(d.loaded[in.id].hostRow); err != nil {
@@ -192,9 +203,10 @@ func (d *draft) stageHosts(all []*incoming[HostSpec], force bool) (changes []cat
 	return changes, nil
 }
 
+// saveHost leaves the diff to its caller.
 func (d *draft) saveHost(h *host, body *Document[HostSpec], force bool) catalog.Change {
 	wasAutomatic, wasMode := h.updatesItself(d.tx.Now), h.Spec.UpdateMode
-	change := h.save(d.tx, body, force)
+	change := h.assume(d.tx, body, force)
 	if h.updatesItself(d.tx.Now) && (!wasAutomatic || wasMode == modeGrace && h.Spec.UpdateMode == modeAutomatic) {
 		change.NeedsTwo = d.ifTwoApprove("in the mode " + h.Spec.UpdateMode + " the host's network changes with no approval")
 	}

@@ -82,6 +82,21 @@ func (o *Stored[Spec]) cluster() string {
 
 // save makes the row say what the document does. The caller puts it, unless it is unchanged.
 func (o *Stored[Spec]) save(tx *store.Tx, d *Document[Spec], force bool) catalog.Change {
+	before := o.declared(d.Kind)
+	change := o.assume(tx, d, force)
+	tx.Fail(describe(&change, before, d))
+	return change
+}
+
+func describe[Spec any](change *catalog.Change, before, after *Document[Spec]) (err error) {
+	if change.Action != catalog.Unchanged {
+		change.Diff, err = manifest.Diff(before, after)
+	}
+	return err
+}
+
+// assume is save without the diff.
+func (o *Stored[Spec]) assume(tx *store.Tx, d *Document[Spec], force bool) catalog.Change {
 	change := catalog.Change{Ref: catalog.Ref{Kind: d.Kind, Namespace: d.Metadata.Namespace, Name: d.Metadata.Name}, Action: catalog.Updated}
 	before := o.declared(d.Kind)
 	switch {
@@ -93,9 +108,6 @@ func (o *Stored[Spec]) save(tx *store.Tx, d *Document[Spec], force bool) catalog
 		change.Action = catalog.Unchanged
 		return change
 	}
-	var err error
-	change.Diff, err = manifest.Diff(before, d)
-	tx.Fail(err)
 	o.Labels, o.Annotations, o.Spec = d.Metadata.Labels, d.Metadata.Annotations, d.Spec
 	o.Generation, o.Updated = o.Generation+1, tx.Now
 	return change

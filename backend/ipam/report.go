@@ -146,7 +146,9 @@ func (d *draft) enroll(id string, nics []NIC) (*host, error) {
 	}
 	sortNICs(nics)
 	h := &host{hostRow: &hostRow{}}
-	change := d.saveHost(h, newDocument(kindHost, id, nil, HostSpec{NICs: nics, UpdateMode: modeManual}), false)
+	document := newDocument(kindHost, id, nil, HostSpec{NICs: nics, UpdateMode: modeManual})
+	change := d.saveHost(h, document, false)
+	d.tx.Fail(describe(&change, nil, document))
 	if err := d.checkMACs(h.hostRow); err != nil {
 		return nil, fault.New(fault.Conflict, "cannot make IpamHost %s: %v", id, err)
 	}

@@ -77,7 +77,7 @@ var misread = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|<<|=|[-+]?[0-9][0-9_]*
 func chooseStyles(node *yaml.Node) {
 	switch {
 	case node.Tag != "!!str":
-	case misread.MatchString(node.Value):
+	case (len(node.Value) <= 3 || strings.Contains(node.Value, ":")) && misread.MatchString(node.Value):
 		node.Style = yaml.DoubleQuotedStyle
 	case strings.Contains(node.Value, "\n"):
 		node.Style = yaml.LiteralStyle

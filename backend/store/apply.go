@@ -105,7 +105,7 @@ func (w *rowWriter) applyOnce(e *entry, format uint64) error {
 	if err := each(e.Trims, w.trimChain); err != nil {
 		return err
 	}
-	return each(e.Appends, w.extendChain)
+	return w.extendChains(e.Appends)
 }
 
 func each[T any](items []T, do func(T) error) error {

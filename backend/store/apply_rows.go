@@ -64,21 +64,35 @@ func (w *rowWriter) bump(set string) error {
 	return err
 }
 
-func (w *rowWriter) extendChain(record link) error {
-	var seq uint64
-	var hash string
-	if err := w.scan("SELECT seq, hash FROM chains WHERE name = ?", record.Table, &seq, &hash); err != nil {
-		return err
+type chainHead struct {
+	seq  uint64
+	hash string
+}
+
+func (w *rowWriter) extendChains(records []link) error {
+	heads := map[string]chainHead{}
+	for _, record := range records {
+		head, known := heads[record.Table]
+		if !known {
+			if err := w.scan("SELECT seq, hash FROM chains WHERE name = ?", record.Table, &head.seq, &head.hash); err != nil {
+				return err
+			}
+		}
+		next := chainHead{head.seq + 1, ChainHash(head.hash, head.seq+1, record.Body)}
+		added, err := w.exec("INSERT INTO "+quoted(record.Table)+" (seq, id, hash, body) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+			next.seq, record.ID, next.hash, record.Body)
+		if err != nil {
+			return err
+		} else if added > 0 {
+			heads[record.Table] = next
+		}
 	}
-	seq++
-	hash = ChainHash(hash, seq, record.Body)
-	added, err := w.exec("INSERT INTO "+quoted(record.Table)+" (seq, id, hash, body) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
-		seq, record.ID, hash, record.Body)
-	if err != nil || added == 0 {
-		return err
+	for table, head := range heads {
+		if _, err := w.exec("INSERT OR REPLACE INTO chains VALUES (?, ?, ?)", table, head.seq, head.hash); err != nil {
+			return err
+		}
 	}
-	_, err = w.exec("INSERT OR REPLACE INTO chains VALUES (?, ?, ?)", record.Table, seq, hash)
-	return err
+	return nil
 }
 
 func (w *rowWriter) trimChain(cut trim) error {

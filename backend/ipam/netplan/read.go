@@ -21,6 +21,10 @@ const maxValues = 20_000
 // The result is fit for use only when the report has no errors.
 func read(text []byte, r *report) *value {
 	node, err := parseYAML(text)
+	return readParsed(node, nil, err, r)
+}
+
+func readParsed(node *yaml.Node, own words, err error, r *report) *value {
 	if err != nil {
 		r.failf("file", "%v", err)
 		return nil
@@ -28,7 +32,7 @@ func read(text []byte, r *report) *value {
 	if node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == "network" {
 		node = node.Content[1]
 	}
-	root := (&reader{report: r}).value(node, networkShape)
+	root := (&reader{report: r, own: own}).value(node, networkShape)
 	if root != nil && !root.has("version") {
 		root.children = slices.Insert(root.children, 0, &value{key: "version", text: "2", literal: true})
 	}
@@ -64,6 +68,7 @@ func isNull(node *yaml.Node) bool {
 
 type reader struct {
 	*report
+	own    words
 	path   []step
 	values int
 }
@@ -105,7 +110,7 @@ func (r *reader) value(node *yaml.Node, want *shape) *value {
 	case isNull(node):
 		return r.refuse("has no value; give it %s, or remove it", want.describe())
 	case node.Kind == yaml.ScalarNode && want.scalar != nil:
-		text, literal, err := want.scalar(node.Value)
+		text, literal, err := want.scalar(r.own.restore(node.Value))
 		if err != nil {
 			return r.refuse("%v", err)
 		}
@@ -133,7 +138,7 @@ func resolve(node *yaml.Node) *yaml.Node {
 func (r *reader) mapping(node *yaml.Node, want *shape) *value {
 	v := &value{kind: mapping, children: make([]*value, 0, len(node.Content)/2)}
 	for i := 0; i < len(node.Content) && r.values <= maxValues; i += 2 {
-		key, childShape := r.key(resolve(node.Content[i]).Value, want)
+		key, childShape := r.key(r.own.restore(resolve(node.Content[i]).Value), want)
 		if childShape == nil {
 			r.values++
 		} else if child := r.child(step{key: key}, node.Content[i+1], childShape); child != nil {

@@ -55,7 +55,8 @@ func (t *Template) Render(nics []NIC, source Source) (File, error) {
 		return File{}, err
 	}
 	var r report
-	root := read(text, &r)
+	node, own, err := t.parse(text, wordsOf(nics, issued))
+	root := readParsed(node, own, err, &r)
 	if r.failed() {
 		return File{}, r.errors
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"text/template"
 )
 
@@ -16,6 +17,8 @@ import (
 type Template struct {
 	parsed *template.Template
 	idle   sync.Pool // of *execution: binding the functions costs more than a render
+
+	lastStencil atomic.Pointer[stencil]
 }
 
 // Parse reads an npTemplate.
