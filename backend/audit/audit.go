@@ -4,13 +4,13 @@ package audit
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"holdfast/backend/identity"
 	"holdfast/backend/store"
+
+	"github.com/google/uuid"
 )
 
 // Table holds the records.
@@ -68,7 +68,7 @@ func Write(ctx context.Context, tx *store.Tx, event Event) {
 
 func newRecord(ctx context.Context, at time.Time, outcome Outcome, event Event) (id, body string, err error) {
 	who := identity.From(ctx)
-	id = strings.ToLower(rand.Text())
+	id = uuid.Must(uuid.NewV7()).String() // in order of time, so that a batch touches one page of the index
 	data, err := json.Marshal(Record{ID: id, Time: at, Actor: who.Name, Address: who.Address, Outcome: outcome, Event: event})
 	return id, string(data), err
 }

@@ -2,7 +2,9 @@
 package auth
 
 import (
+	"cmp"
 	"context"
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -40,11 +42,15 @@ type Service struct {
 	attempts *attempts
 	signOuts reconcile.Task
 	visitors *visitors
+	// Every request reads these.
+	tokens *store.Cache[Token, *Token]
+	users  *store.Cache[User, *User]
 }
 
 // NewService returns the service, and puts what waits for quorum on the queue.
 func NewService(config Config) *Service {
 	s := &Service{store: config.Store, trail: config.Trail, provider: config.Provider, attempts: newAttempts(), visitors: &visitors{}}
+	s.tokens, s.users = store.NewCache[Token](s.store), store.NewCache[User](s.store)
 	s.signOuts = config.Queue.RegisterTask("sign-outs", nil, s.flushSignOuts)
 	s.visitors.loop = config.Queue.Register(reconcile.Reconciler{Name: "visitors", Pass: s.enrol})
 	return s
@@ -73,14 +79,12 @@ func (s *Service) Identify(ctx context.Context, credential string) (identity.Ide
 	case s.provider != nil && strings.Count(credential, ".") == 2:
 		return s.byProviderToken(ctx, credential)
 	}
-	found, err := store.Select[Token](s.store.Reader(ctx), store.Match{"hash": hashOf(credential)})
-	if err != nil {
-		return identity.Identity{}, err
+	hash := hashOf(credential)
+	token, err := s.tokens.Get(ctx, hash[:12])
+	if token == nil || !hmac.Equal([]byte(token.Hash), []byte(hash)) {
+		return identity.Identity{}, cmp.Or[error](err, errBadToken)
 	}
-	if len(found) == 0 {
-		return identity.Identity{}, errBadToken
-	}
-	return s.check(ctx, &proof{Token: found[0].ID})
+	return s.check(ctx, &proof{Token: token.ID})
 }
 
 var (

@@ -11,7 +11,6 @@ import (
 
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
-	"holdfast/backend/store"
 )
 
 // proof is what a credential establishes. A sign-in is one of these, signed and not stored,
@@ -55,9 +54,9 @@ func (s *Service) check(ctx context.Context, p *proof) (who identity.Identity, e
 		}
 	}
 	if p.Token != "" {
-		return checkToken(s.store.Reader(ctx), *p)
+		return s.checkToken(ctx, *p)
 	}
-	user, err := store.Get[User](s.store.Reader(ctx), p.Account)
+	user, err := s.users.Get(ctx, p.Account)
 	if user == nil && p.Visitor != nil {
 		user = p.Visitor.user(p.Account)
 	}
@@ -75,8 +74,8 @@ func (s *Service) check(ctx context.Context, p *proof) (who identity.Identity, e
 	return who, err
 }
 
-func checkToken(r store.Reader, p proof) (who identity.Identity, err error) {
-	token, err := store.Get[Token](r, p.Token)
+func (s *Service) checkToken(ctx context.Context, p proof) (who identity.Identity, err error) {
+	token, err := s.tokens.Get(ctx, p.Token)
 	if token == nil {
 		return who, cmp.Or[error](err, errBadToken)
 	}
@@ -88,7 +87,7 @@ func checkToken(r store.Reader, p proof) (who identity.Identity, err error) {
 	if token.Scope != "" {
 		return identity.Identity{Name: token.Owner, Kind: identity.Service, Scope: token.Scope, Sponsor: token.Sponsor, Credential: &p}, nil
 	}
-	user, err := store.Get[User](r, token.Account)
+	user, err := s.users.Get(ctx, token.Account)
 	if user == nil || user.Disabled || user.Role == "" {
 		return who, cmp.Or[error](err, errBadToken)
 	}

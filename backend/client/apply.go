@@ -68,9 +68,9 @@ func (c *Client) AwaitReconciled(ctx context.Context, changes []catalog.Change, 
 	return last, err
 }
 
-// Poll calls check until it is done or fails: often at first, then twice a second.
+// Poll calls check until it is done or fails: often at first, then four times a second.
 func Poll(ctx context.Context, check func() (done bool, err error)) error {
-	for wait := 20 * time.Millisecond; ; wait = min(wait*3/2, 500*time.Millisecond) {
+	for wait := 20 * time.Millisecond; ; wait = min(wait*3/2, 250*time.Millisecond) {
 		if done, err := check(); done || err != nil {
 			return err
 		}

@@ -54,7 +54,8 @@ const (
 	uncompressed byte = iota
 	deflated
 
-	compressAbove = 4 << 10
+	// compressAbove spares small entries the compressor, whose setting up takes longer than their writing.
+	compressAbove = 128 << 10
 )
 
 // entryDecoder accepts all that encode can write: an entry that is committed must decode.

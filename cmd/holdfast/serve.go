@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,9 @@ var unsupportedFlags = map[string]string{
 	"join-file":          "a node runs as a cluster of one",
 }
 
+// gcPercent is below Go's 100, as a node shares its host with what it protects, and a large apply is held whole in memory.
+const gcPercent = 75
+
 func (c *cli) serve() *cobra.Command {
 	var options app.Options
 	var level slog.Level
@@ -34,6 +38,9 @@ func (c *cli) serve() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flagsFromEnvironment(cmd.LocalNonPersistentFlags()); err != nil {
 				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(gcPercent)
 			}
 			options.Logger = c.logger(level)
 			node, err := app.Start(cmd.Context(), options)

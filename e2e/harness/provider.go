@@ -73,7 +73,7 @@ func (p *Provider) SignIn(browser *http.Client, page, login string) (*http.Respo
 // ScriptToken gets a script one of the provider's own tokens.
 func (p *Provider) ScriptToken(script, audience, seconds string) string {
 	p.t.Helper()
-	_, body := p.read(p.Browser().PostForm(p.Issuer+"/token", url.Values{
+	_, body := p.read(p.Browser().PostForm(p.Issuer+"/token", url.Values{ //nolint:bodyclose // read closes it
 		"grant_type": {"client_credentials"}, "client_id": {script}, "client_secret": {script + "-secret"}, "resource": {"urn:" + audience + ":" + seconds},
 	}))
 	var answer map[string]any
