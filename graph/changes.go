@@ -27,6 +27,7 @@ var topics = map[string]model.Topic{
 	approval.Table:     model.TopicApprovals,
 	audit.Table:        model.TopicAudit,
 	cluster.NodesTable: model.TopicNodes,
+	cluster.Weather:    model.TopicNodes,
 
 	auth.UsersTable:      model.TopicAccess,
 	auth.TokensTable:     model.TopicAccess,

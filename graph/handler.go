@@ -61,6 +61,7 @@ func NewHandler(config Config) http.Handler {
 		return internalError{fmt.Errorf("panic: %v\n%s", cause, debug.Stack())}
 	})
 	server.AroundFields(config.classifyErrors)
+	server.AroundResponses(config.markStale)
 	server.SetErrorPresenter(config.presentError)
 	return server
 }

@@ -41,12 +41,15 @@ func approvalKind(approvals *approval.Service) catalog.Kind {
 func nodeKind(members *cluster.Cluster) catalog.Kind {
 	return catalog.Kind{
 		Names:   catalog.Names{Name: "Node", Plural: "nodes"},
-		Columns: []string{"SITE", "LEADER", "VERSION"},
+		Columns: []string{"SITE", "LEADER", "STATE", "ADDRESS", "VERSION"},
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
-			all, err := members.Members(ctx)
-			return catalog.Items(all, name, func(m *cluster.Member) catalog.Item {
-				return catalog.Item{Name: m.Name, Object: m, Cells: []string{m.Site, strconv.FormatBool(m.Leader), m.Version}}
-			}), err
+			status, err := members.Status(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return catalog.Items(status.Nodes, name, func(m *cluster.Member) catalog.Item {
+				return catalog.Item{Name: m.Name, Object: m, Cells: []string{m.Site, strconv.FormatBool(m.Leader), m.State(), m.Address, m.Version}}
+			}), nil
 		},
 	}
 }

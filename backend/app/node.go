@@ -18,6 +18,7 @@ import (
 
 	"holdfast/backend/cluster"
 	"holdfast/backend/datadir"
+	"holdfast/backend/fault"
 	"holdfast/backend/identity"
 	"holdfast/backend/rest"
 	"holdfast/backend/secret"
@@ -25,8 +26,8 @@ import (
 	"holdfast/backend/store"
 )
 
-// shutdownGrace is how long requests under way get to finish.
-const shutdownGrace = 10 * time.Second
+// requestGrace is how long requests under way get to finish.
+const requestGrace = 10 * time.Second
 
 // Node is a running Holdfast node.
 type Node struct {
@@ -92,14 +93,18 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := n.admitAdmin(ctx, dir); err != nil {
+	admitLater, err := n.admitAdmin(ctx, dir)
+	if err != nil {
 		return err
 	}
-	n.runInBackground(ctx, background)
+	n.runInBackground(ctx, append(background, admitLater))
 	if err := n.serve(listener, secure); err != nil {
 		return err
 	}
-	n.onClose(func() error { return os.RemoveAll(dir.URLFile()) })
+	n.onClose(func() error {
+		n.cluster.Rest(n.Cluster.ShutdownGrace)
+		return os.RemoveAll(dir.URLFile())
+	})
 	return secret.WriteFile(dir.URLFile(), []byte(n.URL+"\n"))
 }
 
@@ -111,25 +116,33 @@ func (n *Node) openState(ctx context.Context) (err error) {
 	if err := n.recallNames(ctx, n.store); err != nil {
 		return err
 	}
-	config := cluster.Config{Dir: n.DataDir, Name: n.Node, Site: n.Site, Build: Version()}
-	if n.cluster, err = cluster.Start(ctx, config, n.store, n.Logger); err != nil {
+	if n.cluster, err = cluster.Start(ctx, n.clusterConfig(), n.store, n.Logger); err != nil {
 		return err
 	}
 	n.onClose(n.cluster.Close)
 	return nil
 }
 
-func (n *Node) admitAdmin(ctx context.Context, dir datadir.Dir) error {
+// admitAdmin tells the cluster of a new admin token. Without quorum it leaves that to the task that it returns.
+func (n *Node) admitAdmin(ctx context.Context, dir datadir.Dir) (later func(context.Context), err error) {
 	token, err := n.services.Auth.ReadAdminToken(ctx, dir.AdminTokenFile(), n.Node)
-	if err != nil || !token.IsNew {
-		return err
+	if later = func(context.Context) {}; err != nil || !token.IsNew {
+		return later, err
 	}
-	if err := n.services.Auth.RegisterAdminToken(ctx, token); err != nil {
-		return err
+	switch err := n.services.Auth.RegisterAdminToken(ctx, token); {
+	case fault.Is(err, fault.Unavailable), fault.Is(err, fault.OutcomeUnknown):
+		n.Logger.Warn("the new admin token will work once there is quorum")
+		return func(ctx context.Context) {
+			for ctx.Err() == nil && n.services.Auth.RegisterAdminToken(ctx, token) != nil {
+				time.Sleep(250 * time.Millisecond)
+			}
+		}, nil
+	case err != nil:
+		return nil, err
 	}
 	link, err := rest.NewSignInLink(identity.With(ctx, token.Identity()), n.services.Auth, n.PublicURL)
 	n.SignInLink = link.URL
-	return err
+	return later, err
 }
 
 func (n *Node) runInBackground(ctx context.Context, tasks []func(context.Context)) {
@@ -164,7 +177,7 @@ func (n *Node) serve(listener net.Listener, secure *tls.Config) (err error) {
 	}()
 	n.onClose(func() error {
 		close(closing)
-		ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+		ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {
 			return server.Close()
@@ -182,6 +195,8 @@ func (n *Node) Wait(ctx context.Context) (err error) {
 	select {
 	case <-ctx.Done():
 	case err = <-n.served:
+	case <-n.cluster.Removed():
+		err = n.cluster.Removal()
 	case <-n.store.Failed():
 		err = fmt.Errorf("the node stopped, to keep its state whole: %w", n.store.Err())
 	}

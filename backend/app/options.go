@@ -26,6 +26,7 @@ type Options struct {
 	DockerHost string
 	// PublicURL is where browsers reach the node, if not at Listen.
 	PublicURL string
+	Cluster   ClusterOptions
 	Web       WebOptions
 	OIDC      OIDCOptions
 	Secrets   SecretOptions
@@ -57,7 +58,7 @@ func (o *Options) check() error {
 	if o.PublicURL != "" && (err != nil || public.Host == "" || o.PublicURL != "http://"+public.Host && o.PublicURL != "https://"+public.Host) {
 		return fault.New(fault.InvalidArgument, "--public-url takes a URL with no path, such as https://holdfast.example.com")
 	}
-	return nil
+	return o.Cluster.check()
 }
 
 // recallNames fills in the node's name and site, and saves them: a host's name may change, and a node's may not.
@@ -66,7 +67,8 @@ func (o *Options) recallNames(ctx context.Context, st *store.Store) error {
 	if err != nil {
 		return err
 	}
-	if node != "" && o.Node != "" && o.Node != node {
+	// A node that has never got as far as a cluster, as when its name was taken there, may still choose.
+	if node != "" && o.Node != "" && o.Node != node && st.Applied() > 0 {
 		return fault.New(fault.Conflict, "the data folder belongs to node %s, and a node keeps its name; leave --node out", node)
 	}
 	site, err := st.Setting(ctx, "site")

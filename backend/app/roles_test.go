@@ -34,10 +34,10 @@ var leastRoles = map[identity.Role]string{
 	scoped: `POST ~/agent/report; GET ~/agent/file`,
 	identity.Viewer: `POST /graphql; GET /metrics; POST /auth/sign-out; GET /v1/system/controlplane{,/manifest}
 		GET ~/rollouts{,/:name,/:name/steps}; query {rollouts,rollout,exportHosts,search}
-		GET ~/{openapi.json,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
+		GET ~/{openapi.json,cluster,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
 		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools,ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
-		query {me,nodes,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
+		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
 		query {hosts,host,hostCounts,hostHistory,hostReview,subnets,subnet,subnetAddresses,subnetPools,l2Templates}
 		mutation {createToken,revokeToken}; subscription changes`,
@@ -49,6 +49,7 @@ var leastRoles = map[identity.Role]string{
 		mutation {apply,delete,approve,reject,withdraw,comment,adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
 		POST ~/{users,keys/rotate,webhooks/:name/test}; POST ~/users/:name/{disable,enable}; PUT ~/users/:name/{role,password}; PUT ~/secrets/:name
+		POST ~/cluster/invites; DELETE ~/cluster/nodes/:name; mutation {inviteNode,removeNode}
 		query {users,secrets}; mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,testWebhook}`,
 }
 

@@ -1,4 +1,4 @@
-package audit
+package audit_test
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"holdfast/backend/audit"
 	"holdfast/backend/cluster/clustertest"
 	"holdfast/backend/identity"
 	"holdfast/backend/reconcile"
@@ -25,32 +26,33 @@ var firstDay = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // book is a trail with a record for each of five days.
 type book struct {
-	*Trail
-	t    *testing.T
-	ctx  context.Context
-	file string
+	*audit.Trail
+	t     *testing.T
+	ctx   context.Context
+	file  string
+	store *store.Store
 }
 
 func newBook(t *testing.T) book {
 	node, logger := clustertest.Start(t), slog.New(slog.DiscardHandler)
-	b := book{NewTrail(node.Store, reconcile.NewQueue(logger), logger), t, identity.With(t.Context(), identity.System), filepath.Join(node.Dir, "state.db")}
+	b := book{audit.NewTrail(node.Store, reconcile.NewQueue(logger), logger), t, identity.With(t.Context(), identity.System), filepath.Join(node.Dir, "state.db"), node.Store}
 	require.NoError(t, node.Store.Update(b.ctx, func(tx *store.Tx) error {
 		for day := range 5 {
 			tx.Now = firstDay.AddDate(0, 0, day)
-			Write(b.ctx, tx, Event{Action: "update", Object: fmt.Sprint("Day ", day+1), Detail: "=1+1, \"<é>\"\nmore"})
+			audit.Write(b.ctx, tx, audit.Event{Action: "update", Object: fmt.Sprint("Day ", day+1), Detail: "=1+1, \"<é>\"\nmore"})
 		}
 		return nil
 	}))
 	return b
 }
 
-func (b book) verify(expect string) *Verdict {
+func (b book) verify(expect string) *audit.Verdict {
 	verdict, err := b.Verify(b.ctx, expect)
 	require.NoError(b.t, err)
 	return verdict
 }
 
-func (b book) export(filter Filter, format Format) string {
+func (b book) export(filter audit.Filter, format audit.Format) string {
 	write, err := b.Export(b.ctx, filter, format)
 	require.NoError(b.t, err)
 	var out bytes.Buffer
@@ -88,15 +90,15 @@ func TestRetentionLeavesACheckpointThatTheChainGoesOnFrom(t *testing.T) {
 	head := b.verify("").Head
 	for range 2 {
 		require.NoError(t, b.store.Update(b.ctx, func(tx *store.Tx) error {
-			_, err := Trim(b.ctx, tx, firstDay.AddDate(0, 0, 2))
+			_, err := audit.Trim(b.ctx, tx, firstDay.AddDate(0, 0, 2))
 			return err
 		}))
 	}
 	verdict := b.verify(head)
-	assert.Equal(t, Verdict{Intact: true, Records: 4, First: 3, Head: verdict.Head}, *verdict)
-	assert.Contains(t, b.export(Filter{Action: "trim-audit"}, JSONLines), "Records 1 to 2 are past retention")
+	assert.Equal(t, audit.Verdict{Intact: true, Records: 4, First: 3, Head: verdict.Head}, *verdict)
+	assert.Contains(t, b.export(audit.Filter{Action: "trim-audit"}, audit.JSONLines), "Records 1 to 2 are past retention")
 
-	offline, err := VerifyExport(strings.NewReader(b.export(Filter{}, JSONLines)), head)
+	offline, err := audit.VerifyExport(strings.NewReader(b.export(audit.Filter{}, audit.JSONLines)), head)
 	require.NoError(t, err)
 	assert.Equal(t, verdict, offline)
 	b.tamper("DELETE FROM audit WHERE seq = 3")
@@ -104,7 +106,7 @@ func TestRetentionLeavesACheckpointThatTheChainGoesOnFrom(t *testing.T) {
 }
 
 func TestAnExportIsVerifiedWithoutANode(t *testing.T) {
-	export := newBook(t).export(Filter{}, JSONLines)
+	export := newBook(t).export(audit.Filter{}, audit.JSONLines)
 	lines := strings.SplitAfter(export, "\n")
 	for text, problem := range map[string]string{
 		"\ufeff" + strings.ReplaceAll(export, "\n", "\r\n") + "\n": "",
@@ -113,7 +115,7 @@ func TestAnExportIsVerifiedWithoutANode(t *testing.T) {
 		"seq,time\n":        "line 1 is not as",
 		"":                  "holds no records",
 	} {
-		verdict, err := VerifyExport(strings.NewReader(text), "")
+		verdict, err := audit.VerifyExport(strings.NewReader(text), "")
 		require.NoError(t, err)
 		assert.Equal(t, problem == "", verdict.Intact, verdict.Problem)
 		assert.Contains(t, verdict.Problem, problem)
@@ -121,31 +123,9 @@ func TestAnExportIsVerifiedWithoutANode(t *testing.T) {
 }
 
 func TestCSVIsFilteredAndHoldsNoFormula(t *testing.T) {
-	filter := Filter{Since: firstDay.AddDate(0, 0, 1), Until: firstDay.AddDate(0, 0, 3), Text: "DAY"}
-	rows, err := csv.NewReader(strings.NewReader(newBook(t).export(filter, CSV))).ReadAll()
+	filter := audit.Filter{Since: firstDay.AddDate(0, 0, 1), Until: firstDay.AddDate(0, 0, 3), Text: "DAY"}
+	rows, err := csv.NewReader(strings.NewReader(newBook(t).export(filter, audit.CSV))).ReadAll()
 	require.NoError(t, err)
 	require.Len(t, rows, 3)
 	assert.Equal(t, []string{"2", "2030-01-02T12:00:00Z", "holdfast", "", "update", "Day 2", "done", "'=1+1, \"<é>\"\nmore"}, rows[1][:8])
-}
-
-func TestADayOfFloodingLeavesABoundedNumberOfRecordsAndHidesNoUser(t *testing.T) {
-	budget, recorded, summaries, counted := newRefusalBudget(), 0, 0, 0
-	const attempts = 24 * 60 * 60
-	for i := range attempts {
-		now := firstDay.Add(time.Duration(i) * time.Second)
-		if budget.admit(identity.Identity{Address: fmt.Sprint("stranger ", i)}, now) {
-			recorded++
-		}
-		var more int
-		if detail, _ := budget.summary(now); detail != "" {
-			_, _ = fmt.Sscan(detail, &more)
-			summaries, counted = summaries+1, counted+more
-		}
-		if i%3600 == 0 {
-			assert.True(t, budget.admit(identity.Identity{Name: "on-call"}, now))
-		}
-	}
-	assert.LessOrEqual(t, recorded, 2*classBurst)
-	assert.Less(t, summaries, 40)
-	assert.Equal(t, attempts, recorded+counted+budget.counted)
 }

@@ -48,10 +48,7 @@ func (s *Service) RegisterAdminToken(ctx context.Context, file AdminToken) error
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
 		token := newToken(file.text, adminAccount+"@"+file.node, tx.Now)
 		token.Account, token.Owner, token.Role = adminAccount, adminAccount, identity.Admin
-		earlier, errTokens := store.Select[Token](tx, store.Match{"name": token.Name})
-		for _, old := range earlier {
-			tx.Delete(old)
-		}
+		RevokeAdminToken(tx, file.node)
 		admin, errUser := store.Get[User](tx, adminAccount)
 		admin = cmp.Or(admin, &User{Row: store.Row{ID: adminAccount}, Name: adminAccount, Kind: identity.Local, Role: identity.Admin, Created: tx.Now})
 		event := audit.Event{Action: "create", Object: token.object(), Detail: token.describe()}
@@ -62,12 +59,21 @@ func (s *Service) RegisterAdminToken(ctx context.Context, file AdminToken) error
 		tx.Put(admin)
 		tx.Put(token)
 		audit.Write(ctx, tx, event)
-		return errors.Join(errTokens, errUser)
+		return errUser
 	})
 	if err != nil {
 		return err
 	}
 	return s.store.SetSetting(ctx, registeredToken, hashOf(file.text))
+}
+
+// RevokeAdminToken ends the token in a node's data folder.
+func RevokeAdminToken(tx *store.Tx, node string) {
+	tokens, err := store.Select[Token](tx, store.Match{"name": adminAccount + "@" + node})
+	tx.Fail(err)
+	for _, token := range tokens {
+		tx.Delete(token)
+	}
 }
 
 func readOrWriteToken(path string) (string, error) {

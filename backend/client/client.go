@@ -27,6 +27,8 @@ type Client struct {
 	urls  []string
 	token string
 	http  *http.Client
+	// OnStale, if set, is told why an answer may be out of date.
+	OnStale func(why string)
 }
 
 // New returns a client for nodes at URLs such as "http://127.0.0.1:7470".
@@ -122,6 +124,9 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		}
 		response, err := c.http.Do(request)
 		if err == nil {
+			if why := response.Header.Get("Holdfast-Stale"); why != "" && c.OnStale != nil && response.StatusCode < http.StatusMultipleChoices {
+				c.OnStale(why)
+			}
 			return response, nil
 		}
 		if ctx.Err() != nil {

@@ -3,17 +3,21 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
 	"holdfast/backend/store"
 )
 
@@ -23,42 +27,86 @@ type Config struct {
 	Name  string
 	Site  string
 	Build string // the version of the program
+
+	// Listen is the address of the cluster port. Without one the node can have no peers.
+	Listen string
+	// Advertise is where peers reach that port, if not at Listen.
+	Advertise string
+	// Timeout is how long a silent leader or peer is waited for: LAN, WAN, or thereabouts.
+	Timeout time.Duration
+	// Invite returns the text of an invite. It may be nil, and is used only by a node that belongs to no cluster.
+	Invite func() (string, error)
+
+	// Forget adds to the entry that removes a node, and Recovered to the one that ends a recovery. Either may be nil.
+	Forget    func(tx *store.Tx, node string)
+	Recovered func(ctx context.Context, tx *store.Tx)
 }
+
+// The usual values of Config.Timeout.
+const (
+	LAN = time.Second
+	WAN = 3 * time.Second
+)
 
 // Cluster is this node's membership of the cluster.
 type Cluster struct {
 	config Config
 	store  *store.Store
+	logger *slog.Logger
 	logs   *raftboltdb.BoltStore
 	raft   *raft.Raft
+	// started is closed once raft is set.
+	started chan struct{}
 
+	card       card
+	rows       *store.Cache[Node, *Node]
+	port       *port // nil without Config.Listen
+	handlers   sync.Map
+	peers      *peers
 	leadership leadership
+
+	removed     chan struct{}
+	markRemoved func()
+
 	// life ends at Close.
-	life context.Context
-	end  context.CancelFunc
+	life        context.Context
+	end         context.CancelFunc
+	tasks       sync.WaitGroup
+	stopKeeping func()
 }
 
-// loneTimeout lets a node without peers elect itself at once. Nobody can contest it.
+// loneTimeout lets a node without a cluster port elect itself at once. Nobody can contest it.
 const loneTimeout = 100 * time.Millisecond
 
 const snapshotsKept = 2
 
-// Start opens the log and attaches it to the store. It returns once the store
-// holds every committed entry, and takes writes.
+// Start opens the log and attaches it to the store. A node that is new, or alone, returns once it takes writes.
+// Any other returns at once, as it has to serve reads and guard its site while its peers are away.
 func Start(ctx context.Context, config Config, st *store.Store, logger *slog.Logger) (*Cluster, error) {
-	c := &Cluster{config: config, store: st}
-	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
-	if err := c.open(ctx, logger); err != nil {
-		return nil, errors.Join(err, c.Close())
+	config.Timeout = cmp.Or(config.Timeout, LAN)
+	c := &Cluster{
+		config: config, store: st, logger: logger, rows: store.NewCache[Node](st), peers: newPeers(),
+		started: make(chan struct{}), removed: make(chan struct{}), stopKeeping: func() {},
 	}
+	c.life, c.end = context.WithCancel(identity.With(context.WithoutCancel(ctx), identity.System))
+	c.markRemoved = sync.OnceFunc(func() { close(c.removed) })
 	st.Attach(c)
-	if err := c.join(ctx); err != nil {
+	err := c.open(ctx)
+	if err == nil {
+		c.serve()
+		err = c.settleIn(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
+	keeping, cancel := context.WithCancel(c.life)
+	var keeper sync.WaitGroup
+	keeper.Go(func() { c.keepHouse(keeping) })
+	c.stopKeeping = func() { cancel(); keeper.Wait() }
 	return c, nil
 }
 
-func (c *Cluster) open(ctx context.Context, logger *slog.Logger) (err error) {
+func (c *Cluster) open(ctx context.Context) (err error) {
 	dir := filepath.Join(c.config.Dir, "raft")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -66,61 +114,107 @@ func (c *Cluster) open(ctx context.Context, logger *slog.Logger) (err error) {
 	if c.logs, err = raftboltdb.NewBoltStore(filepath.Join(dir, "log.db")); err != nil {
 		return fmt.Errorf("open the log in %s: %w", dir, err)
 	}
-	settings := c.raftSettings(logger)
+	settings := c.raftSettings()
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, snapshotsKept, settings.Logger)
 	if err != nil {
 		return err
 	}
-	if err := c.catchUp(ctx, snapshots); err != nil {
+	last, err := c.restoreIfBehind(ctx, snapshots)
+	if err != nil {
 		return err
 	}
-	// With no peers there is nobody to call, so no port is opened.
-	_, transport := raft.NewInmemTransport(raft.ServerAddress(c.config.Name))
-	if err := c.foundIfNew(settings, snapshots, transport); err != nil {
+	if err := c.listen(ctx); err != nil {
+		return err
+	}
+	if err := c.readCard(ctx, last == 0); err != nil {
+		return err
+	}
+	transport, err := c.transport(settings.Logger)
+	if err != nil {
+		return err
+	}
+	if err := c.prepareLog(last == 0, settings, snapshots, transport); err != nil {
 		return err
 	}
 	if c.raft, err = raft.NewRaft(settings, stateMachine{c.store}, c.logs, c.logs, snapshots, transport); err != nil {
 		return fmt.Errorf("start the log in %s: %w", dir, err)
 	}
-	return c.checkMembership()
+	close(c.started)
+	if others := len(c.members()) - 1; c.port == nil && others > 0 {
+		return fault.New(fault.InvalidArgument, "node %s has %d peers, and needs --cluster-listen to talk to them", c.Name(), others)
+	}
+	return nil
 }
 
-func (c *Cluster) raftSettings(logger *slog.Logger) *raft.Config {
-	settings := raft.DefaultConfig()
+// prepareLog makes this node the one voter of a cluster that it founds or recovers.
+func (c *Cluster) prepareLog(empty bool, settings *raft.Config, snapshots raft.SnapshotStore, transport raft.Transport) error {
+	alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: transport.LocalAddr()}}}
+	switch {
+	case c.card.Recovering:
+		return raft.RecoverCluster(settings, stateMachine{c.store}, c.logs, c.logs, snapshots, transport, alone)
+	case !empty || c.card.Joined > 0:
+		return nil
+	}
+	// Bootstrapping writes the term, then the first entry. A crash between the two would
+	// leave a node that is neither new nor a member, so the term is cleared first.
+	if err := c.logs.SetUint64([]byte("CurrentTerm"), 0); err != nil {
+		return err
+	}
+	return raft.BootstrapCluster(settings, c.logs, c.logs, snapshots, transport, alone)
+}
+
+func (c *Cluster) raftSettings() *raft.Config {
+	settings, timeout := raft.DefaultConfig(), c.config.Timeout
+	if c.config.Listen == "" {
+		timeout = loneTimeout
+	}
 	settings.LocalID = raft.ServerID(c.config.Name)
-	settings.Logger = newRaftLogger(logger)
-	settings.HeartbeatTimeout = loneTimeout
-	settings.ElectionTimeout = loneTimeout
-	settings.LeaderLeaseTimeout = loneTimeout
+	settings.Logger = newRaftLogger(c.logger)
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = timeout, timeout, timeout
+	settings.CommitTimeout = 20 * time.Millisecond // how soon a follower hears that its write is committed
 	settings.BatchApplyCh = true
-	settings.NoSnapshotRestoreOnStart = true // catchUp does it, only when needed
+	settings.ShutdownOnRemove = false
+	settings.NoSnapshotRestoreOnStart = true // restoreIfBehind does it, only when needed
 	return settings
 }
 
-// catchUp restores the newest snapshot if the store is behind it, and
-// refuses a store that is ahead of the log: it would skip the next entries.
-func (c *Cluster) catchUp(ctx context.Context, snapshots raft.SnapshotStore) error {
-	last, err := c.logs.LastIndex()
-	if err != nil {
-		return err
-	}
-	saved, err := snapshots.List()
-	if err != nil {
-		return err
+// restoreIfBehind restores the newest snapshot if the store is behind it, and returns the log's last index.
+// It refuses a store that is ahead of the log, which would skip the next entries.
+func (c *Cluster) restoreIfBehind(ctx context.Context, snapshots raft.SnapshotStore) (uint64, error) {
+	last, errLog := c.logs.LastIndex()
+	saved, errSnapshots := snapshots.List()
+	if err := errors.Join(errLog, errSnapshots); err != nil {
+		return 0, err
 	}
 	if len(saved) > 0 {
 		last = max(last, saved[0].Index)
 		_, snapshot, err := snapshots.Open(saved[0].ID)
 		if err != nil {
-			return fmt.Errorf("open snapshot %s: %w", saved[0].ID, err)
+			return 0, fmt.Errorf("open snapshot %s: %w", saved[0].ID, err)
 		}
 		if err := errors.Join(c.store.Restore(ctx, snapshot), snapshot.Close()); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	if applied := c.store.Applied(); applied > last {
-		return fmt.Errorf("the state in %s is at entry %d, but its log ends at entry %d; put the raft folder back",
+		return 0, fmt.Errorf("the state in %s is at entry %d, but its log ends at entry %d; put the raft folder back",
 			c.config.Dir, applied, last)
+	}
+	return last, nil
+}
+
+// every calls do at once and then after each pause, until it returns false or the node stops.
+func (c *Cluster) every(ctx context.Context, pause time.Duration, do func() (again bool)) error {
+	for do() {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.life.Done():
+			return raft.ErrRaftShutdown
+		case <-c.store.Failed():
+			return c.store.Err()
+		}
 	}
 	return nil
 }
@@ -134,6 +228,11 @@ func (c *Cluster) Close() (err error) {
 	if c.raft != nil {
 		err = c.raft.Shutdown().Error()
 	}
+	if c.port != nil {
+		c.port.close()
+	}
+	c.stopKeeping()
+	c.tasks.Wait()
 	if c.logs != nil {
 		err = errors.Join(err, c.logs.Close())
 	}

@@ -1,10 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -12,20 +13,112 @@ import (
 	"holdfast/backend/store"
 )
 
+// outcome is what became of an entry on the leader.
+type outcome struct {
+	Index uint64
+	Stale bool
+}
+
+var errNotLeader = fault.New(fault.Unavailable, "the leader has changed, and nothing was stored; try again")
+
 // Commit implements store.Log.
 func (c *Cluster) Commit(ctx context.Context, entry []byte) error {
-	if err := ctx.Err(); err != nil {
+	var result outcome
+	err := c.viaLeader(ctx, func(ctx context.Context, leader string) (err error) {
+		if leader == c.Name() {
+			result, err = c.commitAsLeader(ctx, entry)
+		} else if result, err = Ask[outcome](ctx, c, leader, "commit", entry); errors.Is(err, ErrNoAnswer) {
+			err = errUnconfirmed
+		}
 		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case c.awaitApplied(ctx, result.Index) != nil && !result.Stale:
+		return errUnconfirmed
+	case result.Stale:
+		return store.ErrStale
 	}
+	return nil
+}
+
+var errUnconfirmed = fault.New(fault.OutcomeUnknown, "the node could not confirm the write, which may still take effect; check before you repeat it")
+
+func (c *Cluster) commitAsLeader(ctx context.Context, entry []byte) (outcome, error) {
 	applied := c.raft.Apply(entry, 0)
 	switch err := c.await(ctx, applied); {
-	case errors.Is(err, raft.ErrNotLeader):
-		return fault.New(fault.Unavailable, "the cluster has no leader just now, and nothing was stored; try again")
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
+		return outcome{}, errNotLeader
 	case err != nil, c.store.Err() != nil:
-		return fault.New(fault.OutcomeUnknown, "the node could not confirm the write, which may still take effect; check before you repeat it")
+		return outcome{}, errUnconfirmed
 	}
-	result, _ := applied.Response().(error)
-	return result
+	return outcome{Index: applied.Index(), Stale: applied.Response() != nil}, nil
+}
+
+// CatchUp implements store.Log. Read after it to decide on safety.
+func (c *Cluster) CatchUp(ctx context.Context) error {
+	return c.viaLeader(ctx, func(ctx context.Context, leader string) error {
+		ctx, cancel := context.WithTimeout(ctx, applyPatience)
+		defer cancel()
+		index, err := Ask[uint64](ctx, c, leader, "applied", nil)
+		if err == nil {
+			err = c.awaitApplied(ctx, index)
+		}
+		if err != nil {
+			return fault.New(fault.Unavailable, "node %s cannot catch up with the cluster just now, and nothing was stored; try again", c.Name())
+		}
+		return nil
+	})
+}
+
+// applyPatience allows for a large entry ahead in the log.
+const applyPatience = 30 * time.Second
+
+func (c *Cluster) awaitApplied(ctx context.Context, index uint64) error {
+	for deadline := time.Now().Add(applyPatience); ; {
+		wait, cancel := context.WithTimeout(ctx, 3*c.config.Timeout)
+		err := c.store.AwaitApplied(wait, index)
+		if cancel(); err == nil || ctx.Err() != nil || c.life.Err() != nil || !c.HasQuorum() || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// viaLeader calls try until it gives anything but Unavailable. It waits out an election, but not a lost quorum.
+// Try's context ends if this node loses sight of that leader.
+func (c *Cluster) viaLeader(ctx context.Context, try func(ctx context.Context, leader string) error) (err error) {
+	deadline := time.Now().Add(6 * c.config.Timeout)
+	stopped := c.every(ctx, 10*time.Millisecond, func() bool {
+		if err = ctx.Err(); err != nil {
+			return false
+		}
+		leader := c.Leader()
+		if leader == "" {
+			err = fault.New(fault.Unavailable, "%s, and nothing was stored", c.Trouble())
+		} else {
+			whileLeader, cancel := c.whileLeads(ctx, leader)
+			err = try(whileLeader, leader)
+			cancel()
+		}
+		return fault.Is(err, fault.Unavailable) && time.Now().Before(deadline) && c.quorumInSight()
+	})
+	return cmp.Or(err, stopped)
+}
+
+func (c *Cluster) whileLeads(ctx context.Context, leader string) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	if leader != c.Name() {
+		go func() {
+			defer cancel()
+			select {
+			case <-time.After(c.config.Timeout): // an answer may be on its way from a leader that has just handed over
+				_ = c.every(ctx, c.pulse(), func() bool { return c.Leader() == leader })
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, cancel
 }
 
 // await waits for a future. Raft's own wait ignores contexts, and never ends for what was queued at a shutdown.
@@ -40,36 +133,6 @@ func (c *Cluster) await(ctx context.Context, future raft.Future) error {
 	case <-c.life.Done():
 		return raft.ErrRaftShutdown
 	}
-}
-
-// leadership remembers the term in which this node, as leader, has applied all earlier entries.
-type leadership struct{ caughtUpIn atomic.Uint64 }
-
-// Leader returns the name of the leader, or "" when there is none.
-func (c *Cluster) Leader() string {
-	_, id := c.raft.LeaderWithID()
-	return string(id)
-}
-
-// IsLeader reports whether this node believes that it leads. Only ConfirmLeader proves it.
-func (c *Cluster) IsLeader() bool { return c.raft.State() == raft.Leader }
-
-// ConfirmLeader succeeds if a quorum still takes this node for its leader, and the local
-// state holds every write acknowledged before the call. Read after it to decide on safety.
-// It returns the term, which changes whenever leadership may have been elsewhere.
-func (c *Cluster) ConfirmLeader(ctx context.Context) (term uint64, err error) {
-	term = c.raft.CurrentTerm()
-	if c.leadership.caughtUpIn.Load() != term {
-		err = c.await(ctx, c.raft.Barrier(0))
-	}
-	if err == nil {
-		err = c.await(ctx, c.raft.VerifyLeader())
-	}
-	if err != nil || c.raft.CurrentTerm() != term || c.store.Err() != nil {
-		return 0, fault.New(fault.Unavailable, "node %s cannot confirm that it leads the cluster", c.config.Name)
-	}
-	c.leadership.caughtUpIn.Store(term)
-	return term, nil
 }
 
 // stateMachine is the store as Raft sees it.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"io"
 	"log/slog"
+	"regexp"
 
 	"github.com/hashicorp/go-hclog"
 )
@@ -14,10 +15,13 @@ func newRaftLogger(logger *slog.Logger) hclog.Logger {
 	return intercepted
 }
 
+// aboutAPeer matches what Raft repeats for as long as a peer is away. The node says that once, in its own words.
+var aboutAPeer = regexp.MustCompile(`^failed to (make|heartbeat|appendEntries|contact|decode|flush|accept|install|send)`)
+
 type raftSink struct{ logger *slog.Logger }
 
 func (s raftSink) Accept(_ string, level hclog.Level, message string, args ...any) {
-	if level >= hclog.Error {
+	if level >= hclog.Error && !aboutAPeer.MatchString(message) {
 		s.logger.Error(message, args...)
 	} else {
 		s.logger.Debug(message, args...)

@@ -4,24 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"holdfast/backend/audit"
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
 	"holdfast/backend/store"
 	"holdfast/migrations"
 )
 
-// NodesTable holds one Node for each member.
+// NodesTable holds one Node for each member. The leader makes Raft's own list follow it.
 const NodesTable = "nodes"
 
-// Node is what a member says of itself. Its ID is its name.
+// Node is a member, and what it says of itself. Its ID is its name.
 type Node struct {
 	store.Row
 	Site  string
 	Build string
 	// Format is the newest cluster format that the node supports.
-	Format uint64
+	Format  uint64
+	Address string
+	// Joined rises with each node that takes the name.
+	Joined uint64
+	// Grace is set while the node is stopped on purpose: it is how long its silence means nothing.
+	Grace time.Duration
 }
 
 // TableName implements store.Model.
@@ -33,92 +42,171 @@ func (c *Cluster) Name() string { return c.config.Name }
 // Site returns this node's site.
 func (c *Cluster) Site() string { return c.config.Site }
 
-// foundIfNew starts a new cluster with this node as its one voter, if the log is empty.
-func (c *Cluster) foundIfNew(settings *raft.Config, snapshots raft.SnapshotStore, transport raft.Transport) error {
-	if last, err := c.logs.LastIndex(); err != nil || last > 0 {
-		return err
-	}
-	if saved, err := snapshots.List(); err != nil || len(saved) > 0 {
-		return err
-	}
-	// Bootstrapping writes the term, then the first entry. A crash between the two would
-	// leave a node that is neither new nor a member, so the term is cleared first.
-	if err := c.logs.SetUint64([]byte("CurrentTerm"), 0); err != nil {
-		return err
-	}
-	alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: transport.LocalAddr()}}}
-	return raft.BootstrapCluster(settings, c.logs, c.logs, snapshots, transport, alone)
-}
+func (c *Cluster) members() []raft.Server { return c.raft.GetConfiguration().Configuration().Servers }
 
-func (c *Cluster) members() []raft.Server {
-	return c.raft.GetConfiguration().Configuration().Servers
-}
-
-func (c *Cluster) checkMembership() error {
-	var names []string
+func (c *Cluster) memberNames() (names []string) {
 	for _, member := range c.members() {
-		if string(member.ID) == c.config.Name {
-			return nil
-		}
 		names = append(names, string(member.ID))
 	}
-	return fmt.Errorf("the data folder belongs to node %q, not to %q; a node keeps its name, so leave --node out", names, c.config.Name)
+	return names
 }
 
-// join waits for the log to be replayed, and records this node in the cluster's state.
-func (c *Cluster) join(ctx context.Context) error {
-	poll := time.NewTicker(5 * time.Millisecond)
-	defer poll.Stop()
-	for {
-		if _, err := c.ConfirmLeader(ctx); err == nil {
-			break
+func (c *Cluster) voterNames() (names []string) {
+	for _, member := range c.members() {
+		if member.Suffrage == raft.Voter {
+			names = append(names, string(member.ID))
 		}
+	}
+	return names
+}
+
+// settleIn waits for whatever the node cannot serve without.
+func (c *Cluster) settleIn(ctx context.Context) error {
+	if err := c.awaitState(ctx); err != nil || c.card.Settled {
+		return err
+	}
+	return card{Cluster: c.card.Cluster, Joined: c.card.Joined, Settled: true}.save(ctx, c.store)
+}
+
+func (c *Cluster) awaitState(ctx context.Context) (err error) {
+	switch names := c.memberNames(); {
+	case len(names) == 1 && c.card.Joined == 0 && names[0] != c.Name():
+		return fmt.Errorf("the data folder belongs to node %q, not to %q; a node keeps its name, so leave --node out", names[0], c.Name())
+	case slices.Equal(names, []string{c.Name()}):
+		return errors.Join(c.leadAlone(ctx), c.store.Err())
+	case c.card.Settled && c.store.Keyring() != nil:
+		return nil
+	}
+	c.logger.Info("catching up with the cluster")
+	stopped := c.every(ctx, 10*time.Millisecond, func() bool {
 		select {
-		case <-poll.C:
-		case <-c.store.Failed():
-			return c.store.Err()
-		case <-ctx.Done():
-			return fmt.Errorf("wait for a leader: %w", ctx.Err())
+		case <-c.removed:
+			err = c.Removal()
+			return false
+		default:
+			return c.store.Keyring() == nil || !slices.Contains(c.voterNames(), c.Name())
+		}
+	})
+	return errors.Join(err, stopped)
+}
+
+func (c *Cluster) leadAlone(ctx context.Context) error {
+	if err := c.every(ctx, 5*time.Millisecond, func() bool { _, err := c.ConfirmLeader(ctx); return err != nil }); err != nil {
+		return fmt.Errorf("wait for a leader: %w", err)
+	}
+	// Format 1 brings the table in which members say what they support. All of them support it.
+	if err := c.store.RaiseFormat(ctx, 1); err != nil {
+		return err
+	}
+	if c.card.Recovering {
+		if err := c.finishRecovery(ctx); err != nil {
+			return err
 		}
 	}
-	if c.store.Format() == 0 {
-		// Format 1 brings the table in which members say what they support. All of them support it.
-		if err := c.store.RaiseFormat(ctx, 1); err != nil {
-			return errors.Join(err, c.store.Err())
-		}
-	}
-	if err := c.describeSelf(ctx); err != nil {
-		return errors.Join(err, c.store.Err())
+	if err := c.describeSelf(ctx, 0); err != nil {
+		return err
 	}
 	if err := c.raiseFormat(ctx); err != nil {
-		return errors.Join(err, c.store.Err())
+		return err
 	}
 	return c.store.EnsureKeys(ctx)
 }
 
-func (c *Cluster) describeSelf(ctx context.Context) error {
+func (c *Cluster) finishRecovery(ctx context.Context) error {
 	return c.store.Update(ctx, func(tx *store.Tx) error {
-		stored, err := store.Get[Node](tx, c.config.Name)
-		self := Node{Row: store.Row{ID: c.config.Name}, Site: c.config.Site, Build: c.config.Build, Format: migrations.Format}
+		nodes, errNodes := store.Select[Node](tx, nil)
+		invites, errInvites := store.Select[inviteRow](tx, nil)
+		for _, node := range nodes {
+			if tx.Delete(node); node.ID != c.Name() && c.config.Forget != nil {
+				c.config.Forget(tx, node.ID)
+			}
+		}
+		for _, invite := range invites {
+			tx.Delete(invite)
+		}
+		if c.config.Recovered != nil {
+			c.config.Recovered(ctx, tx)
+		}
+		detail := "The cluster goes on from this node's data alone, and every other member is removed."
+		audit.Write(ctx, tx, audit.Event{Action: "recover", Object: "Node " + c.Name(), Detail: detail, Topic: audit.Alerts})
+		return errors.Join(errNodes, errInvites)
+	})
+}
+
+func (c *Cluster) describeSelf(ctx context.Context, grace time.Duration) error {
+	return c.store.Update(ctx, func(tx *store.Tx) error {
+		stored, err := store.Get[Node](tx, c.Name())
+		self := Node{
+			Row: store.Row{ID: c.Name()}, Site: c.Site(), Build: c.config.Build, Format: migrations.Format,
+			Address: c.config.Advertise, Joined: c.card.Joined, Grace: grace,
+		}
 		if stored != nil {
 			self.Row = stored.Row
 		}
-		if stored == nil || *stored != self {
+		// Only a founder adds itself: any other node that has no row has been removed.
+		if stored == nil && slices.Equal(c.memberNames(), []string{c.Name()}) || stored != nil && *stored != self {
 			tx.Put(&self)
 		}
 		return err
 	})
 }
 
-// raiseFormat moves the cluster to the newest format that every member supports.
-func (c *Cluster) raiseFormat(ctx context.Context) error {
-	format := uint64(migrations.Format)
-	for _, member := range c.members() {
-		node, err := store.Get[Node](c.store.Reader(ctx), string(member.ID))
-		if err != nil || node == nil {
-			return err
-		}
-		format = min(format, node.Format)
+// Rest prepares for a stop. It tells the cluster that this node's silence means nothing for a while, and hands over if it leads.
+func (c *Cluster) Rest(grace time.Duration) {
+	if c.stopKeeping(); len(c.members()) < 2 || !c.quorumInSight() {
+		return
 	}
-	return c.store.RaiseFormat(ctx, format)
+	ctx, cancel := context.WithTimeout(c.life, 5*c.config.Timeout)
+	defer cancel()
+	if err := c.describeSelf(ctx, grace); err != nil && !fault.Is(err, fault.Unavailable) {
+		c.logger.Warn("the cluster may take this stop for an outage", "error", err)
+	}
+	if heir := c.bestConnected(); c.IsLeader() && heir.Name != "" {
+		_ = c.HandOver(ctx, heir.Name, "this node stops") // or else there is an election
+	}
+}
+
+// Remove takes a node out of the cluster for good, whether it runs or not.
+func (c *Cluster) Remove(ctx context.Context, name string) error {
+	if err := identity.Require(ctx, identity.Admin, "remove a node"); err != nil {
+		return err
+	}
+	err := c.store.Update(ctx, func(tx *store.Tx) error {
+		tx.Guard(NodesTable)
+		nodes, err := store.Select[Node](tx, nil)
+		at := slices.IndexFunc(nodes, func(node *Node) bool { return node.ID == name })
+		if err != nil || at < 0 {
+			return errors.Join(err, fault.New(fault.NotFound, "there is no node %s; `holdfast cluster status` lists them", name))
+		}
+		if tx.Delete(nodes[at]); c.config.Forget != nil {
+			c.config.Forget(tx, name)
+		}
+		audit.Write(ctx, tx, audit.Event{Action: "remove", Object: "Node " + name})
+		return c.checkRemaining(slices.Delete(nodes, at, at+1))
+	})
+	if err != nil {
+		return err
+	}
+	wait, cancel := context.WithTimeout(ctx, 5*c.config.Timeout)
+	defer cancel()
+	_ = c.every(wait, 10*time.Millisecond, func() bool { return name != c.Name() && slices.Contains(c.memberNames(), name) }) // the leader does the rest in any case
+	return nil
+}
+
+func (c *Cluster) checkRemaining(nodes []*Node) error {
+	var voters, silent []string
+	for _, node := range nodes {
+		if slices.Contains(c.voterNames(), node.ID) {
+			if voters = append(voters, node.ID); c.silence(node.ID) >= c.config.Timeout {
+				silent = append(silent, node.ID)
+			}
+		}
+	}
+	switch {
+	case len(voters) == 0:
+		return fault.New(fault.Refused, "that is the cluster's last voter")
+	case len(voters)-len(silent) <= len(voters)/2:
+		return fault.New(fault.Refused, "the rest would have no quorum while %s is away; bring that back, or remove it first", list(silent))
+	}
+	return nil
 }

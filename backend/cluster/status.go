@@ -2,36 +2,121 @@ package cluster
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"holdfast/backend/identity"
 	"holdfast/backend/store"
 )
+
+// Voter is a voting member, as this node sees it now.
+type Voter struct {
+	Name, Site string
+	// Reached says that it answers this node, and CanLead that it also hears as many others as this node does.
+	Reached, CanLead bool
+	// Silence is for how long no node has heard it, and Grace how much of that it announced.
+	Silence, Grace time.Duration
+
+	reach int
+}
+
+// Voters lists the voters. It reads nothing from disk, unless a member has just changed.
+func (c *Cluster) Voters(ctx context.Context) (voters []Voter) {
+	own := c.reachOf(c.Name())
+	for _, name := range c.voterNames() {
+		if node, _ := c.rows.Get(ctx, name); node != nil {
+			voter := Voter{Name: name, Site: node.Site, Reached: c.reaches(name), Silence: c.silence(name), Grace: node.Grace, reach: c.reachOf(name)}
+			voter.CanLead = voter.Reached && voter.Grace == 0 && voter.reach >= own
+			voters = append(voters, voter)
+		}
+	}
+	return voters
+}
 
 // Member is a node as the API shows it.
 type Member struct {
 	Name    string `json:"name"`
 	Site    string `json:"site"`
 	Version string `json:"version"`
+	Address string `json:"address,omitempty"`
 	Leader  bool   `json:"leader"`
-	// Self marks the node that answered.
+	// Voter is false while a new node catches up.
+	Voter bool `json:"voter"`
+	// Reachable says that it answers the node that was asked.
+	Reachable bool `json:"reachable"`
+	// Stopped says that it announced its stop, and has not been back.
+	Stopped bool `json:"stopped"`
+	// Self marks the node that was asked.
 	Self bool `json:"self"`
 }
 
-// Members lists the cluster's nodes, by name.
-func (c *Cluster) Members(ctx context.Context) ([]*Member, error) {
+// State sums a member up in a word or two.
+func (m *Member) State() string {
+	switch {
+	case !m.Reachable && m.Stopped:
+		return "stopped"
+	case !m.Reachable:
+		return "unreachable"
+	case !m.Voter:
+		return "catching up"
+	}
+	return "up"
+}
+
+// Status is the cluster as one node sees it.
+type Status struct {
+	Leader string `json:"leader"`
+	Quorum bool   `json:"quorum"`
+	// Trouble says why there is no quorum.
+	Trouble string `json:"trouble,omitempty"`
+	// Spare is how many more voters may fail.
+	Spare int       `json:"spare"`
+	Nodes []*Member `json:"nodes"`
+}
+
+// Status lists the nodes by name.
+func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read the cluster's nodes"); err != nil {
 		return nil, err
 	}
+	status, voters := &Status{Quorum: c.HasQuorum()}, c.voterNames()
+	if status.Quorum {
+		status.Leader = c.Leader()
+	} else {
+		status.Trouble = c.Trouble()
+	}
 	nodes, err := store.Select[Node](c.store.Reader(ctx), nil)
-	members := make([]*Member, len(nodes))
-	for i, node := range nodes {
-		members[i] = &Member{
-			Name: node.ID, Site: node.Site, Version: node.Build,
-			Leader: node.ID == c.Leader(), Self: node.ID == c.Name(),
+	alive := 0
+	for _, node := range nodes {
+		member := &Member{
+			Name: node.ID, Site: node.Site, Version: node.Build, Address: node.Address, Leader: node.ID == status.Leader,
+			Voter: slices.Contains(voters, node.ID), Reachable: c.reaches(node.ID), Stopped: node.Grace > 0, Self: node.ID == c.Name(),
+		}
+		if status.Nodes = append(status.Nodes, member); member.Voter && c.silence(node.ID) < c.config.Timeout {
+			alive++
 		}
 	}
-	return members, err
+	status.Spare = max(0, alive-len(voters)/2-1)
+	return status, err
+}
+
+// Trouble says why this node has no quorum.
+func (c *Cluster) Trouble() string {
+	voters := c.voterNames()
+	missing := slices.DeleteFunc(slices.Clone(voters), c.reaches)
+	if reached := len(voters) - len(missing); reached <= len(voters)/2 && len(missing) > 0 {
+		return fmt.Sprintf("node %s has no quorum: it takes %d of the %d voters, and %s cannot be reached",
+			c.Name(), len(voters)/2+1, len(voters), list(missing))
+	}
+	return fmt.Sprintf("node %s has no quorum until a leader is elected", c.Name())
 }
 
 // Ready reports whether this node can take writes.
-func (c *Cluster) Ready() bool { return c.Leader() != "" && c.store.Err() == nil }
+func (c *Cluster) Ready() bool { return c.HasQuorum() && c.store.Err() == nil }
+
+func list(names []string) string {
+	last := len(names) - 1
+	return strings.TrimPrefix(strings.Join(names[:last], ", ")+" and "+names[last], " and ")
+}

@@ -54,12 +54,13 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addSignIn(router.Group("/auth"))
 	router.NoRoute(s.console)
 
-	signedIn := router.Group("", s.authenticate)
+	signedIn := router.Group("", s.authenticate, s.markStale)
 	signedIn.GET("/metrics", s.viewersOnly, gin.WrapH(promhttp.Handler()))
 	signedIn.POST("/graphql", s.viewersOnly, limitBody, gin.WrapH(s.GraphQL))
 
 	api := s.newAPI(router, signedIn.Group(apiPrefix))
 	s.addCatalog(api)
+	s.addCluster(api)
 	s.addApprovals(api)
 	s.addPlans(api)
 	s.addAccounts(api)
@@ -77,7 +78,7 @@ func NewHandler(config Config) (http.Handler, error) {
 
 func (s *server) ready(c *gin.Context) {
 	if !s.Cluster.Ready() {
-		s.fail(c, fault.New(fault.Unavailable, "the node has no leader"))
+		s.fail(c, fault.New(fault.Unavailable, "the node has no quorum"))
 		return
 	}
 	c.JSON(http.StatusOK, gin.H{"status": "ready"})

@@ -19,9 +19,10 @@ func (s *Store) Apply(index uint64, data []byte) error {
 	}
 	// Not the caller's context: a committed entry is applied, whoever still waits for it.
 	err := s.apply(context.Background(), index, data)
-	if err != nil && !errors.Is(err, errStale) {
+	if err != nil && !errors.Is(err, ErrStale) {
 		return s.fail(fmt.Errorf("apply entry %d: %w", index, err))
 	}
+	s.progress.reach(index)
 	return err
 }
 
@@ -38,7 +39,7 @@ func (s *Store) apply(ctx context.Context, index uint64, data []byte) error {
 		format = e.RaiseTo
 	}
 	err = s.transact(ctx, index, format, func(w *rowWriter) error { return w.applyOnce(e, format) })
-	if errors.Is(err, errStale) {
+	if errors.Is(err, ErrStale) {
 		// The rejection is itself a result that every node must reach: record that the entry is behind us.
 		if err := s.transact(ctx, index, format, func(*rowWriter) error { return nil }); err != nil {
 			return err
@@ -87,7 +88,7 @@ func (w *rowWriter) applyOnce(e *entry, format uint64) error {
 		return err
 	}
 	if e.RaiseTo == 0 && e.format != format {
-		return errStale // its rows were made for the tables of before a migration
+		return ErrStale // its rows were made for the tables of before a migration
 	}
 	if err := each(e.Reads, w.check); err != nil {
 		return err

@@ -26,7 +26,7 @@ func (w *rowWriter) check(row versionedRow) error {
 		return err
 	}
 	if version != row.Version {
-		return errStale
+		return ErrStale
 	}
 	return nil
 }
@@ -38,7 +38,7 @@ func (w *rowWriter) removeOld(change write) error {
 	}
 	removed, err := w.exec("DELETE FROM "+quoted(row.Table)+" WHERE id = ? AND version = ?", row.ID, row.Version)
 	if err == nil && removed == 0 {
-		return errStale
+		return ErrStale
 	}
 	return err
 }
@@ -54,7 +54,7 @@ func (w *rowWriter) insertNew(change write) error {
 	_, err := w.exec(fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
 		quoted(change.Row.Table), strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1)), values...)
 	if isUniqueViolation(err) {
-		return errStale
+		return ErrStale
 	}
 	return err
 }

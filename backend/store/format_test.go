@@ -29,6 +29,6 @@ func TestAFolderFromANewerVersionIsRefused(t *testing.T) {
 func TestAnEntryMadeBeforeAMigrationIsStale(t *testing.T) {
 	s, _ := newStore(t)
 	early := &entry{format: s.Format() - 1, Writes: []write{{Row: versionedRow{Table: "test_leases", ID: "a"}}}}
-	require.ErrorIs(t, s.commit(t.Context(), early), errStale)
+	require.ErrorIs(t, s.commit(t.Context(), early), ErrStale)
 	assert.Empty(t, leases(t, s))
 }

@@ -3,9 +3,7 @@ package store
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,16 +27,12 @@ func (keyRow) TableName() string { return KeysTable }
 // Keyring returns the cluster's keys. It is nil until EnsureKeys has run once in the cluster's life.
 func (s *Store) Keyring() *secret.Keyring { return s.keyring.Load() }
 
-// EnsureKeys makes the cluster key and the first keys that it wraps, unless they exist.
+// EnsureKeys makes the first keys that the cluster key wraps, unless they exist.
 func (s *Store) EnsureKeys(ctx context.Context) error {
 	if s.Keyring() != nil {
 		return nil
 	}
-	clusterKey, err := s.readClusterKey()
-	if errors.Is(err, fs.ErrNotExist) {
-		clusterKey = secret.NewKey()
-		err = secret.WriteFile(filepath.Join(s.dir, clusterKeyFile), []byte(base64.StdEncoding.EncodeToString(clusterKey)+"\n"))
-	}
+	clusterKey, err := s.ClusterKey()
 	if err != nil {
 		return err
 	}
@@ -63,9 +57,9 @@ func (s *Store) loadKeyring(ctx context.Context) error {
 	if err != nil || len(rows) == 0 {
 		return err
 	}
-	clusterKey, err := s.readClusterKey()
+	clusterKey, err := s.ClusterKey()
 	if err != nil {
-		return fmt.Errorf("the stored secrets cannot be read without the cluster key; put the file back from a copy: %w", err)
+		return err
 	}
 	keys := make([]secret.WrappedKey, len(rows))
 	for i, row := range rows {
@@ -79,11 +73,17 @@ func (s *Store) loadKeyring(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) readClusterKey() ([]byte, error) {
+// SetClusterKey saves the key of the cluster that this node founds or joins.
+func (s *Store) SetClusterKey(key []byte) error {
+	return secret.WriteFile(filepath.Join(s.dir, clusterKeyFile), []byte(base64.StdEncoding.EncodeToString(key)+"\n"))
+}
+
+// ClusterKey returns the key that wraps all others.
+func (s *Store) ClusterKey() ([]byte, error) {
 	path := filepath.Join(s.dir, clusterKeyFile)
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the stored secrets cannot be read without the cluster key; put the file back from a copy: %w", err)
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(text)))
 	if err != nil || len(key) != secret.KeySize {

@@ -12,7 +12,7 @@ import (
 // AddDataKey makes a key that seals all secrets from this Update on, and returns its id.
 // The older keys stay, as the log, snapshots and nodes that are away may still need them.
 func (s *Store) AddDataKey(tx *Tx) (id string, err error) {
-	clusterKey, err := s.readClusterKey()
+	clusterKey, err := s.ClusterKey()
 	if err != nil {
 		return "", err
 	}

@@ -102,6 +102,7 @@ func (s *Store) Restore(ctx context.Context, r io.Reader) error {
 		return s.fail(err)
 	}
 	s.announceEverything()
+	s.progress.reach(s.Applied())
 	return nil
 }
 

@@ -31,6 +31,8 @@ const (
 type Log interface {
 	// Commit returns what Apply returned for the entry on this node.
 	Commit(ctx context.Context, entry []byte) error
+	// CatchUp returns once this node has applied every entry that was acknowledged before the call.
+	CatchUp(ctx context.Context) error
 }
 
 // Store is the replicated state and the node's own.
@@ -47,6 +49,7 @@ type Store struct {
 	keyring atomic.Pointer[secret.Keyring]
 
 	watchers watchers
+	progress progress
 	// contended holds one token. Updates that lost a race take turns, so that a crowd makes progress.
 	contended chan struct{}
 
@@ -91,6 +94,7 @@ func (s *Store) open(ctx context.Context, logger *slog.Logger) (err error) {
 	if err := os.RemoveAll(s.scratchDir()); err != nil {
 		return err
 	}
+	s.progress.reach(s.Applied())
 	return s.openLocal(ctx)
 }
 

@@ -34,6 +34,8 @@ type listLog struct {
 	entries [][]byte
 }
 
+func (*listLog) CatchUp(context.Context) error { return nil }
+
 func (l *listLog) Commit(_ context.Context, entry []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -62,6 +64,7 @@ func newStore(t *testing.T) (*Store, *listLog) {
 	log := &listLog{store: s}
 	s.Attach(log)
 	require.NoError(t, s.RaiseFormat(t.Context(), migrations.Format))
+	require.NoError(t, s.SetClusterKey(secret.NewKey()))
 	require.NoError(t, s.EnsureKeys(t.Context()))
 	addLeases(t, s)
 	return s, log

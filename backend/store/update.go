@@ -8,8 +8,8 @@ import (
 	"holdfast/backend/fault"
 )
 
-// errStale rejects an entry that was built on rows that have changed since.
-var errStale = errors.New("the entry is stale")
+// ErrStale rejects an entry that was built on rows that have changed since.
+var ErrStale = errors.New("the entry is stale")
 
 const mostAttempts = 32
 
@@ -20,7 +20,7 @@ const mostAttempts = 32
 // have no side effects, and must reset whatever it collects. If it writes nothing, or
 // returns an error, nothing is committed.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
-	if err := s.attempt(ctx, change); !errors.Is(err, errStale) {
+	if err := s.attempt(ctx, change); !errors.Is(err, ErrStale) {
 		return err
 	}
 	select {
@@ -30,7 +30,7 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 		return ctx.Err()
 	}
 	for range mostAttempts - 1 {
-		if err := s.attempt(ctx, change); !errors.Is(err, errStale) {
+		if err := s.attempt(ctx, change); !errors.Is(err, ErrStale) {
 			return err
 		}
 	}
@@ -44,6 +44,10 @@ func (s *Store) DryRun(ctx context.Context, change func(*Tx) error) error {
 }
 
 func (s *Store) attempt(ctx context.Context, change func(*Tx) error) error {
+	// Otherwise a node that lags could answer "unchanged" or "not found" from an old state.
+	if err := s.log.CatchUp(ctx); err != nil {
+		return err
+	}
 	e, err := s.collect(ctx, change)
 	if err != nil || len(e.Writes)+len(e.Appends)+len(e.Trims) == 0 {
 		return err

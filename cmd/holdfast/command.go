@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,10 @@ func withNode(run func(ctx context.Context, node *client.Client, args []string) 
 		node, err := client.FromEnvironment()
 		if err != nil {
 			return err
+		}
+		var warned sync.Once
+		node.OnStale = func(why string) {
+			warned.Do(func() { writeLine(cmd.ErrOrStderr(), "warning: this may be stale, as %s", why) })
 		}
 		return run(cmd.Context(), node, args)
 	}

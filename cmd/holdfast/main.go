@@ -37,6 +37,7 @@ func (c *cli) root() *cobra.Command {
 		c.agent(),
 		c.approval(),
 		c.plan(),
+		c.cluster(),
 		c.console(),
 		c.login(),
 		c.logout(),

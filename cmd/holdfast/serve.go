@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,9 +22,6 @@ import (
 var unsupportedFlags = map[string]string{
 	"config":             "apply the file with `holdfast apply -f`",
 	"automatic-failover": "fail over with `holdfast plan failover`",
-	"cluster-listen":     "a node runs as a cluster of one",
-	"cluster-advertise":  "a node runs as a cluster of one",
-	"join-file":          "a node runs as a cluster of one",
 }
 
 // gcPercent is below Go's 100, as a node shares its host with what it protects, and a large apply is held whole in memory.
@@ -61,6 +59,7 @@ func (c *cli) serve() *cobra.Command {
 	flags.StringVar(&options.DockerHost, "docker-host", "", "the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which browsers reach this node, if not at --listen")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	clusterFlags(flags, &options.Cluster)
 	accessFlags(flags, &options)
 	for name := range unsupportedFlags {
 		flags.String(name, "", "")
@@ -70,6 +69,14 @@ func (c *cli) serve() *cobra.Command {
 		return cmp.Or(refuseUnsupported(cmd.Flags()), takes()(cmd, args))
 	}
 	return cmd
+}
+
+func clusterFlags(flags *pflag.FlagSet, options *app.ClusterOptions) {
+	flags.StringVar(&options.Listen, "cluster-listen", "", "the `address` at which other nodes call this one (default: none, for a cluster of one)")
+	flags.StringVar(&options.Advertise, "cluster-advertise", "", "the `address` that they dial, if not that one")
+	flags.StringVar(&options.JoinFile, "join-file", "", "the `file` with an invite; a member ignores it")
+	flags.StringVar(&options.Timing, "cluster-timing", "lan", "the `timeout` for a silent leader: lan (1s), wan (3s), or one of your own; the same on every node")
+	flags.DurationVar(&options.ShutdownGrace, "shutdown-grace", 2*time.Minute, "for how long after a clean stop this node's silence starts no failover")
 }
 
 func accessFlags(flags *pflag.FlagSet, options *app.Options) {

@@ -12,7 +12,7 @@ async function visit(page: Page, link: string | RegExp, shows: string) {
 
 test("sign-in, an empty install, Apply and the control plane pass axe", async ({ page, node }) => {
   await page.goto(`${node.url}/sign-in?error=link`);
-  await expect(page.getByLabel("Token")).toBeFocused();
+  await expect(page.getByLabel("Name")).toBeFocused();
   await audit(page);
 
   await open(page, node, "/nowhere");

@@ -75,8 +75,8 @@ test("on a phone, the inbox approves one request and rejects another", async ({ 
   await page.goBack();
   await expect(page.getByText("23 requests")).toBeVisible();
   await page.getByRole("link", { name: "host-04" }).click();
-  await page.getByLabel("Comment").fill(comment);
+  await page.getByRole("textbox", { name: "Comment" }).fill(comment);
   await page.getByRole("button", { name: "Reject" }).click();
-  await expect(region(page, "Decisions")).toContainText(comment);
+  await expect(region(page, "Decisions and comments")).toContainText(comment);
   expect(await effectiveFile(node, "host-04")).toContain("id: 102");
 });

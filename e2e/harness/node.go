@@ -22,7 +22,7 @@ type Node struct {
 	// Prefix goes before every command, such as nsenter to run in a namespace. HTTP must then dial there too.
 	Prefix []string
 	HTTP   *http.Client
-	// Flags are added to `serve`.
+	// Flags are added to `serve`, and may give another name, site or address.
 	Flags []string
 
 	URL, Token, SignInLink string

@@ -141,6 +141,14 @@ type ComplexityRoot struct {
 		Notes     func(childComplexity int) int
 	}
 
+	Cluster struct {
+		Leader  func(childComplexity int) int
+		Nodes   func(childComplexity int) int
+		Quorum  func(childComplexity int) int
+		Spare   func(childComplexity int) int
+		Trouble func(childComplexity int) int
+	}
+
 	Comment struct {
 		At   func(childComplexity int) int
 		By   func(childComplexity int) int
@@ -333,6 +341,11 @@ type ComplexityRoot struct {
 		Role func(childComplexity int) int
 	}
 
+	Invite struct {
+		Expires func(childComplexity int) int
+		Text    func(childComplexity int) int
+	}
+
 	IssuedToken struct {
 		Text  func(childComplexity int) int
 		Token func(childComplexity int) int
@@ -384,8 +397,10 @@ type ComplexityRoot struct {
 		FailOverPlan     func(childComplexity int, id string, site string) int
 		FenceSite        func(childComplexity int, id string, site string) int
 		ImportHosts      func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
+		InviteNode       func(childComplexity int, expiresInSeconds int) int
 		PauseRollout     func(childComplexity int, id string) int
 		Reject           func(childComplexity int, id string, comment string) int
+		RemoveNode       func(childComplexity int, name string) int
 		ResumeRollout    func(childComplexity int, id string) int
 		RevokeToken      func(childComplexity int, id string) int
 		RollBackHost     func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
@@ -399,11 +414,15 @@ type ComplexityRoot struct {
 	}
 
 	Node struct {
-		Leader  func(childComplexity int) int
-		Name    func(childComplexity int) int
-		Self    func(childComplexity int) int
-		Site    func(childComplexity int) int
-		Version func(childComplexity int) int
+		Address   func(childComplexity int) int
+		Leader    func(childComplexity int) int
+		Name      func(childComplexity int) int
+		Reachable func(childComplexity int) int
+		Self      func(childComplexity int) int
+		Site      func(childComplexity int) int
+		Stopped   func(childComplexity int) int
+		Version   func(childComplexity int) int
+		Voter     func(childComplexity int) int
 	}
 
 	Operation struct {
@@ -482,6 +501,7 @@ type ComplexityRoot struct {
 		Approval        func(childComplexity int, id string) int
 		Approvals       func(childComplexity int, states []approval.State, first int, after *string) int
 		AuditRecords    func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
+		Cluster         func(childComplexity int) int
 		ContainerEngine func(childComplexity int) int
 		ControlPlane    func(childComplexity int, node string) int
 		ControlPlanes   func(childComplexity int) int
@@ -1080,6 +1100,37 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Change.Notes(childComplexity), true
+
+	case "Cluster.leader":
+		if e.ComplexityRoot.Cluster.Leader == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Cluster.Leader(childComplexity), true
+	case "Cluster.nodes":
+		if e.ComplexityRoot.Cluster.Nodes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Cluster.Nodes(childComplexity), true
+	case "Cluster.quorum":
+		if e.ComplexityRoot.Cluster.Quorum == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Cluster.Quorum(childComplexity), true
+	case "Cluster.spare":
+		if e.ComplexityRoot.Cluster.Spare == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Cluster.Spare(childComplexity), true
+	case "Cluster.trouble":
+		if e.ComplexityRoot.Cluster.Trouble == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Cluster.Trouble(childComplexity), true
 
 	case "Comment.at":
 		if e.ComplexityRoot.Comment.At == nil {
@@ -1842,6 +1893,19 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Identity.Role(childComplexity), true
 
+	case "Invite.expires":
+		if e.ComplexityRoot.Invite.Expires == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Invite.Expires(childComplexity), true
+	case "Invite.text":
+		if e.ComplexityRoot.Invite.Text == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Invite.Text(childComplexity), true
+
 	case "IssuedToken.text":
 		if e.ComplexityRoot.IssuedToken.Text == nil {
 			break
@@ -2142,6 +2206,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.ImportHosts(childComplexity, args["file"].(model.FileInput), args["namespace"].(string), args["dryRun"].(bool), args["reason"].(string)), true
+	case "Mutation.inviteNode":
+		if e.ComplexityRoot.Mutation.InviteNode == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_inviteNode_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.InviteNode(childComplexity, args["expiresInSeconds"].(int)), true
 	case "Mutation.pauseRollout":
 		if e.ComplexityRoot.Mutation.PauseRollout == nil {
 			break
@@ -2164,6 +2239,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Reject(childComplexity, args["id"].(string), args["comment"].(string)), true
+	case "Mutation.removeNode":
+		if e.ComplexityRoot.Mutation.RemoveNode == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_removeNode_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RemoveNode(childComplexity, args["name"].(string)), true
 	case "Mutation.resumeRollout":
 		if e.ComplexityRoot.Mutation.ResumeRollout == nil {
 			break
@@ -2270,6 +2356,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Mutation.Withdraw(childComplexity, args["id"].(string), args["comment"].(string)), true
 
+	case "Node.address":
+		if e.ComplexityRoot.Node.Address == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Node.Address(childComplexity), true
 	case "Node.leader":
 		if e.ComplexityRoot.Node.Leader == nil {
 			break
@@ -2282,6 +2374,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Node.Name(childComplexity), true
+	case "Node.reachable":
+		if e.ComplexityRoot.Node.Reachable == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Node.Reachable(childComplexity), true
 	case "Node.self":
 		if e.ComplexityRoot.Node.Self == nil {
 			break
@@ -2294,12 +2392,24 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Node.Site(childComplexity), true
+	case "Node.stopped":
+		if e.ComplexityRoot.Node.Stopped == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Node.Stopped(childComplexity), true
 	case "Node.version":
 		if e.ComplexityRoot.Node.Version == nil {
 			break
 		}
 
 		return e.ComplexityRoot.Node.Version(childComplexity), true
+	case "Node.voter":
+		if e.ComplexityRoot.Node.Voter == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Node.Voter(childComplexity), true
 
 	case "Operation.endedAt":
 		if e.ComplexityRoot.Operation.EndedAt == nil {
@@ -2652,6 +2762,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.AuditRecords(childComplexity, args["filter"].(*model.AuditFilter), args["first"].(int), args["after"].(*string)), true
+	case "Query.cluster":
+		if e.ComplexityRoot.Query.Cluster == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Cluster(childComplexity), true
 	case "Query.containerEngine":
 		if e.ComplexityRoot.Query.ContainerEngine == nil {
 			break
@@ -3906,6 +4022,56 @@ type Match @goModel(model: "holdfast/backend/catalog.Match") {
   detail: String!
 }
 `, BuiltIn: false},
+	{Name: "../cluster.graphqls", Input: `extend type Query {
+  "The cluster's nodes, by name."
+  nodes: [Node!]!
+  "The cluster as the node that answers sees it."
+  cluster: Cluster!
+}
+
+extend type Mutation {
+  "Makes an invite, with which one node can join."
+  inviteNode(expiresInSeconds: Int! = 3600): Invite!
+  "Takes a node out of the cluster for good, and returns its name."
+  removeNode(name: String!): String!
+}
+
+type Cluster @goModel(model: "holdfast/backend/cluster.Status") {
+  "Empty without quorum."
+  leader: String!
+  "Without it, writes are refused, and every answer has ` + "`" + `extensions.stale` + "`" + `."
+  quorum: Boolean!
+  "Why there is no quorum."
+  trouble: String!
+  "How many more voters may fail."
+  spare: Int!
+  nodes: [Node!]!
+}
+
+"A Holdfast process that is a member of the cluster."
+type Node @goModel(model: "holdfast/backend/cluster.Member") {
+  name: String!
+  site: String!
+  version: String!
+  "Where other nodes call it."
+  address: String!
+  leader: Boolean!
+  "False while a new node catches up."
+  voter: Boolean!
+  "Whether it answers the node that was asked."
+  reachable: Boolean!
+  "Whether it announced its stop, and has not been back."
+  stopped: Boolean!
+  "Whether this node is the one that was asked."
+  self: Boolean!
+}
+
+type Invite @goModel(model: "holdfast/backend/cluster.Invite") {
+  "What goes into the file for ` + "`" + `serve --join-file` + "`" + `. It is shown this once."
+  text: String!
+  expires: Time!
+}
+`, BuiltIn: false},
 	{Name: "../controlplane.graphqls", Input: `extend type Query {
   "The ControlPlane of each node that has one, by node. ` + "`" + `apply` + "`" + ` makes and changes one, and ` + "`" + `delete` + "`" + ` removes it."
   controlPlanes: [ControlPlane!]!
@@ -4637,8 +4803,6 @@ scalar JSON @goModel(model: "github.com/99designs/gqlgen/graphql.Any")
 type Query {
   "Who is asking."
   me: Identity!
-  "The cluster's nodes, by name."
-  nodes: [Node!]!
 }
 
 type Subscription {
@@ -4682,16 +4846,6 @@ enum Role @goModel(model: "holdfast/backend/identity.Role") {
   OPERATOR @goEnum(value: "holdfast/backend/identity.Operator")
   "Manages users, controllers, secrets and the cluster."
   ADMIN @goEnum(value: "holdfast/backend/identity.Admin")
-}
-
-"A Holdfast process that is a member of the cluster."
-type Node @goModel(model: "holdfast/backend/cluster.Member") {
-  name: String!
-  site: String!
-  version: String!
-  leader: Boolean!
-  "Whether this node is the one that answered."
-  self: Boolean!
 }
 `, BuiltIn: false},
 }
@@ -4901,6 +5055,22 @@ func (ec *executionContext) childFields_Change(ctx context.Context, field graphq
 		return ec.fieldContext_Change_approval(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Change", field.Name)
+}
+
+func (ec *executionContext) childFields_Cluster(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "leader":
+		return ec.fieldContext_Cluster_leader(ctx, field)
+	case "quorum":
+		return ec.fieldContext_Cluster_quorum(ctx, field)
+	case "trouble":
+		return ec.fieldContext_Cluster_trouble(ctx, field)
+	case "spare":
+		return ec.fieldContext_Cluster_spare(ctx, field)
+	case "nodes":
+		return ec.fieldContext_Cluster_nodes(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Cluster", field.Name)
 }
 
 func (ec *executionContext) childFields_Comment(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -5287,6 +5457,16 @@ func (ec *executionContext) childFields_Identity(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Identity", field.Name)
 }
 
+func (ec *executionContext) childFields_Invite(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "text":
+		return ec.fieldContext_Invite_text(ctx, field)
+	case "expires":
+		return ec.fieldContext_Invite_expires(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Invite", field.Name)
+}
+
 func (ec *executionContext) childFields_IssuedToken(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "token":
@@ -5361,8 +5541,16 @@ func (ec *executionContext) childFields_Node(ctx context.Context, field graphql.
 		return ec.fieldContext_Node_site(ctx, field)
 	case "version":
 		return ec.fieldContext_Node_version(ctx, field)
+	case "address":
+		return ec.fieldContext_Node_address(ctx, field)
 	case "leader":
 		return ec.fieldContext_Node_leader(ctx, field)
+	case "voter":
+		return ec.fieldContext_Node_voter(ctx, field)
+	case "reachable":
+		return ec.fieldContext_Node_reachable(ctx, field)
+	case "stopped":
+		return ec.fieldContext_Node_stopped(ctx, field)
 	case "self":
 		return ec.fieldContext_Node_self(ctx, field)
 	}

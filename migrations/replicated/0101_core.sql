@@ -16,7 +16,20 @@ CREATE TABLE nodes (
     version INTEGER NOT NULL,
     site    TEXT NOT NULL,
     build   TEXT NOT NULL,
-    format  INTEGER NOT NULL
+    format  INTEGER NOT NULL,
+    address TEXT NOT NULL,
+    joined  INTEGER NOT NULL,
+    grace   INTEGER NOT NULL
+);
+
+-- The id is the hash of the invite's secret.
+CREATE TABLE invites (
+    id      TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    expires DATETIME NOT NULL,
+    made_by TEXT NOT NULL,
+    used_by TEXT NOT NULL,
+    nonce   TEXT NOT NULL
 );
 
 -- The newest link of each hash chain. It outlives the records that retention removes.

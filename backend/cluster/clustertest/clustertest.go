@@ -1,7 +1,8 @@
-// Package clustertest gives tests a real cluster of one, in a temporary folder.
+// Package clustertest gives tests real nodes, in temporary folders.
 package clustertest
 
 import (
+	"errors"
 	"log/slog"
 	"sync"
 	"testing"
@@ -30,15 +31,25 @@ func Start(t testing.TB) *Node {
 // StartIn is Start on a given data folder.
 func StartIn(t testing.TB, dir string) *Node {
 	t.Helper()
+	node, err := StartWith(t, cluster.Config{Dir: dir, Name: "node-1", Site: "a", Build: "test"})
+	require.NoError(t, err)
+	return node
+}
+
+// StartWith starts any node.
+func StartWith(t testing.TB, config cluster.Config) (*Node, error) {
+	t.Helper()
 	logger := slog.New(slog.DiscardHandler)
-	st, err := store.Open(t.Context(), dir, logger)
+	st, err := store.Open(t.Context(), config.Dir, logger)
 	require.NoError(t, err)
-	members, err := cluster.Start(t.Context(), cluster.Config{Dir: dir, Name: "node-1", Site: "a", Build: "test"}, st, logger)
-	require.NoError(t, err)
+	members, err := cluster.Start(t.Context(), config, st, logger)
+	if err != nil {
+		return nil, errors.Join(err, st.Close())
+	}
 	stop := sync.OnceFunc(func() {
 		require.NoError(t, members.Close())
 		require.NoError(t, st.Close())
 	})
 	t.Cleanup(stop)
-	return &Node{Dir: dir, Store: st, Cluster: members, Stop: stop}
+	return &Node{Dir: config.Dir, Store: st, Cluster: members, Stop: stop}, nil
 }

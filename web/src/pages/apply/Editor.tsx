@@ -85,6 +85,22 @@ const basics = [
   placeholder("Paste YAML or JSON, or open a file."),
   yaml(),
   EditorView.lineWrapping,
+  // Left to replace a selection itself, Chromium keeps its colours in style attributes, which the content policy forbids.
+  EditorView.domEventHandlers({
+    beforeinput(event, view) {
+      const range = getSelection()?.getRangeAt(0);
+      if (event.inputType !== "insertText" || event.data === null || !range || range.collapsed) return false;
+      const { from, to } = view.state.selection.main;
+      // The editor draws only the lines in view, so its own selection may reach further than the browser's.
+      const changes = view.state.changes({
+        from: from < to ? from : view.posAtDOM(range.startContainer, range.startOffset),
+        to: from < to ? to : view.posAtDOM(range.endContainer, range.endOffset),
+        insert: event.data,
+      });
+      view.dispatch({ changes, selection: { anchor: changes.mapPos(to, 1) }, userEvent: "input.type" });
+      return true;
+    },
+  }),
   syntaxHighlighting(
     HighlightStyle.define([
       { tag: tags.propertyName, color: "var(--accent)" },

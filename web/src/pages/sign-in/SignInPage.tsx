@@ -57,10 +57,25 @@ export function SignInPage() {
             </>
           )}
           {withToken ? (
-            <TextInput key="token" label="Token" name="token" type="password" autoComplete="off" {...required} />
+            <TextInput
+              key="token"
+              label="Token"
+              name="token"
+              type="password"
+              autoComplete="off"
+              autoFocus
+              {...required}
+            />
           ) : (
             <>
-              <TextInput label="Name" name="username" autoComplete="username" autoCapitalize="off" {...required} />
+              <TextInput
+                label="Name"
+                name="username"
+                autoComplete="username"
+                autoCapitalize="off"
+                autoFocus={!methods?.oidc}
+                {...required}
+              />
               <TextInput
                 label="Password"
                 name="password"

@@ -1,0 +1,85 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"holdfast/backend/auth"
+	"holdfast/backend/cluster"
+	"holdfast/backend/datadir"
+	"holdfast/backend/failover"
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
+	"holdfast/backend/store"
+)
+
+// ClusterOptions say how a node and its peers find each other.
+type ClusterOptions struct {
+	Listen, Advertise, JoinFile string
+	// Timing is "lan", "wan" or a duration.
+	Timing        string
+	ShutdownGrace time.Duration
+}
+
+func (o ClusterOptions) timeout() time.Duration {
+	own, _ := time.ParseDuration(o.Timing)
+	return cmp.Or(map[string]time.Duration{"": cluster.LAN, "lan": cluster.LAN, "wan": cluster.WAN}[o.Timing], own)
+}
+
+func (o ClusterOptions) check() error {
+	for flag, address := range map[string]string{"--cluster-listen": o.Listen, "--cluster-advertise": o.Advertise} {
+		if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
+			return badFlag(flag, "takes an address and a port, such as 10.0.0.5:7471")
+		}
+	}
+	switch host, _, _ := net.SplitHostPort(o.Advertise); {
+	case o.Advertise != "" && o.Listen == "":
+		return badFlag("--cluster-advertise", "needs --cluster-listen")
+	case o.Advertise != "" && (host == "" || net.ParseIP(host).IsUnspecified()):
+		return badFlag("--cluster-advertise", "must be an address that the other nodes can dial")
+	case o.timeout() < 200*time.Millisecond || o.timeout() > time.Minute:
+		return badFlag("--cluster-timing", "takes lan, wan, or a time from 200ms to 1m")
+	case o.ShutdownGrace < 0 || o.ShutdownGrace > time.Hour:
+		return badFlag("--shutdown-grace", "takes up to 1h; for longer work, use `holdfast plan pause`")
+	}
+	return nil
+}
+
+func (n *Node) clusterConfig() cluster.Config {
+	config := cluster.Config{
+		Dir: n.DataDir, Name: n.Node, Site: n.Site, Build: Version(),
+		Listen: n.Cluster.Listen, Advertise: n.Cluster.Advertise, Timeout: n.Cluster.timeout(),
+		Forget: auth.RevokeAdminToken, Recovered: failover.Disown,
+	}
+	if n.Cluster.JoinFile != "" {
+		config.Invite = func() (string, error) { return readOptional("--join-file", n.Cluster.JoinFile) }
+	}
+	return config
+}
+
+// Recover makes the stopped node in a data folder a cluster of one, and returns its name.
+func Recover(ctx context.Context, dataDir string, logger *slog.Logger) (name string, err error) {
+	if _, err := os.Stat(dataDir); err != nil {
+		return "", fault.New(fault.NotFound, "there is no data folder %s; name it with --data-dir", dataDir)
+	}
+	unlock, err := datadir.Dir(dataDir).Lock()
+	if err != nil {
+		return "", err
+	}
+	n := &Node{Options: Options{DataDir: dataDir, Logger: logger}, cleanups: []func() error{unlock}}
+	defer func() { err = errors.Join(err, n.Close()) }()
+	ctx = identity.With(ctx, identity.System)
+	st, err := store.Open(ctx, dataDir, logger)
+	if err == nil {
+		err = errors.Join(cluster.PrepareRecovery(ctx, st), st.Close())
+	}
+	if err == nil {
+		err = n.openState(ctx)
+	}
+	return n.Node, err
+}

@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+func (c *Cluster) transport(logger hclog.Logger) (raft.Transport, error) {
+	if c.port == nil {
+		_, alone := raft.NewInmemTransport(raft.ServerAddress(c.Name()))
+		return alone, nil
+	}
+	key, err := c.store.ClusterKey()
+	if err != nil {
+		return nil, err
+	}
+	if c.port.authority, err = newAuthority(key, c.card, c.Name()); err != nil {
+		return nil, err
+	}
+	// With one request in flight, each passes through AppendEntries below.
+	return transport{c: c, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: stream{c.port.raft, c}, Logger: logger, MaxPool: 3, MaxRPCsInFlight: 1, Timeout: c.patience(), MsgpackUseNewTimeFormat: true,
+	})}, nil
+}
+
+type stream struct {
+	*inlet
+	c *Cluster
+}
+
+func (s stream) Dial(node raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	return s.c.dial(s.c.life, string(node), raftProtocol)
+}
+
+type transport struct {
+	*raft.NetworkTransport
+	c *Cluster
+}
+
+// AppendEntries keeps trying a peer that is away. Raft would back off for many seconds, and leave it behind for as long once it is back.
+func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) (err error) {
+	c := t.c
+	<-c.started
+	_ = c.every(c.life, c.pulse(), func() bool {
+		sent := time.Now()
+		if err = t.NetworkTransport.AppendEntries(id, target, request, response); err == nil && response.Term == request.Term {
+			c.leadership.accepted.Store(string(id), acceptance{request.Term, sent})
+		}
+		return err != nil && c.IsLeader() && c.raft.CurrentTerm() == request.Term && slices.Contains(c.memberNames(), string(id))
+	})
+	return err
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/app"
+	"holdfast/backend/client"
+	"holdfast/backend/cluster"
+	"holdfast/backend/datadir"
+	"holdfast/backend/fault"
+)
+
+func (c *cli) cluster() *cobra.Command {
+	return group("cluster", "Add and remove nodes, and see how they stand", c.clusterInvite(), c.clusterRecover(), &cobra.Command{
+		Use: "status", Short: "Show the nodes, and whether they have quorum", Args: takes(),
+		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+			node.OnStale = nil // the status says it
+			return request(ctx, c, node, http.MethodGet, client.Path(nil, "cluster"), nil, c.showCluster)
+		}),
+	}, &cobra.Command{
+		Use: "remove NODE", Short: "Take a node out of the cluster for good; if it runs, it stops", Args: takes("NODE"),
+		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			return request(ctx, c, node, http.MethodDelete, client.Path(nil, "cluster", "nodes", args[0]), nil,
+				func(map[string]string) {
+					c.say("Node %s is removed. Wipe its data folder, which holds the cluster's keys.", args[0])
+				})
+		}),
+	})
+}
+
+func (c *cli) showCluster(status cluster.Status) {
+	rows := [][]string{{"NODE", "SITE", "ROLE", "STATE", "ADDRESS", "VERSION"}}
+	for _, m := range status.Nodes {
+		rows = append(rows, []string{m.Name, m.Site, map[bool]string{true: "leader", false: "follower"}[m.Leader], m.State(), m.Address, m.Version})
+	}
+	switch c.table(rows...); {
+	case !status.Quorum:
+		c.say("This may be stale: %s.", status.Trouble)
+	case status.Spare == 0:
+		c.say("The cluster has quorum, and loses it if one more voter fails.")
+	default:
+		c.say("The cluster has quorum, with %d to spare.", status.Spare)
+	}
+}
+
+func (c *cli) clusterInvite() *cobra.Command {
+	var lifetime time.Duration
+	cmd := &cobra.Command{Use: "invite", Short: "Print an invite for one node's `serve --join-file`", Args: takes()}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		if lifetime < time.Second {
+			return usage(cmd, "--expires takes a second or more")
+		}
+		terms := map[string]int{"expiresInSeconds": int(lifetime.Seconds())}
+		return request(ctx, c, node, http.MethodPost, client.Path(nil, "cluster", "invites"), terms, func(invite cluster.Invite) { c.say("%s", invite.Text) })
+	})
+	cmd.Flags().DurationVar(&lifetime, "expires", time.Hour, "how long it can be used")
+	return cmd
+}
+
+func (c *cli) clusterRecover() *cobra.Command {
+	var dataDir string
+	var yes bool
+	cmd := &cobra.Command{
+		Use: "recover", Short: "After a lasting loss of quorum, make this stopped node a cluster of one", Args: takes(),
+		Long: "After a lasting loss of quorum, make this stopped node a cluster of one.\n\n" +
+			"Writes that it never received are lost. Every plan returns to INITIALIZING, and must be adopted again.",
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !yes && (!c.forPeople() || !c.confirm(cmd.Context(), "Two clusters could each promote a site. Is every other voter stopped for good?")) {
+			return fault.New(fault.Refused, "nothing was changed; once every other voter is stopped, answer y or give --yes")
+		}
+		name, err := app.Recover(cmd.Context(), dataDir, c.logger(slog.LevelWarn))
+		if err != nil {
+			return err
+		}
+		return c.print(map[string]string{"node": name}, func() {
+			c.say("Node %s is a cluster of one. Start it, invite new nodes, and adopt each plan again.", name)
+		})
+	}
+	cmd.Flags().StringVar(&dataDir, "data-dir", string(datadir.Default()), "the node's data `folder`")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "confirm that every other voter is stopped")
+	return cmd
+}
