@@ -6,13 +6,13 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 GOLANGCI_LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build test lab bench lint generate check-generated
+.PHONY: build test lab bench simulate lint generate check-generated
 
 build:
 	go build -o bin/holdfast ./cmd/holdfast
 
 test: node_modules
-	go test -timeout 5m ./...
+	go test -timeout 12m ./...
 	npm test
 
 lab: node_modules
@@ -23,6 +23,11 @@ lab: node_modules
 bench:
 	e2e/lab/check-machine bench
 	go test -tags bench -count=1 -timeout 2h -v -run '^TestBench$(ONLY)' ./e2e/bench
+
+SEED ?= 0
+SEEDS ?= 1000000
+simulate:
+	GOGC=400 go test -count=1 -timeout 24h -v -run '^TestSimulation$$' ./backend/failover/engine -seed $(SEED) -seeds $(SEEDS)
 
 lint: $(GOLANGCI_LINT) node_modules
 	$(GOLANGCI_LINT) run

@@ -51,6 +51,8 @@ var topics = map[string]model.Topic{
 	failover.PlansTable:       model.TopicPlans,
 	failover.StatusesTable:    model.TopicPlans,
 	failover.OperationsTable:  model.TopicPlans,
+	failover.DrillsTable:      model.TopicPlans,
+	failover.FilesTable:       model.TopicPlans,
 }
 
 // calm is the least time between two messages, so that a busy node does not flood its consoles.

@@ -2,7 +2,11 @@ package graph
 
 import (
 	"context"
+	"time"
 
+	"holdfast/backend/approval"
+	"holdfast/backend/auth"
+	"holdfast/backend/driver"
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/engine"
 	"holdfast/graph/generated"
@@ -38,6 +42,54 @@ func (m mutation) FenceSite(ctx context.Context, id, site string) (*failover.Ope
 
 func (m mutation) AbortPlan(ctx context.Context, id string) (*failover.Operation, error) {
 	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Abort})
+}
+
+func (m mutation) SwitchOverPlan(ctx context.Context, id, site string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Switchover, Site: site})
+}
+
+func (m mutation) ReturnToStandby(ctx context.Context, id, site string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Return, Site: site})
+}
+
+func (m mutation) AttestFence(ctx context.Context, id, binding, reason string) (*approval.Request, error) {
+	return m.services.Failover.Attest(ctx, id, binding, reason)
+}
+
+func (m mutation) OverrideReadiness(ctx context.Context, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) (*approval.Request, error) {
+	return m.services.Failover.Override(ctx, id, maxLagSeconds, acceptUnknownLag, reason)
+}
+
+func (m mutation) RetireSite(ctx context.Context, id, site, reason string) (*approval.Request, error) {
+	return m.services.Failover.Retire(ctx, id, site, reason)
+}
+
+func (m mutation) PausePlan(ctx context.Context, id string, seconds int, reason string) (*failover.PlanView, error) {
+	return m.services.Failover.Pause(ctx, id, time.Duration(max(0, min(seconds, 1<<31)))*time.Second, reason)
+}
+
+func (m mutation) ResumePlan(ctx context.Context, id string) (*failover.PlanView, error) {
+	return m.services.Failover.Resume(ctx, id)
+}
+
+func (m mutation) RearmPlan(ctx context.Context, id string) (*failover.PlanView, error) {
+	return m.services.Failover.Rearm(ctx, id)
+}
+
+func (m mutation) CreateLeaseToken(ctx context.Context, id, site, expires string) (*auth.IssuedToken, error) {
+	return m.services.Failover.CreateLeaseToken(ctx, id, site, auth.NewToken{Expires: expires})
+}
+
+func (q query) Drill(ctx context.Context, id string) (*failover.Drill, error) {
+	return q.services.Failover.Drill(ctx, id)
+}
+
+func (q query) Attention(ctx context.Context) ([]*failover.Concern, error) {
+	return q.services.Failover.Attention(ctx)
+}
+
+func (q query) ControllerResources(ctx context.Context, id string) ([]*driver.Discovered, error) {
+	return q.services.Failover.Resources(ctx, id)
 }
 
 type planFields resolver

@@ -54,7 +54,11 @@ func (n *Node) clusterConfig() cluster.Config {
 	config := cluster.Config{
 		Dir: n.DataDir, Name: n.Node, Site: n.Site, Build: Version(),
 		Listen: n.Cluster.Listen, Advertise: n.Cluster.Advertise, Timeout: n.Cluster.timeout(),
-		Forget: auth.RevokeAdminToken, Recovered: failover.Disown,
+		Recovered: failover.Disown,
+		Forget: func(tx *store.Tx, node string) {
+			auth.RevokeAdminToken(tx, node)
+			failover.ForgetNode(tx, node)
+		},
 	}
 	if n.Cluster.JoinFile != "" {
 		config.Invite = func() (string, error) { return readOptional("--join-file", n.Cluster.JoinFile) }

@@ -1,7 +1,8 @@
 package app
 
 import (
-	"holdfast/backend/catalog"
+	"context"
+	"holdfast/backend/audit"
 	"holdfast/backend/driver"
 	"holdfast/backend/driver/external"
 	"holdfast/backend/failover"
@@ -14,9 +15,14 @@ var controllerTypes = []driver.Type{
 }
 
 func (n *Node) wireFailover(queue *reconcile.Queue) {
-	n.services.Failover = failover.NewService(failover.Config{Store: n.store, Cluster: n.cluster, Queue: queue, Logger: n.Logger, Types: controllerTypes, Secrets: n.services.Secrets})
-	n.services.Catalog.AddApplier(n.services.Failover.Applier())
-	n.services.Catalog.AddKinds(n.services.Failover.Kinds()...)
-	n.services.Catalog.AddFinder(catalog.NameFinder(n.services.Failover.Kinds()...))
-	n.onClose(func() error { n.services.Failover.Wait(); return nil })
+	s := &n.services
+	s.Failover = failover.NewService(failover.Config{
+		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals, Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit,
+		Logger: n.Logger, Types: controllerTypes, Automatic: n.AutomaticFailover, File: n.ConfigFile,
+		Shout: func(ctx context.Context, event audit.Event) { s.Webhooks.Shout(ctx, event) },
+	})
+	n.onClose(func() error { s.Failover.Close(); return nil })
 }
+
+// Reload reads the configuration file again.
+func (n *Node) Reload() { n.services.Failover.ReloadFile() }

@@ -93,6 +93,9 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := n.services.Failover.LoadFile(ctx); err != nil {
+		return err
+	}
 	admitLater, err := n.admitAdmin(ctx, dir)
 	if err != nil {
 		return err

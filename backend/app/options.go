@@ -26,11 +26,14 @@ type Options struct {
 	DockerHost string
 	// PublicURL is where browsers reach the node, if not at Listen.
 	PublicURL string
-	Cluster   ClusterOptions
-	Web       WebOptions
-	OIDC      OIDCOptions
-	Secrets   SecretOptions
-	Logger    *slog.Logger
+	// ConfigFile holds controllers and plans.
+	ConfigFile        string
+	AutomaticFailover bool
+	Cluster           ClusterOptions
+	Web               WebOptions
+	OIDC              OIDCOptions
+	Secrets           SecretOptions
+	Logger            *slog.Logger
 }
 
 // Version returns the program's version, as the Go toolchain stamped it.

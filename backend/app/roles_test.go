@@ -31,11 +31,12 @@ const scoped identity.Role = "scoped"
 // The services enforce the rules; this table is the second opinion. Whatever is not in it fails the test.
 var leastRoles = map[identity.Role]string{
 	anyone: `GET /health/{live,ready}; GET /auth/{methods,link,oidc/start,oidc/callback}; POST /auth/{token,password,oidc/code}`,
-	scoped: `POST ~/agent/report; GET ~/agent/file`,
+	scoped: `POST ~/plans/:name/lease; POST ~/agent/report; GET ~/agent/file`,
 	identity.Viewer: `POST /graphql; GET /metrics; POST /auth/sign-out; GET /v1/system/controlplane{,/manifest}
 		GET ~/rollouts{,/:name,/:name/steps}; query {rollouts,rollout,exportHosts,search}
 		GET ~/{openapi.json,cluster,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
 		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools,ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
+		GET ~/attention{,/:name}; GET ~/{plans,controllers}/:name/config; POST ~/plans/:name/drill; query {attention,drill}
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
 		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
@@ -43,13 +44,15 @@ var leastRoles = map[identity.Role]string{
 		mutation {createToken,revokeToken}; subscription changes`,
 	identity.Operator: `POST ~/apply; POST ~/approvals/:name/{approve,reject,withdraw,comment}; DELETE ~/controlplane
 		DELETE ~/{controlplanes,plans,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}/:name
-		POST ~/plans/:name/{adopt,failover,fence,abort}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/{approve,impact,import}
+		PUT ~/plans/:name/config; GET ~/controllers/:name/resources; query controllerResources
+		mutation {switchOverPlan,returnToStandby,attestFence,overrideReadiness,retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken}
+		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort,attest,override,retire,pause,resume,rearm,tokens}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/{approve,impact,import}
 		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}; POST ~/rollouts/:name/{pause,resume,cancel}; query hostImpact
 		mutation {importHosts,allocateAddress,createAgentToken,pauseRollout,resumeRollout,cancelRollout}
 		mutation {apply,delete,approve,reject,withdraw,comment,adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
 		POST ~/{users,keys/rotate,webhooks/:name/test}; POST ~/users/:name/{disable,enable}; PUT ~/users/:name/{role,password}; PUT ~/secrets/:name
-		POST ~/cluster/invites; DELETE ~/cluster/nodes/:name; mutation {inviteNode,removeNode}
+		PUT ~/controllers/:name/config; POST ~/cluster/invites; DELETE ~/cluster/nodes/:name; mutation {inviteNode,removeNode}
 		query {users,secrets}; mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,testWebhook}`,
 }
 

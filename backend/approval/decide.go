@@ -108,9 +108,9 @@ func (s *Service) dropLapsed(tx *store.Tx, request *Request) error {
 	lapsed := func(account string) bool {
 		enabled, err := s.config.Enabled(tx, account)
 		tx.Fail(err)
-		return !enabled
+		return !enabled && account != "" // a node itself has none
 	}
-	if account := request.Requester.Account; account != "" && lapsed(account) {
+	if lapsed(request.Requester.Account) {
 		return fmt.Errorf("%s, who asked for it, has been disabled, so %w", request.RequestedBy, ErrChanged)
 	}
 	request.Decisions = slices.DeleteFunc(request.Decisions, func(earlier Decision) bool { return lapsed(earlier.Account) })

@@ -108,17 +108,6 @@ func Ask[Answer any](ctx context.Context, c *Cluster, node, method string, quest
 	return answer, json.Unmarshal(got.Answer, &answer)
 }
 
-// AskLeader is Ask of whichever node leads, for a method that may be repeated.
-func AskLeader[Answer any](ctx context.Context, c *Cluster, method string, question any) (answer Answer, err error) {
-	err = c.viaLeader(ctx, func(ctx context.Context, leader string) (err error) {
-		if answer, err = Ask[Answer](ctx, c, leader, method, question); errors.Is(err, ErrNoAnswer) {
-			return fault.New(fault.Unavailable, "%v", err)
-		}
-		return err
-	})
-	return answer, err
-}
-
 func (c *Cluster) dialForCall(ctx context.Context, _, address string) (net.Conn, error) {
 	host, _, _ := net.SplitHostPort(address)
 	node, _ := hex.DecodeString(host)

@@ -33,6 +33,21 @@ func (c *Cluster) Leader() string {
 // IsLeader reports whether this node believes that it leads. Only ConfirmLeader proves it.
 func (c *Cluster) IsLeader() bool { return c.raft.State() == raft.Leader }
 
+// Term returns the term in which this node believes that it leads, or 0.
+func (c *Cluster) Term() uint64 {
+	if term := c.raft.CurrentTerm(); c.IsLeader() && term == c.raft.CurrentTerm() {
+		return term
+	}
+	return 0
+}
+
+type termKey struct{}
+
+// InTerm returns a context whose Updates commit only while this node leads in the term. Others are passed on to whoever leads.
+func InTerm(ctx context.Context, term uint64) context.Context {
+	return context.WithValue(ctx, termKey{}, term)
+}
+
 // ConfirmLeader succeeds if a quorum still takes this node for its leader, and the local
 // state holds every write acknowledged before the call. Read after it to decide on safety.
 // It returns the term, which changes whenever leadership may have been elsewhere.

@@ -25,7 +25,9 @@ var errNotLeader = fault.New(fault.Unavailable, "the leader has changed, and not
 func (c *Cluster) Commit(ctx context.Context, entry []byte) error {
 	var result outcome
 	err := c.viaLeader(ctx, func(ctx context.Context, leader string) (err error) {
-		if leader == c.Name() {
+		if term, bound := ctx.Value(termKey{}).(uint64); bound && term != c.Term() {
+			err = fault.New(fault.Conflict, "node %s leads no more", c.Name())
+		} else if leader == c.Name() {
 			result, err = c.commitAsLeader(ctx, entry)
 		} else if result, err = Ask[outcome](ctx, c, leader, "commit", entry); errors.Is(err, ErrNoAnswer) {
 			err = errUnconfirmed
@@ -107,18 +109,25 @@ func (c *Cluster) viaLeader(ctx context.Context, try func(ctx context.Context, l
 }
 
 func (c *Cluster) whileLeads(ctx context.Context, leader string) (context.Context, context.CancelFunc) {
+	return c.while(ctx, leader, func() bool { return c.Leader() == leader })
+}
+
+// WhileReached returns a context that ends once a node has stopped answering, so that a call to it need not wait for its whole timeout.
+func (c *Cluster) WhileReached(ctx context.Context, node string) (context.Context, context.CancelFunc) {
+	return c.while(ctx, node, func() bool { return c.reaches(node) })
+}
+
+// while gives a call to another node one timeout in any case: its answer may be on its way.
+func (c *Cluster) while(ctx context.Context, node string, holds func() bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	if leader != c.Name() {
-		go func() {
-			defer cancel()
-			select {
-			case <-time.After(c.config.Timeout): // an answer may be on its way from a leader that has just handed over
-				_ = c.every(ctx, c.pulse(), func() bool { return c.Leader() == leader })
-			case <-ctx.Done():
-			}
-		}()
+	if node == c.Name() {
+		return ctx, cancel
 	}
-	return ctx, cancel
+	watch := time.AfterFunc(c.config.Timeout, func() {
+		_ = c.every(ctx, c.pulse(), holds)
+		cancel()
+	})
+	return ctx, func() { watch.Stop(); cancel() }
 }
 
 // await waits for a future. Raft's own wait ignores contexts, and never ends for what was queued at a shutdown.

@@ -63,8 +63,19 @@ type Driver interface {
 	// Call returns by the context's deadline. If the target may still act on a call
 	// that failed, the error wraps ErrUnanswered.
 	Call(ctx context.Context, call Call) (Answer, error)
+	// Resources lists what bindings can name. A type that cannot tell returns ErrNoDiscovery.
+	Resources(ctx context.Context) ([]Discovered, error)
 	Close()
 }
+
+// Discovered is something that a controller can act on.
+type Discovered struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// ErrNoDiscovery means that a controller cannot list its resources.
+var ErrNoDiscovery = errors.New("it cannot list its resources")
 
 // ErrUnanswered marks a call that may have reached its target, and got no answer.
 var ErrUnanswered = errors.New("no answer")

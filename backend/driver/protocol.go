@@ -2,6 +2,7 @@ package driver
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 )
 
@@ -109,6 +110,11 @@ var statesOf = map[Role][]State{
 	RoleService:    {Pointed},
 }
 
+// States lists every state.
+func States() []State {
+	return append(slices.Concat(slices.Collect(maps.Values(statesOf))...), Unknown)
+}
+
 // Answers reports whether a binding with the role can be in the state.
 func (r Role) Answers(state State) bool {
 	return state == Unknown || slices.Contains(statesOf[r], state)
@@ -128,7 +134,7 @@ type Call struct {
 	// TimeoutSeconds is how long the caller waits. A target must not act after that.
 	TimeoutSeconds float64 `json:"timeout_seconds"`
 
-	// Owner is set for Rejoin.
+	// Owner is the plan's. It is set for switchover and readiness bindings.
 	Owner string `json:"owner,omitempty"`
 	// DurationSeconds is set for Arm and Feed.
 	DurationSeconds float64 `json:"duration_seconds,omitempty"`
@@ -159,6 +165,8 @@ type Answer struct {
 	LagSeconds *float64 `json:"lag_seconds,omitempty"`
 	// Site is where a service points.
 	Site string `json:"site,omitempty"`
+	// Epoch may come from a target that refuses older epochs: it is the newest that the target holds.
+	Epoch uint64 `json:"epoch,omitempty"`
 
 	// LagUntilNow says that LagSeconds runs up to this moment, as the site does not hear from
 	// the owner. The time since the owner was verified stopped is then taken off it.

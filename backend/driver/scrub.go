@@ -55,5 +55,16 @@ func (s scrubbed) Validate(ctx context.Context) (*Manifest, error) {
 func (s scrubbed) Call(ctx context.Context, call Call) (Answer, error) {
 	answer, err := s.Driver.Call(ctx, call)
 	answer.Detail, answer.Site, answer.State = s.clean(answer.Detail), s.clean(answer.Site), State(s.clean(string(answer.State)))
+	for i, site := range answer.Standbys {
+		answer.Standbys[i] = s.clean(site)
+	}
 	return answer, s.cleanError(err)
+}
+
+func (s scrubbed) Resources(ctx context.Context) ([]Discovered, error) {
+	resources, err := s.Driver.Resources(ctx)
+	for i, resource := range resources {
+		resources[i] = Discovered{s.clean(resource.ID), s.clean(resource.Name)}
+	}
+	return resources, s.cleanError(err)
 }

@@ -7,15 +7,14 @@ import (
 	"slices"
 
 	"holdfast/backend/catalog"
+	"holdfast/backend/cluster"
 	"holdfast/backend/driver"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/manifest"
 	"holdfast/backend/store"
 )
 
-// Applier returns the service as the catalog's taker of controllers and plans.
-func (s *Service) Applier() catalog.Applier { return applier{s} }
-
+// applier is the service as the catalog's taker of controllers and plans.
 type applier struct{ *Service }
 
 func (applier) Kinds() []string {
@@ -23,7 +22,7 @@ func (applier) Kinds() []string {
 }
 
 func (a applier) Prepare(ctx context.Context, documents []*manifest.Document, options catalog.Options) (catalog.Stage, error) {
-	staged := staging{entries: readEntries(documents), force: options.Force}
+	staged := staging{entries: readEntries(documents), force: options.Force, voters: a.cluster.Voters(ctx), byNode: isNode(ctx)}
 	var err error
 	if staged.manifests, err = a.register(ctx, staged.controllers, options.Force); err != nil {
 		return nil, err
@@ -67,32 +66,46 @@ type staging struct {
 	entries
 	manifests map[string]*driver.Manifest
 	force     bool
+	voters    []cluster.Voter
+	// byNode is set for a node's own configuration file.
+	byNode bool
 }
 
 func (a staging) stage(tx *store.Tx) (changes []catalog.Change, err error) {
 	tx.Guard(configGuard)
-	controllers, err := readControllers(tx.Peek())
-	if err != nil {
+	controllers, errControllers := readControllers(tx.Peek())
+	stored, errPlans := store.Select[planRow](tx.Peek(), nil)
+	filed, errFiles := readFiled(tx)
+	if err := errors.Join(errControllers, errPlans, errFiles); err != nil {
 		return nil, err
+	}
+	add := func(at place, change catalog.Change) {
+		if node := filed[change.Ref]; node != "" && change.Action != catalog.Unchanged && !a.byNode {
+			at.problem("%s", readOnly(change.Ref, node))
+		}
+		changes = append(changes, change)
 	}
 	for _, entry := range a.controllers {
-		changes = append(changes, a.stageController(tx, entry, controllers))
+		before := controllers[entry.config.ID]
+		change := a.stageController(tx, entry, controllers)
+		change.NeedsTwo = weakenedByController(before, controllers[entry.config.ID], stored)
+		add(entry.at, change)
 	}
-	stored, err := store.Select[planRow](tx.Peek(), nil)
-	if err != nil {
-		return nil, err
-	}
-	fences := fenceOwners{}
+	all := map[string]*engine.Plan{}
 	for _, plan := range stored {
-		if !slices.ContainsFunc(a.plans, func(entry planEntry) bool { return entry.config.ID == plan.ID }) {
+		if all[plan.ID] = plan.Resolved; !slices.ContainsFunc(a.plans, func(entry planEntry) bool { return entry.config.ID == plan.ID }) {
 			a.restagePlan(tx, plan, controllers)
-			fences.note(plan.ID, plan.Resolved)
 		}
 	}
 	for _, entry := range a.plans {
-		resolved := resolvePlan(entry.at, &entry.config, controllers)
-		fences.claim(entry.at, entry.config.ID, resolved)
-		changes = append(changes, a.stagePlan(tx, entry, resolved))
+		all[entry.config.ID] = resolvePlan(entry.at, &entry.config, controllers)
+	}
+	for _, entry := range a.plans {
+		resolved := all[entry.config.ID]
+		checkFencesDiffer(entry.at, resolved)
+		checkDependencies(entry.at, resolved, all)
+		checkAgainstCluster(entry.at, resolved, a.voters)
+		add(entry.at, a.stagePlan(tx, entry, resolved))
 	}
 	return changes, nil
 }
@@ -156,7 +169,13 @@ func (a staging) stagePlan(tx *store.Tx, entry planEntry, resolved *engine.Plan)
 		return change
 	}
 	status, errStatus := readStatus(tx, id)
-	checkKeptSites(entry.at.key("sites"), status.Status, resolved)
+	if stored != nil {
+		checkKept(entry.at, status.Status, stored.Resolved, resolved)
+		change.NeedsTwo = weakened(stored.Resolved, resolved)
+	}
+	if resolved.Fencing.NetworkOnly && (stored == nil || !stored.Resolved.Fencing.NetworkOnly) {
+		change.Notes = append(change.Notes, "It allows network-only fencing: a failover may leave the old owner running.")
+	}
 	if op := status.Status.Operation; op != nil {
 		change.Notes = append(change.Notes, fmt.Sprintf("Meanwhile %s keeps the configuration that it started with.", op))
 	}
@@ -165,48 +184,4 @@ func (a staging) stagePlan(tx *store.Tx, entry planEntry, resolved *engine.Plan)
 	tx.Fail(errors.Join(errPlan, errStatus, errDiff))
 	tx.Put(&planRow{Row: store.Row{ID: id}, Config: entry.config, Resolved: resolved})
 	return change
-}
-
-// checkKeptSites keeps an edit from hiding a site that may be active.
-func checkKeptSites(at place, status engine.Status, plan *engine.Plan) {
-	for _, site := range status.Sites {
-		switch _, kept := plan.Site(site.Site); {
-		case kept:
-		case site.Site == status.Owner:
-			at.problem("site %s owns the plan, so it must stay; fail over first", site.Site)
-		case status.Operation != nil:
-			at.problem("site %s must stay until %s has ended", site.Site, status.Operation)
-		case status.Owes(site.Site) || site.Drift != "":
-			at.problem("site %s may be active, so it must stay; fence it first", site.Site)
-		}
-	}
-}
-
-// fenceOwners says which plan and site each fence belongs to.
-type fenceOwners map[[3]string][2]string
-
-func fenceKey(b engine.Binding) [3]string { return [3]string{b.Controller, b.Capability, b.Resource} }
-
-func (f fenceOwners) note(id string, plan *engine.Plan) {
-	for _, b := range plan.Bindings() {
-		if b.Role == driver.RoleFence {
-			f[fenceKey(b)] = [2]string{id, b.Site}
-		}
-	}
-}
-
-// claim refuses a fence that would also stop another site, or another plan's owner.
-func (f fenceOwners) claim(at place, id string, plan *engine.Plan) {
-	for i, site := range plan.Sites {
-		for _, b := range site.With(driver.RoleFence) {
-			at := at.key("instances").item(i).key("bindings")
-			switch owner, taken := f[fenceKey(b)]; {
-			case taken && owner[0] != id:
-				at.problem("fence %s acts on the same resource as a fence of plan %s, and shared fences are not supported yet", b.ID, owner[0])
-			case taken && owner[1] != site.Name:
-				at.problem("fence %s acts on the same resource as a fence of site %s, so it would stop both sites; check its resource", b.ID, owner[1])
-			}
-			f[fenceKey(b)] = [2]string{id, site.Name}
-		}
-	}
 }

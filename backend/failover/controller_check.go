@@ -37,6 +37,11 @@ func (s *Service) checkController(at place, c *ControllerConfig) bool {
 	}
 	checkFields(at.key("connection"), c.Connection, controllerType.Connection)
 	checkAuth(at.key("auth"), cmp.Or(c.Auth, &AuthConfig{}), controllerType)
+	for i, capability := range c.Capabilities {
+		if capability.Auth != nil {
+			checkAuth(at.key("capabilities").item(i).key("auth"), capability.Auth, controllerType)
+		}
+	}
 	return len(at.document.Problems) == before
 }
 
@@ -45,13 +50,8 @@ func checkCapabilities(at place, capabilities []CapabilityConfig) {
 		at.warn("no capability is enabled, so no plan can use this controller")
 	}
 	for i, capability := range capabilities {
-		switch sameID := func(c CapabilityConfig) bool { return c.ID == capability.ID }; {
-		case slices.IndexFunc(capabilities, sameID) < i:
+		if slices.IndexFunc(capabilities, func(c CapabilityConfig) bool { return c.ID == capability.ID }) < i {
 			at.item(i).problem("%q is listed twice; keep one", capability.ID)
-		case len(capability.Config) > 0:
-			at.item(i).key("config").problem("this capability has no settings; put what it needs in each binding's params")
-		case capability.Auth != nil:
-			at.item(i).key("auth").problem("this capability has no credentials of its own; use the controller's auth")
 		}
 	}
 }

@@ -57,13 +57,23 @@ const (
 
 func (c *ControllerConfig) enabled() bool { return c.Enabled == nil || *c.Enabled }
 
-func (c *ControllerConfig) enables(capability string) bool {
-	return slices.ContainsFunc(c.Capabilities, func(enabled CapabilityConfig) bool { return enabled.ID == capability })
+// capability returns an enabled capability, or one with no id.
+func (c *ControllerConfig) capability(id string) CapabilityConfig {
+	if at := slices.IndexFunc(c.Capabilities, func(enabled CapabilityConfig) bool { return enabled.ID == id }); at >= 0 {
+		return c.Capabilities[at]
+	}
+	return CapabilityConfig{}
 }
 
-func (c *ControllerConfig) callableFrom(site string) bool {
-	return c.Site == site || slices.Contains(c.Reach, site)
+// sites lists those whose nodes may call it.
+func (c *ControllerConfig) sites() []string {
+	if c.Site == "" {
+		return c.Reach
+	}
+	return append([]string{c.Site}, c.Reach...)
 }
+
+func (c *ControllerConfig) callableFrom(site string) bool { return slices.Contains(c.sites(), site) }
 
 func (c *ControllerConfig) revalidation() time.Duration {
 	if c.RevalidateSeconds == nil {

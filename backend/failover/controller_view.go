@@ -36,8 +36,11 @@ type ControllerStatus struct {
 	State  ControllerState `json:"state"`
 	Reason string          `json:"reason,omitempty"`
 	// Plans are the ids of the plans that use it.
-	Plans    []string         `json:"plans"`
-	Manifest *driver.Manifest `json:"manifest,omitempty"`
+	Plans       []string         `json:"plans"`
+	Manifest    *driver.Manifest `json:"manifest,omitempty"`
+	Fingerprint string           `json:"fingerprint"`
+	// FromFile says that a node's `serve --config` holds it, so that it is read-only here.
+	FromFile bool `json:"from_file"`
 }
 
 // CapabilityView is a capability that a controller enables.
@@ -55,9 +58,10 @@ func (s *Service) Controllers(ctx context.Context) (views []*ControllerView, err
 		controllers, errControllers := store.Select[controllerRow](r, nil)
 		failures, errFailures := store.Select[failureRow](r, nil)
 		plans, errPlans := store.Select[planRow](r, nil)
+		filed, errFiles := readFiled(r)
 		for _, c := range controllers {
 			view := &ControllerView{Kind: kindController, ID: c.ID, Category: c.Category, Config: c.Config}
-			view.ControllerStatus = ControllerStatus{State: ControllerReady, Plans: usersOf(c.ID, plans), Manifest: c.Manifest}
+			view.ControllerStatus = ControllerStatus{State: ControllerReady, Plans: usersOf(c.ID, plans), Manifest: c.Manifest, Fingerprint: fingerprint(c.Config), FromFile: filed[controllerRef(c.ID)] != ""}
 			if at := slices.IndexFunc(failures, func(f *failureRow) bool { return f.ID == c.ID }); at >= 0 {
 				view.State, view.Reason = ControllerFailing, failures[at].Reason
 			} else if !c.Config.enabled() {
@@ -65,7 +69,7 @@ func (s *Service) Controllers(ctx context.Context) (views []*ControllerView, err
 			}
 			views = append(views, view)
 		}
-		return errors.Join(errControllers, errFailures, errPlans)
+		return errors.Join(errControllers, errFailures, errPlans, errFiles)
 	})
 	return views, err
 }

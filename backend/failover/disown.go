@@ -2,9 +2,16 @@ package failover
 
 import (
 	"context"
+	"time"
 
 	"holdfast/backend/store"
 )
+
+// The lost nodes may have gone on to later epochs. No plan takes an epoch a second for long, so
+// the seconds since firstEpoch are past all of those, and the leap covers a clock that is wrong.
+const epochLeap = 1000
+
+var firstEpoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Disown returns every plan to INITIALIZING, for a cluster whose state may be older than what its targets have seen.
 func Disown(_ context.Context, tx *store.Tx) {
@@ -15,6 +22,8 @@ func Disown(_ context.Context, tx *store.Tx) {
 			amendOperation(tx, row.ID, op.Number, func(o *Operation) { o.end(tx.Now, Failed, "the cluster was recovered from one node's data") })
 		}
 		row.Status = row.Status.Reset()
+		row.Status.Epoch = max(row.Status.Epoch+epochLeap, uint64(max(0, tx.Now.Sub(firstEpoch).Seconds())))
+		supersedeWords(tx, row.ID)
 		tx.Put(row)
 	}
 }

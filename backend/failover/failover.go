@@ -10,70 +10,119 @@ import (
 	"sync"
 	"time"
 
+	"holdfast/backend/approval"
+	"holdfast/backend/audit"
+	"holdfast/backend/auth"
+	"holdfast/backend/catalog"
+	"holdfast/backend/cluster"
 	"holdfast/backend/credential"
 	"holdfast/backend/driver"
+	"holdfast/backend/failover/engine"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/store"
 )
 
-// Cluster is what plans need of the cluster.
-type Cluster interface {
-	Name() string
-	Site() string
-	// ConfirmLeader succeeds if this node leads, and has applied all that was committed before the call.
-	ConfirmLeader(ctx context.Context) (term uint64, err error)
-}
-
 // Config is what the service stands on.
 type Config struct {
-	Store   *store.Store
-	Cluster Cluster
-	Queue   *reconcile.Queue
-	Logger  *slog.Logger
+	Store     *store.Store
+	Cluster   *cluster.Cluster
+	Queue     *reconcile.Queue
+	Catalog   *catalog.Catalog
+	Approvals *approval.Service
+	Auth      *auth.Service
+	Secrets   *credential.Service
+	Trail     *audit.Trail
+	Logger    *slog.Logger
 	// Types are the types of controller that this node knows.
-	Types   []driver.Type
-	Secrets *credential.Service
+	Types []driver.Type
+	// Automatic lets this node, while it leads, fail plans over unasked.
+	Automatic bool
+	// File is the path of `serve --config`, or "".
+	File string
+	// Shout announces an alert with no quorum.
+	Shout func(context.Context, audit.Event)
 }
 
 // Service is the plans and their controllers.
 type Service struct {
+	config  Config
 	store   *store.Store
-	cluster Cluster
-	logger  *slog.Logger
+	cluster *cluster.Cluster
 	types   map[string]driver.Type
-	secrets *credential.Service
+
+	plans       *store.Cache[planRow, *planRow]
+	statuses    *store.Cache[statusRow, *statusRow]
+	controllers *store.Cache[controllerRow, *controllerRow]
+
+	graphs graphCache
 
 	// born is the zero of the engine's monotonic clock.
 	born   time.Time
-	plans  *reconcile.Loop
-	runs   sync.Map // plan id -> *run
+	runner *runner
+	file   *fileLoader
+
+	ledgerLock sync.Mutex
+	ledger     engine.Ledger
+	// life ends at Close, and with it every call to a controller.
+	life   context.Context
+	end    context.CancelFunc
 	flying sync.WaitGroup
 }
 
-// NewService returns the service, and puts its reconcilers on the queue.
+// NewService returns the service, known to the catalog, the approvals, the queue and the other nodes.
 func NewService(config Config) *Service {
-	s := &Service{store: config.Store, cluster: config.Cluster, logger: config.Logger, secrets: config.Secrets, types: map[string]driver.Type{}, born: time.Now()}
+	s := &Service{
+		config: config, store: config.Store, cluster: config.Cluster, types: map[string]driver.Type{}, born: time.Now(),
+		plans: store.NewCache[planRow](config.Store), statuses: store.NewCache[statusRow](config.Store), controllers: store.NewCache[controllerRow](config.Store),
+	}
+	s.life, s.end = context.WithCancel(context.Background())
 	for _, t := range config.Types {
 		s.types[t.Name] = t
 	}
-	s.plans = config.Queue.Register(reconcile.Reconciler{
-		Name: "plans", Pass: s.runPlan, Keys: s.idsIn(PlansTable), Workers: 16, MaxBackoff: time.Second,
-	})
-	controllers := config.Queue.Register(reconcile.Reconciler{
-		Name: "controllers", Pass: s.revalidate, Keys: s.idsIn(ControllersTable), Workers: 4,
-	})
-	s.store.Watch(func(change store.Change) { s.plans.Wake(change.ID) }, PlansTable, StatusesTable)
+	config.Catalog.AddApplier(applier{s})
+	config.Catalog.AddKinds(append(s.kinds(), s.attentionKind())...)
+	config.Catalog.AddFinder(catalog.NameFinder(s.kinds()...))
+	for _, kind := range wordKinds {
+		config.Approvals.Handle(kind, s.takeWord)
+	}
+	s.store.Watch(func(store.Change) { s.graphs.changes.Add(1) }, PlansTable, ControllersTable)
+	s.runner, s.file = newRunner(s), newFileLoader(s)
+	cluster.Handle(s.cluster, "call-controller", s.relay)
+	cluster.Handle(s.cluster, "confirm-call", s.runner.confirm)
+	cluster.Handle(s.cluster, "check-controller", s.checkHere)
+	cluster.Handle(s.cluster, "list-resources", s.discoverHere)
+
+	controllers := config.Queue.Register(reconcile.Reconciler{Name: "controllers", Pass: s.revalidate, Keys: s.idsIn(ControllersTable), Workers: 4})
 	s.store.Watch(func(change store.Change) { controllers.Wake(change.ID) }, ControllersTable)
-	s.store.Watch(func(store.Change) { controllers.Wake("") }, credential.Table)
+	s.store.Watch(func(store.Change) { controllers.Wake("") }, credential.Table, cluster.Weather)
+	drills := config.Queue.Register(reconcile.Reconciler{Name: "drills", Pass: s.keepDrill, Keys: s.idsIn(PlansTable), Workers: 2})
+	s.store.Watch(func(change store.Change) { drills.Wake(change.ID) }, PlansTable, StatusesTable, cluster.Weather)
+	s.store.Watch(func(store.Change) { drills.Wake("") }, ControllersTable, FailuresTable)
+	s.runOn("self-fence", (&guard{Service: s}).pass, cluster.Weather)
+	s.runOn("leadership", (&seat{Service: s}).pass, cluster.Weather, StatusesTable)
 	return s
 }
 
-// Wait returns once no call to a controller is under way. Call it after the queue has stopped.
-func (s *Service) Wait() { s.flying.Wait() }
+func (s *Service) runOn(name string, pass func(context.Context) (reconcile.Result, error), tables ...string) reconcile.Task {
+	task := s.config.Queue.RegisterTask(name, nil, pass)
+	s.store.Watch(func(store.Change) { task.Wake() }, tables...)
+	return task
+}
+
+// Close ends the calls to controllers that are under way. Call it after the queue has stopped.
+func (s *Service) Close() {
+	s.end()
+	s.flying.Wait()
+}
+
+func (s *Service) now() engine.Now {
+	now := time.Now()
+	return engine.Now{Elapsed: now.Sub(s.born), Wall: now.UTC()}
+}
 
 func (s *Service) idsIn(table string) func(context.Context) ([]string, error) {
 	return func(ctx context.Context) (ids []string, err error) {
-		err = s.store.Reader(ctx).DB().Table(table).Pluck("id", &ids).Error
+		err = s.store.Reader(ctx).DB().Table(table).Order("id").Pluck("id", &ids).Error
 		return ids, err
 	}
 }

@@ -1,12 +1,14 @@
 package failover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
+	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/fault"
@@ -15,8 +17,8 @@ import (
 	"holdfast/backend/store"
 )
 
-// Kinds returns plans and controllers, for `get` and `delete`.
-func (s *Service) Kinds() []catalog.Kind {
+// kinds returns plans and controllers, for `get` and `delete`.
+func (s *Service) kinds() []catalog.Kind {
 	return []catalog.Kind{{
 		Names:   catalog.Names{Name: kindPlan, Plural: "plans", Aliases: []string{"plan", "availabilityplans"}},
 		Columns: []string{"STATE", "OWNER", "EPOCH", "SITES", "REMARKS"},
@@ -43,7 +45,7 @@ func planItem(p *PlanView) catalog.Item {
 	for _, site := range p.Sites {
 		sites = append(sites, site.Site+"="+string(site.State))
 	}
-	remarks := strings.Join(append([]string{p.Blocked}, p.Attention...), " ")
+	remarks := strings.Join(p.Attention, " ")
 	return catalog.Item{Name: p.ID, Object: p, Cells: []string{string(p.State), p.Owner, strconv.FormatUint(p.Epoch, 10), strings.Join(sites, ","), remarks}}
 }
 
@@ -52,23 +54,46 @@ func deletePlan(_ context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Chang
 	if err != nil {
 		return catalog.Change{}, err
 	}
-	// A blocked plan may go: when its controllers are gone for good, that is the last way out.
-	if op := status.Status.Operation; op != nil && status.Status.State != engine.Blocked {
-		return catalog.Change{}, fault.New(fault.Refused, "%s is under way; wait for it to end", op)
+	tx.Guard(configGuard)
+	if err := cmp.Or(refuseIfFiled(tx, ref), checkDeletable(tx, plan, status.Status)); err != nil {
+		return catalog.Change{}, err
 	}
+	for _, site := range plan.Config.Sites {
+		auth.RevokeScope(tx, leaseScope(plan.ID, site))
+	}
+	supersedeWords(tx, plan.ID)
+	tx.Delete(&drillRow{Row: store.Row{ID: plan.ID}})
 	operations, errOperations := store.Select[Operation](tx, store.Match{"plan": plan.ID})
 	for _, operation := range operations {
 		tx.Delete(operation)
 	}
 	status.Status = status.Status.Reset()
+	status.Status.Debts, status.Status.Pause = nil, nil
 	tx.Put(status)
 	tx.Delete(plan)
-	tx.BumpGuard(configGuard)
 	diff, errDiff := manifest.Diff(&plan.Config, nil)
 	return catalog.Change{
-		Ref: ref, Action: catalog.Deleted, Diff: diff,
+		Ref: ref, Action: catalog.Deleted, Diff: diff, NeedsTwo: weakened(plan.Resolved, &engine.Plan{}),
 		Notes: []string{"Its sites, fences and services stay as they are, and nothing watches them any more."},
 	}, errors.Join(errOperations, errDiff)
+}
+
+// checkDeletable lets a blocked plan go: when its controllers are gone for good, that is the last way out.
+func checkDeletable(tx *store.Tx, plan *planRow, status engine.Status) error {
+	others, err := store.Select[planRow](tx.Peek(), nil)
+	for _, other := range others {
+		if slices.ContainsFunc(other.Resolved.DependsOn, func(d engine.Dependency) bool { return d.ID == plan.ID }) {
+			return fault.New(fault.Conflict, "plan %s depends on plan %s; take that dependency out first", other.ID, plan.ID)
+		}
+	}
+	switch armed := armedDeadMen(status, plan.Resolved); {
+	case status.State == engine.Blocked:
+	case status.Operation != nil:
+		return fault.New(fault.Refused, "%s is under way; wait for it to end", status.Operation)
+	case len(armed) > 0:
+		return fault.New(fault.Refused, "the dead-man %s is armed, and would trip; first set fencing.self_fence.enabled to false, which disarms it", armed[0].ID)
+	}
+	return err
 }
 
 func deleteController(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
@@ -78,7 +103,7 @@ func deleteController(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catal
 	tx.Guard(configGuard)
 	controller, errController := store.Get[controllerRow](tx, ref.Name)
 	users, errUsers := plansThatNeed(tx, ref.Name)
-	switch err := errors.Join(errController, errUsers); {
+	switch err := cmp.Or(errController, errUsers, refuseIfFiled(tx, ref)); {
 	case err != nil:
 		return catalog.Change{}, err
 	case controller == nil:

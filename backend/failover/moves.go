@@ -27,7 +27,7 @@ func (p *PlanView) Moves() (moves []Move) {
 		}
 		moves = append(moves, move)
 	}
-	for _, kind := range []engine.Kind{engine.Adopt, engine.Failover, engine.Fence} {
+	for _, kind := range []engine.Kind{engine.Adopt, engine.Switchover, engine.Failover, engine.Return, engine.Fence} {
 		for _, site := range p.resolved.Sites {
 			add(engine.Command{Kind: kind, Site: site.Name})
 		}
@@ -47,8 +47,15 @@ func (p *PlanView) effectOf(command engine.Command) string {
 		return fmt.Sprintf("Fences nothing. Once every other site is verified fenced or standby, it %s.", promotes)
 	case engine.Fence:
 		return fmt.Sprintf("Stops site %s with %s.", command.Site, p.fencesOf(command.Site))
+	case engine.Switchover:
+		return fmt.Sprintf("Fences nothing, and loses nothing. It demotes site %s, waits for site %s to catch up, and %s.", p.Owner, command.Site, promotes)
+	case engine.Return:
+		return fmt.Sprintf("Lifts the fences of site %s, and makes it a standby of site %s.", command.Site, p.Owner)
 	case engine.Abort:
-		return "Gives the failover up, lifts the fences that it put on the owner, and makes the owner active again."
+		if op := p.status.Operation; op != nil && (op.Kind == engine.Fence || op.Kind == engine.Return) {
+			return "Gives " + op.String() + " up, and leaves the site as it is."
+		}
+		return "Gives the move up, lifts the fences that it put on the owner, and makes the owner active again."
 	}
 	if p.Owner == "" || p.Owner == command.Site {
 		return fmt.Sprintf("Fences %s. Once that is verified, it %s.", others, promotes)

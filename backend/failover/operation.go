@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,6 +48,32 @@ type Operation struct {
 	StartedAt time.Time      `json:"started_at"`
 	EndedAt   *time.Time     `json:"ended_at,omitempty"`
 	Timeline  []Entry        `json:"timeline" gorm:"serializer:json"`
+	Report    Report         `json:"report" gorm:"serializer:json"`
+}
+
+// Report is what an operation rested on, and what it cost.
+type Report struct {
+	// Trigger is "operator", or what the leader began it for. Cause says that in words.
+	Trigger string `json:"trigger"`
+	Cause   string `json:"cause,omitempty"`
+	// Fingerprint is that of the configuration that it ran with.
+	Fingerprint string            `json:"fingerprint"`
+	Epoch       uint64            `json:"epoch"`
+	Evidence    []engine.Evidence `json:"evidence"`
+	Approvals   []Word            `json:"approvals"`
+	// DetectionSeconds passed before it began, and RecoverySeconds from then until the services pointed at an active owner.
+	DetectionSeconds float64  `json:"detection_seconds"`
+	RecoverySeconds  *float64 `json:"recovery_seconds,omitempty"`
+	// DataLag is absent where no readiness binding could tell.
+	DataLag *engine.Loss `json:"data_lag,omitempty"`
+}
+
+// Word is an attestation or an override that an operation was given.
+type Word struct {
+	Kind    string   `json:"kind"`
+	Summary string   `json:"summary"`
+	Reason  string   `json:"reason"`
+	By      []string `json:"by"`
 }
 
 // TableName implements store.Model.
@@ -93,29 +120,51 @@ func (s *Service) Start(ctx context.Context, id string, command engine.Command) 
 		if command.Kind != engine.Abort && !slices.Contains(plan.Config.Sites, command.Site) {
 			return fault.New(fault.InvalidArgument, "plan %s has no site %q; its sites are %s", id, command.Site, strings.Join(plan.Config.Sites, ", "))
 		}
-		earlier := status.Status.Operation
-		if status.Status, err = engine.Start(plan.Resolved, status.Status, command); err != nil {
+		before := status.Status
+		if status.Status, err = engine.Start(plan.Resolved, before, command); err != nil {
 			return fault.New(fault.Refused, "plan %s: %v", id, err)
 		}
-		started := status.Status.Operation
-		if earlier != nil {
-			amendOperation(tx, id, earlier.Number, func(o *Operation) { o.end(tx.Now, Superseded, started.String()+" took its place") })
-		}
-		operation = &Operation{
-			Row: store.Row{ID: operationID(id, started.Number)}, Plan: id, Number: started.Number,
-			Kind: started.Kind, Site: started.Site, From: started.From,
-			State: Running, StartedBy: identity.From(ctx).Name, StartedAt: tx.Now,
-		}
-		operation.add(tx.Now, engine.Note{Text: fmt.Sprintf("Asked for by %s: %s", operation.StartedBy, started)})
-		tx.Put(operation)
 		tx.Put(status)
-		if started.Number > operationsKept {
-			tx.Delete(&Operation{Row: store.Row{ID: operationID(id, started.Number-operationsKept)}})
-		}
-		audit.Write(ctx, tx, audit.Event{Action: string(command.Kind), Object: planRef(id).String(), Detail: "Started " + started.String() + "."})
+		operation = recordStart(ctx, tx, id, before, status.Status)
 		return nil
 	})
 	return operation, err
+}
+
+// recordStart opens the record of the operation that has just begun, and closes that of the one before.
+func recordStart(ctx context.Context, tx *store.Tx, id string, before, after engine.Status) *Operation {
+	started, who := after.Operation, identity.From(ctx).Name
+	if started == nil { // an abort that had nothing to restore
+		started = &engine.Operation{Number: after.Operations, Kind: engine.Abort, Site: after.Owner, From: after.Owner, Plan: before.Operation.Plan}
+	}
+	if earlier := before.Operation; earlier != nil {
+		amendOperation(tx, id, earlier.Number, func(o *Operation) { o.end(tx.Now, Superseded, started.String()+" took its place") })
+		supersedeWords(tx, id, attestationKind, overrideKind)
+	}
+	o := &Operation{
+		Row: store.Row{ID: operationID(id, started.Number)}, Plan: id, Number: started.Number,
+		Kind: started.Kind, Site: started.Site, From: started.From, State: Running, StartedBy: who, StartedAt: tx.Now,
+		Report: Report{
+			Trigger: cmp.Or(string(started.Alarm.Trigger), "operator"), Cause: started.Alarm.Cause, DetectionSeconds: started.Alarm.After.Seconds(),
+			Fingerprint: started.Plan.Fingerprint, Epoch: after.Epoch, Evidence: []engine.Evidence{}, Approvals: []Word{},
+		},
+	}
+	event := audit.Event{Action: string(started.Kind), Object: planRef(id).String(), Detail: "Started " + started.String() + "."}
+	if cause := started.Alarm.Cause; cause != "" {
+		event.Detail, event.Topic = fmt.Sprintf("Started %s automatically, as %s.", started, cause), audit.Alerts
+		o.add(tx.Now, engine.Note{Text: strings.TrimSuffix(event.Detail, ".")})
+	} else {
+		o.add(tx.Now, engine.Note{Text: fmt.Sprintf("Asked for by %s: %s", who, started)})
+	}
+	if after.Operation == nil {
+		o.end(tx.Now, Done, "")
+	}
+	tx.Put(o)
+	if started.Number > operationsKept {
+		tx.Delete(&Operation{Row: store.Row{ID: operationID(id, started.Number-operationsKept)}})
+	}
+	audit.Write(ctx, tx, event)
+	return o
 }
 
 func amendOperation(tx *store.Tx, plan string, number uint64, amend func(*Operation)) {

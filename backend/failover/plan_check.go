@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"holdfast/backend/driver"
@@ -21,9 +22,10 @@ type resolver struct {
 
 func resolvePlan(at place, config *PlanConfig, controllers map[string]*controllerRow) *engine.Plan {
 	r := &resolver{controllers: controllers, bindingIDs: names{}}
-	plan := &engine.Plan{Fencing: resolveFencing(at.key("fencing"), config.Fencing)}
-	if config.Failover != nil && config.Failover.AutomaticFailover {
-		at.key("failover.automatic_failover").problem(noAutomaticFailover)
+	plan := &engine.Plan{
+		ID: config.ID, Fingerprint: fingerprint(config), Fencing: resolveFencing(at.key("fencing"), config.Fencing),
+		Automatic: resolveAutomation(at.key("failover"), config.Failover), DependsOn: resolveDependencies(at.key("depends_on"), config.DependsOn),
+		Override: resolveOverride(at.key("readiness_override"), config.ReadinessOverride),
 	}
 	checkSites(at, config)
 	for i, instance := range config.Instances {
@@ -39,42 +41,9 @@ func resolvePlan(at place, config *PlanConfig, controllers map[string]*controlle
 	}
 	for i, site := range plan.Sites {
 		r.checkFences(at.key("instances").item(i), plan, site, config.Instances[i])
+		r.checkSupport(at.key("instances").item(i).key("bindings"), plan, site)
 	}
 	return plan
-}
-
-func resolveFencing(at place, f FencingConfig) engine.Fencing {
-	at.key("success").checkChoice(cmp.Or(f.Success, "ALL"), "ALL", "ANY")
-	at.key("execution").checkChoice(cmp.Or(f.Execution, "SEQUENTIAL"), "SEQUENTIAL", "PARALLEL")
-	at.key("on_drift").checkChoice(cmp.Or(f.OnDrift, "alert"), "alert", "fence")
-	at.key("return_to_standby").checkChoice(cmp.Or(f.ReturnToStandby, "manual"), "manual", "automatic")
-	for key, isSet := range map[string]bool{
-		"allow_network_only_fencing": f.AllowNetworkOnlyFencing,
-		"boots_fenced":               f.BootsFenced,
-		"return_to_standby":          f.ReturnToStandby == "automatic",
-	} {
-		if isSet {
-			at.key(key).problem("this is not supported yet; remove it")
-		}
-	}
-	if f.Escalate != nil && f.Success != "ANY" {
-		at.key("escalate").warn("has no effect unless success is ANY")
-	}
-	duration := func(key string, seconds *float64, fallback time.Duration) time.Duration {
-		if seconds != nil && (*seconds < 0.01 || *seconds > longestSetting) {
-			at.key(key).problem("must be from 0.01 seconds to a year; leave it out for %.0f", fallback.Seconds())
-		}
-		return secondsOr(seconds, fallback)
-	}
-	duration("debt_alert_after_seconds", f.DebtAlertAfterSeconds, FencingConfig{}.debtAlertAfter())
-	return engine.Fencing{
-		Any: f.Success == "ANY", Parallel: f.Execution == "PARALLEL", Escalate: f.Escalate == nil || *f.Escalate,
-		UnfenceOnPromote: f.UnfenceOnPromote, FenceOnDrift: f.OnDrift == "fence",
-		FenceTimeout:     duration("fence_timeout_seconds", f.FenceTimeoutSeconds, 5*time.Second),
-		VerifyTimeout:    duration("verify_timeout_seconds", f.VerifyTimeoutSeconds, 5*time.Second),
-		SecondaryTimeout: duration("secondary_application_timeout_seconds", f.SecondaryApplicationTimeoutSeconds, 10*time.Second),
-		Recheck:          duration("recheck_seconds", f.RecheckSeconds, time.Minute),
-	}
 }
 
 // checkSites wants one instance at each of two or more sites.
@@ -110,16 +79,17 @@ func (r *resolver) site(at place, instance InstanceConfig) engine.Site {
 	site := engine.Site{Name: instance.Site, Instance: instance.ID}
 	for i, binding := range instance.Bindings {
 		at := at.key("bindings").item(i)
-		switch binding.Role {
-		case driver.RoleFence, driver.RoleSwitchover, driver.RoleReadiness:
-			site.Bindings = append(site.Bindings, r.binding(at, instance.Site, binding))
-		case driver.RoleService:
+		if binding.Resource == "" && instance.Resource != nil && instance.Resource.Controller == binding.Controller {
+			binding.Resource = instance.Resource.Resource
+		}
+		switch {
+		case binding.Role == driver.RoleService:
 			at.key("role").problem("a service binding moves with the owner; put it in the plan's service list")
-		case driver.RoleShield, driver.RoleHealth, driver.RoleRecovery, driver.RoleDeadMan:
-			at.key("role").problem("%s bindings are not supported yet; remove this one", binding.Role)
+		case slices.Contains(driver.Roles, binding.Role):
+			site.Bindings = append(site.Bindings, r.binding(at, instance.Site, binding))
 		default:
 			r.unsure = true
-			at.key("role").unknown("role", string(binding.Role), []string{"fence", "readiness", "switchover"})
+			at.key("role").unknown("role", string(binding.Role), []string{"fence", "shield", "readiness", "health", "recovery", "switchover", "dead-man"})
 		}
 	}
 	return site
@@ -135,16 +105,29 @@ func (r *resolver) controller(at place, id string) *controllerRow {
 
 func (r *resolver) binding(at place, site string, b BindingConfig) engine.Binding {
 	r.bindingIDs.claim(at.key("id"), b.ID)
-	if b.Required && b.Role != driver.RoleFence {
-		at.key("required").problem("only a fence can be required or not; remove this")
+	if b.Required && b.Role != driver.RoleFence && b.Role != driver.RoleShield {
+		at.key("required").problem("only a fence or a shield can be required or not; remove this")
 	}
+	if b.Mode != "" && b.Role != driver.RoleShield {
+		at.key("mode").problem("only a shield has a mode; remove this")
+	}
+	if len(b.StopsVoters) > 0 && b.Role != driver.RoleFence {
+		at.key("stops_voters").problem("only a fence stops voters; remove this")
+	}
+	at.key("mode").checkChoice(cmp.Or(b.Mode, "unproven"), "unproven", "always")
 	resolved := engine.Binding{
-		ID: b.ID, Label: b.Label, Site: site, Role: b.Role, Required: b.Required,
-		Controller: b.Controller, Capability: b.Capability, Resource: b.Resource, Params: b.Params,
+		ID: b.ID, Label: b.Label, Site: site, Role: b.Role, Required: b.Required, Always: b.Mode == "always", StopsVoters: b.StopsVoters,
+		Controller: b.Controller, Capability: b.Capability, Resource: b.Resource, Params: r.paramsOf(b),
 	}
-	if lag, isSet := b.Params["max_lag_seconds"]; isSet && b.Role == driver.RoleReadiness {
-		if json.Unmarshal(lag, &resolved.MaxLagSeconds) != nil || resolved.MaxLagSeconds < 0 {
-			at.key("params.max_lag_seconds").problem("must be a number of seconds, 0 or more")
+	switch b.Role {
+	case driver.RoleReadiness:
+		resolved.MaxLagSeconds = numberIn(at, resolved.Params, "max_lag_seconds")
+		resolved.RelaxAfter = time.Duration(numberIn(at, resolved.Params, "relax_after_seconds") * float64(time.Second))
+	case driver.RoleService:
+		for _, key := range []string{"ttl", "ttl_seconds"} {
+			if ttl, _ := strconv.ParseFloat(string(resolved.Params[key]), 64); ttl > longTTL {
+				at.key("params").key(key).warn("clients may go to the old owner for %g s after a failover; %d or less is usual", ttl, longTTL)
+			}
 		}
 	}
 	capability, found := r.capability(at, b)
@@ -155,6 +138,25 @@ func (r *resolver) binding(at place, site string, b BindingConfig) engine.Bindin
 	return resolved
 }
 
+const longTTL = 60
+
+// paramsOf lays a binding's params over its capability's config.
+func (r *resolver) paramsOf(b BindingConfig) map[string]json.RawMessage {
+	if controller := r.controllers[b.Controller]; controller != nil && len(controller.Config.capability(b.Capability).Config) > 0 {
+		params := maps.Clone(controller.Config.capability(b.Capability).Config)
+		maps.Copy(params, b.Params)
+		return params
+	}
+	return b.Params
+}
+
+func numberIn(at place, params map[string]json.RawMessage, key string) (seconds float64) {
+	if text, isSet := params[key]; isSet && (json.Unmarshal(text, &seconds) != nil || seconds < 0 || seconds > longestSetting) {
+		at.key("params").key(key).problem("must be a number of seconds, from 0 to a year")
+	}
+	return seconds
+}
+
 func (r *resolver) capability(at place, b BindingConfig) (capability driver.Capability, found bool) {
 	controller := r.controller(at.key("controller"), b.Controller)
 	if controller == nil {
@@ -162,7 +164,7 @@ func (r *resolver) capability(at place, b BindingConfig) (capability driver.Capa
 	}
 	capability, found = controller.Manifest.Capability(b.Capability)
 	switch {
-	case !controller.Config.enables(b.Capability):
+	case controller.Config.capability(b.Capability).ID == "":
 		var enabled []string
 		for _, c := range controller.Config.Capabilities {
 			enabled = append(enabled, c.ID)
@@ -177,43 +179,4 @@ func (r *resolver) capability(at place, b BindingConfig) (capability driver.Capa
 		return capability, true
 	}
 	return capability, false
-}
-
-// checkFences refuses a site that no failover could prove stopped, and warns of one that an outage would put out of reach.
-func (r *resolver) checkFences(at place, plan *engine.Plan, site engine.Site, instance InstanceConfig) {
-	required := site.RequiredFences()
-	switch {
-	case r.unsure:
-		return
-	case len(required) == 0:
-		at.key("bindings").problem("site %s has no required fence, so nothing could prove that it has stopped; add a binding with role: fence and required: true", site.Name)
-		return
-	case !slices.ContainsFunc(required, plan.Confirms):
-		at.key("bindings").problem("the plan has compute fences, so only they confirm a site, and site %s requires none; make one required", site.Name)
-	}
-	if len(site.With(driver.RoleSwitchover)) == 0 && !plan.Fencing.UnfenceOnPromote {
-		at.key("bindings").warn("nothing can promote site %s; add a switchover binding, or set fencing.unfence_on_promote", site.Name)
-	}
-
-	onlyLocal, sharedDomain := true, ""
-	if instance.Resource != nil && r.controllers[instance.Resource.Controller] != nil {
-		sharedDomain = r.controllers[instance.Resource.Controller].Config.NetworkDomain
-	}
-	for _, b := range instance.Bindings {
-		if b.Role != driver.RoleFence || !b.Required {
-			continue
-		}
-		config := r.controllers[b.Controller].Config
-		elsewhere := func(from string) bool { return from != "" && from != site.Name }
-		onlyLocal = onlyLocal && !elsewhere(config.Site) && !slices.ContainsFunc(config.Reach, elsewhere)
-		if cmp.Or(b.NetworkDomain, config.NetworkDomain) != sharedDomain {
-			sharedDomain = ""
-		}
-	}
-	if onlyLocal {
-		at.key("bindings").warn("site %s can be fenced only by its own nodes, which its outage takes too; give its fences' controllers a reach", site.Name)
-	}
-	if sharedDomain != "" {
-		at.key("bindings").warn("every required fence of site %s is in the resource's own network domain, %s; if that network fails, the site cannot be fenced", site.Name, sharedDomain)
-	}
 }

@@ -1,74 +1,93 @@
 package failover
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"holdfast/backend/driver"
 )
 
 // PlanConfig is an availability plan as users write it.
 type PlanConfig struct {
-	ID          string            `json:"id"`
-	DisplayName string            `json:"display_name,omitempty"`
-	Protects    string            `json:"protects,omitempty"`
-	Sites       []string          `json:"sites"`
-	Fencing     FencingConfig     `json:"fencing,omitzero"`
-	Instances   []InstanceConfig  `json:"instances"`
-	Service     []BindingConfig   `json:"service,omitempty"`
-	Failover    *AutomationConfig `json:"failover,omitempty"`
-}
-
-// RefusedKeys lists the settings that do not work yet.
-func (PlanConfig) RefusedKeys() map[string]string {
-	return map[string]string{
-		"depends_on":         "dependencies between plans are not supported yet; remove this, and fail the plans over in order",
-		"readiness_override": "readiness overrides are not supported yet; remove this, and accept a lag with the readiness binding's params.max_lag_seconds",
-	}
+	ID                string             `json:"id"`
+	DisplayName       string             `json:"display_name,omitempty"`
+	Protects          string             `json:"protects,omitempty"`
+	Sites             []string           `json:"sites"`
+	Fencing           FencingConfig      `json:"fencing,omitzero"`
+	Instances         []InstanceConfig   `json:"instances"`
+	Service           []BindingConfig    `json:"service,omitempty"`
+	Failover          AutomationConfig   `json:"failover,omitzero"`
+	DependsOn         []DependencyConfig `json:"depends_on,omitempty"`
+	ReadinessOverride OverrideConfig     `json:"readiness_override,omitzero"`
 }
 
 // FencingConfig is how a plan fences.
 type FencingConfig struct {
-	AllowNetworkOnlyFencing            bool     `json:"allow_network_only_fencing,omitempty"`
-	Success                            string   `json:"success,omitempty"`
-	Execution                          string   `json:"execution,omitempty"`
-	Escalate                           *bool    `json:"escalate,omitempty"`
-	FenceTimeoutSeconds                *float64 `json:"fence_timeout_seconds,omitempty"`
-	VerifyTimeoutSeconds               *float64 `json:"verify_timeout_seconds,omitempty"`
-	SecondaryApplicationTimeoutSeconds *float64 `json:"secondary_application_timeout_seconds,omitempty"`
-	DebtAlertAfterSeconds              *float64 `json:"debt_alert_after_seconds,omitempty"`
-	RecheckSeconds                     *float64 `json:"recheck_seconds,omitempty"`
-	OnDrift                            string   `json:"on_drift,omitempty"`
-	ReturnToStandby                    string   `json:"return_to_standby,omitempty"`
-	BootsFenced                        bool     `json:"boots_fenced,omitempty"`
-	UnfenceOnPromote                   bool     `json:"unfence_on_promote,omitempty"`
+	AllowNetworkOnlyFencing            bool              `json:"allow_network_only_fencing,omitempty"`
+	Success                            string            `json:"success,omitempty"`
+	Execution                          string            `json:"execution,omitempty"`
+	Escalate                           *bool             `json:"escalate,omitempty"`
+	FenceTimeoutSeconds                *float64          `json:"fence_timeout_seconds,omitempty"`
+	VerifyTimeoutSeconds               *float64          `json:"verify_timeout_seconds,omitempty"`
+	SecondaryApplicationTimeoutSeconds *float64          `json:"secondary_application_timeout_seconds,omitempty"`
+	DebtAlertAfterSeconds              *float64          `json:"debt_alert_after_seconds,omitempty"`
+	RecheckSeconds                     *float64          `json:"recheck_seconds,omitempty"`
+	OnDrift                            string            `json:"on_drift,omitempty"`
+	ReturnToStandby                    string            `json:"return_to_standby,omitempty"`
+	BootsFenced                        bool              `json:"boots_fenced,omitempty"`
+	UnfenceOnPromote                   bool              `json:"unfence_on_promote,omitempty"`
+	Attestation                        AttestationConfig `json:"attestation,omitzero"`
+	SelfFence                          SelfFenceConfig   `json:"self_fence,omitzero"`
 }
 
-// RefusedKeys lists the settings that do not work yet.
-func (FencingConfig) RefusedKeys() map[string]string {
-	return map[string]string{
-		"attestation": "attestation is not supported yet; remove this, and only a verified fence will count",
-		"self_fence":  "self-fencing is not supported yet; remove this",
-	}
+// AttestationConfig says when an operator's word may stand in for a fence.
+type AttestationConfig struct {
+	RequiresShield    *bool    `json:"requires_shield,omitempty"`
+	Allowed           *bool    `json:"allowed,omitempty"`
+	Approvals         *int     `json:"approvals,omitempty"`
+	MinFailingSeconds *float64 `json:"min_failing_seconds,omitempty"`
+}
+
+// SelfFenceConfig says what becomes of a site that has lost quorum.
+type SelfFenceConfig struct {
+	Enabled       bool     `json:"enabled,omitempty"`
+	AfterSeconds  *float64 `json:"after_seconds,omitempty"`
+	BacksFailover bool     `json:"backs_failover,omitempty"`
+	AutoRecover   bool     `json:"auto_recover,omitempty"`
 }
 
 // AutomationConfig is a plan's automatic failover.
 type AutomationConfig struct {
-	AutomaticFailover bool `json:"automatic_failover"`
+	AutomaticFailover            bool          `json:"automatic_failover,omitempty"`
+	MaxAutomaticFailovers        *int          `json:"max_automatic_failovers,omitempty"`
+	WindowSeconds                *float64      `json:"window_seconds,omitempty"`
+	CooldownAfterFailoverSeconds *float64      `json:"cooldown_after_failover_seconds,omitempty"`
+	PrimaryUnhealthyForSeconds   *float64      `json:"primary_unhealthy_for_seconds,omitempty"`
+	ApplicationHealth            *HealthConfig `json:"application_health,omitempty"`
 }
 
-const noAutomaticFailover = "automatic failover is not supported yet; remove this, and use `holdfast plan failover`"
+// HealthConfig makes a plan's health bindings a trigger.
+type HealthConfig struct {
+	UnhealthyForSeconds *float64 `json:"unhealthy_for_seconds,omitempty"`
+	FailOver            bool     `json:"fail_over,omitempty"`
+	IntervalSeconds     *float64 `json:"interval_seconds,omitempty"`
+}
 
-// RefusedKeys lists the settings that do not work yet.
-func (AutomationConfig) RefusedKeys() map[string]string {
-	return map[string]string{
-		"max_automatic_failovers":         noAutomaticFailover,
-		"window_seconds":                  noAutomaticFailover,
-		"cooldown_after_failover_seconds": noAutomaticFailover,
-		"primary_unhealthy_for_seconds":   noAutomaticFailover,
-		"application_health":              noAutomaticFailover,
-	}
+// DependencyConfig is a plan that another waits for.
+type DependencyConfig struct {
+	ID           string `json:"id"`
+	RequireState string `json:"require_state,omitempty"`
+	SameSite     bool   `json:"same_site,omitempty"`
+	Follow       bool   `json:"follow,omitempty"`
+}
+
+// OverrideConfig says what loss of data an operator may accept.
+type OverrideConfig struct {
+	Allowed       *bool    `json:"allowed,omitempty"`
+	Approvals     *int     `json:"approvals,omitempty"`
+	MaxLagSeconds *float64 `json:"max_lag_seconds,omitempty"`
 }
 
 // InstanceConfig is one site's copy of the protected resource.
@@ -93,25 +112,18 @@ type BindingConfig struct {
 	Resource      string                     `json:"resource,omitempty"`
 	Role          driver.Role                `json:"role,omitempty"`
 	Required      bool                       `json:"required,omitempty"`
+	Mode          string                     `json:"mode,omitempty"`
+	StopsVoters   []string                   `json:"stops_voters,omitempty"`
 	NetworkDomain string                     `json:"network_domain,omitempty"`
 	Label         string                     `json:"label,omitempty"`
 	Params        map[string]json.RawMessage `json:"params,omitempty"`
 }
 
-// RefusedKeys lists the settings that do not work yet.
-func (BindingConfig) RefusedKeys() map[string]string {
-	return map[string]string{"mode": "a mode belongs to a shield, and shields are not supported yet; remove this"}
-}
-
-func (f FencingConfig) debtAlertAfter() time.Duration {
-	return secondsOr(f.DebtAlertAfterSeconds, time.Hour)
-}
-
-func secondsOr(seconds *float64, fallback time.Duration) time.Duration {
-	if seconds == nil {
-		return fallback
-	}
-	return time.Duration(*seconds * float64(time.Second))
+// fingerprint names a configuration, whatever its layout and comments.
+func fingerprint(config any) string {
+	content, _ := json.Marshal(config) // it was read from JSON or YAML
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:8])
 }
 
 // uses reports whether the plan names the controller.

@@ -3,11 +3,8 @@ package failover
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
-	"time"
+	"errors"
 
-	"holdfast/backend/driver"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/identity"
 	"holdfast/backend/manifest"
@@ -27,16 +24,34 @@ type PlanView struct {
 
 // PlanStatus is the status of a PlanView.
 type PlanStatus struct {
-	State     engine.State  `json:"state"`
-	Owner     string        `json:"owner"`
-	Epoch     uint64        `json:"epoch"`
-	Blocked   string        `json:"blocked"`
-	Sites     []SiteView    `json:"sites"`
-	Services  []BindingView `json:"services"`
-	Debts     []engine.Debt `json:"debts"`
-	Attention []string      `json:"attention"`
+	State    engine.State  `json:"state"`
+	Owner    string        `json:"owner"`
+	Epoch    uint64        `json:"epoch"`
+	Blocked  string        `json:"blocked"`
+	Sites    []SiteView    `json:"sites"`
+	Services []BindingView `json:"services"`
+	Debts    []engine.Debt `json:"debts"`
+	// Attention lists all that needs a person.
+	Attention []string `json:"attention"`
+	// Drill is the leader's latest. It is absent until there has been one.
+	Drill   *Drill        `json:"drill,omitempty"`
+	Pause   *engine.Pause `json:"pause,omitempty"`
+	Breaker BreakerView   `json:"breaker"`
+	// Synchronous lists the sites that hold every acknowledged write.
+	Synchronous []string `json:"synchronous,omitempty"`
+	Fingerprint string   `json:"fingerprint"`
+	// FromFile says that a node's `serve --config` holds it, so that it is read-only here.
+	FromFile bool `json:"from_file"`
 	// Operation is the running one, or else the last.
 	Operation *Operation `json:"operation,omitempty"`
+}
+
+// BreakerView is how a plan's limits on automatic failover stand.
+type BreakerView struct {
+	Tripped bool `json:"tripped"`
+	// Recent counts the automatic failovers within the window.
+	Recent      int  `json:"recent"`
+	CoolingDown bool `json:"cooling_down"`
 }
 
 // SiteView is one of a plan's sites.
@@ -44,6 +59,7 @@ type SiteView struct {
 	Site     string           `json:"site"`
 	Instance string           `json:"instance"`
 	State    engine.SiteState `json:"state"`
+	Retired  bool             `json:"retired,omitempty"`
 	Bindings []BindingView    `json:"bindings"`
 }
 
@@ -60,6 +76,7 @@ type BindingView struct {
 	State      string `json:"state"`
 	Detail     string `json:"detail,omitempty"`
 	PointsAt   string `json:"points_at,omitempty"`
+	Attestable bool   `json:"attestable,omitempty"`
 }
 
 // Plans lists the plans, by id.
@@ -71,7 +88,7 @@ func (s *Service) Plans(ctx context.Context) (views []*PlanView, err error) {
 		plans, err := store.Select[planRow](r, nil)
 		views = make([]*PlanView, len(plans))
 		for i := 0; i < len(plans) && err == nil; i++ {
-			views[i], err = viewPlan(r, plans[i])
+			views[i], err = s.viewPlan(r, plans[i])
 		}
 		return err
 	})
@@ -86,33 +103,38 @@ func (s *Service) Plan(ctx context.Context, id string) (view *PlanView, err erro
 	err = s.store.View(ctx, func(r store.Reader) error {
 		plan, _, err := readPlan(r, id)
 		if err == nil {
-			view, err = viewPlan(r, plan)
+			view, err = s.viewPlan(r, plan)
 		}
 		return err
 	})
 	return view, err
 }
 
-func viewPlan(r store.Reader, plan *planRow) (*PlanView, error) {
-	row, err := readStatus(r, plan.ID)
-	if err != nil {
+func (s *Service) viewPlan(r store.Reader, plan *planRow) (*PlanView, error) {
+	row, errStatus := readStatus(r, plan.ID)
+	drill, errDrill := store.Get[drillRow](r, plan.ID)
+	filed, errFiles := readFiled(r)
+	if err := errors.Join(errStatus, errDrill, errFiles); err != nil {
 		return nil, err
 	}
-	status, inForce := row.Status.Fit(plan.Resolved), plan.Resolved
-	if status.Operation != nil {
-		inForce = status.Operation.Plan
-	}
+	status, inForce := row.Status.Fit(plan.Resolved), row.Status.InForce(plan.Resolved)
 	view := &PlanView{Kind: kindPlan, ID: plan.ID, Config: plan.Config, resolved: plan.Resolved, status: status, PlanStatus: PlanStatus{
 		State: status.State, Owner: status.Owner, Epoch: status.Epoch, Blocked: status.Blocked, Debts: status.Debts,
-		Services: viewBindings(inForce.Services, status.Services),
+		Services: viewBindings(inForce.Services, status.Services), Pause: status.Pause, Synchronous: status.Synchronous,
+		Breaker:     BreakerView{status.Breaker.Tripped, len(status.Breaker.Recent), status.Breaker.Cooling != 0},
+		Fingerprint: plan.Resolved.Fingerprint, FromFile: filed[planRef(plan.ID)] != "",
 	}}
+	if drill != nil && status.Operation == nil && drill.Drill.Epoch == status.Epoch {
+		view.Drill = &drill.Drill
+	}
 	for i, site := range inForce.Sites {
 		view.Sites = append(view.Sites, SiteView{
-			Site: site.Name, Instance: site.Instance, State: status.Sites[i].State,
+			Site: site.Name, Instance: site.Instance, State: status.Sites[i].State, Retired: status.Sites[i].Retired,
 			Bindings: viewBindings(site.Bindings, status.Sites[i].Bindings),
 		})
 	}
-	view.Attention = view.attention(time.Now())
+	view.Attention = view.attention(s.config.Automatic)
+	var err error
 	view.Operation, err = store.Get[Operation](r, operationID(plan.ID, status.Operations))
 	return view, err
 }
@@ -123,7 +145,7 @@ func viewBindings(bindings []engine.Binding, known []engine.BindingStatus) []Bin
 		views[i] = BindingView{
 			ID: b.ID, Label: cmp.Or(b.Label, b.ID), Role: string(b.Role), Required: b.Required, Class: string(b.Class),
 			Controller: b.Controller, Capability: b.Capability, Resource: b.Resource,
-			State: string(known[i].State), Detail: known[i].Detail, PointsAt: known[i].Site,
+			State: string(known[i].State), Detail: known[i].Detail, PointsAt: known[i].Site, Attestable: known[i].Attestable,
 		}
 	}
 	return views
@@ -138,39 +160,4 @@ func (p *PlanView) Protects() string { return p.Config.Protects }
 // YAML gives the plan as a document that applies.
 func (p *PlanView) YAML() (string, error) {
 	return manifest.YAML(configuration{AvailabilityPlans: []PlanConfig{p.Config}})
-}
-
-// attention lists what needs a person, apart from a blocked operation.
-func (p *PlanView) attention(now time.Time) []string {
-	items := []string{}
-	add := func(format string, args ...any) { items = append(items, fmt.Sprintf(format, args...)) }
-	for _, debt := range p.Debts {
-		if limit := p.Config.Fencing.debtAlertAfter(); now.Sub(debt.Since) >= limit {
-			add("Site %s has owed a fence since %s.", debt.Site, debt.Since.Format(time.RFC3339))
-		}
-	}
-	if p.status.Operation != nil {
-		return items
-	}
-	for i, site := range p.Sites {
-		if drift := p.status.Sites[i].Drift; drift != "" {
-			add("Site %s does not own the plan, and %s.", site.Site, drift)
-		}
-		for _, b := range site.Bindings {
-			state, role := driver.State(strings.ToLower(b.State)), driver.Role(b.Role)
-			switch {
-			case state == driver.Unknown && b.Detail != "" && (b.Required || site.State != engine.SiteFenced):
-				add("%s at site %s cannot be observed: %s.", b.ID, site.Site, b.Detail)
-			case site.State != engine.Owner:
-			case state == driver.Fenced, role == driver.RoleSwitchover && state != driver.Active && state != driver.Unknown:
-				add("Site %s owns the plan, but %s is %s.", site.Site, b.ID, state)
-			}
-		}
-	}
-	for _, b := range p.Services {
-		if p.Owner != "" && b.PointsAt != p.Owner && (b.PointsAt != "" || b.Detail != "") {
-			add("Service %s is not seen to point at the owner, site %s.", b.ID, p.Owner)
-		}
-	}
-	return items
 }

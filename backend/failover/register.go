@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"holdfast/backend/audit"
+	"holdfast/backend/cluster"
 	"holdfast/backend/credential"
 	"holdfast/backend/driver"
 	"holdfast/backend/identity"
@@ -19,13 +21,16 @@ import (
 
 const validationTimeout = 10 * time.Second
 
+// mustAnswer ends the one kind of problem that may pass by itself.
+const mustAnswer = "; a controller must answer when it is registered"
+
 // register fetches the manifest of each controller that is new or changed, and returns them by id.
 func (s *Service) register(ctx context.Context, controllers []controllerEntry, force bool) (map[string]*driver.Manifest, error) {
 	stored, err := readControllers(s.store.Reader(ctx))
 	if err != nil {
 		return nil, err
 	}
-	served, errs := make([]*driver.Manifest, len(controllers)), make([]error, len(controllers))
+	checks := make([][]checked, len(controllers))
 	var contacted sync.WaitGroup
 	defer contacted.Wait()
 	for i, entry := range controllers {
@@ -36,17 +41,21 @@ func (s *Service) register(ctx context.Context, controllers []controllerEntry, f
 			return nil, err
 		}
 		if s.checkController(entry.at, &entry.config) && entry.config.enabled() {
-			contacted.Go(func() { served[i], errs[i] = s.validate(ctx, &entry.config) })
+			contacted.Go(func() { checks[i] = s.validate(ctx, &entry.config) })
 		}
 	}
 	contacted.Wait()
 	manifests := map[string]*driver.Manifest{}
 	for i, entry := range controllers {
-		if errs[i] != nil {
-			entry.at.key("connection").problem("%v; a controller must answer when it is registered", errs[i])
-		} else if served[i] != nil {
-			manifests[entry.config.ID] = served[i]
-			checkAgainstManifest(entry.at, &entry.config, served[i])
+		served, failures := sumUp(checks[i])
+		if served == nil && len(failures) > 0 {
+			entry.at.key("connection").problem("%s%s", strings.Join(failures, "; "), mustAnswer)
+		} else if served != nil {
+			manifests[entry.config.ID] = served
+			checkAgainstManifest(entry.at, &entry.config, served)
+			for _, failure := range failures {
+				entry.at.key("connection").warn("%s", failure)
+			}
 		}
 	}
 	return manifests, nil
@@ -56,39 +65,72 @@ func (e controllerEntry) equals(stored *controllerRow) bool {
 	return stored != nil && stored.Category == e.category && manifest.Equal(&stored.Config, &e.config)
 }
 
-// open returns a driver for a controller that this node may call.
-func (s *Service) open(ctx context.Context, config *ControllerConfig, freshness credential.Freshness) (driver.Driver, error) {
-	controllerType, known := s.types[config.Type]
-	switch site := s.cluster.Site(); {
-	case !known:
-		return nil, fmt.Errorf("node %s does not know the controller type %s", s.cluster.Name(), config.Type)
-	case !config.enabled():
-		return nil, fmt.Errorf("controller %s is disabled", config.ID)
-	case !config.callableFrom(site):
-		return nil, fmt.Errorf("no node may call controller %s: node %s is at site %s, which is neither its site nor in its reach", config.ID, s.cluster.Name(), site)
-	}
-	auth := cmp.Or(config.Auth, &AuthConfig{})
-	method, _ := controllerType.AuthMethod(auth.Method)
-	settings := driver.Settings{Connection: config.Connection, AuthMethod: method.Name, Auth: auth.Config}
-	var err error
-	if len(method.Secrets) > 0 {
-		if settings.Secrets, err = s.secrets.Resolve(ctx, auth.CredentialsRef, method.Secrets, freshness); err != nil {
-			return nil, err
-		}
-	}
-	opened, err := controllerType.Open(settings)
-	return driver.Scrubbed(opened, settings.Secrets), err
+// checked is one node's word on a controller.
+type checked struct {
+	Manifest *driver.Manifest
+	Failure  string
 }
 
-func (s *Service) validate(ctx context.Context, config *ControllerConfig) (*driver.Manifest, error) {
+// validate asks each node that may call a controller, and answers now.
+func (s *Service) validate(ctx context.Context, config *ControllerConfig) []checked {
+	ctx, cancel := context.WithTimeout(ctx, validationTimeout+relaySlack)
+	defer cancel()
+	nodes := s.callersOf(ctx, config)
+	if len(nodes) == 0 {
+		return []checked{{Failure: s.whyNoCaller(ctx, config)}}
+	}
+	checks := make([]checked, len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() {
+			var err error
+			if checks[i], err = cluster.Ask[checked](ctx, s.cluster, node, "check-controller", config); err != nil {
+				checks[i].Failure = err.Error()
+			} else if checks[i].Failure != "" && len(s.cluster.Voters(ctx)) > 1 {
+				checks[i].Failure = "from node " + node + ": " + checks[i].Failure
+			}
+		})
+	}
+	asking.Wait()
+	return checks
+}
+
+func sumUp(checks []checked) (served *driver.Manifest, failures []string) {
+	for _, check := range checks {
+		if served = cmp.Or(served, check.Manifest); check.Failure != "" {
+			failures = append(failures, check.Failure)
+		}
+	}
+	return served, failures
+}
+
+// checkHere also reads each capability's own secret.
+func (s *Service) checkHere(ctx context.Context, _ string, config *ControllerConfig) (checked, error) {
 	ctx, cancel := context.WithTimeout(ctx, validationTimeout)
 	defer cancel()
-	controller, err := s.open(ctx, config, credential.Fresh)
-	if err != nil {
-		return nil, err
+	for _, capability := range config.Capabilities {
+		if capability.Auth != nil {
+			opened, err := s.open(ctx, config, capability.ID, credential.Fresh)
+			if err != nil {
+				return checked{Failure: fmt.Sprintf("capability %s: %v", capability.ID, err)}, nil
+			}
+			opened.Close()
+		}
 	}
-	defer controller.Close()
-	return controller.Validate(ctx)
+	controller, err := s.open(ctx, config, "", credential.Fresh)
+	var served *driver.Manifest
+	if err == nil {
+		defer controller.Close()
+		served, err = controller.Validate(ctx)
+	}
+	return checked{served, textOf(err)}, nil
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }
 
 // retryFailing is how soon a failing controller is looked at again.
@@ -97,16 +139,16 @@ const retryFailing = 10 * time.Second
 // revalidate is the reconciler that finds a dead or changed controller before an outage does.
 func (s *Service) revalidate(ctx context.Context, id string) (reconcile.Result, error) {
 	controller, err := store.Get[controllerRow](s.store.Reader(ctx), id)
-	if err != nil || controller == nil || !controller.Config.enabled() {
+	if err != nil || controller == nil || !controller.Config.enabled() || !s.cluster.IsLeader() {
 		return reconcile.Done, err
 	}
 	found := &failureRow{Row: store.Row{ID: id}}
-	switch served, err := s.validate(ctx, &controller.Config); {
-	case err != nil:
-		found.Reason = err.Error()
-	case !reflect.DeepEqual(served, controller.Manifest):
+	checks := s.validate(ctx, &controller.Config)
+	if slices.ContainsFunc(checks, func(c checked) bool { return c.Manifest != nil && !manifest.Equal(c.Manifest, controller.Manifest) }) {
 		found.ManifestChanged = true
 		found.Reason = "it serves another manifest than at its registration; to accept that, apply it again with --force"
+	} else if _, failures := sumUp(checks); len(failures) > 0 {
+		found.Reason = strings.Join(failures, "; ")
 	}
 	if err := s.store.Update(ctx, func(tx *store.Tx) error { return recordHealth(ctx, tx, controller, *found) }); err != nil {
 		return reconcile.Done, err

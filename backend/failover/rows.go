@@ -14,6 +14,8 @@ const (
 	PlansTable       = "plans"
 	StatusesTable    = "plan_statuses"
 	OperationsTable  = "plan_operations"
+	DrillsTable      = "plan_drills"
+	FilesTable       = "config_files"
 )
 
 // configGuard covers the rules that span controllers and plans.
@@ -78,9 +80,13 @@ func readPlan(r store.Reader, id string) (*planRow, *statusRow, error) {
 func readStatus(r store.Reader, id string) (*statusRow, error) {
 	status, err := store.Get[statusRow](r, id)
 	if status == nil {
-		status = &statusRow{Row: store.Row{ID: id}, Status: engine.Status{}.Reset()}
+		status = newStatus(id)
 	}
 	return status, err
+}
+
+func newStatus(id string) *statusRow {
+	return &statusRow{Row: store.Row{ID: id}, Status: engine.Status{}.Reset()}
 }
 
 func readControllers(r store.Reader) (map[string]*controllerRow, error) {

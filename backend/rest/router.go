@@ -63,6 +63,8 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addCluster(api)
 	s.addApprovals(api)
 	s.addPlans(api)
+	s.addWords(api)
+	s.addEntries(api)
 	s.addAccounts(api)
 	s.addSecrets(api)
 	s.addAudit(api)

@@ -95,6 +95,11 @@ func (tx *Tx) write(m Model, change *pendingWrite) {
 	tx.pending[key.table][key.id] = change
 }
 
+// Unchanged reports whether a row that was read elsewhere is still the stored one, and makes the Update depend on that.
+func (tx *Tx) Unchanged(m Model) bool {
+	return tx.depend(rowKey{m.TableName(), m.row().ID}) == m.row().Version
+}
+
 // ReadGuard makes the Update depend on a set staying as it is. A rule about a set or an
 // absence (no overlap, not in use) needs it, since rows that were not read cannot conflict.
 func (tx *Tx) ReadGuard(set string) { tx.depend(rowKey{guardsTable, set}) }

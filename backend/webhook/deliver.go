@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"holdfast/backend/audit"
@@ -79,6 +81,19 @@ func (c *cursor) note(ctx context.Context, tx *store.Tx, records []*audit.Record
 	if tx.Put(c); event.Action != "" {
 		audit.Write(ctx, tx, event)
 	}
+}
+
+// Shout sends an alert straight from this node, once, for when there is no quorum to record it.
+func (s *Service) Shout(ctx context.Context, event audit.Event) {
+	hooks, _ := store.Select[row](s.store.Reader(ctx), nil) // the alert is recorded later in any case
+	record := &audit.Record{ID: strings.ToLower(rand.Text()), Time: time.Now().UTC(), Actor: identity.From(ctx).Name, Event: event}
+	var sending sync.WaitGroup
+	for _, hook := range hooks {
+		if slices.Contains(hook.Spec.Events, audit.Alerts) {
+			sending.Go(func() { _ = s.send(ctx, hook.Spec, []*audit.Record{record}) })
+		}
+	}
+	sending.Wait()
 }
 
 // Test sends a webhook an event that means nothing, and says how that went.

@@ -5,14 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"path"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/agent"
-	"holdfast/backend/client"
 	"holdfast/backend/ipam"
 )
 
@@ -34,14 +32,7 @@ func (c *cli) agent() *cobra.Command {
 		} else if restore {
 			return a.Recover(cmd.Context())
 		}
-		var target client.Target
-		if tokenFile != "" {
-			token, err := os.ReadFile(tokenFile)
-			if target.Token = strings.TrimSpace(string(token)); err != nil {
-				return usage(cmd, "%v", err)
-			}
-		}
-		if a.Node, err = target.Complete().Client(); err != nil {
+		if a.Node, err = clientWithTokenFile(cmd, tokenFile); err != nil {
 			return err
 		}
 		a.Guard = func() (func(), error) { return startGuard(a) }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,7 +20,19 @@ func main() {
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 	c := &cli{stdin: os.Stdin, lines: bufio.NewReader(os.Stdin), stdout: os.Stdout, stderr: os.Stderr}
-	os.Exit(c.report(c.root().ExecuteContext(ctx)))
+	root := c.root()
+	root.SetArgs(withTwoDashes(os.Args[1:]))
+	os.Exit(c.report(root.ExecuteContext(ctx)))
+}
+
+// withTwoDashes lets `serve` take -automatic-failover, as it is spelt where plans come from.
+func withTwoDashes(args []string) []string {
+	for i, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); name == "-automatic-failover" && slices.Contains(args[:i], "serve") && !slices.Contains(args[:i], "--") {
+			args[i] = "-" + arg
+		}
+	}
+	return args
 }
 
 func (c *cli) root() *cobra.Command {
@@ -37,6 +51,8 @@ func (c *cli) root() *cobra.Command {
 		c.agent(),
 		c.approval(),
 		c.plan(),
+		c.controller(),
+		c.lease(),
 		c.cluster(),
 		c.console(),
 		c.login(),

@@ -16,8 +16,13 @@ func (c *cli) plan() *cobra.Command {
 	return group("plan", "Operate an availability plan; `holdfast get plans` lists them",
 		c.planOperation(engine.Adopt, "Name the owner of a new plan, once every other site is verified fenced or standby"),
 		c.planOperation(engine.Failover, "Fence the owner, verify that, promote a site and move the services"),
+		c.planOperation(engine.Switchover, "Move the plan as planned work, fencing nothing and losing nothing"),
 		c.planOperation(engine.Fence, "Fence a site that does not own the plan"),
-		c.planOperation(engine.Abort, "Give up a failover that has not changed the owner yet, and restore that owner"),
+		c.planOperation(engine.Return, "Return a fenced site to standby"),
+		c.planOperation(engine.Abort, "Give up an operation that has not changed the owner yet, and restore that owner"),
+		c.planAttest(), c.planOverride(), c.planRetire(),
+		c.planPause(), c.planSteer("resume", "End a pause"), c.planSteer("rearm", "Let a plan whose breaker has tripped fail over automatically again"),
+		c.planDrill(), c.planReport(),
 	)
 }
 
@@ -57,6 +62,8 @@ func (c *cli) showOutcome(o *failover.Operation) {
 		c.say("Started %s; follow it with `holdfast get plan %s`.", o.Kind.Name(o.Site), o.Plan)
 	case o.State == failover.Done && o.Kind == engine.Fence:
 		c.say("Site %s of plan %s is fenced.", o.Site, o.Plan)
+	case o.State == failover.Done && o.Kind == engine.Return:
+		c.say("Site %s of plan %s is a standby.", o.Site, o.Plan)
 	case o.State == failover.Done:
 		c.say("Plan %s is ACTIVE at site %s.", o.Plan, o.Site)
 	}
@@ -65,7 +72,7 @@ func (c *cli) showOutcome(o *failover.Operation) {
 func failureOf(o *failover.Operation) error {
 	switch o.State {
 	case failover.Blocked:
-		return fault.New(fault.Refused, "plan %s is BLOCKED: %s\nHoldfast keeps trying. Mend the cause, or use `holdfast plan abort` or `holdfast plan failover`.", o.Plan, o.Reason)
+		return fault.New(fault.Refused, "plan %s is BLOCKED: %s\nHoldfast keeps trying. Mend the cause, or see `holdfast plan --help` for abort, failover, attest and override.", o.Plan, o.Reason)
 	case failover.Failed:
 		return fault.New(fault.Refused, "%s failed: %s", o.Kind.Name(o.Site), o.Reason)
 	case failover.Superseded:

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,12 +18,6 @@ import (
 	"holdfast/backend/datadir"
 	"holdfast/backend/fault"
 )
-
-// unsupportedFlags are refused by name, so that their variables are not silently ignored.
-var unsupportedFlags = map[string]string{
-	"config":             "apply the file with `holdfast apply -f`",
-	"automatic-failover": "fail over with `holdfast plan failover`",
-}
 
 // gcPercent is below Go's 100, as a node shares its host with what it protects, and a large apply is held whole in memory.
 const gcPercent = 75
@@ -41,6 +36,8 @@ func (c *cli) serve() *cobra.Command {
 				debug.SetGCPercent(gcPercent)
 			}
 			options.Logger = c.logger(level)
+			hangUps := make(chan os.Signal, 1)
+			signal.Notify(hangUps, syscall.SIGHUP)
 			node, err := app.Start(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -48,6 +45,11 @@ func (c *cli) serve() *cobra.Command {
 			if err := c.announce(node); err != nil {
 				return errors.Join(err, node.Close())
 			}
+			go func() {
+				for range hangUps {
+					node.Reload()
+				}
+			}()
 			return node.Run(cmd.Context())
 		},
 	}
@@ -59,15 +61,10 @@ func (c *cli) serve() *cobra.Command {
 	flags.StringVar(&options.DockerHost, "docker-host", "", "the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which browsers reach this node, if not at --listen")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	flags.StringVar(&options.ConfigFile, "config", "", "a `file` of controllers and plans, read again on SIGHUP")
+	flags.BoolVar(&options.AutomaticFailover, "automatic-failover", false, "let this node, while it leads, fail over the plans that ask for that")
 	clusterFlags(flags, &options.Cluster)
 	accessFlags(flags, &options)
-	for name := range unsupportedFlags {
-		flags.String(name, "", "")
-		flags.Lookup(name).Hidden, flags.Lookup(name).NoOptDefVal = true, "set"
-	}
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		return cmp.Or(refuseUnsupported(cmd.Flags()), takes()(cmd, args))
-	}
 	return cmd
 }
 
@@ -106,15 +103,6 @@ func accessFlags(flags *pflag.FlagSet, options *app.Options) {
 
 func variableOf(flag string) string {
 	return "HOLDFAST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-func refuseUnsupported(flags *pflag.FlagSet) error {
-	for name, instead := range unsupportedFlags {
-		if flags.Changed(name) || os.Getenv(variableOf(name)) != "" {
-			return fault.New(fault.InvalidArgument, "--%s (%s) is not supported yet; %s", name, variableOf(name), instead)
-		}
-	}
-	return nil
 }
 
 func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {

@@ -23,17 +23,20 @@ func (c *cli) token() *cobra.Command {
 
 func (c *cli) tokenCreate() *cobra.Command {
 	var wanted auth.NewToken
-	var host, namespace string
+	var host, namespace, plan, site string
 	cmd := &cobra.Command{Use: "create [NAME]", Short: "Make a token, and print it this once; NAME says what it is for", Args: takes("[NAME]")}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if len(args) > 0 {
 			wanted.Name = args[0]
 		}
 		path := client.Path(nil, "tokens")
-		if host != "" {
+		switch {
+		case namespace != "" && host == "", (plan == "") != (site == ""), plan != "" && host != "":
+			return usage(cmd, "give either --host, perhaps with -n, or both --plan and --site")
+		case host != "":
 			path = client.Path(map[string]string{"namespace": namespace}, "ipamhosts", host, "tokens")
-		} else if namespace != "" {
-			return usage(cmd, "-n goes with --host")
+		case plan != "":
+			path = client.Path(map[string]string{"site": site}, "plans", plan, "tokens")
 		}
 		return request(ctx, c, node, http.MethodPost, path, wanted, c.showToken)
 	})
@@ -41,6 +44,8 @@ func (c *cli) tokenCreate() *cobra.Command {
 	cmd.Flags().StringVar(&wanted.Expires, "expires", "", "its `lifetime`, such as 12h or 30d, or for a script never (default 90d)")
 	cmd.Flags().StringVar(&wanted.For, "for", "", "the service `account` that it is for (default: you)")
 	cmd.Flags().StringVar(&host, "host", "", "make it good for this `host`'s agent alone, and last until it is revoked")
+	cmd.Flags().StringVar(&plan, "plan", "", "make it good for this `plan`'s leases alone, and last until it is revoked")
+	cmd.Flags().StringVar(&site, "site", "", "the `site` that those leases are for")
 	namespaceFlag(cmd, &namespace)
 	return cmd
 }

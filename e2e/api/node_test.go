@@ -116,7 +116,10 @@ func TestAServerSettingThatCannotBeHonouredIsRefused(t *testing.T) {
 		"HOLDFAST_LOG_LEVEL=loud":               "HOLDFAST_LOG_LEVEL is not a valid value",
 		"HOLDFAST_PUBLIC_URL=https://h.test/ui": "--public-url takes a URL with no path",
 		"HOLDFAST_SITE=two words":               "--site takes letters",
-		"HOLDFAST_AUTOMATIC_FAILOVER=true":      "not supported yet",
+		"HOLDFAST_CLUSTER_TIMING=fast":          "takes lan, wan",
+		"HOLDFAST_CLUSTER_LISTEN=7471":          "takes an address and a port",
+		"HOLDFAST_JOIN_FILE=absent":             "--join-file cannot be read",
+		"HOLDFAST_CONFIG=absent.yaml":           "--config: open absent.yaml",
 	} {
 		cmd := harness.Command(t, nil, "serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0")
 		cmd.Env = append(cmd.Env, variable)

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -10,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/driver"
-	"holdfast/backend/failover"
 	"holdfast/e2e/harness"
 )
 
@@ -22,23 +20,6 @@ func startWithPlan(t *testing.T) (*harness.Node, *harness.Controller) {
 	node.Run("plan", "adopt", "db", "--site", "a")
 	assert.Equal(t, []string{"promote a", "point a"}, sites.Actions())
 	return node, sites
-}
-
-func planStatus(node *harness.Node) failover.PlanStatus {
-	var plan struct{ Status failover.PlanStatus }
-	node.JSON(&plan, "get", "plan", "db")
-	return plan.Status
-}
-
-// standing gives a form such as "ACTIVE at a, epoch 1".
-func standing(node *harness.Node) string {
-	status := planStatus(node)
-	return fmt.Sprintf("%s at %s, epoch %d", status.State, status.Owner, status.Epoch)
-}
-
-func awaitStanding(t *testing.T, node *harness.Node, want string) {
-	t.Helper()
-	harness.Eventually(t, "the plan is "+want, func() bool { return standing(node) == want })
 }
 
 func TestAFailoverFencesPromotesAndMovesTheService(t *testing.T) {
@@ -55,7 +36,7 @@ func TestAFailoverFencesPromotesAndMovesTheService(t *testing.T) {
 		node.GraphQL(`{plan(id: "db") {epoch sites {state} services {pointsAt}}}`, nil))
 
 	node.GraphQL(`mutation {failOverPlan(id: "db", site: "a") {id}}`, nil)
-	awaitStanding(t, node, "ACTIVE at a, epoch 3")
+	node.AwaitStanding("ACTIVE at a, epoch 3")
 	assert.Equal(t, []string{"fence b", "unfence a", "promote a", "point a"}, sites.Actions())
 
 	for _, kind := range []string{"plans", "controllers"} {
@@ -73,13 +54,13 @@ func TestAFenceThatDoesNotVerifyBlocksAndPromotesNothing(t *testing.T) {
 
 	node.Kill()
 	node.Start()
-	assert.Equal(t, "BLOCKED at a, epoch 2", standing(node))
-	assert.Len(t, planStatus(node).Debts, 1)
+	assert.Equal(t, "BLOCKED at a, epoch 2", node.Standing())
+	assert.Len(t, node.PlanStatus("db").Debts, 1)
 	assert.Equal(t, []string{"fence a"}, sites.Actions())
 
 	sites.Change("a", func(site *harness.Site) { site.Stuck = false })
-	awaitStanding(t, node, "ACTIVE at b, epoch 2")
-	assert.Empty(t, planStatus(node).Debts)
+	node.AwaitStanding("ACTIVE at b, epoch 2")
+	assert.Empty(t, node.PlanStatus("db").Debts)
 }
 
 func TestAnAbortRestoresTheOwner(t *testing.T) {
@@ -88,7 +69,7 @@ func TestAnAbortRestoresTheOwner(t *testing.T) {
 	sites.Change("a", func(site *harness.Site) { site.Stuck = true })
 	assert.Equal(t, 7, node.Try("", "plan", "failover", "db", "--site", "b").Code)
 	assert.Equal(t, "Plan db is ACTIVE at site a.\n", node.Run("plan", "abort", "db"))
-	assert.Equal(t, "ACTIVE at a, epoch 3", standing(node))
+	assert.Equal(t, "ACTIVE at a, epoch 3", node.Standing())
 	assert.Equal(t, []string{"fence a", "point a"}, sites.Actions())
 }
 
@@ -124,7 +105,7 @@ func TestAFailoverOutlivesAKillAtEachOfItsActions(t *testing.T) {
 			node.Kill()
 			close(killed)
 			node.Start()
-			awaitStanding(t, node, "ACTIVE at b, epoch 2")
+			node.AwaitStanding("ACTIVE at b, epoch 2")
 		})
 	}
 }
@@ -142,13 +123,25 @@ func TestAMistakeInAPlanIsNamedAndNothingIsStored(t *testing.T) {
 		{"capability: role", "capability: power", "capability power cannot be a switchover"},
 		{"controller: lab", "controller: lob", "did you mean lab?"},
 		{"[power, switch,", "[power, swich,", "did you mean switch?"},
-		{"reach: [a, b]", "reach: [b]", "node node-1 is at site a"},
+		{"reach: [a, b, w]", "reach: [b]", "node node-1 is at site a"},
 		{"http://", "http://user:hunter2@", "must hold no user, password"},
 		{sites.URL, sites.URL + "/elsewhere", "404 Not Found; a controller must answer when it is registered"},
 		{"fence_timeout_seconds: 2", "fence_timeout_seconds: 0", "must be from 0.01 seconds to a year"},
 		{"fencing: {", "fencing: {success: all, ", "must be ALL or ANY"},
-		{"fencing: {", "fencing: {self_fence: {enabled: true}, ", "not supported yet"},
-		{"fencing: {", "failover: {automatic_failover: true}\n    fencing: {", "not supported yet"},
+		{"fencing: {", "fencing: {self_fence: {enabled: true, backs_failover: true}, ", "needs a dead-man at every site"},
+		{"fencing: {", "fencing: {self_fence: {auto_recover: true}, ", "self_fence.enabled: must be true"},
+		{"fencing: {", "fencing: {allow_network_only_fencing: true, ", "needs a required shield at every site"},
+		{"fencing: {", "fencing: {attestation: {requires_shield: false}, ", "requires_shield: cannot be false"},
+		{"fencing: {", "fencing: {attestation: {approvals: 3}, ", "approvals: must be 1 or 2"},
+		{"fencing: {", "failover: {max_automatic_failovers: 0}\n    fencing: {", "must be 1 or more"},
+		{"fencing: {", "failover: {application_health: {fail_over: true}}\n    fencing: {", "fail_over: needs failover.automatic_failover"},
+		{"fencing: {", "failover: {application_health: {}}\n    fencing: {", "needs a health binding at every site"},
+		{"role: switchover, controller: lab, capability: role", "role: recovery, controller: lab, capability: health", "a recovery binding needs failover.application_health"},
+		{"fencing: {", "depends_on: [{id: db}]\n    fencing: {", "a cycle, in which no plan could move first: db → db"},
+		{"fencing: {", "depends_on: [{id: queue}]\n    fencing: {", `"queue" is not a plan`},
+		{"fencing: {", "depends_on: [{id: db, follow: true}]\n    fencing: {", "follow: needs same_site"},
+		{"fencing: {", "readiness_override: {max_lag_seconds: -1}\n    fencing: {", "must be 0 or more"},
+		{"role: switchover,", "role: switchover, mode: always,", "only a shield has a mode"},
 	} {
 		require.Contains(t, sites.Plan(), c.from)
 		result := node.Try(strings.Replace(sites.Plan(), c.from, c.to, 1), "apply", "-f", "-")

@@ -7,33 +7,44 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/driver"
 )
 
-// Site is one of a Controller's sites. It starts as a standby.
+// Site is one resource of a Controller's. It starts as a standby that lacks nothing.
 type Site struct {
-	Off, Active bool
-	// Stuck makes the switch accept a power-off, and stay on.
-	Stuck bool
+	Off, Active, Shielded, Sick bool
+	// Stuck makes the switch accept a power-off, and stay on. Dark makes it fail every call.
+	Stuck, Dark bool
+	Lag         float64
+	// OpenUntil is when its dead-man trips. It is zero until one has been armed.
+	OpenUntil time.Time
 }
 
-// Controller is an external controller over sites in memory. It fails the test if two are ever active.
+func (s *Site) serves() bool {
+	return s.Active && (s.OpenUntil.IsZero() || time.Now().Before(s.OpenUntil))
+}
+
+// Controller is an external controller over sites in memory. The resources of one plan end in
+// its sites' names, a and b. It fails the test if both are ever active.
 type Controller struct {
 	URL string
 	t   testing.TB
 
-	mu       sync.Mutex
-	sites    map[string]*Site
-	pointsAt string
-	actions  []string
-	after    func(driver.Call)
-	calls    atomic.Int64
+	mu          sync.Mutex
+	sites       map[string]*Site
+	pointsAt    map[string]string
+	actions     []string
+	after       func(driver.Call)
+	calls       atomic.Int64
+	credentials sync.Map
 }
 
 // StartController serves the sites a and b.
@@ -45,12 +56,16 @@ func StartController(t testing.TB) *Controller {
 
 // StartControllerOn is StartController on a given listener, such as one in a namespace.
 func StartControllerOn(t testing.TB, listener net.Listener) *Controller {
-	c := &Controller{t: t, sites: map[string]*Site{"a": {}, "b": {}}}
+	c := &Controller{t: t, sites: map[string]*Site{}, pointsAt: map[string]string{}}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /v1/manifest", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"type": "test", "version": "1", "capabilities": [
 			{"id": "power", "roles": ["fence"], "class": "compute"}, {"id": "switch", "roles": ["fence"], "class": "network"},
-			{"id": "role", "roles": ["switchover"]}, {"id": "proxy", "roles": ["service"]}]}`)
+			{"id": "role", "roles": ["switchover"]}, {"id": "proxy", "roles": ["service"]}, {"id": "shield", "roles": ["shield"]},
+			{"id": "replica", "roles": ["readiness"]}, {"id": "health", "roles": ["health", "recovery"]}, {"id": "deadman", "roles": ["dead-man"]}]}`)
+	})
+	routes.HandleFunc("GET /v1/resources", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"items": [{"id": "a", "name": "Host at site a"}]}`)
 	})
 	routes.HandleFunc("POST /v1/call", func(w http.ResponseWriter, r *http.Request) {
 		var call driver.Call
@@ -58,6 +73,7 @@ func StartControllerOn(t testing.TB, listener net.Listener) *Controller {
 			return // the caller was killed
 		}
 		c.calls.Add(1)
+		c.credentials.Store(call.Capability, r.Header.Get("Authorization"))
 		answer, after := c.carryOut(call)
 		if after != nil {
 			after(call)
@@ -71,77 +87,112 @@ func StartControllerOn(t testing.TB, listener net.Listener) *Controller {
 	return c
 }
 
-// Plan returns the controller "lab", and the plan "db" over its sites.
-func (c *Controller) Plan() string {
+// Registration returns the controller "lab", as the top of a document.
+func (c *Controller) Registration() string {
 	return `controllers:
   infrastructure:
-    - {id: lab, type: external, reach: [a, b], connection: {url: "` + c.URL + `"}, capabilities: [power, switch, role, proxy]}
+    - {id: lab, type: external, reach: [a, b, w], connection: {url: "` + c.URL + `"}, capabilities: [power, switch, role, proxy, shield, replica, health, deadman]}
 availability_plans:
-  - id: db
-    sites: [a, b]
-    fencing: {fence_timeout_seconds: 2, verify_timeout_seconds: 2, unfence_on_promote: true}
-    instances:
-      - id: db-a
-        site: a
-        bindings:
-          - {id: power-a, role: fence, required: true, controller: lab, capability: power, resource: a}
-          - {id: role-a, role: switchover, controller: lab, capability: role, resource: a}
-      - id: db-b
-        site: b
-        bindings:
-          - {id: power-b, role: fence, required: true, controller: lab, capability: power, resource: b}
-          - {id: role-b, role: switchover, controller: lab, capability: role, resource: b}
-    service:
-      - {id: front, controller: lab, capability: proxy, resource: db}
 `
+}
+
+var bindings = map[string]string{
+	"power": "role: fence, required: true, controller: lab, capability: power", "role": "role: switchover, controller: lab, capability: role",
+	"shield": "role: shield, required: true, controller: lab, capability: shield", "replica": "role: readiness, controller: lab, capability: replica",
+	"health": "role: health, controller: lab, capability: health", "restart": "role: recovery, controller: lab, capability: health",
+	"deadman": "role: dead-man, controller: lab, capability: deadman",
+}
+
+// PlanEntry returns a plan with a power switch and a role at each site, and more bindings if named. The resources of any but "db" begin with its id.
+func PlanEntry(id, settings string, more ...string) string {
+	entry := fmt.Sprintf("  - id: %s\n    sites: [a, b]\n    %s\n    instances:\n", id, strings.ReplaceAll(settings, "\n", "\n    "))
+	for _, site := range []string{"a", "b"} {
+		entry += fmt.Sprintf("      - id: %s-%s\n        site: %[2]s\n        bindings:\n", id, site)
+		for _, kind := range append([]string{"power", "role"}, more...) {
+			entry += fmt.Sprintf("          - {id: %s-%s, %s, resource: %s}\n", kind, site, bindings[kind], strings.TrimPrefix(id+"."+site, "db."))
+		}
+	}
+	return entry + "    service:\n      - {id: front, controller: lab, capability: proxy, resource: " + id + "}\n"
+}
+
+// Plan returns the controller, and the plan "db" over its sites.
+func (c *Controller) Plan() string {
+	return c.Registration() + PlanEntry("db", "fencing: {fence_timeout_seconds: 2, verify_timeout_seconds: 2, unfence_on_promote: true}")
+}
+
+func (c *Controller) site(resource string) *Site {
+	if c.sites[resource] == nil {
+		c.sites[resource] = &Site{}
+	}
+	return c.sites[resource]
 }
 
 func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	site := c.sites[call.Site]
+	site := c.site(call.Resource)
+	if site.Dark && call.Capability == "power" {
+		return driver.Answer{State: driver.Unknown, Detail: "the BMC does not answer"}, c.after
+	}
 	switch call.Action {
 	case driver.Fence:
-		if !site.Stuck {
-			site.Off, site.Active = true, false
-		}
+		site.Off, site.Active = !site.Stuck, site.Active && site.Stuck
 	case driver.Unfence:
 		site.Off = false
-	case driver.Promote:
-		site.Active = !site.Off
+	case driver.Promote, driver.Demote, driver.Rejoin:
+		site.Active = !site.Off && call.Action == driver.Promote
+	case driver.Raise, driver.Lower:
+		site.Shielded = call.Action == driver.Raise
+	case driver.Recover:
+		site.Sick = false
+	case driver.Arm, driver.Feed:
+		if call.Action == driver.Arm || time.Now().Before(site.OpenUntil) {
+			site.OpenUntil = time.Now().Add(time.Duration(call.DurationSeconds * float64(time.Second)))
+		}
 	case driver.Point:
-		c.pointsAt = call.Site
+		c.pointsAt[call.Resource] = call.Site
 	}
-	if call.Action != driver.Observe {
-		c.actions = append(c.actions, fmt.Sprintf("%s %s", call.Action, call.Site))
+	if call.Action != driver.Observe && call.Action != driver.Feed {
+		c.actions = append(c.actions, fmt.Sprintf("%s %s", call.Action, strings.TrimPrefix(call.Plan+"."+call.Site, "db.")))
 	}
-	if c.sites["a"].Active && c.sites["b"].Active {
+	if plan := strings.TrimSuffix(call.Resource, call.Site); c.site(plan+"a").serves() && c.site(plan+"b").serves() {
 		c.t.Errorf("both sites are active, after %v", c.actions)
 	}
-	return c.observe(call.Capability, site), c.after
+	return c.observe(call, site), c.after
 }
 
-func (c *Controller) observe(capability string, site *Site) driver.Answer {
-	switch {
-	case capability == "proxy":
-		return driver.Answer{State: driver.Pointed, Site: c.pointsAt}
-	case capability != "role" && site.Off:
-		return driver.Answer{State: driver.Fenced}
-	case capability != "role":
-		return driver.Answer{State: driver.Unfenced}
-	case site.Off:
-		return driver.Answer{State: driver.Stopped}
-	case site.Active:
-		return driver.Answer{State: driver.Active}
+func (c *Controller) observe(call driver.Call, site *Site) driver.Answer {
+	either := func(is bool, yes, no driver.State) driver.Answer {
+		return driver.Answer{State: map[bool]driver.State{true: yes, false: no}[is]}
 	}
-	return driver.Answer{State: driver.Standby}
+	switch call.Capability {
+	case "proxy":
+		return driver.Answer{State: driver.Pointed, Site: c.pointsAt[call.Resource]}
+	case "role":
+		return either(site.Off, driver.Stopped, either(site.Active, driver.Active, driver.Standby).State)
+	case "shield":
+		return either(site.Shielded, driver.Raised, driver.Lowered)
+	case "replica":
+		return driver.Answer{State: driver.Ready, LagSeconds: new(site.Lag)}
+	case "health":
+		return either(site.Sick, driver.Unhealthy, driver.Healthy)
+	case "deadman":
+		return either(time.Now().Before(site.OpenUntil), driver.Armed, driver.Tripped)
+	}
+	return either(site.Off, driver.Fenced, driver.Unfenced)
+}
+
+// Look returns a site as it is now.
+func (c *Controller) Look(site string) (now Site) {
+	c.Change(site, func(s *Site) { now = *s })
+	return now
 }
 
 // Change changes a site behind Holdfast's back.
 func (c *Controller) Change(site string, change func(*Site)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	change(c.sites[site])
+	change(c.site(site))
 }
 
 // AfterEachCall sets a function that runs once a call has taken effect, and before it is answered.
@@ -158,6 +209,15 @@ func (c *Controller) Actions() []string {
 	actions := slices.Compact(c.actions)
 	c.actions = nil
 	return actions
+}
+
+// Credentials returns the Authorization header that each capability was last called with.
+func (c *Controller) Credentials() map[string]string {
+	all := map[string]string{}
+	for capability, header := range c.credentials.Range {
+		all[capability.(string)] = header.(string)
+	}
+	return all
 }
 
 // AwaitCalls waits until a number of further calls have come.

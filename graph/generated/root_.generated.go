@@ -111,6 +111,7 @@ type ComplexityRoot struct {
 	}
 
 	Binding struct {
+		Attestable func(childComplexity int) int
 		Capability func(childComplexity int) int
 		Class      func(childComplexity int) int
 		Controller func(childComplexity int) int
@@ -122,6 +123,12 @@ type ComplexityRoot struct {
 		Resource   func(childComplexity int) int
 		Role       func(childComplexity int) int
 		State      func(childComplexity int) int
+	}
+
+	Breaker struct {
+		CoolingDown func(childComplexity int) int
+		Recent      func(childComplexity int) int
+		Tripped     func(childComplexity int) int
 	}
 
 	Capability struct {
@@ -152,6 +159,12 @@ type ComplexityRoot struct {
 	Comment struct {
 		At   func(childComplexity int) int
 		By   func(childComplexity int) int
+		Text func(childComplexity int) int
+	}
+
+	Concern struct {
+		Kind func(childComplexity int) int
+		Name func(childComplexity int) int
 		Text func(childComplexity int) int
 	}
 
@@ -187,6 +200,8 @@ type ComplexityRoot struct {
 	Controller struct {
 		Capabilities func(childComplexity int) int
 		Category     func(childComplexity int) int
+		Fingerprint  func(childComplexity int) int
+		FromFile     func(childComplexity int) int
 		ID           func(childComplexity int) int
 		Plans        func(childComplexity int) int
 		Reach        func(childComplexity int) int
@@ -197,9 +212,15 @@ type ComplexityRoot struct {
 		YAML         func(childComplexity int) int
 	}
 
+	DataLag struct {
+		Seconds func(childComplexity int) int
+		Unknown func(childComplexity int) int
+	}
+
 	Debt struct {
-		Since func(childComplexity int) int
-		Site  func(childComplexity int) int
+		Overdue func(childComplexity int) int
+		Since   func(childComplexity int) int
+		Site    func(childComplexity int) int
 	}
 
 	Decision struct {
@@ -207,6 +228,20 @@ type ComplexityRoot struct {
 		By      func(childComplexity int) int
 		Comment func(childComplexity int) int
 		Verdict func(childComplexity int) int
+	}
+
+	Drill struct {
+		Observations func(childComplexity int) int
+		Sites        func(childComplexity int) int
+		Time         func(childComplexity int) int
+	}
+
+	Evidence struct {
+		Binding func(childComplexity int) int
+		Detail  func(childComplexity int) int
+		Node    func(childComplexity int) int
+		Site    func(childComplexity int) int
+		State   func(childComplexity int) int
 	}
 
 	FleetDecision struct {
@@ -380,37 +415,46 @@ type ComplexityRoot struct {
 	}
 
 	Mutation struct {
-		AbortPlan        func(childComplexity int, id string) int
-		AddUser          func(childComplexity int, name string, role identity.Role, password string, service bool) int
-		AdoptPlan        func(childComplexity int, id string, site string) int
-		AllocateAddress  func(childComplexity int, namespace string, subnet string, name string, description string) int
-		Apply            func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
-		Approve          func(childComplexity int, id string, acceptRisk bool, comment string) int
-		ApproveHost      func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
-		ApproveHosts     func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) int
-		CancelRollout    func(childComplexity int, id string) int
-		Comment          func(childComplexity int, id string, text string) int
-		CreateAgentToken func(childComplexity int, namespace string, name string, expires string) int
-		CreateToken      func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
-		Delete           func(childComplexity int, object catalog.Ref, reason string) int
-		DeleteSecret     func(childComplexity int, name string) int
-		FailOverPlan     func(childComplexity int, id string, site string) int
-		FenceSite        func(childComplexity int, id string, site string) int
-		ImportHosts      func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
-		InviteNode       func(childComplexity int, expiresInSeconds int) int
-		PauseRollout     func(childComplexity int, id string) int
-		Reject           func(childComplexity int, id string, comment string) int
-		RemoveNode       func(childComplexity int, name string) int
-		ResumeRollout    func(childComplexity int, id string) int
-		RevokeToken      func(childComplexity int, id string) int
-		RollBackHost     func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
-		RotateKey        func(childComplexity int) int
-		SetDisabled      func(childComplexity int, name string, disabled bool) int
-		SetPassword      func(childComplexity int, name string, current string, password string) int
-		SetRole          func(childComplexity int, name string, role identity.Role) int
-		SetSecret        func(childComplexity int, name string, value string) int
-		TestWebhook      func(childComplexity int, name string) int
-		Withdraw         func(childComplexity int, id string, comment string) int
+		AbortPlan         func(childComplexity int, id string) int
+		AddUser           func(childComplexity int, name string, role identity.Role, password string, service bool) int
+		AdoptPlan         func(childComplexity int, id string, site string) int
+		AllocateAddress   func(childComplexity int, namespace string, subnet string, name string, description string) int
+		Apply             func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
+		Approve           func(childComplexity int, id string, acceptRisk bool, comment string) int
+		ApproveHost       func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
+		ApproveHosts      func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) int
+		AttestFence       func(childComplexity int, id string, binding string, reason string) int
+		CancelRollout     func(childComplexity int, id string) int
+		Comment           func(childComplexity int, id string, text string) int
+		CreateAgentToken  func(childComplexity int, namespace string, name string, expires string) int
+		CreateLeaseToken  func(childComplexity int, id string, site string, expires string) int
+		CreateToken       func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
+		Delete            func(childComplexity int, object catalog.Ref, reason string) int
+		DeleteSecret      func(childComplexity int, name string) int
+		FailOverPlan      func(childComplexity int, id string, site string) int
+		FenceSite         func(childComplexity int, id string, site string) int
+		ImportHosts       func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
+		InviteNode        func(childComplexity int, expiresInSeconds int) int
+		OverrideReadiness func(childComplexity int, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) int
+		PausePlan         func(childComplexity int, id string, seconds int, reason string) int
+		PauseRollout      func(childComplexity int, id string) int
+		RearmPlan         func(childComplexity int, id string) int
+		Reject            func(childComplexity int, id string, comment string) int
+		RemoveNode        func(childComplexity int, name string) int
+		ResumePlan        func(childComplexity int, id string) int
+		ResumeRollout     func(childComplexity int, id string) int
+		RetireSite        func(childComplexity int, id string, site string, reason string) int
+		ReturnToStandby   func(childComplexity int, id string, site string) int
+		RevokeToken       func(childComplexity int, id string) int
+		RollBackHost      func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
+		RotateKey         func(childComplexity int) int
+		SetDisabled       func(childComplexity int, name string, disabled bool) int
+		SetPassword       func(childComplexity int, name string, current string, password string) int
+		SetRole           func(childComplexity int, name string, role identity.Role) int
+		SetSecret         func(childComplexity int, name string, value string) int
+		SwitchOverPlan    func(childComplexity int, id string, site string) int
+		TestWebhook       func(childComplexity int, name string) int
+		Withdraw          func(childComplexity int, id string, comment string) int
 	}
 
 	Node struct {
@@ -425,6 +469,13 @@ type ComplexityRoot struct {
 		Voter     func(childComplexity int) int
 	}
 
+	Observation struct {
+		Binding func(childComplexity int) int
+		Detail  func(childComplexity int) int
+		Node    func(childComplexity int) int
+		State   func(childComplexity int) int
+	}
+
 	Operation struct {
 		EndedAt   func(childComplexity int) int
 		From      func(childComplexity int) int
@@ -433,6 +484,7 @@ type ComplexityRoot struct {
 		Number    func(childComplexity int) int
 		Plan      func(childComplexity int) int
 		Reason    func(childComplexity int) int
+		Report    func(childComplexity int) int
 		Site      func(childComplexity int) int
 		StartedAt func(childComplexity int) int
 		StartedBy func(childComplexity int) int
@@ -445,27 +497,40 @@ type ComplexityRoot struct {
 		HasNextPage func(childComplexity int) int
 	}
 
+	Pause struct {
+		By     func(childComplexity int) int
+		Reason func(childComplexity int) int
+		Until  func(childComplexity int) int
+	}
+
 	Plan struct {
 		Attention   func(childComplexity int) int
 		Blocked     func(childComplexity int) int
+		Breaker     func(childComplexity int) int
 		Debts       func(childComplexity int) int
 		DisplayName func(childComplexity int) int
+		Drill       func(childComplexity int) int
 		Epoch       func(childComplexity int) int
+		Fingerprint func(childComplexity int) int
+		FromFile    func(childComplexity int) int
 		ID          func(childComplexity int) int
 		Moves       func(childComplexity int) int
 		Operation   func(childComplexity int) int
 		Operations  func(childComplexity int, first int) int
 		Owner       func(childComplexity int) int
+		Pause       func(childComplexity int) int
 		Protects    func(childComplexity int) int
 		Services    func(childComplexity int) int
 		Sites       func(childComplexity int) int
 		State       func(childComplexity int) int
+		Synchronous func(childComplexity int) int
 		YAML        func(childComplexity int) int
 	}
 
 	PlanSite struct {
 		Bindings func(childComplexity int) int
 		Instance func(childComplexity int) int
+		Retired  func(childComplexity int) int
 		Site     func(childComplexity int) int
 		State    func(childComplexity int) int
 	}
@@ -498,41 +563,67 @@ type ComplexityRoot struct {
 	}
 
 	Query struct {
-		Approval        func(childComplexity int, id string) int
-		Approvals       func(childComplexity int, states []approval.State, first int, after *string) int
-		AuditRecords    func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
-		Cluster         func(childComplexity int) int
-		ContainerEngine func(childComplexity int) int
-		ControlPlane    func(childComplexity int, node string) int
-		ControlPlanes   func(childComplexity int) int
-		Controller      func(childComplexity int, id string) int
-		Controllers     func(childComplexity int) int
-		ExportHosts     func(childComplexity int, filter *ipam.HostFilter, format string) int
-		Host            func(childComplexity int, namespace string, name string) int
-		HostCounts      func(childComplexity int) int
-		HostHistory     func(childComplexity int, namespace string, name string) int
-		HostImpact      func(childComplexity int, files []*model.FileInput) int
-		HostReview      func(childComplexity int, namespace string, selector string) int
-		Hosts           func(childComplexity int, filter *ipam.HostFilter, first int, after *string) int
-		L2Templates     func(childComplexity int, namespace string) int
-		Me              func(childComplexity int) int
-		Nodes           func(childComplexity int) int
-		Plan            func(childComplexity int, id string) int
-		Plans           func(childComplexity int) int
-		Policy          func(childComplexity int) int
-		Progress        func(childComplexity int, objects []*catalog.Ref) int
-		Rollout         func(childComplexity int, id string) int
-		Rollouts        func(childComplexity int) int
-		Search          func(childComplexity int, text string) int
-		Secrets         func(childComplexity int) int
-		Subnet          func(childComplexity int, namespace string, name string) int
-		SubnetAddresses func(childComplexity int, namespace string, name string, first int, after *string) int
-		SubnetPools     func(childComplexity int, namespace string) int
-		Subnets         func(childComplexity int, namespace string) int
-		Tokens          func(childComplexity int) int
-		Users           func(childComplexity int) int
-		VerifyAudit     func(childComplexity int, expect string) int
-		Webhooks        func(childComplexity int) int
+		Approval            func(childComplexity int, id string) int
+		Approvals           func(childComplexity int, states []approval.State, first int, after *string) int
+		Attention           func(childComplexity int) int
+		AuditRecords        func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
+		Cluster             func(childComplexity int) int
+		ContainerEngine     func(childComplexity int) int
+		ControlPlane        func(childComplexity int, node string) int
+		ControlPlanes       func(childComplexity int) int
+		Controller          func(childComplexity int, id string) int
+		ControllerResources func(childComplexity int, id string) int
+		Controllers         func(childComplexity int) int
+		Drill               func(childComplexity int, id string) int
+		ExportHosts         func(childComplexity int, filter *ipam.HostFilter, format string) int
+		Host                func(childComplexity int, namespace string, name string) int
+		HostCounts          func(childComplexity int) int
+		HostHistory         func(childComplexity int, namespace string, name string) int
+		HostImpact          func(childComplexity int, files []*model.FileInput) int
+		HostReview          func(childComplexity int, namespace string, selector string) int
+		Hosts               func(childComplexity int, filter *ipam.HostFilter, first int, after *string) int
+		L2Templates         func(childComplexity int, namespace string) int
+		Me                  func(childComplexity int) int
+		Nodes               func(childComplexity int) int
+		Plan                func(childComplexity int, id string) int
+		Plans               func(childComplexity int) int
+		Policy              func(childComplexity int) int
+		Progress            func(childComplexity int, objects []*catalog.Ref) int
+		Rollout             func(childComplexity int, id string) int
+		Rollouts            func(childComplexity int) int
+		Search              func(childComplexity int, text string) int
+		Secrets             func(childComplexity int) int
+		Subnet              func(childComplexity int, namespace string, name string) int
+		SubnetAddresses     func(childComplexity int, namespace string, name string, first int, after *string) int
+		SubnetPools         func(childComplexity int, namespace string) int
+		Subnets             func(childComplexity int, namespace string) int
+		Tokens              func(childComplexity int) int
+		Users               func(childComplexity int) int
+		VerifyAudit         func(childComplexity int, expect string) int
+		Webhooks            func(childComplexity int) int
+	}
+
+	Rehearsal struct {
+		Blocked func(childComplexity int) int
+		Site    func(childComplexity int) int
+		Steps   func(childComplexity int) int
+	}
+
+	Report struct {
+		Approvals        func(childComplexity int) int
+		Cause            func(childComplexity int) int
+		DataLag          func(childComplexity int) int
+		DetectionSeconds func(childComplexity int) int
+		Epoch            func(childComplexity int) int
+		Evidence         func(childComplexity int) int
+		Fingerprint      func(childComplexity int) int
+		RecoverySeconds  func(childComplexity int) int
+		Trigger          func(childComplexity int) int
+	}
+
+	Resource struct {
+		ID   func(childComplexity int) int
+		Name func(childComplexity int) int
 	}
 
 	Rollout struct {
@@ -648,6 +739,13 @@ type ComplexityRoot struct {
 		Manifest  func(childComplexity int) int
 		Name      func(childComplexity int) int
 		Topics    func(childComplexity int) int
+	}
+
+	Word struct {
+		By      func(childComplexity int) int
+		Kind    func(childComplexity int) int
+		Reason  func(childComplexity int) int
+		Summary func(childComplexity int) int
 	}
 }
 
@@ -966,6 +1064,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.AuditVerdict.Records(childComplexity), true
 
+	case "Binding.attestable":
+		if e.ComplexityRoot.Binding.Attestable == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Attestable(childComplexity), true
 	case "Binding.capability":
 		if e.ComplexityRoot.Binding.Capability == nil {
 			break
@@ -1032,6 +1136,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Binding.State(childComplexity), true
+
+	case "Breaker.coolingDown":
+		if e.ComplexityRoot.Breaker.CoolingDown == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Breaker.CoolingDown(childComplexity), true
+	case "Breaker.recent":
+		if e.ComplexityRoot.Breaker.Recent == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Breaker.Recent(childComplexity), true
+	case "Breaker.tripped":
+		if e.ComplexityRoot.Breaker.Tripped == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Breaker.Tripped(childComplexity), true
 
 	case "Capability.class":
 		if e.ComplexityRoot.Capability.Class == nil {
@@ -1150,6 +1273,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Comment.Text(childComplexity), true
+
+	case "Concern.kind":
+		if e.ComplexityRoot.Concern.Kind == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Concern.Kind(childComplexity), true
+	case "Concern.name":
+		if e.ComplexityRoot.Concern.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Concern.Name(childComplexity), true
+	case "Concern.text":
+		if e.ComplexityRoot.Concern.Text == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Concern.Text(childComplexity), true
 
 	case "ContainerEngine.available":
 		if e.ComplexityRoot.ContainerEngine.Available == nil {
@@ -1303,6 +1445,18 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Controller.Category(childComplexity), true
+	case "Controller.fingerprint":
+		if e.ComplexityRoot.Controller.Fingerprint == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.Fingerprint(childComplexity), true
+	case "Controller.fromFile":
+		if e.ComplexityRoot.Controller.FromFile == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Controller.FromFile(childComplexity), true
 	case "Controller.id":
 		if e.ComplexityRoot.Controller.ID == nil {
 			break
@@ -1352,6 +1506,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Controller.YAML(childComplexity), true
 
+	case "DataLag.seconds":
+		if e.ComplexityRoot.DataLag.Seconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DataLag.Seconds(childComplexity), true
+	case "DataLag.unknown":
+		if e.ComplexityRoot.DataLag.Unknown == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DataLag.Unknown(childComplexity), true
+
+	case "Debt.overdue":
+		if e.ComplexityRoot.Debt.Overdue == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Debt.Overdue(childComplexity), true
 	case "Debt.since":
 		if e.ComplexityRoot.Debt.Since == nil {
 			break
@@ -1389,6 +1562,56 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Decision.Verdict(childComplexity), true
+
+	case "Drill.observations":
+		if e.ComplexityRoot.Drill.Observations == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Drill.Observations(childComplexity), true
+	case "Drill.sites":
+		if e.ComplexityRoot.Drill.Sites == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Drill.Sites(childComplexity), true
+	case "Drill.time":
+		if e.ComplexityRoot.Drill.Time == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Drill.Time(childComplexity), true
+
+	case "Evidence.binding":
+		if e.ComplexityRoot.Evidence.Binding == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Evidence.Binding(childComplexity), true
+	case "Evidence.detail":
+		if e.ComplexityRoot.Evidence.Detail == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Evidence.Detail(childComplexity), true
+	case "Evidence.node":
+		if e.ComplexityRoot.Evidence.Node == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Evidence.Node(childComplexity), true
+	case "Evidence.site":
+		if e.ComplexityRoot.Evidence.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Evidence.Site(childComplexity), true
+	case "Evidence.state":
+		if e.ComplexityRoot.Evidence.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Evidence.State(childComplexity), true
 
 	case "FleetDecision.hosts":
 		if e.ComplexityRoot.FleetDecision.Items == nil {
@@ -2107,6 +2330,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.ApproveHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string), args["pace"].(*ipam.Pace)), true
+	case "Mutation.attestFence":
+		if e.ComplexityRoot.Mutation.AttestFence == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_attestFence_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.AttestFence(childComplexity, args["id"].(string), args["binding"].(string), args["reason"].(string)), true
 	case "Mutation.cancelRollout":
 		if e.ComplexityRoot.Mutation.CancelRollout == nil {
 			break
@@ -2140,6 +2374,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.CreateAgentToken(childComplexity, args["namespace"].(string), args["name"].(string), args["expires"].(string)), true
+	case "Mutation.createLeaseToken":
+		if e.ComplexityRoot.Mutation.CreateLeaseToken == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_createLeaseToken_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.CreateLeaseToken(childComplexity, args["id"].(string), args["site"].(string), args["expires"].(string)), true
 	case "Mutation.createToken":
 		if e.ComplexityRoot.Mutation.CreateToken == nil {
 			break
@@ -2217,6 +2462,28 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.InviteNode(childComplexity, args["expiresInSeconds"].(int)), true
+	case "Mutation.overrideReadiness":
+		if e.ComplexityRoot.Mutation.OverrideReadiness == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_overrideReadiness_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.OverrideReadiness(childComplexity, args["id"].(string), args["maxLagSeconds"].(*float64), args["acceptUnknownLag"].(bool), args["reason"].(string)), true
+	case "Mutation.pausePlan":
+		if e.ComplexityRoot.Mutation.PausePlan == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_pausePlan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.PausePlan(childComplexity, args["id"].(string), args["seconds"].(int), args["reason"].(string)), true
 	case "Mutation.pauseRollout":
 		if e.ComplexityRoot.Mutation.PauseRollout == nil {
 			break
@@ -2228,6 +2495,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.PauseRollout(childComplexity, args["id"].(string)), true
+	case "Mutation.rearmPlan":
+		if e.ComplexityRoot.Mutation.RearmPlan == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_rearmPlan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RearmPlan(childComplexity, args["id"].(string)), true
 	case "Mutation.reject":
 		if e.ComplexityRoot.Mutation.Reject == nil {
 			break
@@ -2250,6 +2528,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RemoveNode(childComplexity, args["name"].(string)), true
+	case "Mutation.resumePlan":
+		if e.ComplexityRoot.Mutation.ResumePlan == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_resumePlan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ResumePlan(childComplexity, args["id"].(string)), true
 	case "Mutation.resumeRollout":
 		if e.ComplexityRoot.Mutation.ResumeRollout == nil {
 			break
@@ -2261,6 +2550,28 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.ResumeRollout(childComplexity, args["id"].(string)), true
+	case "Mutation.retireSite":
+		if e.ComplexityRoot.Mutation.RetireSite == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_retireSite_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RetireSite(childComplexity, args["id"].(string), args["site"].(string), args["reason"].(string)), true
+	case "Mutation.returnToStandby":
+		if e.ComplexityRoot.Mutation.ReturnToStandby == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_returnToStandby_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ReturnToStandby(childComplexity, args["id"].(string), args["site"].(string)), true
 	case "Mutation.revokeToken":
 		if e.ComplexityRoot.Mutation.RevokeToken == nil {
 			break
@@ -2333,6 +2644,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.SetSecret(childComplexity, args["name"].(string), args["value"].(string)), true
+	case "Mutation.switchOverPlan":
+		if e.ComplexityRoot.Mutation.SwitchOverPlan == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_switchOverPlan_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.SwitchOverPlan(childComplexity, args["id"].(string), args["site"].(string)), true
 	case "Mutation.testWebhook":
 		if e.ComplexityRoot.Mutation.TestWebhook == nil {
 			break
@@ -2411,6 +2733,31 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Node.Voter(childComplexity), true
 
+	case "Observation.binding":
+		if e.ComplexityRoot.Observation.Binding == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Observation.Binding(childComplexity), true
+	case "Observation.detail":
+		if e.ComplexityRoot.Observation.Detail == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Observation.Detail(childComplexity), true
+	case "Observation.node":
+		if e.ComplexityRoot.Observation.Node == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Observation.Node(childComplexity), true
+	case "Observation.state":
+		if e.ComplexityRoot.Observation.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Observation.State(childComplexity), true
+
 	case "Operation.endedAt":
 		if e.ComplexityRoot.Operation.EndedAt == nil {
 			break
@@ -2453,6 +2800,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Operation.Reason(childComplexity), true
+	case "Operation.report":
+		if e.ComplexityRoot.Operation.Report == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Report(childComplexity), true
 	case "Operation.site":
 		if e.ComplexityRoot.Operation.Site == nil {
 			break
@@ -2497,6 +2850,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.PageInfo.HasNextPage(childComplexity), true
 
+	case "Pause.by":
+		if e.ComplexityRoot.Pause.By == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Pause.By(childComplexity), true
+	case "Pause.reason":
+		if e.ComplexityRoot.Pause.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Pause.Reason(childComplexity), true
+	case "Pause.until":
+		if e.ComplexityRoot.Pause.Until == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Pause.Until(childComplexity), true
+
 	case "Plan.attention":
 		if e.ComplexityRoot.Plan.Attention == nil {
 			break
@@ -2509,6 +2881,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.Blocked(childComplexity), true
+	case "Plan.breaker":
+		if e.ComplexityRoot.Plan.Breaker == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Breaker(childComplexity), true
 	case "Plan.debts":
 		if e.ComplexityRoot.Plan.Debts == nil {
 			break
@@ -2521,12 +2899,30 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.DisplayName(childComplexity), true
+	case "Plan.drill":
+		if e.ComplexityRoot.Plan.Drill == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Drill(childComplexity), true
 	case "Plan.epoch":
 		if e.ComplexityRoot.Plan.Epoch == nil {
 			break
 		}
 
 		return e.ComplexityRoot.Plan.Epoch(childComplexity), true
+	case "Plan.fingerprint":
+		if e.ComplexityRoot.Plan.Fingerprint == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Fingerprint(childComplexity), true
+	case "Plan.fromFile":
+		if e.ComplexityRoot.Plan.FromFile == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.FromFile(childComplexity), true
 	case "Plan.id":
 		if e.ComplexityRoot.Plan.ID == nil {
 			break
@@ -2562,6 +2958,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.Owner(childComplexity), true
+	case "Plan.pause":
+		if e.ComplexityRoot.Plan.Pause == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Pause(childComplexity), true
 	case "Plan.protects":
 		if e.ComplexityRoot.Plan.Protects == nil {
 			break
@@ -2586,6 +2988,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.State(childComplexity), true
+	case "Plan.synchronous":
+		if e.ComplexityRoot.Plan.Synchronous == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Synchronous(childComplexity), true
 	case "Plan.yaml":
 		if e.ComplexityRoot.Plan.YAML == nil {
 			break
@@ -2605,6 +3013,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.PlanSite.Instance(childComplexity), true
+	case "PlanSite.retired":
+		if e.ComplexityRoot.PlanSite.Retired == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.Retired(childComplexity), true
 	case "PlanSite.site":
 		if e.ComplexityRoot.PlanSite.Site == nil {
 			break
@@ -2751,6 +3165,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Approvals(childComplexity, args["states"].([]approval.State), args["first"].(int), args["after"].(*string)), true
+	case "Query.attention":
+		if e.ComplexityRoot.Query.Attention == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Attention(childComplexity), true
 	case "Query.auditRecords":
 		if e.ComplexityRoot.Query.AuditRecords == nil {
 			break
@@ -2802,12 +3222,34 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Controller(childComplexity, args["id"].(string)), true
+	case "Query.controllerResources":
+		if e.ComplexityRoot.Query.ControllerResources == nil {
+			break
+		}
+
+		args, err := ec.field_Query_controllerResources_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.ControllerResources(childComplexity, args["id"].(string)), true
 	case "Query.controllers":
 		if e.ComplexityRoot.Query.Controllers == nil {
 			break
 		}
 
 		return e.ComplexityRoot.Query.Controllers(childComplexity), true
+	case "Query.drill":
+		if e.ComplexityRoot.Query.Drill == nil {
+			break
+		}
+
+		args, err := ec.field_Query_drill_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Drill(childComplexity, args["id"].(string)), true
 	case "Query.exportHosts":
 		if e.ComplexityRoot.Query.ExportHosts == nil {
 			break
@@ -3045,6 +3487,93 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Webhooks(childComplexity), true
+
+	case "Rehearsal.blocked":
+		if e.ComplexityRoot.Rehearsal.Blocked == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rehearsal.Blocked(childComplexity), true
+	case "Rehearsal.site":
+		if e.ComplexityRoot.Rehearsal.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rehearsal.Site(childComplexity), true
+	case "Rehearsal.steps":
+		if e.ComplexityRoot.Rehearsal.Steps == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rehearsal.Steps(childComplexity), true
+
+	case "Report.approvals":
+		if e.ComplexityRoot.Report.Approvals == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.Approvals(childComplexity), true
+	case "Report.cause":
+		if e.ComplexityRoot.Report.Cause == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.Cause(childComplexity), true
+	case "Report.dataLag":
+		if e.ComplexityRoot.Report.DataLag == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.DataLag(childComplexity), true
+	case "Report.detectionSeconds":
+		if e.ComplexityRoot.Report.DetectionSeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.DetectionSeconds(childComplexity), true
+	case "Report.epoch":
+		if e.ComplexityRoot.Report.Epoch == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.Epoch(childComplexity), true
+	case "Report.evidence":
+		if e.ComplexityRoot.Report.Evidence == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.Evidence(childComplexity), true
+	case "Report.fingerprint":
+		if e.ComplexityRoot.Report.Fingerprint == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.Fingerprint(childComplexity), true
+	case "Report.recoverySeconds":
+		if e.ComplexityRoot.Report.RecoverySeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.RecoverySeconds(childComplexity), true
+	case "Report.trigger":
+		if e.ComplexityRoot.Report.Trigger == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.Trigger(childComplexity), true
+
+	case "Resource.id":
+		if e.ComplexityRoot.Resource.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Resource.ID(childComplexity), true
+	case "Resource.name":
+		if e.ComplexityRoot.Resource.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Resource.Name(childComplexity), true
 
 	case "Rollout.batch":
 		if e.ComplexityRoot.Rollout.Batch == nil {
@@ -3524,6 +4053,31 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Webhook.Topics(childComplexity), true
+
+	case "Word.by":
+		if e.ComplexityRoot.Word.By == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Word.By(childComplexity), true
+	case "Word.kind":
+		if e.ComplexityRoot.Word.Kind == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Word.Kind(childComplexity), true
+	case "Word.reason":
+		if e.ComplexityRoot.Word.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Word.Reason(childComplexity), true
+	case "Word.summary":
+		if e.ComplexityRoot.Word.Summary == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Word.Summary(childComplexity), true
 
 	}
 	return 0, false
@@ -4152,6 +4706,12 @@ type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus
   "The controllers that plans may call, by id."
   controllers: [Controller!]!
   controller(id: ID!): Controller
+  "Asks a controller what bindings can name."
+  controllerResources(id: ID!): [Resource!]!
+  "Observes every binding now, and says what a failover to each site would do. It changes nothing."
+  drill(id: ID!): Drill!
+  "What needs a person, of the nodes, the plans and the controllers."
+  attention: [Concern!]!
 }
 
 extend type Mutation {
@@ -4161,8 +4721,25 @@ extend type Mutation {
   failOverPlan(id: ID!, site: String!): Operation!
   "Fences a site that does not own the plan."
   fenceSite(id: ID!, site: String!): Operation!
-  "Gives up a failover that has not changed the owner yet, and restores that owner."
+  "Moves the plan as planned work: it fences nothing and loses nothing."
+  switchOverPlan(id: ID!, site: String!): Operation!
+  "Lifts a fenced site's fences, and makes it a standby."
+  returnToStandby(id: ID!, site: String!): Operation!
+  "Gives up an operation that has not changed the owner yet, and restores that owner."
   abortPlan(id: ID!): Operation!
+  "Gives your word that a fence's target is off. It has taken effect if the request is APPROVED."
+  attestFence(id: ID!, binding: String!, reason: String!): Approval!
+  "Accepts a loss of data for the failover that waits. It takes either a lag or acceptUnknownLag."
+  overrideReadiness(id: ID!, maxLagSeconds: Float, acceptUnknownLag: Boolean! = false, reason: String!): Approval!
+  "Writes off a site that is gone for good, with an attestation's approvals."
+  retireSite(id: ID!, site: String!, reason: String! = ""): Approval!
+  "Suspends the automatic triggers, and fencing for drift."
+  pausePlan(id: ID!, seconds: Int!, reason: String! = ""): Plan!
+  resumePlan(id: ID!): Plan!
+  "Closes the breaker."
+  rearmPlan(id: ID!): Plan!
+  "Makes a token that is good for one site's leases alone."
+  createLeaseToken(id: ID!, site: String!, expires: String! = ""): IssuedToken!
 }
 
 "Keeps one resource active at exactly one site."
@@ -4181,8 +4758,17 @@ type Plan @goModel(model: "holdfast/backend/failover.PlanView") {
   sites: [PlanSite!]!
   services: [Binding!]!
   debts: [Debt!]!
-  "What needs a person, apart from being blocked."
+  "All that needs a person, each a sentence."
   attention: [String!]!
+  "The leader's latest drill. Null during an operation, and until there has been one."
+  drill: Drill
+  pause: Pause
+  breaker: Breaker!
+  "The sites that hold every acknowledged write."
+  synchronous: [String!]!
+  fingerprint: String!
+  "Whether a node's configuration file holds it, which makes it read-only here."
+  fromFile: Boolean!
   "The running operation, or else the last."
   operation: Operation
   "The operations, newest first. The last 50 are kept."
@@ -4197,6 +4783,9 @@ enum PlanState @goModel(model: "holdfast/backend/failover/engine.State") {
   "No owner is adopted yet. The plan only observes."
   INITIALIZING @goEnum(value: "holdfast/backend/failover/engine.Initializing")
   ACTIVE @goEnum(value: "holdfast/backend/failover/engine.Active")
+  SWITCHING_OVER @goEnum(value: "holdfast/backend/failover/engine.SwitchingOver")
+  "The owner has fenced itself, and no site is active."
+  SELF_FENCED @goEnum(value: "holdfast/backend/failover/engine.SelfFenced")
   FAILING_OVER @goEnum(value: "holdfast/backend/failover/engine.FailingOver")
   "An operation cannot go on safely. It keeps trying."
   BLOCKED @goEnum(value: "holdfast/backend/failover/engine.Blocked")
@@ -4207,6 +4796,7 @@ type PlanSite @goModel(model: "holdfast/backend/failover.SiteView") {
   "The id of the plan's instance there."
   instance: String!
   state: SiteState!
+  retired: Boolean!
   bindings: [Binding!]!
 }
 
@@ -4223,30 +4813,34 @@ enum SiteState @goModel(model: "holdfast/backend/failover/engine.SiteState") {
 type Binding @goModel(model: "holdfast/backend/failover.BindingView") {
   id: ID!
   label: String!
-  "` + "`" + `fence` + "`" + `, ` + "`" + `switchover` + "`" + `, ` + "`" + `readiness` + "`" + ` or ` + "`" + `service` + "`" + `."
+  "` + "`" + `fence` + "`" + `, ` + "`" + `shield` + "`" + `, ` + "`" + `readiness` + "`" + `, ` + "`" + `health` + "`" + `, ` + "`" + `recovery` + "`" + `, ` + "`" + `switchover` + "`" + `, ` + "`" + `dead-man` + "`" + ` or ` + "`" + `service` + "`" + `."
   role: String!
   controller: String!
   capability: String!
   resource: String!
-  "Whether a failover must verify this fence."
+  "Whether a failover must verify this fence or shield."
   required: Boolean!
   "For a fence: ` + "`" + `compute` + "`" + `, ` + "`" + `network` + "`" + `, ` + "`" + `resource` + "`" + ` or ` + "`" + `application` + "`" + `."
   class: String!
   """
-  A fence is UNFENCED, FENCING, FENCED or FAILED; a switchover binding ACTIVE, STANDBY or STOPPED;
-  a readiness binding READY or NOT_READY; a service POINTED. Any may be UNKNOWN.
+  What its controller last answered, in capitals, such as UNFENCED, RAISED or UNKNOWN.
+  A fence may also be FENCING, FAILED or ATTESTED.
   """
   state: String!
   "What the controller said when the state last changed."
   detail: String!
   "The site that a service points at."
   pointsAt: String!
+  "Whether the leader has seen this fence fail for as long as an attestation needs."
+  attestable: Boolean!
 }
 
 "A fence that a site owes. Holdfast keeps trying it."
 type Debt @goModel(model: "holdfast/backend/failover/engine.Debt") {
   site: String!
   since: Time!
+  "Whether it has raised its alert."
+  overdue: Boolean!
 }
 
 type Move @goModel(model: "holdfast/backend/failover.Move") {
@@ -4276,11 +4870,14 @@ type Operation @goModel(model: "holdfast/backend/failover.Operation") {
   startedAt: Time!
   endedAt: Time
   timeline: [TimelineEntry!]!
+  report: Report!
 }
 
 enum OperationKind @goModel(model: "holdfast/backend/failover/engine.Kind") {
   ADOPT @goEnum(value: "holdfast/backend/failover/engine.Adopt")
   FAILOVER @goEnum(value: "holdfast/backend/failover/engine.Failover")
+  SWITCHOVER @goEnum(value: "holdfast/backend/failover/engine.Switchover")
+  STANDBY @goEnum(value: "holdfast/backend/failover/engine.Return")
   FENCE @goEnum(value: "holdfast/backend/failover/engine.Fence")
   ABORT @goEnum(value: "holdfast/backend/failover/engine.Abort")
 }
@@ -4290,7 +4887,7 @@ enum OperationState @goModel(model: "holdfast/backend/failover.OperationState") 
   "It cannot go on safely, and keeps trying."
   BLOCKED @goEnum(value: "holdfast/backend/failover.Blocked")
   DONE @goEnum(value: "holdfast/backend/failover.Done")
-  "It ended without changing the owner."
+  "It ended short of its aim, and ` + "`" + `reason` + "`" + ` says how things stand."
   FAILED @goEnum(value: "holdfast/backend/failover.Failed")
   "A later operation took its place."
   SUPERSEDED @goEnum(value: "holdfast/backend/failover.Superseded")
@@ -4319,6 +4916,8 @@ type Controller @goModel(model: "holdfast/backend/failover.ControllerView") {
   capabilities: [Capability!]!
   "The ids of the plans that use it."
   plans: [String!]!
+  fingerprint: String!
+  fromFile: Boolean!
   "The controller's configuration, as a document that applies."
   yaml: String!
 }
@@ -4334,6 +4933,95 @@ type Capability @goModel(model: "holdfast/backend/failover.CapabilityView") {
   id: ID!
   roles: [String!]!
   class: String!
+}
+
+type Resource @goModel(model: "holdfast/backend/driver.Discovered") {
+  id: ID!
+  name: String!
+}
+
+type Pause @goModel(model: "holdfast/backend/failover/engine.Pause") {
+  until: Time!
+  by: String!
+  reason: String!
+}
+
+type Breaker @goModel(model: "holdfast/backend/failover.BreakerView") {
+  tripped: Boolean!
+  "The automatic failovers within the window."
+  recent: Int!
+  coolingDown: Boolean!
+}
+
+type Drill @goModel(model: "holdfast/backend/failover.Drill") {
+  "When it was made. A plan's own is replaced only by one that differs."
+  time: Time!
+  sites: [Rehearsal!]!
+  observations: [Observation!]!
+}
+
+"What a failover to a site would do."
+type Rehearsal @goModel(model: "holdfast/backend/failover/engine.Rehearsal") {
+  site: String!
+  steps: [String!]!
+  "Why it would get no further. Empty if it would finish."
+  blocked: String!
+}
+
+"One binding, as one node sees it."
+type Observation @goModel(model: "holdfast/backend/failover.Observation") {
+  binding: String!
+  node: String!
+  state: String!
+  detail: String!
+}
+
+"What an operation rested on, and what it cost."
+type Report @goModel(model: "holdfast/backend/failover.Report") {
+  "` + "`" + `operator` + "`" + `, ` + "`" + `silence` + "`" + `, ` + "`" + `health` + "`" + `, ` + "`" + `follow` + "`" + `, ` + "`" + `self-fence` + "`" + ` or ` + "`" + `return` + "`" + `."
+  trigger: String!
+  cause: String!
+  fingerprint: String!
+  epoch: Int!
+  evidence: [Evidence!]!
+  approvals: [Word!]!
+  "How long the cause had lasted when it began."
+  detectionSeconds: Float!
+  "From its start until the services pointed at an active owner."
+  recoverySeconds: Float
+  "Null where no readiness binding could tell."
+  dataLag: DataLag
+}
+
+"One reason to believe that a site has stopped."
+type Evidence @goModel(model: "holdfast/backend/failover/engine.Evidence") {
+  site: String!
+  binding: String!
+  "What the binding was seen as, or ATTESTED, SELF_FENCED or RETIRED."
+  state: String!
+  detail: String!
+  node: String!
+}
+
+"An attestation, an override or a retirement."
+type Word @goModel(model: "holdfast/backend/failover.Word") {
+  kind: String!
+  summary: String!
+  reason: String!
+  by: [String!]!
+}
+
+type DataLag @goModel(model: "holdfast/backend/failover/engine.Loss") {
+  "For how long, at most, the old owner took writes that the new one lacks."
+  seconds: Float!
+  unknown: Boolean!
+}
+
+type Concern @goModel(model: "holdfast/backend/failover.Concern") {
+  "` + "`" + `Node` + "`" + `, ` + "`" + `AvailabilityPlan` + "`" + ` or ` + "`" + `Controller` + "`" + `."
+  kind: String!
+  name: String!
+  text: String!
 }
 `, BuiltIn: false},
 	{Name: "../fleet.graphqls", Input: `extend type Query {
@@ -5019,8 +5707,22 @@ func (ec *executionContext) childFields_Binding(ctx context.Context, field graph
 		return ec.fieldContext_Binding_detail(ctx, field)
 	case "pointsAt":
 		return ec.fieldContext_Binding_pointsAt(ctx, field)
+	case "attestable":
+		return ec.fieldContext_Binding_attestable(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Binding", field.Name)
+}
+
+func (ec *executionContext) childFields_Breaker(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "tripped":
+		return ec.fieldContext_Breaker_tripped(ctx, field)
+	case "recent":
+		return ec.fieldContext_Breaker_recent(ctx, field)
+	case "coolingDown":
+		return ec.fieldContext_Breaker_coolingDown(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Breaker", field.Name)
 }
 
 func (ec *executionContext) childFields_Capability(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -5083,6 +5785,18 @@ func (ec *executionContext) childFields_Comment(ctx context.Context, field graph
 		return ec.fieldContext_Comment_text(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Comment", field.Name)
+}
+
+func (ec *executionContext) childFields_Concern(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "kind":
+		return ec.fieldContext_Concern_kind(ctx, field)
+	case "name":
+		return ec.fieldContext_Concern_name(ctx, field)
+	case "text":
+		return ec.fieldContext_Concern_text(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Concern", field.Name)
 }
 
 func (ec *executionContext) childFields_ContainerEngine(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -5163,10 +5877,24 @@ func (ec *executionContext) childFields_Controller(ctx context.Context, field gr
 		return ec.fieldContext_Controller_capabilities(ctx, field)
 	case "plans":
 		return ec.fieldContext_Controller_plans(ctx, field)
+	case "fingerprint":
+		return ec.fieldContext_Controller_fingerprint(ctx, field)
+	case "fromFile":
+		return ec.fieldContext_Controller_fromFile(ctx, field)
 	case "yaml":
 		return ec.fieldContext_Controller_yaml(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Controller", field.Name)
+}
+
+func (ec *executionContext) childFields_DataLag(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "seconds":
+		return ec.fieldContext_DataLag_seconds(ctx, field)
+	case "unknown":
+		return ec.fieldContext_DataLag_unknown(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type DataLag", field.Name)
 }
 
 func (ec *executionContext) childFields_Debt(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -5175,6 +5903,8 @@ func (ec *executionContext) childFields_Debt(ctx context.Context, field graphql.
 		return ec.fieldContext_Debt_site(ctx, field)
 	case "since":
 		return ec.fieldContext_Debt_since(ctx, field)
+	case "overdue":
+		return ec.fieldContext_Debt_overdue(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Debt", field.Name)
 }
@@ -5191,6 +5921,34 @@ func (ec *executionContext) childFields_Decision(ctx context.Context, field grap
 		return ec.fieldContext_Decision_comment(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Decision", field.Name)
+}
+
+func (ec *executionContext) childFields_Drill(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "time":
+		return ec.fieldContext_Drill_time(ctx, field)
+	case "sites":
+		return ec.fieldContext_Drill_sites(ctx, field)
+	case "observations":
+		return ec.fieldContext_Drill_observations(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Drill", field.Name)
+}
+
+func (ec *executionContext) childFields_Evidence(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "site":
+		return ec.fieldContext_Evidence_site(ctx, field)
+	case "binding":
+		return ec.fieldContext_Evidence_binding(ctx, field)
+	case "state":
+		return ec.fieldContext_Evidence_state(ctx, field)
+	case "detail":
+		return ec.fieldContext_Evidence_detail(ctx, field)
+	case "node":
+		return ec.fieldContext_Evidence_node(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Evidence", field.Name)
 }
 
 func (ec *executionContext) childFields_FleetDecision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -5557,6 +6315,20 @@ func (ec *executionContext) childFields_Node(ctx context.Context, field graphql.
 	return nil, fmt.Errorf("no field named %q was found under type Node", field.Name)
 }
 
+func (ec *executionContext) childFields_Observation(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "binding":
+		return ec.fieldContext_Observation_binding(ctx, field)
+	case "node":
+		return ec.fieldContext_Observation_node(ctx, field)
+	case "state":
+		return ec.fieldContext_Observation_state(ctx, field)
+	case "detail":
+		return ec.fieldContext_Observation_detail(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Observation", field.Name)
+}
+
 func (ec *executionContext) childFields_Operation(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "id":
@@ -5583,6 +6355,8 @@ func (ec *executionContext) childFields_Operation(ctx context.Context, field gra
 		return ec.fieldContext_Operation_endedAt(ctx, field)
 	case "timeline":
 		return ec.fieldContext_Operation_timeline(ctx, field)
+	case "report":
+		return ec.fieldContext_Operation_report(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Operation", field.Name)
 }
@@ -5595,6 +6369,18 @@ func (ec *executionContext) childFields_PageInfo(ctx context.Context, field grap
 		return ec.fieldContext_PageInfo_endCursor(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type PageInfo", field.Name)
+}
+
+func (ec *executionContext) childFields_Pause(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "until":
+		return ec.fieldContext_Pause_until(ctx, field)
+	case "by":
+		return ec.fieldContext_Pause_by(ctx, field)
+	case "reason":
+		return ec.fieldContext_Pause_reason(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Pause", field.Name)
 }
 
 func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -5621,6 +6407,18 @@ func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.
 		return ec.fieldContext_Plan_debts(ctx, field)
 	case "attention":
 		return ec.fieldContext_Plan_attention(ctx, field)
+	case "drill":
+		return ec.fieldContext_Plan_drill(ctx, field)
+	case "pause":
+		return ec.fieldContext_Plan_pause(ctx, field)
+	case "breaker":
+		return ec.fieldContext_Plan_breaker(ctx, field)
+	case "synchronous":
+		return ec.fieldContext_Plan_synchronous(ctx, field)
+	case "fingerprint":
+		return ec.fieldContext_Plan_fingerprint(ctx, field)
+	case "fromFile":
+		return ec.fieldContext_Plan_fromFile(ctx, field)
 	case "operation":
 		return ec.fieldContext_Plan_operation(ctx, field)
 	case "operations":
@@ -5641,6 +6439,8 @@ func (ec *executionContext) childFields_PlanSite(ctx context.Context, field grap
 		return ec.fieldContext_PlanSite_instance(ctx, field)
 	case "state":
 		return ec.fieldContext_PlanSite_state(ctx, field)
+	case "retired":
+		return ec.fieldContext_PlanSite_retired(ctx, field)
 	case "bindings":
 		return ec.fieldContext_PlanSite_bindings(ctx, field)
 	}
@@ -5699,6 +6499,52 @@ func (ec *executionContext) childFields_Progress(ctx context.Context, field grap
 		return ec.fieldContext_Progress_message(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Progress", field.Name)
+}
+
+func (ec *executionContext) childFields_Rehearsal(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "site":
+		return ec.fieldContext_Rehearsal_site(ctx, field)
+	case "steps":
+		return ec.fieldContext_Rehearsal_steps(ctx, field)
+	case "blocked":
+		return ec.fieldContext_Rehearsal_blocked(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Rehearsal", field.Name)
+}
+
+func (ec *executionContext) childFields_Report(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "trigger":
+		return ec.fieldContext_Report_trigger(ctx, field)
+	case "cause":
+		return ec.fieldContext_Report_cause(ctx, field)
+	case "fingerprint":
+		return ec.fieldContext_Report_fingerprint(ctx, field)
+	case "epoch":
+		return ec.fieldContext_Report_epoch(ctx, field)
+	case "evidence":
+		return ec.fieldContext_Report_evidence(ctx, field)
+	case "approvals":
+		return ec.fieldContext_Report_approvals(ctx, field)
+	case "detectionSeconds":
+		return ec.fieldContext_Report_detectionSeconds(ctx, field)
+	case "recoverySeconds":
+		return ec.fieldContext_Report_recoverySeconds(ctx, field)
+	case "dataLag":
+		return ec.fieldContext_Report_dataLag(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Report", field.Name)
+}
+
+func (ec *executionContext) childFields_Resource(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Resource_id(ctx, field)
+	case "name":
+		return ec.fieldContext_Resource_name(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Resource", field.Name)
 }
 
 func (ec *executionContext) childFields_Rollout(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -5921,6 +6767,20 @@ func (ec *executionContext) childFields_Webhook(ctx context.Context, field graph
 		return ec.fieldContext_Webhook_manifest(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Webhook", field.Name)
+}
+
+func (ec *executionContext) childFields_Word(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "kind":
+		return ec.fieldContext_Word_kind(ctx, field)
+	case "summary":
+		return ec.fieldContext_Word_summary(ctx, field)
+	case "reason":
+		return ec.fieldContext_Word_reason(ctx, field)
+	case "by":
+		return ec.fieldContext_Word_by(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Word", field.Name)
 }
 
 func (ec *executionContext) childFields___Directive(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -42,6 +42,23 @@ CREATE TABLE plan_operations (
     started_by TEXT NOT NULL,
     started_at DATETIME NOT NULL,
     ended_at   DATETIME,
-    timeline   TEXT
+    timeline   TEXT,
+    report     TEXT NOT NULL
 );
 CREATE INDEX plan_operations_by_plan ON plan_operations (plan, number);
+
+-- The leader's latest drill of each plan.
+CREATE TABLE plan_drills (
+    id      TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    drill   TEXT NOT NULL
+);
+
+-- What each node's `serve --config` holds. The id is the node's name.
+CREATE TABLE config_files (
+    id          TEXT PRIMARY KEY,
+    version     INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    entries     TEXT,
+    trouble     TEXT NOT NULL
+);

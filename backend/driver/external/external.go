@@ -104,6 +104,14 @@ func (c *controller) Call(ctx context.Context, call driver.Call) (answer driver.
 	return answer, err
 }
 
+const resourcesPath = "/v1/resources"
+
+func (c *controller) Resources(ctx context.Context) ([]driver.Discovered, error) {
+	var listed struct{ Items []driver.Discovered }
+	err := c.exchange(ctx, http.MethodGet, resourcesPath, nil, &listed)
+	return listed.Items, err
+}
+
 func (c *controller) exchange(ctx context.Context, method, path string, body []byte, into any) error {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
@@ -124,6 +132,8 @@ func (c *controller) exchange(ctx context.Context, method, path string, body []b
 	switch {
 	case err != nil:
 		return c.transportError(err, true)
+	case response.StatusCode == http.StatusNotFound && path == resourcesPath:
+		return driver.ErrNoDiscovery
 	case response.StatusCode != http.StatusOK:
 		return c.statusError(response.StatusCode, content)
 	case json.Unmarshal(content, into) != nil:

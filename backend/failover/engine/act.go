@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"holdfast/backend/driver"
@@ -10,37 +9,43 @@ import (
 const (
 	firstRetry   = 250 * time.Millisecond
 	slowestRetry = 15 * time.Second
-	// leastPromoteTimeout allows for a database that must replay its log first.
-	leastPromoteTimeout = 30 * time.Second
 )
+
+// leastTimeouts allow for a database that must write a checkpoint, replay its log or be rewound. Any other action gets the fence timeout.
+var leastTimeouts = map[driver.Action]time.Duration{
+	driver.Demote: 10 * time.Second, driver.Promote: 30 * time.Second, driver.Recover: 30 * time.Second, driver.Rejoin: 5 * time.Minute,
+}
 
 // outcomes says what each action must be observed to have brought about.
 var outcomes = map[driver.Action]driver.State{
-	driver.Fence:   driver.Fenced,
-	driver.Unfence: driver.Unfenced,
-	driver.Promote: driver.Active,
-	driver.Point:   driver.Pointed,
+	driver.Fence: driver.Fenced, driver.Unfence: driver.Unfenced,
+	driver.Raise: driver.Raised, driver.Lower: driver.Lowered,
+	driver.Promote: driver.Active, driver.Demote: driver.Standby, driver.Rejoin: driver.Standby,
+	driver.Arm: driver.Armed, driver.Disarm: driver.Disarmed,
+	driver.Point: driver.Pointed,
 }
 
 // attempt is the effort to bring about one action's outcome, over any number of calls.
 type attempt struct {
 	call      *Call // the latest
 	startedAt time.Duration
+	verify    time.Duration
 	// failsAt is when the verdict turns from pending to failed. It is 0 until the first call ends.
 	failsAt, retryAt time.Duration
 	backoff          time.Duration
-	// complaint is how the latest call failed.
-	complaint string
-	verdict   verdict
+	// accepted says that a call was answered. complaint is how the latest failed, and remark what it said, until that is noted.
+	accepted          bool
+	complaint, remark string
+	verdict           verdict
 }
 
 func (a *attempt) answered(now Now, result Result) {
-	refused := result.Failure != "" && !result.Unanswered
-	a.complaint = result.Failure
+	refused := result.Failure != "" && !result.Unanswered && !result.Lost
+	a.complaint, a.remark, a.accepted = result.Failure, result.Detail, a.accepted || result.Failure == "" && !result.Withdrawn
 	a.backoff = min(max(2*a.backoff, firstRetry), slowestRetry)
 	a.retryAt = now.Elapsed + a.backoff
 	if !refused {
-		a.retryAt += a.call.verify
+		a.retryAt += a.verify
 	}
 	switch {
 	case a.failsAt != 0:
@@ -48,30 +53,47 @@ func (a *attempt) answered(now Now, result Result) {
 		// Nothing is on its way, so one observation decides, and the next fence gets its turn.
 		a.failsAt = max(now.Elapsed, 1)
 	default:
-		a.failsAt = now.Elapsed + a.call.verify
+		a.failsAt = now.Elapsed + a.verify
 	}
 }
 
-func (s *step) achieves(seen *sighting, action driver.Action) bool {
-	return seen != nil && seen.State == outcomes[action] && (action != driver.Point || seen.Site == s.Status.Owner)
+func (s *step) achieves(b Binding, seen *sighting, action driver.Action) bool {
+	switch {
+	case seen == nil:
+		return false
+	case action == driver.Point:
+		return seen.State == driver.Pointed && seen.Site == s.Status.Owner
+	case action == driver.Relax:
+		return seen.Replication == driver.Relaxed
+	case action == driver.Tighten:
+		return seen.Replication == driver.Synchronous || seen.Replication == driver.Stalled
+	case action == driver.Demote && seen.State == driver.Stopped:
+		// One that has only crashed would start as the primary again.
+		a := s.target(b.ID).attempt
+		return a != nil && a.accepted
+	}
+	return seen.State == outcomes[action]
+}
+
+func (t *target) attempts(action driver.Action) bool {
+	return t.attempt != nil && t.attempt.call.Action == action
 }
 
 // drive asks for an action, and holds once a separate observation shows its outcome. What the
 // action itself answered decides nothing. After it has failed, drive keeps trying.
 func (s *step) drive(b Binding, action driver.Action) verdict {
 	t := s.target(b.ID)
-	a := t.attempt
-	if a == nil || a.call.Action != action {
+	if !t.attempts(action) {
 		return s.act(b, action, &attempt{startedAt: s.now.Elapsed})
 	}
-	pause := refreshEvery
+	a, pause := t.attempt, refreshEvery
 	if a.verdict.pending() {
-		pause = verifyEvery
+		pause = s.eagerly(a.startedAt)
 	}
-	seen := s.lookEvery(b, pause)
-	switch {
-	case s.achieves(seen, action):
+	switch seen := s.lookEvery(b, pause); {
+	case s.achieves(b, seen, action):
 		a.verdict = done
+		s.lookEvery(b, refreshEvery)
 		return done
 	case seen == nil && a.verdict.holds:
 		return pending
@@ -81,7 +103,7 @@ func (s *step) drive(b Binding, action driver.Action) verdict {
 		return s.act(b, action, &attempt{startedAt: s.now.Elapsed})
 	case s.reached(a.failsAt):
 		a.verdict = failed("%s %s not verified: it is %s", action, b.ID, seen)
-		if a.complaint != "" && a.complaint != seen.Detail {
+		if a.complaint != "" && a.complaint != seen.words {
 			a.verdict.failure += ", and the call failed (" + a.complaint + ")"
 		}
 	}
@@ -91,14 +113,12 @@ func (s *step) drive(b Binding, action driver.Action) verdict {
 	return a.verdict
 }
 
-// ensure is drive for an action that activates: it looks first, and acts only while leave holds.
+// ensure is drive for an action that may not be needed: it looks first, and acts only while leave holds.
 func (s *step) ensure(b Binding, action driver.Action, leave verdict) verdict {
-	seen, t := s.look(b), s.target(b.ID)
-	begun := t.attempt != nil && t.attempt.call.Action == action
-	switch {
-	case s.achieves(seen, action):
+	switch seen := s.look(b); {
+	case s.achieves(b, seen, action):
 		return done
-	case seen == nil && !begun:
+	case seen == nil && !s.target(b.ID).attempts(action):
 		return pending
 	case !leave.holds:
 		return leave
@@ -106,25 +126,36 @@ func (s *step) ensure(b Binding, action driver.Action, leave verdict) verdict {
 	return s.drive(b, action)
 }
 
-// act makes the attempt's next call, unless an opposite action could still overtake it.
+// act makes the attempt's next call, unless another action could still overtake it.
 func (s *step) act(b Binding, action driver.Action, a *attempt) verdict {
 	t := s.target(b.ID)
-	if v := s.settled(func(i Intent) bool { return i.Binding == b.ID && i.Action != action }); !v.holds {
+	if v := s.settled(func(i Intent) bool { return i.Binding == b.ID && opposes(i.Action, action) }); !v.holds {
 		return v
 	}
 	if t.acting != nil {
 		return pending
 	}
-	timeout := s.plan.Fencing.FenceTimeout
-	if action == driver.Promote {
-		timeout = max(timeout, leastPromoteTimeout)
+	a.call, a.verify = s.call(b, action, max(s.plan.Fencing.FenceTimeout, leastTimeouts[action])), s.plan.Fencing.VerifyTimeout
+	var delay time.Duration
+	switch action {
+	case driver.Fence:
+		delay = a.verify // a BMC answers first, and cuts the power seconds later
+	case driver.Arm:
+		a.call.OpenFor = s.openFor(b.Site)
 	}
-	a.call = s.call(b, action, timeout)
-	a.call.intent = Intent{Binding: b.ID, Site: b.Site, Action: action, Node: s.node, Timeout: timeout}
-	if !slices.Contains(s.Status.Unsettled, a.call.intent) {
-		s.Status.Unsettled = append(s.Status.Unsettled, a.call.intent)
-		s.settles[a.call.intent] = s.now.Elapsed
-	}
-	*t = target{acting: a.call, attempt: a}
+	s.intend(a.call, delay)
+	t.seen, t.looking, t.acting, t.attempt = nil, nil, a.call, a
 	return pending
+}
+
+// opposes reports whether an earlier action could undo a later one. A fence never waits: its site counts only once it is quiet.
+func opposes(earlier, later driver.Action) bool {
+	return earlier != later && earlier != driver.Feed && later != driver.Fence
+}
+
+// maintain is for between operations. It drives an action while that is needed, and rests once it has worked.
+func (s *step) maintain(b Binding, action driver.Action, needed bool) {
+	if t := s.target(b.ID); (needed || t.attempts(action)) && s.drive(b, action).holds {
+		t.attempt = nil
+	}
 }

@@ -6,7 +6,7 @@ import "holdfast/backend/driver"
 
 // promotable holds unless the site is seen to be in no state to take over.
 func (s *step) promotable(site Site) verdict {
-	switchover, fences := site.With(driver.RoleSwitchover), site.RequiredFences()
+	switchover, fences := site.With(driver.RoleSwitchover), site.Required(driver.RoleFence)
 	v := all(atOnce(switchover, s.answers)...)
 	switch {
 	case !s.Status.Operation.Unfence:
@@ -16,11 +16,16 @@ func (s *step) promotable(site Site) verdict {
 	default: // it runs already, or it can be switched on
 		v = anyOf(v, all(atOnce(fences, s.answers)...))
 	}
+	rewinding := s.settled(func(i Intent) bool { return i.Site == site.Name && i.Action == driver.Rejoin })
+	v = all(v, all(atOnce(where(site.Bindings, needed), s.answers)...), rewinding)
 	if v.failed() {
 		return failed("site %s cannot be promoted: %s", site.Name, v.failure)
 	}
 	return v
 }
+
+// needed reports whether no site can be activated without the binding.
+func needed(b Binding) bool { return b.Role == driver.RoleShield && b.Required && b.Always }
 
 func (s *step) answers(b Binding) verdict {
 	switch seen := s.look(b); {
@@ -39,15 +44,17 @@ func (s *step) notFenced(b Binding) verdict {
 	case seen.State == driver.Fenced:
 		return failed("%s is fenced, and the plan does not set unfence_on_promote", b.ID)
 	case seen.State == driver.Unknown && s.Status.binding(b).Held:
-		site, _ := s.plan.Site(b.Site)
-		return s.presumedLifted(site, b)
+		return s.presumedLifted(s.site(b.Site), b)
 	}
 	return done
 }
 
-// awaitFences keeps a fence that is still on its way from stopping the site after it is restored.
+// awaitFences keeps a fence or a demotion that is still on its way from stopping the site after it is restored.
 func (s *step) awaitFences(site Site) verdict {
-	return s.settled(func(i Intent) bool { return i.Site == site.Name && i.Action == driver.Fence })
+	stopping := s.settled(func(i Intent) bool {
+		return i.Site == site.Name && (i.Action == driver.Fence || i.Action == driver.Demote || i.Action == driver.Rejoin)
+	})
+	return all(stopping, s.neighboursDone(site, driver.Fence))
 }
 
 func (s *step) unfence(site Site) verdict {
@@ -63,7 +70,7 @@ func (s *step) unfence(site Site) verdict {
 				return v
 			}
 		}
-		return s.ensure(b, driver.Unfence, leave)
+		return s.ensure(b, driver.Unfence, all(leave, s.neighboursRelease(b)))
 	})...)
 }
 
@@ -91,5 +98,7 @@ func (s *step) promote(site Site) verdict {
 
 func (s *step) point(Site) verdict {
 	s.othersStopped() // a service may take hours to mend, and the fences must hold meanwhile
-	return all(atOnce(s.plan.Services, func(b Binding) verdict { return s.drive(b, driver.Point) })...)
+	v := all(atOnce(s.plan.Services, func(b Binding) verdict { return s.drive(b, driver.Point) })...)
+	s.Serving = v.holds
+	return v
 }

@@ -8,6 +8,7 @@ import (
 
 // fenceSite fences a site, and holds while it is verified fenced.
 func (s *step) fenceSite(site Site) verdict {
+	s.Status.Site(site.Name).Banished = true
 	if !s.applicationsStopped(site) {
 		return pending
 	}
@@ -16,14 +17,36 @@ func (s *step) fenceSite(site Site) verdict {
 			s.fence(b) // tried, and decides nothing
 		}
 	}
-	verdicts := s.fenceRequired(site)
+	verdicts, quiet := s.fenceRequired(site), s.quiet(site)
+	for i, b := range site.Required(driver.RoleFence) {
+		failing := timer{what: "failing", of: b.ID, number: s.Status.Epoch}
+		if (verdicts[i].failed() || quiet.failed()) && s.lasted(failing, s.plan.Fencing.Attesting.MinFailing) {
+			s.attestable = append(s.attestable, b.ID)
+		}
+	}
 	if slices.Contains(verdicts, pending) && !s.escalates() {
 		return pending
 	}
-	return all(s.confirmed(site, verdicts), s.quiet(site))
+	return all(s.confirmed(site, verdicts), quiet)
 }
 
-func (s *step) fence(b Binding) verdict { return s.drive(b, driver.Fence) }
+func (s *step) fence(b Binding) verdict {
+	if allowed := s.mayFence(b, nil); !allowed.holds {
+		return allowed
+	}
+	return s.drive(b, driver.Fence)
+}
+
+// mayFence holds unless a fence, used together with some others, would stop more than its site. One that is fenced already can do no harm.
+func (s *step) mayFence(b Binding, with []Binding) verdict {
+	if v := all(s.sparesNeighbours(b), s.sparesQuorum(b, with)); v.failed() {
+		if fenced := s.sees(b, driver.Fenced); !fenced.failed() {
+			return fenced
+		}
+		return v
+	}
+	return s.sparesLeader(b, with)
+}
 
 func (s *step) escalates() bool { return s.plan.Fencing.Any && s.plan.Fencing.Escalate }
 
@@ -39,19 +62,14 @@ func (s *step) applicationsStopped(site Site) bool {
 		}
 	}
 	// The wait comes once. A host that is off cannot answer for its applications.
-	return stopped || s.fencingBegun(site.RequiredFences())
+	return stopped || slices.ContainsFunc(site.Required(driver.RoleFence), s.fencing)
 }
 
-func (s *step) fencingBegun(fences []Binding) bool {
-	return slices.ContainsFunc(fences, func(b Binding) bool {
-		a := s.target(b.ID).attempt
-		return a != nil && a.call.Action == driver.Fence
-	})
-}
+func (s *step) fencing(b Binding) bool { return s.target(b.ID).attempts(driver.Fence) }
 
 // fenceRequired returns a verdict for each of the site's required fences.
 func (s *step) fenceRequired(site Site) []verdict {
-	fences := site.RequiredFences()
+	fences := site.Required(driver.RoleFence)
 	switch {
 	case s.escalates():
 		confirmed := false
@@ -72,7 +90,7 @@ func (s *step) fenceRequired(site Site) []verdict {
 // confirmed judges a site by the verdicts on its required fences.
 func (s *step) confirmed(site Site, verdicts []verdict) verdict {
 	var confirming []verdict
-	for i, b := range site.RequiredFences() {
+	for i, b := range site.Required(driver.RoleFence) {
 		if s.plan.Confirms(b) {
 			confirming = append(confirming, verdicts[i])
 		}
@@ -86,8 +104,9 @@ func (s *step) confirmed(site Site, verdicts []verdict) verdict {
 // collect fences a site that has to be fenced, and keeps the account of what it owes.
 func (s *step) collect(site Site) verdict {
 	v := s.fenceSite(site)
-	if v.holds {
+	if v.holds && s.Status.Owes(site.Name) {
 		s.Status.forgive(site.Name)
+		s.note("Site %s has paid its fence debt", site.Name)
 	} else if v.failed() {
 		s.owe(site)
 	}
@@ -98,42 +117,4 @@ func (s *step) owe(site Site) {
 	if !s.Status.Owes(site.Name) {
 		s.Status.Debts = append(s.Status.Debts, Debt{Site: site.Name, Since: s.now.Wall})
 	}
-}
-
-// othersStopped is the first rule: it holds only while every site but the operation's
-// is verified fenced or verified standby. Nothing is activated without it.
-func (s *step) othersStopped() verdict {
-	op := s.Status.Operation
-	others := where(s.plan.Sites, func(site Site) bool { return site.Name != op.Site })
-	switch {
-	case op.Kind != Failover:
-		return all(atOnce(others, s.seenStopped)...)
-	case s.plan.Fencing.Parallel:
-		return all(atOnce(others, s.stop)...)
-	}
-	// The old owner goes first: it is the one that is taking writes.
-	isOwner := func(site Site) bool { return site.Name == op.From }
-	return all(inTurn(append(where(others, isOwner), slices.DeleteFunc(others, isOwner)...), s.stop)...)
-}
-
-// seenStopped only observes.
-func (s *step) seenStopped(site Site) verdict {
-	v := anyOf(s.seenFenced(site), s.seenStandby(site))
-	if v.failed() {
-		v = failed("site %s is neither verified fenced nor verified standby: %s", site.Name, v.failure)
-	}
-	return all(v, s.quiet(site))
-}
-
-// stop fences a site for a failover. It spares a verified standby that was not the owner.
-func (s *step) stop(site Site) verdict {
-	known := s.Status.Site(site.Name).State
-	mustFence := s.plan.Fencing.UnfenceOnPromote || site.Name == s.Status.Operation.From ||
-		s.Status.Owes(site.Name) || known == SiteFenced || known == SiteFencing
-	if !mustFence {
-		if v := s.seenStandby(site); !v.failed() {
-			return all(v, s.quiet(site))
-		}
-	}
-	return s.collect(site)
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"time"
-
-	"holdfast/backend/driver"
 )
 
 // Now is a moment.
@@ -16,35 +14,23 @@ type Now struct {
 	Wall time.Time
 }
 
-// Call is a call to make, once its Decision is committed.
-type Call struct {
-	Binding Binding
-	Action  driver.Action
-	// Site is the binding's site. For a service, it is the owner.
-	Site  string
-	Epoch uint64
-	// Operations is the status's count. If it has risen, a command has overtaken the call: withdraw it.
-	Operations uint64
-	// Deadline is on the clock of Now.Elapsed.
-	Deadline time.Duration
-
-	intent Intent
-	verify time.Duration
-}
-
-// Result is how a call ended.
-type Result struct {
-	driver.Answer
-	// Failure says why there is no Answer.
-	Failure string
-	// Unanswered says that the call failed, and its target may yet act on it.
-	Unanswered bool
+// Surroundings is what the leader knows beyond the plan.
+type Surroundings struct {
+	// Automatic says that the leader may fail plans over unasked.
+	Automatic bool
+	Voters    []Voter
+	// Reach lists, by controller, the sites whose nodes may call it.
+	Reach map[string][]string
+	// Neighbours are the plans that this one depends on, or shares a target with.
+	Neighbours []*Neighbour
 }
 
 // Note is a line for people.
 type Note struct {
 	Text    string
 	Trouble bool
+	// Alert has it announced even in the middle of an operation.
+	Alert bool
 }
 
 // Decision is what to do next: commit Status, and then make the Calls.
@@ -55,99 +41,118 @@ type Decision struct {
 	Ended   bool
 	Failure string
 
+	// Started says that the leader has begun Status.Operation by itself, in the place of any other.
+	Started bool
+	// Testimony is what the operation rests on. It is set by the step that has just checked all of it.
+	Testimony *Testimony
+	// Serving says that the operation's site is active, and the services point at it.
+	Serving bool
+	// HandOverTo names the node that must lead before this one is fenced.
+	HandOverTo string
+
 	Calls []*Call
-	// Wait is how long until the next Step, unless a call ends or the status changes first.
+	// Wait is how long until the next Step, unless a call ends, or the status or the surroundings change first.
 	Wait time.Duration
 }
 
 // Machine is what one leader, in one term, knows of a plan beyond its Status. A new leader
 // starts with a new Machine, so it observes again and begins every wait afresh.
 type Machine struct {
-	node    string
+	node string
+	term uint64
+	born time.Duration
+
 	targets map[string]*target // by binding
-	// settles says when each action can take effect no more.
-	settles map[Intent]time.Duration
+	doubts  map[Intent]*doubt
+	timers  map[timer]*lap
+	steps   uint64
+	// flying holds the calls that have not ended.
+	flying map[CallID]*Call
+	serial uint64
 
 	// What the targets were learned under.
-	plan              *Plan
-	epoch, operations uint64
-	running           bool
+	plan    *Plan
+	context context
+}
+
+type context struct {
+	epoch, operations, doubts uint64
+	running                   bool
 }
 
 // target is what is known of one binding.
 type target struct {
-	seen    *sighting
-	looking *Call
-	acting  *Call
-	attempt *attempt
+	// seen is the observation to go by, and last the latest of any age.
+	seen, last *sighting
+	looking    *Call
+	acting     *Call
+	attempt    *attempt
+	feeding    feeding
+	// misses counts the calls that failed. Each makes the next go through another node.
+	misses int
 }
 
-// NewMachine returns the machine for a node that knows nothing yet.
-func NewMachine(node string) *Machine {
-	return &Machine{node: node, targets: map[string]*target{}, settles: map[Intent]time.Duration{}}
+// NewMachine returns the machine for a leader that knows nothing yet.
+func NewMachine(now Now, node string, term uint64) *Machine {
+	return &Machine{
+		node: node, term: term, born: now.Elapsed, serial: uint64(now.Elapsed), // past any that a deleted plan of the same id had
+		targets: map[string]*target{}, doubts: map[Intent]*doubt{}, timers: map[timer]*lap{}, flying: map[CallID]*Call{},
+	}
 }
 
 // step is one decision in the making.
 type step struct {
 	*Machine
 	Decision
+	Surroundings
 	now Now
+	// committedEpoch is the epoch before this step.
+	committedEpoch uint64
+	attestable     []string
 }
 
 // Step decides what to do next.
-func (m *Machine) Step(now Now, plan *Plan, status Status) Decision {
-	if status.Operation != nil {
-		plan = status.Operation.Plan
-	}
-	s := &step{Machine: m, now: now, Decision: Decision{Status: status.Fit(plan), Wait: plan.Fencing.Recheck}}
+func (m *Machine) Step(now Now, plan *Plan, status Status, around Surroundings) Decision {
+	plan = status.InForce(plan)
+	s := &step{Machine: m, Surroundings: around, now: now, committedEpoch: status.Epoch}
+	s.Decision = Decision{Status: status.Fit(plan), Wait: plan.Fencing.Recheck}
 	s.follow(plan)
 	s.settle()
-	if s.running {
+	s.age()
+	switch s.automate(); {
+	case s.Started:
+		s.Wait = 0
+	case s.context.running:
 		s.operate()
-	} else {
+	default:
 		s.watch()
 	}
+	s.feed()
 	s.report()
 	s.Status.deriveState()
+	s.dropIdleTimers()
 	for _, call := range s.Calls {
-		call.Epoch, call.Operations = s.Status.Epoch, s.Status.Operations
+		call.Epoch, call.operations = s.Status.Epoch, s.Status.Operations
 	}
 	return s.Decision
 }
 
 // follow forgets what was learned for another operation, epoch or configuration.
 func (s *step) follow(plan *Plan) {
-	running := s.Status.Operation != nil
-	if running != s.running || s.Status.Epoch != s.epoch || s.Status.Operations != s.operations || !reflect.DeepEqual(plan, s.plan) {
-		for _, t := range s.targets {
-			*t = target{acting: t.acting}
+	now := context{s.Status.Epoch, s.Status.Operations, s.Status.Doubts, s.Status.Operation != nil}
+	for _, n := range s.Neighbours {
+		now.doubts += n.Status.Doubts
+	}
+	same := now == context{s.context.epoch, s.context.operations, now.doubts, s.context.running} && (plan == s.plan || reflect.DeepEqual(plan, s.plan))
+	for _, t := range s.targets {
+		if !same {
+			t.attempt = nil
+		}
+		if !same || now != s.context {
+			t.seen, t.looking = nil, nil
 		}
 	}
-	s.plan, s.epoch, s.operations, s.running = plan, s.Status.Epoch, s.Status.Operations, running
-}
-
-// Answer takes the result of a call. Step must follow.
-func (m *Machine) Answer(now Now, call *Call, result Result) {
-	switch t := m.target(call.Binding.ID); call {
-	case t.looking:
-		t.looking, t.seen = nil, newSighting(now, call, result)
-	case t.acting:
-		t.acting = nil
-		m.settles[call.intent] = max(m.settles[call.intent], settlesAt(now, call, result))
-		if t.attempt != nil && t.attempt.call == call {
-			t.attempt.answered(now, result)
-		}
-	}
-}
-
-// Withdraw takes back a call that was never made. Step must follow.
-func (m *Machine) Withdraw(call *Call) {
-	switch t := m.target(call.Binding.ID); call {
-	case t.looking:
-		t.looking = nil
-	case t.acting:
-		t.acting, t.attempt = nil, nil
-	}
+	s.plan, s.context = plan, now
 }
 
 func (m *Machine) target(binding string) *target {
@@ -157,22 +162,9 @@ func (m *Machine) target(binding string) *target {
 	return m.targets[binding]
 }
 
-func (s *step) call(b Binding, action driver.Action, timeout time.Duration) *Call {
-	call := &Call{Binding: b, Action: action, Site: b.Site, Deadline: s.now.Elapsed + timeout, verify: s.plan.Fencing.VerifyTimeout}
-	if b.Role == driver.RoleService {
-		call.Site = s.Status.Owner
-	}
-	s.Calls = append(s.Calls, call)
-	return call
-}
-
-// reached reports whether a moment has come. If not, it asks for a step then.
-func (s *step) reached(moment time.Duration) bool {
-	left := moment - s.now.Elapsed
-	if left > 0 {
-		s.Wait = min(s.Wait, left)
-	}
-	return left <= 0
+func (s *step) site(name string) Site {
+	site, _ := s.plan.Site(name)
+	return site
 }
 
 func (s *step) note(format string, args ...any) {
@@ -181,4 +173,8 @@ func (s *step) note(format string, args ...any) {
 
 func (s *step) trouble(format string, args ...any) {
 	s.Notes = append(s.Notes, Note{Text: fmt.Sprintf(format, args...), Trouble: true})
+}
+
+func (s *step) alert(format string, args ...any) {
+	s.Notes = append(s.Notes, Note{Text: fmt.Sprintf(format, args...), Trouble: true, Alert: true})
 }

@@ -2,15 +2,14 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"holdfast/backend/driver"
 )
 
 const (
-	// verifyEvery is the pause between observations while an action is being verified.
-	verifyEvery = 100 * time.Millisecond
-	// refreshEvery is that pause for whatever else an operation rests on.
+	// refreshEvery is the pause between observations of what an operation rests on.
 	refreshEvery = 2 * time.Second
 	// proofLife is how long an observation counts, unless the next is already under way.
 	proofLife = 5 * time.Second
@@ -19,19 +18,37 @@ const (
 // sighting is the answer to one observation.
 type sighting struct {
 	driver.Answer
-	at, goodUntil time.Duration
+	// It was made after asked and before at, through the node by.
+	asked, at, goodUntil time.Duration
+	by                   string
+	// words is Detail, or an earlier one of the same state. Reasons are written down, and a detail may change at every look.
+	words   string
+	wordsAt time.Duration
 }
 
-func newSighting(now Now, call *Call, result Result) *sighting {
-	answer := result.Answer
-	if result.Failure != "" {
-		answer = driver.Answer{State: driver.Unknown, Detail: result.Failure}
-	} else if !call.Binding.Role.Answers(answer.State) {
-		answer = driver.Answer{State: driver.Unknown, Detail: fmt.Sprintf("%.40q is no state of a %s binding", answer.State, call.Binding.Role)}
+// Sighted returns what an observation of a binding with the role has shown. A failure and nonsense both show nothing.
+func (r Result) Sighted(role driver.Role) driver.Answer {
+	switch {
+	case r.Failure != "":
+		return driver.Answer{State: driver.Unknown, Detail: r.Failure}
+	case !role.Answers(r.State):
+		return driver.Answer{State: driver.Unknown, Detail: fmt.Sprintf("%.40q is no state of a %s binding", r.State, role)}
 	}
+	return r.Answer
+}
+
+// wordsLife is how long the same words describe a state.
+const wordsLife = time.Minute
+
+func newSighting(now Now, call *Call, result Result, earlier *sighting) *sighting {
+	answer := result.Sighted(call.Binding.Role)
 	// A node that was frozen while the answer waited must not take it for a fresh one.
 	at := min(now.Elapsed, call.Deadline)
-	return &sighting{Answer: answer, at: at, goodUntil: at + proofLife}
+	seen := &sighting{Answer: answer, by: call.Node, asked: call.decided, at: at, goodUntil: at + proofLife, words: answer.Detail, wordsAt: at}
+	if earlier != nil && earlier.State == seen.State && at < earlier.wordsAt+wordsLife {
+		seen.words, seen.wordsAt = earlier.words, earlier.wordsAt
+	}
+	return seen
 }
 
 func (s *sighting) String() string {
@@ -39,15 +56,15 @@ func (s *sighting) String() string {
 	if s.State == driver.Pointed {
 		said += " at site " + s.Site
 	}
-	if s.Detail != "" {
-		said += " (" + s.Detail + ")"
+	if s.words != "" {
+		said += " (" + s.words + ")"
 	}
 	return said
 }
 
 // look returns a binding's latest observation, and keeps it fresh. It returns nil while there is none to trust.
 func (s *step) look(b Binding) *sighting {
-	if s.running {
+	if s.context.running {
 		return s.lookEvery(b, refreshEvery)
 	}
 	return s.lookEvery(b, s.plan.Fencing.Recheck)
@@ -55,11 +72,11 @@ func (s *step) look(b Binding) *sighting {
 
 func (s *step) lookEvery(b Binding, pause time.Duration) *sighting {
 	t := s.target(b.ID)
-	if t.acting != nil {
+	if t.acting != nil || b.Role == driver.RoleRecovery { // that role has no states
 		return nil
 	}
 	// Outside an operation nothing is activated, so nothing needs proof.
-	if s.running && t.seen != nil && s.now.Elapsed > t.seen.goodUntil {
+	if s.context.running && t.seen != nil && s.now.Elapsed > t.seen.goodUntil {
 		t.seen = nil
 	}
 	if t.looking == nil && (t.seen == nil || s.reached(t.seen.at+pause)) {
@@ -83,13 +100,18 @@ func (s *step) sees(b Binding, state driver.State) verdict {
 	return done
 }
 
-// forget drops the observations of a site, those under way included.
-func (s *step) forget(name string) {
-	site, _ := s.plan.Site(name)
-	for _, b := range site.Bindings {
-		t := s.target(b.ID)
-		t.seen, t.looking = nil, nil
+// forget drops the observations of a site, those under way included. With roles, it drops only theirs.
+func (s *step) forget(name string, roles ...driver.Role) {
+	for _, b := range s.site(name).Bindings {
+		if t := s.target(b.ID); len(roles) == 0 || slices.Contains(roles, b.Role) {
+			t.seen, t.looking = nil, nil
+		}
 	}
+}
+
+// eagerly is the pause between observations of something that was asked for at a moment: short at first, as most actions are quick.
+func (s *step) eagerly(since time.Duration) time.Duration {
+	return min(max((s.now.Elapsed-since)/4, 5*time.Millisecond), 250*time.Millisecond)
 }
 
 // seenStandby holds if every switchover binding of the site, and at least one, says that it is a standby.
@@ -103,23 +125,5 @@ func (s *step) seenStandby(site Site) verdict {
 
 // seenFenced holds if the site's fences are observed to confirm it.
 func (s *step) seenFenced(site Site) verdict {
-	return s.confirmed(site, atOnce(site.RequiredFences(), func(b Binding) verdict { return s.sees(b, driver.Fenced) }))
-}
-
-// seenReady holds if the site lacks no more data than each of its readiness bindings accepts.
-func (s *step) seenReady(site Site) verdict {
-	return all(atOnce(site.With(driver.RoleReadiness), func(b Binding) verdict {
-		switch seen := s.look(b); {
-		case seen == nil:
-			return pending
-		case seen.State != driver.Ready:
-			return failed("site %s is not ready: %s is %s", site.Name, b.ID, seen)
-		case seen.LagSeconds == nil || *seen.LagSeconds < 0:
-			return failed("site %s is not ready: %s does not know its lag", site.Name, b.ID)
-		case *seen.LagSeconds > b.MaxLagSeconds:
-			// Not the lag itself: it grows, and each new reason is a write.
-			return failed("site %s is not ready: %s lags by more than the accepted %g s", site.Name, b.ID, b.MaxLagSeconds)
-		}
-		return done
-	})...)
+	return s.confirmed(site, atOnce(site.Required(driver.RoleFence), func(b Binding) verdict { return s.sees(b, driver.Fenced) }))
 }

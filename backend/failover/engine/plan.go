@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -16,9 +17,14 @@ import (
 // Plan is a plan's configuration, checked and with every default filled in.
 // It is stored with a running operation, so its JSON names are a stored format.
 type Plan struct {
-	Sites    []Site    `json:"sites"`
-	Services []Binding `json:"services,omitempty"`
-	Fencing  Fencing   `json:"fencing"`
+	ID          string       `json:"id"`
+	Fingerprint string       `json:"fingerprint"`
+	Sites       []Site       `json:"sites"`
+	Services    []Binding    `json:"services,omitempty"`
+	Fencing     Fencing      `json:"fencing"`
+	Automatic   Automation   `json:"automatic"`
+	DependsOn   []Dependency `json:"depends_on,omitempty"`
+	Override    Overriding   `json:"override"`
 }
 
 // Fencing is how a plan fences.
@@ -28,12 +34,66 @@ type Fencing struct {
 	Parallel bool `json:"parallel,omitempty"`
 	// Escalate, under Any, stops at the first fence that confirms the site.
 	Escalate         bool          `json:"escalate,omitempty"`
+	NetworkOnly      bool          `json:"network_only,omitempty"`
 	UnfenceOnPromote bool          `json:"unfence_on_promote,omitempty"`
 	FenceOnDrift     bool          `json:"fence_on_drift,omitempty"`
+	ReturnToStandby  bool          `json:"return_to_standby,omitempty"`
+	BootsFenced      bool          `json:"boots_fenced,omitempty"`
 	FenceTimeout     time.Duration `json:"fence_timeout"`
 	VerifyTimeout    time.Duration `json:"verify_timeout"`
 	SecondaryTimeout time.Duration `json:"secondary_timeout"`
 	Recheck          time.Duration `json:"recheck"`
+	DebtAlertAfter   time.Duration `json:"debt_alert_after"`
+	Attesting        Attesting     `json:"attesting"`
+	SelfFence        SelfFence     `json:"self_fence"`
+}
+
+// Attesting says when an operator's word may stand in for a fence.
+type Attesting struct {
+	Allowed    bool          `json:"allowed"`
+	Approvals  int           `json:"approvals"`
+	MinFailing time.Duration `json:"min_failing"`
+}
+
+// SelfFence is what becomes of a site that has lost quorum. After is also how long a feed keeps a dead-man open.
+type SelfFence struct {
+	Enabled       bool          `json:"enabled,omitempty"`
+	After         time.Duration `json:"after"`
+	BacksFailover bool          `json:"backs_failover,omitempty"`
+	AutoRecover   bool          `json:"auto_recover,omitempty"`
+}
+
+// Automation is what a plan does unasked.
+type Automation struct {
+	Failover bool          `json:"failover,omitempty"`
+	Silence  time.Duration `json:"silence"`
+	// Most is how many automatic failovers within the Window trip the breaker.
+	Most     int           `json:"most"`
+	Window   time.Duration `json:"window"`
+	Cooldown time.Duration `json:"cooldown"`
+	Health   *Health       `json:"health,omitempty"`
+}
+
+// Health makes the owner's health bindings a trigger.
+type Health struct {
+	UnhealthyFor time.Duration `json:"unhealthy_for"`
+	Interval     time.Duration `json:"interval"`
+	FailOver     bool          `json:"fail_over,omitempty"`
+}
+
+// Dependency is a plan that must be in a state before this one moves.
+type Dependency struct {
+	ID       string `json:"id"`
+	State    State  `json:"state"`
+	SameSite bool   `json:"same_site,omitempty"`
+	Follow   bool   `json:"follow,omitempty"`
+}
+
+// Overriding says what loss of data an operator may accept.
+type Overriding struct {
+	Allowed       bool     `json:"allowed"`
+	Approvals     int      `json:"approvals"`
+	MaxLagSeconds *float64 `json:"max_lag_seconds,omitempty"`
 }
 
 // Site is one place where the resource can be active.
@@ -58,6 +118,23 @@ type Binding struct {
 	Required   bool                       `json:"required,omitempty"`
 	// MaxLagSeconds is the loss that a readiness binding accepts without asking.
 	MaxLagSeconds float64 `json:"max_lag_seconds,omitempty"`
+	// RelaxAfter, if set, is how long the owner's writes may wait for a synchronous standby.
+	RelaxAfter time.Duration `json:"relax_after,omitempty"`
+	// Always keeps a shield up for as long as its site owns the plan.
+	Always bool `json:"always,omitempty"`
+	// StopsVoters names the nodes that a fence takes down with its target.
+	StopsVoters []string `json:"stops_voters,omitempty"`
+}
+
+// Target is the thing that a fence or a shield acts on. Plans may share one.
+type Target struct {
+	Role                 driver.Role
+	Controller, Resource string
+}
+
+// Target returns the binding's. A capability that needs no resource is one itself.
+func (b *Binding) Target() Target {
+	return Target{b.Role, b.Controller, cmp.Or(b.Resource, b.Capability)}
 }
 
 // Site finds a site by its name.
@@ -78,27 +155,66 @@ func (p *Plan) Bindings() (all []Binding) {
 	return append(all, p.Services...)
 }
 
-// Confirms reports whether a verified fence is enough to say that its site has stopped.
-// Where a plan has compute fences, only they are: a host behind a network fence still runs.
+// Binding finds a binding by its id.
+func (p *Plan) Binding(id string) (Binding, bool) {
+	if found := where(p.Bindings(), func(b Binding) bool { return b.ID == id }); len(found) > 0 {
+		return found[0], true
+	}
+	return Binding{}, false
+}
+
+// Confirms reports whether a verified fence is enough to say that its site has stopped. Where a plan has
+// compute fences only they are, unless it accepts less: a host behind a network fence still runs.
 func (p *Plan) Confirms(fence Binding) bool {
-	isCompute := func(b Binding) bool { return b.Role == driver.RoleFence && b.Class == driver.Compute }
-	return fence.Required && (isCompute(fence) || !slices.ContainsFunc(p.Bindings(), isCompute))
+	hasCompute := func(site Site) bool { return slices.ContainsFunc(site.Bindings, isCompute) }
+	return fence.Required && (isCompute(fence) || p.Fencing.NetworkOnly && fence.Class != driver.Application || !slices.ContainsFunc(p.Sites, hasCompute))
+}
+
+func isCompute(b Binding) bool { return b.Role == driver.RoleFence && b.Class == driver.Compute }
+
+func (p *Plan) sitesBut(name string) []Site {
+	return where(p.Sites, func(site Site) bool { return site.Name != name })
+}
+
+// Has reports whether the site has a binding with the role.
+func (s Site) Has(role driver.Role) bool {
+	return slices.ContainsFunc(s.Bindings, func(b Binding) bool { return b.Role == role })
 }
 
 // With lists the site's bindings that have the role, in order.
-func (s Site) With(role driver.Role) []Binding {
-	return where(s.Bindings, func(b Binding) bool { return b.Role == role })
+func (s Site) With(role driver.Role) []Binding { return s.pick(role, false) }
+
+// pick is on every step's path, so it copies only bindings that are not side by side. Its result must not be changed.
+func (s Site) pick(role driver.Role, required bool) (picked []Binding) {
+	end := 0
+	for i := range s.Bindings {
+		switch b := &s.Bindings[i]; {
+		case b.Role != role || required && !b.Required:
+		case len(picked) == 0 || i == end:
+			picked, end = s.Bindings[i-len(picked):i+1:i+1], i+1
+		default:
+			picked, end = append(picked, *b), -1
+		}
+	}
+	return picked
 }
 
-// RequiredFences lists the fences that a failover must verify, in order.
-func (s Site) RequiredFences() []Binding {
-	return where(s.With(driver.RoleFence), func(b Binding) bool { return b.Required })
+// Required lists the fences or shields that a failover must verify, in order.
+func (s Site) Required(role driver.Role) []Binding { return s.pick(role, true) }
+
+// SelfFenceOrder lists the site's fences in the order in which its own node uses them: last those that may stop that node.
+func (s Site) SelfFenceOrder() []Binding {
+	order := []driver.Class{driver.Application, driver.Resource, driver.Network, driver.Compute}
+	return slices.SortedStableFunc(slices.Values(s.With(driver.RoleFence)), func(a, b Binding) int {
+		return slices.Index(order, a.Class) - slices.Index(order, b.Class)
+	})
 }
 
+// where returns a new slice, or nil.
 func where[T any](all []T, keep func(T) bool) (kept []T) {
-	for _, item := range all {
-		if keep(item) {
-			kept = append(kept, item)
+	for i := range all {
+		if keep(all[i]) {
+			kept = append(kept, all[i])
 		}
 	}
 	return kept

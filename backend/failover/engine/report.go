@@ -13,13 +13,13 @@ func (s *step) report() {
 		known := &s.Status.Sites[i]
 		for j, b := range site.Bindings {
 			s.reportBinding(b, &known.Bindings[j])
+			if seen := s.target(b.ID).seen; isCompute(b) && seen != nil && seen.State == driver.Fenced && site.Name != s.Status.claimant() {
+				known.Restarted = true
+			}
 		}
-		known.State = s.stateOf(site, known.Bindings)
-		switch {
-		case known.State == Standby:
+		s.reportGuard(site, known)
+		if known.State = s.stateOf(site, known); known.State == Standby && site.Has(driver.RoleSwitchover) {
 			known.Demoted = true
-		case site.Name == s.Status.Owner:
-			known.Demoted, known.Drift = false, ""
 		}
 	}
 	for i, b := range s.plan.Services {
@@ -29,8 +29,16 @@ func (s *step) report() {
 
 func (s *step) reportBinding(b Binding, known *BindingStatus) {
 	t, now := s.target(b.ID), BindingStatus{ID: b.ID}
-	fencing := t.attempt != nil && t.attempt.call.Action == driver.Fence
-	switch {
+	known.Attestable = slices.Contains(s.attestable, b.ID)
+	if a := t.attempt; a != nil && a.remark != "" {
+		if a.backoff == firstRetry {
+			s.note("%s: %s", b.ID, a.remark)
+		}
+		a.remark = ""
+	}
+	switch fencing := s.fencing(b); {
+	case s.Status.isAttested(b) && s.Status.Owes(b.Site):
+		now.State, now.Detail = Attested, s.Status.attestation(b).String()
 	case fencing && t.attempt.verdict.failed():
 		now.State, now.Detail = FenceFailed, t.attempt.verdict.failure
 	case fencing && t.attempt.verdict.pending():
@@ -49,40 +57,45 @@ func (s *step) reportBinding(b Binding, known *BindingStatus) {
 		return
 	}
 	now.Held = now.State == Fenced || known.Held && now.State != capitals(driver.Unfenced)
+	now.Attestable = known.Attestable
 	*known = now
 	switch {
 	case now.State == FencePending:
 		s.note("Fencing %s at site %s", b.ID, b.Site)
 	case now.State == FenceFailed:
 		s.trouble("Site %s: %s", b.Site, now.Detail)
-	case t.attempt != nil && s.achieves(t.seen, t.attempt.call.Action):
+	case t.attempt != nil && s.achieves(b, t.seen, t.attempt.call.Action):
 		s.note("Verified that %s is %s", b.ID, t.seen)
 	}
 }
 
-func capitals(state driver.State) BindingState { return BindingState(strings.ToUpper(string(state))) }
+var capitalized = map[driver.State]BindingState{}
 
-func (s *step) stateOf(site Site, bindings []BindingStatus) SiteState {
-	is := func(state BindingState) func(Binding) verdict {
-		return func(b Binding) verdict {
-			return verdict{holds: slices.ContainsFunc(bindings, func(known BindingStatus) bool { return known.ID == b.ID && known.State == state })}
-		}
+func init() {
+	for _, state := range driver.States() {
+		capitalized[state] = BindingState(strings.ToUpper(string(state)))
 	}
-	switchover := site.With(driver.RoleSwitchover)
-	op := s.Status.Operation
-	deposed := op != nil && op.Kind == Failover && op.Site != site.Name
+}
+
+func capitals(state driver.State) BindingState { return capitalized[state] }
+
+func (s *step) stateOf(site Site, known *SiteStatus) SiteState {
+	is := func(state BindingState) func(Binding) verdict {
+		return func(b Binding) verdict { return verdict{holds: s.Status.binding(b).State == state} }
+	}
+	roles, owns := site.With(driver.RoleSwitchover), site.Name == s.Status.Owner
 	switch {
-	case site.Name == s.Status.Owner && !deposed:
+	case owns && s.Status.claimant() == site.Name:
 		return Owner
 	case s.Status.Owes(site.Name) || !s.quiet(site).holds:
 		return Unproven
-	case s.confirmed(site, atOnce(site.RequiredFences(), is(Fenced))).holds:
+	case s.confirmed(site, atOnce(site.Required(driver.RoleFence), is(Fenced))).holds:
 		return SiteFenced
 	case anyOf(atOnce(site.With(driver.RoleFence), is(FencePending))...).holds:
 		return SiteFencing
-	case site.Name == s.Status.Owner:
+	case owns:
 		return Owner
-	case len(switchover) > 0 && all(atOnce(switchover, is(capitals(driver.Standby)))...).holds:
+	case len(roles) > 0 && all(atOnce(roles, is(capitals(driver.Standby)))...).holds, len(roles) == 0 && known.Demoted && known.lastSeen(driver.Unfenced):
 		return Standby
 	}
 	return Unproven

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,10 +14,12 @@ type State string
 
 // The states of a plan.
 const (
-	Initializing State = "INITIALIZING"
-	Active       State = "ACTIVE"
-	FailingOver  State = "FAILING_OVER"
-	Blocked      State = "BLOCKED"
+	Initializing  State = "INITIALIZING"
+	Active        State = "ACTIVE"
+	SwitchingOver State = "SWITCHING_OVER"
+	FailingOver   State = "FAILING_OVER"
+	Blocked       State = "BLOCKED"
+	SelfFenced    State = "SELF_FENCED"
 )
 
 // SiteState is what is known of a site.
@@ -39,6 +43,7 @@ const (
 	FencePending BindingState = "FENCING"
 	FenceFailed  BindingState = "FAILED"
 	Fenced       BindingState = "FENCED"
+	Attested     BindingState = "ATTESTED"
 )
 
 // Status is all that the cluster has committed about a plan. Its JSON names are a stored format.
@@ -61,6 +66,26 @@ type Status struct {
 	Operation *Operation `json:"running,omitempty"`
 	// Unsettled lists the actions that may still take effect.
 	Unsettled []Intent `json:"unsettled,omitempty"`
+	// Doubts counts the events after which what was observed before is worthless, to this plan and to those that share its targets.
+	Doubts uint64 `json:"doubts,omitempty"`
+
+	// Attestations hold for this epoch.
+	Attestations []Attestation `json:"attestations,omitempty"`
+	// OwnerFenced says that the owner has fenced itself, or that its dead-man has tripped.
+	OwnerFenced bool `json:"owner_fenced,omitempty"`
+	// Synchronous lists the sites that hold every write that the owner has acknowledged.
+	Synchronous []string `json:"synchronous,omitempty"`
+	// Relaxed says that the owner was told to stop waiting for them.
+	Relaxed bool `json:"relaxed,omitempty"`
+
+	Pause   *Pause  `json:"pause,omitempty"`
+	Breaker Breaker `json:"breaker,omitzero"`
+	// Withheld says why an automatic failover that is called for does not start.
+	Withheld string `json:"withheld,omitempty"`
+	// Recoveries counts the recovery bindings that were tried since the owner was last healthy for long.
+	Recoveries int `json:"recoveries,omitempty"`
+	// Ailing names the health binding that recovery could not mend.
+	Ailing string `json:"ailing,omitempty"`
 }
 
 // SiteStatus is what is known of a site.
@@ -69,6 +94,16 @@ type SiteStatus struct {
 	State SiteState `json:"state"`
 	// Demoted says that the site has been seen as a standby since it last was the owner.
 	Demoted bool `json:"demoted,omitempty"`
+	// Restarted says the same of being seen switched off.
+	Restarted bool `json:"restarted,omitempty"`
+	// Banished says that this plan has asked for its fences, and has not taken it back.
+	Banished bool `json:"banished,omitempty"`
+	// ReturnTried keeps the leader from powering a site on again and again.
+	ReturnTried bool `json:"return_tried,omitempty"`
+	Retired     bool `json:"retired,omitempty"`
+	// Guarded says that its dead-men were seen armed, and never disarmed since. OpenFor is the longest that a feed may keep one open.
+	Guarded bool          `json:"guarded,omitempty"`
+	OpenFor time.Duration `json:"open_for,omitempty"`
 	// Drift says how a site that does not own the plan was found running.
 	Drift    string          `json:"drift,omitempty"`
 	Bindings []BindingStatus `json:"bindings"`
@@ -84,12 +119,16 @@ type BindingStatus struct {
 	Site string `json:"site,omitempty"`
 	// Held says that a fence has been seen fenced, and not unfenced since.
 	Held bool `json:"held,omitempty"`
+	// Attestable says that the leader has seen a fence fail for as long as an attestation needs.
+	Attestable bool `json:"attestable,omitempty"`
 }
 
 // Debt is a fence that a site owes.
 type Debt struct {
 	Site  string    `json:"site"`
 	Since time.Time `json:"since"`
+	// Overdue says that it has raised its alert.
+	Overdue bool `json:"overdue,omitempty"`
 }
 
 // Intent is an action, committed before it is asked for.
@@ -97,42 +136,30 @@ type Intent struct {
 	Binding string        `json:"binding"`
 	Site    string        `json:"site,omitempty"`
 	Action  driver.Action `json:"action"`
+	Epoch   uint64        `json:"epoch"`
 	// Node is the node that makes the call.
 	Node    string        `json:"node"`
 	Timeout time.Duration `json:"timeout"`
+	// Delay is how long after its answer the action may take effect.
+	Delay time.Duration `json:"delay,omitempty"`
 }
 
-// Kind is a kind of operation.
-type Kind string
-
-// The kinds of operation.
-const (
-	Adopt    Kind = "adopt"
-	Failover Kind = "failover"
-	Fence    Kind = "fence"
-	Abort    Kind = "abort"
-)
-
-// Operation is a command that is being carried out.
-type Operation struct {
-	Number uint64 `json:"number"`
-	Kind   Kind   `json:"kind"`
-	Site   string `json:"site"`
-	// From is the owner when the operation began.
-	From  string `json:"from,omitempty"`
-	Stage Stage  `json:"stage"`
-	// Unfence says that the site's own fences are lifted before it is promoted.
-	Unfence bool `json:"unfence,omitempty"`
-	// Supersedes says that it took the place of one that may have left the plan with no active site.
-	Supersedes bool `json:"supersedes,omitempty"`
-	// Plan is the configuration that it started with, and keeps.
-	Plan *Plan `json:"plan"`
-}
-
-// Reset returns the status of a plan that has no owner. It keeps what
-// the targets may remember: the epoch, and the calls that may still reach them.
+// Reset returns the status of a plan that has no owner. It keeps the debts, the pause, and
+// what the targets may remember: the epoch, their dead-men's durations, and the calls that may still reach them.
 func (s Status) Reset() Status {
-	return Status{State: Initializing, Epoch: s.Epoch, Operations: s.Operations, Unsettled: s.Unsettled}
+	fresh := Status{State: Initializing, Epoch: s.Epoch, Operations: s.Operations, Unsettled: s.Unsettled, Doubts: s.Doubts + 1, Debts: s.Debts, Pause: s.Pause}
+	for _, site := range s.Sites {
+		fresh.Sites = append(fresh.Sites, SiteStatus{Site: site.Site, State: Unproven, OpenFor: site.OpenFor})
+	}
+	return fresh
+}
+
+// InForce returns the configuration that the running operation started with, or else the plan.
+func (s *Status) InForce(plan *Plan) *Plan {
+	if s.Operation != nil {
+		return s.Operation.Plan
+	}
+	return plan
 }
 
 // Fit returns a copy of the status, with one entry for each of the plan's sites and bindings.
@@ -150,7 +177,8 @@ func (s Status) Fit(plan *Plan) Status {
 		sites[i].Bindings = fitBindings(sites[i].Bindings, site.Bindings)
 	}
 	s.Sites, s.Services = sites, fitBindings(s.Services, plan.Services)
-	s.Debts, s.Unsettled = append([]Debt{}, s.Debts...), slices.Clone(s.Unsettled)
+	s.Debts = slices.DeleteFunc(append([]Debt{}, s.Debts...), func(d Debt) bool { return s.Site(d.Site) == nil })
+	s.Unsettled, s.Attestations, s.Breaker.Recent = slices.Clone(s.Unsettled), slices.Clone(s.Attestations), slices.Clone(s.Breaker.Recent)
 	return s
 }
 
@@ -175,16 +203,26 @@ func (s Status) Site(name string) *SiteStatus {
 	return nil
 }
 
-func (s Status) binding(b Binding) BindingStatus {
-	bindings := s.Site(b.Site).Bindings
-	return bindings[slices.IndexFunc(bindings, func(known BindingStatus) bool { return known.ID == b.ID })]
+func (s *Status) binding(b Binding) BindingStatus {
+	if site := s.Site(b.Site); site != nil {
+		for _, known := range site.Bindings {
+			if known.ID == b.ID {
+				return known
+			}
+		}
+	}
+	return BindingStatus{State: Unknown}
 }
 
-// ownerIsDown reports whether the owner was last seen fenced, or in a role other than active.
-func (s Status) ownerIsDown() bool {
-	down := []BindingState{Fenced, capitals(driver.Standby), capitals(driver.Stopped)}
-	owner := s.Site(s.Owner)
-	return owner != nil && slices.ContainsFunc(owner.Bindings, func(b BindingStatus) bool { return slices.Contains(down, b.State) })
+// lastSeen reports whether any of the site's bindings was last seen in one of the states.
+func (s *SiteStatus) lastSeen(states ...driver.State) bool {
+	return s != nil && slices.ContainsFunc(s.Bindings, func(b BindingStatus) bool {
+		return slices.ContainsFunc(states, func(state driver.State) bool { return b.State == capitals(state) })
+	})
+}
+
+func (s *Status) ownerIsDown() bool {
+	return s.OwnerFenced || s.Site(s.Owner).lastSeen(driver.Fenced, driver.Standby, driver.Stopped, driver.Tripped)
 }
 
 // Owes reports whether the site owes a fence.
@@ -192,15 +230,46 @@ func (s Status) Owes(site string) bool {
 	return slices.ContainsFunc(s.Debts, func(d Debt) bool { return d.Site == site })
 }
 
+func (s *Status) forgive(site string) {
+	s.Debts = slices.DeleteFunc(s.Debts, func(d Debt) bool { return d.Site == site })
+}
+
+// claimant is the site that is active, or that an operation has taken an epoch to make so.
+func (s *Status) claimant() string {
+	if op := s.Operation; op != nil && (op.past(newEpoch) || op.Supersedes) {
+		return op.Site
+	}
+	return s.Owner
+}
+
+// Lease returns why a site may not start in its active role now, or nil.
+func (s Status) Lease(site string) error {
+	switch op := s.Operation; {
+	case s.Owner == "":
+		return errors.New("it has no owner yet")
+	case s.Owner != site:
+		return fmt.Errorf("site %s owns it", s.Owner)
+	case s.claimant() != site:
+		return fmt.Errorf("%s is under way", op)
+	case s.OwnerFenced:
+		return errors.New("the site has fenced itself, and has not been recovered")
+	}
+	return nil
+}
+
 // deriveState names the state that the rest of the status is in.
 func (s *Status) deriveState() {
 	switch op := s.Operation; {
 	case s.Blocked != "":
 		s.State = Blocked
+	case op != nil && (op.Kind == Switchover || op.Abandons):
+		s.State = SwitchingOver
 	case op != nil && (op.Kind == Failover || op.Kind == Abort):
 		s.State = FailingOver
 	case s.Owner == "" || op != nil && op.Kind == Adopt:
 		s.State = Initializing
+	case s.OwnerFenced:
+		s.State = SelfFenced
 	default:
 		s.State = Active
 	}

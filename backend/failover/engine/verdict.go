@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,9 @@ var (
 	pending = verdict{}
 )
 
+// silently is the failure of an alternative that is not worth a mention beside the others'.
+const silently = "it does not apply"
+
 func failed(format string, args ...any) verdict {
 	return verdict{failure: fmt.Sprintf(format, args...)}
 }
@@ -30,8 +34,8 @@ func all(verdicts ...verdict) verdict {
 	if slices.Contains(verdicts, pending) {
 		return pending
 	}
-	if failure := reasons(verdicts); failure != "" {
-		return verdict{failure: failure}
+	if slices.ContainsFunc(verdicts, verdict.failed) {
+		return verdict{failure: cmp.Or(reasons(verdicts), silently)}
 	}
 	return done
 }
@@ -50,7 +54,7 @@ func anyOf(verdicts ...verdict) verdict {
 func reasons(verdicts []verdict) string {
 	var failures []string
 	for _, v := range verdicts {
-		if v.failed() && !slices.Contains(failures, v.failure) {
+		if v.failed() && v.failure != silently && !slices.Contains(failures, v.failure) {
 			failures = append(failures, v.failure)
 		}
 	}
@@ -75,4 +79,21 @@ func inTurn[T any](items []T, judge func(T) verdict) []verdict {
 		}
 	}
 	return verdicts
+}
+
+// untilFailure judges each item once those before it hold, and returns the first verdict that does not.
+func untilFailure[T any](items []T, judge func(T) verdict) verdict {
+	for _, item := range items {
+		if v := judge(item); !v.holds {
+			return v
+		}
+	}
+	return done
+}
+
+func each[T, U any](items []T, convert func(T) U) (converted []U) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
 }

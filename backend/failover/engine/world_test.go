@@ -2,60 +2,59 @@ package engine_test
 
 import (
 	"cmp"
-	"encoding/json"
+	"container/heap"
 	"fmt"
+	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"holdfast/backend/driver"
 	"holdfast/backend/failover/engine"
 )
 
-// world is sites, their controllers and one leader, on a simulated clock. It does what the real runner does.
+// world is sites, their controllers and a cluster of nodes, on a simulated clock. Each site has one host and one node, both named after it.
 type world struct {
-	plan    *engine.Plan
-	status  engine.Status
-	machine *engine.Machine
+	now       time.Duration
+	wallShift time.Duration
+	agenda    agenda
+	// chance, if set, freezes and kills nodes between any two of their steps, and delays their messages.
+	chance *rand.Rand
 
-	now, wakeAt, frozenUntil time.Duration
-	wallShift                time.Duration
-	events                   []event
+	plans []*protected
+	hosts map[string]*host
+	// engaged holds the fences and shields that are on, and faults how controllers misbehave. Both are by controller.
+	engaged map[string]bool
+	faults  map[string]string
+	reach   map[string][]string
 
-	hosts    map[string]*host
-	pointsAt string
-	faults   map[string]string // by binding
+	nodes     []*node
+	cut       map[string]bool // sites, and links such as "a-b"
+	automatic bool
+	term      *term
+	terms     uint64
 
 	actions   []string // since the last look at them
 	writes    int
 	refusal   string
-	failure   string
 	violation string
+	// strict passes each status through JSON, as the store does.
+	strict bool
 }
 
-type event struct {
-	at time.Duration
-	do func()
+// protected is one plan, and the truth about what it protects.
+type protected struct {
+	*engine.Plan
+	status   engine.Status
+	apps     map[string]*app
+	pointsAt string
+	dnsEpoch uint64
+	// ownedIn is the epoch of the last change of owner.
+	ownedIn uint64
+
+	failure string
+	notes   []string
+	loss    *engine.Loss
 }
-
-// host keeps its role across a power cut, as a database does.
-type host struct {
-	off, active, cutOff, appStopped bool
-	lag                             *float64
-}
-
-// The ways in which a controller misbehaves.
-const (
-	works   = "works"
-	lies    = "accepts and does nothing"
-	dead    = "is dead"
-	refuses = "refuses"
-	late    = "acts at the deadline and never answers"
-	slow    = "answers first and acts 4s later"
-	crawls  = "takes 4s to answer"
-)
-
-var allFaults = []string{works, lies, dead, refuses, late, slow, crawls}
 
 var bindingKinds = map[string]engine.Binding{
 	"power":   {Role: driver.RoleFence, Class: driver.Compute, Required: true},
@@ -63,192 +62,141 @@ var bindingKinds = map[string]engine.Binding{
 	"port":    {Role: driver.RoleFence, Class: driver.Network, Required: true},
 	"uplink":  {Role: driver.RoleFence, Class: driver.Network},
 	"app":     {Role: driver.RoleFence, Class: driver.Application},
+	"shield":  {Role: driver.RoleShield, Required: true},
+	"wall":    {Role: driver.RoleShield, Required: true, Always: true},
 	"role":    {Role: driver.RoleSwitchover},
 	"replica": {Role: driver.RoleReadiness, MaxLagSeconds: 5},
+	"health":  {Role: driver.RoleHealth},
+	"restart": {Role: driver.RoleRecovery},
+	"deadman": {Role: driver.RoleDeadMan},
 }
 
-func newWorld(sites, kinds []string) *world {
-	w := &world{
-		status: engine.Status{}.Reset(), machine: engine.NewMachine("node-1"),
-		hosts: map[string]*host{}, faults: map[string]string{},
-		plan: &engine.Plan{
-			Services: []engine.Binding{{ID: "dns", Role: driver.RoleService, Capability: "dns"}},
-			Fencing: engine.Fencing{
-				Escalate: true, FenceTimeout: 5 * time.Second, VerifyTimeout: 5 * time.Second,
-				SecondaryTimeout: 10 * time.Second, Recheck: time.Minute,
-			},
-		},
-	}
+// shareable lists the kinds that belong to a host, and so are the same target in every plan.
+var shareable = []string{"power", "pdu", "port", "uplink", "shield", "wall"}
+
+// newWorld has a witness w beside two sites, and the last node leads.
+func newWorld(sites []string) *world {
+	w := &world{hosts: map[string]*host{}, engaged: map[string]bool{}, faults: map[string]string{}, reach: map[string][]string{}, cut: map[string]bool{}}
 	for _, name := range sites {
-		site := engine.Site{Name: name}
-		for _, kind := range kinds {
-			b := bindingKinds[kind]
-			b.ID, b.Site, b.Capability = kind+"-"+name, name, kind
-			site.Bindings = append(site.Bindings, b)
-		}
-		w.plan.Sites, w.hosts[name] = append(w.plan.Sites, site), &host{lag: new(0.0)}
+		w.hosts[name] = &host{rate: 1}
 	}
+	for _, name := range append(slices.Clone(sites), "w")[:3] {
+		w.nodes = append(w.nodes, &node{name: name, rate: 1, bootedAt: -time.Hour, up: true})
+	}
+	w.after(0, func() { w.elect(w.nodes[2]); w.tick() })
 	return w
 }
 
-func (w *world) clock() engine.Now {
-	return engine.Now{Elapsed: w.now, Wall: time.Unix(0, 0).UTC().Add(w.now + w.wallShift)}
+// addPlan has the reference's defaults. The first plan's own controllers are named after their bindings.
+func (w *world) addPlan(id string, kinds []string) *protected {
+	prefix := map[bool]string{true: id + "."}[len(w.plans) > 0]
+	p := &protected{status: engine.Status{}.Reset(), apps: map[string]*app{}, Plan: &engine.Plan{
+		ID:       id,
+		Services: []engine.Binding{{ID: "dns", Role: driver.RoleService, Controller: prefix + "dns", Capability: "dns"}},
+		Fencing: engine.Fencing{
+			Escalate: true, FenceTimeout: 5 * time.Second, VerifyTimeout: 5 * time.Second, SecondaryTimeout: 10 * time.Second,
+			Recheck: time.Minute, DebtAlertAfter: time.Hour,
+			Attesting: engine.Attesting{Allowed: true, MinFailing: time.Minute}, SelfFence: engine.SelfFence{After: time.Minute},
+		},
+		Automatic: engine.Automation{Silence: 30 * time.Second, Most: 3, Window: time.Hour, Cooldown: 10 * time.Minute},
+		Override:  engine.Overriding{Allowed: true},
+	}}
+	for _, n := range w.nodes {
+		if w.hosts[n.name] == nil {
+			continue
+		}
+		site := engine.Site{Name: n.name}
+		for _, kind := range kinds {
+			b := bindingKinds[kind]
+			b.ID, b.Site, b.Capability, b.Controller = kind+"-"+n.name, n.name, kind, prefix+kind+"-"+n.name
+			if slices.Contains(shareable, kind) {
+				b.Controller = b.ID
+			}
+			site.Bindings = append(site.Bindings, b)
+		}
+		p.Sites, p.apps[n.name] = append(p.Sites, site), &app{lag: new(0.0), deadMan: driver.Tripped}
+	}
+	for _, b := range p.Bindings() {
+		w.reach[b.Controller] = []string{"a", "b", "c", "w"}
+	}
+	w.plans = append(w.plans, p)
+	return p
 }
 
-func (w *world) command(kind engine.Kind, site string) {
-	status, err := engine.Start(w.plan, w.status, engine.Command{Kind: kind, Site: site})
-	if w.refusal, w.failure = "", ""; err != nil {
-		w.refusal = err.Error()
-		return
+// colocate puts each node on its site's host, and says so in the plans.
+func (w *world) colocate() {
+	for _, p := range w.plans {
+		for _, site := range p.Sites {
+			w.hosts[site.Name].carriesNode = true
+			for i, b := range site.Bindings {
+				if b.Class == driver.Compute {
+					site.Bindings[i].StopsVoters = []string{site.Name}
+				}
+			}
+		}
 	}
-	w.commit(status)
-	w.wakeAt = w.now
 }
 
-// commit passes the status through JSON, as the store does.
-func (w *world) commit(status engine.Status) {
-	before, _ := json.Marshal(w.status)
-	after, _ := json.Marshal(status)
-	if string(before) == string(after) {
-		return
-	}
-	if status.Epoch < w.status.Epoch || status.Owner != w.status.Owner && status.Epoch == 0 {
-		w.violate("the epoch is %d after %d", status.Epoch, w.status.Epoch)
-	}
-	if (status.State == engine.Blocked) != (status.Blocked != "") {
-		w.violate("the plan is %s with the reason %q", status.State, status.Blocked)
-	}
-	w.writes++
-	w.status = engine.Status{}
-	_ = json.Unmarshal(after, &w.status)
+type event struct {
+	at     time.Duration
+	serial int
+	do     func()
 }
 
-// restart replaces the leader. Its calls still reach their targets, and their answers reach nobody.
-func (w *world) restart(node string) { w.machine, w.wakeAt = engine.NewMachine(node), w.now }
+type agenda struct {
+	events []event
+	serial int
+}
+
+func (a *agenda) Len() int      { return len(a.events) }
+func (a *agenda) Swap(i, j int) { a.events[i], a.events[j] = a.events[j], a.events[i] }
+func (a *agenda) Push(e any)    { a.events = append(a.events, e.(event)) }
+func (a *agenda) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(a.events[i].at, a.events[j].at), a.events[i].serial-a.events[j].serial) < 0
+}
+
+func (a *agenda) Pop() any {
+	a.events = a.events[:len(a.events)-1]
+	return nil
+}
+
+func (w *world) after(delay time.Duration, do func()) {
+	w.agenda.serial++
+	heap.Push(&w.agenda, event{w.now + max(delay, 0), w.agenda.serial, do})
+}
 
 func (w *world) runUntil(end time.Duration) {
-	for steps := 0; ; steps++ {
-		slices.SortStableFunc(w.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
-		stepAt := max(w.wakeAt, w.frozenUntil)
-		switch {
-		case steps > 200_000:
+	for count := 0; w.agenda.events[0].at <= end; count++ {
+		if count > 2_000_000 {
 			w.violate("the engine spins")
 			return
-		case len(w.events) > 0 && w.events[0].at <= min(stepAt, end):
-			next := w.events[0]
-			w.events, w.now = w.events[1:], max(w.now, next.at)
-			next.do()
-			w.checkOneActive()
-		case stepAt <= end:
-			w.now = max(w.now, stepAt)
-			w.step()
-		default:
-			w.now = end
-			return
 		}
+		next := w.agenda.events[0]
+		heap.Pop(&w.agenda)
+		w.now = next.at
+		next.do()
 	}
+	w.now = max(w.now, end)
 }
 
-func (w *world) step() {
-	decision := w.machine.Step(w.clock(), w.plan, w.status)
-	w.commit(decision.Status)
-	w.wakeAt = w.now + max(decision.Wait, time.Microsecond)
-	if decision.Ended {
-		w.failure = decision.Failure
-	}
-	for _, call := range decision.Calls {
-		w.send(call)
-	}
-}
-
-func (w *world) send(call *engine.Call) {
-	const transit = 10 * time.Millisecond
-	if call.Action != driver.Observe {
-		w.actions = append(w.actions, fmt.Sprintf("%s %s", call.Action, call.Binding.ID))
-		if !slices.ContainsFunc(w.status.Unsettled, func(i engine.Intent) bool { return i.Binding == call.Binding.ID && i.Action == call.Action }) {
-			w.violate("%s %s was asked for before it was committed", call.Action, call.Binding.ID)
-		}
-	}
-	caller, soon := w.machine, w.now+transit
-	at := func(when time.Duration, do func()) { w.events = append(w.events, event{when, do}) }
-	answer := func(when time.Duration, result engine.Result) {
-		at(max(when, w.frozenUntil), func() { caller.Answer(w.clock(), call, result); w.wakeAt = w.now })
-	}
-	act := func() { w.carryOut(call) }
-	silence := engine.Result{Failure: "no answer", Unanswered: true}
-
-	switch fault := w.faults[call.Binding.ID]; {
-	case fault == dead:
-		answer(call.Deadline, silence)
-	case fault == refuses:
-		answer(soon, engine.Result{Failure: "refused"})
-	case fault == crawls:
-		at(soon, func() { act(); answer(w.now+4*time.Second, engine.Result{Answer: w.observe(call.Binding)}) })
-	case call.Action == driver.Observe:
-		at(soon, func() { answer(w.now, engine.Result{Answer: w.observe(call.Binding)}) })
-	case fault == lies:
-		answer(soon, engine.Result{Answer: driver.Answer{State: driver.Fenced}})
-	case fault == late:
-		at(call.Deadline+transit, act)
-		answer(soon, silence)
-	case fault == slow && call.Action == driver.Fence:
-		at(soon+4*time.Second, act)
-		answer(soon, engine.Result{})
+// change is an operator's command or word.
+func (w *world) change(p *protected, change func(engine.Status) (engine.Status, error)) {
+	w.refusal, p.failure = "", ""
+	status, err := change(p.status)
+	switch {
+	case !w.hasQuorum():
+		w.refusal = "no quorum"
+	case err != nil:
+		w.refusal = err.Error()
 	default:
-		at(soon, func() { act(); answer(w.now, engine.Result{}) })
+		w.commit(p, status)
 	}
 }
 
-func (w *world) carryOut(call *engine.Call) {
-	h := w.hosts[call.Binding.Site]
-	switch call.Action {
-	case driver.Fence, driver.Unfence:
-		*h.switchOf(call.Binding) = call.Action == driver.Fence
-	case driver.Promote:
-		h.active = h.active || !h.off
-	case driver.Point:
-		w.pointsAt = call.Site
-	}
-}
-
-func (h *host) switchOf(fence engine.Binding) *bool {
-	return map[driver.Class]*bool{driver.Compute: &h.off, driver.Network: &h.cutOff, driver.Application: &h.appStopped}[fence.Class]
-}
-
-func (w *world) observe(b engine.Binding) driver.Answer {
-	switch h := w.hosts[b.Site]; {
-	case b.Role == driver.RoleService && w.pointsAt != "":
-		return driver.Answer{State: driver.Pointed, Site: w.pointsAt}
-	case b.Role == driver.RoleFence && *h.switchOf(b):
-		return driver.Answer{State: driver.Fenced}
-	case b.Role == driver.RoleFence:
-		return driver.Answer{State: driver.Unfenced, Detail: "up for " + w.now.String()}
-	case b.Role == driver.RoleService || h.off:
-		return driver.Answer{State: driver.Unknown}
-	case b.Role == driver.RoleReadiness:
-		return driver.Answer{State: driver.Ready, LagSeconds: h.lag}
-	case h.active:
-		return driver.Answer{State: driver.Active}
-	}
-	return driver.Answer{State: driver.Standby}
-}
-
-// activeSites lists the sites that would take a write. A network fence counts only in a plan that has nothing better.
-func (w *world) activeSites() (sites []string) {
-	for _, site := range w.plan.Sites {
-		h := w.hosts[site.Name]
-		cutOff := h.cutOff && slices.ContainsFunc(site.RequiredFences(), func(b engine.Binding) bool { return b.Class == driver.Network && w.plan.Confirms(b) })
-		if !h.off && !cutOff && (h.active || len(site.With(driver.RoleSwitchover)) == 0) {
-			sites = append(sites, site.Name)
-		}
-	}
-	return sites
-}
-
-func (w *world) checkOneActive() {
-	if active := w.activeSites(); len(active) > 1 {
-		w.violate("the sites %s are active together", strings.Join(active, " and "))
-	}
+func (w *world) command(p *protected, kind engine.Kind, site string) {
+	w.change(p, func(status engine.Status) (engine.Status, error) {
+		return engine.Start(p.Plan, status, engine.Command{Kind: kind, Site: site})
+	})
 }
 
 func (w *world) violate(format string, args ...any) {

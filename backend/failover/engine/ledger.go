@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"time"
+
+	"holdfast/backend/driver"
+)
+
+// overdue is how long after its deadline a call is taken to be over: time in transit, and a slow clock at the target.
+func overdue(timeout time.Duration) time.Duration { return time.Second + timeout/10 }
+
+// span is how long after it is sent a call can take effect.
+func (i Intent) span() time.Duration { return i.Timeout + overdue(i.Timeout) + i.Delay }
+
+// Ledger is one node's account of the calls that it has made since it started, which is the zero of its clock.
+// The zero value is ready. A node opens an action here before it asks the leader to confirm it, so once
+// the ledger has said that an intent is over, no call for it can begin unless the present leader wants it.
+type Ledger struct{ accounts map[account]*balance }
+
+type account struct {
+	plan, binding string
+	action        driver.Action
+}
+
+type balance struct {
+	open  int
+	until time.Duration
+}
+
+func (l *Ledger) balance(plan string, i Intent) *balance {
+	key := account{plan, i.Binding, i.Action}
+	if l.accounts == nil {
+		l.accounts = map[account]*balance{}
+	}
+	if l.accounts[key] == nil {
+		l.accounts[key] = &balance{}
+	}
+	return l.accounts[key]
+}
+
+// Inquire says for how much longer this node's calls for an intent can take effect. It may have made one just before it started.
+func (l *Ledger) Inquire(now Now, plan string, i Intent) Result {
+	b := l.balance(plan, i)
+	return Result{Lost: b.open > 0, Lingers: max(0, max(b.until, i.span())-now.Elapsed)}
+}
+
+// Open reports whether the call may go ahead. A feed waits for the one before, so that each node can be late with one at most.
+func (l *Ledger) Open(now Now, plan string, i Intent) bool {
+	if earlier := l.Inquire(now, plan, i); i.Action == driver.Feed && (earlier.Lost || earlier.Lingers > 0) {
+		return false
+	}
+	l.balance(plan, i).open++
+	return true
+}
+
+// Close ends an opened call, and returns the result with its Lingers.
+func (l *Ledger) Close(now Now, plan string, i Intent, result Result) Result {
+	switch {
+	case result.Unanswered:
+		result.Lingers = i.span() // a node that was frozen may have sent it only just now
+	case result.Failure == "" && !result.Withdrawn:
+		result.Lingers = i.Delay
+	}
+	b := l.balance(plan, i)
+	b.open, b.until = b.open-1, max(b.until, now.Elapsed+result.Lingers)
+	return result
+}

@@ -1,0 +1,108 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"holdfast/backend/driver"
+	"holdfast/e2e/harness"
+)
+
+// failOver returns the time from asking until the service is pointed. The controller answers from memory, so that is the engine's.
+func failOver(t *testing.T, node *harness.Node, sites *harness.Controller, to string) time.Duration {
+	pointed := make(chan time.Time, 1)
+	sites.AfterEachCall(func(call driver.Call) {
+		if call.Action == driver.Point {
+			pointed <- time.Now()
+		}
+	})
+	asked := time.Now()
+	status, answer := node.Request(http.MethodPost, "/api/v1/plans/db/failover", `{"site": "`+to+`"}`)
+	require.Equal(t, http.StatusOK, status, answer)
+	took := (<-pointed).Sub(asked)
+	harness.Eventually(t, "it has ended", func() bool { return node.PlanStatus("db").State == "ACTIVE" })
+	from := map[string]string{"a": "b", "b": "a"}[to]
+	node.Run("plan", "standby", "db", "--site", from)
+	return took
+}
+
+func TestBenchFailoverOverhead(t *testing.T) {
+	sites, nodes := harness.StartController(t), harness.StartCluster(t)
+	node, turn := nodes.W, 0
+	node.Apply(sites.Registration() + harness.PlanEntry("db", "fencing: {boots_fenced: true}", "replica"))
+	node.Run("plan", "adopt", "db", "--site", "a")
+	next := func() time.Duration {
+		turn++
+		return failOver(t, node, sites, []string{"a", "b"}[turn%2])
+	}
+	idle := median(11, next)
+
+	node.Apply(layout(t) + hosts(10_000))
+	node.Apply(strings.ReplaceAll(layout(t), "192.0.2.53", "192.0.2.54"), "--no-wait")
+	var busy []time.Duration
+	for rendering := true; rendering && len(busy) < 21; {
+		busy = append(busy, next())
+		rendering = strings.Contains(node.GraphQL("{hostCounts {phase}}", nil), "READY")
+	}
+	require.GreaterOrEqual(t, len(busy), 5)
+	slices.Sort(busy)
+	report("the engine adds %d ms to a failover; while 10,000 hosts render again %d ms, and at worst %d ms of %d",
+		idle.Milliseconds(), busy[len(busy)/2].Milliseconds(), busy[len(busy)-1].Milliseconds(), len(busy))
+	assert.LessOrEqual(t, idle, 100*time.Millisecond)
+	assert.LessOrEqual(t, busy[len(busy)/2], 100*time.Millisecond)
+}
+
+func TestBenchTwoHundredPlans(t *testing.T) {
+	const plans, chain, powerOff = 200, 4, 500 * time.Millisecond
+	sites, nodes := harness.StartController(t), harness.StartCluster(t, "--automatic-failover")
+	document := sites.Registration()
+	for i := range plans {
+		settings := "failover: {automatic_failover: true, primary_unhealthy_for_seconds: 2}"
+		if i%chain > 0 {
+			settings += fmt.Sprintf("\ndepends_on: [{id: p%d}]", i-1)
+		}
+		document += harness.PlanEntry(fmt.Sprint("p", i), settings)
+	}
+	nodes.W.Apply(document)
+	for i := range plans {
+		nodes.W.Request(http.MethodPost, fmt.Sprintf("/api/v1/plans/p%d/adopt", i), `{"site": "a"}`)
+	}
+	harness.Eventually(t, "all are adopted", func() bool { return strings.Count(nodes.W.GraphQL("{plans {drill {time}}}", nil), "time") == plans })
+
+	var mu sync.Mutex
+	var first time.Time
+	pointed, done := map[string]bool{}, make(chan time.Duration)
+	sites.AfterEachCall(func(call driver.Call) {
+		if call.Action == driver.Fence {
+			defer time.Sleep(powerOff)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		var i int
+		switch _, _ = fmt.Sscanf(call.Plan, "p%d", &i); {
+		case call.Action == driver.Fence && first.IsZero():
+			first = time.Now()
+		case call.Action == driver.Fence:
+			assert.True(t, i%chain == 0 || pointed[fmt.Sprint("p", i-1)], "%s went before its dependency", call.Plan)
+		case call.Action == driver.Point && !pointed[call.Plan]:
+			if pointed[call.Plan] = true; len(pointed) == plans {
+				done <- time.Since(first)
+			}
+		}
+	})
+	nodes.A.Kill()
+	took := <-done
+	report("%d plans in chains of %d, with fences of %s: %.2f s from the first fence to the last service; one after another would take %s",
+		plans, chain, powerOff, took.Seconds(), plans*powerOff)
+	assert.Less(t, took, plans*powerOff/10)
+}
