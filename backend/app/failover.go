@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+
 	"holdfast/backend/audit"
 	"holdfast/backend/driver"
 	"holdfast/backend/driver/external"

@@ -105,6 +105,9 @@ func (c *Cluster) viaLeader(ctx context.Context, try func(ctx context.Context, l
 		}
 		return fault.Is(err, fault.Unavailable) && time.Now().Before(deadline) && c.quorumInSight()
 	})
+	if fault.Is(err, fault.Unavailable) && !c.quorumInSight() {
+		return fault.New(fault.Unavailable, "%s, and nothing was stored", c.Trouble())
+	}
 	return cmp.Or(err, stopped)
 }
 

@@ -105,7 +105,7 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 // Trouble says why this node has no quorum.
 func (c *Cluster) Trouble() string {
 	voters := c.voterNames()
-	missing := slices.DeleteFunc(slices.Clone(voters), c.reaches)
+	missing := slices.DeleteFunc(slices.Sorted(slices.Values(voters)), c.reaches)
 	if reached := len(voters) - len(missing); reached <= len(voters)/2 && len(missing) > 0 {
 		return fmt.Sprintf("node %s has no quorum: it takes %d of the %d voters, and %s cannot be reached",
 			c.Name(), len(voters)/2+1, len(voters), list(missing))

@@ -2,12 +2,13 @@ package failover
 
 import (
 	"cmp"
-	"holdfast/backend/cluster"
-	"holdfast/backend/driver"
-	"holdfast/backend/failover/engine"
 	"maps"
 	"slices"
 	"strings"
+
+	"holdfast/backend/cluster"
+	"holdfast/backend/driver"
+	"holdfast/backend/failover/engine"
 )
 
 // This file holds the rules about how a plan's parts fit together, and fit the cluster.

@@ -70,7 +70,11 @@ func (c *cli) showReport(o failover.Operation) {
 		{"Epoch", fmt.Sprintf("%d, with configuration %s", report.Epoch, report.Fingerprint)},
 	}
 	if took := report.RecoverySeconds; took != nil {
-		facts = append(facts, []string{"Time to recover", fmt.Sprintf("%.3f s, of which %.3f s was detection", *took+report.DetectionSeconds, report.DetectionSeconds)})
+		text := fmt.Sprintf("%.3f s", *took+report.DetectionSeconds)
+		if report.DetectionSeconds > 0 {
+			text += fmt.Sprintf(", of which %.3f s was detection", report.DetectionSeconds)
+		}
+		facts = append(facts, []string{"Time to recover", text})
 		lag := "not measured"
 		if loss := report.DataLag; loss != nil {
 			lag = map[bool]string{true: "unknown", false: fmt.Sprintf("at most %.3g s", loss.Seconds)}[loss.Unknown]

@@ -135,7 +135,7 @@ func TestADeadManStandsInForADeadBMC(t *testing.T) {
 	defer nodes.A.Kill()
 	nodes.B.AwaitStanding("ACTIVE at b, epoch 2")
 	assert.Len(t, nodes.B.PlanStatus("db").Debts, 1)
-	assert.Regexp(t, `SELF_FENCED +its dead-man has not been fed for 8.8s`, nodes.B.Run("plan", "report", "db"))
+	assert.Regexp(t, `SELF_FENCED +- +its dead-man has not been fed for 8.8s`, nodes.B.Run("plan", "report", "db"))
 }
 
 func TestNodesWhoseFilesDifferRaiseAnAttentionItem(t *testing.T) {

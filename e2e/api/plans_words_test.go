@@ -37,7 +37,7 @@ func TestAnAttestationTakesItsPeopleAndLeavesTheDebt(t *testing.T) {
 	first.Fails(7, "you have approved it already", "approval", "approve", node.Pending().ID)
 	second.Run("approval", "approve", node.Pending().ID)
 	node.AwaitStanding("ACTIVE at b, epoch 3")
-	assert.Regexp(t, `power-a +ATTESTED +by on-call and lead: the rack has no power`, node.Run("plan", "report", "db"))
+	assert.Regexp(t, `power-a +ATTESTED +- +by on-call and lead: the rack has no power`, node.Run("plan", "report", "db"))
 	assert.Len(t, node.PlanStatus("db").Debts, 1)
 
 	first.Fails(7, "still answers", "plan", "retire", "db", "--site", "a")

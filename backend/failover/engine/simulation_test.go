@@ -86,7 +86,7 @@ func (s *simulation) build() {
 	for _, id := range []string{"db", "web"}[:1+s.r.IntN(5)/4] {
 		kinds := slices.Clone(fences)
 		for _, more := range [][]string{{"role"}, {"replica"}, {pick(s.r, "shield", "shield", "wall")}, {"deadman"}, {"app"}, {"health", "restart"}} {
-			if warmOnly := more[0] != "shield" && more[0] != "wall" && more[0] != "deadman"; !(cold && warmOnly) && (more[0] == "role" || s.r.IntN(5) < 2) {
+			if warmOnly := more[0] != "shield" && more[0] != "wall" && more[0] != "deadman"; (!cold || !warmOnly) && (more[0] == "role" || s.r.IntN(5) < 2) {
 				kinds = append(kinds, more...)
 			}
 		}

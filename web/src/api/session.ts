@@ -12,6 +12,7 @@ export function includesRole(held: Role, needed: Role): boolean {
 const SessionQuery = graphql(`
   query Session {
     me { name role kind }
+    cluster { quorum trouble }
     nodes { name site version leader self }
   }
 `);

@@ -1,6 +1,7 @@
 import { useSyncExternalStore } from "react";
 import { cache, staleReadError } from "~/api/cache";
 import { useConnection } from "~/api/changes";
+import { useSession } from "~/api/session";
 import { clock } from "~/text/time";
 import { sentence } from "~/text/words";
 import { Status } from "~/ui/Status";
@@ -24,6 +25,7 @@ export function ConnectionStatus() {
 export function ConnectionBanner() {
   const connection = useConnection();
   const staleError = useSyncExternalStore(watchCache, staleReadError);
+  const { quorum, trouble } = useSession().cluster;
   if (connection.state === "lost") {
     return (
       <p role="alert" className={classes.banner}>
@@ -35,6 +37,13 @@ export function ConnectionBanner() {
     return (
       <p role="alert" className={classes.banner}>
         <strong>This page is out of date.</strong> {sentence(staleError.message)} Trying again…
+      </p>
+    );
+  }
+  if (!quorum) {
+    return (
+      <p role="alert" className={classes.banner}>
+        <strong>No quorum.</strong> {sentence(trouble)} This page may be out of date, and nothing can be changed.
       </p>
     );
   }

@@ -13,6 +13,7 @@ import type { Overview } from "./overview";
 /** Where items come from, the most urgent first. */
 const sources: ((overview: Overview) => ReactElement[])[] = [
   blockedPlans,
+  nodes,
   controllers,
   controlPlanes,
   failedHosts,
@@ -49,17 +50,23 @@ function blockedPlans({ plans }: Overview) {
 }
 
 function planRemarks({ plans }: Overview) {
-  return plans.flatMap((plan) => {
-    const unowned = plan.state === "INITIALIZING" ? ["it has no owner; adopt one"] : [];
-    const debts = plan.debts.map(({ site }) => `site ${site} owes a fence`);
-    const remarks = [...unowned, ...debts, ...plan.attention];
-    if (remarks.length === 0) return [];
-    return (
+  return plans
+    .filter(({ state, attention }) => state !== "BLOCKED" && attention.length > 0)
+    .map((plan) => (
       <Row key={`plan ${plan.id}`} tone="warn" title={<PlanLink {...plan} />}>
-        {remarks.map(sentence).join(" ")}
+        {plan.attention.map(sentence).join(" ")}
       </Row>
-    );
-  });
+    ));
+}
+
+function nodes({ attention }: Overview) {
+  return attention
+    .filter(({ kind }) => kind === "Node")
+    .map(({ name, text }) => (
+      <Row key={text} tone="bad" title={`Node ${name}`}>
+        {text}
+      </Row>
+    ));
 }
 
 function controllers({ controllers }: Overview) {

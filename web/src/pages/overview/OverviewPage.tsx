@@ -6,7 +6,7 @@ import { OverviewQuery } from "./overview";
 import { ControlPlanesSummary, HostsSummary, NodesSummary, PlansSummary, RecentActivity } from "./summaries";
 
 export function OverviewPage() {
-  const overview = useLive(OverviewQuery, {}, ["PLANS", "CONTROL_PLANES", "HOSTS", "APPROVALS"]);
+  const overview = useLive(OverviewQuery, {}, ["NODES", "PLANS", "CONTROL_PLANES", "HOSTS", "APPROVALS"]);
   const { plans, controllers, controlPlanes, hostCounts, subnets } = overview;
   const empty = [plans, controllers, controlPlanes, hostCounts, subnets].every((declared) => declared.length === 0);
   return (

@@ -4,7 +4,8 @@ import { DiagramFields } from "../plans/Diagram";
 export const OverviewQuery = graphql(
   `
   query Overview {
-    plans { id displayName state blocked attention debts { site } ...DiagramFields }
+    plans { id displayName state blocked attention ...DiagramFields }
+    attention { kind name text }
     controllers { id state reason }
     controlPlanes { name node runtimeState lastError }
     hostCounts { phase count }

@@ -24,6 +24,14 @@ const kinds: Record<Schema<"OperationKind">, Kind> = {
     mutation: graphql(`mutation FailOver($id: ID!, $site: String!) { failOverPlan(id: $id, site: $site) { id } }`),
     label: (site) => `Fail over to site ${site}`,
   },
+  SWITCHOVER: {
+    mutation: graphql(`mutation SwitchOver($id: ID!, $site: String!) { switchOverPlan(id: $id, site: $site) { id } }`),
+    label: (site) => `Switch over to site ${site}`,
+  },
+  STANDBY: {
+    mutation: graphql(`mutation Standby($id: ID!, $site: String!) { returnToStandby(id: $id, site: $site) { id } }`),
+    label: (site) => `Return site ${site} to standby`,
+  },
   FENCE: {
     mutation: graphql(`mutation Fence($id: ID!, $site: String!) { fenceSite(id: $id, site: $site) { id } }`),
     label: (site) => `Fence site ${site}`,

@@ -1,6 +1,8 @@
 import { graphql, type ResultOf, type Schema } from "~/api/graphql";
 import { duration } from "~/text/time";
-import { sentence } from "~/text/words";
+import { list, sentence, words } from "~/text/words";
+import { Facts } from "~/ui/Facts";
+import { Bullets } from "~/ui/Notice";
 import { Padded, Panel } from "~/ui/Panel";
 import { Mark } from "~/ui/Status";
 import { Ago, Clock } from "~/ui/Time";
@@ -11,12 +13,20 @@ export const OperationFields = graphql(`
   fragment OperationFields on Operation {
     id number kind site state reason startedBy startedAt endedAt
     timeline { time text trouble }
+    report {
+      cause recoverySeconds
+      evidence { site binding state detail node }
+      approvals { summary by }
+      dataLag { seconds unknown }
+    }
   }
 `);
 
 const titles: Record<Schema<"OperationKind">, string> = {
   ADOPT: "Adoption of",
   FAILOVER: "Failover to",
+  SWITCHOVER: "Switchover to",
+  STANDBY: "Return to standby of",
   FENCE: "Fencing of",
   ABORT: "Abort, back to",
 };
@@ -47,7 +57,29 @@ export function Operation({ operation }: { operation: ResultOf<typeof OperationF
             </li>
           ))}
         </ol>
+        <Report {...operation.report} />
       </Padded>
     </Panel>
+  );
+}
+
+function Report({ cause, recoverySeconds, evidence, approvals, dataLag }: ResultOf<typeof OperationFields>["report"]) {
+  const proofs = evidence.map(
+    ({ site, binding, state, detail, node }) =>
+      `${binding || `Site ${site}`} was ${words(state)}${node && `, as node ${node} saw it`}${detail && `: ${detail}`}`,
+  );
+  const lag = dataLag?.seconds ? `at most ${duration(dataLag.seconds * 1000)} of writes` : "none";
+  return (
+    <Facts
+      of={{
+        Cause: cause && sentence(cause),
+        "Time to recover": recoverySeconds !== null && duration(recoverySeconds * 1000),
+        "Data lost": dataLag && (dataLag.unknown ? "not known" : lag),
+        Evidence: proofs.length > 0 && <Bullets of={proofs} />,
+        Approved: approvals.length > 0 && (
+          <Bullets of={approvals.map(({ summary, by }) => `${summary}, by ${list(by)}`)} />
+        ),
+      }}
+    />
   );
 }

@@ -5,12 +5,13 @@ import { useLive } from "~/api/hooks";
 import { sentence } from "~/text/words";
 import { Notice } from "~/ui/Notice";
 import { Delete, Manifest } from "~/ui/objects";
-import { Columns, Page } from "~/ui/Page";
+import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Panel, Sheet } from "~/ui/Panel";
 import { Tabs } from "~/ui/Tabs";
 import { Ago } from "~/ui/Time";
 import { Blocked } from "./Blocked";
 import { Diagram, DiagramFields } from "./Diagram";
+import { Drill, DrillFields } from "./Drill";
 import { MoveButton, MoveFields } from "./MoveButton";
 import { Operation, OperationFields } from "./Operation";
 import { PlanStatus } from "./status";
@@ -25,11 +26,12 @@ const PlanQuery = graphql(
       debts { site since }
       moves { ...MoveFields }
       operation { ...OperationFields }
+      drill { ...DrillFields }
       ...DiagramFields
     }
   }
 `,
-  [DiagramFields, MoveFields, OperationFields],
+  [DiagramFields, DrillFields, MoveFields, OperationFields],
 );
 
 type Plan = NonNullable<ResultOf<typeof PlanQuery>["plan"]>;
@@ -38,7 +40,7 @@ export function PlanPage() {
   const { id } = useParams({ from: "/console/plans/$id" });
   const { view = "sites" } = useSearch({ from: "/console/plans/$id" });
   const plan = found(useLive(PlanQuery, { id }, ["PLANS"]).plan);
-  const abort = plan.state === "FAILING_OVER" && plan.moves.find(({ kind }) => kind === "ABORT");
+  const abort = plan.state !== "BLOCKED" && plan.moves.find(({ kind, refusal }) => kind === "ABORT" && !refusal);
   return (
     <Page
       title={plan.displayName}
@@ -65,9 +67,11 @@ function Remarks({ id, state, blocked, moves, attention, debts }: Plan) {
           Adopt the site that is active now. Every other site must first be verified fenced or standby.
         </Notice>
       )}
-      {attention.map((text) => (
-        <Notice key={text} tone="warn" title={sentence(text)} />
-      ))}
+      {attention
+        .filter((text) => !/^It (is blocked|has no owner)|has owed a fence/.test(text))
+        .map((text) => (
+          <Notice key={text} tone="warn" title={sentence(text)} />
+        ))}
       {debts.map(({ site, since }) => (
         <Notice key={site} tone="warn" title={`Site ${site} owes a fence`}>
           <p>
@@ -80,18 +84,20 @@ function Remarks({ id, state, blocked, moves, attention, debts }: Plan) {
 }
 
 function Sites(plan: Plan) {
-  const { id, owner, epoch, moves, operation } = plan;
-  // A plan is adopted once, and only then fails over. At the owner, a refused move is no news.
-  const offered = moves.filter(
-    ({ kind, site, refusal }) => kind !== (owner ? "ADOPT" : "FAILOVER") && !(site === owner && refusal),
-  );
+  const { id, owner, epoch, moves, operation, drill } = plan;
+  // A plan is adopted once, and only then moves. A refused move is shown only where it is the one that people look for.
+  const usual = owner ? "FAILOVER" : "ADOPT";
+  const offered = moves.filter(({ kind, site, refusal }) => !refusal || (kind === usual && site !== owner));
   const actions = ({ site }: { site: string }) =>
     offered.filter((move) => move.site === site).map((move) => <MoveButton key={move.kind} plan={id} move={move} />);
   return (
     <Columns>
-      <Panel title="Sites" aside={owner && `Owned by site ${owner}, epoch ${epoch}`}>
-        <Diagram plan={plan} actions={actions} />
-      </Panel>
+      <Column>
+        <Panel title="Sites" aside={owner && `Owned by site ${owner}, epoch ${epoch}`}>
+          <Diagram plan={plan} actions={actions} />
+        </Panel>
+        {drill && owner && <Drill drill={drill} />}
+      </Column>
       {operation ? <Operation operation={operation} /> : <NoOperations />}
     </Columns>
   );

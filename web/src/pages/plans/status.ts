@@ -4,7 +4,9 @@ import { statusOf, type Tone } from "~/ui/Status";
 export const PlanStatus = statusOf<Schema<"PlanState">>({
   INITIALIZING: "warn",
   ACTIVE: "good",
+  SWITCHING_OVER: "busy",
   FAILING_OVER: "busy",
+  SELF_FENCED: "bad",
   BLOCKED: "bad",
 });
 
@@ -31,7 +33,12 @@ const bindingTones: Record<string, Tone> = {
   ACTIVE: "good",
   READY: "good",
   POINTED: "good",
+  HEALTHY: "good",
+  ARMED: "good",
+  RAISED: "good",
   FENCING: "busy",
+  ATTESTED: "warn",
+  UNHEALTHY: "bad",
   NOT_READY: "warn",
   UNKNOWN: "warn",
   FAILED: "bad",
