@@ -16,6 +16,7 @@ availability_plans:
     sites: [east, west]
     fencing:
       unfence_on_promote: true # power the new owner on, once the other site is verified off
+      boots_fenced: true # the shop never starts in its active role
       verify_timeout_seconds: 3
       recheck_seconds: 2
     instances:

@@ -36,6 +36,10 @@ func TestTheDemoFailsOverBetweenRealProcessesAndLeavesNothing(t *testing.T) {
 	node.Run("plan", "failover", "shop", "--site", "west")
 	assert.False(t, runs(east))
 	west := processAt("west")
+	node.Fails(7, "return it to standby first", "plan", "switchover", "shop", "--site", "east")
+	node.Run("plan", "standby", "shop", "--site", "east")
+	node.Run("plan", "switchover", "shop", "--site", "east")
+	assert.NotEqual(t, east, processAt("east"))
 
 	assert.Zero(t, demo.Stop())
 	assert.False(t, runs(west))

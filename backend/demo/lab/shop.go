@@ -18,6 +18,7 @@ func ServeShop(site string, parent io.Reader, out io.Writer) error {
 	var active atomic.Bool
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /role", func(http.ResponseWriter, *http.Request) { active.Store(true) })
+	routes.HandleFunc("DELETE /role", func(http.ResponseWriter, *http.Request) { active.Store(false) })
 	routes.HandleFunc("GET /role", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, map[bool]driver.State{true: driver.Active, false: driver.Standby}[active.Load()])
 	})

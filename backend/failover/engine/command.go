@@ -89,6 +89,9 @@ func (s *Status) admitsSwitchover(plan *Plan, to Site) error {
 			return fmt.Errorf("site %s has no switchover binding; use `holdfast plan failover`, which fences the owner", site.Name)
 		}
 	}
+	if known := s.Site(to.Name); known != nil && known.State == SiteFenced {
+		return fmt.Errorf("site %s is fenced; return it to standby first", to.Name)
+	}
 	if s.OwnerFenced {
 		return fmt.Errorf("site %s has fenced itself; use `holdfast plan failover`", s.Owner)
 	}

@@ -57,8 +57,8 @@ export function Operation({ operation }: { operation: ResultOf<typeof OperationF
             </li>
           ))}
         </ol>
-        <Report {...operation.report} />
       </Padded>
+      <Report {...operation.report} />
     </Panel>
   );
 }
