@@ -6,7 +6,7 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 GOLANGCI_LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build test lab bench simulate lint generate check-generated
+.PHONY: build test lab bench campaign simulate lint generate check-generated
 
 build:
 	go build -o bin/holdfast ./cmd/holdfast
@@ -17,12 +17,17 @@ test: node_modules
 
 lab: node_modules
 	e2e/lab/check-machine
-	go test -tags lab -count=1 -run '^TestLab' ./...
+	go test -tags lab -count=1 -p 1 -timeout 15m -run '^TestLab' ./...
 	npm run test:browser
 
 bench:
 	e2e/lab/check-machine bench
 	go test -tags bench -count=1 -timeout 2h -v -run '^TestBench$(ONLY)' ./e2e/bench
+
+ROUNDS ?= 100
+campaign:
+	e2e/lab/check-machine
+	go test -tags lab -count=1 -timeout 6h -v -run '^TestCampaign$$' ./e2e/lab/outages -rounds $(ROUNDS) -seed $(SEED)
 
 SEED ?= 0
 SEEDS ?= 1000000

@@ -92,6 +92,27 @@ func (q query) ControllerResources(ctx context.Context, id string) ([]*driver.Di
 	return q.services.Failover.Resources(ctx, id)
 }
 
+func (q query) CheckController(ctx context.Context, id, resource string) ([]*failover.Finding, error) {
+	return q.services.Failover.Check(ctx, id, resource)
+}
+
+func (q query) ControllerTypes(ctx context.Context) ([]*driver.Type, error) {
+	return q.services.Failover.Types(ctx)
+}
+
+type offerFields struct{}
+
+func (offerFields) Roles(_ context.Context, offer *driver.Offer) (roles []string, _ error) {
+	for _, role := range offer.Roles {
+		roles = append(roles, string(role))
+	}
+	return roles, nil
+}
+
+func (offerFields) Class(_ context.Context, offer *driver.Offer) (string, error) {
+	return string(offer.Class), nil
+}
+
 type planFields resolver
 
 func (r resolver) Plan() generated.PlanResolver { return planFields(r) }

@@ -45,6 +45,7 @@ type (
 	subscription resolver
 )
 
+func (resolver) Offer() generated.OfferResolver                 { return offerFields{} }
 func (r resolver) Query() generated.QueryResolver               { return query(r) }
 func (r resolver) Mutation() generated.MutationResolver         { return mutation(r) }
 func (r resolver) Subscription() generated.SubscriptionResolver { return subscription(r) }

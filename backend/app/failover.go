@@ -5,21 +5,41 @@ import (
 
 	"holdfast/backend/audit"
 	"holdfast/backend/driver"
+	"holdfast/backend/driver/dns"
+	"holdfast/backend/driver/docker"
 	"holdfast/backend/driver/external"
+	"holdfast/backend/driver/fenceagent"
+	"holdfast/backend/driver/haproxy"
+	"holdfast/backend/driver/http"
+	"holdfast/backend/driver/ipmi"
+	"holdfast/backend/driver/nftables"
+	"holdfast/backend/driver/postgresql"
+	"holdfast/backend/driver/redfish"
+	"holdfast/backend/driver/vip"
 	"holdfast/backend/failover"
 	"holdfast/backend/reconcile"
 )
 
 // controllerTypes has one line for each folder in backend/driver.
 var controllerTypes = []driver.Type{
+	dns.Type,
+	docker.Type,
 	external.Type,
+	fenceagent.Type,
+	haproxy.Type,
+	http.Type,
+	ipmi.Type,
+	nftables.Type,
+	postgresql.Type,
+	redfish.Type,
+	vip.Type,
 }
 
 func (n *Node) wireFailover(queue *reconcile.Queue) {
 	s := &n.services
 	s.Failover = failover.NewService(failover.Config{
 		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals, Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit,
-		Logger: n.Logger, Types: controllerTypes, Automatic: n.AutomaticFailover, File: n.ConfigFile,
+		Logger: n.Logger, Types: controllerTypes, Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
 		Shout: func(ctx context.Context, event audit.Event) { s.Webhooks.Shout(ctx, event) },
 	})
 	n.onClose(func() error { s.Failover.Close(); return nil })

@@ -29,11 +29,13 @@ type Options struct {
 	// ConfigFile holds controllers and plans.
 	ConfigFile        string
 	AutomaticFailover bool
-	Cluster           ClusterOptions
-	Web               WebOptions
-	OIDC              OIDCOptions
-	Secrets           SecretOptions
-	Logger            *slog.Logger
+	// FenceAgents is the only folder whose programs controllers may run.
+	FenceAgents string
+	Cluster     ClusterOptions
+	Web         WebOptions
+	OIDC        OIDCOptions
+	Secrets     SecretOptions
+	Logger      *slog.Logger
 }
 
 // Version returns the program's version, as the Go toolchain stamped it.

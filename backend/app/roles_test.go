@@ -36,7 +36,7 @@ var leastRoles = map[identity.Role]string{
 		GET ~/rollouts{,/:name,/:name/steps}; query {rollouts,rollout,exportHosts,search}
 		GET ~/{openapi.json,cluster,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
 		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools,ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
-		GET ~/attention{,/:name}; GET ~/{plans,controllers}/:name/config; POST ~/plans/:name/drill; query {attention,drill}
+		GET ~/{attention,controllertypes}{,/:name}; GET ~/{plans,controllers}/:name/config; POST ~/plans/:name/drill; query {attention,drill,controllerTypes}
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
 		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
@@ -44,7 +44,7 @@ var leastRoles = map[identity.Role]string{
 		mutation {createToken,revokeToken}; subscription changes`,
 	identity.Operator: `POST ~/apply; POST ~/approvals/:name/{approve,reject,withdraw,comment}; DELETE ~/controlplane
 		DELETE ~/{controlplanes,plans,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}/:name
-		PUT ~/plans/:name/config; GET ~/controllers/:name/resources; query controllerResources
+		PUT ~/plans/:name/config; GET ~/controllers/:name/resources; POST ~/controllers/:name/check; query {controllerResources,checkController}
 		mutation {switchOverPlan,returnToStandby,attestFence,overrideReadiness,retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken}
 		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort,attest,override,retire,pause,resume,rearm,tokens}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/{approve,impact,import}
 		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}; POST ~/rollouts/:name/{pause,resume,cancel}; query hostImpact

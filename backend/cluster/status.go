@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,6 +35,23 @@ func (c *Cluster) Voters(ctx context.Context) (voters []Voter) {
 		}
 	}
 	return voters
+}
+
+// Ports lists the ports on which the members listen, or are dialled.
+func (c *Cluster) Ports(ctx context.Context) (ports []uint16) {
+	addresses := []string{c.config.Listen}
+	for _, name := range c.memberNames() {
+		if node, _ := c.rows.Get(ctx, name); node != nil {
+			addresses = append(addresses, node.Address)
+		}
+	}
+	for _, address := range addresses {
+		_, text, _ := net.SplitHostPort(address)
+		if port, _ := strconv.ParseUint(text, 10, 16); port != 0 && !slices.Contains(ports, uint16(port)) {
+			ports = append(ports, uint16(port))
+		}
+	}
+	return ports
 }
 
 // Member is a node as the API shows it.

@@ -7,65 +7,26 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"holdfast/backend/secret"
 )
 
-// Type is a type of controller.
-type Type struct {
-	Name string
-	// Connection lists the keys of a controller's `connection`. None is secret.
-	Connection []Field
-	// AuthMethods lists the ways to authenticate. The first is the default.
-	AuthMethods []AuthMethod
-	// Open returns a driver for settings that have passed the fields' checks. It contacts nothing.
-	Open func(Settings) (Driver, error)
-}
-
-// AuthMethod finds a method by its name. No name means the default.
-func (t Type) AuthMethod(name string) (AuthMethod, bool) {
-	if i := slices.IndexFunc(t.AuthMethods, func(method AuthMethod) bool { return name == "" || method.Name == name }); i >= 0 {
-		return t.AuthMethods[i], true
-	}
-	return AuthMethod{}, false
-}
-
-// Field is one setting.
-type Field struct {
-	Name string
-	// Help completes the sentence "give …".
-	Help     string
-	Required bool
-	// Check says what is wrong with a value, without repeating it. It may be nil.
-	Check func(value string) error
-}
-
-// AuthMethod is one way to authenticate to a target.
-type AuthMethod struct {
-	Name string
-	// Config lists the keys of `auth.config`, and Secrets the keys of the secret that `credentials_ref` names.
-	Config  []Field
-	Secrets []string
-}
-
-// Settings are what a driver is opened with.
-type Settings struct {
-	Connection map[string]string
-	AuthMethod string
-	Auth       map[string]string
-	Secrets    map[string]secret.Value
-}
-
-// Driver talks to one controller. Its errors are shown to users, so they hold no secret.
+// Driver talks to one controller. It is opened for one use, and holds no connection between calls.
 type Driver interface {
-	// Validate checks that the target answers, and returns what it can do. It changes nothing.
-	Validate(ctx context.Context) (*Manifest, error)
+	// Validate checks that the target answers, and accepts the credentials. It changes nothing.
+	Validate(ctx context.Context) (Validation, error)
 	// Call returns by the context's deadline. If the target may still act on a call
 	// that failed, the error wraps ErrUnanswered.
 	Call(ctx context.Context, call Call) (Answer, error)
 	// Resources lists what bindings can name. A type that cannot tell returns ErrNoDiscovery.
 	Resources(ctx context.Context) ([]Discovered, error)
-	Close()
+}
+
+// Validation is what is found of a target that answers.
+type Validation struct {
+	// Manifest comes from a controller that has its own.
+	Manifest *Manifest
+	Warnings []string
+	// Unfit says, by capability, why this target cannot serve as one.
+	Unfit map[string]string
 }
 
 // Discovered is something that a controller can act on.
@@ -73,12 +34,6 @@ type Discovered struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 }
-
-// ErrNoDiscovery means that a controller cannot list its resources.
-var ErrNoDiscovery = errors.New("it cannot list its resources")
-
-// ErrUnanswered marks a call that may have reached its target, and got no answer.
-var ErrUnanswered = errors.New("no answer")
 
 // Manifest says what a controller can do.
 type Manifest struct {

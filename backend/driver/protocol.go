@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 )
@@ -122,11 +121,11 @@ func (r Role) Answers(state State) bool {
 
 // Call is one request to a controller.
 type Call struct {
-	Capability string                     `json:"capability"`
-	Action     Action                     `json:"action"`
-	Resource   string                     `json:"resource"`
-	Params     map[string]json.RawMessage `json:"params"`
-	Plan       string                     `json:"plan"`
+	Capability string `json:"capability"`
+	Action     Action `json:"action"`
+	Resource   string `json:"resource"`
+	Params     Params `json:"params"`
+	Plan       string `json:"plan"`
 	// Site is the binding's site. For a service, it is the owner.
 	Site string `json:"site"`
 	// Epoch lets a target refuse a call that a later decision has overtaken.
@@ -134,7 +133,7 @@ type Call struct {
 	// TimeoutSeconds is how long the caller waits. A target must not act after that.
 	TimeoutSeconds float64 `json:"timeout_seconds"`
 
-	// Owner is the plan's. It is set for switchover and readiness bindings.
+	// Owner is the plan's. It is empty until one is adopted, and when a site fences itself.
 	Owner string `json:"owner,omitempty"`
 	// DurationSeconds is set for Arm and Feed.
 	DurationSeconds float64 `json:"duration_seconds,omitempty"`

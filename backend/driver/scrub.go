@@ -2,16 +2,17 @@ package driver
 
 import (
 	"context"
+	"encoding/base64"
 	"strings"
 
 	"holdfast/backend/secret"
 )
 
-// Scrubbed returns a driver whose words hold none of the secrets, whatever its target repeats.
-func Scrubbed(inner Driver, secrets map[string]secret.Value) Driver {
+// scrub returns a driver whose words hold none of the secrets, whatever its target repeats.
+func scrub(inner Driver, username string, secrets map[string]secret.Value) scrubbed {
 	var plain []string
 	for _, value := range secrets {
-		plain = append(plain, value.Reveal())
+		plain = append(plain, value.Reveal(), base64.StdEncoding.EncodeToString([]byte(username+":"+value.Reveal()))) // the second as in HTTP's basic scheme
 	}
 	return scrubbed{inner, secret.NewMasker(plain)}
 }
@@ -47,9 +48,12 @@ func (s scrubbed) cleanError(err error) error {
 	return scrubbedError{s.clean(err.Error()), err}
 }
 
-func (s scrubbed) Validate(ctx context.Context) (*Manifest, error) {
-	manifest, err := s.Driver.Validate(ctx)
-	return manifest, s.cleanError(err)
+func (s scrubbed) Validate(ctx context.Context) (Validation, error) {
+	found, err := s.Driver.Validate(ctx)
+	for i, warning := range found.Warnings {
+		found.Warnings[i] = s.clean(warning)
+	}
+	return found, s.cleanError(err)
 }
 
 func (s scrubbed) Call(ctx context.Context, call Call) (Answer, error) {

@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ func (applier) Kinds() []string {
 }
 
 func (a applier) Prepare(ctx context.Context, documents []*manifest.Document, options catalog.Options) (catalog.Stage, error) {
-	staged := staging{entries: readEntries(documents), force: options.Force, voters: a.cluster.Voters(ctx), byNode: isNode(ctx)}
+	staged := staging{entries: readEntries(documents), force: options.Force, voters: a.cluster.Voters(ctx), byNode: isNode(ctx), types: a.types}
 	var err error
 	if staged.manifests, err = a.register(ctx, staged.controllers, options.Force); err != nil {
 		return nil, err
@@ -65,6 +66,7 @@ func (a applier) Progress(ctx context.Context, refs []catalog.Ref) ([]catalog.Pr
 type staging struct {
 	entries
 	manifests map[string]*driver.Manifest
+	types     map[string]driver.Type
 	force     bool
 	voters    []cluster.Voter
 	// byNode is set for a node's own configuration file.
@@ -98,7 +100,7 @@ func (a staging) stage(tx *store.Tx) (changes []catalog.Change, err error) {
 		}
 	}
 	for _, entry := range a.plans {
-		all[entry.config.ID] = resolvePlan(entry.at, &entry.config, controllers)
+		all[entry.config.ID] = resolvePlan(entry.at, &entry.config, controllers, a.types)
 	}
 	for _, entry := range a.plans {
 		resolved := all[entry.config.ID]
@@ -127,6 +129,9 @@ func (a staging) stageController(tx *store.Tx, entry controllerEntry, controller
 			change.Notes = append(change.Notes, "It serves another manifest than before, and that one is pinned now.")
 		}
 	}
+	if !entry.config.enabled() {
+		row.Manifest = cmp.Or(a.types[entry.config.Type].Manifest(), row.Manifest)
+	}
 	if row.Manifest == nil && entry.config.enabled() && len(entry.at.document.Problems) == 0 {
 		entry.at.problem("someone else changed this controller just now; apply it again")
 	}
@@ -148,7 +153,7 @@ func (a staging) restagePlan(tx *store.Tx, plan *planRow, controllers map[string
 	blame := place{stored: func(path, message string) {
 		a.controllers[used].at.problem("this apply would break plan %s, at its %s: %s", plan.ID, path, message)
 	}}
-	if resolved := resolvePlan(blame, &plan.Config, controllers); !manifest.Equal(resolved, plan.Resolved) {
+	if resolved := resolvePlan(blame, &plan.Config, controllers, a.types); !manifest.Equal(resolved, plan.Resolved) {
 		plan.Resolved = resolved
 		tx.Put(plan)
 	}

@@ -35,9 +35,15 @@ func (s *Service) checkController(at place, c *ControllerConfig) bool {
 		at.key("type").unknown("supported controller type", c.Type, slices.Sorted(maps.Keys(s.types)))
 		return false
 	}
-	checkFields(at.key("connection"), c.Connection, controllerType.Connection)
+	checkConnection(at.key("connection"), c.Connection, controllerType)
+	if builtIn := controllerType.Manifest(); builtIn != nil {
+		checkAgainstManifest(at, c, builtIn)
+	}
 	checkAuth(at.key("auth"), cmp.Or(c.Auth, &AuthConfig{}), controllerType)
 	for i, capability := range c.Capabilities {
+		if offer, builtIn := controllerType.Offer(capability.ID); builtIn {
+			checkParamNames(at.key("capabilities").item(i).key("config"), capability.Config, offer)
+		}
 		if capability.Auth != nil {
 			checkAuth(at.key("capabilities").item(i).key("auth"), capability.Auth, controllerType)
 		}
@@ -56,17 +62,41 @@ func checkCapabilities(at place, capabilities []CapabilityConfig) {
 	}
 }
 
+func checkConnection(at place, connection map[string]string, controllerType driver.Type) {
+	own := maps.Clone(connection)
+	for _, name := range slices.Sorted(maps.Keys(connection)) {
+		if controllerType.Others != nil && !slices.ContainsFunc(controllerType.Connection, func(f driver.Field) bool { return f.Name == name }) {
+			if delete(own, name); controllerType.Others(name, connection[name]) != nil {
+				at.key(name).problem("%v", controllerType.Others(name, connection[name]))
+			}
+		}
+	}
+	if checkFields(at, own, controllerType.Connection); controllerType.Check != nil && controllerType.Check(connection) != nil {
+		at.problem("%v", controllerType.Check(connection))
+	}
+}
+
+func checkParamNames(at place, params driver.Params, offer driver.Offer) {
+	var known []string
+	for _, field := range offer.Params {
+		known = append(known, field.Name)
+	}
+	if slices.Contains(offer.Roles, driver.RoleReadiness) {
+		known = append(known, "max_lag_seconds", "relax_after_seconds")
+	}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		if !slices.Contains(known, name) {
+			at.key(name).unknown("parameter of capability "+offer.ID, name, known)
+		}
+	}
+}
+
 func checkFields(at place, values map[string]string, fields []driver.Field) {
 	var known []string
 	for _, field := range fields {
 		known = append(known, field.Name)
-		switch value := values[field.Name]; {
-		case value == "" && field.Required:
-			at.key(field.Name).problem("is missing; give %s", field.Help)
-		case value != "" && field.Check != nil:
-			if err := field.Check(value); err != nil {
-				at.key(field.Name).problem("%v", err)
-			}
+		if err := field.Problem(values[field.Name]); err != nil {
+			at.key(field.Name).problem("%v", err)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -1,7 +1,9 @@
 package failover
 
 import (
+	"cmp"
 	"encoding/json"
+	"holdfast/backend/driver"
 	"slices"
 	"time"
 )
@@ -74,6 +76,15 @@ func (c *ControllerConfig) sites() []string {
 }
 
 func (c *ControllerConfig) callableFrom(site string) bool { return slices.Contains(c.sites(), site) }
+
+// nodes lists the only nodes that may call it, for one that lives on their hosts.
+func (c *ControllerConfig) nodes() []string {
+	return driver.Split(cmp.Or(c.Connection[driver.Node.Name], c.Connection["nodes"]))
+}
+
+func (c *ControllerConfig) callableBy(node, site string) bool {
+	return c.callableFrom(site) && (len(c.nodes()) == 0 || slices.Contains(c.nodes(), node))
+}
 
 func (c *ControllerConfig) revalidation() time.Duration {
 	if c.RevalidateSeconds == nil {

@@ -39,7 +39,6 @@ func (s *Service) discoverHere(ctx context.Context, _ string, config *Controller
 	defer cancel()
 	controller, err := s.open(ctx, config, "", credential.Remembered)
 	if err == nil {
-		defer controller.Close()
 		found, err = controller.Resources(ctx)
 	}
 	switch {

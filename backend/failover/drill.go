@@ -79,7 +79,7 @@ func (s *Service) Drill(ctx context.Context, id string) (*Drill, error) {
 func (s *Service) observeAll(ctx context.Context, p *viewed, around engine.Surroundings) (all []Observation) {
 	var calls []*engine.Call
 	for _, b := range p.row.Resolved.Bindings() {
-		callers := slices.DeleteFunc(slices.Clone(around.Voters), func(v engine.Voter) bool { return !slices.Contains(around.Reach[b.Controller], v.Site) })
+		callers := slices.DeleteFunc(slices.Clone(around.Voters), func(v engine.Voter) bool { return !around.MayCall(b.Controller, v) })
 		if len(callers) == 0 {
 			callers = []engine.Voter{{}}
 		}

@@ -39,6 +39,8 @@ type Config struct {
 	Automatic bool
 	// File is the path of `serve --config`, or "".
 	File string
+	// FenceAgents is the folder of `serve --fence-agents-dir`, or "".
+	FenceAgents string
 	// Shout announces an alert with no quorum.
 	Shout func(context.Context, audit.Event)
 }
@@ -91,6 +93,7 @@ func NewService(config Config) *Service {
 	cluster.Handle(s.cluster, "confirm-call", s.runner.confirm)
 	cluster.Handle(s.cluster, "check-controller", s.checkHere)
 	cluster.Handle(s.cluster, "list-resources", s.discoverHere)
+	cluster.Handle(s.cluster, "inspect-controller", s.inspectHere)
 
 	controllers := config.Queue.Register(reconcile.Reconciler{Name: "controllers", Pass: s.revalidate, Keys: s.idsIn(ControllersTable), Workers: 4})
 	s.store.Watch(func(change store.Change) { controllers.Wake(change.ID) }, ControllersTable)

@@ -10,6 +10,7 @@ import (
 
 	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
+	"holdfast/backend/driver"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
@@ -37,7 +38,33 @@ func (s *Service) kinds() []catalog.Kind {
 			}), err
 		},
 		Delete: deleteController,
+	}, {
+		Names:   catalog.Names{Name: "ControllerType", Plural: "controllertypes"},
+		Columns: []string{"CAPABILITIES", "WHAT"},
+		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
+			types, err := s.Types(ctx)
+			return catalog.Items(types, name, typeItem), err
+		},
 	}}
+}
+
+// Types lists the types of controller, each with its fields and capabilities.
+func (s *Service) Types(ctx context.Context) (types []*driver.Type, err error) {
+	if err := identity.Require(ctx, identity.Viewer, "read the types of controller"); err != nil {
+		return nil, err
+	}
+	for _, controllerType := range s.config.Types {
+		types = append(types, &controllerType)
+	}
+	return types, nil
+}
+
+func typeItem(t *driver.Type) catalog.Item {
+	var capabilities []string
+	for _, offer := range t.Offers {
+		capabilities = append(capabilities, offer.ID)
+	}
+	return catalog.Item{Name: t.Name, Object: t, Cells: []string{strings.Join(capabilities, ","), t.Help}}
 }
 
 func planItem(p *PlanView) catalog.Item {

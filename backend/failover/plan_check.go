@@ -15,13 +15,15 @@ import (
 // resolver checks one plan against the controllers, and turns it into what the engine runs.
 type resolver struct {
 	controllers map[string]*controllerRow
+	types       map[string]driver.Type
+	sites       []string
 	bindingIDs  names
 	// unsure is set when a binding's class is not known. The rules about classes then keep quiet.
 	unsure bool
 }
 
-func resolvePlan(at place, config *PlanConfig, controllers map[string]*controllerRow) *engine.Plan {
-	r := &resolver{controllers: controllers, bindingIDs: names{}}
+func resolvePlan(at place, config *PlanConfig, controllers map[string]*controllerRow, types map[string]driver.Type) *engine.Plan {
+	r := &resolver{controllers: controllers, types: types, sites: config.Sites, bindingIDs: names{}}
 	plan := &engine.Plan{
 		ID: config.ID, Fingerprint: fingerprint(config), Fencing: resolveFencing(at.key("fencing"), config.Fencing),
 		Automatic: resolveAutomation(at.key("failover"), config.Failover), DependsOn: resolveDependencies(at.key("depends_on"), config.DependsOn),
@@ -79,7 +81,7 @@ func (r *resolver) site(at place, instance InstanceConfig) engine.Site {
 	site := engine.Site{Name: instance.Site, Instance: instance.ID}
 	for i, binding := range instance.Bindings {
 		at := at.key("bindings").item(i)
-		if binding.Resource == "" && instance.Resource != nil && instance.Resource.Controller == binding.Controller {
+		if binding.Resource == "" && instance.Resource != nil && instance.Resource.Controller == binding.Controller && r.takesResource(binding) {
 			binding.Resource = instance.Resource.Resource
 		}
 		switch {
@@ -131,11 +133,42 @@ func (r *resolver) binding(at place, site string, b BindingConfig) engine.Bindin
 		}
 	}
 	capability, found := r.capability(at, b)
-	r.unsure = r.unsure || !found
+	if r.unsure = r.unsure || !found; found {
+		r.checkAgainstOffer(at, b, resolved.Params)
+	}
 	if b.Role == driver.RoleFence {
 		resolved.Class = capability.Class
 	}
 	return resolved
+}
+
+// offer returns what a built-in type says of a binding's capability.
+func (r *resolver) offer(b BindingConfig) (driver.Offer, bool) {
+	if controller := r.controllers[b.Controller]; controller != nil {
+		return r.types[controller.Config.Type].Offer(b.Capability)
+	}
+	return driver.Offer{}, false
+}
+
+func (r *resolver) takesResource(b BindingConfig) bool {
+	offer, builtIn := r.offer(b)
+	return !builtIn || offer.Resource != nil
+}
+
+func (r *resolver) checkAgainstOffer(at place, b BindingConfig, params driver.Params) {
+	offer, builtIn := r.offer(b)
+	if !builtIn {
+		return
+	}
+	if err := offer.ResourceProblem(b.Resource); err != nil {
+		at.key("resource").problem("%v", err)
+	}
+	checkParamNames(at.key("params"), b.Params, offer)
+	for _, field := range offer.Params {
+		if err := params.Problem(field, r.sites); err != nil {
+			at.key("params").key(field.Name).problem("%v", err)
+		}
+	}
 }
 
 const longTTL = 60

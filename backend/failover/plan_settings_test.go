@@ -15,7 +15,7 @@ func settingsOf(t *testing.T, entry string) engine.Plan {
 	documents, problems := manifest.Read(manifest.File{Content: []byte("availability_plans: [{id: db, " + entry + "}]")})
 	plan := readEntries(documents).plans[0]
 	require.Empty(t, append(problems, documents[0].Problems...))
-	resolved := resolvePlan(plan.at, &plan.config, nil)
+	resolved := resolvePlan(plan.at, &plan.config, nil, nil)
 	resolved.ID, resolved.Fingerprint = "", ""
 	return *resolved
 }

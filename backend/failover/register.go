@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -53,12 +54,27 @@ func (s *Service) register(ctx context.Context, controllers []controllerEntry, f
 		} else if served != nil {
 			manifests[entry.config.ID] = served
 			checkAgainstManifest(entry.at, &entry.config, served)
-			for _, failure := range failures {
-				entry.at.key("connection").warn("%s", failure)
-			}
+			passOn(entry, checks[i], failures)
 		}
 	}
 	return manifests, nil
+}
+
+// passOn tells the user what the nodes have found of a controller that answers.
+func passOn(entry controllerEntry, checks []checked, warnings []string) {
+	unfit := map[string]string{}
+	for _, check := range checks {
+		warnings = append(warnings, check.Warnings...)
+		maps.Copy(unfit, check.Unfit)
+	}
+	for _, warning := range slices.Compact(slices.Sorted(slices.Values(warnings))) {
+		entry.at.key("connection").warn("%s", warning)
+	}
+	for i, capability := range entry.config.Capabilities {
+		if why := unfit[capability.ID]; why != "" {
+			entry.at.key("capabilities").item(i).problem("%s", why)
+		}
+	}
 }
 
 func (e controllerEntry) equals(stored *controllerRow) bool {
@@ -67,8 +83,8 @@ func (e controllerEntry) equals(stored *controllerRow) bool {
 
 // checked is one node's word on a controller.
 type checked struct {
-	Manifest *driver.Manifest
-	Failure  string
+	driver.Validation
+	Failure string
 }
 
 // validate asks each node that may call a controller, and answers now.
@@ -110,20 +126,20 @@ func (s *Service) checkHere(ctx context.Context, _ string, config *ControllerCon
 	defer cancel()
 	for _, capability := range config.Capabilities {
 		if capability.Auth != nil {
-			opened, err := s.open(ctx, config, capability.ID, credential.Fresh)
-			if err != nil {
+			if _, err := s.open(ctx, config, capability.ID, credential.Fresh); err != nil {
 				return checked{Failure: fmt.Sprintf("capability %s: %v", capability.ID, err)}, nil
 			}
-			opened.Close()
 		}
 	}
 	controller, err := s.open(ctx, config, "", credential.Fresh)
-	var served *driver.Manifest
+	var found driver.Validation
 	if err == nil {
-		defer controller.Close()
-		served, err = controller.Validate(ctx)
+		found, err = controller.Validate(ctx)
 	}
-	return checked{served, textOf(err)}, nil
+	if err == nil {
+		found.Manifest = cmp.Or(found.Manifest, s.types[config.Type].Manifest())
+	}
+	return checked{found, textOf(err)}, nil
 }
 
 func textOf(err error) string {
@@ -144,7 +160,9 @@ func (s *Service) revalidate(ctx context.Context, id string) (reconcile.Result, 
 	}
 	found := &failureRow{Row: store.Row{ID: id}}
 	checks := s.validate(ctx, &controller.Config)
-	if slices.ContainsFunc(checks, func(c checked) bool { return c.Manifest != nil && !manifest.Equal(c.Manifest, controller.Manifest) }) {
+	// A built-in type's manifest grows with Holdfast, and that must not turn its controllers failing.
+	pinned := len(s.types[controller.Config.Type].Offers) == 0
+	if pinned && slices.ContainsFunc(checks, func(c checked) bool { return c.Manifest != nil && !manifest.Equal(c.Manifest, controller.Manifest) }) {
 		found.ManifestChanged = true
 		found.Reason = "it serves another manifest than at its registration; to accept that, apply it again with --force"
 	} else if _, failures := sumUp(checks); len(failures) > 0 {

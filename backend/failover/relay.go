@@ -40,13 +40,19 @@ func (s *Service) dispatch(ctx context.Context, plan string, call *engine.Call, 
 			return engine.Result{Failure: err.Error()}
 		} else if call.Node == "" {
 			return engine.Result{Failure: s.whyNoCaller(ctx, asked.Controller)}
+		} else if s.types[asked.Controller.Type].Spread {
+			return s.spread(ctx, asked)
 		}
 	}
-	ctx, stop := s.cluster.WhileReached(ctx, call.Node)
+	return s.sendErrand(ctx, call.Node, asked)
+}
+
+func (s *Service) sendErrand(ctx context.Context, node string, asked errand) engine.Result {
+	ctx, stop := s.cluster.WhileReached(ctx, node)
 	defer stop()
-	result, err := cluster.Ask[engine.Result](ctx, s.cluster, call.Node, "call-controller", asked)
+	result, err := cluster.Ask[engine.Result](ctx, s.cluster, node, "call-controller", asked)
 	if err != nil {
-		return engine.Result{Failure: err.Error(), Lost: errors.Is(err, cluster.ErrNoAnswer) || call.Node == s.cluster.Name()}
+		return engine.Result{Failure: err.Error(), Lost: errors.Is(err, cluster.ErrNoAnswer) || node == s.cluster.Name()}
 	}
 	return result
 }
@@ -71,7 +77,7 @@ func (s *Service) callable(ctx context.Context, id string) (*ControllerConfig, e
 // callersOf lists the nodes that may call a controller, and answer this one.
 func (s *Service) callersOf(ctx context.Context, config *ControllerConfig) (nodes []string) {
 	for _, voter := range s.cluster.Voters(ctx) {
-		if voter.Reached && config.callableFrom(voter.Site) {
+		if voter.Reached && config.callableBy(voter.Name, voter.Site) {
 			nodes = append(nodes, voter.Name)
 		}
 	}
@@ -79,11 +85,15 @@ func (s *Service) callersOf(ctx context.Context, config *ControllerConfig) (node
 }
 
 func (s *Service) whyNoCaller(ctx context.Context, config *ControllerConfig) string {
-	sites := strings.Join(config.sites(), " or ")
-	if slices.ContainsFunc(s.cluster.Voters(ctx), func(voter cluster.Voter) bool { return config.callableFrom(voter.Site) }) {
-		return fmt.Sprintf("no node that may call controller %s answers; that takes one at site %s", config.ID, sites)
+	wanted := "one"
+	if nodes := config.nodes(); len(nodes) > 0 {
+		wanted = "node " + strings.Join(nodes, " or ")
 	}
-	return fmt.Sprintf("no node may call controller %s: that takes one at site %s, and node %s is at site %s", config.ID, sites, s.cluster.Name(), s.cluster.Site())
+	wanted += " at site " + strings.Join(config.sites(), " or ")
+	if slices.ContainsFunc(s.cluster.Voters(ctx), func(voter cluster.Voter) bool { return config.callableBy(voter.Name, voter.Site) }) {
+		return fmt.Sprintf("no node that may call controller %s answers; that takes %s", config.ID, wanted)
+	}
+	return fmt.Sprintf("no node may call controller %s: that takes %s, and node %s is at site %s", config.ID, wanted, s.cluster.Name(), s.cluster.Site())
 }
 
 // relay makes a call for the leader. An action is opened in the ledger, then confirmed, and only then sent.
@@ -123,18 +133,14 @@ func (s *Service) callHere(ctx context.Context, asked errand, confirm func() boo
 	if err != nil {
 		return engine.Result{Failure: err.Error()}
 	}
-	defer controller.Close()
 	deadline, _ := ctx.Deadline()
 	if confirm != nil && (!confirm() || time.Until(deadline) <= 0) {
 		return engine.Result{Withdrawn: true}
 	}
 	request := driver.Call{
 		Capability: b.Capability, Action: call.Action, Resource: b.Resource, Params: b.Params, Role: b.Role,
-		Plan: asked.Plan, Site: call.Site, Epoch: call.Epoch, DurationSeconds: call.OpenFor.Seconds(),
+		Plan: asked.Plan, Site: call.Site, Owner: call.Owner, Epoch: call.Epoch, DurationSeconds: call.OpenFor.Seconds(),
 		TimeoutSeconds: max(time.Until(deadline).Truncate(time.Millisecond), time.Millisecond).Seconds(),
-	}
-	if b.Role == driver.RoleSwitchover || b.Role == driver.RoleReadiness {
-		request.Owner = call.Owner
 	}
 	answer, err := controller.Call(ctx, request)
 	if err != nil {
@@ -149,18 +155,18 @@ func (s *Service) open(ctx context.Context, config *ControllerConfig, capability
 	switch site := s.cluster.Site(); {
 	case !known:
 		return nil, fmt.Errorf("node %s does not know the controller type %s", s.cluster.Name(), config.Type)
-	case !config.callableFrom(site):
+	case !config.callableBy(s.cluster.Name(), site):
 		return nil, fmt.Errorf("node %s is at site %s, which may not call controller %s", s.cluster.Name(), site, config.ID)
 	}
 	auth := cmp.Or(config.capability(capability).Auth, config.Auth, &AuthConfig{})
 	method, _ := controllerType.AuthMethod(auth.Method)
 	settings := driver.Settings{Connection: config.Connection, AuthMethod: method.Name, Auth: auth.Config}
+	settings.Host = driver.Host{Site: s.cluster.Site(), ClusterPorts: s.cluster.Ports(ctx), FenceAgents: s.config.FenceAgents}
 	var err error
 	if len(method.Secrets) > 0 {
 		if settings.Secrets, err = s.config.Secrets.Resolve(ctx, auth.CredentialsRef, method.Secrets, freshness); err != nil {
 			return nil, err
 		}
 	}
-	opened, err := controllerType.Open(settings)
-	return driver.Scrubbed(opened, settings.Secrets), err
+	return controllerType.Connect(settings)
 }

@@ -105,8 +105,8 @@ func (g *guard) useFence(ctx context.Context, p *viewed, b engine.Binding, neigh
 		}
 	}
 	config, err := g.callable(ctx, b.Controller)
-	if err != nil || !config.callableFrom(b.Site) {
-		return "cannot be called from its own site", false, true
+	if err != nil || !config.callableBy(g.cluster.Name(), b.Site) {
+		return "cannot be called from this node", false, true
 	}
 	call := func(action driver.Action, timeout time.Duration) engine.Result {
 		ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -17,7 +17,13 @@ type planGraph struct {
 	ids []string
 	// neighbours holds the plans that each depends on or shares a target with, and watchers the reverse.
 	neighbours, watchers map[string][]string
-	reach                map[string][]string
+	// controllers holds those that are enabled.
+	controllers map[string]*ControllerConfig
+}
+
+func (g *planGraph) mayCall(controller string, voter engine.Voter) bool {
+	config := g.controllers[controller]
+	return config != nil && config.callableBy(voter.Name, voter.Site)
 }
 
 // graphCache holds the graph until a plan or a controller changes.
@@ -51,10 +57,10 @@ func (s *Service) currentGraph(ctx context.Context) (*planGraph, error) {
 func (s *Service) readGraph(ctx context.Context) (*planGraph, error) {
 	controllers, errControllers := readControllers(s.store.Reader(ctx))
 	ids, errIDs := s.idsIn(PlansTable)(ctx)
-	g := &planGraph{ids: ids, neighbours: map[string][]string{}, watchers: map[string][]string{}, reach: map[string][]string{}}
+	g := &planGraph{ids: ids, neighbours: map[string][]string{}, watchers: map[string][]string{}, controllers: map[string]*ControllerConfig{}}
 	for id, controller := range controllers {
 		if controller.Config.enabled() {
-			g.reach[id] = controller.Config.sites()
+			g.controllers[id] = &controller.Config
 		}
 	}
 	view, users := s.newView(ctx, g), map[engine.Target][]string{}
@@ -132,7 +138,7 @@ func (v *planView) plan(id string) *viewed {
 }
 
 func (v *planView) surroundings(id string) engine.Surroundings {
-	around := engine.Surroundings{Automatic: v.config.Automatic, Voters: v.voters, Reach: v.graph.reach}
+	around := engine.Surroundings{Automatic: v.config.Automatic, Voters: v.voters, MayCall: v.graph.mayCall}
 	for _, other := range v.graph.neighbours[id] {
 		if p := v.plan(other); p != nil {
 			around.Neighbours = append(around.Neighbours, &p.Neighbour)

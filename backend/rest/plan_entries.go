@@ -26,6 +26,11 @@ type controllerUpload struct {
 	Category string `query:"category" doc:"infrastructure or application. By default it stays as it is, or is infrastructure."`
 }
 
+type checkInput struct {
+	Name     string `path:"name"`
+	Resource string `query:"resource" doc:"Observe this, and not the bindings that use the controller."`
+}
+
 func (s *server) addEntries(a api) {
 	handle(a, operation("get-plan-config", "GET /plans/{name}/config", "Read a plan's entry"),
 		func(ctx context.Context, in *byName) (*failover.PlanConfig, error) {
@@ -50,6 +55,11 @@ func (s *server) addEntries(a api) {
 	handle(a, operation("put-controller-config", "PUT /controllers/{name}/config", "Create or replace a controller's entry"),
 		func(ctx context.Context, in *controllerUpload) (*catalog.Result, error) {
 			return s.Failover.PutController(ctx, in.Name, in.Category, in.RawBody, in.options())
+		})
+	handle(a, operation("check-controller", "POST /controllers/{name}/check", "Test a controller from every node that may call it, and change nothing"),
+		func(ctx context.Context, in *checkInput) (List[*failover.Finding], error) {
+			findings, err := s.Failover.Check(ctx, in.Name, in.Resource)
+			return List[*failover.Finding]{findings}, err
 		})
 	handle(a, operation("list-controller-resources", "GET /controllers/{name}/resources", "Ask a controller what bindings can name"),
 		func(ctx context.Context, in *byName) (List[*driver.Discovered], error) {

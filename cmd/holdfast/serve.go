@@ -63,6 +63,7 @@ func (c *cli) serve() *cobra.Command {
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&options.ConfigFile, "config", "", "a `file` of controllers and plans, read again on SIGHUP")
 	flags.BoolVar(&options.AutomaticFailover, "automatic-failover", false, "let this node, while it leads, fail over the plans that ask for that")
+	flags.StringVar(&options.FenceAgents, "fence-agents-dir", "", "the only `folder` whose fence_* programs controllers may run, such as /usr/sbin")
 	clusterFlags(flags, &options.Cluster)
 	accessFlags(flags, &options)
 	return cmd

@@ -3,11 +3,8 @@ package harness
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
-	"os"
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,23 +21,9 @@ type Cluster struct {
 // StartCluster starts three nodes on loopback, with some more flags for each.
 func StartCluster(t testing.TB, flags ...string) *Cluster {
 	return StartClusterWith(t, func(_ int, n *Node) {
-		n.Flags = slices.Concat(n.Flags, []string{"--cluster-listen", SteadyAddress(t)}, flags)
+		n.Flags = slices.Concat(n.Flags, []string{"--cluster-listen", FreeAddress(t)}, flags)
 	})
 }
-
-// SteadyAddress returns a free address on loopback that a process can come back to: its port is below those that the system hands out.
-func SteadyAddress(t testing.TB) string {
-	for range 100 {
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+(os.Getpid()*97+int(steadyPorts.Add(1)))%10000)); err == nil {
-			defer listener.Close()
-			return listener.Addr().String()
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
-}
-
-var steadyPorts atomic.Int64
 
 // StartClusterWith lets prepare give each node its cluster port, and perhaps a namespace. The witness founds the cluster, and so leads it at first.
 func StartClusterWith(t testing.TB, prepare func(number int, n *Node)) *Cluster {

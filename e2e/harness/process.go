@@ -83,6 +83,9 @@ func (p *Process) Wait() Result {
 	return Result{p.cmd.ProcessState.ExitCode(), p.Stdout(), p.Stderr()}
 }
 
+// Signal does not wait for its effect.
+func (p *Process) Signal(signal syscall.Signal) { require.NoError(p.t, p.cmd.Process.Signal(signal)) }
+
 // Kill ends the process as kill -9 does.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill()

@@ -28,6 +28,7 @@ type Config = graphql.Config[ResolverRoot, DirectiveRoot, ComplexityRoot]
 type ResolverRoot interface {
 	Approval() ApprovalResolver
 	Mutation() MutationResolver
+	Offer() OfferResolver
 	Plan() PlanResolver
 	Query() QueryResolver
 	Rollout() RolloutResolver
@@ -108,6 +109,12 @@ type ComplexityRoot struct {
 		Intact  func(childComplexity int) int
 		Problem func(childComplexity int) int
 		Records func(childComplexity int) int
+	}
+
+	AuthMethod struct {
+		Config  func(childComplexity int) int
+		Name    func(childComplexity int) int
+		Secrets func(childComplexity int) int
 	}
 
 	Binding struct {
@@ -212,6 +219,14 @@ type ComplexityRoot struct {
 		YAML         func(childComplexity int) int
 	}
 
+	ControllerType struct {
+		AuthMethods func(childComplexity int) int
+		Connection  func(childComplexity int) int
+		Help        func(childComplexity int) int
+		Name        func(childComplexity int) int
+		Offers      func(childComplexity int) int
+	}
+
 	DataLag struct {
 		Seconds func(childComplexity int) int
 		Unknown func(childComplexity int) int
@@ -242,6 +257,14 @@ type ComplexityRoot struct {
 		Node    func(childComplexity int) int
 		Site    func(childComplexity int) int
 		State   func(childComplexity int) int
+	}
+
+	Finding struct {
+		About  func(childComplexity int) int
+		Check  func(childComplexity int) int
+		Detail func(childComplexity int) int
+		Node   func(childComplexity int) int
+		Result func(childComplexity int) int
 	}
 
 	FleetDecision struct {
@@ -476,6 +499,15 @@ type ComplexityRoot struct {
 		State   func(childComplexity int) int
 	}
 
+	Offer struct {
+		Class    func(childComplexity int) int
+		Help     func(childComplexity int) int
+		ID       func(childComplexity int) int
+		Params   func(childComplexity int) int
+		Resource func(childComplexity int) int
+		Roles    func(childComplexity int) int
+	}
+
 	Operation struct {
 		EndedAt   func(childComplexity int) int
 		From      func(childComplexity int) int
@@ -567,12 +599,14 @@ type ComplexityRoot struct {
 		Approvals           func(childComplexity int, states []approval.State, first int, after *string) int
 		Attention           func(childComplexity int) int
 		AuditRecords        func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
+		CheckController     func(childComplexity int, id string, resource string) int
 		Cluster             func(childComplexity int) int
 		ContainerEngine     func(childComplexity int) int
 		ControlPlane        func(childComplexity int, node string) int
 		ControlPlanes       func(childComplexity int) int
 		Controller          func(childComplexity int, id string) int
 		ControllerResources func(childComplexity int, id string) int
+		ControllerTypes     func(childComplexity int) int
 		Controllers         func(childComplexity int) int
 		Drill               func(childComplexity int, id string) int
 		ExportHosts         func(childComplexity int, filter *ipam.HostFilter, format string) int
@@ -654,6 +688,15 @@ type ComplexityRoot struct {
 		Node  func(childComplexity int) int
 		SetAt func(childComplexity int) int
 		SetBy func(childComplexity int) int
+	}
+
+	Setting struct {
+		Choices  func(childComplexity int) int
+		Default  func(childComplexity int) int
+		Help     func(childComplexity int) int
+		Name     func(childComplexity int) int
+		Required func(childComplexity int) int
+		Shape    func(childComplexity int) int
 	}
 
 	Step struct {
@@ -1063,6 +1106,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.AuditVerdict.Records(childComplexity), true
+
+	case "AuthMethod.config":
+		if e.ComplexityRoot.AuthMethod.Config == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuthMethod.Config(childComplexity), true
+	case "AuthMethod.name":
+		if e.ComplexityRoot.AuthMethod.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuthMethod.Name(childComplexity), true
+	case "AuthMethod.secrets":
+		if e.ComplexityRoot.AuthMethod.Secrets == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuthMethod.Secrets(childComplexity), true
 
 	case "Binding.attestable":
 		if e.ComplexityRoot.Binding.Attestable == nil {
@@ -1506,6 +1568,37 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Controller.YAML(childComplexity), true
 
+	case "ControllerType.authMethods":
+		if e.ComplexityRoot.ControllerType.AuthMethods == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControllerType.AuthMethods(childComplexity), true
+	case "ControllerType.connection":
+		if e.ComplexityRoot.ControllerType.Connection == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControllerType.Connection(childComplexity), true
+	case "ControllerType.help":
+		if e.ComplexityRoot.ControllerType.Help == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControllerType.Help(childComplexity), true
+	case "ControllerType.name":
+		if e.ComplexityRoot.ControllerType.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControllerType.Name(childComplexity), true
+	case "ControllerType.capabilities":
+		if e.ComplexityRoot.ControllerType.Offers == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControllerType.Offers(childComplexity), true
+
 	case "DataLag.seconds":
 		if e.ComplexityRoot.DataLag.Seconds == nil {
 			break
@@ -1612,6 +1705,37 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Evidence.State(childComplexity), true
+
+	case "Finding.about":
+		if e.ComplexityRoot.Finding.About == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Finding.About(childComplexity), true
+	case "Finding.check":
+		if e.ComplexityRoot.Finding.Check == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Finding.Check(childComplexity), true
+	case "Finding.detail":
+		if e.ComplexityRoot.Finding.Detail == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Finding.Detail(childComplexity), true
+	case "Finding.node":
+		if e.ComplexityRoot.Finding.Node == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Finding.Node(childComplexity), true
+	case "Finding.result":
+		if e.ComplexityRoot.Finding.Result == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Finding.Result(childComplexity), true
 
 	case "FleetDecision.hosts":
 		if e.ComplexityRoot.FleetDecision.Items == nil {
@@ -2758,6 +2882,43 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Observation.State(childComplexity), true
 
+	case "Offer.class":
+		if e.ComplexityRoot.Offer.Class == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Offer.Class(childComplexity), true
+	case "Offer.help":
+		if e.ComplexityRoot.Offer.Help == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Offer.Help(childComplexity), true
+	case "Offer.id":
+		if e.ComplexityRoot.Offer.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Offer.ID(childComplexity), true
+	case "Offer.params":
+		if e.ComplexityRoot.Offer.Params == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Offer.Params(childComplexity), true
+	case "Offer.resource":
+		if e.ComplexityRoot.Offer.Resource == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Offer.Resource(childComplexity), true
+	case "Offer.roles":
+		if e.ComplexityRoot.Offer.Roles == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Offer.Roles(childComplexity), true
+
 	case "Operation.endedAt":
 		if e.ComplexityRoot.Operation.EndedAt == nil {
 			break
@@ -3182,6 +3343,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.AuditRecords(childComplexity, args["filter"].(*model.AuditFilter), args["first"].(int), args["after"].(*string)), true
+	case "Query.checkController":
+		if e.ComplexityRoot.Query.CheckController == nil {
+			break
+		}
+
+		args, err := ec.field_Query_checkController_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.CheckController(childComplexity, args["id"].(string), args["resource"].(string)), true
 	case "Query.cluster":
 		if e.ComplexityRoot.Query.Cluster == nil {
 			break
@@ -3233,6 +3405,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.ControllerResources(childComplexity, args["id"].(string)), true
+	case "Query.controllerTypes":
+		if e.ComplexityRoot.Query.ControllerTypes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.ControllerTypes(childComplexity), true
 	case "Query.controllers":
 		if e.ComplexityRoot.Query.Controllers == nil {
 			break
@@ -3713,6 +3891,43 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Secret.SetBy(childComplexity), true
+
+	case "Setting.choices":
+		if e.ComplexityRoot.Setting.Choices == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Setting.Choices(childComplexity), true
+	case "Setting.default":
+		if e.ComplexityRoot.Setting.Default == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Setting.Default(childComplexity), true
+	case "Setting.help":
+		if e.ComplexityRoot.Setting.Help == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Setting.Help(childComplexity), true
+	case "Setting.name":
+		if e.ComplexityRoot.Setting.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Setting.Name(childComplexity), true
+	case "Setting.required":
+		if e.ComplexityRoot.Setting.Required == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Setting.Required(childComplexity), true
+	case "Setting.shape":
+		if e.ComplexityRoot.Setting.Shape == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Setting.Shape(childComplexity), true
 
 	case "Step.batch":
 		if e.ComplexityRoot.Step.Batch == nil {
@@ -4708,6 +4923,10 @@ type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus
   controller(id: ID!): Controller
   "Asks a controller what bindings can name."
   controllerResources(id: ID!): [Resource!]!
+  "Tests a controller from every node that may call it. It changes nothing."
+  checkController(id: ID!, resource: String! = ""): [Finding!]!
+  "The types of controller, with all that a form needs."
+  controllerTypes: [ControllerType!]!
   "Observes every binding now, and says what a failover to each site would do. It changes nothing."
   drill(id: ID!): Drill!
   "What needs a person, of the nodes, the plans and the controllers."
@@ -5022,6 +5241,55 @@ type Concern @goModel(model: "holdfast/backend/failover.Concern") {
   kind: String!
   name: String!
   text: String!
+}
+
+type Finding @goModel(model: "holdfast/backend/failover.Finding") {
+  node: String!
+  check: String!
+  "A capability and its resource. Empty for the controller as a whole."
+  about: String!
+  "` + "`" + `passed` + "`" + `, ` + "`" + `warned` + "`" + ` or ` + "`" + `failed` + "`" + `."
+  result: String!
+  detail: String!
+}
+
+type ControllerType @goModel(model: "holdfast/backend/driver.Type") {
+  name: String!
+  help: String!
+  connection: [Setting!]!
+  "The first is the default."
+  authMethods: [AuthMethod!]!
+  "Empty for a type whose controllers serve their own manifest."
+  capabilities: [Offer!]! @goField(name: "Offers")
+}
+
+type AuthMethod @goModel(model: "holdfast/backend/driver.AuthMethod") {
+  name: String!
+  config: [Setting!]!
+  "The keys of its secret."
+  secrets: [String!]!
+}
+
+"A capability of a built-in type."
+type Offer @goModel(model: "holdfast/backend/driver.Offer") {
+  id: ID!
+  help: String!
+  roles: [String!]!
+  class: String!
+  "Null if it takes none."
+  resource: Setting
+  params: [Setting!]!
+}
+
+type Setting @goModel(model: "holdfast/backend/driver.Field") {
+  name: String!
+  "What to give."
+  help: String!
+  required: Boolean!
+  default: String!
+  choices: [String!]!
+  "Empty for one value, ` + "`" + `list` + "`" + `, or ` + "`" + `by-site` + "`" + ` for a value for each of the plan's sites."
+  shape: String!
 }
 `, BuiltIn: false},
 	{Name: "../fleet.graphqls", Input: `extend type Query {
@@ -5683,6 +5951,18 @@ func (ec *executionContext) childFields_AuditVerdict(ctx context.Context, field 
 	return nil, fmt.Errorf("no field named %q was found under type AuditVerdict", field.Name)
 }
 
+func (ec *executionContext) childFields_AuthMethod(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_AuthMethod_name(ctx, field)
+	case "config":
+		return ec.fieldContext_AuthMethod_config(ctx, field)
+	case "secrets":
+		return ec.fieldContext_AuthMethod_secrets(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type AuthMethod", field.Name)
+}
+
 func (ec *executionContext) childFields_Binding(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "id":
@@ -5887,6 +6167,22 @@ func (ec *executionContext) childFields_Controller(ctx context.Context, field gr
 	return nil, fmt.Errorf("no field named %q was found under type Controller", field.Name)
 }
 
+func (ec *executionContext) childFields_ControllerType(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_ControllerType_name(ctx, field)
+	case "help":
+		return ec.fieldContext_ControllerType_help(ctx, field)
+	case "connection":
+		return ec.fieldContext_ControllerType_connection(ctx, field)
+	case "authMethods":
+		return ec.fieldContext_ControllerType_authMethods(ctx, field)
+	case "capabilities":
+		return ec.fieldContext_ControllerType_capabilities(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ControllerType", field.Name)
+}
+
 func (ec *executionContext) childFields_DataLag(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "seconds":
@@ -5949,6 +6245,22 @@ func (ec *executionContext) childFields_Evidence(ctx context.Context, field grap
 		return ec.fieldContext_Evidence_node(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Evidence", field.Name)
+}
+
+func (ec *executionContext) childFields_Finding(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "node":
+		return ec.fieldContext_Finding_node(ctx, field)
+	case "check":
+		return ec.fieldContext_Finding_check(ctx, field)
+	case "about":
+		return ec.fieldContext_Finding_about(ctx, field)
+	case "result":
+		return ec.fieldContext_Finding_result(ctx, field)
+	case "detail":
+		return ec.fieldContext_Finding_detail(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Finding", field.Name)
 }
 
 func (ec *executionContext) childFields_FleetDecision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -6329,6 +6641,24 @@ func (ec *executionContext) childFields_Observation(ctx context.Context, field g
 	return nil, fmt.Errorf("no field named %q was found under type Observation", field.Name)
 }
 
+func (ec *executionContext) childFields_Offer(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Offer_id(ctx, field)
+	case "help":
+		return ec.fieldContext_Offer_help(ctx, field)
+	case "roles":
+		return ec.fieldContext_Offer_roles(ctx, field)
+	case "class":
+		return ec.fieldContext_Offer_class(ctx, field)
+	case "resource":
+		return ec.fieldContext_Offer_resource(ctx, field)
+	case "params":
+		return ec.fieldContext_Offer_params(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Offer", field.Name)
+}
+
 func (ec *executionContext) childFields_Operation(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "id":
@@ -6605,6 +6935,24 @@ func (ec *executionContext) childFields_Secret(ctx context.Context, field graphq
 		return ec.fieldContext_Secret_setAt(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Secret", field.Name)
+}
+
+func (ec *executionContext) childFields_Setting(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_Setting_name(ctx, field)
+	case "help":
+		return ec.fieldContext_Setting_help(ctx, field)
+	case "required":
+		return ec.fieldContext_Setting_required(ctx, field)
+	case "default":
+		return ec.fieldContext_Setting_default(ctx, field)
+	case "choices":
+		return ec.fieldContext_Setting_choices(ctx, field)
+	case "shape":
+		return ec.fieldContext_Setting_shape(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Setting", field.Name)
 }
 
 func (ec *executionContext) childFields_Step(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -66,7 +66,7 @@ func (s *step) callerOf(b Binding) string {
 	var able, doomed []string
 	for _, voter := range s.Voters {
 		switch site := s.Status.Site(voter.Site); {
-		case !voter.Reached || !slices.Contains(s.Reach[b.Controller], voter.Site):
+		case !voter.Reached || !s.MayCall(b.Controller, voter):
 		case slices.Contains(b.StopsVoters, voter.Name), voter.Name != s.node && voter.Site != b.Site && site != nil && site.Banished:
 			doomed = append(doomed, voter.Name)
 		case voter.Name == s.node:

@@ -19,8 +19,8 @@ type Surroundings struct {
 	// Automatic says that the leader may fail plans over unasked.
 	Automatic bool
 	Voters    []Voter
-	// Reach lists, by controller, the sites whose nodes may call it.
-	Reach map[string][]string
+	// MayCall reports whether a node is one of those that call a controller.
+	MayCall func(controller string, voter Voter) bool
 	// Neighbours are the plans that this one depends on, or shares a target with.
 	Neighbours []*Neighbour
 }

@@ -54,7 +54,7 @@ func newSighting(now Now, call *Call, result Result, earlier *sighting) *sightin
 func (s *sighting) String() string {
 	said := string(s.State)
 	if s.State == driver.Pointed {
-		said += " at site " + s.Site
+		said += map[bool]string{true: " at no site", false: " at site "}[s.Site == ""] + s.Site
 	}
 	if s.words != "" {
 		said += " (" + s.words + ")"

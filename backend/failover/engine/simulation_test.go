@@ -43,6 +43,11 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// In this history a leader hands over between two fences that would cost quorum together.
+func TestANewLeaderCountsTheFencesOfTheLast(t *testing.T) {
+	require.Empty(t, simulate(29775).violation)
+}
+
 type simulation struct {
 	*world
 	r       *rand.Rand

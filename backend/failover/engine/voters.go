@@ -41,7 +41,10 @@ func (s *step) answersAt(site string) bool {
 // doomed lists the voters that a fence, some others, and those already asked for would stop.
 func (s *step) doomed(b Binding, with []Binding) (names []string) {
 	for _, site := range s.plan.Sites {
-		with = slices.Concat(with, where(site.With(driver.RoleFence), s.fencing))
+		with = slices.Concat(with, where(site.With(driver.RoleFence), func(fence Binding) bool {
+			// An earlier leader's call counts too: the nodes that it has stopped may not have been missed yet.
+			return s.fencing(fence) || slices.ContainsFunc(s.Status.Unsettled, func(i Intent) bool { return i.Binding == fence.ID && i.Action == driver.Fence })
+		}))
 	}
 	for _, fence := range append(with, b) {
 		names = append(names, fence.StopsVoters...)

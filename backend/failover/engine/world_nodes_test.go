@@ -209,7 +209,7 @@ func (w *world) wake(t *term, p *protected, delay time.Duration) {
 }
 
 func (w *world) surroundings(p *protected) engine.Surroundings {
-	around := engine.Surroundings{Automatic: w.automatic, Reach: w.reach, Voters: make([]engine.Voter, len(w.nodes))}
+	around := engine.Surroundings{Automatic: w.automatic, MayCall: w.mayCall, Voters: make([]engine.Voter, len(w.nodes))}
 	for i, n := range w.nodes {
 		reached := w.now-n.reachedAt < timeout || n == w.term.leader
 		around.Voters[i] = engine.Voter{Name: n.name, Site: n.name, Reached: reached, CanLead: reached, Silence: w.now - n.heardAt - n.grace}
@@ -320,4 +320,8 @@ func (w *world) relay(n *node, p *protected, call *engine.Call, left time.Durati
 		}
 		w.send(t.leader, n, func() { proceed(confirmed) })
 	})
+}
+
+func (w *world) mayCall(controller string, voter engine.Voter) bool {
+	return slices.Contains(w.reach[controller], voter.Site)
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,6 +39,48 @@ func NewNamespace(t testing.TB) *Namespace {
 	t.Cleanup(func() { Output(t, exec.Command(ip, "netns", "delete", ns.Name)) })
 	Output(t, exec.Command(ip, "-n", ns.Name, "link", "set", "lo", "up"))
 	return ns
+}
+
+// Inside runs a package's tests in a new process, whose network namespace is its own and has loopback alone. Call it first in TestMain.
+func Inside() {
+	const marker = "LAB_INSIDE"
+	if os.Getenv(marker) != "" {
+		if said, err := exec.Command("ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
+			panic(string(said))
+		}
+		return
+	}
+	cmd := exec.Command(os.Args[0], os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), marker+"=1"), os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGTERM}
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		panic(err)
+	}
+	os.Exit(cmd.ProcessState.ExitCode())
+}
+
+// Own gives a name to the namespace that Inside made.
+func Own(t testing.TB) *Namespace {
+	require.NotEmpty(t, os.Getenv("LAB_INSIDE"), "this is the machine's own network")
+	ns := &Namespace{Name: "holdfast-" + strings.ToLower(rand.Text()[:8])}
+	Output(t, exec.Command("ip", "netns", "attach", ns.Name, fmt.Sprint(os.Getpid())))
+	t.Cleanup(func() { Output(t, exec.Command("ip", "netns", "delete", ns.Name)) })
+	return ns
+}
+
+// KillAll ends every process in a namespace that NewNamespace made, as a power cut would.
+func (ns *Namespace) KillAll() {
+	for {
+		said, _ := exec.Command("ip", "netns", "pids", ns.Name).Output()
+		pids := slices.DeleteFunc(strings.Fields(string(said)), func(pid string) bool { return pid == fmt.Sprint(os.Getpid()) })
+		if len(pids) == 0 {
+			return
+		}
+		for _, text := range pids {
+			pid, _ := strconv.Atoi(text)
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
 }
 
 func (ns *Namespace) path() string { return "/run/netns/" + ns.Name }

@@ -1,0 +1,27 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Await looks until something that was asked for has come about, at first often. If the time runs out, that may yet happen.
+func Await(ctx context.Context, what string, holds func() bool) error {
+	for began := time.Now(); !holds(); {
+		select {
+		case <-time.After(min(2*time.Millisecond+time.Since(began)/10, 250*time.Millisecond)):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: the time ran out before %s", ErrUnanswered, what)
+		}
+	}
+	return nil
+}
+
+// Either returns an answer with the first state if something is so, and else with the second.
+func Either(is bool, yes, no State, detail string) Answer {
+	if is {
+		return Answer{State: yes, Detail: detail}
+	}
+	return Answer{State: no, Detail: detail}
+}

@@ -1,0 +1,94 @@
+package haproxy
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"holdfast/backend/driver"
+)
+
+type proxy struct {
+	address string
+	dial    func(ctx context.Context) (net.Conn, error)
+}
+
+func open(settings driver.Settings) (driver.Driver, error) {
+	secure, err := settings.TLS()
+	address := settings.Connection["address"]
+	return proxy{address, func(ctx context.Context) (net.Conn, error) {
+		if socket, local := strings.CutPrefix(address, "unix://"); local {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		} else if settings.Connection["tls"] == "true" || settings.Connection[driver.CA.Name] != "" || settings.AuthMethod == driver.MTLS.Name {
+			return (&tls.Dialer{Config: secure}).DialContext(ctx, "tcp", address)
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}}, err
+}
+
+const largestAnswer = 16 << 20
+
+// ask sends one line. HAProxy answers, and hangs up.
+func (p proxy) ask(ctx context.Context, line string) (string, error) {
+	conn, err := p.dial(ctx)
+	if err != nil {
+		return "", driver.Unreachable(p.address, err)
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	err = conn.SetDeadline(deadline)
+	if err == nil {
+		_, err = io.WriteString(conn, line+"\n")
+	}
+	answer, errRead := io.ReadAll(io.LimitReader(conn, largestAnswer))
+	if alert, _ := errors.AsType[*net.OpError](errRead); alert != nil && alert.Op == "remote error" {
+		return "", driver.Denied("%s ended the handshake: %v", p.address, alert.Err)
+	} else if err != nil || errRead != nil || len(answer) == 0 { // even no words are an empty line
+		return "", driver.Unanswered(p.address, errRead)
+	}
+	return strings.TrimSpace(string(answer)), nil
+}
+
+// order sends commands that say nothing when they work. There are no status codes: any words are a failure.
+func (p proxy) order(ctx context.Context, commands ...string) error {
+	said, err := p.ask(ctx, strings.Join(commands, "; "))
+	if said != "" {
+		return fmt.Errorf("%s answered: %s", p.address, said)
+	}
+	return err
+}
+
+type server struct {
+	backend, name, status string
+	inMaintenance         bool
+	weight, sessions      int
+}
+
+func (s server) String() string { return s.backend + "/" + s.name }
+
+// servers lists a backend's, or with "-1" all.
+func (p proxy) servers(ctx context.Context, backend string) (all []server, err error) {
+	said, err := p.ask(ctx, "show stat "+backend+" 4 -1")
+	if err != nil {
+		return nil, err
+	}
+	rows, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(said, "# "))).ReadAll()
+	if err != nil || len(rows) == 0 || slices.ContainsFunc([]string{"pxname", "svname", "status", "weight", "scur"}, func(name string) bool { return !slices.Contains(rows[0], name) }) {
+		return nil, fmt.Errorf("%s answered: %s", p.address, said)
+	}
+	for _, row := range rows[1:] {
+		cell := func(name string) string { return row[slices.Index(rows[0], name)] }
+		s := server{backend: cell("pxname"), name: cell("svname"), status: cell("status"), inMaintenance: cell("status") == "MAINT"}
+		s.weight, _ = strconv.Atoi(cell("weight"))
+		s.sessions, _ = strconv.Atoi(cell("scur"))
+		all = append(all, s)
+	}
+	return all, nil
+}

@@ -1,0 +1,93 @@
+//go:build lab
+
+package drivers
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"holdfast/backend/driver"
+	"holdfast/backend/driver/fenceagent"
+	"holdfast/backend/driver/ipmi"
+	"holdfast/e2e/harness"
+	"holdfast/e2e/lab/labenv"
+)
+
+var (
+	bmcUser, bmcPassword = fields{"username": labenv.BMCUser}, fields{"password": labenv.BMCPassword}
+	wrongPassword        = fields{"password": "wrong-MARKER-7"}
+	power                = bind("power", driver.RoleFence, "", "")
+)
+
+func TestLabIPMI(t *testing.T) {
+	_, peer := link(t)
+	chassis := &labenv.Chassis{}
+	labenv.StartBMC(t, peer, peerAddress, chassis)
+	c := controller{t: t, Type: ipmi.Type, connection: fields{"address": peerAddress}, auth: bmcUser, secrets: bmcPassword}
+	c.conforms(suite{
+		steps: fenceAndUnfence(power), wrong: fields{"address": peerAddress + ":624"}, silent: fields{"address": blackHole}, wrongSecrets: wrongPassword,
+		truth: func() string {
+			return labenv.Output(t, exec.Command("ipmitool", "-I", "lanplus", "-C", "3", "-H", peerAddress, "-U", labenv.BMCUser, "-P", labenv.BMCPassword, "power", "status"))
+		},
+	})
+	assert.Equal(t, []string{"set power 0", "set power 1"}, chassis.Commands(), "it never cycles or resets")
+	for range 100 {
+		require.Equal(t, "unfenced", c.sees(power), "no session is left open")
+	}
+	c.auth = fields{"username": "nobody"}
+	_, err := c.validate()
+	assert.ErrorIs(t, err, driver.ErrDenied)
+}
+
+var agents = driver.Host{FenceAgents: "/usr/sbin"}
+
+func TestLabFenceAgentAgainstABMC(t *testing.T) {
+	_, peer := link(t)
+	chassis := &labenv.Chassis{}
+	labenv.StartBMC(t, peer, peerAddress, chassis)
+	c := controller{
+		t: t, Type: fenceagent.Type, host: agents, method: "password", auth: bmcUser, secrets: bmcPassword,
+		connection: fields{"agent": "fence_ipmilan", "ip": peerAddress, "lanplus": "1", "cipher": "3", "power_wait": "0"},
+	}
+	c.conforms(suite{
+		steps: fenceAndUnfence(power), truth: func() string { return fmt.Sprint(chassis.Commands()) },
+		wrong: fields{"ipport": "624"}, silent: fields{"ip": blackHole}, wrongSecrets: wrongPassword,
+	})
+	assert.Equal(t, []string{"set power 0", "set power 1"}, chassis.Commands(), "an agent with no action would reboot")
+	harness.Eventually(t, "no child outlives its deadline", func() bool { return exec.Command("pgrep", "-f", "ipmitool.*"+blackHole).Run() != nil })
+
+	_, err := c.with(fields{"lanplsu": "1"}).validate()
+	assert.ErrorContains(t, err, "has no parameter lanplsu")
+	c.secrets = fields{"password": "x\naction=reboot"}
+	_, err = c.try(power, driver.Observe)
+	assert.ErrorContains(t, err, "line break")
+	assert.Len(t, chassis.Commands(), 2)
+}
+
+func TestLabFenceAgentExitCodesAndLists(t *testing.T) {
+	status := harness.WriteFile(t, t.TempDir(), "status", "on")
+	c := controller{t: t, Type: fenceagent.Type, host: agents, connection: fields{"agent": "fence_dummy", "status_file": status}}
+	c.conforms(suite{steps: fenceAndUnfence(power), truth: func() string { content, _ := os.ReadFile(status); return string(content) }})
+
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "fence_strip"), []byte(`#!/bin/sh
+read -r action
+case $action in
+action=metadata) echo '<resource-agent><actions><action name="off"/><action name="status"/><action name="list"/></actions></resource-agent>' ;;
+action=list) printf '1,east\n2,west\n' ;;
+action=status) exit 1 ;;
+esac
+`), 0o700))
+	c.host.FenceAgents, c.connection = folder, fields{"agent": "fence_strip"}
+	assert.Equal(t, []string{"1", "2"}, c.resources())
+	assert.Equal(t, "unknown", c.sees(power))
+	found, err := c.validate()
+	require.NoError(t, err)
+	assert.Contains(t, found.Unfit["power"], "cannot switch a machine off")
+}
