@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -69,16 +68,17 @@ func Own(t testing.TB) *Namespace {
 }
 
 // KillAll ends every process in a namespace that NewNamespace made, as a power cut would.
+// Only the test puts processes there.
 func (ns *Namespace) KillAll() {
-	for {
+	for found := true; found; {
+		found = false
 		said, _ := exec.Command("ip", "netns", "pids", ns.Name).Output()
-		pids := slices.DeleteFunc(strings.Fields(string(said)), func(pid string) bool { return pid == fmt.Sprint(os.Getpid()) })
-		if len(pids) == 0 {
-			return
-		}
-		for _, text := range pids {
-			pid, _ := strconv.Atoi(text)
-			_ = syscall.Kill(pid, syscall.SIGKILL)
+		for text := range strings.FieldsSeq(string(said)) {
+			// The test's own process is listed while its first thread dials from inside.
+			if pid, _ := strconv.Atoi(text); pid > 1 && pid != os.Getpid() {
+				found = true
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
 		}
 	}
 }

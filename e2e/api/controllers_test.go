@@ -1,0 +1,96 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"holdfast/e2e/harness"
+)
+
+func TestCheckingAControllerChangesNothing(t *testing.T) {
+	t.Parallel()
+	node, sites := startWithPlan(t)
+	sites.Actions()
+	said := node.Run("controller", "check", "lab")
+	assert.Regexp(t, `power b +observes +passed +unfenced`, said)
+	assert.Regexp(t, `proxy db +keeps to a deadline +passed`, said)
+	assert.Empty(t, sites.Actions())
+
+	sites.Change("b", func(s *harness.Site) { s.Dark = true })
+	result := node.Try("", "controller", "check", "lab")
+	result.Expect(t, 1, "controller lab failed a check")
+	assert.Regexp(t, `power b +observes +failed +it is unknown: the BMC does not answer`, result.Stdout)
+	node.Fails(4, "nowhere", "controller", "check", "nowhere")
+}
+
+func TestACheckFindsAnObservationThatActs(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	toggle := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/v1/manifest":
+			fmt.Fprint(w, harness.PowerManifest)
+		case "/v1/call":
+			fmt.Fprintf(w, `{"state": %q}`, []string{"fenced", "unfenced"}[calls.Add(1)%2])
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(toggle.Close)
+	node := harness.StartNode(t, "--site", "a")
+	node.Apply(`{controllers: {infrastructure: [{id: pdu, type: external, site: a, connection: {url: "` + toggle.URL + `"}, capabilities: [power]}]}}`)
+	result := node.Try("", "controller", "check", "pdu", "--resource", "3")
+	assert.Equal(t, 1, result.Code)
+	assert.Regexp(t, `power 3 +changes nothing by observing +failed +it was unfenced, and then fenced`, result.Stdout)
+}
+
+func TestAControllerIsHeldToItsType(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, "--node", "a", "--site", "a")
+	for entry, want := range map[string]string{
+		`type: ipmy, capabilities: [power]`:                                                              "ipmi",
+		`type: ipmi, connection: {adress: 127.0.0.1}, capabilities: [power]`:                             "did you mean address",
+		`type: ipmi, connection: {address: "127.0.0.1:99999"}, capabilities: [power]`:                    "connection.address: has a port that is not from 1 to 65535",
+		`type: ipmi, connection: {address: 127.0.0.1}, capabilities: [power]`:                            "credentials_ref",
+		`type: haproxy, connection: {address: "unix:///nowhere/admin.sock"}, capabilities: [backend]`:    "is a socket, so it needs node",
+		`type: haproxy, connection: {address: "127.0.0.1:1"}, capabilities: [power]`:                     "backend",
+		`type: haproxy, connection: {address: "127.0.0.1:1"}, capabilities: [backend]`:                   "cannot reach 127.0.0.1:1: connection refused; check the address",
+		`type: haproxy, connection: {address: "127.0.0.1:1", node: nobody}, capabilities: [backend]`:     "nobody",
+		`type: fence-agent, connection: {agent: ../fence_dummy}, capabilities: [power]`:                  "not a path",
+		`type: fence-agent, connection: {agent: fence_dummy, action: reboot}, capabilities: [power]`:     "connection.action",
+		`type: fence-agent, connection: {agent: fence_dummy, ip: "a\naction=on"}, capabilities: [power]`: "must be one line",
+		`type: fence-agent, connection: {agent: fence_dummy}, capabilities: [power]`:                     "--fence-agents-dir",
+	} {
+		node.Try("{controllers: {infrastructure: [{id: it, site: a, "+entry+"}]}}", "apply", "-f", "-").Expect(t, 2, want)
+	}
+	assert.NotContains(t, node.Run("get", "controllers", "-o", "json"), `"it"`)
+	assert.Regexp(t, `(?m)^postgresql .*replication`, node.Run("get", "controllertypes"))
+}
+
+func TestABindingIsHeldToItsCapability(t *testing.T) {
+	t.Parallel()
+	page := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(page.Close)
+	sites, node := harness.StartController(t), harness.StartNode(t, "--site", "a")
+	node.Apply(`{controllers: {application: [{id: shop, type: http, site: a, connection: {url: "` + page.URL + `"}, capabilities: [health]}]}}`)
+	with := func(binding string) string {
+		return strings.Replace(sites.Plan(), "bindings:\n", "bindings:\n          - {id: page, controller: shop, capability: health, "+binding+"}\n", 1)
+	}
+	for binding, want := range map[string]string{
+		"role: health, resource: healthz":          "must be a path that starts with /",
+		"role: health, params: {staus: 200}":       "did you mean status",
+		"role: health, params: {status: [200, 7]}": "must be a whole number from 100 to 599",
+		"role: health, params: {contains: {a: b}}": "must be text that a good answer holds",
+		"role: shield": "shield",
+	} {
+		node.Try(with(binding), "apply", "-f", "-").Expect(t, 2, want)
+	}
+	node.Apply(with("role: health, resource: /healthz, params: {status: [200, 204]}"))
+	assert.Regexp(t, `health /healthz +observes +passed +healthy`, node.Run("controller", "check", "shop"))
+}
