@@ -91,7 +91,13 @@ func TestANodeStartsAndLocalAccountsWorkWhileTheProviderIsDown(t *testing.T) {
 
 	provider.SetPerson("lead", "platform")
 	provider.Start()
-	harness.Eventually(t, "the node finds the provider", func() bool { return login(t, node, provider, "lead").Code == 0 })
+	harness.Eventually(t, "the node finds the provider", func() bool {
+		response, err := provider.Browser().Get(node.URL + "/auth/oidc/start")
+		require.NoError(t, err)
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusOK
+	})
+	assert.Zero(t, login(t, node, provider, "lead").Code)
 }
 
 func TestAFlowBelongsToTheBrowserThatBeganIt(t *testing.T) {

@@ -32,6 +32,7 @@ listen orders
 	timeout check 1s
 	timeout client 1h
 	timeout server 1h
+	timeout server-fin 1s
 	option httpchk GET /primary
 	default-server check port 8008 inter 100ms fall 1 rise 1 on-marked-down shutdown-sessions
 	server east 10.0.0.1:5432

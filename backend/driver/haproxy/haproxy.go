@@ -90,16 +90,20 @@ func (p proxy) Call(ctx context.Context, call driver.Call) (driver.Answer, error
 	}
 	switch s := all[at]; call.Action {
 	case driver.Observe:
-		return driver.Either(s.inMaintenance && s.sessions == 0, driver.Raised, driver.Lowered, fmt.Sprintf("%s is %s, with %d sessions", s, s.status, s.sessions)), nil
+		detail := fmt.Sprintf("%s is %s, with %d sessions", s, s.status, s.sessions)
+		if s.inMaintenance && s.sessions > 0 {
+			detail += "; those that a client has closed end only by `timeout server-fin`"
+		}
+		return driver.Either(s.inMaintenance && s.sessions == 0, driver.Raised, driver.Lowered, detail), nil
 	case driver.Raise:
 		return driver.Answer{}, p.order(ctx, s.shut()...)
 	case driver.Lower:
 		return driver.Answer{}, p.order(ctx, "enable server "+s.String())
 	case driver.Point:
-		// The others lose their weight too, so that they stay out when a shield is lowered.
+		// The others lose their weight too, so that they stay out when a shield is lowered. That comes last, as the mark that their sessions were ended.
 		var commands []string
 		for _, other := range slices.Delete(all, at, at+1) {
-			commands = append(append(commands, "set weight "+other.String()+" 0"), other.shut()...)
+			commands = append(append(commands, other.shut()...), "set weight "+other.String()+" 0")
 		}
 		return driver.Answer{}, p.order(ctx, append(commands, "set weight "+s.String()+" 100%", "set server "+s.String()+" state ready")...)
 	}
@@ -112,11 +116,12 @@ func (s server) shut() []string {
 }
 
 // pointing names no site unless exactly one server takes connections, and no other has any. That is how a restart shows.
+// HAProxy cannot end a session whose client has hung up on a dead server. Nothing more is sent in those, so they do not count.
 func pointing(all []server, names map[string]string) driver.Answer {
 	var inUse []string
 	open := false
 	for _, s := range all {
-		if takes := !s.inMaintenance && s.weight > 0; takes || s.sessions > 0 {
+		if takes, ended := !s.inMaintenance && s.weight > 0, s.inMaintenance && s.weight == 0; takes || s.sessions > 0 && !ended {
 			inUse, open = append(inUse, s.name), takes
 		}
 	}

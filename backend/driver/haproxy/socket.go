@@ -80,13 +80,13 @@ func (p proxy) servers(ctx context.Context, backend string) (all []server, err e
 		return nil, err
 	}
 	rows, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(said, "# "))).ReadAll()
-	if err != nil || len(rows) == 0 || slices.ContainsFunc([]string{"pxname", "svname", "status", "weight", "scur"}, func(name string) bool { return !slices.Contains(rows[0], name) }) {
+	if err != nil || len(rows) == 0 || slices.ContainsFunc([]string{"pxname", "svname", "status", "uweight", "scur"}, func(name string) bool { return !slices.Contains(rows[0], name) }) {
 		return nil, fmt.Errorf("%s answered: %s", p.address, said)
 	}
 	for _, row := range rows[1:] {
 		cell := func(name string) string { return row[slices.Index(rows[0], name)] }
 		s := server{backend: cell("pxname"), name: cell("svname"), status: cell("status"), inMaintenance: cell("status") == "MAINT"}
-		s.weight, _ = strconv.Atoi(cell("weight"))
+		s.weight, _ = strconv.Atoi(cell("uweight")) // "weight" stands still in maintenance
 		s.sessions, _ = strconv.Atoi(cell("scur"))
 		all = append(all, s)
 	}

@@ -143,7 +143,7 @@ func (s *step) alarm() (Alarm, string) {
 		return Alarm{Trigger: Following, Cause: fmt.Sprintf("plan %s has moved to site %s", d, to)}, to
 	}
 	silent := silence > 0 && s.reached(s.now.Elapsed+automatic.Silence-silence)
-	switch recovers := s.Status.OwnerFenced && s.plan.Fencing.SelfFence.AutoRecover; {
+	switch recovers := s.Status.OwnerFenced && s.plan.Fencing.SelfFence.AutoRecover && !s.switchedOff(s.site(owner)); {
 	case recovers && (silence == 0 || next == "" || s.canSwitchOn(s.site(owner))):
 		return Alarm{Trigger: Recovery, Cause: "site " + owner + " had fenced itself"}, owner
 	case next == "":

@@ -148,12 +148,22 @@ func (s *step) watchSelfFence(owner Site) {
 			known = false
 		case seen.State == driver.Fenced || seen.State == driver.Tripped:
 			down = b.ID + " is " + seen.String()
+		case seen.State == driver.Unfenced:
+			t := s.target(b.ID)
+			t.attended = s.answersAt(owner.Name) || t.attended && s.silenceOf(owner.Name) < s.plan.Fencing.SelfFence.After*4/5
 		}
 	}
 	if down != "" && !s.Status.OwnerFenced {
-		s.trouble("Site %s owns the plan, and has fenced itself: %s", owner.Name, down)
+		s.trouble("Site %s owns the plan, and has %s: %s", owner.Name, map[bool]string{false: "fenced itself", true: "been switched off"}[s.switchedOff(owner)], down)
 	}
 	s.Status.OwnerFenced = down != "" || s.Status.OwnerFenced && !known
+}
+
+// switchedOff reports whether the owner went off too soon to have done that itself. Whoever did it would not want it back on unasked.
+func (s *step) switchedOff(owner Site) bool {
+	return slices.ContainsFunc(owner.Bindings, func(b Binding) bool {
+		return isCompute(b) && s.Status.binding(b).State == Fenced && s.target(b.ID).attended
+	})
 }
 
 // SelfFencedAt takes in a node's word that it fenced its site while it had no quorum.

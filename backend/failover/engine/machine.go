@@ -90,6 +90,8 @@ type target struct {
 	feeding    feeding
 	// misses counts the calls that failed. Each makes the next go through another node.
 	misses int
+	// attended says that the owner's site had quorum when this fence of its was last seen lifted, and not long since.
+	attended bool
 }
 
 // NewMachine returns the machine for a leader that knows nothing yet.
@@ -149,7 +151,7 @@ func (s *step) follow(plan *Plan) {
 			t.attempt = nil
 		}
 		if !same || now != s.context {
-			t.seen, t.looking = nil, nil
+			t.seen, t.looking, t.attended = nil, nil, false
 		}
 	}
 	s.plan, s.context = plan, now

@@ -153,6 +153,14 @@ listen db
 	bind 127.0.0.1:8000
 	server one 127.0.0.1:8001
 	server two 127.0.0.1:8002
+listen hung
+	bind 127.0.0.1:8010
+	server a 127.0.0.1:8011
+	server b 127.0.0.1:8002 disabled
+listen reaped
+	bind 127.0.0.1:8020
+	timeout server-fin 200ms
+	server a 127.0.0.1:8011
 `, dir))
 	c := controller{t: t, Type: haproxy.Type, connection: fields{"address": "unix://" + dir + "/admin", "node": "a"}}
 	start := func() *harness.Process {
@@ -171,7 +179,7 @@ listen db
 		truth: func() string { conn := dial(); defer conn.Close(); return answers(conn, labenv.Patience) },
 		wrong: fields{"address": "127.0.0.1:1"}, silent: fields{"address": blackHole + ":9999"},
 	})
-	assert.Equal(t, []string{"db", "db/one", "db/two"}, c.with(fields{"address": "127.0.0.1:9999"}).resources())
+	assert.Equal(t, []string{"db", "db/one", "db/two", "hung"}, c.with(fields{"address": "127.0.0.1:9999"}).resources()[:4])
 	_, err := c.with(fields{"address": "unix://" + dir + "/user"}).validate()
 	assert.ErrorIs(t, err, driver.ErrDenied)
 	_, err = c.with(fields{"address": "unix://" + dir + "/user"}).try(backend, driver.Point)
@@ -184,6 +192,25 @@ listen db
 	assert.Empty(t, answers(open, labenv.Patience), "an open connection is ended")
 	c.do(shield, driver.Lower)
 	assert.Equal(t, "pointed b", c.sees(backend), "lowering a shield does not bring the old owner back")
+
+	dead := own.Listen(t, "127.0.0.1:8011")
+	for _, port := range []string{"8010", "8020"} {
+		client, err := net.Dial("tcp", "127.0.0.1:"+port)
+		require.NoError(t, err)
+		fmt.Fprintln(client)
+		server, err := dead.Accept()
+		require.NoError(t, err)
+		defer server.Close()
+		require.NoError(t, client.Close())
+		_, _ = io.ReadAll(server) // until HAProxy has passed the client's end on
+	}
+	hung, stuck := at("b", bind("backend", driver.RoleService, "hung", "")), bind("shield", driver.RoleShield, "hung/a", "")
+	c.do(hung, driver.Point)
+	assert.Equal(t, "pointed b", c.sees(hung), "a client that gave up on a dead server holds nothing back")
+	assert.Contains(t, c.do(stuck, driver.Observe).Detail, "timeout server-fin")
+	stuck.Resource = "reaped/a"
+	c.do(stuck, driver.Raise)
+	c.awaits(stuck, "raised")
 
 	process.Kill()
 	start()
