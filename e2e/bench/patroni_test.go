@@ -28,7 +28,7 @@ const patroniProxy = `global
 listen orders
 	bind :5432
 	retries 0
-	timeout connect 1s
+	timeout connect 300ms
 	timeout check 1s
 	timeout client 1h
 	timeout server 1h

@@ -45,7 +45,7 @@ func newSighting(now Now, call *Call, result Result, earlier *sighting) *sightin
 	// A node that was frozen while the answer waited must not take it for a fresh one.
 	at := min(now.Elapsed, call.Deadline)
 	seen := &sighting{Answer: answer, by: call.Node, asked: call.decided, at: at, goodUntil: at + proofLife, words: answer.Detail, wordsAt: at}
-	if earlier != nil && earlier.State == seen.State && at < earlier.wordsAt+wordsLife {
+	if earlier != nil && earlier.State == seen.State && earlier.Site == seen.Site && at < earlier.wordsAt+wordsLife {
 		seen.words, seen.wordsAt = earlier.words, earlier.wordsAt
 	}
 	return seen
