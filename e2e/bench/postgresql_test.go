@@ -108,8 +108,8 @@ func killTheLeader(t *testing.T) time.Duration {
 	sites := pair.Start(t, pair.Options{})
 	witness := sites.Witness.Node
 	witness.Stop()
+	harness.Eventually(t, "west leads", func() bool { return sites.West.Node.Leader() == "west" })
 	witness.Start()
-	harness.Eventually(t, "west leads", func() bool { return witness.Leader() == "west" })
 	sites.AwaitReady(sites.East, false)
 	witness.Run("plan", "switchover", "orders", "--site", "west")
 	return gapAcross(t, sites, sites.West, func() {
