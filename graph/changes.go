@@ -12,6 +12,8 @@ import (
 	"holdfast/backend/auth"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/controlplane/fog"
+	"holdfast/backend/controlplane/images"
 	"holdfast/backend/credential"
 	"holdfast/backend/failover"
 	"holdfast/backend/identity"
@@ -29,13 +31,17 @@ var topics = map[string]model.Topic{
 	cluster.NodesTable: model.TopicNodes,
 	cluster.Weather:    model.TopicNodes,
 
-	auth.UsersTable:      model.TopicAccess,
-	auth.TokensTable:     model.TopicAccess,
-	credential.Table:     model.TopicAccess,
-	policy.Table:         model.TopicAccess,
-	webhook.Table:        model.TopicAccess,
-	webhook.CursorsTable: model.TopicAccess,
-	controlplane.Table:   model.TopicControlPlanes,
+	auth.UsersTable:        model.TopicAccess,
+	auth.TokensTable:       model.TopicAccess,
+	credential.Table:       model.TopicAccess,
+	policy.Table:           model.TopicAccess,
+	webhook.Table:          model.TopicAccess,
+	webhook.CursorsTable:   model.TopicAccess,
+	controlplane.Table:     model.TopicControlPlanes,
+	controlplane.PullTopic: model.TopicControlPlanes,
+	fog.Topic:              model.TopicControlPlanes,
+	images.RegistriesTable: model.TopicControlPlanes,
+	images.JobsTable:       model.TopicControlPlanes,
 
 	ipam.HostsTable:     model.TopicHosts,
 	ipam.StatesTable:    model.TopicHosts,

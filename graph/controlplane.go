@@ -3,7 +3,11 @@ package graph
 import (
 	"context"
 
+	"holdfast/backend/catalog"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/images"
+	"holdfast/backend/fault"
 )
 
 func (q query) ControlPlanes(ctx context.Context) ([]*controlplane.ControlPlane, error) {
@@ -16,4 +20,42 @@ func (q query) ControlPlane(ctx context.Context, node string) (*controlplane.Con
 
 func (q query) ContainerEngine(ctx context.Context) (*controlplane.EngineStatus, error) {
 	return q.services.ControlPlane.Engine(ctx)
+}
+
+func (q query) ControlPlaneRevisions(ctx context.Context, node string) ([]*controlplane.Revision, error) {
+	return q.services.ControlPlane.Revisions(ctx, node)
+}
+
+func (q query) ControlPlaneLog(ctx context.Context, node string, tail int) ([]*engine.LogLine, error) {
+	lines, err := q.services.ControlPlane.LogLines(ctx, node, engine.LogQuery{Tail: tail})
+	if fault.Is(err, fault.NotFound) {
+		err = nil
+	}
+	return pointers(lines), err
+}
+
+func (q query) Registries(ctx context.Context) ([]*images.Registry, error) {
+	all, err := q.services.Images.Registries(ctx)
+	return pointers(all), err
+}
+
+func (q query) Images(ctx context.Context) ([]*images.Image, error) {
+	all, err := q.services.Images.List(ctx)
+	return pointers(all), err
+}
+
+func (q query) ImageJob(ctx context.Context, id string) (*images.Job, error) {
+	return q.services.Images.Job(ctx, id)
+}
+
+func (m mutation) RestartControlPlane(ctx context.Context, node string, pull bool) (*controlplane.ControlPlane, error) {
+	return m.services.ControlPlane.Restart(ctx, node, pull)
+}
+
+func (m mutation) RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*catalog.Result, error) {
+	return m.services.ControlPlane.Rollback(ctx, node, int64(generation), reason, dryRun)
+}
+
+func (m mutation) PullImage(ctx context.Context, image string, registry int, platform string) (*images.Job, error) {
+	return m.services.Images.StartPull(ctx, image, registry, platform)
 }

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"holdfast/backend/controlplane"
 	"holdfast/backend/fault"
 	"holdfast/backend/manifest"
 	"holdfast/backend/store"
@@ -23,7 +24,8 @@ type Options struct {
 	Node string
 	Site string
 	// DockerHost is the engine that runs the ControlPlane.
-	DockerHost string
+	DockerHost   string
+	ControlPlane controlplane.Options
 	// PublicURL is where browsers reach the node, if not at Listen.
 	PublicURL string
 	// ConfigFile holds controllers and plans.

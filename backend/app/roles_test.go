@@ -38,12 +38,17 @@ var leastRoles = map[identity.Role]string{
 		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools,ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
 		GET ~/{attention,controllertypes}{,/:name}; GET ~/{plans,controllers}/:name/config; POST ~/plans/:name/drill; query {attention,drill,controllerTypes}
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
+		GET ~/{fog,controlplane/logs,controlplane/revisions,registries,registries/:name}; query {fog,microservices,controlPlaneLog,controlPlaneRevisions,registries,images,imageJob}
+		GET /v1/{system/config,ms,ms/:id,ms/:id/logs,images,images:pull/:id,images:load/:id,deploy/registries,deploy/registries/:id,deploy/controlplane:apply/:id}
 		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
 		query {hosts,host,hostCounts,hostHistory,hostReview,subnets,subnet,subnetAddresses,subnetPools,l2Templates}
 		mutation {createToken,revokeToken}; subscription changes`,
 	identity.Operator: `POST ~/apply; POST ~/approvals/:name/{approve,reject,withdraw,comment}; DELETE ~/controlplane
 		DELETE ~/{controlplanes,plans,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}/:name
+		POST ~/{controlplane/restart,controlplane/rollback,images/load}; DELETE ~/registries/:name; mutation {restartControlPlane,rollBackControlPlane,pullImage}
+		POST /v1/deploy/{controlplane,registries}:{apply,validate}; POST /v1/{system/controlplane/restart,images:pull}; POST /v1/ms/:id/{start,stop,restart,kill}
+		DELETE /v1/{system/controlplane,ms/:id,deploy/registries/:id}
 		PUT ~/plans/:name/config; GET ~/controllers/:name/resources; POST ~/controllers/:name/check; query {controllerResources,checkController}
 		mutation {switchOverPlan,returnToStandby,attestFence,overrideReadiness,retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken}
 		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort,attest,override,retire,pause,resume,rearm,tokens}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/{approve,impact,import}
@@ -53,6 +58,8 @@ var leastRoles = map[identity.Role]string{
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
 		POST ~/{users,keys/rotate,webhooks/:name/test}; POST ~/users/:name/{disable,enable}; PUT ~/users/:name/{role,password}; PUT ~/secrets/:name
 		PUT ~/controllers/:name/config; POST ~/cluster/invites; DELETE ~/cluster/nodes/:name; mutation {inviteNode,removeNode}
+		POST ~/controlplane/provision; POST /v1/{system/provision,system/controller/cert,images:load}; DELETE /v1/system/provision; PATCH /v1/system/config
+		mutation {provisionSystemFog,provision,deprovision,configureFog}
 		query {users,secrets}; mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,testWebhook}`,
 }
 
@@ -157,6 +164,8 @@ func restProbes(t *testing.T, node *Node, token string, probes map[string]probe)
 		require.NoError(t, err)
 		probes[route.Method+" "+route.Path] = probe{route.Method, parameter.ReplaceAllString(route.Path, "/1"), string(body)}
 	}
+	// OpenAPI does not describe Edgelet's routes.
+	probes["POST /v1/system/controller/cert"] = probe{"POST", "/v1/system/controller/cert", `{"certificate": "x"}`}
 }
 
 type jsonSchema struct {

@@ -39,6 +39,10 @@ type Options struct {
 	Node string
 	// Reason goes with the request, if the apply takes two people.
 	Reason string
+	// Only, if set, is the one kind that the files may hold.
+	Only string
+	// Rollback, if set, says that the ControlPlane is this earlier generation, whose secrets its masks stand for.
+	Rollback int64
 }
 
 // Action is what became of an object.
@@ -130,6 +134,8 @@ func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Op
 	for _, document := range documents {
 		if !slices.Contains(known, document.Kind) {
 			refuseKind(document, known)
+		} else if options.Only != "" && document.Kind != options.Only && len(document.Problems) == 0 {
+			document.Problem("kind", "this route takes kind %s alone; holdfast apply takes any", options.Only)
 		}
 	}
 	return documents, joined(stages, documents), fault.Invalid(append(problems, problemsOf(documents)...))

@@ -184,3 +184,8 @@ func cannotNow(err error) error {
 	}
 	return &fault.Error{Code: fault.Refused, Message: "the step cannot be taken now: " + public.Message, Problems: public.Problems}
 }
+
+// Held is the answer to a change that waits for a second person, for a caller that cannot be told so in any other way.
+func Held(request string) error {
+	return fault.New(fault.Refused, "this takes two people, and is not done yet; it waits for holdfast approval approve %s", request)
+}

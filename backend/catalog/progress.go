@@ -23,6 +23,8 @@ type Progress struct {
 	Ref
 	Phase   Phase  `json:"phase"`
 	Message string `json:"message,omitempty"`
+	// Percent is how much is done of the step that Message names, where that is known.
+	Percent *int `json:"percent,omitempty"`
 }
 
 // Progress reports on the objects of an apply.

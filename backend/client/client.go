@@ -72,6 +72,11 @@ type List[T any] struct {
 }
 
 func (c *Client) exchange(ctx context.Context, method, path, contentType string, body []byte, answer any) error {
+	return c.stream(ctx, method, path, contentType, bytes.NewReader(body), answer)
+}
+
+// stream is exchange for a body of any size.
+func (c *Client) stream(ctx context.Context, method, path, contentType string, body io.Reader, answer any) error {
 	response, err := c.send(ctx, method, path, contentType, body)
 	if err != nil {
 		return err
@@ -111,10 +116,10 @@ func readAnswer(response *http.Response, answer any) error {
 	return fmt.Errorf("%w: %s answered %q, and not as Holdfast does; check HOLDFAST_URL", ErrUnreachable, response.Request.URL.Host, response.Status)
 }
 
-func (c *Client) send(ctx context.Context, method, path, contentType string, body []byte) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
 	var refusals []string
 	for _, base := range c.urls {
-		request, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
+		request, err := http.NewRequestWithContext(ctx, method, base+path, body)
 		if err != nil {
 			return nil, err
 		}

@@ -2,31 +2,19 @@ package controlplane
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/google/uuid"
 
 	"holdfast/backend/catalog"
+	"holdfast/backend/controlplane/images"
 	"holdfast/backend/fault"
 	"holdfast/backend/manifest"
-	"holdfast/backend/policy"
 	"holdfast/backend/secret"
 	"holdfast/backend/store"
 )
 
-// refusedKinds are ioFog's other files, which users may well bring.
-var refusedKinds = map[string]string{
-	"LocalControlPlane": "this is a file for potctl or iofogctl; Holdfast reads kind " + Kind + " with apiVersion " + APIVersion,
-	"Registry":          "registries are not supported yet; fetch a private image with docker pull, and leave spec.controller.registry out",
-}
-
-// Kinds implements catalog.Applier.
-func (s *Service) Kinds() []string {
-	return append([]string{Kind}, slices.Sorted(maps.Keys(refusedKinds))...)
-}
+// Kinds implements catalog.Applier. The second is another tool's file, which users may well bring.
+func (s *Service) Kinds() []string { return []string{Kind, "LocalControlPlane"} }
 
 // Prepare implements catalog.Applier.
 func (s *Service) Prepare(ctx context.Context, documents []*manifest.Document, options catalog.Options) (catalog.Stage, error) {
@@ -39,17 +27,27 @@ func (s *Service) Prepare(ctx context.Context, documents []*manifest.Document, o
 	for _, d := range documents {
 		switch {
 		case d.Kind != Kind:
-			d.Problem("kind", "%s", refusedKinds[d.Kind])
+			d.Problem("kind", "this is a file for potctl or iofogctl; Holdfast reads kind %s with apiVersion %s", Kind, APIVersion)
 		case first != nil:
 			d.Problem("kind", "a node runs one ControlPlane, and %s declares one already; keep one", first.Place("kind"))
 		default:
-			first, wanted = d, read(d)
+			first, wanted = d, readManifest(d)
 			s.checkFolder(d, wanted.Spec.TLS, node)
 		}
 	}
-	s.finishDelete(ctx, node)
+	if !options.DryRun {
+		s.catchUp(ctx)
+	}
 	return func(tx *store.Tx) ([]catalog.Change, error) {
-		change, err := stage(tx, first, wanted, node, options.Force)
+		whole, err := complete(tx, first, *wanted, node, options.Rollback)
+		if err != nil || len(first.Problems) > 0 {
+			return nil, err
+		}
+		e := edit{Node: node, Cause: ByApply, Manifest: whole, Force: options.Force, Interrupt: options.Force || options.DryRun}
+		if options.Rollback != 0 {
+			e.Cause, e.Interrupt, e.From = ByRollback, true, options.Rollback
+		}
+		change, err := s.stage(ctx, tx, e)
 		return []catalog.Change{change}, err
 	}, nil
 }
@@ -65,82 +63,54 @@ func (s *Service) checkFolder(d *manifest.Document, tls TLS, node string) {
 	}
 }
 
-// finishDelete lets an apply that follows hard on a delete find the node free.
-func (s *Service) finishDelete(ctx context.Context, node string) {
-	if d, _ := store.Get[deployment](s.store.Reader(ctx), node); d != nil && d.DesiredState == DesiredDeleted {
+// catchUp lets an apply that follows hard on another change find the node done with that one, if it
+// can be at once. It also ends the wait after a failed pull: whoever applies again has mended something.
+func (s *Service) catchUp(ctx context.Context) {
+	if d, seen, err := s.own(ctx); err == nil && (seen.ObservedGeneration != d.Generation || d.DesiredState == DesiredDeleted) && seen.Stage == AtRest {
 		s.lookAgain(ctx)
 	}
+	s.ask(retryPulls)
 }
 
-func stage(tx *store.Tx, d *manifest.Document, wanted *Manifest, node string, force bool) (catalog.Change, error) {
+// complete puts the stored secrets in place of a manifest's masks, and checks that its registry exists.
+func complete(tx *store.Tx, d *manifest.Document, m Manifest, node string, rollback int64) (*Manifest, error) {
 	stored, err := store.Get[deployment](tx, node)
 	if err != nil {
-		return catalog.Change{}, err
+		return nil, err
 	}
-	next, err := successor(stored, wanted, node, tx.Now)
-	if err != nil {
-		return catalog.Change{}, err
+	secrets := secret.Collect(stored)
+	if rollback != 0 {
+		earlier, err := revisionAt(tx, stored, rollback)
+		if err != nil {
+			return nil, err
+		}
+		secrets = secret.Collect(earlier)
 	}
-	for _, path := range secret.Unmask(next, secret.Collect(stored)) {
+	if inline := m.Spec.TLS.Base64; inline != nil {
+		m.Spec.TLS.Base64 = new(*inline) // unmasking must not reach the manifest that a retry reads again
+	}
+	for _, path := range secret.Unmask(&m, secrets) {
 		d.Problem(path, "%s stands for the stored value, and there is none; write the secret itself", secret.Mask)
 	}
+	switch _, err := images.Locate(tx, m.Spec.Controller.Image, m.Spec.Controller.registry()); {
+	case fault.Is(err, fault.NotFound):
+		d.Problem("spec.controller.registry", "%v", err)
+	case fault.Is(err, fault.InvalidArgument):
+		d.Problem("spec.controller.image", "%v", err)
+	case err != nil:
+		return nil, err
+	}
+	return &m, nil
+}
 
-	change := catalog.Change{Ref: next.ref(), Action: catalog.Created}
-	if stored != nil {
-		if manifest.Equal(stored.manifest(), next.manifest()) && !force {
-			change.Action = catalog.Unchanged
-			return change, nil
+// UserOfRegistry names a ControlPlane that pulls from a registry, or returns "".
+func UserOfRegistry(tx *store.Tx, registry int) (string, error) {
+	tx.ReadGuard(Table)
+	all, err := store.Select[deployment](tx, nil)
+	for _, d := range all {
+		if d.Spec.Controller.registry() == registry {
+			return d.ref().String(), nil
 		}
-		change.Action = catalog.Updated
-		if !sameContainer(stored.Spec, next.Spec) {
-			change.Notes = []string{"The Controller is down while its container is replaced. The volumes stay."}
-		}
 	}
-	if len(d.Problems) == 0 {
-		tx.Put(next)
-	}
-	change.NeedsTwo = needsTwo(tx)
-	change.Diff, err = manifest.Diff(stored.manifest(), next.manifest())
-	return change, err
-}
-
-// needsTwo says why a change to a ControlPlane takes two people, if it does.
-func needsTwo(tx *store.Tx) string {
-	rules, err := policy.Read(tx)
-	if tx.Fail(err); rules.Approvals.ControlPlane > 1 {
-		return "the policy says so of every change to a ControlPlane"
-	}
-	return ""
-}
-
-// successor returns the deployment that a manifest makes of the stored one, which may be nil.
-func successor(stored *deployment, wanted *Manifest, node string, now time.Time) (*deployment, error) {
-	next := deployment{
-		Row:          store.Row{ID: node},
-		UUID:         uuid.NewString(),
-		Namespace:    wanted.Metadata.Namespace,
-		Name:         wanted.Metadata.Name,
-		DesiredState: DesiredRunning,
-		Created:      now,
-	}
-	switch {
-	case stored == nil:
-	case stored.DesiredState == DesiredDeleted:
-		return nil, fault.New(fault.Conflict, "node %s is still deleting %s; holdfast controlplane get says what it waits for", node, stored.ref())
-	case stored.ref() != next.ref():
-		return nil, fault.New(fault.Conflict, "node %s runs %s, whose name and namespace cannot change; "+
-			"keep them, or first remove it and its data with holdfast controlplane delete", node, stored.ref())
-	default:
-		next = *stored
-	}
-	next.Generation++
-	next.Spec = wanted.Spec
-	if inline := wanted.Spec.TLS.Base64; inline != nil {
-		next.Spec.TLS.Base64 = new(*inline) // unmasking must not reach the manifest, which a retry reads again
-	}
-	return &next, nil
-}
-
-func sameContainer(a, b Spec) bool {
-	return manifest.Equal(new(a.forContainer()), new(b.forContainer()))
+	return "", err
 }

@@ -13,6 +13,7 @@ import (
 
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
+	"holdfast/backend/identity"
 	"holdfast/backend/manifest"
 	"holdfast/backend/store"
 )
@@ -70,7 +71,7 @@ func TestSecretsAreMaskedAndSurviveARoundTrip(t *testing.T) {
 	node.apply(strings.Replace(masked, "debug", "info", 1))
 	assert.Equal(t, catalog.Unchanged, node.apply(strings.Replace(text, "debug", "info", 1)).Action, "each mask kept its secret")
 
-	require.NoError(t, filepath.WalkDir(node.dataDir, func(path string, entry fs.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir(node.config.DataDir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -80,27 +81,56 @@ func TestSecretsAreMaskedAndSurviveARoundTrip(t *testing.T) {
 	}))
 }
 
-func TestAReleaseIsSealedAndKnownByWhatShapesTheContainer(t *testing.T) {
+func TestAReleaseIsKnownByWhatShapesTheContainer(t *testing.T) {
 	node := startNode(t)
-	keys := node.store.Keyring()
-	releaseOf := func(text string) *release {
+	digest := func(text string) string {
 		node.apply(text)
-		d, err := store.Get[deployment](node.store.Reader(node.ctx), node.node)
+		d, _, err := node.own(node.ctx)
 		require.NoError(t, err)
-		r, err := newRelease(keys, d.Spec)
-		require.NoError(t, err)
-		return r
+		return node.newRelease(d, "image").Digest
 	}
-	first := releaseOf(minimal)
-	assert.Equal(t, first.digest, releaseOf(inController("registry: 2")).digest)
-	assert.NotEqual(t, first.digest, releaseOf(edited("Password-1", "Password-2")).digest)
+	first := digest(minimal)
+	assert.Equal(t, first, digest(inController("registry: 2")))
+	assert.NotEqual(t, first, digest(edited("Password-1", "Password-2")))
+}
 
-	sealed, err := first.seal(keys, "uuid")
+func TestARollbackBringsBackItsSecretsAndOutlastsThePipeline(t *testing.T) {
+	node := startNode(t)
+	second := edited("Password-1", "Password-2")
+	node.apply(minimal)
+	node.apply(second)
+	_, err := node.Rollback(node.ctx, "", 0, "", false)
+	require.ErrorContains(t, err, "is known to have served")
+	_, err = node.Rollback(node.ctx, "", 9, "", false)
+	require.ErrorContains(t, err, "no generation 9")
+	result, err := node.Rollback(node.ctx, "", 1, "", false)
 	require.NoError(t, err)
-	assert.NotContains(t, sealed, "hidden")
-	opened, err := openRelease(keys, "uuid", sealed)
+	assert.Contains(t, result.Changes[0].Notes[1], "generation 1, and not its data")
+
+	again := node.apply(second)
+	assert.Equal(t, catalog.Unchanged, again.Action)
+	assert.Contains(t, again.Notes[0], "generation 3")
+	assert.Empty(t, node.apply(minimal).Notes, "the password is the first one again")
+	assert.Equal(t, catalog.Updated, node.apply(second).Action)
+
+	revisions, err := node.Revisions(node.ctx, "")
 	require.NoError(t, err)
-	assert.Equal(t, first, opened)
+	require.Len(t, revisions, 4)
+	assert.Equal(t, ByRollback, revisions[1].Cause)
+	assert.Contains(t, revisions[1].Diff, "password")
+	assert.NotContains(t, revisions[1].Diff+revisions[1].ManifestYAML, "hidden")
+}
+
+func TestAnOrderOfTheControllersIsMergedOnce(t *testing.T) {
+	node := startNode(t)
+	node.apply(minimal)
+	system, order := identity.With(node.ctx, identity.System), Order{UUID: node.get().ControllerUUID, Image: "controller:next", Rebuild: true, Generation: 1}
+	for range 2 {
+		require.NoError(t, node.Merge(system, order))
+		assert.EqualValues(t, 2, node.get().Generation)
+	}
+	assert.Equal(t, "controller:next", node.get().Image)
+	assert.Equal(t, catalog.Unchanged, node.apply(minimal).Action, "the pipeline's file does not undo it")
 }
 
 func TestWithNoEngineTheStatusSaysWhatIsMissing(t *testing.T) {
@@ -133,7 +163,7 @@ func TestWhatNeverRanIsDeletedWithoutAnEngine(t *testing.T) {
 func TestWhatMayBeRunningWaitsForTheEngineToBeDeleted(t *testing.T) {
 	node := startNode(t)
 	node.apply(minimal)
-	volumes := deploymentID{UUID: node.get().ControllerUUID}.volumes(node.dataDir)
+	volumes := deploymentID{UUID: node.get().ControllerUUID}.volumes(node.config.DataDir)
 	require.NoError(t, volumes.Ensure(databaseVolume))
 	_, err := node.catalog.Delete(node.ctx, pot, "")
 	require.NoError(t, err)

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/images"
 	"holdfast/backend/manifest"
 	"holdfast/backend/secret"
 )
 
-// read decodes a ControlPlane, and reports to the document whatever is wrong with it on any node.
-func read(d *manifest.Document) *Manifest {
+// readManifest decodes a ControlPlane, and reports to the document whatever is wrong with it on any node.
+func readManifest(d *manifest.Document) *Manifest {
 	var m Manifest
 	d.Decode(&m)
 	m.Metadata.Namespace = cmp.Or(strings.TrimSpace(m.Metadata.Namespace), manifest.DefaultNamespace)
@@ -50,13 +50,12 @@ func (c Controller) check(d *manifest.Document) {
 	switch {
 	case c.Image == "":
 		d.Problem("spec.controller.image", "is required: the image of the ioFog Controller")
-	case !engine.IsImageName(c.Image):
-		d.Problem("spec.controller.image", "is not the name of an image; write it as [registry/]name[:tag], with the name in lower case")
-	}
-	if registry := c.registry(); registry != registryDockerHub && registry != registryFromCache {
-		d.Problem("spec.controller.registry", "registries other than the built-in ones are not supported yet; use 1 to pull a public image, or 2 for one that Docker holds")
+	case !images.IsName(c.Image):
+		d.Problem("spec.controller.image", "is not the name of an image; %s", images.NameRule)
 	}
 }
+
+func isPort(number int) bool { return number >= 1 && number <= 65535 }
 
 func (s Spec) checkPorts(d *manifest.Document) {
 	for _, port := range []numberAt{
@@ -64,7 +63,7 @@ func (s Spec) checkPorts(d *manifest.Document) {
 		{"spec.console.port", s.Console.Port},
 		{"spec.database.port", s.Database.Port},
 	} {
-		if port.value != nil && (*port.value < 1 || *port.value > 65535) {
+		if port.value != nil && !isPort(*port.value) {
 			d.Problem(port.path, "must be a port from 1 to 65535")
 		}
 	}

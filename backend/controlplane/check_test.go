@@ -30,7 +30,6 @@ func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 	tests := []struct{ manifest, path, says string }{
 		{edited("/v1", "/v2"), "apiVersion", "must be edgelet.iofog.org/v1"},
 		{edited("kind: ", "kind: Local"), "kind", "Holdfast reads kind ControlPlane"},
-		{"kind: Registry", "kind", "not supported yet"},
 		{minimal + "---\n" + minimal, "kind", "test.yaml:2 declares one already"},
 		{edited("name: pot", "name: ''"), "metadata.name", "at most 63"},
 		{edited("pot", "Pot"), "metadata.name", "lower-case"},
@@ -41,7 +40,7 @@ func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 
 		{edited("controller:1", "' '"), "spec.controller.image", "is required"},
 		{edited("controller:1", "Controller 1"), "spec.controller.image", "name[:tag]"},
-		{inController("registry: 4"), "spec.controller.registry", "not supported yet"},
+		{inController("registry: 4"), "spec.controller.registry", "there is no registry 4"},
 		{inController("port: 0"), "spec.controller.port", "1 to 65535"},
 		{inController("port: 8008"), "spec.controller.port", "cannot both listen"},
 		{inSpec("console: {port: 51121}"), "spec.console.port", "cannot both listen"},

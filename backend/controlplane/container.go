@@ -1,16 +1,37 @@
 package controlplane
 
 import (
+	"errors"
 	"maps"
 	"path/filepath"
 
 	"holdfast/backend/controlplane/engine"
 )
 
-// The node's ports are fixed. The manifest moves only the container's.
+// HostPorts are the node's ports for the Controller's API and console. The manifest moves only the container's.
+type HostPorts struct {
+	API     int `json:"api"`
+	Console int `json:"console"`
+}
+
+// DefaultPorts are Edgelet's.
+var DefaultPorts = HostPorts{API: 51121, Console: 80}
+
+// explain adds to the error of a taken port the flag that moves it.
+func (h HostPorts) explain(err error) string {
+	taken, ok := errors.AsType[*engine.PortTakenError](err)
+	switch {
+	case !ok:
+		return err.Error()
+	case taken.Port == h.API:
+		return err.Error() + ", or start the node with --controller-api-port"
+	default:
+		return err.Error() + ", or start the node with --controller-console-port"
+	}
+}
+
+// The container's ports, unless the manifest moves them.
 const (
-	hostAPIPort        = 51121
-	hostConsolePort    = 80
 	defaultAPIPort     = 51121
 	defaultConsolePort = 8008
 )
@@ -33,7 +54,7 @@ const (
 func containerOf(id deploymentID, r *release, volumes engine.Volumes, hasCA bool) engine.Spec {
 	container := engine.Spec{
 		Name:  id.containerName(),
-		Image: r.Spec.Controller.Image,
+		Image: r.Image,
 		Env:   environment(id, r.Spec, hasCA),
 		Labels: map[string]string{
 			"app.kubernetes.io/name":     id.Name,
@@ -41,11 +62,11 @@ func containerOf(id deploymentID, r *release, volumes engine.Volumes, hasCA bool
 			"app.kubernetes.io/part-of":  id.Namespace,
 			"edgelet.iofog.org/scope":    "local",
 			"edgelet.iofog.org/system":   "true",
-			digestLabel:                  r.digest,
+			digestLabel:                  r.Digest,
 		},
 		Ports: []engine.Port{
-			{Host: hostAPIPort, Container: r.Spec.apiPort()},
-			{Host: hostConsolePort, Container: r.Spec.consolePort()},
+			{Host: r.Ports.API, Container: r.Spec.apiPort()},
+			{Host: r.Ports.Console, Container: r.Spec.consolePort()},
 		},
 		Mounts: []engine.Mount{
 			{Source: volumes.Path(databaseVolume), Target: databaseMount},
@@ -66,16 +87,31 @@ func containerOf(id deploymentID, r *release, volumes engine.Volumes, hasCA bool
 
 func (id deploymentID) containerName() string { return "edgelet_" + id.UUID }
 
+const uuidLabel = "edgelet.iofog.org/microservice-uid"
+
+// controllerLabels are how a container claims to be a Controller.
+func controllerLabels() map[string]string {
+	return map[string]string{"edgelet.iofog.org/role": "controller"}
+}
+
 // labels are what makes a container the deployment's own. Its name proves nothing.
 func (id deploymentID) labels() map[string]string {
-	return map[string]string{
-		"edgelet.iofog.org/microservice-uid": id.UUID,
-		"edgelet.iofog.org/role":             "controller",
+	labels := controllerLabels()
+	labels[uuidLabel] = id.UUID
+	return labels
+}
+
+func (id deploymentID) owns(c engine.Container) bool {
+	for name, value := range id.labels() {
+		if c.Labels[name] != value {
+			return false
+		}
 	}
+	return true
 }
 
 func (id deploymentID) volumes(dataDir string) engine.Volumes {
-	return engine.Volumes(filepath.Join(dataDir, "volumes", "data", id.UUID))
+	return engine.Volumes{Folder: filepath.Join(dataDir, "volumes", "data", id.UUID), Labels: id.labels()}
 }
 
 func (s Spec) apiPort() int     { return valueOr(s.Controller.Port, defaultAPIPort) }

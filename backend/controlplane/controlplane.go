@@ -1,69 +1,106 @@
 // Package controlplane keeps one ioFog Controller container running on a node, from the manifest
 // that Edgelet takes.
 //
-// Three records lead from the manifest to the container. The deployment is what the user applied,
-// and is replicated. The release is the last spec that the node found it could run. The
-// observation is what the node has seen of the container. The last two are the node's alone.
+// Three records lead from the manifest to the container. The deployment is what the user wants,
+// and is replicated; every change to it goes through Service.stage. The release is the spec that
+// the node has taken on. The observation is what the node has seen of the container. The last two
+// are the node's alone, so that it needs no quorum to repair the container or to undo an update.
 package controlplane
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
+	"holdfast/backend/audit"
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/images"
 	"holdfast/backend/fault"
 	"holdfast/backend/reconcile"
 	"holdfast/backend/store"
 )
 
-// Config says where the Controller runs.
+// Options are the node's settings for its Controller. The zero value stands for the defaults.
+type Options struct {
+	Ports HostPorts
+	// StartTimeout is how long a new container has to answer.
+	StartTimeout time.Duration
+}
+
+// DefaultStartTimeout leaves a Controller time to migrate its database.
+const DefaultStartTimeout = 5 * time.Minute
+
+// Config is what the service stands on.
 type Config struct {
-	Node       string
-	DataDir    string
-	DockerHost string
-	Catalog    *catalog.Catalog
+	Options
+	// DataDir is absolute, since the engine has another working folder.
+	DataDir string
+	Store   *store.Store
+	Cluster *cluster.Cluster
+	Engine  *engine.Engine
+	Catalog *catalog.Catalog
+	Trail   *audit.Trail
+	Logger  *slog.Logger
+	// Agent reads the node's settings as an ioFog agent. A change in them must be announced on Table.
+	Agent func(context.Context) (AgentState, error)
+	// Gate may be nil, and is then always open.
+	Gate Gate
+}
+
+// AgentState is what the node's life as an ioFog agent means for its Controller.
+type AgentState struct {
+	Provisioned bool
+	Watchdog    bool
 }
 
 // Service holds the rules for ControlPlanes, and reconciles this node's.
 type Service struct {
-	store   *store.Store
-	catalog *catalog.Catalog
-	node    string
-	dataDir string
-	logger  *slog.Logger
+	config Config
+	store  *store.Store
+	engine *engine.Engine
+	node   string
 
 	reconciler *reconciler
 	loop       *reconcile.Loop
-	passes     passes
+	inbox      inbox
+	// accepting makes Edgelet's applies take turns, so that each finds the operation of the one before.
+	accepting sync.Mutex
 }
 
 // New registers the reconciler with the queue. It does not need Docker to be running.
-func New(config Config, st *store.Store, queue *reconcile.Queue, logger *slog.Logger) (*Service, error) {
-	docker, err := engine.New(cmp.Or(config.DockerHost, os.Getenv("DOCKER_HOST"), engine.DefaultHost))
-	if err != nil {
-		return nil, fault.New(fault.InvalidArgument, "--docker-host: %v", err)
-	}
-	dataDir, err := filepath.Abs(config.DataDir) // the engine has another working folder
-	if err != nil {
+func New(config Config, queue *reconcile.Queue) (*Service, error) {
+	config.Options = cmp.Or(config.Options, Options{DefaultPorts, DefaultStartTimeout})
+	config.Gate = cmp.Or[Gate](config.Gate, openGate{})
+	if err := config.check(); err != nil {
 		return nil, err
 	}
-	s := &Service{store: st, catalog: config.Catalog, node: config.Node, dataDir: dataDir, logger: logger}
-	s.reconciler = &reconciler{Service: s, engine: docker, pulls: map[string]*pull{}}
+	s := &Service{config: config, store: config.Store, engine: config.Engine, node: config.Cluster.Name()}
+	s.reconciler = &reconciler{Service: s, pulls: map[string]*pull{}}
 	s.loop = queue.Register(reconcile.Reconciler{
 		Name:   "controlplane",
-		Pass:   s.reconciler.pass,
+		Pass:   s.reconciler.reconcile,
 		Keys:   func(context.Context) ([]string, error) { return []string{s.node}, nil },
 		Resync: time.Minute,
 	})
-	st.Watch(func(store.Change) { s.wake() }, Table)
+	s.answerPeers()
+	s.store.Watch(func(store.Change) { s.wake() }, Table)
+	s.store.Watch(func(store.Change) { s.ask(retryPulls) }, images.RegistriesTable)
 	return s, nil
+}
+
+func (o Options) check() error {
+	switch {
+	case !isPort(o.Ports.API) || !isPort(o.Ports.Console) || o.Ports.API == o.Ports.Console:
+		return fault.New(fault.InvalidArgument, "--controller-api-port and --controller-console-port take two different ports from 1 to 65535")
+	case o.StartTimeout <= settleTime:
+		return fault.New(fault.InvalidArgument, "--controller-start-timeout must be more than %s", settleTime)
+	}
+	return nil
 }
 
 // Close waits for what the reconciler does in the background. Call it once the
@@ -71,10 +108,7 @@ func New(config Config, st *store.Store, queue *reconcile.Queue, logger *slog.Lo
 func (s *Service) Close() {
 	s.reconciler.rest()
 	s.reconciler.background.Wait()
-	s.reconciler.engine.Close()
 }
-
-func (s *Service) wake() { s.loop.Wake(s.node) }
 
 // resolveNode checks the name of a node, which only a cluster of one may leave out.
 func (s *Service) resolveNode(ctx context.Context, name string) (string, error) {
@@ -90,4 +124,26 @@ func (s *Service) resolveNode(ctx context.Context, name string) (string, error) 
 		return "", fault.New(fault.NotFound, "there is no node %q; holdfast get nodes lists them", name)
 	}
 	return name, nil
+}
+
+// find returns a node's deployment. With no name it is this node's, or else the cluster's only one.
+func (s *Service) find(ctx context.Context, node string) (*deployment, error) {
+	all, err := store.Select[deployment](s.store.Reader(ctx), nil)
+	if at := slices.IndexFunc(all, func(d *deployment) bool { return d.ID == cmp.Or(node, s.node) || node == "" && len(all) == 1 }); at >= 0 {
+		return all[at], err
+	}
+	if node != "" && err == nil {
+		_, err = s.resolveNode(ctx, node)
+	}
+	return nil, cmp.Or(err, errNone(cmp.Or(node, s.node)))
+}
+
+// own returns this node's deployment, and what it has seen of it.
+func (s *Service) own(ctx context.Context) (*deployment, observation, error) {
+	d, err := deploymentOf(s.store.Reader(ctx), s.node)
+	if err != nil {
+		return nil, observation{}, err
+	}
+	seen, err := s.observed(ctx, d)
+	return d, seen, err
 }

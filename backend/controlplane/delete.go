@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -8,37 +9,12 @@ import (
 	"slices"
 
 	"holdfast/backend/catalog"
+	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/images"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
 	"holdfast/backend/store"
 )
-
-// markDeleted is the user's half of a delete.
-func (s *Service) markDeleted(_ context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
-	named, err := store.Select[deployment](tx, store.Match{"namespace": ref.Namespace, "name": ref.Name})
-	named = slices.DeleteFunc(named, func(d *deployment) bool { return ref.Node != "" && d.ID != ref.Node })
-	switch {
-	case err != nil:
-		return catalog.Change{}, err
-	case len(named) == 0:
-		return catalog.Change{}, catalog.NotFound(ref)
-	case len(named) > 1:
-		return catalog.Change{}, fault.New(fault.Conflict, "%d nodes have a %s; use holdfast controlplane delete --node", len(named), ref)
-	}
-	return stageDelete(tx, named[0]), nil
-}
-
-func stageDelete(tx *store.Tx, d *deployment) catalog.Change {
-	d.DesiredState = DesiredDeleted
-	d.Generation++
-	tx.Put(d)
-	return catalog.Change{
-		Ref:      d.ref(),
-		Action:   catalog.Deleted,
-		Notes:    []string{"Node " + d.ID + " removes the container, with its database and log volumes."},
-		NeedsTwo: needsTwo(tx),
-	}
-}
 
 // Deletion is the answer to a delete.
 type Deletion struct {
@@ -53,20 +29,16 @@ func (s *Service) Delete(ctx context.Context, node, reason string) (*Deletion, e
 	if err := identity.Require(ctx, identity.Operator, "delete the control plane"); err != nil {
 		return nil, err
 	}
-	node, err := s.resolveNode(ctx, node)
+	d, err := s.find(ctx, node)
 	if err != nil {
 		return nil, err
 	}
-	d, err := deploymentOf(s.store.Reader(ctx), node)
-	if err != nil {
-		return nil, err
-	}
-	change, err := s.catalog.Delete(ctx, d.ref(), reason)
+	change, err := s.config.Catalog.Delete(ctx, d.ref(), reason)
 	if err != nil || change.Approval != "" {
 		return &Deletion{Approval: change.Approval}, err
 	}
-	s.lookAgain(ctx)
-	left, err := store.Get[deployment](s.store.Reader(ctx), node)
+	s.awaitPass(ctx, d.ID)
+	left, err := store.Get[deployment](s.store.Reader(ctx), d.ID)
 	if left == nil || left.DesiredState != DesiredDeleted {
 		return &Deletion{}, err
 	}
@@ -74,29 +46,69 @@ func (s *Service) Delete(ctx context.Context, node, reason string) (*Deletion, e
 	return &Deletion{Remaining: remaining}, err
 }
 
+// markDeleted is the user's half of a delete.
+func (s *Service) markDeleted(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
+	named, err := store.Select[deployment](tx, store.Match{"namespace": ref.Namespace, "name": ref.Name})
+	named = slices.DeleteFunc(named, func(d *deployment) bool { return ref.Node != "" && d.ID != ref.Node })
+	switch {
+	case err != nil:
+		return catalog.Change{}, err
+	case len(named) == 0:
+		return catalog.Change{}, catalog.NotFound(ref)
+	case len(named) > 1:
+		return catalog.Change{}, fault.New(fault.Conflict, "%d nodes have a %s; use holdfast controlplane delete --node", len(named), ref)
+	}
+	d := named[0]
+	change := catalog.Change{Ref: d.ref(), Action: catalog.Deleted, NeedsTwo: images.NeedsTwo(tx)}
+	if _, err := s.resolveNode(ctx, d.ID); fault.Is(err, fault.NotFound) {
+		change.Notes = []string{"Node " + d.ID + " has left the cluster, so its container and volumes stay where they are."}
+		return change, forget(tx, d)
+	}
+	if told, err := s.reportOn(ctx, d); err != nil || told.Provisioned {
+		return change, cmp.Or(err, errProvisioned(d.ID))
+	}
+	d.DesiredState = DesiredDeleted
+	tx.Put(d)
+	change.Notes = []string{"Node " + d.ID + " removes the container, with its database and log volumes."}
+	return change, nil
+}
+
+func errProvisioned(node string) error {
+	return fault.New(fault.Forbidden, "node %s is provisioned, so its ControlPlane cannot be deleted; run holdfast deprovision there first", node)
+}
+
+func forget(tx *store.Tx, d *deployment) error {
+	revisions, err := revisionsOf(tx, d)
+	for _, r := range revisions {
+		tx.Delete(r)
+	}
+	tx.Delete(&deployment{Row: store.Row{ID: d.ID}})
+	return err
+}
+
 // remove is the node's half. The stored deployment goes last, so a delete that is cut short resumes.
-func (r *reconciler) remove(ctx context.Context, d *deployment) error {
-	volumes := d.id().volumes(r.dataDir)
-	found, err := r.engine.Find(ctx, d.id().labels())
+func (p *pass) remove(ctx context.Context) error {
+	if agent, err := p.config.Agent(ctx); err != nil || agent.Provisioned { // it was out of reach when the delete was taken
+		return cmp.Or(err, errProvisioned(p.node))
+	}
+	volumes := p.volumes()
+	found, err := p.engine.Find(ctx, p.id.labels())
 	// Volumes are made before any container. Without them there is none, and no need for an engine.
-	if _, absent := os.Stat(string(volumes)); engineIsAway(err) && errors.Is(absent, fs.ErrNotExist) {
+	if _, absent := os.Stat(volumes.Folder); engine.IsAway(err) && errors.Is(absent, fs.ErrNotExist) {
 		err = nil
 	}
 	if err != nil {
 		return err
 	}
-	if err := r.discard(ctx, found); err != nil {
+	if err := p.discard(ctx, found); err != nil {
 		return err
 	}
-	if err := r.engine.RemoveVolumes(ctx, volumes); err != nil {
+	if err := p.engine.RemoveVolumes(ctx, volumes); err != nil {
 		return err
 	}
-	r.rest()
-	if err := r.store.Local(ctx).Delete(&observation{UUID: d.UUID}).Error; err != nil {
+	p.rest()
+	if err := p.store.SaveLocal(ctx, observationRecord, &observation{}); err != nil {
 		return err
 	}
-	return r.store.Update(ctx, func(tx *store.Tx) error {
-		tx.Delete(d)
-		return nil
-	})
+	return p.store.Update(ctx, func(tx *store.Tx) error { return forget(tx, p.d) })
 }

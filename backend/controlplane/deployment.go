@@ -26,13 +26,17 @@ const (
 type deployment struct {
 	store.Row
 	store.Sealed
-	UUID         string
-	Namespace    string
-	Name         string
-	Spec         Spec `json:"spec" gorm:"serializer:json"`
-	Generation   int64
-	DesiredState DesiredState
-	Created      time.Time
+	UUID       string
+	Namespace  string
+	Name       string
+	Spec       Spec `json:"spec" gorm:"serializer:json"`
+	Generation int64
+	// Rebuild has this generation's image pulled and its container replaced, whatever the spec.
+	Rebuild bool
+	// AppliedDigest is of the spec that was last applied. A rollback, or the Controller, may have changed Spec since.
+	AppliedDigest string
+	DesiredState  DesiredState
+	Created       time.Time
 }
 
 // TableName implements store.Model.
@@ -42,9 +46,13 @@ func (deployment) TableName() string { return Table }
 func deploymentOf(r store.Reader, node string) (*deployment, error) {
 	d, err := store.Get[deployment](r, node)
 	if d == nil && err == nil {
-		err = fault.New(fault.NotFound, "node %s has no ControlPlane; give it one with holdfast apply -f", node)
+		err = errNone(node)
 	}
 	return d, err
+}
+
+func errNone(node string) error {
+	return fault.New(fault.NotFound, "node %s has no ControlPlane; give it one with holdfast apply -f", node)
 }
 
 // deploymentID is what never changes in a deployment's life.
@@ -58,15 +66,19 @@ func (d *deployment) ref() catalog.Ref {
 	return catalog.Ref{Kind: Kind, Namespace: d.Namespace, Name: d.Name, Node: d.ID}
 }
 
-// manifest returns what the user applied, or nil for no deployment.
+// manifest returns what the node is to run, or nil for no deployment.
 func (d *deployment) manifest() *Manifest {
 	if d == nil {
 		return nil
 	}
+	return d.manifestWith(d.Spec)
+}
+
+func (d *deployment) manifestWith(spec Spec) *Manifest {
 	return &Manifest{
 		APIVersion: APIVersion,
 		Kind:       Kind,
 		Metadata:   manifest.Metadata{Name: d.Name, Namespace: d.Namespace},
-		Spec:       d.Spec,
+		Spec:       spec,
 	}
 }

@@ -19,9 +19,8 @@ func (s *Service) Engine(ctx context.Context) (*EngineStatus, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read the container engine's state"); err != nil {
 		return nil, err
 	}
-	docker := s.reconciler.engine
-	version, err := docker.Version(ctx)
-	status := &EngineStatus{Host: docker.Host(), Available: err == nil, Version: version}
+	version, err := s.engine.Version(ctx)
+	status := &EngineStatus{Host: s.engine.Host(), Available: err == nil, Version: version}
 	if err != nil {
 		status.Problem = err.Error()
 	}

@@ -38,7 +38,7 @@ func environmentOf(t *testing.T, text string, hasCA bool) map[string]string {
 	t.Helper()
 	documents, problems := manifest.Read(manifest.File{Name: "test.yaml", Content: []byte(text)})
 	require.Empty(t, problems)
-	m := read(documents[0])
+	m := readManifest(documents[0])
 	require.Empty(t, documents[0].Problems)
 	return environment(deploymentID{"the-uuid", m.Metadata.Namespace, m.Metadata.Name}, m.Spec, hasCA)
 }
@@ -92,8 +92,14 @@ func TestATLSFolderSetsVariablesForTheFilesInIt(t *testing.T) {
 }
 
 func TestRedact(t *testing.T) {
-	r := release{Secrets: map[string]string{"a": "swordfish", "b": "swordfish-2\n", "c": "first half\nsecond half"}}
-	assert.Equal(t,
-		[]string{"tried *** and ***", secret.Mask, " [2Jcleared", strings.Repeat("x", longestLogLine-3) + "***…"},
-		r.redact([]string{"tried swordfish-2 and swordfish", "second half", "\x1b[2Jcleared", strings.Repeat("x", longestLogLine-3) + "swordfish!"}))
+	var r release
+	r.Spec.Auth.Bootstrap.Password, r.Spec.Database.Password = secret.New("swordfish"), secret.New(`swordfish-"2`)
+	r.Spec.Auth.Client.Secret = secret.New("first half\nsecond half")
+	long := strings.Repeat("x", longestLogLine-3)
+	for line, want := range map[string]string{
+		`tried swordfish-"2 and swordfish`: "tried *** and ***", `{"password": "swordfish-\"2"}`: `{"password": "***"}`,
+		"second half": secret.Mask, "\x1b[2Jcleared": " [2Jcleared", long + "swordfish!": long + "***…",
+	} {
+		assert.Equal(t, want, r.redact(line))
+	}
 }

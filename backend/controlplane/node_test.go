@@ -12,6 +12,7 @@ import (
 	"holdfast/backend/approval"
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster/clustertest"
+	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
 	"holdfast/backend/manifest"
@@ -40,7 +41,12 @@ func startNode(t *testing.T) *testNode {
 
 	logger := slog.New(slog.DiscardHandler)
 	queue := reconcile.NewQueue(logger)
-	n.Service, err = New(Config{Node: "node-1", DataDir: base.Dir, DockerHost: "unix://" + n.socket}, base.Store, queue, logger)
+	docker, err := engine.New("unix://" + n.socket)
+	require.NoError(t, err)
+	n.Service, err = New(Config{
+		DataDir: base.Dir, Store: base.Store, Cluster: base.Cluster, Engine: docker, Catalog: n.catalog, Logger: logger,
+		Agent: func(context.Context) (AgentState, error) { return AgentState{}, nil },
+	}, queue)
 	require.NoError(t, err)
 	n.catalog.AddApplier(n.Service)
 	n.catalog.AddKinds(n.CatalogKind())

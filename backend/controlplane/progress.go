@@ -17,7 +17,7 @@ func (s *Service) Progress(ctx context.Context, refs []catalog.Ref) ([]catalog.P
 		progress, err := s.progress(ctx, ref)
 		if err == nil && progress.Phase == catalog.Failed {
 			// The user may have loaded the image or started Docker a moment ago, and applied again.
-			s.lookAgain(ctx)
+			s.awaitPass(ctx, progress.Node)
 			progress, err = s.progress(ctx, ref)
 		}
 		if err != nil {
@@ -35,26 +35,46 @@ func (s *Service) progress(ctx context.Context, ref catalog.Ref) (catalog.Progre
 		return catalog.Progress{Ref: ref, Phase: catalog.Failed, Message: "node " + ref.Node + " does not run it"}, err
 	}
 	status, err := s.status(ctx, d)
-	phase, message := status.phase()
-	return catalog.Progress{Ref: ref, Phase: phase, Message: message}, err
+	progress := catalog.Progress{Ref: ref}
+	if progress.Phase, progress.Message = status.phase(); status.Stage == StagePulling {
+		progress.Percent = &status.PullPercent
+	}
+	return progress, err
+}
+
+var stageWords = map[Stage]string{
+	StagePersisting: "preparing the container",
+	StageCreating:   "stopping the old container and copying its volumes",
+	StageStarting:   "waiting for the Controller to answer",
 }
 
 func (s Status) phase() (catalog.Phase, string) {
 	current := s.ActiveGeneration == s.Generation
 	switch {
-	case s.ObservedGeneration != s.Generation:
-		return catalog.Reconciling, "preparing the container"
-	case s.Pulling != "":
-		return catalog.Reconciling, "pulling " + s.Pulling
+	case s.Stage == StagePulling:
+		return catalog.Reconciling, "pulling " + s.Image
+	case s.Stage == StageStarting && !current:
+		return catalog.Reconciling, fmt.Sprintf("bringing back generation %d", s.ActiveGeneration)
+	case s.Stage != AtRest:
+		return catalog.Reconciling, stageWords[s.Stage]
+	case s.Held != "" && s.LastError == "":
+		return catalog.Ready, "stored, and not started: " + s.Held
 	case current && s.RuntimeState == Starting:
-		return catalog.Reconciling, "starting the container"
+		return catalog.Reconciling, stageWords[StageStarting]
 	case current && s.RuntimeState == Running:
 		return catalog.Ready, "running"
-	case s.RuntimeState == Running:
-		return catalog.Failed, fmt.Sprintf("%s (generation %d is still running)", s.LastError, s.ActiveGeneration)
-	case len(s.LastLog) > 0:
-		return catalog.Failed, s.LastError + "; its log ends:\n" + strings.Join(s.LastLog, "\n")
-	default:
-		return catalog.Failed, s.LastError
 	}
+	return catalog.Failed, s.explanation()
+}
+
+// explanation is the last error, with what runs all the same and the end of the log.
+func (s Status) explanation() string {
+	text := s.LastError
+	if s.RuntimeState == Running && s.ActiveGeneration != s.Generation {
+		text += fmt.Sprintf(" (generation %d is serving)", s.ActiveGeneration)
+	}
+	if len(s.LastLog) > 0 {
+		text += "; the log ends:\n  " + strings.Join(s.LastLog, "\n  ")
+	}
+	return text
 }

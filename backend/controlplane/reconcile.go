@@ -3,7 +3,9 @@ package controlplane
 import (
 	"context"
 	"errors"
+	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"holdfast/backend/controlplane/engine"
@@ -15,126 +17,143 @@ import (
 const obstaclePoll = 2 * time.Second
 
 // reconciler keeps this node's deployment true. A node has one, so passes never
-// overlap, and only they touch pulls and stopWatching.
+// overlap, and only they touch the fields that are not atomic.
 type reconciler struct {
 	*Service
-	engine       *engine.Engine
 	background   sync.WaitGroup
 	pulls        map[string]*pull
+	pullPercent  atomic.Int32
+	lastAnswer   time.Time          // of the Controller's API
 	stopWatching context.CancelFunc // nil while Docker's events are not followed
 }
 
-// pass makes no replicated write, except to finish a delete.
-func (r *reconciler) pass(ctx context.Context, _ string) (reconcile.Result, error) {
-	defer r.passes.begin()()
+// pass is one look at the deployment. It makes no replicated write, except to finish a delete.
+type pass struct {
+	*reconciler
+	d        *deployment
+	id       deploymentID
+	requests request
+	// seen is the observation as the pass changes it, and saved as the node's file holds it.
+	seen, saved observation
+}
+
+func (r *reconciler) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
+	requests, end := r.inbox.take()
+	defer end()
 	d, err := store.Get[deployment](r.store.Reader(ctx), r.node)
 	if d == nil || err != nil {
 		return reconcile.Done, err
 	}
-	before, err := r.observed(ctx, d)
-	if err != nil {
+	p := &pass{reconciler: r, d: d, id: d.id(), requests: requests}
+	if p.saved, err = r.observed(ctx, d); err != nil {
 		return reconcile.Done, err
 	}
-	r.watch(ctx, d)
+	p.begin(ctx)
 
-	seen := before
-	seen.Obstacle, seen.Pulling = "", ""
-	if seen.ObservedGeneration != d.Generation {
-		seen.ObservedGeneration = d.Generation
-		seen.forgetFailures()
-		r.abandonPulls()
-	}
 	result := reconcile.Done
-	if d.DesiredState == DesiredDeleted {
-		if err = r.remove(ctx, d); err == nil {
-			return reconcile.Done, nil
-		}
-	} else {
-		result, err = r.run(ctx, d, &seen)
+	if d.DesiredState == DesiredRunning {
+		result, err = p.run(ctx)
+	} else if err = errors.Join(p.settleOperations(ctx), p.remove(ctx)); err == nil {
+		return reconcile.Done, nil
 	}
 	if ctx.Err() != nil {
 		return reconcile.Done, ctx.Err()
 	}
 	if err != nil {
-		seen.State, seen.Obstacle = Failed, err.Error()
-		if engineIsAway(err) && seen.ContainerID != "" {
-			seen.State = Unknown
-		}
+		p.noteError(err)
 	}
-	return result, errors.Join(err, r.publish(ctx, before, seen))
+	return result, errors.Join(err, p.save(ctx), p.settleOperations(ctx))
 }
 
-// run moves to the newest spec if the node can run it, and either way keeps the last release running.
-func (r *reconciler) run(ctx context.Context, d *deployment, seen *observation) (reconcile.Result, error) {
-	if seen.ReleaseGeneration != d.Generation {
-		if err := r.advance(ctx, d, seen); err != nil {
-			return reconcile.Done, err
-		}
+func (p *pass) begin(ctx context.Context) {
+	p.seen = p.saved
+	p.seen.Obstacle, p.seen.Held = "", ""
+	if p.seen.Stage == StagePulling || p.seen.Stage == StageCreating {
+		p.seen.Stage = AtRest // set again below if it still holds
 	}
-	if seen.Release == "" {
-		return seen.await(), nil
+	if p.seen.ObservedGeneration < p.d.Generation {
+		p.seen.ObservedGeneration, p.seen.Delayed, p.seen.Setback = p.d.Generation, false, trouble{}
+		p.abandonPulls()
 	}
-	current, err := openRelease(r.store.Keyring(), d.UUID, seen.Release)
-	if err != nil {
+	if p.requests&retryPulls != 0 {
+		p.forgetFailedPulls()
+	}
+	if p.requests&renew != 0 {
+		p.seen.Attempted.Renew = true
+	}
+	// Events are followed only from here on: a node without a deployment leaves Docker alone.
+	if p.stopWatching == nil {
+		r := p.reconciler
+		ctx, r.stopWatching = context.WithCancel(ctx)
+		r.background.Go(func() { r.engine.Watch(ctx, controllerLabels(), func(engine.Event) { r.wake() }) })
+	}
+}
+
+// run moves to the newest spec if the node can run it, and either way keeps the release running.
+func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
+	if err := p.guard(ctx); err != nil {
 		return reconcile.Done, err
 	}
-	result, err := keeper{r, d.id(), current, seen}.keep(ctx)
-	if seen.ReleaseGeneration != d.Generation {
-		result = reconcile.After(obstaclePoll)
+	if err := p.update(ctx); err != nil {
+		return reconcile.Done, err
+	}
+	if p.seen.Release == nil {
+		return p.await(), nil
+	}
+	result, err := p.keep(ctx)
+	switch {
+	case err != nil && p.seen.onTrial() && !engine.IsAway(err) && ctx.Err() == nil:
+		p.giveUp(trouble{Reason: p.seen.Release.redact(err.Error())})
+		return reconcile.After(0), nil
+	case p.seen.Restoring:
+		return reconcile.After(0), err
+	case p.isBehind() && p.seen.State != Starting:
+		return reconcile.After(obstaclePoll), err
 	}
 	return result, err
 }
 
-// advance makes the deployment's spec the release, once the node has all that it needs.
-func (r *reconciler) advance(ctx context.Context, d *deployment, seen *observation) error {
-	if _, ready, err := r.gather(ctx, d.Spec, seen); !ready {
-		return err
+// noteError is the one place where an error becomes a status.
+func (p *pass) noteError(err error) {
+	p.seen.State, p.seen.Obstacle, p.seen.Stage, p.seen.Delayed = Failed, err.Error(), AtRest, true
+	if !engine.IsAway(err) {
+		return
 	}
-	next, err := newRelease(r.store.Keyring(), d.Spec)
-	if err != nil {
-		return err
+	if p.seen.ContainerID != "" {
+		p.seen.State = Unknown
 	}
-	sealed, err := next.seal(r.store.Keyring(), d.UUID)
-	if err != nil {
-		return err
+	if p.seen.onTrial() {
+		p.seen.Stage = StageStarting // the trial goes on when the engine is back
 	}
-	seen.Release, seen.ReleaseGeneration, seen.ReleaseImage = sealed, d.Generation, d.Spec.Controller.Image
-	seen.forgetFailures()
-	return nil
 }
 
-// gather reports whether the node has the image and the files that a spec needs, and notes what it lacks.
-func (r *reconciler) gather(ctx context.Context, spec Spec, seen *observation) (hasCA, ready bool, err error) {
-	if hasCA, err = spec.TLS.inspectFolder(); err == nil {
-		err = r.ensureImage(ctx, spec.Controller)
-	}
-	switch {
-	case engineIsAway(err):
-		return false, false, err
-	case errors.Is(err, errPulling):
-		seen.Pulling = spec.Controller.Image
-	case err != nil:
-		seen.Obstacle = err.Error()
-	}
-	return hasCA, err == nil, nil
-}
-
-// await ends a pass in which no container runs, for want of something that gather has noted.
-func (o *observation) await() reconcile.Result {
-	o.State = Failed
-	if o.Obstacle == "" {
-		o.State = Starting
+// await ends a pass in which no container runs, for want of something that has been noted.
+func (p *pass) await() reconcile.Result {
+	p.seen.State = Starting
+	if p.seen.Obstacle != "" {
+		p.seen.State, p.seen.Stage = Failed, AtRest
 	}
 	return reconcile.After(obstaclePoll)
 }
 
-// watch follows Docker's events. It starts with the deployment: a node without one leaves Docker alone.
-func (r *reconciler) watch(ctx context.Context, d *deployment) {
-	if r.stopWatching == nil {
-		ctx, r.stopWatching = context.WithCancel(ctx)
-		r.background.Go(func() { r.engine.Watch(ctx, d.id().labels(), func(engine.Event) { r.wake() }) })
+// save writes the observation if it has changed, so an idle node writes nothing.
+func (p *pass) save(ctx context.Context) error {
+	if reflect.DeepEqual(p.saved, p.seen) {
+		return nil
 	}
+	if p.seen.State != p.saved.State {
+		p.seen.StateSince = time.Now().UTC()
+		p.config.Logger.Info("the control plane's state changed", "from", p.saved.State, "to", p.seen.State)
+	}
+	if err := p.store.SaveLocal(ctx, observationRecord, &p.seen); err != nil {
+		return err
+	}
+	p.saved = p.seen
+	p.store.Notify(store.Change{Table: Table, ID: p.node})
+	return nil
 }
+
+func (p *pass) volumes() engine.Volumes { return p.id.volumes(p.config.DataDir) }
 
 // rest ends the work that runs beside the passes.
 func (r *reconciler) rest() {
@@ -143,9 +162,4 @@ func (r *reconciler) rest() {
 		r.stopWatching()
 		r.stopWatching = nil
 	}
-}
-
-func engineIsAway(err error) bool {
-	_, away := errors.AsType[*engine.UnavailableError](err)
-	return away
 }

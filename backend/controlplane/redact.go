@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -11,19 +12,20 @@ import (
 
 const longestLogLine = 1000
 
-// redact makes the container's output fit for a status, which any viewer may read on a terminal:
-// no secret of the release, no control character, and no endless line.
-func (r *release) redact(lines []string) []string {
-	masker := secret.NewMasker(slices.Collect(maps.Values(r.Secrets)))
-	redacted := make([]string, len(lines))
-	for i, line := range lines {
-		runes := []rune(strings.Map(spaceForControl, masker.Replace(line)))
-		if len(runes) > longestLogLine {
-			runes = append(runes[:longestLogLine], '…')
-		}
-		redacted[i] = string(runes)
+// masker replaces the release's secrets in what the container or the engine writes.
+func (r *release) masker() secret.Masker {
+	return secret.NewMasker(slices.Collect(maps.Values(secret.Collect(r))))
+}
+
+func (r *release) redact(text string) string { return forStatus(r.masker().Replace(text)) }
+
+// forStatus makes a line fit for a status, which is read on terminals: no control character, and not endless.
+func forStatus(line string) string {
+	runes := []rune(strings.Map(spaceForControl, line))
+	if len(runes) > longestLogLine {
+		runes = append(runes[:longestLogLine], '…')
 	}
-	return redacted
+	return string(runes)
 }
 
 func spaceForControl(r rune) rune {
@@ -31,4 +33,16 @@ func spaceForControl(r rune) rune {
 		return ' '
 	}
 	return r
+}
+
+// secretVariables names the variables that hold secrets: those that are masks when the spec is.
+func (r *release) secretVariables() map[string]bool {
+	var masked Spec
+	text, _ := json.Marshal(r.Spec) // a Spec always marshals, and reads back
+	_ = json.Unmarshal(text, &masked)
+	names := map[string]bool{}
+	for name, value := range environment(deploymentID{}, masked, false) {
+		names[name] = value == secret.Mask
+	}
+	return names
 }

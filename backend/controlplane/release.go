@@ -2,25 +2,33 @@ package controlplane
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"holdfast/backend/secret"
 )
 
-// release is a spec that the node has found it can run. The node keeps its own copy of the last
-// one, so that it can still repair the Controller while a newer spec waits for its image.
+// release is all that a container is made from. The node keeps its own copy, so that it can repair
+// the Controller while a newer spec waits for its image. It is a value: change a copy.
 type release struct {
-	Spec    Spec              `json:"spec"`
-	Secrets map[string]string `json:"secrets"` // since Spec marshals them as masks
-
-	digest string
+	Generation int64     `json:"generation"`
+	Spec       Spec      `json:"spec"`
+	Ports      HostPorts `json:"ports"`
+	// Image is what the engine calls the spec's image.
+	Image string `json:"image"`
+	// Digest is the same for releases whose containers would be.
+	Digest string `json:"digest"`
+	// ImageID is set once a container has answered. Repairs use that image, wherever its tag has gone since.
+	ImageID string `json:"imageId,omitempty"`
 }
 
-func newRelease(keys *secret.Keyring, spec Spec) (*release, error) {
-	secrets := secret.Collect(&spec)
-	data, err := json.Marshal(release{Spec: spec.forContainer(), Secrets: secrets})
-	return &release{Spec: spec, Secrets: secrets, digest: keys.Digest("controlplane release", data)}, err
+func (s *Service) newRelease(d *deployment, image string) *release {
+	r := &release{Spec: d.Spec.forContainer(), Ports: s.config.Ports, Image: image}
+	r.Digest = digestOf(s.store.Keyring(), r)
+	r.Generation, r.Spec = d.Generation, d.Spec
+	return r
 }
+
+// hasServed reports whether the release is one to fall back on.
+func (r *release) hasServed() bool { return r != nil && r.ImageID != "" }
 
 // forContainer leaves out what makes no difference to the container: where its image comes from.
 func (s Spec) forContainer() Spec {
@@ -28,19 +36,10 @@ func (s Spec) forContainer() Spec {
 	return s
 }
 
-func (r *release) seal(keys *secret.Keyring, uuid string) (string, error) {
-	data, err := json.Marshal(r)
-	return keys.Seal(observationsTable+"/"+uuid, data), err
-}
+func (s *Service) digest(spec Spec) string { return digestOf(s.store.Keyring(), &spec) }
 
-func openRelease(keys *secret.Keyring, uuid, sealed string) (*release, error) {
-	data, err := keys.Open(observationsTable+"/"+uuid, sealed)
-	if err != nil {
-		return nil, err
-	}
-	var r release
-	if json.Unmarshal(data, &r) != nil || len(secret.Unmask(&r.Spec, r.Secrets)) > 0 {
-		return nil, fmt.Errorf("the node's copy of the spec of %s is damaged", uuid)
-	}
-	return newRelease(keys, r.Spec)
+// digestOf covers a struct's secrets too, which its JSON masks.
+func digestOf(keys *secret.Keyring, pointer any) string {
+	data, _ := json.Marshal([]any{pointer, secret.Collect(pointer)}) // these types always marshal
+	return keys.Digest("controlplane", data)
 }

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,8 +36,24 @@ type InlineTLS struct {
 
 func (t TLS) folder() string { return strings.TrimSpace(t.Path) }
 
+func (t TLS) isInline() bool {
+	return t.Base64 != nil && !blank(t.Base64.Cert.Reveal()+t.Base64.Key.Reveal()+t.Base64.CA.Reveal())
+}
+
+func (t TLS) isOn() bool { return t.folder() != "" || t.isInline() }
+
+// certificate returns the certificate's PEM file, or nil if there is none that the node can read.
+func (t TLS) certificate() (file []byte) {
+	if t.folder() != "" {
+		file, _ = os.ReadFile(filepath.Join(t.folder(), certFile))
+	} else if t.isInline() {
+		file, _ = base64.StdEncoding.DecodeString(strings.TrimSpace(t.Base64.Cert.Reveal()))
+	}
+	return file
+}
+
 func (t TLS) check(d *manifest.Document) {
-	inline := t.Base64 != nil && !blank(t.Base64.Cert.Reveal()+t.Base64.Key.Reveal()+t.Base64.CA.Reveal())
+	inline := t.isInline()
 	switch folder := t.folder(); {
 	case folder != "" && inline:
 		d.Problem("spec.tls", "path and base64 exclude each other; keep one")

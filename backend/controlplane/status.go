@@ -10,6 +10,9 @@ import (
 	"holdfast/backend/store"
 )
 
+// Source is Edgelet's word for where the Controller's microservice comes from.
+const Source = "controlplane"
+
 // Status is a deployment and its container. Its JSON is Edgelet's, with a few more fields.
 type Status struct {
 	ControllerUUID string `json:"controllerUuid"`
@@ -36,8 +39,11 @@ type Status struct {
 	// The node's ports for the Controller's API and console.
 	APIPort     int `json:"apiPort"`
 	ConsolePort int `json:"consolePort"`
-	// Pulling is the image that is being pulled.
-	Pulling string `json:"pulling,omitempty"`
+	// Stage is set while an apply or a restart is under way, and PullPercent while that pulls.
+	Stage       Stage `json:"stage,omitempty"`
+	PullPercent int   `json:"pullPercent,omitempty"`
+	// Held is why the node may not start a container just now, if it has one to start.
+	Held string `json:"held,omitempty"`
 	// LastLog is the end of the log of the container that failed last, with secrets masked.
 	LastLog []string `json:"lastLog,omitempty"`
 }
@@ -52,16 +58,12 @@ type ControlPlane struct {
 	ManifestYAML string `json:"manifestYaml"`
 }
 
-// Get returns a node's ControlPlane. No name means this node.
+// Get returns a node's ControlPlane. With no name it is this node's, or else the cluster's only one.
 func (s *Service) Get(ctx context.Context, node string) (*ControlPlane, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read the control plane"); err != nil {
 		return nil, err
 	}
-	node, err := s.resolveNode(ctx, cmp.Or(node, s.node))
-	if err != nil {
-		return nil, err
-	}
-	d, err := deploymentOf(s.store.Reader(ctx), node)
+	d, err := s.find(ctx, node)
 	if err != nil {
 		return nil, err
 	}
@@ -96,24 +98,40 @@ func (s *Service) present(ctx context.Context, d *deployment) (*ControlPlane, er
 }
 
 func (s *Service) status(ctx context.Context, d *deployment) (Status, error) {
-	seen, err := s.observed(ctx, d)
-	switch {
+	told, err := s.reportOn(ctx, d)
+	return statusOf(d, told), err
+}
+
+func statusOf(d *deployment, told report) Status {
+	seen := told.Seen
+	switch seen.Obstacle = cmp.Or(told.Silence, seen.Obstacle); {
 	case d.DesiredState == DesiredDeleted:
-		seen.State = Deleting
-	case d.ID != s.node:
-		seen.State = Unknown // only its own node can tell
+		seen.State, seen.Stage = Deleting, AtRest
+	case told.Silence != "":
+		seen.State = Unknown
+	case seen.ObservedGeneration < d.Generation:
+		seen.Stage, seen.Obstacle, seen.Held, seen.Failure, seen.Setback = StagePersisting, "", "", trouble{}, trouble{} // those were about another manifest
 	}
 	status := Status{
 		ControllerUUID: d.UUID, Node: d.ID, Namespace: d.Namespace, Name: d.Name,
 		Image: d.Spec.Controller.Image, DesiredState: d.DesiredState, Generation: d.Generation,
-		Source: "controlplane", Type: "controlplane", APIPort: hostAPIPort, ConsolePort: hostConsolePort,
+		Source: Source, Type: Source, APIPort: told.Ports.API, ConsolePort: told.Ports.Console,
 
-		ContainerID: seen.ContainerID, State: seen.State, RuntimeState: seen.State,
+		ContainerID: seen.ContainerID, State: seen.State, RuntimeState: seen.State, Stage: seen.Stage, Held: seen.Held,
 		RestartCount: seen.Restarts, ObservedGeneration: seen.ObservedGeneration, LastTransitionAt: seen.StateSince.Unix(),
-		ActiveGeneration: seen.ReleaseGeneration, ActiveImage: seen.ReleaseImage, Pulling: seen.Pulling,
 	}
-	if seen.ObservedGeneration == d.Generation { // else the error is about a manifest that is gone
-		status.LastError, status.LastLog = cmp.Or(seen.Obstacle, seen.Failure), seen.LastLog
+	if r := seen.Release; r != nil {
+		status.ActiveGeneration, status.ActiveImage = r.Generation, r.Spec.Controller.Image
+		status.APIPort, status.ConsolePort = r.Ports.API, r.Ports.Console
 	}
-	return status, err
+	if seen.Stage == StagePulling {
+		status.PullPercent = told.PullPercent
+	}
+	for _, t := range []trouble{{Reason: seen.Obstacle}, seen.Failure, seen.Setback} {
+		if t.Reason != "" {
+			status.LastError, status.LastLog = t.Reason, t.Log
+			break
+		}
+	}
+	return status
 }

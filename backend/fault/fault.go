@@ -19,6 +19,10 @@ const (
 	Forbidden       Code = "FORBIDDEN"
 	NotFound        Code = "NOT_FOUND"
 	Conflict        Code = "CONFLICT"
+	// ApplyInProgress is a conflict that ends by itself, when the change under way does.
+	ApplyInProgress Code = "APPLY_IN_PROGRESS"
+	// Failed means that something beyond the node, such as a registry, did not do as it was asked.
+	Failed Code = "FAILED"
 	// Refused means that the request is well formed, and a safety rule stands in its way.
 	Refused Code = "REFUSED"
 	// RateLimited means that the caller has asked too often, and must wait.

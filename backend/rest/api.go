@@ -45,6 +45,9 @@ func schemaName(t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
+	if strings.HasPrefix(t.Name(), "List[") {
+		return schemaName(t.Field(0).Type.Elem(), hint) + "List"
+	}
 	name := huma.DefaultSchemaNamer(t, hint)
 	if pkg := path.Base(t.PkgPath()); pkg != "." && pkg != "rest" {
 		return strings.ToUpper(pkg[:1]) + pkg[1:] + name

@@ -19,6 +19,8 @@ var statuses = map[fault.Code]int{
 	fault.Forbidden:       http.StatusForbidden,
 	fault.NotFound:        http.StatusNotFound,
 	fault.Conflict:        http.StatusConflict,
+	fault.ApplyInProgress: http.StatusConflict,
+	fault.Failed:          http.StatusBadGateway,
 	fault.Refused:         http.StatusUnprocessableEntity,
 	fault.RateLimited:     http.StatusTooManyRequests,
 	fault.Unavailable:     http.StatusServiceUnavailable,
@@ -51,7 +53,7 @@ func (s *server) failure(ctx context.Context, err error) *Failure {
 func (s *server) fail(c *gin.Context, err error) {
 	failure := s.failure(c.Request.Context(), err)
 	if isEdgeletRoute(c) {
-		failAsEdgelet(c, failure)
+		failAsEdgelet(c, failure, err)
 		return
 	}
 	c.AbortWithStatusJSON(failure.GetStatus(), failure)

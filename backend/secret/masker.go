@@ -9,14 +9,16 @@ import (
 // Masker hides secrets in text that another program wrote.
 type Masker struct{ *strings.Replacer }
 
+var jsonEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
 // NewMasker returns a masker for some plain texts.
 func NewMasker(secrets []string) Masker {
 	var lines []string
 	for _, plain := range secrets {
-		// A secret of many lines, such as a key, is logged line by line.
+		// A secret of many lines, such as a key, is logged line by line. Many programs log JSON.
 		for line := range strings.Lines(plain) {
-			if line = strings.TrimSpace(line); line != "" {
-				lines = append(lines, line)
+			if line = strings.TrimSpace(line); line != "" && line != "{" && line != "}" {
+				lines = append(lines, line, jsonEscapes.Replace(line))
 			}
 		}
 	}

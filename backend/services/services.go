@@ -8,6 +8,8 @@ import (
 	"holdfast/backend/catalog"
 	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/controlplane/fog"
+	"holdfast/backend/controlplane/images"
 	"holdfast/backend/credential"
 	"holdfast/backend/failover"
 	"holdfast/backend/ipam"
@@ -31,6 +33,8 @@ type All struct {
 	Webhooks  *webhook.Service
 
 	ControlPlane *controlplane.Service
+	Fog          *fog.Service
+	Images       *images.Service
 	Failover     *failover.Service
 	IPAM         *ipam.Service
 }

@@ -49,7 +49,7 @@ func (c *cli) apply() *cobra.Command {
 	reasonFlag(cmd, &options.Reason)
 	flags.StringArrayVarP(&paths, "file", "f", nil, "a `path` to a file or folder, or - for standard input; may be repeated")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the diff and its effects, and store nothing")
-	flags.BoolVar(&options.Force, "force", false, "save a document even if it equals the one last saved")
+	flags.BoolVar(&options.Force, "force", false, "save a document even if it equals the one last saved, and abandon a ControlPlane's update")
 	flags.StringVar(&options.Node, "node", "", "the `node` that is to run a ControlPlane")
 	flags.BoolVar(&noWait, "no-wait", false, "return as soon as the documents are stored")
 	flags.DurationVar(&timeout, "timeout", defaultWait, "how long to wait")
@@ -115,7 +115,8 @@ func (c *cli) showChange(change catalog.Change, dryRun bool) {
 func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes []catalog.Change, timeout time.Duration) ([]catalog.Progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	shown, shownAt := "", time.Now()
+	meter := c.newMeter()
+	defer meter.clear()
 	progress, err := node.AwaitReconciled(ctx, changes, func(waiting []catalog.Progress) {
 		line := fmt.Sprintf("waiting for %s", waiting[0].Ref)
 		if len(waiting) > 1 {
@@ -123,10 +124,7 @@ func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes 
 		} else if waiting[0].Message != "" {
 			line += ": " + waiting[0].Message
 		}
-		if c.forPeople() && line != shown && time.Since(shownAt) > time.Second {
-			c.remark("%s", line)
-			shown, shownAt = line, time.Now()
-		}
+		meter.show(line, waiting[0].Percent)
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return progress, fault.New(notReconciled, "everything is stored, but not all was reconciled within %s; the node goes on with it", timeout)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane"
@@ -18,16 +19,33 @@ import (
 type planeTarget struct{ node string }
 
 func (t *planeTarget) path(segments ...string) string {
-	return client.Path(map[string]string{"node": t.node}, append([]string{"controlplane"}, segments...)...)
+	return t.pathWith(map[string]string{}, segments...)
+}
+
+func (t *planeTarget) pathWith(query map[string]string, segments ...string) string {
+	query["node"] = t.node
+	return client.Path(query, append([]string{"controlplane"}, segments...)...)
+}
+
+// controllerFlags are those of `serve`.
+func controllerFlags(flags *pflag.FlagSet, options *controlplane.Options) {
+	flags.IntVar(&options.Ports.API, "controller-api-port", controlplane.DefaultPorts.API, "this node's `port` for the ioFog Controller's API")
+	flags.IntVar(&options.Ports.Console, "controller-console-port", controlplane.DefaultPorts.Console, "this node's `port` for the ioFog Controller's console")
+	flags.DurationVar(&options.StartTimeout, "controller-start-timeout", controlplane.DefaultStartTimeout, "how long a new Controller has to answer, before an update is undone")
 }
 
 func (c *cli) controlPlane() *cobra.Command {
 	target := &planeTarget{}
 	cmd := group("controlplane", "Look after a node's ioFog Controller; `holdfast apply` makes and changes it",
 		c.controlPlaneGet(target),
+		c.controlPlaneRestart(target),
+		c.controlPlaneLogs(target),
+		c.controlPlaneHistory(target),
+		c.controlPlaneRollback(target),
+		c.controlPlaneProvision(target),
 		c.controlPlaneDelete(target),
 	)
-	cmd.PersistentFlags().StringVar(&target.node, "node", "", "the `node` that runs it; a cluster of one needs none")
+	cmd.PersistentFlags().StringVar(&target.node, "node", "", "the `node` that runs it (default: the one that answers, or else the cluster's only ControlPlane)")
 	return cmd
 }
 
@@ -66,6 +84,8 @@ func (c *cli) showPlane(s controlplane.Status) {
 		"generation", generation,
 		"desiredState", string(s.DesiredState),
 		"runtimeState", string(s.RuntimeState),
+		"stage", string(s.Stage),
+		"held", s.Held,
 		"since", s.Since().Format(time.RFC3339),
 		"containerId", s.ContainerID,
 		"restartCount", strconv.Itoa(s.RestartCount),
@@ -87,6 +107,21 @@ func (c *cli) fields(namesAndValues ...string) {
 			c.say("%s: %s", namesAndValues[i], value)
 		}
 	}
+}
+
+func (c *cli) controlPlaneRestart(target *planeTarget) *cobra.Command {
+	var pull bool
+	cmd := &cobra.Command{Use: "restart", Short: "Replace the container, keep its volumes, and wait until it answers", Args: takes()}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		path := target.pathWith(map[string]string{"pull": strconv.FormatBool(pull)}, "restart")
+		plane, err := client.Call[controlplane.ControlPlane](ctx, node, http.MethodPost, path, nil)
+		if err != nil {
+			return err
+		}
+		return c.print(plane.Status, func() { c.showPlane(plane.Status) })
+	})
+	cmd.Flags().BoolVar(&pull, "pull", false, "pull the image again first, and go back to the old one if the new one never answers")
+	return cmd
 }
 
 func (c *cli) controlPlaneDelete(target *planeTarget) *cobra.Command {

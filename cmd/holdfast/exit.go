@@ -12,7 +12,7 @@ import (
 const (
 	notReconciled fault.Code = "NOT_RECONCILED"
 	unreachable   fault.Code = "UNREACHABLE"
-	failed        fault.Code = "FAILED"
+	failed                   = fault.Failed
 )
 
 // exitCodes are public: scripts depend on them. Any other error exits with 1.
@@ -22,6 +22,7 @@ var exitCodes = map[fault.Code]int{
 	fault.Forbidden:       3,
 	fault.NotFound:        4,
 	fault.Conflict:        5,
+	fault.ApplyInProgress: 5,
 	fault.Refused:         7,
 	fault.RateLimited:     7,
 	fault.Unavailable:     7,

@@ -44,6 +44,7 @@ func (c *cli) root() *cobra.Command {
 		c.get(),
 		c.delete(),
 		c.controlPlane(),
+		c.microservices(), c.registry(), c.image(), c.fogConfig(), c.provision(), c.deprovision(),
 		c.host(),
 		c.rollout(),
 		c.subnet(),

@@ -25,6 +25,9 @@ type cli struct {
 }
 
 func (c *cli) checkOutput(cmd *cobra.Command, _ []string) error {
+	if c.output == "human" { // Edgelet's word
+		c.output = "table"
+	}
 	if !slices.Contains([]string{"table", "json", "yaml"}, c.output) {
 		return usage(cmd, "-o takes table, json or yaml")
 	}
@@ -60,14 +63,18 @@ func (c *cli) say(format string, args ...any) { writeLine(c.stdout, format, args
 // remark writes a line that is not part of the result.
 func (c *cli) remark(format string, args ...any) { writeLine(c.stderr, format, args...) }
 
-// writeLine keeps the control characters in users' text from reaching the terminal.
 func writeLine(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, strings.Map(func(r rune) rune {
+	fmt.Fprintln(w, printable(strings.TrimSuffix(fmt.Sprintf(format, args...), "\n")))
+}
+
+// printable keeps the control characters in users' text from reaching the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, strings.TrimSuffix(fmt.Sprintf(format, args...), "\n")))
+	}, text)
 }
 
 // table writes rows in aligned columns.

@@ -60,6 +60,7 @@ func (c *cli) serve() *cobra.Command {
 	flags.StringVar(&options.Site, "site", "", "the `site` that this node is at (default: as at the last start, or \"default\")")
 	flags.StringVar(&options.DockerHost, "docker-host", "", "the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which browsers reach this node, if not at --listen")
+	controllerFlags(flags, &options.ControlPlane)
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&options.ConfigFile, "config", "", "a `file` of controllers and plans, read again on SIGHUP")
 	flags.BoolVar(&options.AutomaticFailover, "automatic-failover", false, "let this node, while it leads, fail over the plans that ask for that")

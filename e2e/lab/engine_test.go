@@ -52,7 +52,7 @@ func TestLabEngine(t *testing.T) {
 
 // create makes a container of the stand-in, which is removed when the test ends.
 func (lab engineLab) create(t *testing.T, name string) (string, engine.Spec) {
-	volumes := engine.Volumes(filepath.Join(labenv.Dir(t), "volumes"))
+	volumes := engine.Volumes{Folder: filepath.Join(labenv.Dir(t), "volumes")}
 	require.NoError(t, volumes.Ensure("db", "log"))
 	spec := engine.Spec{
 		Name:    name,
@@ -95,8 +95,8 @@ func (lab engineLab) testLife(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, engine.Exited, stopped.State)
 	assert.True(t, stopped.FinishedAt.After(stopped.StartedAt))
-	lines, err := lab.LastLines(ctx, id, 1)
-	require.NoError(t, err)
+	var lines []string
+	require.NoError(t, lab.Logs(ctx, id, engine.LogQuery{Tail: 1}, func(line engine.LogLine) error { lines = append(lines, line.Text); return nil }))
 	assert.Equal(t, []string{"stopped"}, lines)
 
 	removals := make(chan error)
@@ -109,7 +109,7 @@ func (lab engineLab) testLife(t *testing.T) {
 	require.NoError(t, lab.Stop(ctx, id, 0))
 
 	volumes := filepath.Dir(spec.Mounts[0].Source)
-	require.NoError(t, lab.RemoveVolumes(ctx, engine.Volumes(volumes)))
+	require.NoError(t, lab.RemoveVolumes(ctx, engine.Volumes{Folder: volumes}))
 	assert.NoDirExists(t, volumes)
 }
 
@@ -144,13 +144,13 @@ func (lab engineLab) testFailedPull(t *testing.T) {
 	defer registry.Close()
 
 	const image = "127.0.0.1:5000/controller:1"
-	err := lab.Pull(t.Context(), image)
+	err := lab.Pull(t.Context(), image, engine.PullOptions{})
 	require.ErrorContains(t, err, "pulling "+image)
 	require.ErrorContains(t, err, "blob")
 	for name, want := range map[string]bool{image: false, standinImage: true} {
-		has, err := lab.HasImage(t.Context(), name)
+		id, err := lab.ImageID(t.Context(), name)
 		require.NoError(t, err)
-		assert.Equal(t, want, has, name)
+		assert.Equal(t, want, id != "", name)
 	}
 }
 

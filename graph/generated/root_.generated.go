@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"holdfast/backend/approval"
 	"holdfast/backend/catalog"
+	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/identity"
 	"holdfast/backend/ipam"
 	"holdfast/graph/generated/model"
@@ -191,6 +192,7 @@ type ComplexityRoot struct {
 		ControllerUUID     func(childComplexity int) int
 		DesiredState       func(childComplexity int) int
 		Generation         func(childComplexity int) int
+		Held               func(childComplexity int) int
 		Image              func(childComplexity int) int
 		LastError          func(childComplexity int) int
 		LastLog            func(childComplexity int) int
@@ -199,9 +201,23 @@ type ComplexityRoot struct {
 		Namespace          func(childComplexity int) int
 		Node               func(childComplexity int) int
 		ObservedGeneration func(childComplexity int) int
+		PullPercent        func(childComplexity int) int
 		RestartCount       func(childComplexity int) int
 		RuntimeState       func(childComplexity int) int
 		Since              func(childComplexity int) int
+		Stage              func(childComplexity int) int
+	}
+
+	ControlPlaneRevision struct {
+		Active       func(childComplexity int) int
+		Author       func(childComplexity int) int
+		Cause        func(childComplexity int) int
+		CreatedAt    func(childComplexity int) int
+		Diff         func(childComplexity int) int
+		Generation   func(childComplexity int) int
+		Image        func(childComplexity int) int
+		ManifestYAML func(childComplexity int) int
+		Served       func(childComplexity int) int
 	}
 
 	Controller struct {
@@ -270,6 +286,25 @@ type ComplexityRoot struct {
 	FleetDecision struct {
 		Items   func(childComplexity int) int
 		Rollout func(childComplexity int) int
+	}
+
+	Fog struct {
+		AgentUUID   func(childComplexity int) int
+		Config      func(childComplexity int) int
+		Connection  func(childComplexity int) int
+		LastContact func(childComplexity int) int
+		Problems    func(childComplexity int) int
+		Provisioned func(childComplexity int) int
+		Registered  func(childComplexity int) int
+	}
+
+	FogSettings struct {
+		ChangeFrequencySeconds func(childComplexity int) int
+		ControllerCert         func(childComplexity int) int
+		ControllerURL          func(childComplexity int) int
+		ExecEnabled            func(childComplexity int) int
+		StatusFrequencySeconds func(childComplexity int) int
+		WatchdogEnabled        func(childComplexity int) int
 	}
 
 	HeldAddress struct {
@@ -399,6 +434,22 @@ type ComplexityRoot struct {
 		Role func(childComplexity int) int
 	}
 
+	Image struct {
+		CreatedAt  func(childComplexity int) int
+		ID         func(childComplexity int) int
+		Repository func(childComplexity int) int
+		Size       func(childComplexity int) int
+		Tag        func(childComplexity int) int
+	}
+
+	ImageJob struct {
+		Error         func(childComplexity int) int
+		ID            func(childComplexity int) int
+		Progress      func(childComplexity int) int
+		ResolvedImage func(childComplexity int) int
+		Status        func(childComplexity int) int
+	}
+
 	Invite struct {
 		Expires func(childComplexity int) int
 		Text    func(childComplexity int) int
@@ -423,11 +474,26 @@ type ComplexityRoot struct {
 		Value func(childComplexity int) int
 	}
 
+	LogLine struct {
+		Stream func(childComplexity int) int
+		Text   func(childComplexity int) int
+		Time   func(childComplexity int) int
+	}
+
 	Match struct {
 		Detail    func(childComplexity int) int
 		Kind      func(childComplexity int) int
 		Name      func(childComplexity int) int
 		Namespace func(childComplexity int) int
+	}
+
+	Microservice struct {
+		Application func(childComplexity int) int
+		Image       func(childComplexity int) int
+		Name        func(childComplexity int) int
+		State       func(childComplexity int) int
+		StatusText  func(childComplexity int) int
+		UUID        func(childComplexity int) int
 	}
 
 	Move struct {
@@ -438,46 +504,53 @@ type ComplexityRoot struct {
 	}
 
 	Mutation struct {
-		AbortPlan         func(childComplexity int, id string) int
-		AddUser           func(childComplexity int, name string, role identity.Role, password string, service bool) int
-		AdoptPlan         func(childComplexity int, id string, site string) int
-		AllocateAddress   func(childComplexity int, namespace string, subnet string, name string, description string) int
-		Apply             func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
-		Approve           func(childComplexity int, id string, acceptRisk bool, comment string) int
-		ApproveHost       func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
-		ApproveHosts      func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) int
-		AttestFence       func(childComplexity int, id string, binding string, reason string) int
-		CancelRollout     func(childComplexity int, id string) int
-		Comment           func(childComplexity int, id string, text string) int
-		CreateAgentToken  func(childComplexity int, namespace string, name string, expires string) int
-		CreateLeaseToken  func(childComplexity int, id string, site string, expires string) int
-		CreateToken       func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
-		Delete            func(childComplexity int, object catalog.Ref, reason string) int
-		DeleteSecret      func(childComplexity int, name string) int
-		FailOverPlan      func(childComplexity int, id string, site string) int
-		FenceSite         func(childComplexity int, id string, site string) int
-		ImportHosts       func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
-		InviteNode        func(childComplexity int, expiresInSeconds int) int
-		OverrideReadiness func(childComplexity int, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) int
-		PausePlan         func(childComplexity int, id string, seconds int, reason string) int
-		PauseRollout      func(childComplexity int, id string) int
-		RearmPlan         func(childComplexity int, id string) int
-		Reject            func(childComplexity int, id string, comment string) int
-		RemoveNode        func(childComplexity int, name string) int
-		ResumePlan        func(childComplexity int, id string) int
-		ResumeRollout     func(childComplexity int, id string) int
-		RetireSite        func(childComplexity int, id string, site string, reason string) int
-		ReturnToStandby   func(childComplexity int, id string, site string) int
-		RevokeToken       func(childComplexity int, id string) int
-		RollBackHost      func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
-		RotateKey         func(childComplexity int) int
-		SetDisabled       func(childComplexity int, name string, disabled bool) int
-		SetPassword       func(childComplexity int, name string, current string, password string) int
-		SetRole           func(childComplexity int, name string, role identity.Role) int
-		SetSecret         func(childComplexity int, name string, value string) int
-		SwitchOverPlan    func(childComplexity int, id string, site string) int
-		TestWebhook       func(childComplexity int, name string) int
-		Withdraw          func(childComplexity int, id string, comment string) int
+		AbortPlan            func(childComplexity int, id string) int
+		AddUser              func(childComplexity int, name string, role identity.Role, password string, service bool) int
+		AdoptPlan            func(childComplexity int, id string, site string) int
+		AllocateAddress      func(childComplexity int, namespace string, subnet string, name string, description string) int
+		Apply                func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
+		Approve              func(childComplexity int, id string, acceptRisk bool, comment string) int
+		ApproveHost          func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
+		ApproveHosts         func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) int
+		AttestFence          func(childComplexity int, id string, binding string, reason string) int
+		CancelRollout        func(childComplexity int, id string) int
+		Comment              func(childComplexity int, id string, text string) int
+		ConfigureFog         func(childComplexity int, set fog.Patch) int
+		CreateAgentToken     func(childComplexity int, namespace string, name string, expires string) int
+		CreateLeaseToken     func(childComplexity int, id string, site string, expires string) int
+		CreateToken          func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
+		Delete               func(childComplexity int, object catalog.Ref, reason string) int
+		DeleteSecret         func(childComplexity int, name string) int
+		Deprovision          func(childComplexity int, node string) int
+		FailOverPlan         func(childComplexity int, id string, site string) int
+		FenceSite            func(childComplexity int, id string, site string) int
+		ImportHosts          func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
+		InviteNode           func(childComplexity int, expiresInSeconds int) int
+		OverrideReadiness    func(childComplexity int, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) int
+		PausePlan            func(childComplexity int, id string, seconds int, reason string) int
+		PauseRollout         func(childComplexity int, id string) int
+		Provision            func(childComplexity int, key string) int
+		ProvisionSystemFog   func(childComplexity int, node string, fog fog.SystemFog) int
+		PullImage            func(childComplexity int, image string, registry int, platform string) int
+		RearmPlan            func(childComplexity int, id string) int
+		Reject               func(childComplexity int, id string, comment string) int
+		RemoveNode           func(childComplexity int, name string) int
+		RestartControlPlane  func(childComplexity int, node string, pull bool) int
+		ResumePlan           func(childComplexity int, id string) int
+		ResumeRollout        func(childComplexity int, id string) int
+		RetireSite           func(childComplexity int, id string, site string, reason string) int
+		ReturnToStandby      func(childComplexity int, id string, site string) int
+		RevokeToken          func(childComplexity int, id string) int
+		RollBackControlPlane func(childComplexity int, node string, generation int, reason string, dryRun bool) int
+		RollBackHost         func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
+		RotateKey            func(childComplexity int) int
+		SetDisabled          func(childComplexity int, name string, disabled bool) int
+		SetPassword          func(childComplexity int, name string, current string, password string) int
+		SetRole              func(childComplexity int, name string, role identity.Role) int
+		SetSecret            func(childComplexity int, name string, value string) int
+		SwitchOverPlan       func(childComplexity int, id string, site string) int
+		TestWebhook          func(childComplexity int, name string) int
+		Withdraw             func(childComplexity int, id string, comment string) int
 	}
 
 	Node struct {
@@ -591,50 +664,74 @@ type ComplexityRoot struct {
 		Message   func(childComplexity int) int
 		Name      func(childComplexity int) int
 		Namespace func(childComplexity int) int
+		Percent   func(childComplexity int) int
 		Phase     func(childComplexity int) int
 	}
 
+	Provisioning struct {
+		AgentUUID func(childComplexity int) int
+		Warnings  func(childComplexity int) int
+	}
+
 	Query struct {
-		Approval            func(childComplexity int, id string) int
-		Approvals           func(childComplexity int, states []approval.State, first int, after *string) int
-		Attention           func(childComplexity int) int
-		AuditRecords        func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
-		CheckController     func(childComplexity int, id string, resource string) int
-		Cluster             func(childComplexity int) int
-		ContainerEngine     func(childComplexity int) int
-		ControlPlane        func(childComplexity int, node string) int
-		ControlPlanes       func(childComplexity int) int
-		Controller          func(childComplexity int, id string) int
-		ControllerResources func(childComplexity int, id string) int
-		ControllerTypes     func(childComplexity int) int
-		Controllers         func(childComplexity int) int
-		Drill               func(childComplexity int, id string) int
-		ExportHosts         func(childComplexity int, filter *ipam.HostFilter, format string) int
-		Host                func(childComplexity int, namespace string, name string) int
-		HostCounts          func(childComplexity int) int
-		HostHistory         func(childComplexity int, namespace string, name string) int
-		HostImpact          func(childComplexity int, files []*model.FileInput) int
-		HostReview          func(childComplexity int, namespace string, selector string) int
-		Hosts               func(childComplexity int, filter *ipam.HostFilter, first int, after *string) int
-		L2Templates         func(childComplexity int, namespace string) int
-		Me                  func(childComplexity int) int
-		Nodes               func(childComplexity int) int
-		Plan                func(childComplexity int, id string) int
-		Plans               func(childComplexity int) int
-		Policy              func(childComplexity int) int
-		Progress            func(childComplexity int, objects []*catalog.Ref) int
-		Rollout             func(childComplexity int, id string) int
-		Rollouts            func(childComplexity int) int
-		Search              func(childComplexity int, text string) int
-		Secrets             func(childComplexity int) int
-		Subnet              func(childComplexity int, namespace string, name string) int
-		SubnetAddresses     func(childComplexity int, namespace string, name string, first int, after *string) int
-		SubnetPools         func(childComplexity int, namespace string) int
-		Subnets             func(childComplexity int, namespace string) int
-		Tokens              func(childComplexity int) int
-		Users               func(childComplexity int) int
-		VerifyAudit         func(childComplexity int, expect string) int
-		Webhooks            func(childComplexity int) int
+		Approval              func(childComplexity int, id string) int
+		Approvals             func(childComplexity int, states []approval.State, first int, after *string) int
+		Attention             func(childComplexity int) int
+		AuditRecords          func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
+		CheckController       func(childComplexity int, id string, resource string) int
+		Cluster               func(childComplexity int) int
+		ContainerEngine       func(childComplexity int) int
+		ControlPlane          func(childComplexity int, node string) int
+		ControlPlaneLog       func(childComplexity int, node string, tail int) int
+		ControlPlaneRevisions func(childComplexity int, node string) int
+		ControlPlanes         func(childComplexity int) int
+		Controller            func(childComplexity int, id string) int
+		ControllerResources   func(childComplexity int, id string) int
+		ControllerTypes       func(childComplexity int) int
+		Controllers           func(childComplexity int) int
+		Drill                 func(childComplexity int, id string) int
+		ExportHosts           func(childComplexity int, filter *ipam.HostFilter, format string) int
+		Fog                   func(childComplexity int, node string) int
+		Host                  func(childComplexity int, namespace string, name string) int
+		HostCounts            func(childComplexity int) int
+		HostHistory           func(childComplexity int, namespace string, name string) int
+		HostImpact            func(childComplexity int, files []*model.FileInput) int
+		HostReview            func(childComplexity int, namespace string, selector string) int
+		Hosts                 func(childComplexity int, filter *ipam.HostFilter, first int, after *string) int
+		ImageJob              func(childComplexity int, id string) int
+		Images                func(childComplexity int) int
+		L2Templates           func(childComplexity int, namespace string) int
+		Me                    func(childComplexity int) int
+		Microservices         func(childComplexity int) int
+		Nodes                 func(childComplexity int) int
+		Plan                  func(childComplexity int, id string) int
+		Plans                 func(childComplexity int) int
+		Policy                func(childComplexity int) int
+		Progress              func(childComplexity int, objects []*catalog.Ref) int
+		Registries            func(childComplexity int) int
+		Rollout               func(childComplexity int, id string) int
+		Rollouts              func(childComplexity int) int
+		Search                func(childComplexity int, text string) int
+		Secrets               func(childComplexity int) int
+		Subnet                func(childComplexity int, namespace string, name string) int
+		SubnetAddresses       func(childComplexity int, namespace string, name string, first int, after *string) int
+		SubnetPools           func(childComplexity int, namespace string) int
+		Subnets               func(childComplexity int, namespace string) int
+		Tokens                func(childComplexity int) int
+		Users                 func(childComplexity int) int
+		VerifyAudit           func(childComplexity int, expect string) int
+		Webhooks              func(childComplexity int) int
+	}
+
+	Registry struct {
+		BuiltIn  func(childComplexity int) int
+		CA       func(childComplexity int) int
+		Email    func(childComplexity int) int
+		ID       func(childComplexity int) int
+		Insecure func(childComplexity int) int
+		Private  func(childComplexity int) int
+		URL      func(childComplexity int) int
+		Username func(childComplexity int) int
 	}
 
 	Rehearsal struct {
@@ -1428,6 +1525,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControlPlane.Generation(childComplexity), true
+	case "ControlPlane.held":
+		if e.ComplexityRoot.ControlPlane.Held == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Held(childComplexity), true
 	case "ControlPlane.image":
 		if e.ComplexityRoot.ControlPlane.Image == nil {
 			break
@@ -1476,6 +1579,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControlPlane.ObservedGeneration(childComplexity), true
+	case "ControlPlane.pullPercent":
+		if e.ComplexityRoot.ControlPlane.PullPercent == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.PullPercent(childComplexity), true
 	case "ControlPlane.restartCount":
 		if e.ComplexityRoot.ControlPlane.RestartCount == nil {
 			break
@@ -1494,6 +1603,67 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControlPlane.Since(childComplexity), true
+	case "ControlPlane.stage":
+		if e.ComplexityRoot.ControlPlane.Stage == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Stage(childComplexity), true
+
+	case "ControlPlaneRevision.active":
+		if e.ComplexityRoot.ControlPlaneRevision.Active == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.Active(childComplexity), true
+	case "ControlPlaneRevision.author":
+		if e.ComplexityRoot.ControlPlaneRevision.Author == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.Author(childComplexity), true
+	case "ControlPlaneRevision.cause":
+		if e.ComplexityRoot.ControlPlaneRevision.Cause == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.Cause(childComplexity), true
+	case "ControlPlaneRevision.createdAt":
+		if e.ComplexityRoot.ControlPlaneRevision.CreatedAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.CreatedAt(childComplexity), true
+	case "ControlPlaneRevision.diff":
+		if e.ComplexityRoot.ControlPlaneRevision.Diff == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.Diff(childComplexity), true
+	case "ControlPlaneRevision.generation":
+		if e.ComplexityRoot.ControlPlaneRevision.Generation == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.Generation(childComplexity), true
+	case "ControlPlaneRevision.image":
+		if e.ComplexityRoot.ControlPlaneRevision.Image == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.Image(childComplexity), true
+	case "ControlPlaneRevision.manifestYaml":
+		if e.ComplexityRoot.ControlPlaneRevision.ManifestYAML == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.ManifestYAML(childComplexity), true
+	case "ControlPlaneRevision.served":
+		if e.ComplexityRoot.ControlPlaneRevision.Served == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRevision.Served(childComplexity), true
 
 	case "Controller.capabilities":
 		if e.ComplexityRoot.Controller.Capabilities == nil {
@@ -1749,6 +1919,86 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.FleetDecision.Rollout(childComplexity), true
+
+	case "Fog.agentUuid":
+		if e.ComplexityRoot.Fog.AgentUUID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Fog.AgentUUID(childComplexity), true
+	case "Fog.config":
+		if e.ComplexityRoot.Fog.Config == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Fog.Config(childComplexity), true
+	case "Fog.connection":
+		if e.ComplexityRoot.Fog.Connection == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Fog.Connection(childComplexity), true
+	case "Fog.lastContact":
+		if e.ComplexityRoot.Fog.LastContact == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Fog.LastContact(childComplexity), true
+	case "Fog.problems":
+		if e.ComplexityRoot.Fog.Problems == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Fog.Problems(childComplexity), true
+	case "Fog.provisioned":
+		if e.ComplexityRoot.Fog.Provisioned == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Fog.Provisioned(childComplexity), true
+	case "Fog.registered":
+		if e.ComplexityRoot.Fog.Registered == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Fog.Registered(childComplexity), true
+
+	case "FogSettings.changeFrequencySeconds":
+		if e.ComplexityRoot.FogSettings.ChangeFrequencySeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FogSettings.ChangeFrequencySeconds(childComplexity), true
+	case "FogSettings.controllerCert":
+		if e.ComplexityRoot.FogSettings.ControllerCert == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FogSettings.ControllerCert(childComplexity), true
+	case "FogSettings.controllerUrl":
+		if e.ComplexityRoot.FogSettings.ControllerURL == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FogSettings.ControllerURL(childComplexity), true
+	case "FogSettings.execEnabled":
+		if e.ComplexityRoot.FogSettings.ExecEnabled == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FogSettings.ExecEnabled(childComplexity), true
+	case "FogSettings.statusFrequencySeconds":
+		if e.ComplexityRoot.FogSettings.StatusFrequencySeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FogSettings.StatusFrequencySeconds(childComplexity), true
+	case "FogSettings.watchdogEnabled":
+		if e.ComplexityRoot.FogSettings.WatchdogEnabled == nil {
+			break
+		}
+
+		return e.ComplexityRoot.FogSettings.WatchdogEnabled(childComplexity), true
 
 	case "HeldAddress.address":
 		if e.ComplexityRoot.HeldAddress.Address == nil {
@@ -2240,6 +2490,68 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Identity.Role(childComplexity), true
 
+	case "Image.createdAt":
+		if e.ComplexityRoot.Image.CreatedAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Image.CreatedAt(childComplexity), true
+	case "Image.id":
+		if e.ComplexityRoot.Image.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Image.ID(childComplexity), true
+	case "Image.repository":
+		if e.ComplexityRoot.Image.Repository == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Image.Repository(childComplexity), true
+	case "Image.size":
+		if e.ComplexityRoot.Image.Size == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Image.Size(childComplexity), true
+	case "Image.tag":
+		if e.ComplexityRoot.Image.Tag == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Image.Tag(childComplexity), true
+
+	case "ImageJob.error":
+		if e.ComplexityRoot.ImageJob.Error == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImageJob.Error(childComplexity), true
+	case "ImageJob.id":
+		if e.ComplexityRoot.ImageJob.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImageJob.ID(childComplexity), true
+	case "ImageJob.progress":
+		if e.ComplexityRoot.ImageJob.Progress == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImageJob.Progress(childComplexity), true
+	case "ImageJob.resolvedImage":
+		if e.ComplexityRoot.ImageJob.ResolvedImage == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImageJob.ResolvedImage(childComplexity), true
+	case "ImageJob.status":
+		if e.ComplexityRoot.ImageJob.Status == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImageJob.Status(childComplexity), true
+
 	case "Invite.expires":
 		if e.ComplexityRoot.Invite.Expires == nil {
 			break
@@ -2316,6 +2628,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Label.Value(childComplexity), true
 
+	case "LogLine.stream":
+		if e.ComplexityRoot.LogLine.Stream == nil {
+			break
+		}
+
+		return e.ComplexityRoot.LogLine.Stream(childComplexity), true
+	case "LogLine.text":
+		if e.ComplexityRoot.LogLine.Text == nil {
+			break
+		}
+
+		return e.ComplexityRoot.LogLine.Text(childComplexity), true
+	case "LogLine.time":
+		if e.ComplexityRoot.LogLine.Time == nil {
+			break
+		}
+
+		return e.ComplexityRoot.LogLine.Time(childComplexity), true
+
 	case "Match.detail":
 		if e.ComplexityRoot.Match.Detail == nil {
 			break
@@ -2340,6 +2671,43 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Match.Namespace(childComplexity), true
+
+	case "Microservice.application":
+		if e.ComplexityRoot.Microservice.Application == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Microservice.Application(childComplexity), true
+	case "Microservice.image":
+		if e.ComplexityRoot.Microservice.Image == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Microservice.Image(childComplexity), true
+	case "Microservice.name":
+		if e.ComplexityRoot.Microservice.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Microservice.Name(childComplexity), true
+	case "Microservice.state":
+		if e.ComplexityRoot.Microservice.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Microservice.State(childComplexity), true
+	case "Microservice.statusText":
+		if e.ComplexityRoot.Microservice.StatusText == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Microservice.StatusText(childComplexity), true
+	case "Microservice.uuid":
+		if e.ComplexityRoot.Microservice.UUID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Microservice.UUID(childComplexity), true
 
 	case "Move.effect":
 		if e.ComplexityRoot.Move.Effect == nil {
@@ -2487,6 +2855,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Comment(childComplexity, args["id"].(string), args["text"].(string)), true
+	case "Mutation.configureFog":
+		if e.ComplexityRoot.Mutation.ConfigureFog == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_configureFog_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ConfigureFog(childComplexity, args["set"].(fog.Patch)), true
 	case "Mutation.createAgentToken":
 		if e.ComplexityRoot.Mutation.CreateAgentToken == nil {
 			break
@@ -2542,6 +2921,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.DeleteSecret(childComplexity, args["name"].(string)), true
+	case "Mutation.deprovision":
+		if e.ComplexityRoot.Mutation.Deprovision == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_deprovision_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.Deprovision(childComplexity, args["node"].(string)), true
 	case "Mutation.failOverPlan":
 		if e.ComplexityRoot.Mutation.FailOverPlan == nil {
 			break
@@ -2619,6 +3009,39 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.PauseRollout(childComplexity, args["id"].(string)), true
+	case "Mutation.provision":
+		if e.ComplexityRoot.Mutation.Provision == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_provision_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.Provision(childComplexity, args["key"].(string)), true
+	case "Mutation.provisionSystemFog":
+		if e.ComplexityRoot.Mutation.ProvisionSystemFog == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_provisionSystemFog_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ProvisionSystemFog(childComplexity, args["node"].(string), args["fog"].(fog.SystemFog)), true
+	case "Mutation.pullImage":
+		if e.ComplexityRoot.Mutation.PullImage == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_pullImage_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.PullImage(childComplexity, args["image"].(string), args["registry"].(int), args["platform"].(string)), true
 	case "Mutation.rearmPlan":
 		if e.ComplexityRoot.Mutation.RearmPlan == nil {
 			break
@@ -2652,6 +3075,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RemoveNode(childComplexity, args["name"].(string)), true
+	case "Mutation.restartControlPlane":
+		if e.ComplexityRoot.Mutation.RestartControlPlane == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_restartControlPlane_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RestartControlPlane(childComplexity, args["node"].(string), args["pull"].(bool)), true
 	case "Mutation.resumePlan":
 		if e.ComplexityRoot.Mutation.ResumePlan == nil {
 			break
@@ -2707,6 +3141,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RevokeToken(childComplexity, args["id"].(string)), true
+	case "Mutation.rollBackControlPlane":
+		if e.ComplexityRoot.Mutation.RollBackControlPlane == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_rollBackControlPlane_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RollBackControlPlane(childComplexity, args["node"].(string), args["generation"].(int), args["reason"].(string), args["dryRun"].(bool)), true
 	case "Mutation.rollBackHost":
 		if e.ComplexityRoot.Mutation.RollBackHost == nil {
 			break
@@ -3297,12 +3742,31 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Progress.Namespace(childComplexity), true
+	case "Progress.percent":
+		if e.ComplexityRoot.Progress.Percent == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Progress.Percent(childComplexity), true
 	case "Progress.phase":
 		if e.ComplexityRoot.Progress.Phase == nil {
 			break
 		}
 
 		return e.ComplexityRoot.Progress.Phase(childComplexity), true
+
+	case "Provisioning.agentUuid":
+		if e.ComplexityRoot.Provisioning.AgentUUID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Provisioning.AgentUUID(childComplexity), true
+	case "Provisioning.warnings":
+		if e.ComplexityRoot.Provisioning.Warnings == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Provisioning.Warnings(childComplexity), true
 
 	case "Query.approval":
 		if e.ComplexityRoot.Query.Approval == nil {
@@ -3377,6 +3841,28 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.ControlPlane(childComplexity, args["node"].(string)), true
+	case "Query.controlPlaneLog":
+		if e.ComplexityRoot.Query.ControlPlaneLog == nil {
+			break
+		}
+
+		args, err := ec.field_Query_controlPlaneLog_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.ControlPlaneLog(childComplexity, args["node"].(string), args["tail"].(int)), true
+	case "Query.controlPlaneRevisions":
+		if e.ComplexityRoot.Query.ControlPlaneRevisions == nil {
+			break
+		}
+
+		args, err := ec.field_Query_controlPlaneRevisions_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.ControlPlaneRevisions(childComplexity, args["node"].(string)), true
 	case "Query.controlPlanes":
 		if e.ComplexityRoot.Query.ControlPlanes == nil {
 			break
@@ -3439,6 +3925,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.ExportHosts(childComplexity, args["filter"].(*ipam.HostFilter), args["format"].(string)), true
+	case "Query.fog":
+		if e.ComplexityRoot.Query.Fog == nil {
+			break
+		}
+
+		args, err := ec.field_Query_fog_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Fog(childComplexity, args["node"].(string)), true
 	case "Query.host":
 		if e.ComplexityRoot.Query.Host == nil {
 			break
@@ -3500,6 +3997,23 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Hosts(childComplexity, args["filter"].(*ipam.HostFilter), args["first"].(int), args["after"].(*string)), true
+	case "Query.imageJob":
+		if e.ComplexityRoot.Query.ImageJob == nil {
+			break
+		}
+
+		args, err := ec.field_Query_imageJob_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.ImageJob(childComplexity, args["id"].(string)), true
+	case "Query.images":
+		if e.ComplexityRoot.Query.Images == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Images(childComplexity), true
 
 	case "Query.l2Templates":
 		if e.ComplexityRoot.Query.L2Templates == nil {
@@ -3518,6 +4032,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Me(childComplexity), true
+	case "Query.microservices":
+		if e.ComplexityRoot.Query.Microservices == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Microservices(childComplexity), true
 	case "Query.nodes":
 		if e.ComplexityRoot.Query.Nodes == nil {
 			break
@@ -3558,6 +4078,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Progress(childComplexity, args["objects"].([]*catalog.Ref)), true
+	case "Query.registries":
+		if e.ComplexityRoot.Query.Registries == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.Registries(childComplexity), true
 	case "Query.rollout":
 		if e.ComplexityRoot.Query.Rollout == nil {
 			break
@@ -3665,6 +4191,55 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Webhooks(childComplexity), true
+
+	case "Registry.builtIn":
+		if e.ComplexityRoot.Registry.BuiltIn == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.BuiltIn(childComplexity), true
+	case "Registry.ca":
+		if e.ComplexityRoot.Registry.CA == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.CA(childComplexity), true
+	case "Registry.email":
+		if e.ComplexityRoot.Registry.Email == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.Email(childComplexity), true
+	case "Registry.id":
+		if e.ComplexityRoot.Registry.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.ID(childComplexity), true
+	case "Registry.insecure":
+		if e.ComplexityRoot.Registry.Insecure == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.Insecure(childComplexity), true
+	case "Registry.private":
+		if e.ComplexityRoot.Registry.Private == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.Private(childComplexity), true
+	case "Registry.url":
+		if e.ComplexityRoot.Registry.URL == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.URL(childComplexity), true
+	case "Registry.username":
+		if e.ComplexityRoot.Registry.Username == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.Username(childComplexity), true
 
 	case "Rehearsal.blocked":
 		if e.ComplexityRoot.Rehearsal.Blocked == nil {
@@ -4305,9 +4880,11 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 		return graphql.NewInputUnmarshalerIndex(
 			graphql.NewInputUnmarshaler("AuditFilter", ec.unmarshalInputAuditFilter),
 			graphql.NewInputUnmarshaler("FileInput", ec.unmarshalInputFileInput),
+			graphql.NewInputUnmarshaler("FogSettingsInput", ec.unmarshalInputFogSettingsInput),
 			graphql.NewInputUnmarshaler("HostFilter", ec.unmarshalInputHostFilter),
 			graphql.NewInputUnmarshaler("ObjectInput", ec.unmarshalInputObjectInput),
 			graphql.NewInputUnmarshaler("Pace", ec.unmarshalInputPace),
+			graphql.NewInputUnmarshaler("SystemFogInput", ec.unmarshalInputSystemFogInput),
 		)
 	}
 	first := true
@@ -4773,6 +5350,8 @@ type Progress @goModel(model: "holdfast/backend/catalog.Progress") {
   name: String!
   phase: ProgressPhase!
   message: String!
+  "How much is done of the step that the message names, where that is known."
+  percent: Int
 }
 
 enum ProgressPhase @goModel(model: "holdfast/backend/catalog.Phase") {
@@ -4844,10 +5423,35 @@ type Invite @goModel(model: "holdfast/backend/cluster.Invite") {
 	{Name: "../controlplane.graphqls", Input: `extend type Query {
   "The ControlPlane of each node that has one, by node. ` + "`" + `apply` + "`" + ` makes and changes one, and ` + "`" + `delete` + "`" + ` removes it."
   controlPlanes: [ControlPlane!]!
-  "A node's ControlPlane, or null. With no name, that of the node that answers."
+  "A node's ControlPlane, or null. With no name, that of the node that answers, or else the cluster's only one."
   controlPlane(node: String! = ""): ControlPlane
   "The Docker engine of the node that answers."
   containerEngine: ContainerEngine!
+  "The last 20 generations of a ControlPlane's manifest, newest first."
+  controlPlaneRevisions(node: String! = ""): [ControlPlaneRevision!]!
+  "The end of the container's log, with secrets masked. It is empty while there is no container."
+  controlPlaneLog(node: String! = "", tail: Int! = 100): [LogLine!]!
+  "The places that images are pulled from. ` + "`" + `apply` + "`" + ` adds one, and ` + "`" + `delete` + "`" + ` removes it."
+  registries: [Registry!]!
+  "The images on the engine of the node that answers."
+  images: [Image!]!
+  "A pull that the node that answers has begun."
+  imageJob(id: ID!): ImageJob!
+}
+
+extend type Mutation {
+  "Replaces the container, keeps its volumes, and answers once the new one does."
+  restartControlPlane(node: String! = "", "Pull the image again first." pull: Boolean! = false): ControlPlane!
+  "Applies an earlier generation's manifest. It brings back no data."
+  rollBackControlPlane(
+    node: String! = ""
+    "With 0, the newest one that has served and differs."
+    generation: Int! = 0
+    reason: String! = ""
+    dryRun: Boolean! = false
+  ): ApplyResult!
+  "Begins a pull on the node that answers."
+  pullImage(image: String!, registry: Int! = 1, "Such as linux/arm64." platform: String! = ""): ImageJob!
 }
 
 "One ioFog Controller, and the container that runs it."
@@ -4884,6 +5488,68 @@ type ControlPlane @goModel(model: "holdfast/backend/controlplane.ControlPlane") 
   "The generation that the container runs, or 0. It lags while a newer one cannot run."
   activeGeneration: Int!
   activeImage: String!
+  stage: ControlPlaneStage!
+  "How much of the image has come, while it is pulled."
+  pullPercent: Int!
+  "Why the node may not start the container just now, or empty."
+  held: String!
+}
+
+"One generation of a ControlPlane's manifest."
+type ControlPlaneRevision @goModel(model: "holdfast/backend/controlplane.Revision") {
+  generation: Int!
+  cause: ControlPlaneCause!
+  author: String!
+  createdAt: Time!
+  image: String!
+  "The container runs it."
+  active: Boolean!
+  "A container of it has answered."
+  served: Boolean!
+  "From the generation before, with secrets masked."
+  diff: String!
+  manifestYaml: String!
+}
+
+"A line that a container wrote."
+type LogLine @goModel(model: "holdfast/backend/controlplane/engine.LogLine") {
+  time: Time!
+  "stdout or stderr."
+  stream: String!
+  text: String!
+}
+
+"A place to pull images from. Its password is never given out."
+type Registry @goModel(model: "holdfast/backend/controlplane/images.Registry") {
+  id: Int!
+  url: String!
+  private: Boolean!
+  username: String!
+  email: String!
+  "A PEM file in base64, or empty."
+  ca: String!
+  insecure: Boolean!
+  builtIn: Boolean!
+}
+
+"One name of an image that an engine holds."
+type Image @goModel(model: "holdfast/backend/controlplane/images.Image") {
+  id: ID!
+  repository: String!
+  tag: String!
+  createdAt: Time!
+  "In bytes."
+  size: Int!
+}
+
+"A pull or a load."
+type ImageJob @goModel(model: "holdfast/backend/controlplane/images.Job") {
+  id: ID!
+  status: ImageJobStatus!
+  "From 0 to 100."
+  progress: Int!
+  resolvedImage: String!
+  error: String!
 }
 
 enum ControlPlaneDesiredState @goModel(model: "holdfast/backend/controlplane.DesiredState") {
@@ -4894,13 +5560,13 @@ enum ControlPlaneDesiredState @goModel(model: "holdfast/backend/controlplane.Des
 enum ControlPlaneRuntimeState @goModel(model: "holdfast/backend/controlplane.RuntimeState") {
   STARTING @goEnum(value: "holdfast/backend/controlplane.Starting")
   RUNNING @goEnum(value: "holdfast/backend/controlplane.Running")
-  "Someone has paused the container."
+  "Someone has paused the container, or the node may not start it."
   STOPPED @goEnum(value: "holdfast/backend/controlplane.Stopped")
   FAILED @goEnum(value: "holdfast/backend/controlplane.Failed")
   "Five containers in a row have failed. The node goes on trying, slowly."
   STUCK_IN_RESTART @goEnum(value: "holdfast/backend/controlplane.Stuck")
   DELETING @goEnum(value: "holdfast/backend/controlplane.Deleting")
-  "The engine does not answer, or another node runs the container."
+  "The engine, or the node, does not answer."
   UNKNOWN @goEnum(value: "holdfast/backend/controlplane.Unknown")
 }
 
@@ -4912,6 +5578,31 @@ type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus
   version: String!
   "Why it is not available and what to do about it, or empty."
   problem: String!
+}
+
+"How far an apply or a restart has come."
+enum ControlPlaneStage @goModel(model: "holdfast/backend/controlplane.Stage") {
+  AT_REST @goEnum(value: "holdfast/backend/controlplane.AtRest")
+  PERSISTING @goEnum(value: "holdfast/backend/controlplane.StagePersisting")
+  PULLING @goEnum(value: "holdfast/backend/controlplane.StagePulling")
+  "The old container is stopped, and its volumes are copied."
+  CREATING @goEnum(value: "holdfast/backend/controlplane.StageCreating")
+  STARTING @goEnum(value: "holdfast/backend/controlplane.StageStarting")
+}
+
+"What brought a generation about."
+enum ControlPlaneCause @goModel(model: "holdfast/backend/controlplane.Cause") {
+  APPLY @goEnum(value: "holdfast/backend/controlplane.ByApply")
+  ROLLBACK @goEnum(value: "holdfast/backend/controlplane.ByRollback")
+  "The Controller asked for it."
+  CONTROLLER @goEnum(value: "holdfast/backend/controlplane.ByController")
+}
+
+"How far a pull or a load has come."
+enum ImageJobStatus @goModel(model: "holdfast/backend/controlplane/images.Outcome") {
+  RUNNING @goEnum(value: "holdfast/backend/controlplane/images.Running")
+  SUCCEEDED @goEnum(value: "holdfast/backend/controlplane/images.Succeeded")
+  FAILED @goEnum(value: "holdfast/backend/controlplane/images.Failed")
 }
 `, BuiltIn: false},
 	{Name: "../failover.graphqls", Input: `extend type Query {
@@ -5457,6 +6148,101 @@ enum StepState @goModel(model: "holdfast/backend/ipam.StepState") {
   SILENT @goEnum(value: "holdfast/backend/ipam.StepSilent")
   "It was deleted, got another file or was changed by hand, or the rollout was canceled."
   LEFT @goEnum(value: "holdfast/backend/ipam.StepLeft")
+}
+`, BuiltIn: false},
+	{Name: "../fog.graphqls", Input: `extend type Query {
+  "A node as an agent of an ioFog Controller. With no name, the node that answers."
+  fog(node: String! = ""): Fog!
+  "The Controller, and whatever else it has given to the node that answers. Holdfast runs only the first."
+  microservices: [Microservice!]!
+}
+
+extend type Mutation {
+  "Makes a system fog in a node's own Controller, and provisions the node as that."
+  provisionSystemFog(node: String! = "", fog: SystemFogInput! = {}): Provisioning!
+  "Provisions the node that answers, with a key from the Controller at its controllerUrl."
+  provision(key: String!): Provisioning!
+  "Ends a node's life as an agent. Its ControlPlane and volumes stay."
+  deprovision(node: String! = ""): Provisioning!
+  "Changes settings of the node that answers. An empty text clears one."
+  configureFog(set: FogSettingsInput!): FogSettings!
+}
+
+"A node as an agent of an ioFog Controller."
+type Fog @goModel(model: "holdfast/backend/controlplane/fog.Status") {
+  provisioned: Boolean!
+  agentUuid: String!
+  connection: FogConnection!
+  lastContact: Time
+  "The Controller lists its own container."
+  registered: Boolean!
+  "What is wrong, and what to do about it."
+  problems: [String!]!
+  config: FogSettings!
+}
+
+"The settings of ` + "`" + `holdfast config` + "`" + `."
+type FogSettings @goModel(model: "holdfast/backend/controlplane/fog.Settings") {
+  controllerUrl: String!
+  "The authority of the Controller's certificate: a PEM file in base64."
+  controllerCert: String!
+  statusFrequencySeconds: Int!
+  changeFrequencySeconds: Int!
+  "Other containers that claim to be the Controller are removed."
+  watchdogEnabled: Boolean!
+  "The Controller's users may open a shell in its container."
+  execEnabled: Boolean!
+}
+
+"The settings to change."
+input FogSettingsInput @goModel(model: "holdfast/backend/controlplane/fog.Patch") {
+  controllerUrl: String
+  controllerCert: String
+  statusFrequencySeconds: Int
+  changeFrequencySeconds: Int
+  watchdogEnabled: Boolean
+  execEnabled: Boolean
+}
+
+"How to make a node's fog."
+input SystemFogInput @goModel(model: "holdfast/backend/controlplane/fog.SystemFog") {
+  "By default the node's."
+  name: String! = ""
+  "Where other fogs reach it."
+  host: String! = ""
+  "One of the Controller's admins, by default the manifest's bootstrap account. It is not kept."
+  username: String! = ""
+  password: String! = ""
+  totp: String! = ""
+}
+
+"The outcome of provisioning, or of deprovisioning."
+type Provisioning @goModel(model: "holdfast/backend/controlplane/fog.Outcome") {
+  agentUuid: String!
+  warnings: [String!]!
+}
+
+"Something that the Controller wants a node to run."
+type Microservice @goModel(model: "holdfast/backend/controlplane/fog.Microservice") {
+  uuid: ID!
+  application: String!
+  name: String!
+  image: String!
+  "The Controller's runtime state, or not_run."
+  state: String!
+  statusText: String!
+}
+
+"How the last calls to the Controller went."
+enum FogConnection @goModel(model: "holdfast/backend/controlplane/iofog.Connection") {
+  UNTRIED @goEnum(value: "holdfast/backend/controlplane/iofog.Untried")
+  OK @goEnum(value: "holdfast/backend/controlplane/iofog.OK")
+  UNREACHABLE @goEnum(value: "holdfast/backend/controlplane/iofog.Unreachable")
+  "TLS failed."
+  TLS @goEnum(value: "holdfast/backend/controlplane/iofog.Untrusted")
+  "The Controller does not accept the node's key."
+  REFUSED @goEnum(value: "holdfast/backend/controlplane/iofog.Refused")
+  ERROR @goEnum(value: "holdfast/backend/controlplane/iofog.Faulty")
 }
 `, BuiltIn: false},
 	{Name: "../ipam.graphqls", Input: `extend type Query {
@@ -6133,8 +6919,38 @@ func (ec *executionContext) childFields_ControlPlane(ctx context.Context, field 
 		return ec.fieldContext_ControlPlane_activeGeneration(ctx, field)
 	case "activeImage":
 		return ec.fieldContext_ControlPlane_activeImage(ctx, field)
+	case "stage":
+		return ec.fieldContext_ControlPlane_stage(ctx, field)
+	case "pullPercent":
+		return ec.fieldContext_ControlPlane_pullPercent(ctx, field)
+	case "held":
+		return ec.fieldContext_ControlPlane_held(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ControlPlane", field.Name)
+}
+
+func (ec *executionContext) childFields_ControlPlaneRevision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "generation":
+		return ec.fieldContext_ControlPlaneRevision_generation(ctx, field)
+	case "cause":
+		return ec.fieldContext_ControlPlaneRevision_cause(ctx, field)
+	case "author":
+		return ec.fieldContext_ControlPlaneRevision_author(ctx, field)
+	case "createdAt":
+		return ec.fieldContext_ControlPlaneRevision_createdAt(ctx, field)
+	case "image":
+		return ec.fieldContext_ControlPlaneRevision_image(ctx, field)
+	case "active":
+		return ec.fieldContext_ControlPlaneRevision_active(ctx, field)
+	case "served":
+		return ec.fieldContext_ControlPlaneRevision_served(ctx, field)
+	case "diff":
+		return ec.fieldContext_ControlPlaneRevision_diff(ctx, field)
+	case "manifestYaml":
+		return ec.fieldContext_ControlPlaneRevision_manifestYaml(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ControlPlaneRevision", field.Name)
 }
 
 func (ec *executionContext) childFields_Controller(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -6271,6 +7087,44 @@ func (ec *executionContext) childFields_FleetDecision(ctx context.Context, field
 		return ec.fieldContext_FleetDecision_rollout(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type FleetDecision", field.Name)
+}
+
+func (ec *executionContext) childFields_Fog(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "provisioned":
+		return ec.fieldContext_Fog_provisioned(ctx, field)
+	case "agentUuid":
+		return ec.fieldContext_Fog_agentUuid(ctx, field)
+	case "connection":
+		return ec.fieldContext_Fog_connection(ctx, field)
+	case "lastContact":
+		return ec.fieldContext_Fog_lastContact(ctx, field)
+	case "registered":
+		return ec.fieldContext_Fog_registered(ctx, field)
+	case "problems":
+		return ec.fieldContext_Fog_problems(ctx, field)
+	case "config":
+		return ec.fieldContext_Fog_config(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Fog", field.Name)
+}
+
+func (ec *executionContext) childFields_FogSettings(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "controllerUrl":
+		return ec.fieldContext_FogSettings_controllerUrl(ctx, field)
+	case "controllerCert":
+		return ec.fieldContext_FogSettings_controllerCert(ctx, field)
+	case "statusFrequencySeconds":
+		return ec.fieldContext_FogSettings_statusFrequencySeconds(ctx, field)
+	case "changeFrequencySeconds":
+		return ec.fieldContext_FogSettings_changeFrequencySeconds(ctx, field)
+	case "watchdogEnabled":
+		return ec.fieldContext_FogSettings_watchdogEnabled(ctx, field)
+	case "execEnabled":
+		return ec.fieldContext_FogSettings_execEnabled(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type FogSettings", field.Name)
 }
 
 func (ec *executionContext) childFields_HeldAddress(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -6527,6 +7381,38 @@ func (ec *executionContext) childFields_Identity(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Identity", field.Name)
 }
 
+func (ec *executionContext) childFields_Image(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Image_id(ctx, field)
+	case "repository":
+		return ec.fieldContext_Image_repository(ctx, field)
+	case "tag":
+		return ec.fieldContext_Image_tag(ctx, field)
+	case "createdAt":
+		return ec.fieldContext_Image_createdAt(ctx, field)
+	case "size":
+		return ec.fieldContext_Image_size(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Image", field.Name)
+}
+
+func (ec *executionContext) childFields_ImageJob(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_ImageJob_id(ctx, field)
+	case "status":
+		return ec.fieldContext_ImageJob_status(ctx, field)
+	case "progress":
+		return ec.fieldContext_ImageJob_progress(ctx, field)
+	case "resolvedImage":
+		return ec.fieldContext_ImageJob_resolvedImage(ctx, field)
+	case "error":
+		return ec.fieldContext_ImageJob_error(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ImageJob", field.Name)
+}
+
 func (ec *executionContext) childFields_Invite(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "text":
@@ -6575,6 +7461,18 @@ func (ec *executionContext) childFields_Label(ctx context.Context, field graphql
 	return nil, fmt.Errorf("no field named %q was found under type Label", field.Name)
 }
 
+func (ec *executionContext) childFields_LogLine(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "time":
+		return ec.fieldContext_LogLine_time(ctx, field)
+	case "stream":
+		return ec.fieldContext_LogLine_stream(ctx, field)
+	case "text":
+		return ec.fieldContext_LogLine_text(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type LogLine", field.Name)
+}
+
 func (ec *executionContext) childFields_Match(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "kind":
@@ -6587,6 +7485,24 @@ func (ec *executionContext) childFields_Match(ctx context.Context, field graphql
 		return ec.fieldContext_Match_detail(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Match", field.Name)
+}
+
+func (ec *executionContext) childFields_Microservice(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "uuid":
+		return ec.fieldContext_Microservice_uuid(ctx, field)
+	case "application":
+		return ec.fieldContext_Microservice_application(ctx, field)
+	case "name":
+		return ec.fieldContext_Microservice_name(ctx, field)
+	case "image":
+		return ec.fieldContext_Microservice_image(ctx, field)
+	case "state":
+		return ec.fieldContext_Microservice_state(ctx, field)
+	case "statusText":
+		return ec.fieldContext_Microservice_statusText(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Microservice", field.Name)
 }
 
 func (ec *executionContext) childFields_Move(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -6827,8 +7743,42 @@ func (ec *executionContext) childFields_Progress(ctx context.Context, field grap
 		return ec.fieldContext_Progress_phase(ctx, field)
 	case "message":
 		return ec.fieldContext_Progress_message(ctx, field)
+	case "percent":
+		return ec.fieldContext_Progress_percent(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Progress", field.Name)
+}
+
+func (ec *executionContext) childFields_Provisioning(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "agentUuid":
+		return ec.fieldContext_Provisioning_agentUuid(ctx, field)
+	case "warnings":
+		return ec.fieldContext_Provisioning_warnings(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Provisioning", field.Name)
+}
+
+func (ec *executionContext) childFields_Registry(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Registry_id(ctx, field)
+	case "url":
+		return ec.fieldContext_Registry_url(ctx, field)
+	case "private":
+		return ec.fieldContext_Registry_private(ctx, field)
+	case "username":
+		return ec.fieldContext_Registry_username(ctx, field)
+	case "email":
+		return ec.fieldContext_Registry_email(ctx, field)
+	case "ca":
+		return ec.fieldContext_Registry_ca(ctx, field)
+	case "insecure":
+		return ec.fieldContext_Registry_insecure(ctx, field)
+	case "builtIn":
+		return ec.fieldContext_Registry_builtIn(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Registry", field.Name)
 }
 
 func (ec *executionContext) childFields_Rehearsal(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -5,7 +5,7 @@ import { ActivityPage, activityViews } from "./pages/activity/ActivityPage";
 import { ApplyPage } from "./pages/apply/ApplyPage";
 import { ApprovalPage } from "./pages/approvals/ApprovalPage";
 import { ApprovalsPage, approvalViews } from "./pages/approvals/ApprovalsPage";
-import { ControlPlanePage } from "./pages/control-plane/ControlPlanePage";
+import { ControlPlanePage, controlPlaneViews } from "./pages/control-plane/ControlPlanePage";
 import { ControllerPage } from "./pages/controllers/ControllerPage";
 import { ControllersPage } from "./pages/controllers/ControllersPage";
 import { HostPage, hostViews } from "./pages/hosts/HostPage";
@@ -57,7 +57,7 @@ const pages = [
     component: SubnetPage,
     validateSearch: views(subnetViews, "after"),
   }),
-  createRoute({ ...page, path: "/control-plane", component: ControlPlanePage }),
+  createRoute({ ...page, path: "/control-plane", component: ControlPlanePage, validateSearch: views(controlPlaneViews, "node") }),
   createRoute({ ...page, path: "$", component: NotFound }),
 ] as const;
 

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/client"
-	"github.com/docker/docker/pkg/stdcopy"
 )
 
 // State is the engine's word for what a container is doing.
@@ -31,6 +29,8 @@ type Container struct {
 	ID         string
 	Name       string
 	Image      string
+	ImageID    string
+	Address    string // on its network, while it runs
 	Labels     map[string]string
 	State      State
 	ExitCode   int
@@ -98,6 +98,8 @@ func (e *Engine) Inspect(ctx context.Context, id string) (found Container, err e
 			ID:         answer.ID,
 			Name:       strings.TrimPrefix(answer.Name, "/"),
 			Image:      answer.Config.Image,
+			ImageID:    answer.Image,
+			Address:    addressOf(answer.NetworkSettings),
 			Labels:     answer.Config.Labels,
 			State:      State(answer.State.Status),
 			ExitCode:   answer.State.ExitCode,
@@ -132,22 +134,22 @@ func (e *Engine) Find(ctx context.Context, labels map[string]string) ([]Containe
 	return found, nil
 }
 
-// LastLines returns up to n of the last lines that a container wrote, to either stream.
-func (e *Engine) LastLines(ctx context.Context, id string, n int) ([]string, error) {
-	var output strings.Builder
-	err := e.call(ctx, "reading the container's log", func(ctx context.Context, api *client.Client) error {
-		log, err := api.ContainerLogs(ctx, id, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: strconv.Itoa(n)})
-		if err != nil {
-			return err
-		}
-		defer log.Close()
-		_, err = stdcopy.StdCopy(&output, &output, log)
+// Describe returns all that the engine knows of a container, as its own JSON. That includes the environment.
+func (e *Engine) Describe(ctx context.Context, id string) (description []byte, err error) {
+	err = e.call(ctx, "inspecting the container", func(ctx context.Context, api *client.Client) (err error) {
+		_, description, err = api.ContainerInspectWithRaw(ctx, id, false)
 		return err
 	})
-	if err != nil || output.Len() == 0 {
-		return nil, err
+	return description, err
+}
+
+func addressOf(settings *container.NetworkSettings) string {
+	if settings != nil {
+		for _, endpoint := range settings.Networks {
+			return endpoint.IPAddress
+		}
 	}
-	return strings.Split(strings.TrimSuffix(output.String(), "\n"), "\n"), nil
+	return ""
 }
 
 func labelFilter(labels map[string]string) filters.Args {

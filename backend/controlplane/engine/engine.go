@@ -17,7 +17,7 @@ import (
 // DefaultHost is where a Docker engine listens unless it is told otherwise.
 const DefaultHost = "unix:///var/run/docker.sock"
 
-// An engine that hangs must not hang its caller. Only pulls and the event stream have no limit.
+// An engine that hangs must not hang its caller. Only streams have no limit.
 const (
 	pingTimeout = 5 * time.Second
 	callTimeout = 2 * time.Minute
@@ -99,6 +99,15 @@ func (e *Engine) call(ctx context.Context, doing string, requests func(context.C
 	limited, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return e.explain(ctx, doing, requests(limited, api))
+}
+
+// stream is call for requests that may take any time.
+func (e *Engine) stream(ctx context.Context, doing string, requests func(*client.Client) error) error {
+	api, err := e.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return e.explain(ctx, doing, requests(api))
 }
 
 // explain turns an error of the Docker client into one of this package.

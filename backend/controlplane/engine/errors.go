@@ -52,6 +52,12 @@ type UnavailableError struct {
 
 func (u *UnavailableError) Error() string { return fmt.Sprintf(causeMessages[u.Cause], u.Host) }
 
+// IsAway reports whether err is an *UnavailableError.
+func IsAway(err error) bool {
+	_, away := errors.AsType[*UnavailableError](err)
+	return away
+}
+
 // diagnose dials the engine to learn why a request failed: the Docker client reports a missing
 // socket and a dead engine in the same words.
 func (e *Engine) diagnose(ctx context.Context) error {
@@ -85,7 +91,7 @@ type PortTakenError struct {
 }
 
 func (p *PortTakenError) Error() string {
-	return fmt.Sprintf("host port %d is taken; stop the program or container that listens on it (ss -ltnp shows which)", p.Port)
+	return fmt.Sprintf("host port %d is taken; stop what listens on it (ss -ltnp shows that)", p.Port)
 }
 
 // The engine has no error code for a taken port. Its words depend on its version and on who holds

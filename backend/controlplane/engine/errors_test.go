@@ -47,7 +47,7 @@ func TestAnEngineThatCannotBeUsedSaysWhy(t *testing.T) {
 			docker, err := New("unix://" + socket)
 			require.NoError(t, err)
 
-			_, err = docker.HasImage(t.Context(), "controller")
+			_, err = docker.ImageID(t.Context(), "controller")
 
 			var unavailable *UnavailableError
 			require.ErrorAs(t, err, &unavailable)
@@ -82,7 +82,9 @@ func TestTakenPort(t *testing.T) {
 }
 
 func TestAProgressStreamCountsOnlyWhenItEndsWell(t *testing.T) {
-	read := func(stream string) error { return finish(io.NopCloser(strings.NewReader(stream))) }
+	read := func(stream string) error {
+		return readMessages(io.NopCloser(strings.NewReader(stream)), func(message) {})
+	}
 	assert.NoError(t, read(`{"status":"Pulling"} {"status":"Done"}`))
 	assert.EqualError(t, read(`{"status":"Pulling"} {"errorDetail":{"message":"no space left"}}`), "no space left")
 	assert.ErrorContains(t, read(`{"status":"Pulling"} {"sta`), "broke off")

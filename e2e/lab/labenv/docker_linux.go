@@ -85,7 +85,7 @@ func (d *Docker) Run(t testing.TB, args ...string) string {
 	return Output(t, d.Command(args...))
 }
 
-// Import makes an image that holds one static program, and runs it as ImageUser with args.
+// Import makes an image that holds one static program, also as sh, and runs it as ImageUser with args.
 func (d *Docker) Import(t testing.TB, image, program string, args ...string) {
 	t.Helper()
 	content, err := os.ReadFile(program)
@@ -95,6 +95,7 @@ func (d *Docker) Import(t testing.TB, image, program string, args ...string) {
 	require.NoError(t, writer.WriteHeader(&tar.Header{Name: "program", Mode: 0o755, Size: int64(len(content))}))
 	_, err = writer.Write(content)
 	require.NoError(t, err)
+	require.NoError(t, writer.WriteHeader(&tar.Header{Name: "bin/sh", Typeflag: tar.TypeSymlink, Linkname: "/program"}))
 	require.NoError(t, writer.Close())
 	entrypoint, err := json.Marshal(append([]string{"/program"}, args...))
 	require.NoError(t, err)

@@ -1,17 +1,17 @@
 // Command standin takes the ioFog Controller's place in lab tests, since no package holds the
-// real one. Like the real one it reads its settings from the environment, writes both volumes, and
-// serves an API and a console.
+// real one. Like the real one it reads its settings from the environment, writes both volumes,
+// serves an API and a console, and refuses a request that is not quite right.
 //
-// With the arguments "resolve NAME..." it prints an address for each name instead, and with
-// "crash" it fails at once.
+// With the arguments "resolve NAME..." it prints an address for each name instead. With "crash" it spoils
+// its database and fails, and with "unhealthy" it spoils it and never gets ready. As sh, it repeats its input.
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -34,11 +34,19 @@ func main() {
 	log.SetFlags(0)
 	var err error
 	switch args := os.Args[1:]; {
+	case filepath.Base(os.Args[0]) == "sh":
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			fmt.Println("sh heard", lines.Text())
+		}
 	case len(args) == 0:
-		err = serve()
+		err = serve(true)
+	case args[0] == "unhealthy":
+		spoil()
+		err = serve(false)
 	case args[0] == "resolve":
 		err = resolve(args[1:])
 	case args[0] == "crash":
+		spoil()
 		// Real programs do print their secrets.
 		err = fmt.Errorf("cannot sign in with %s", os.Getenv("OIDC_BOOTSTRAP_ADMIN_PASSWORD"))
 	default:
@@ -49,7 +57,13 @@ func main() {
 	}
 }
 
-func serve() error {
+// spoil does what a migration that goes wrong might.
+func spoil() {
+	_ = os.RemoveAll(filepath.Join(databaseVolume, "starts"))
+	_ = os.WriteFile(filepath.Join(databaseVolume, "spoilt"), nil, 0o600)
+}
+
+func serve(ready bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	if os.Getuid() == 0 {
@@ -63,11 +77,7 @@ func serve() error {
 		return err
 	}
 
-	api := http.NewServeMux()
-	api.HandleFunc("GET /api/v3/status", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]string{"status": "online"})
-	})
+	api := newAPI(ready)
 	console := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintln(w, "stand-in console")
 	})
@@ -75,7 +85,7 @@ func serve() error {
 	failed := make(chan error, 2)
 	go func() { failed <- listen(cmp.Or(os.Getenv("API_PORT"), "51121"), api, secure) }()
 	go func() { failed <- listen(cmp.Or(os.Getenv("CONSOLE_PORT"), "8008"), console, secure) }()
-	log.Print("started")
+	log.Print("started, with the password ", os.Getenv("OIDC_BOOTSTRAP_ADMIN_PASSWORD"))
 	select {
 	case err := <-failed:
 		return err

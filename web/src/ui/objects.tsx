@@ -42,19 +42,28 @@ interface Props {
   kind: string;
   namespace?: string;
   name: string;
+  node?: string;
   consequences: readonly string[];
   needs?: Role;
   unless?: string | false;
   onDeleted?: () => void;
 }
 
-export function Delete({ kind, namespace = "", name, onDeleted, ...step }: Props) {
-  const remove = useChange(DeleteMutation);
+/** Returns a function that opens the request that a change waits for, and says whether there is one. */
+export function useRequestPage() {
   const navigate = useNavigate();
-  async function onConfirm() {
-    const { approval } = (await remove.mutateAsync({ object: { kind, namespace, name } })).delete;
+  return async ({ approval }: { approval: string }) => {
     if (approval) await navigate({ to: "/approvals/$id", params: { id: approval } });
-    else onDeleted?.();
+    return !!approval;
+  };
+}
+
+export function Delete({ kind, namespace = "", name, node = "", onDeleted, ...step }: Props) {
+  const remove = useChange(DeleteMutation);
+  const openRequest = useRequestPage();
+  async function onConfirm() {
+    const answer = await remove.mutateAsync({ object: { kind, namespace, name, node } });
+    if (!(await openRequest(answer.delete))) onDeleted?.();
   }
   return (
     <Confirm {...step} title={`Delete ${kind} ${name}?`} name={name} verb="Delete" onConfirm={onConfirm}>

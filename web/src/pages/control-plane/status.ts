@@ -12,3 +12,6 @@ export const runtimeTones: Record<Schema<"ControlPlaneRuntimeState">, Tone> = {
 };
 
 export const RuntimeStatus = statusOf(runtimeTones);
+
+/** No topic tells of the engine coming and going, of new log lines, or of another node's container. */
+export const containerInterval = 3_000;

@@ -46,7 +46,7 @@ export function ControlPlanesSummary({ controlPlanes }: Overview) {
         {controlPlanes.map(({ name, node, runtimeState }) => (
           <Row
             key={node}
-            title={<Link to="/control-plane">{name}</Link>}
+            title={<Link to="/control-plane" search={{ node }}>{name}</Link>}
             aside={<RuntimeStatus state={runtimeState} />}
           >
             On {node}

@@ -1,0 +1,85 @@
+// Package images gets container images onto a node's engine: from registries, which the cluster
+// stores with their credentials, and from archives.
+package images
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"holdfast/backend/audit"
+	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
+	"holdfast/backend/reconcile"
+	"holdfast/backend/store"
+)
+
+// Service holds the rules for registries, and runs this node's pulls and loads.
+type Service struct {
+	store  *store.Store
+	engine *engine.Engine
+	trail  *audit.Trail
+	// userOf names what needs a registry, or returns "".
+	userOf func(tx *store.Tx, registry int) (string, error)
+
+	jobs     *reconcile.Loop
+	percents sync.Map // of the running jobs, by id
+}
+
+// New puts the jobs on the queue. UserOf names what needs a registry, which then cannot be deleted.
+func New(st *store.Store, docker *engine.Engine, trail *audit.Trail, queue *reconcile.Queue, userOf func(*store.Tx, int) (string, error)) *Service {
+	s := &Service{store: st, engine: docker, trail: trail, userOf: userOf}
+	s.jobs = queue.Register(reconcile.Reconciler{Name: "images", Pass: s.runJob, Keys: s.unfinishedJobs, Workers: 4})
+	return s
+}
+
+// Image is one name of an image that the engine holds. Its JSON is Edgelet's.
+type Image struct {
+	ID         string    `json:"id"`
+	ShortID    string    `json:"shortId"`
+	Repository string    `json:"repository"`
+	Tag        string    `json:"tag"`
+	Digest     string    `json:"digest"`
+	CreatedAt  time.Time `json:"createdAt"`
+	Size       int64     `json:"diskUsageBytes"`
+}
+
+// List returns the images on this node's engine, newest first.
+func (s *Service) List(ctx context.Context) ([]Image, error) {
+	if err := identity.Require(ctx, identity.Viewer, "list images"); err != nil {
+		return nil, err
+	}
+	held, err := s.engine.Images(ctx)
+	listed := []Image{}
+	for _, one := range held {
+		_, hex, _ := strings.Cut(one.ID, ":")
+		image := Image{ID: one.ID, ShortID: hex[:min(len(hex), 12)], CreatedAt: one.Created, Size: one.Size}
+		if len(one.Digests) > 0 {
+			image.Repository, image.Digest, _ = strings.Cut(one.Digests[0], "@")
+		}
+		if len(one.Tags) == 0 {
+			listed = append(listed, image)
+		}
+		for _, name := range one.Tags {
+			if colon := strings.LastIndex(name, ":"); colon >= 0 {
+				image.Repository, image.Tag = name[:colon], name[colon+1:]
+			}
+			listed = append(listed, image)
+		}
+	}
+	return listed, Explain(err)
+}
+
+// Explain makes an error of the engine or of a registry one that a user may see.
+func Explain(err error) error {
+	switch {
+	case !fault.Is(err, fault.Internal):
+		return err
+	case engine.IsAway(err):
+		return fault.New(fault.Unavailable, "%v", err)
+	default:
+		return fault.New(fault.Failed, "%v", err)
+	}
+}

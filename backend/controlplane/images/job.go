@@ -1,0 +1,219 @@
+package images
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"holdfast/backend/audit"
+	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/fault"
+	"holdfast/backend/identity"
+	"holdfast/backend/reconcile"
+	"holdfast/backend/store"
+)
+
+// JobsTable holds this node's jobs. Its watchers hear of each one's end.
+const JobsTable = "image_jobs"
+
+// jobsKept bounds the table.
+const jobsKept = 100
+
+// Outcome is how far an operation has come. The words are Edgelet's.
+type Outcome string
+
+// The outcomes.
+const (
+	Running   Outcome = "running"
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+)
+
+// Job is a pull or a load. It is stored, and begins again if the node stops meanwhile. Its JSON is Edgelet's.
+type Job struct {
+	ID       string  `json:"operationId"`
+	Status   Outcome `json:"status"`
+	Progress int     `json:"progress" gorm:"-"`
+
+	Image      string `json:"image,omitempty"`
+	RegistryID int    `json:"registryId,omitempty"`
+	Platform   string `json:"platform,omitempty"`
+	// ResolvedImage is what the engine calls the image that is pulled.
+	ResolvedImage string `json:"resolvedImage,omitempty"`
+
+	Path   string   `json:"path,omitempty"`
+	Loaded []Loaded `json:"loaded,omitempty" gorm:"serializer:json"`
+
+	Error     string     `json:"error,omitempty"`
+	StartedAt time.Time  `json:"startedAt"`
+	EndedAt   *time.Time `json:"endedAt,omitempty"`
+}
+
+// TableName names the table for GORM.
+func (Job) TableName() string { return JobsTable }
+
+// Loaded is an image that an archive held.
+type Loaded struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+}
+
+// StartPull begins to pull an image. No registry means Docker Hub, or the host in the image's name.
+func (s *Service) StartPull(ctx context.Context, image string, registryID int, platform string) (*Job, error) {
+	if err := identity.Require(ctx, identity.Operator, "pull an image"); err != nil {
+		return nil, err
+	}
+	job := &Job{Image: strings.TrimSpace(image), RegistryID: cmp.Or(registryID, DockerHub), Platform: platform}
+	source, err := Locate(s.store.Reader(ctx), job.Image, job.RegistryID)
+	if err == nil && !source.CanPull() {
+		err = errNeverPulls
+	}
+	if err != nil {
+		return nil, err
+	}
+	job.ResolvedImage = source.Name
+	return job, s.begin(ctx, job, audit.Event{Action: "pull", Object: "Image " + source.Name})
+}
+
+// StartLoad begins to load an archive from a path on the node.
+func (s *Service) StartLoad(ctx context.Context, path string) (*Job, error) {
+	if err := identity.Require(ctx, identity.Admin, "load an image from a file on the node"); err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(path); !filepath.IsAbs(path) || err != nil || !info.Mode().IsRegular() {
+		return nil, fault.New(fault.InvalidArgument, "path must be the absolute path of a .tar or .tar.gz file that the node can read; holdfast image load sends one from elsewhere")
+	}
+	job := &Job{Path: path}
+	return job, s.begin(ctx, job, audit.Event{Action: "load", Object: "Image archive " + path})
+}
+
+// Load loads the archive that a client sends.
+func (s *Service) Load(ctx context.Context, archive io.Reader) ([]Loaded, error) {
+	if err := identity.Require(ctx, identity.Operator, "load an image"); err != nil {
+		return nil, err
+	}
+	loaded, err := s.load(ctx, archive)
+	for _, image := range loaded {
+		s.trail.Spool(ctx, audit.Done, audit.Event{Action: "load", Object: "Image " + image.Name, Detail: image.ID})
+	}
+	s.store.Notify(store.Change{Table: JobsTable})
+	return loaded, Explain(err)
+}
+
+func (s *Service) load(ctx context.Context, archive io.Reader) (loaded []Loaded, _ error) {
+	names, err := s.engine.Load(ctx, archive)
+	if err != nil && !engine.IsAway(err) {
+		return nil, fault.New(fault.InvalidArgument, "%v; it must be a whole .tar or .tar.gz file, as docker save writes it", err)
+	}
+	for _, name := range names {
+		id, _ := s.engine.ImageID(ctx, name) // it is loaded, whatever its id
+		loaded = append(loaded, Loaded{name, id})
+	}
+	return loaded, err
+}
+
+func (s *Service) begin(ctx context.Context, job *Job, event audit.Event) error {
+	job.ID, job.Status, job.StartedAt = "image_"+strings.ToLower(rand.Text()[:12]), Running, time.Now().UTC()
+	local := s.store.Local(ctx)
+	err := local.Exec("DELETE FROM image_jobs WHERE status != ? AND rowid <= (SELECT max(rowid) FROM image_jobs) - ?", Running, jobsKept).Error
+	if err == nil {
+		err = local.Create(job).Error
+	}
+	if err == nil {
+		s.trail.Spool(ctx, audit.Done, event)
+		s.jobs.Wake(job.ID)
+	}
+	return err
+}
+
+// Job returns a pull or a load.
+func (s *Service) Job(ctx context.Context, id string) (*Job, error) {
+	if err := identity.Require(ctx, identity.Viewer, "follow a pull or a load"); err != nil {
+		return nil, err
+	}
+	var job Job
+	if err := s.store.Local(ctx).Where("id = ?", id).Find(&job).Error; err != nil || job.ID == "" {
+		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "there is no operation %q; the node keeps the last %d", id, jobsKept))
+	}
+	if percent, ok := s.percents.Load(id); ok {
+		job.Progress = percent.(int)
+	}
+	if job.Status == Succeeded {
+		job.Progress = 100
+	}
+	return &job, nil
+}
+
+// AwaitJob returns a job once it has ended. One that has failed is an error.
+func (s *Service) AwaitJob(ctx context.Context, id string) (*Job, error) {
+	ended := make(chan struct{}, 1)
+	defer s.store.Watch(func(store.Change) {
+		select {
+		case ended <- struct{}{}:
+		default:
+		}
+	}, JobsTable)()
+	for {
+		switch job, err := s.Job(ctx, id); {
+		case err != nil || job.Status == Succeeded:
+			return job, err
+		case job.Status == Failed:
+			return nil, fault.New(fault.Failed, "%s", job.Error)
+		}
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (s *Service) unfinishedJobs(ctx context.Context) (ids []string, _ error) {
+	err := s.store.Local(ctx).Model(&Job{}).Where("status = ?", Running).Pluck("id", &ids).Error
+	return ids, err
+}
+
+func (s *Service) runJob(ctx context.Context, id string) (reconcile.Result, error) {
+	job, err := s.Job(ctx, id)
+	if err != nil || job.Status != Running {
+		return reconcile.Done, err
+	}
+	defer s.percents.Delete(id)
+	if job.Status = Succeeded; job.Path != "" {
+		err = s.loadFile(ctx, job)
+	} else {
+		err = s.pull(ctx, job)
+	}
+	if ctx.Err() != nil {
+		return reconcile.Done, ctx.Err()
+	}
+	if err != nil {
+		job.Status, job.Error = Failed, err.Error()
+	}
+	job.EndedAt = new(time.Now().UTC())
+	defer s.store.Notify(store.Change{Table: JobsTable, ID: id})
+	return reconcile.Done, s.store.Local(ctx).Save(job).Error
+}
+
+func (s *Service) pull(ctx context.Context, job *Job) error {
+	source, err := Locate(s.store.Reader(ctx), job.Image, job.RegistryID)
+	if err != nil {
+		return err
+	}
+	return source.Pull(ctx, s.engine, job.Platform, func(percent int) { s.percents.Store(job.ID, percent) })
+}
+
+func (s *Service) loadFile(ctx context.Context, job *Job) error {
+	file, err := os.Open(job.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	job.Loaded, err = s.load(ctx, file)
+	return err
+}

@@ -1,0 +1,174 @@
+package images
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/base64"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/manifest"
+	"holdfast/backend/secret"
+	"holdfast/backend/store"
+)
+
+type registryManifest struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Spec       Registry `json:"spec"`
+}
+
+// RefusedKeys implements manifest.KeyRefuser.
+func (registryManifest) RefusedKeys() map[string]string {
+	return map[string]string{"metadata": "a Registry has no metadata; remove it, since spec.id names the registry"}
+}
+
+func manifestOf(r Registry) *registryManifest { return &registryManifest{APIVersion, RegistryKind, r} }
+
+// Kinds implements catalog.Applier.
+func (s *Service) Kinds() []string { return []string{RegistryKind} }
+
+// Progress implements catalog.Applier. A registry is ready once it is stored.
+func (s *Service) Progress(_ context.Context, refs []catalog.Ref) (all []catalog.Progress, _ error) {
+	for _, ref := range refs {
+		all = append(all, catalog.Progress{Ref: ref, Phase: catalog.Ready})
+	}
+	return all, nil
+}
+
+// declared is a registry, and the document that it comes from.
+type declared struct {
+	Registry
+	document *manifest.Document
+}
+
+// Prepare implements catalog.Applier.
+func (s *Service) Prepare(_ context.Context, documents []*manifest.Document, _ catalog.Options) (catalog.Stage, error) {
+	var wanted []declared
+	for _, d := range documents {
+		wanted = append(wanted, declared{readRegistry(d), d})
+	}
+	// Those with an id go first, so that no other is given it.
+	slices.SortStableFunc(wanted, func(a, b declared) int { return cmp.Compare(min(b.ID, 1), min(a.ID, 1)) })
+	return func(tx *store.Tx) (changes []catalog.Change, _ error) {
+		tx.Guard(RegistriesTable)
+		places := map[catalog.Ref]string{}
+		for _, registry := range wanted {
+			change, err := registry.stage(tx)
+			if err != nil {
+				return nil, err
+			}
+			if first, taken := places[change.Ref]; taken {
+				registry.document.Problem("spec.id", "%s declares %s already; keep one, or give each its own id", first, change.Ref)
+			}
+			places[change.Ref] = registry.document.Place("spec.id")
+			changes = append(changes, change)
+		}
+		return changes, nil
+	}, nil
+}
+
+func readRegistry(d *manifest.Document) Registry {
+	var m registryManifest
+	d.Decode(&m)
+	r := m.Spec
+	r.Type, r.URL, r.CA = cmp.Or(strings.TrimSpace(r.Type), "oci"), strings.TrimSpace(r.URL), strings.Join(strings.Fields(r.CA), "")
+	if m.APIVersion != APIVersion {
+		d.Problem("apiVersion", "must be %s", APIVersion)
+	}
+	if slices.Contains(builtIn, r) {
+		return r // as `get` prints it
+	}
+	if d.Has("spec.id") && r.BuiltIn() {
+		d.Problem("spec.id", "must be %d or more: 1 is Docker Hub, 2 is from_cache, and 3 is reserved; leave it out for the next free one", firstUserID)
+	}
+	if r.Type != "oci" {
+		d.Problem("spec.type", "must be oci; Holdfast pulls container images alone")
+	}
+	r.checkAddress(d)
+	for path, value := range map[string]string{"spec.username": r.Username, "spec.password": r.Password.Reveal()} {
+		switch given := strings.TrimSpace(value) != ""; {
+		case r.Private && !given:
+			d.Problem(path, "is required when spec.private is true")
+		case !r.Private && given:
+			d.Problem(path, "is sent only to a private registry; set spec.private to true, or remove it")
+		}
+	}
+	return r
+}
+
+func (r Registry) checkAddress(d *manifest.Document) {
+	address := r.URL
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	parsed, err := url.Parse(address)
+	named, _ := reference.ParseNormalizedNamed(r.host() + "/image")
+	switch {
+	case err == nil && parsed.User != nil:
+		d.Problem("spec.url", "holds credentials; move them to spec.username and spec.password")
+	case err != nil || named == nil || reference.Domain(named) != r.host() || parsed.Scheme != "https" && parsed.Scheme != "http":
+		d.Problem("spec.url", "must be the registry's host, with a dot or a port in it, such as registry.example.com:5000")
+	case parsed.Scheme == "http" && !r.Insecure:
+		d.Problem("spec.url", "is plain HTTP; use https, or set spec.insecure to true")
+	}
+	switch _, ok := r.roots(); {
+	case !ok:
+		d.Problem("spec.ca", "must be a PEM certificate in base64; encode the file with base64 -w0")
+	case r.CA != "" && r.Insecure:
+		d.Problem("spec.ca", "is not checked when spec.insecure is true; keep one")
+	}
+}
+
+// roots returns the system's authorities and the registry's own, and whether that one can be read.
+func (r Registry) roots() (*x509.CertPool, bool) {
+	if r.CA == "" {
+		return nil, true
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	file, err := base64.StdEncoding.DecodeString(r.CA)
+	return pool, err == nil && pool.AppendCertsFromPEM(file)
+}
+
+func (r declared) stage(tx *store.Tx) (change catalog.Change, err error) {
+	all, err := allRegistries(tx)
+	if err != nil {
+		return change, err
+	}
+	// One with no id is known by its host and user, so that applying it again adds no second one.
+	i := slices.IndexFunc(all, func(other Registry) bool {
+		return other.ID == r.ID || r.ID == 0 && !other.BuiltIn() && other.host() == r.host() && other.Username == r.Username
+	})
+	var before *registryManifest
+	if change.Action = catalog.Created; i >= 0 {
+		before, r.ID, change.Action = manifestOf(all[i]), all[i].ID, catalog.Updated
+	}
+	r.ID = cmp.Or(r.ID, max(all[len(all)-1].ID+1, firstUserID))
+	change.Ref = r.ref()
+
+	if r.Password.IsMasked() {
+		// A stored password never goes where its owner did not send it.
+		if before == nil || !before.Spec.Private || before.Spec.host() != r.host() || before.Spec.CA != r.CA || r.Insecure && !before.Spec.Insecure {
+			r.document.Problem("spec.password", "%s stands for a password that is stored for the same url, ca and insecure, and there is none; write the password itself", secret.Mask)
+			return change, nil
+		}
+		r.Password = before.Spec.Password
+	}
+	after := manifestOf(r.Registry)
+	if before != nil && manifest.Equal(before, after) {
+		change.Action = catalog.Unchanged
+		return change, nil
+	}
+	tx.Put(&registryRow{Row: store.Row{ID: change.Name}, Spec: r.Registry})
+	change.NeedsTwo = NeedsTwo(tx)
+	change.Diff, err = manifest.Diff(before, after)
+	return change, err
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/catalog"
+	"holdfast/backend/client"
+	"holdfast/backend/controlplane"
+)
+
+func (c *cli) controlPlaneHistory(target *planeTarget) *cobra.Command {
+	var diffs bool
+	cmd := &cobra.Command{Use: "history", Short: "List the manifest's revisions, newest first", Args: takes()}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		revisions, err := client.Call[client.List[controlplane.Revision]](ctx, node, http.MethodGet, target.path("revisions"), nil)
+		if err != nil {
+			return err
+		}
+		return c.print(revisions, func() { c.showPlaneRevisions(revisions.Items, diffs) })
+	})
+	cmd.Flags().BoolVar(&diffs, "diff", false, "show what each one changed, with secrets masked")
+	return cmd
+}
+
+func (c *cli) showPlaneRevisions(revisions []controlplane.Revision, diffs bool) {
+	rows := [][]string{{"GENERATION", "STATE", "TIME", "BY", "CAUSE", "IMAGE"}}
+	for _, r := range revisions {
+		state := "never served"
+		if r.Active {
+			state = "active"
+		} else if r.Served {
+			state = "served"
+		}
+		rows = append(rows, []string{strconv.FormatInt(r.Generation, 10), state, r.CreatedAt.Format(time.RFC3339), r.Author, string(r.Cause), r.Image})
+	}
+	c.table(rows...)
+	for _, r := range revisions {
+		if diffs && r.Diff != "" {
+			c.say("\nGeneration %d\n%s", r.Generation, r.Diff)
+		}
+	}
+}
+
+func (c *cli) controlPlaneRollback(target *planeTarget) *cobra.Command {
+	var (
+		to             uint32
+		dryRun, noWait bool
+		timeout        time.Duration
+		reason         string
+	)
+	cmd := &cobra.Command{
+		Use: "rollback", Short: "Go back to an earlier manifest", Args: takes(),
+		Long: `Go back to an earlier manifest, as a new generation.
+
+The volumes stay as they are now, and no rollback can undo what a Controller
+has changed in an external database.`,
+	}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		path := target.pathWith(map[string]string{"to": strconv.FormatUint(uint64(to), 10), "reason": reason, "dryRun": strconv.FormatBool(dryRun)}, "rollback")
+		result, err := client.Call[*catalog.Result](ctx, node, http.MethodPost, path, nil)
+		if noWait {
+			timeout = 0
+		}
+		return c.finishApply(ctx, node, result, err, timeout)
+	})
+	reasonFlag(cmd, &reason)
+	flags := cmd.Flags()
+	flags.Uint32Var(&to, "to", 0, "the `generation` (default: the newest one that has served and differs)")
+	flags.BoolVar(&dryRun, "dry-run", false, "show the diff and its effects, and store nothing")
+	flags.BoolVar(&noWait, "no-wait", false, "return as soon as the manifest is stored")
+	flags.DurationVar(&timeout, "timeout", defaultWait, "how long to wait")
+	return cmd
+}

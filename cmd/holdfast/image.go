@@ -1,0 +1,160 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"holdfast/backend/client"
+	"holdfast/backend/controlplane/images"
+	"holdfast/backend/fault"
+)
+
+const imageTimeout = 30 * time.Minute
+
+func (c *cli) image() *cobra.Command {
+	return group("image", "Get images onto the node's Docker engine", c.imageList(), c.imagePull(), c.imageLoad())
+}
+
+func (c *cli) imageList() *cobra.Command {
+	cmd := &cobra.Command{Use: "ls", Short: "List the engine's images, newest first", Args: takes()}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		all, err := client.CallEdgelet[client.List[images.Image]](ctx, node, http.MethodGet, client.EdgeletPath(nil, "images"), nil)
+		if err != nil {
+			return err
+		}
+		return c.print(all, func() {
+			rows := [][]string{{"REPOSITORY", "TAG", "ID", "CREATED", "SIZE"}}
+			for _, i := range all.Items {
+				rows = append(rows, []string{i.Repository, i.Tag, i.ShortID, i.CreatedAt.Format(time.RFC3339), fmt.Sprintf("%.1f MB", float64(i.Size)/1e6)})
+			}
+			c.table(rows...)
+		})
+	})
+	return cmd
+}
+
+func (c *cli) imagePull() *cobra.Command {
+	var (
+		registry int
+		platform string
+		timeout  time.Duration
+	)
+	cmd := &cobra.Command{Use: "pull IMAGE", Short: "Pull an image", Args: takes("IMAGE")}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		body := map[string]any{"image": args[0], "registryId": registry, "platform": platform}
+		job, err := client.CallEdgelet[images.Job](ctx, node, http.MethodPost, client.EdgeletPath(nil, "images:pull"), body)
+		if err == nil {
+			job, err = c.awaitPull(ctx, node, job, timeout)
+		}
+		if err != nil {
+			return err
+		}
+		return c.print(job, func() { c.say("Pulled %s", job.ResolvedImage) })
+	})
+	cmd.Flags().IntVarP(&registry, "registry-id", "r", images.DockerHub, "the `id` of the registry, whose credentials and CA are used")
+	cmd.Flags().StringVarP(&platform, "platform", "p", "", "the `platform`, such as linux/arm64 (default: the node's)")
+	cmd.Flags().DurationVar(&timeout, "timeout", imageTimeout, "how long to wait")
+	return cmd
+}
+
+func (c *cli) awaitPull(ctx context.Context, node *client.Client, job images.Job, timeout time.Duration) (images.Job, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	meter, path := c.newMeter(), client.EdgeletPath(nil, "images:pull", job.ID)
+	defer meter.clear()
+	err := client.Poll(ctx, func() (done bool, err error) {
+		meter.show("pulling "+job.ResolvedImage, &job.Progress)
+		job, err = client.CallEdgelet[images.Job](ctx, node, http.MethodGet, path, nil)
+		return job.Status != images.Running, err
+	})
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		err = fault.New(notReconciled, "the pull is not done after %s; the node goes on with it, and GET %s follows it", timeout, path)
+	case job.Status == images.Failed:
+		err = fault.New(failed, "%s", job.Error)
+	}
+	return job, err
+}
+
+func (c *cli) imageLoad() *cobra.Command {
+	var (
+		path    string
+		timeout time.Duration
+	)
+	cmd := &cobra.Command{Use: "load FILE|-", Short: "Send the node a .tar or .tar.gz file, as `docker save` writes it", Args: takes("[FILE]")}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		if (path == "") == (len(args) == 0) {
+			return usage(cmd, "name one archive, or standard input with -")
+		}
+		archive, err := c.openArchive(cmp.Or(append(args, path)...))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = archive.Close() }()
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		loaded, err := c.upload(ctx, node, archive)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return fault.New(failed, "the archive was not loaded within %s; allow more with --timeout", timeout)
+		} else if err != nil {
+			return err
+		}
+		return c.print(map[string]any{"status": images.Succeeded, "loaded": loaded, "count": len(loaded)}, func() {
+			for _, image := range loaded {
+				c.say("Loaded %s", image.Name)
+			}
+		})
+	})
+	cmd.Flags().StringVarP(&path, "file", "f", "", "the archive's `path`, in place of FILE")
+	cmd.Flags().DurationVar(&timeout, "timeout", imageTimeout, "how long to wait")
+	return cmd
+}
+
+func (c *cli) openArchive(path string) (*os.File, error) {
+	if path == "-" {
+		return c.stdin, nil
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fault.New(fault.InvalidArgument, "%s is a folder; name a .tar or .tar.gz file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fault.New(fault.InvalidArgument, "cannot read %s: %v", path, errors.Unwrap(err))
+	}
+	return file, nil
+}
+
+// upload shows how much is sent, if the archive has a size.
+func (c *cli) upload(ctx context.Context, node *client.Client, archive *os.File) (loaded []images.Loaded, err error) {
+	var sent byteCount
+	sending, done := context.WithCancel(context.Background())
+	go func() {
+		defer done()
+		loaded, err = node.LoadImages(ctx, io.TeeReader(archive, &sent))
+	}()
+	meter := c.newMeter()
+	defer meter.clear()
+	_ = client.Poll(sending, func() (bool, error) { // it ends with the upload
+		if info, err := archive.Stat(); err == nil && info.Size() > 0 {
+			meter.show("sending "+info.Name(), new(int(100*sent.Load()/info.Size())))
+		}
+		return false, nil
+	})
+	return loaded, err
+}
+
+type byteCount struct{ atomic.Int64 }
+
+func (b *byteCount) Write(p []byte) (int, error) {
+	b.Add(int64(len(p)))
+	return len(p), nil
+}

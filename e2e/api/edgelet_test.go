@@ -1,0 +1,101 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"holdfast/e2e/harness"
+)
+
+func exampleManifest(t *testing.T, oldAndNew ...string) string {
+	content, err := os.ReadFile(exampleControlPlane)
+	require.NoError(t, err)
+	return strings.NewReplacer(oldAndNew...).Replace(string(content))
+}
+
+const aRegistry = "{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {url: '127.0.0.1:1', private: true, username: team, password: hidden-word}}"
+
+func TestEdgeletsRoutes(t *testing.T) {
+	t.Parallel()
+	node, text := harness.StartNode(t), exampleManifest(t)
+	expect := func(route, body string, status int, holds string) string {
+		t.Helper()
+		method, path, _ := strings.Cut(route, " ")
+		got, answer := node.Request(method, "/v1"+path, body)
+		assert.Equal(t, status, got, answer)
+		assert.Contains(t, answer, holds)
+		assert.NotContains(t, answer, "hidden-word")
+		return answer
+	}
+	expect("POST /deploy/controlplane:validate", text, 200, `"valid":true`)
+	expect("POST /deploy/controlplane:apply?dryRun=true", text, 200, `"dryRun":true`)
+	expect("GET /system/controlplane", "", 404, "NOT_FOUND")
+	expect("POST /deploy/controlplane:apply", strings.Replace(text, "spec:", "spec:\n  siteCA: x", 1), 400, "siteCA")
+	expect("POST /deploy/controlplane:apply", oneSubnet, 400, "takes kind ControlPlane alone")
+	expect("GET /deploy/controlplane:apply/none", "", 404, "no operation")
+
+	outcome := func(document, holds string) {
+		t.Helper()
+		var answer struct{ Data struct{ OperationID string } }
+		require.NoError(t, json.Unmarshal([]byte(expect("POST /deploy/controlplane:apply", document, 202, `"status":"running"`)), &answer))
+		route := "GET /deploy/controlplane:apply/" + answer.Data.OperationID
+		harness.Eventually(t, "it fails", func() bool { return strings.Contains(expect(route, "", 200, ""), `"status":"failed"`) })
+		expect(route, "", 200, holds)
+	}
+	outcome(text, "no Docker socket")
+	outcome(exampleManifest(t, "name: pot", "name: pan"), `"code":"CONFLICT"`)
+	expect("GET /ms?source=controlplane", "", 200, `"application":"default"`)
+	expect("GET /ms?source=other", "", 400, "source must be")
+	expect("POST /ms/default.pot/kill", "", 403, "FORBIDDEN")
+	expect("DELETE /ms/default.none", "", 404, "no microservice")
+
+	expect("PATCH /system/config", `{"set": {"controllerUrl": "http://127.0.0.1:1"}}`, 400, "ends in /api/v3")
+	expect("PATCH /system/config", `{"set": {"diskLimit": 5}}`, 400, "diskLimit")
+	expect("PATCH /system/config", `{"set": {"controllerUrl": "http://127.0.0.1:1/api/v3/"}}`, 200, "ok")
+	expect("GET /system/config", "", 200, `"controllerUrl":"http://127.0.0.1:1/api/v3"`)
+	expect("POST /system/controller/cert", `{"certificate": "bm90IFBFTQ=="}`, 400, "PEM")
+	expect("POST /system/provision", `{"provisioningKey": "hidden-word"}`, 502, "cannot be reached")
+	expect("DELETE /system/provision?purgeVolumes=true", "", 200, "was not provisioned")
+
+	for range 2 {
+		expect("POST /deploy/registries:apply", aRegistry, 200, `"id":4`)
+	}
+	expect("POST /deploy/registries:apply", strings.Replace(aRegistry, "url:", "id: 3, url:", 1), 400, "3 is reserved")
+	expect("POST /deploy/registries:apply", strings.NewReplacer(":1'", ":2', id: 4", "hidden-word", "'***'").Replace(aRegistry), 400, "the same url")
+	expect("GET /deploy/registries/2", "", 200, "from_cache")
+	assert.Contains(t, node.Apply(node.Run("get", "registries", "-o", "yaml")), "Registry 4 unchanged")
+	assertNoFileHolds(t, node.DataDir, "hidden-word")
+	expect("DELETE /deploy/registries/1", "", 400, "built in")
+	expect("DELETE /deploy/registries/4", "", 200, "ok")
+	expect("POST /images:pull", `{"image": "a", "registryId": 2}`, 400, "never pulls")
+	expect("POST /images:load", `{"path": "image.tar"}`, 400, "absolute path")
+	expect("DELETE /system/controlplane", "", 200, "ok")
+}
+
+func TestEveryWayToChangeAControlPlaneTakesTwoIfThePolicySaysSo(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	first, second := node.AddUser("first", "operator"), node.AddUser("second", "operator")
+	node.Apply(exampleManifest(t), "--no-wait")
+	node.Apply(exampleManifest(t, examplePassword, "Another-password-2"), "--no-wait")
+	node.Apply(harness.Policy("controlPlane: 2"))
+	for route, body := range map[string]string{
+		"POST /v1/deploy/controlplane:apply": exampleManifest(t, examplePassword, "A-third-password-3"), "POST /v1/deploy/registries:apply": aRegistry, "DELETE /v1/system/controlplane": "",
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		status, answer := first.Request(method, path, body)
+		assert.Equal(t, http.StatusUnprocessableEntity, status, answer)
+		first.Run("approval", "withdraw", node.Pending().ID)
+	}
+	assert.Contains(t, first.Run("controlplane", "rollback", "--to", "1"), "awaits approval")
+	assert.Contains(t, node.Run("controlplane", "get"), "generation: 2")
+	second.Run("approval", "approve", node.Pending().ID)
+	assert.Regexp(t, `3 .* first +rollback`, node.Run("controlplane", "history"))
+	assert.Contains(t, node.Apply(exampleManifest(t), "--no-wait"), "unchanged")
+}

@@ -1,0 +1,91 @@
+import { Button, Group, Modal, Stack } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { type ReactNode, useState } from "react";
+import type { Role } from "~/api/session";
+import { Action, type ActionProps } from "./Action";
+import { ErrorNotice } from "./Notice";
+
+/** What was typed, by each input's name. */
+export interface Answers {
+  text: (name: string) => string;
+  number: (name: string) => number;
+  ticked: (name: string) => boolean;
+}
+
+interface Step {
+  /** The words on the button that sends it. */
+  verb: string;
+  needs?: Role;
+  /** Inputs, each with a name. */
+  children?: ReactNode;
+  /** It may return something to show in their place, such as a token that is given out once. */
+  onSubmit: (answers: Answers) => Promise<{ show: ReactNode } | undefined | object>;
+}
+
+interface Props extends Step, Pick<ActionProps, "variant" | "unless"> {
+  /** The words on the button that opens it. */
+  label: string;
+  title?: string;
+}
+
+/** A button whose dialog asks for a few things. A dangerous step takes a Confirm instead. */
+export function Ask({ label, title = label, variant, unless, ...step }: Props) {
+  const [opened, setOpened] = useState(false);
+  const close = () => setOpened(false);
+  return (
+    <>
+      <Action variant={variant} needs={step.needs} unless={unless} onClick={() => setOpened(true)}>
+        {label}
+      </Action>
+      <Modal opened={opened} onClose={close} title={title} closeOnClickOutside={false}>
+        <Questions {...step} close={close} />
+      </Modal>
+    </>
+  );
+}
+
+export function answersOf(form: HTMLFormElement): Answers {
+  const data = new FormData(form);
+  const text = (name: string) => String(data.get(name) ?? "");
+  return { text, number: (name) => Number(text(name)), ticked: (name) => data.has(name) };
+}
+
+function Questions({ verb, needs, children, onSubmit, close }: Step & { close: () => void }) {
+  const attempt = useMutation({
+    mutationFn: async (answers: Answers) => {
+      const outcome = await onSubmit(answers);
+      return outcome && "show" in outcome ? outcome.show : null;
+    },
+    onSuccess: (shown) => shown || close(),
+  });
+  if (attempt.data) {
+    return (
+      <Stack>
+        {attempt.data}
+        <Group justify="end">
+          <Button onClick={close}>Done</Button>
+        </Group>
+      </Stack>
+    );
+  }
+  return (
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        event.stopPropagation();
+        attempt.mutate(answersOf(event.currentTarget));
+      }}
+    >
+      <Stack>
+        {children}
+        <ErrorNotice error={attempt.error} />
+        <Group justify="end" gap={8}>
+          <Button onClick={close}>Cancel</Button>
+          <Action submit variant="filled" needs={needs} busy={attempt.isPending || attempt.isSuccess}>
+            {verb}
+          </Action>
+        </Group>
+      </Stack>
+    </form>
+  );
+}
