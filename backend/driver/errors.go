@@ -13,9 +13,10 @@ import (
 var (
 	// ErrUnanswered marks a call that may have reached its target, and got no answer.
 	ErrUnanswered = errors.New("no answer")
-	// ErrUnreachable marks a call that did not get to its target, and ErrDenied one whose credentials were not accepted.
+	// ErrUnreachable marks a call that did not get to its target.
 	ErrUnreachable = errors.New("cannot reach")
-	ErrDenied      = errors.New("check its auth and its secret")
+	// ErrDenied marks a call whose credentials were not accepted.
+	ErrDenied = errors.New("check its auth and its secret")
 	// ErrNoDiscovery means that a controller cannot list its resources.
 	ErrNoDiscovery = errors.New("it cannot list its resources")
 )

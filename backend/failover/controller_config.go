@@ -3,9 +3,10 @@ package failover
 import (
 	"cmp"
 	"encoding/json"
-	"holdfast/backend/driver"
 	"slices"
 	"time"
+
+	"holdfast/backend/driver"
 )
 
 // The two lists that controllers are written in.

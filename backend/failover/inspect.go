@@ -124,7 +124,7 @@ func (s *Service) inspectHere(ctx context.Context, _ string, asked inspection) (
 	defer cancel()
 	controller, err := s.open(ctx, asked.Controller, "", credential.Fresh)
 	if err != nil {
-		return []driver.Finding{{Check: "answers", Result: driver.Failed, Detail: err.Error()}}, nil //nolint:nilerr // it is the finding
+		return []driver.Finding{{Check: "answers", Result: driver.Failed, Detail: err.Error()}}, nil
 	}
 	return driver.Inspect(ctx, perCapability{controller, s, asked.Controller}, asked.Probes), nil
 }

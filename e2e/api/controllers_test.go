@@ -55,7 +55,7 @@ func TestAControllerIsHeldToItsType(t *testing.T) {
 	node := harness.StartNode(t, "--node", "a", "--site", "a")
 	for entry, want := range map[string]string{
 		`type: ipmy, capabilities: [power]`:                                                              "ipmi",
-		`type: ipmi, connection: {adress: 127.0.0.1}, capabilities: [power]`:                             "did you mean address",
+		`type: ipmi, connection: {addrss: 127.0.0.1}, capabilities: [power]`:                             "did you mean address",
 		`type: ipmi, connection: {address: "127.0.0.1:99999"}, capabilities: [power]`:                    "connection.address: has a port that is not from 1 to 65535",
 		`type: ipmi, connection: {address: 127.0.0.1}, capabilities: [power]`:                            "credentials_ref",
 		`type: haproxy, connection: {address: "unix:///nowhere/admin.sock"}, capabilities: [backend]`:    "is a socket, so it needs node",

@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -111,7 +112,7 @@ func startKiller(site *planeSite) *killer {
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: &httputil.ReverseProxy{
 		FlushInterval: -1, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "docker" },
-		Transport: &http.Transport{Dial: func(string, string) (net.Conn, error) {
+		Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("unix", strings.TrimPrefix(site.docker.Host, "unix://"))
 		}},
 		ModifyResponse: func(r *http.Response) error {
@@ -142,9 +143,16 @@ func TestLabAnApplyOutlivesTheNodeAtEveryCall(t *testing.T) {
 		nth         int32
 	}{
 		{standinImage, "POST .*/containers/create", 1}, // the first container of all
-		{standinImage, "GET .*/images/.*/json", 1}, {standinImage, "POST .*/stop", 1}, {standinImage, "DELETE .*/containers/", 1},
-		{standinImage, "POST .*/containers/create", 1}, {standinImage, "GET .*/archive", 1}, {standinImage, "POST .*/containers/create", 2}, {standinImage, "POST .*/start", 1},
-		{"lab/crash", "POST .*/start", 2}, {"lab/crash", "PUT .*/archive", 1}, {"lab/crash", "PUT .*/archive", 2},
+		{standinImage, "GET .*/images/.*/json", 1},
+		{standinImage, "POST .*/stop", 1},
+		{standinImage, "DELETE .*/containers/", 1},
+		{standinImage, "POST .*/containers/create", 1},
+		{standinImage, "GET .*/archive", 1},
+		{standinImage, "POST .*/containers/create", 2},
+		{standinImage, "POST .*/start", 1},
+		{"lab/crash", "POST .*/start", 2},
+		{"lab/crash", "PUT .*/archive", 1},
+		{"lab/crash", "PUT .*/archive", 2},
 	} {
 		before := site.status()
 		k.left.Store(c.nth)

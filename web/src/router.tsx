@@ -57,7 +57,12 @@ const pages = [
     component: SubnetPage,
     validateSearch: views(subnetViews, "after"),
   }),
-  createRoute({ ...page, path: "/control-plane", component: ControlPlanePage, validateSearch: views(controlPlaneViews, "node") }),
+  createRoute({
+    ...page,
+    path: "/control-plane",
+    component: ControlPlanePage,
+    validateSearch: views(controlPlaneViews, "node"),
+  }),
   createRoute({ ...page, path: "$", component: NotFound }),
 ] as const;
 

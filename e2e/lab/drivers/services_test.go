@@ -176,7 +176,11 @@ listen reaped
 	backend, shield := bind("backend", driver.RoleService, "db", `{"servers": {"a": "one", "b": "two"}}`), bind("shield", driver.RoleShield, "db/one", "")
 	c.conforms(suite{
 		steps: []step{{at("b", backend), driver.Point, "pointed b"}, {backend, driver.Point, "pointed a"}, {shield, driver.Raise, "raised"}, {shield, driver.Lower, "lowered"}},
-		truth: func() string { conn := dial(); defer conn.Close(); return answers(conn, labenv.Patience) },
+		truth: func() string {
+			conn := dial()
+			defer func() { _ = conn.Close() }()
+			return answers(conn, labenv.Patience)
+		},
 		wrong: fields{"address": "127.0.0.1:1"}, silent: fields{"address": blackHole + ":9999"},
 	})
 	assert.Equal(t, []string{"db", "db/one", "db/two", "hung"}, c.with(fields{"address": "127.0.0.1:9999"}).resources()[:4])

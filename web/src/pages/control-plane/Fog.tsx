@@ -54,10 +54,7 @@ export function Fog({ node, isHere, running }: { node: string; isHere: boolean; 
       {warnings.map((problem) => (
         <Notice key={problem} tone="warn" title={sentence(problem)} />
       ))}
-      <Panel
-        title="Provisioning"
-        aside={fog.provisioned && <ConnectionStatus state={fog.connection} />}
-      >
+      <Panel title="Provisioning" aside={fog.provisioned && <ConnectionStatus state={fog.connection} />}>
         {fog.provisioned ? (
           <Facts
             of={{
@@ -162,12 +159,35 @@ function Settings({ config, unless }: { config: ResultOf<typeof FogQuery>["fog"]
         })
       }
     >
-      <TextInput name="url" label="The Controller's API" description="It ends in /api/v3." defaultValue={config.controllerUrl} />
+      <TextInput
+        name="url"
+        label="The Controller's API"
+        description="It ends in /api/v3."
+        defaultValue={config.controllerUrl}
+      />
       <Textarea name="ca" label="The authority of its certificate, in PEM" defaultValue={atob(config.controllerCert)} />
-      <NumberInput name="status" label="Seconds between status reports" defaultValue={config.statusFrequencySeconds} hideControls />
-      <NumberInput name="changes" label="Seconds between asking for changes" defaultValue={config.changeFrequencySeconds} hideControls />
-      <Checkbox name="watchdog" label="Remove other containers that claim to be the Controller" defaultChecked={config.watchdogEnabled} />
-      <Checkbox name="exec" label="Let the Controller's users open a shell in its container" defaultChecked={config.execEnabled} />
+      <NumberInput
+        name="status"
+        label="Seconds between status reports"
+        defaultValue={config.statusFrequencySeconds}
+        hideControls
+      />
+      <NumberInput
+        name="changes"
+        label="Seconds between asking for changes"
+        defaultValue={config.changeFrequencySeconds}
+        hideControls
+      />
+      <Checkbox
+        name="watchdog"
+        label="Remove other containers that claim to be the Controller"
+        defaultChecked={config.watchdogEnabled}
+      />
+      <Checkbox
+        name="exec"
+        label="Let the Controller's users open a shell in its container"
+        defaultChecked={config.execEnabled}
+      />
     </Ask>
   );
 }

@@ -41,7 +41,9 @@ export function Images({ node, engineAvailable }: { node: string; engineAvailabl
       <NativeSelect
         name="registry"
         label="Registry"
-        data={registries.filter(({ url }) => url !== "from_cache").map(({ id, url }) => ({ value: `${id}`, label: url }))}
+        data={registries
+          .filter(({ url }) => url !== "from_cache")
+          .map(({ id, url }) => ({ value: `${id}`, label: url }))}
       />
     </Ask>
   );
@@ -74,7 +76,11 @@ function registryRow({ id, url, username, builtIn }: Registry) {
     <Row
       key={id}
       title={`${id}: ${url}`}
-      aside={!builtIn && <Delete kind="Registry" name={`${id}`} consequences={[`The credentials for ${url} are forgotten.`]} />}
+      aside={
+        !builtIn && (
+          <Delete kind="Registry" name={`${id}`} consequences={[`The credentials for ${url} are forgotten.`]} />
+        )
+      }
     >
       {url === "from_cache" ? "The default. It never pulls." : username && `As ${username}`}
     </Row>

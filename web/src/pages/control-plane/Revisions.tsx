@@ -31,7 +31,8 @@ export function Revisions({ node, name }: { node: string; name: string }) {
       aside={
         <>
           <span>
-            {cause === "CONTROLLER" ? "asked for by the Controller" : `${words(cause)} by ${author}`}, <Ago time={createdAt} />
+            {cause === "CONTROLLER" ? "asked for by the Controller" : `${words(cause)} by ${author}`},{" "}
+            <Ago time={createdAt} />
           </span>
           {active && <Status tone="good">active</Status>}
           {!active && !served && <Status tone="quiet">never served</Status>}
@@ -46,7 +47,9 @@ export function Revisions({ node, name }: { node: string; name: string }) {
                 "This brings back the manifest, and not the data: the volumes stay as they are now.",
                 "No rollback can undo what a Controller has changed in an external database.",
               ]}
-              onConfirm={async () => openRequest((await rollBack.mutateAsync({ node, generation })).rollBackControlPlane)}
+              onConfirm={async () =>
+                openRequest((await rollBack.mutateAsync({ node, generation })).rollBackControlPlane)
+              }
             >
               Roll back
             </Confirm>

@@ -94,7 +94,11 @@ function controlPlanes({ controlPlanes }: Overview) {
       <Row
         key={`plane ${node}`}
         tone="bad"
-        title={<Link to="/control-plane" search={{ node }}>Control plane {name} is not running as declared</Link>}
+        title={
+          <Link to="/control-plane" search={{ node }}>
+            Control plane {name} is not running as declared
+          </Link>
+        }
       >
         {sentence(lastError || `its container on ${node} is ${words(runtimeState)}`)}
       </Row>

@@ -46,7 +46,11 @@ export function ControlPlanesSummary({ controlPlanes }: Overview) {
         {controlPlanes.map(({ name, node, runtimeState }) => (
           <Row
             key={node}
-            title={<Link to="/control-plane" search={{ node }}>{name}</Link>}
+            title={
+              <Link to="/control-plane" search={{ node }}>
+                {name}
+              </Link>
+            }
             aside={<RuntimeStatus state={runtimeState} />}
           >
             On {node}
