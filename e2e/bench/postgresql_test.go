@@ -99,7 +99,7 @@ func TestBenchPostgreSQLOtherSettings(t *testing.T) {
 	eachOnNewHosts(t, "Holdfast, the leader dies too", killTheLeader)
 	eachOnNewHosts(t, "Holdfast's defaults", killHoldfast(pair.Options{Edit: withDefaultTimes}))
 	eachOnNewHosts(t, "Patroni, synchronous", killPatroni(lowest+", synchronous_mode: true", time.Second))
-	eachOnNewHosts(t, "Patroni at ttl 2", killPatroni("ttl: 2, loop_wait: 1, retry_timeout: 1", time.Second))
+	eachOnNewHosts(t, "Patroni at ttl 2", killPatroni("ttl: 2, loop_wait: 1, retry_timeout: 3", time.Second))
 	eachOnNewHosts(t, "Patroni's defaults", killPatroni("", 10*time.Second))
 }
 
