@@ -202,7 +202,9 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	}
 	schema := generated.NewExecutableSchema(generated.Config{}).Schema()
 	for _, selection := range everything(schema, schema.Query, 3) {
-		said.WriteString(node.GraphQL("{"+selection+"}", nil))
+		answer := node.TryGraphQL("{"+selection+"}", nil)
+		assert.Equal(t, strings.HasPrefix(selection, "images"), strings.Contains(answer, `"errors"`), "only images needs an engine: %s", answer)
+		said.WriteString(answer)
 	}
 	require.Contains(t, said.String(), "# changed")
 
