@@ -38,7 +38,7 @@ func link(t *testing.T) (own, peer *labenv.Namespace) {
 	network, own := labenv.NewNetwork(t), labenv.Own(t)
 	network.Plug(t, own, "eth0", ownAddress+"/24")
 	t.Cleanup(func() { own.IP(t, "link delete eth0") })
-	own.IP(t, "neighbour add "+blackHole+" lladdr 02:00:00:00:00:99 dev eth0")
+	own.IP(t, "neighbour replace "+blackHole+" lladdr 02:00:00:00:00:99 dev eth0")
 	return own, network.Join(t, peerAddress+"/24")
 }
 
