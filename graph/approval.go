@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 
 	"holdfast/backend/approval"
@@ -9,12 +10,12 @@ import (
 	"holdfast/graph/generated/model"
 )
 
-func (q query) Approvals(ctx context.Context, states []approval.State, first int, after *string) (*model.ApprovalPage, error) {
+func (q query) Approvals(ctx context.Context, states []approval.State, subject string, first int, after *string) (*model.ApprovalPage, error) {
 	limit, err := pageLimit(first)
 	if err != nil {
 		return nil, err
 	}
-	requests, total, err := q.services.Approvals.List(ctx, approval.Filter{States: states, After: orZero(after), Limit: limit})
+	requests, total, err := q.services.Approvals.List(ctx, approval.Filter{States: states, Subject: subject, After: orZero(after), Limit: limit})
 	nodes, info := pageOf(requests, first, func(r *approval.Request) string { return r.ID })
 	return &model.ApprovalPage{Nodes: nodes, TotalCount: int(total), PageInfo: info}, err
 }
@@ -44,7 +45,8 @@ type approvalFields resolver
 func (r resolver) Approval() generated.ApprovalResolver { return approvalFields(r) }
 
 func (a approvalFields) Objection(ctx context.Context, request *approval.Request) (string, error) {
-	err := a.services.Approvals.Objection(ctx, request)
+	objection, err := loadersOf(ctx).objections.Load(ctx, request)
+	err = cmp.Or(err, objection)
 	if err == nil || fault.Is(err, fault.Internal) {
 		return "", err
 	}

@@ -17,8 +17,8 @@ func (q query) Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog
 	return pointers(progress), err
 }
 
-func (m mutation) Apply(ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node, reason string) (*catalog.Result, error) {
-	return m.services.Catalog.Apply(ctx, filesOf(inputs...), catalog.Options{DryRun: dryRun, Force: force, Node: node, Reason: reason})
+func (m mutation) Apply(ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node, reason, version string) (*catalog.Result, error) {
+	return m.services.Catalog.Apply(ctx, filesOf(inputs...), catalog.Options{DryRun: dryRun, Force: force, Node: node, Reason: reason, Version: version})
 }
 
 func filesOf(inputs ...*model.FileInput) []manifest.File {
@@ -36,4 +36,12 @@ func (m mutation) Delete(ctx context.Context, object catalog.Ref, reason string)
 
 func (q query) Search(ctx context.Context, text string) ([]*catalog.Match, error) {
 	return q.services.Catalog.Search(ctx, text)
+}
+
+func (q query) Editable(ctx context.Context, object catalog.Ref) (*catalog.Editable, error) {
+	return orNull(q.services.Catalog.Edit(ctx, object))
+}
+
+func (q query) Schema(ctx context.Context, kind string) (any, error) {
+	return q.services.Catalog.Schema(ctx, kind)
 }

@@ -28,28 +28,28 @@ func (q query) Controller(ctx context.Context, id string) (*failover.ControllerV
 	return orNull(q.services.Failover.Controller(ctx, id))
 }
 
-func (m mutation) AdoptPlan(ctx context.Context, id, site string) (*failover.Operation, error) {
-	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Adopt, Site: site})
+func (m mutation) AdoptPlan(ctx context.Context, id, site, requestID string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Adopt, Site: site}, requestID)
 }
 
-func (m mutation) FailOverPlan(ctx context.Context, id, site string) (*failover.Operation, error) {
-	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Failover, Site: site})
+func (m mutation) FailOverPlan(ctx context.Context, id, site, requestID string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Failover, Site: site}, requestID)
 }
 
-func (m mutation) FenceSite(ctx context.Context, id, site string) (*failover.Operation, error) {
-	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Fence, Site: site})
+func (m mutation) FenceSite(ctx context.Context, id, site, requestID string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Fence, Site: site}, requestID)
 }
 
-func (m mutation) AbortPlan(ctx context.Context, id string) (*failover.Operation, error) {
-	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Abort})
+func (m mutation) AbortPlan(ctx context.Context, id, requestID string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Abort}, requestID)
 }
 
-func (m mutation) SwitchOverPlan(ctx context.Context, id, site string) (*failover.Operation, error) {
-	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Switchover, Site: site})
+func (m mutation) SwitchOverPlan(ctx context.Context, id, site, requestID string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Switchover, Site: site}, requestID)
 }
 
-func (m mutation) ReturnToStandby(ctx context.Context, id, site string) (*failover.Operation, error) {
-	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Return, Site: site})
+func (m mutation) ReturnToStandby(ctx context.Context, id, site, requestID string) (*failover.Operation, error) {
+	return m.services.Failover.Start(ctx, id, engine.Command{Kind: engine.Return, Site: site}, requestID)
 }
 
 func (m mutation) AttestFence(ctx context.Context, id, binding, reason string) (*approval.Request, error) {
@@ -121,5 +121,6 @@ func (p planFields) Operations(ctx context.Context, plan *failover.PlanView, fir
 	if _, err := pageLimit(first); err != nil {
 		return nil, err
 	}
-	return p.services.Failover.Operations(ctx, plan.ID, first)
+	all, err := loadersOf(ctx).operations.Load(ctx, plan.ID)
+	return all[:min(len(all), first)], err
 }

@@ -57,6 +57,9 @@ func NewHandler(config Config) http.Handler {
 	server.AddTransport(transport.SSE{KeepAlivePingInterval: 15 * time.Second})
 	server.AddTransport(transport.POST{})
 	server.Use(extension.Introspection{})
+	server.Use(limits{})
+	server.SetParserTokenLimit(mostTokens)
+	server.AroundResponses(config.withLoaders)
 	server.SetQueryCache(lru.New[*ast.QueryDocument](256))
 	server.SetRecoverFunc(func(_ context.Context, cause any) error {
 		return internalError{fmt.Errorf("panic: %v\n%s", cause, debug.Stack())}

@@ -78,3 +78,11 @@ func (m mutation) ApproveHosts(ctx context.Context, namespace, selector, hash st
 func (m mutation) RollBackHost(ctx context.Context, namespace, name string, revision int, acceptRisk bool, comment string) (*ipam.Decision, error) {
 	return m.services.IPAM.RollBack(ctx, namespace, name, revision, approval.Consent{AcceptRisk: acceptRisk, Comment: comment})
 }
+
+func (q query) AddressMap(ctx context.Context, namespace, name string) ([]*ipam.Cell, error) {
+	return q.services.IPAM.AddressMap(ctx, namespace, name)
+}
+
+func (q query) TryTemplate(ctx context.Context, file model.FileInput, host string) (*ipam.Trial, error) {
+	return q.services.IPAM.TryTemplate(ctx, filesOf(&file)[0], host)
+}

@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"holdfast/backend/audit"
+	"holdfast/backend/controlplane"
 	"holdfast/backend/driver"
+	drivercontrolplane "holdfast/backend/driver/controlplane"
 	"holdfast/backend/driver/dns"
 	"holdfast/backend/driver/docker"
 	"holdfast/backend/driver/external"
@@ -21,26 +23,30 @@ import (
 )
 
 // controllerTypes has one line for each folder in backend/driver.
-var controllerTypes = []driver.Type{
-	dns.Type,
-	docker.Type,
-	external.Type,
-	fenceagent.Type,
-	haproxy.Type,
-	http.Type,
-	ipmi.Type,
-	nftables.Type,
-	postgresql.Type,
-	redfish.Type,
-	vip.Type,
+func (n *Node) controllerTypes() []driver.Type {
+	return []driver.Type{
+		drivercontrolplane.Type(controlplane.Protected{Service: n.services.ControlPlane}),
+		dns.Type,
+		docker.Type,
+		external.Type,
+		fenceagent.Type,
+		haproxy.Type,
+		http.Type,
+		ipmi.Type,
+		nftables.Type,
+		postgresql.Type,
+		redfish.Type,
+		vip.Type,
+	}
 }
 
 func (n *Node) wireFailover(queue *reconcile.Queue) {
 	s := &n.services
 	s.Failover = failover.NewService(failover.Config{
 		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals, Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit,
-		Logger: n.Logger, Types: controllerTypes, Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
-		Shout: func(ctx context.Context, event audit.Event) { s.Webhooks.Shout(ctx, event) },
+		Logger: n.Logger, Types: n.controllerTypes(), Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
+		ReserveAddresses: s.IPAM.ReserveForPlan,
+		Shout:            func(ctx context.Context, event audit.Event) { s.Webhooks.Shout(ctx, event) },
 	})
 	n.onClose(func() error { s.Failover.Close(); return nil })
 }

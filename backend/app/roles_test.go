@@ -40,6 +40,7 @@ var leastRoles = map[identity.Role]string{
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
 		GET ~/{fog,controlplane/logs,controlplane/revisions,registries,registries/:name}; query {fog,microservices,controlPlaneLog,controlPlaneRevisions,registries,images,imageJob}
 		GET /v1/{system/config,ms,ms/:id,ms/:id/logs,images,images:pull/:id,images:load/:id,deploy/registries,deploy/registries/:id,deploy/controlplane:apply/:id}
+		GET ~/schema; query {editable,schema,addressMap}
 		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
 		query {hosts,host,hostCounts,hostHistory,hostReview,subnets,subnet,subnetAddresses,subnetPools,l2Templates}
@@ -52,7 +53,7 @@ var leastRoles = map[identity.Role]string{
 		PUT ~/plans/:name/config; GET ~/controllers/:name/resources; POST ~/controllers/:name/check; query {controllerResources,checkController}
 		mutation {switchOverPlan,returnToStandby,attestFence,overrideReadiness,retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken}
 		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort,attest,override,retire,pause,resume,rearm,tokens}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/{approve,impact,import}
-		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}; POST ~/rollouts/:name/{pause,resume,cancel}; query hostImpact
+		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}; POST ~/rollouts/:name/{pause,resume,cancel}; query {hostImpact,tryTemplate}
 		mutation {importHosts,allocateAddress,createAgentToken,pauseRollout,resumeRollout,cancelRollout}
 		mutation {apply,delete,approve,reject,withdraw,comment,adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name

@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/auth"
 	"holdfast/backend/catalog"
 	"holdfast/backend/credential"
+	"holdfast/backend/failover"
 	"holdfast/backend/ipam"
 	"holdfast/backend/policy"
 	"holdfast/backend/reconcile"
@@ -36,10 +37,12 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	if err := n.wireControlPlane(queue); err != nil {
 		return nil, err
 	}
-	n.wireFailover(queue)
 	s.IPAM = ipam.NewService(ipam.Config{
 		Store: n.store, Approvals: s.Approvals, Auth: s.Auth, Catalog: s.Catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
+		Duties: n.hostDuties, DutyTables: []string{failover.PlansTable, failover.StatusesTable, failover.ControllersTable},
 	})
+	// After IPAM, so that an apply's Subnets are staged before its plans take addresses.
+	n.wireFailover(queue)
 
 	s.Policy = policy.NewService(n.store, s.Catalog, n.access.provider != nil)
 	s.Webhooks = webhook.NewService(webhook.Config{Store: n.store, Catalog: s.Catalog, Queue: queue, PublicURL: n.PublicURL, IsLeader: n.cluster.IsLeader})

@@ -57,7 +57,7 @@ func (s *Service) prepare(ctx context.Context, id string) (Effect, error) {
 	if prepare == nil {
 		return s.effects[request.Kind], nil
 	}
-	if err := s.Objection(ctx, request); err != nil {
+	if _, err := s.check(ctx, s.store.Reader(ctx), request); err != nil {
 		return nil, err
 	}
 	return prepare(ctx, request)
@@ -89,10 +89,14 @@ func (s *Service) approve(ctx context.Context, tx *store.Tx, request *Request, c
 	return effect(ctx, tx, request)
 }
 
-// Objection says why the caller cannot approve a request, or returns nil.
-func (s *Service) Objection(ctx context.Context, request *Request) error {
-	_, err := s.check(ctx, s.store.Reader(ctx), request)
-	return err
+// Objections says of each request why the caller cannot approve it, or nil.
+func (s *Service) Objections(ctx context.Context, requests []*Request) (map[*Request]error, error) {
+	rules, err := s.config.Rules(s.store.Reader(ctx))
+	all := map[*Request]error{}
+	for _, request := range requests {
+		all[request] = cmp.Or(identity.Require(ctx, identity.Operator, "approve a request"), request.checkPending(), rules.objection(request, identity.From(ctx)))
+	}
+	return all, err
 }
 
 func (s *Service) check(ctx context.Context, r store.Reader, request *Request) (Rules, error) {

@@ -38,6 +38,8 @@ func (s *Service) settle(r store.Reader, requests ...*Request) error {
 // Filter selects requests. Its empty fields select all.
 type Filter struct {
 	States []State
+	// Subject picks the requests whose subject is this, or begins with these words.
+	Subject string
 	// After is the id of the last request of the page before.
 	After string
 	Limit int
@@ -48,14 +50,17 @@ func (s *Service) List(ctx context.Context, filter Filter) (page []*Request, tot
 	if err := identity.Require(ctx, identity.Viewer, "read approvals"); err != nil {
 		return nil, 0, err
 	}
-	inStates := func(db *gorm.DB) *gorm.DB {
+	matching := func(db *gorm.DB) *gorm.DB {
+		if filter.Subject != "" {
+			db = db.Where("instr(subject || ' ', ?) = 1", filter.Subject+" ")
+		}
 		if len(filter.States) > 0 {
 			return db.Where("state IN ?", filter.States)
 		}
 		return db
 	}
 	err = s.store.View(ctx, func(r store.Reader) (err error) {
-		if err := inStates(r.DB().Table(Table)).Count(&total).Error; err != nil {
+		if err := matching(r.DB().Table(Table)).Count(&total).Error; err != nil {
 			return err
 		}
 		page, err = store.Find[Request](r, func(db *gorm.DB) *gorm.DB {
@@ -65,7 +70,7 @@ func (s *Service) List(ctx context.Context, filter Filter) (page []*Request, tot
 			if filter.Limit > 0 {
 				db = db.Limit(filter.Limit)
 			}
-			return inStates(db).Order("requested_at DESC, id DESC")
+			return matching(db).Order("requested_at DESC, id DESC")
 		})
 		return cmp.Or(err, s.settle(r, page...))
 	})

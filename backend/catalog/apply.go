@@ -39,6 +39,8 @@ type Options struct {
 	Node string
 	// Reason goes with the request, if the apply takes two people.
 	Reason string
+	// Version, if set, is what Edit gave for the apply's one object, or "0" for one that must be new.
+	Version string
 	// Only, if set, is the one kind that the files may hold.
 	Only string
 	// Rollback, if set, says that the ControlPlane is this earlier generation, whose secrets its masks stand for.
@@ -138,7 +140,11 @@ func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Op
 			document.Problem("kind", "this route takes kind %s alone; holdfast apply takes any", options.Only)
 		}
 	}
-	return documents, joined(stages, documents), fault.Invalid(append(problems, problemsOf(documents)...))
+	stage := joined(stages, documents)
+	if options.Version != "" {
+		stage = c.onlyAt(options.Version, stage)
+	}
+	return documents, stage, fault.Invalid(append(problems, problemsOf(documents)...))
 }
 
 // joined runs the stages in turn, and fails if any finds a problem.

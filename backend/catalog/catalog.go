@@ -62,6 +62,11 @@ func Resolve(kinds []Names, word string) (Names, error) {
 // Kind is a kind of object that can be read, and perhaps deleted.
 type Kind struct {
 	Names
+	// Schema is set for a kind that can be applied. So is StoredIn, a table whose ids are names, each
+	// after its namespace and a slash if it has one. With PerNode they are nodes' names instead.
+	Schema   *manifest.Schema
+	StoredIn string
+	PerNode  bool
 	// Columns head the table that `get` prints, after the name.
 	Columns []string
 	// List returns the objects in a namespace, or in all when that is "". With a name it returns at most that one.
@@ -73,12 +78,14 @@ type Kind struct {
 
 // Item is an object, ready to print.
 type Item struct {
-	Namespace, Name string
-	Labels          map[string]string
+	Namespace, Name, Node string
+	Labels                map[string]string
 	// Cells holds one text for each of the kind's Columns.
 	Cells []string
 	// Object is what `-o json` prints. For a kind that can be applied, it applies again as no change.
 	Object any
+	// Declared is the object without what the node adds, if it adds anything.
+	Declared any
 }
 
 // Items turns objects into items, for a Kind's List. With a name it keeps only that one.

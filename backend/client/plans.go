@@ -10,12 +10,12 @@ import (
 )
 
 // StartOperation asks for an operation on a plan.
-func (c *Client) StartOperation(ctx context.Context, plan string, command engine.Command) (*failover.Operation, error) {
+func (c *Client) StartOperation(ctx context.Context, plan string, command engine.Command, requestID string) (*failover.Operation, error) {
 	var body any
 	if command.Kind != engine.Abort {
 		body = map[string]string{"site": command.Site}
 	}
-	return Call[*failover.Operation](ctx, c, http.MethodPost, Path(nil, "plans", plan, string(command.Kind)), body)
+	return Call[*failover.Operation](ctx, c, http.MethodPost, Path(map[string]string{"requestId": requestID}, "plans", plan, string(command.Kind)), body)
 }
 
 // AwaitOperation waits until an operation has ended or is blocked, and passes each line of its timeline to report.

@@ -48,8 +48,7 @@ type Config struct {
 	Logger  *slog.Logger
 	// Agent reads the node's settings as an ioFog agent. A change in them must be announced on Table.
 	Agent func(context.Context) (AgentState, error)
-	// Gate may be nil, and is then always open.
-	Gate Gate
+	Gate  Gate
 }
 
 // AgentState is what the node's life as an ioFog agent means for its Controller.
@@ -70,12 +69,12 @@ type Service struct {
 	inbox      inbox
 	// accepting makes Edgelet's applies take turns, so that each finds the operation of the one before.
 	accepting sync.Mutex
+	marking   sync.Mutex
 }
 
 // New registers the reconciler with the queue. It does not need Docker to be running.
 func New(config Config, queue *reconcile.Queue) (*Service, error) {
 	config.Options = cmp.Or(config.Options, Options{DefaultPorts, DefaultStartTimeout})
-	config.Gate = cmp.Or[Gate](config.Gate, openGate{})
 	if err := config.check(); err != nil {
 		return nil, err
 	}

@@ -1,32 +1,59 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/identity"
+	"holdfast/backend/fault"
 	"holdfast/backend/reconcile"
 )
 
-// Gate decides whether this node may start its Controller. It is asked before every start, and
-// before a running container is given up for another. Docker itself never starts one.
-type Gate interface {
-	// Admit returns nil, or else a reason that users will read. The node then asks again every few seconds.
-	Admit(ctx context.Context) error
-}
-
-type openGate struct{}
-
-func (openGate) Admit(context.Context) error { return nil }
+// Gate is asked before every start, and before a running container is given up for another. Docker itself never starts one.
+// It names the plan that protects the ControlPlane, if one does. Its error is for users; the node then asks again every few seconds.
+type Gate func(ctx context.Context) (plan string, err error)
 
 // gateTimeout makes a gate that does not answer a closed one.
-const gateTimeout = 10 * time.Second
+const gateTimeout = 5 * time.Second
+
+// marks are a plan's lasting reasons for the container not to run.
+type marks struct {
+	Set []string `json:"set"`
+}
+
+const marksRecord = "controlplane-marks"
+
+func (s *Service) changeMarks(ctx context.Context, change func([]string) []string) ([]string, error) {
+	s.marking.Lock()
+	defer s.marking.Unlock()
+	var stored marks
+	if err := s.store.LoadLocal(ctx, marksRecord, &stored); err != nil || change == nil {
+		return stored.Set, err
+	}
+	if next := change(slices.Clone(stored.Set)); !slices.Equal(next, stored.Set) {
+		return next, s.store.SaveLocal(ctx, marksRecord, &marks{next})
+	}
+	return stored.Set, nil
+}
 
 func (s *Service) askGate(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
 	defer cancel()
-	return s.config.Gate.Admit(ctx)
+	before, errMarks := s.changeMarks(ctx, nil)
+	plan, err := s.config.Gate(ctx)
+	if err := cmp.Or(errMarks, err); err != nil {
+		return err
+	}
+	set, err := s.changeMarks(ctx, func(set []string) []string {
+		return slices.DeleteFunc(set, func(mark string) bool { return plan == "" && slices.Contains(before, mark) }) // of a plan that is gone
+	})
+	if len(set) > 0 {
+		return fmt.Errorf("plan %s has %s it", plan, set[0])
+	}
+	return err
 }
 
 // admitted asks the gate, and notes why if it is closed.
@@ -47,28 +74,60 @@ func (p *pass) hold(ctx context.Context, old []engine.Container) (reconcile.Resu
 	return reconcile.After(obstaclePoll), p.discard(ctx, old)
 }
 
-// Halt stops and removes this node's container, and keeps its volumes. Close the gate first: then
-// no start is under way when Halt returns, and none follows until the gate opens.
-func (s *Service) Halt(ctx context.Context) error {
-	if err := identity.Require(ctx, identity.Admin, "halt the control plane"); err != nil {
-		return err
-	}
-	d, _, err := s.own(ctx)
-	if err != nil {
-		return err
-	}
+// Protected is the ControlPlane as a plan's calls reach it. They have been checked by then.
+type Protected struct{ *Service }
+
+// containers waits for a pass, so that a start which the gate has admitted is done.
+func (s Protected) containers(ctx context.Context, r request) ([]engine.Container, observation, error) {
 	select {
-	case <-s.ask(0): // a start that the gate has admitted is done by now
+	case <-s.ask(r):
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, observation{}, ctx.Err()
 	}
-	defer s.wake()
-	found, err := s.engine.Find(ctx, d.id().labels())
+	d, seen, err := s.own(ctx)
 	if err != nil {
-		return err
+		return nil, seen, err
 	}
-	return s.discard(ctx, found)
+	found, err := s.engine.Find(ctx, d.id().labels())
+	return found, seen, err
 }
 
-// Resume has the node ask the gate again at once.
-func (s *Service) Resume() { s.wake() }
+// Mark sets or clears a mark. Once one is set no container is left, and none starts.
+func (s Protected) Mark(ctx context.Context, mark string, set bool) error {
+	_, err := s.changeMarks(ctx, func(all []string) []string {
+		if all = slices.DeleteFunc(all, func(other string) bool { return other == mark }); set {
+			all = append(all, mark)
+		}
+		return all
+	})
+	if err != nil {
+		return err
+	}
+	found, _, err := s.containers(ctx, 0)
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	} else if err != nil || !set {
+		return err
+	}
+	// A call that has run out must not leave the container half stopped.
+	return s.discard(context.WithoutCancel(ctx), found)
+}
+
+// Look says whether a container runs and answers, and which marks are set.
+func (s Protected) Look(ctx context.Context) (running, answers bool, set []string, _ error) {
+	found, seen, errLook := s.containers(ctx, 0)
+	if fault.Is(errLook, fault.NotFound) { // a plan comes before its ControlPlanes, and a Controller of somebody else's would count
+		found, errLook = s.engine.Find(ctx, controllerLabels())
+	}
+	set, err := s.changeMarks(ctx, nil)
+	running = slices.ContainsFunc(found, func(c engine.Container) bool { return c.State != engine.Exited })
+	// One that is starting has its own time limit, and a restart would only make it begin again.
+	answers = running && (seen.State == Starting || seen.State == Running && seen.Failure.Reason == "")
+	return running, answers, set, cmp.Or(errLook, err)
+}
+
+// Bounce replaces the container.
+func (s Protected) Bounce(ctx context.Context) error {
+	_, _, err := s.containers(ctx, bounce)
+	return err
+}

@@ -2,19 +2,25 @@ package controlplane
 
 import (
 	"context"
+	_ "embed"
 	"strconv"
 
 	"holdfast/backend/catalog"
+	"holdfast/backend/manifest"
 	"holdfast/backend/store"
 )
+
+//go:embed fields.txt
+var fields string
 
 // CatalogKind describes ControlPlanes to `get` and `delete`.
 func (s *Service) CatalogKind() catalog.Kind {
 	return catalog.Kind{
 		Names:   catalog.Names{Name: Kind, Plural: "controlplanes", Namespaced: true},
 		Columns: []string{"NODE", "STATE", "IMAGE", "RESTARTS", "ERROR"},
-		List:    s.items,
-		Delete:  s.markDeleted,
+		Schema:  manifest.SchemaOf(Manifest{}, fields), StoredIn: Table, PerNode: true,
+		List:   s.items,
+		Delete: s.markDeleted,
 	}
 }
 
@@ -40,6 +46,8 @@ func (s *Service) items(ctx context.Context, namespace, name string) ([]catalog.
 			Name:      d.Name,
 			Cells:     []string{d.ID, string(status.RuntimeState), status.Image, strconv.Itoa(status.RestartCount), status.LastError},
 			Object:    object,
+			Node:      d.ID,
+			Declared:  d.manifest(),
 		})
 	}
 	return items, nil

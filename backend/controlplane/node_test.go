@@ -45,6 +45,7 @@ func startNode(t *testing.T) *testNode {
 	require.NoError(t, err)
 	n.Service, err = New(Config{
 		DataDir: base.Dir, Store: base.Store, Cluster: base.Cluster, Engine: docker, Catalog: n.catalog, Logger: logger,
+		Gate:  func(context.Context) (string, error) { return "", nil },
 		Agent: func(context.Context) (AgentState, error) { return AgentState{}, nil },
 	}, queue)
 	require.NoError(t, err)

@@ -4,6 +4,7 @@ package demo
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,9 +27,11 @@ import (
 
 // What examples/plan.yaml names.
 const (
-	Plan        = "shop"
-	FirstOwner  = "east"
-	OtherSite   = "west"
+	Plan       = "shop"
+	FirstOwner = "east"
+	OtherSite  = "west"
+	// Colleague is a second operator, for what takes two people.
+	Colleague   = "colleague"
 	nodeSite    = "witness"
 	examplesLab = "http://127.0.0.1:7471"
 )
@@ -52,6 +55,8 @@ type Demo struct {
 	DataDir    string `json:"dataDir"`
 	ServiceURL string `json:"serviceURL"`
 	LabURL     string `json:"labURL"`
+	// Password is the Colleague's.
+	Password string `json:"password"`
 
 	node   *app.Node
 	lab    *lab.Lab
@@ -85,6 +90,11 @@ func (d *Demo) start(ctx context.Context, options Options) (err error) {
 	d.URL, d.SignInLink, d.Token = d.node.URL, d.node.SignInLink, strings.TrimSpace(string(token))
 	d.LabURL, d.ServiceURL = d.lab.URL, d.lab.ServiceURL
 	d.client = client.New(d.Token, d.URL)
+
+	d.Password = strings.ToLower(rand.Text()[:16])
+	if _, err := client.Call[any](ctx, d.client, http.MethodPost, client.Path(nil, "users"), map[string]string{"name": Colleague, "role": "operator", "password": d.Password}); err != nil {
+		return err
+	}
 
 	// The change comes second, so that it finds a host to wait on.
 	for _, pattern := range []string{"rack/*.yaml", "rack-change.yaml", "plan.yaml"} {
@@ -132,7 +142,7 @@ func (d *Demo) applyAndWait(ctx context.Context, pattern string) error {
 }
 
 func (d *Demo) adopt(ctx context.Context) error {
-	operation, err := d.client.StartOperation(ctx, Plan, engine.Command{Kind: engine.Adopt, Site: FirstOwner})
+	operation, err := d.client.StartOperation(ctx, Plan, engine.Command{Kind: engine.Adopt, Site: FirstOwner}, "")
 	if err == nil {
 		operation, err = d.client.AwaitOperation(ctx, operation, func(failover.Entry) {})
 	}

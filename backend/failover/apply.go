@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"holdfast/backend/catalog"
@@ -24,6 +25,9 @@ func (applier) Kinds() []string {
 
 func (a applier) Prepare(ctx context.Context, documents []*manifest.Document, options catalog.Options) (catalog.Stage, error) {
 	staged := staging{entries: readEntries(documents), force: options.Force, voters: a.cluster.Voters(ctx), byNode: isNode(ctx), types: a.types}
+	staged.reserveAddresses = func(tx *store.Tx, plan string, addresses []netip.Addr) error {
+		return a.config.ReserveAddresses(ctx, tx, plan, addresses)
+	}
 	var err error
 	if staged.manifests, err = a.register(ctx, staged.controllers, options.Force); err != nil {
 		return nil, err
@@ -71,6 +75,8 @@ type staging struct {
 	voters    []cluster.Voter
 	// byNode is set for a node's own configuration file.
 	byNode bool
+
+	reserveAddresses func(*store.Tx, string, []netip.Addr) error
 }
 
 func (a staging) stage(tx *store.Tx) (changes []catalog.Change, err error) {
@@ -107,6 +113,7 @@ func (a staging) stage(tx *store.Tx) (changes []catalog.Change, err error) {
 		checkFencesDiffer(entry.at, resolved)
 		checkDependencies(entry.at, resolved, all)
 		checkAgainstCluster(entry.at, resolved, a.voters)
+		a.reserve(tx, entry.at, resolved, entry.config.ID, controllers)
 		add(entry.at, a.stagePlan(tx, entry, resolved))
 	}
 	return changes, nil
@@ -155,6 +162,7 @@ func (a staging) restagePlan(tx *store.Tx, plan *planRow, controllers map[string
 	}}
 	if resolved := resolvePlan(blame, &plan.Config, controllers, a.types); !manifest.Equal(resolved, plan.Resolved) {
 		plan.Resolved = resolved
+		a.reserve(tx, blame, resolved, plan.ID, controllers)
 		tx.Put(plan)
 	}
 }

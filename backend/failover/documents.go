@@ -20,8 +20,8 @@ type configuration struct {
 // printed is what `get` prints of a plan or a controller, read back.
 type printed[T any] struct {
 	Kind     string `json:"kind"`
-	ID       string `json:"id"`
-	Category string `json:"category"`
+	ID       string `json:"id,omitempty"`
+	Category string `json:"category,omitempty"`
 	Config   T      `json:"config"`
 }
 

@@ -7,6 +7,7 @@ package failover
 import (
 	"context"
 	"log/slog"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -41,6 +42,8 @@ type Config struct {
 	File string
 	// FenceAgents is the folder of `serve --fence-agents-dir`, or "".
 	FenceAgents string
+	// ReserveAddresses makes some addresses the ones that a plan holds, or says who has one of them.
+	ReserveAddresses func(ctx context.Context, tx *store.Tx, plan string, addresses []netip.Addr) error
 	// Shout announces an alert with no quorum.
 	Shout func(context.Context, audit.Event)
 }

@@ -3,6 +3,7 @@ package failover
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"slices"
 	"strconv"
@@ -18,6 +19,13 @@ import (
 	"holdfast/backend/store"
 )
 
+var (
+	//go:embed fields/AvailabilityPlan.txt
+	planFields string
+	//go:embed fields/Controller.txt
+	controllerFields string
+)
+
 // kinds returns plans and controllers, for `get` and `delete`.
 func (s *Service) kinds() []catalog.Kind {
 	return []catalog.Kind{{
@@ -27,17 +35,20 @@ func (s *Service) kinds() []catalog.Kind {
 			plans, err := s.Plans(ctx)
 			return catalog.Items(plans, id, planItem), err
 		},
-		Delete: deletePlan,
+		Delete: s.deletePlan,
+		Schema: manifest.SchemaOf(printed[PlanConfig]{}, planFields), StoredIn: PlansTable,
 	}, {
 		Names:   catalog.Names{Name: kindController, Plural: "controllers"},
 		Columns: []string{"TYPE", "SITE", "REACH", "STATE", "REASON"},
 		List: func(ctx context.Context, _, id string) ([]catalog.Item, error) {
 			controllers, err := s.Controllers(ctx)
 			return catalog.Items(controllers, id, func(c *ControllerView) catalog.Item {
-				return catalog.Item{Name: c.ID, Object: c, Cells: []string{c.Type(), c.Site(), strings.Join(c.Reach(), ","), string(c.State), c.Reason}}
+				declared := printed[ControllerConfig]{Kind: kindController, Category: c.Category, Config: c.Config}
+				return catalog.Item{Name: c.ID, Object: c, Declared: declared, Cells: []string{c.Type(), c.Site(), strings.Join(c.Reach(), ","), string(c.State), c.Reason}}
 			}), err
 		},
 		Delete: deleteController,
+		Schema: manifest.SchemaOf(printed[ControllerConfig]{}, controllerFields), StoredIn: ControllersTable,
 	}, {
 		Names:   catalog.Names{Name: "ControllerType", Plural: "controllertypes"},
 		Columns: []string{"CAPABILITIES", "WHAT"},
@@ -73,10 +84,10 @@ func planItem(p *PlanView) catalog.Item {
 		sites = append(sites, site.Site+"="+string(site.State))
 	}
 	remarks := strings.Join(p.Attention, " ")
-	return catalog.Item{Name: p.ID, Object: p, Cells: []string{string(p.State), p.Owner, strconv.FormatUint(p.Epoch, 10), strings.Join(sites, ","), remarks}}
+	return catalog.Item{Name: p.ID, Object: p, Declared: printed[PlanConfig]{Kind: kindPlan, Config: p.Config}, Cells: []string{string(p.State), p.Owner, strconv.FormatUint(p.Epoch, 10), strings.Join(sites, ","), remarks}}
 }
 
-func deletePlan(_ context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
+func (s *Service) deletePlan(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
 	plan, status, err := readPlan(tx, ref.Name)
 	if err != nil {
 		return catalog.Change{}, err
@@ -98,6 +109,7 @@ func deletePlan(_ context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Chang
 	status.Status.Debts, status.Status.Pause = nil, nil
 	tx.Put(status)
 	tx.Delete(plan)
+	tx.Fail(s.config.ReserveAddresses(ctx, tx, plan.ID, nil))
 	diff, errDiff := manifest.Diff(&plan.Config, nil)
 	return catalog.Change{
 		Ref: ref, Action: catalog.Deleted, Diff: diff, NeedsTwo: weakened(plan.Resolved, &engine.Plan{}),

@@ -43,6 +43,11 @@ func (s *Service) Lease(ctx context.Context, id string) (*Lease, error) {
 	if !bound {
 		return nil, fault.New(fault.Forbidden, "a lease takes a token from `holdfast token create --plan %s --site SITE`", id)
 	}
+	return s.LeaseFor(ctx, id, site)
+}
+
+// LeaseFor is Lease for the node's own use.
+func (s *Service) LeaseFor(ctx context.Context, id, site string) (*Lease, error) {
 	if err := s.cluster.CatchUp(ctx); err != nil {
 		return nil, fault.New(fault.Unavailable, "no lease is given while %s", s.cluster.Trouble())
 	}

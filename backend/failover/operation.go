@@ -44,6 +44,7 @@ type Operation struct {
 	From      string         `json:"from" gorm:"column:from_site"`
 	State     OperationState `json:"state"`
 	Reason    string         `json:"reason,omitempty"`
+	RequestID string         `json:"request_id,omitempty"`
 	StartedBy string         `json:"started_by"`
 	StartedAt time.Time      `json:"started_at"`
 	EndedAt   *time.Time     `json:"ended_at,omitempty"`
@@ -108,13 +109,17 @@ func (o *Operation) end(at time.Time, state OperationState, reason string) {
 func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // Start begins an operation, and returns once it is committed. The leader carries it out.
-func (s *Service) Start(ctx context.Context, id string, command engine.Command) (operation *Operation, err error) {
+// A request that repeats an earlier one's id gets that one's operation.
+func (s *Service) Start(ctx context.Context, id string, command engine.Command, requestID string) (operation *Operation, err error) {
 	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
 		return nil, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		plan, status, err := readPlan(tx, id)
 		if err != nil {
+			return err
+		}
+		if operation, err = repeated(tx, id, command, requestID); operation != nil || err != nil {
 			return err
 		}
 		if command.Kind != engine.Abort && !slices.Contains(plan.Config.Sites, command.Site) {
@@ -126,9 +131,29 @@ func (s *Service) Start(ctx context.Context, id string, command engine.Command) 
 		}
 		tx.Put(status)
 		operation = recordStart(ctx, tx, id, before, status.Status)
+		operation.RequestID = requestID
+		tx.Put(operation)
 		return nil
 	})
 	return operation, err
+}
+
+const longestRequestID = 200
+
+// repeated returns the operation that a request has started before. Two at once conflict on the plan's status.
+func repeated(tx *store.Tx, plan string, command engine.Command, requestID string) (*Operation, error) {
+	if requestID == "" {
+		return nil, nil
+	} else if len(requestID) > longestRequestID {
+		return nil, fault.New(fault.InvalidArgument, "a request's id has at most %d characters", longestRequestID)
+	}
+	found, err := store.Select[Operation](tx.Peek(), store.Match{"plan": plan, "request_id": requestID})
+	if len(found) == 0 {
+		return nil, err
+	} else if earlier := found[0]; earlier.Kind != command.Kind || command.Site != "" && earlier.Site != command.Site {
+		return nil, fault.New(fault.Conflict, "that request id has started operation %d, which is another; give each request its own", earlier.Number)
+	}
+	return found[0], nil
 }
 
 // recordStart opens the record of the operation that has just begun, and closes that of the one before.
@@ -186,6 +211,22 @@ func (s *Service) Operations(ctx context.Context, id string, limit int) ([]*Oper
 	return store.Find[Operation](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB {
 		return db.Where("plan = ?", id).Order("number DESC").Limit(limit)
 	})
+}
+
+// OperationsOf is Operations for several plans.
+func (s *Service) OperationsOf(ctx context.Context, ids []string) (map[string][]*Operation, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read plans"); err != nil {
+		return nil, err
+	}
+	all, err := store.Find[Operation](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB { return db.Where("plan IN ?", ids).Order("number DESC") })
+	byPlan := map[string][]*Operation{}
+	for _, id := range ids {
+		byPlan[id] = nil
+	}
+	for _, operation := range all {
+		byPlan[operation.Plan] = append(byPlan[operation.Plan], operation)
+	}
+	return byPlan, err
 }
 
 // Operation returns one of a plan's operations.

@@ -94,6 +94,7 @@ type OverrideConfig struct {
 type InstanceConfig struct {
 	ID       string          `json:"id"`
 	Site     string          `json:"site"`
+	Host     string          `json:"host,omitempty"`
 	Resource *ResourceConfig `json:"resource,omitempty"`
 	Bindings []BindingConfig `json:"bindings"`
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/identity"
@@ -86,9 +87,8 @@ func (s *Service) Plans(ctx context.Context) (views []*PlanView, err error) {
 	}
 	err = s.store.View(ctx, func(r store.Reader) error {
 		plans, err := store.Select[planRow](r, nil)
-		views = make([]*PlanView, len(plans))
-		for i := 0; i < len(plans) && err == nil; i++ {
-			views[i], err = s.viewPlan(r, plans[i])
+		if err == nil {
+			views, err = s.viewPlans(r, plans)
 		}
 		return err
 	})
@@ -96,33 +96,53 @@ func (s *Service) Plans(ctx context.Context) (views []*PlanView, err error) {
 }
 
 // Plan returns one plan.
-func (s *Service) Plan(ctx context.Context, id string) (view *PlanView, err error) {
+func (s *Service) Plan(ctx context.Context, id string) (*PlanView, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read plans"); err != nil {
 		return nil, err
 	}
-	err = s.store.View(ctx, func(r store.Reader) error {
+	var views []*PlanView
+	err := s.store.View(ctx, func(r store.Reader) error {
 		plan, _, err := readPlan(r, id)
 		if err == nil {
-			view, err = s.viewPlan(r, plan)
+			views, err = s.viewPlans(r, []*planRow{plan})
 		}
 		return err
 	})
-	return view, err
-}
-
-func (s *Service) viewPlan(r store.Reader, plan *planRow) (*PlanView, error) {
-	row, errStatus := readStatus(r, plan.ID)
-	drill, errDrill := store.Get[drillRow](r, plan.ID)
-	filed, errFiles := readFiled(r)
-	if err := errors.Join(errStatus, errDrill, errFiles); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	return views[0], nil
+}
+
+// viewPlans makes as many queries for one plan as for all.
+func (s *Service) viewPlans(r store.Reader, plans []*planRow) ([]*PlanView, error) {
+	var ids, lastOperations []string
+	for _, plan := range plans {
+		ids = append(ids, plan.ID)
+	}
+	statuses, errStatuses := store.GetAll[statusRow](r, ids)
+	for id, row := range statuses {
+		lastOperations = append(lastOperations, operationID(id, row.Status.Operations))
+	}
+	operations, errOperations := store.GetAll[Operation](r, lastOperations)
+	drills, errDrills := store.GetAll[drillRow](r, ids)
+	filed, errFiles := readFiled(r)
+	views := make([]*PlanView, len(plans))
+	for i, plan := range plans {
+		row := cmp.Or(statuses[plan.ID], newStatus(plan.ID))
+		views[i] = s.viewPlan(plan, row, drills[plan.ID], filed[planRef(plan.ID)] != "")
+		views[i].Operation = operations[operationID(plan.ID, row.Status.Operations)]
+	}
+	return views, errors.Join(errStatuses, errOperations, errDrills, errFiles)
+}
+
+func (s *Service) viewPlan(plan *planRow, row *statusRow, drill *drillRow, fromFile bool) *PlanView {
 	status, inForce := row.Status.Fit(plan.Resolved), row.Status.InForce(plan.Resolved)
 	view := &PlanView{Kind: kindPlan, ID: plan.ID, Config: plan.Config, resolved: plan.Resolved, status: status, PlanStatus: PlanStatus{
 		State: status.State, Owner: status.Owner, Epoch: status.Epoch, Blocked: status.Blocked, Debts: status.Debts,
 		Services: viewBindings(inForce.Services, status.Services), Pause: status.Pause, Synchronous: status.Synchronous,
 		Breaker:     BreakerView{status.Breaker.Tripped, len(status.Breaker.Recent), status.Breaker.Cooling != 0},
-		Fingerprint: plan.Resolved.Fingerprint, FromFile: filed[planRef(plan.ID)] != "",
+		Fingerprint: plan.Resolved.Fingerprint, FromFile: fromFile,
 	}}
 	if drill != nil && status.Operation == nil && drill.Drill.Epoch == status.Epoch {
 		view.Drill = &drill.Drill
@@ -134,9 +154,7 @@ func (s *Service) viewPlan(r store.Reader, plan *planRow) (*PlanView, error) {
 		})
 	}
 	view.Attention = view.attention(s.config.Automatic)
-	var err error
-	view.Operation, err = store.Get[Operation](r, operationID(plan.ID, status.Operations))
-	return view, err
+	return view
 }
 
 func viewBindings(bindings []engine.Binding, known []engine.BindingStatus) []BindingView {
@@ -156,6 +174,15 @@ func (p *PlanView) DisplayName() string { return cmp.Or(p.Config.DisplayName, p.
 
 // Protects names the resource that the plan keeps available.
 func (p *PlanView) Protects() string { return p.Config.Protects }
+
+// DependsOn lists the plans that it waits for.
+func (p *PlanView) DependsOn() []engine.Dependency { return p.resolved.DependsOn }
+
+// Overridable reports whether an operator's override could unblock it now.
+func (p *PlanView) Overridable() bool {
+	op := p.status.Operation
+	return op != nil && op.Kind == engine.Failover && op.Plan.Override.Allowed && strings.Contains(p.Blocked, "is not ready")
+}
 
 // YAML gives the plan as a document that applies.
 func (p *PlanView) YAML() (string, error) {

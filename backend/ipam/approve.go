@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"holdfast/backend/approval"
@@ -91,7 +92,7 @@ func (s *Service) takeEffect(ctx context.Context, tx *store.Tx, request *approva
 			return err
 		}
 		state, file := h.state, h.offered()
-		if file == nil || file.Hash != request.Digest || state.Request != request.ID {
+		if file == nil || file.Hash != request.Digest || state.Request != request.ID || !slices.Equal(state.Offer.Duties, d.dutyRisks(h)) {
 			return approval.ErrChanged
 		}
 		state.Request = "" // it is closed, so there is nothing to withdraw

@@ -23,34 +23,32 @@ type draft struct {
 	// aliases holds the hosts that go by each alias, once hostsCalled has needed it.
 	aliases map[string][]string
 	jobs    []*jobRow
+	// duties is nil until an offer has needed it.
+	duties     Duties
+	readDuties func(context.Context) (Duties, error)
 }
 
-type draftKey struct{}
+// within calls change with the Update's one draft, which an approval's effect and a plan's addresses join.
+func (s *Service) within(ctx context.Context, tx *store.Tx, change func(*draft) error) (err error) {
+	d := store.Shared(tx, s, func() (*draft, func()) {
+		tx.ReadGuard(layoutGuard)
+		d := &draft{ctx: ctx, tx: tx, approvals: s.config.Approvals, readDuties: s.config.Duties, loaded: map[string]*host{}, ipaddrs: map[string]*ipaddrRow{}}
+		d.layout, err = readLayout(tx.Peek())
+		d.ledger = newLedger(tx, d.layout)
+		return d, d.flush
+	})
+	if tx.Fail(err); err != nil {
+		return err
+	}
+	return change(d)
+}
 
-// within calls change with the Update's draft. An approval's effect joins the draft of its caller.
-func (s *Service) within(ctx context.Context, tx *store.Tx, change func(*draft) error) error {
-	if d, ok := ctx.Value(draftKey{}).(*draft); ok && d.tx == tx {
-		return change(d)
-	}
-	tx.ReadGuard(layoutGuard)
-	layout, err := readLayout(tx.Peek())
-	if err != nil {
-		return err
-	}
-	d := &draft{
-		tx: tx, approvals: s.config.Approvals, layout: layout, ledger: newLedger(tx, layout),
-		loaded: map[string]*host{}, ipaddrs: map[string]*ipaddrRow{},
-	}
-	d.ctx = context.WithValue(ctx, draftKey{}, d)
-	if err := change(d); err != nil {
-		return err
-	}
+func (d *draft) flush() {
 	d.ledger.flush()
 	if d.ledger.freed {
 		d.enqueue(&jobRow{Failed: true}) // one of them may have waited for an address
 	}
 	d.flushJobs()
-	return nil
 }
 
 func (s *Service) update(ctx context.Context, change func(*draft) error) error {

@@ -17,10 +17,13 @@ import (
 // Export returns the selected hosts with the addresses that they have. As "csv" it is what Import reads.
 // As "yaml" it also holds the layout, and so gives an empty cluster the same files.
 func (s *Service) Export(ctx context.Context, filter HostFilter, format string) ([]byte, error) {
+	var ids []string
+	if err := s.eachListed(ctx, filter, func(h hostPhase) { ids = append(ids, h.ID) }); err != nil {
+		return nil, err
+	}
 	return view(ctx, s, func(r store.Reader) ([]byte, error) {
-		ids, errIDs := selectHosts(r, filter)
-		hosts, errHosts := readHosts(r, ids)
-		if err := errors.Join(errIDs, errHosts); err != nil {
+		hosts, err := readHosts(r, ids)
+		if err != nil {
 			return nil, err
 		}
 		slices.SortFunc(hosts, func(a, b *host) int { return strings.Compare(a.ID, b.ID) })

@@ -41,7 +41,10 @@ func (f *fleet) start() {
 	node, queue := clustertest.StartIn(f.t, f.dir), reconcile.NewQueue(slog.New(slog.DiscardHandler))
 	approvals := approval.NewService(approval.Config{Store: node.Store, Rules: policy.Rules, Enabled: func(store.Reader, string) (bool, error) { return true, nil }})
 	f.catalog = catalog.New(node.Store, approvals)
-	f.Service = NewService(Config{Store: node.Store, Approvals: approvals, Catalog: f.catalog, Queue: queue, IsLeader: node.Cluster.IsLeader, Version: "test"})
+	f.Service = NewService(Config{
+		Store: node.Store, Approvals: approvals, Catalog: f.catalog, Queue: queue, IsLeader: node.Cluster.IsLeader, Version: "test",
+		Duties: func(context.Context) (Duties, error) { return Duties{}, nil },
+	})
 	ctx, cancel := context.WithCancel(identity.With(f.t.Context(), identity.System))
 	var running sync.WaitGroup
 	running.Go(func() { queue.Run(ctx) })

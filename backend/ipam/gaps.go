@@ -2,6 +2,7 @@ package ipam
 
 import (
 	"net/netip"
+	"strings"
 
 	"go4.org/netipx"
 	"gorm.io/gorm"
@@ -107,4 +108,20 @@ func (g *gapList) flush() {
 	for _, row := range g.stored {
 		g.tx.Delete(row)
 	}
+}
+
+// readGaps returns, by Subnet and in order, the gaps of one or else of all.
+func readGaps(r store.Reader, namespace, name string) (map[string][]address.Range, error) {
+	rows, err := store.Find[gapRow](r, func(db *gorm.DB) *gorm.DB {
+		if namespace != "" && name != "" {
+			db = withPrefix(db, idOf(namespace, name)+" ")
+		}
+		return db.Order("id")
+	})
+	gaps := map[string][]address.Range{}
+	for _, row := range rows {
+		subnet, _, _ := strings.Cut(row.ID, " ")
+		gaps[subnet] = append(gaps[subnet], netipx.MustParseIPRange(row.Run))
+	}
+	return gaps, err
 }

@@ -10,7 +10,6 @@ import (
 
 	"holdfast/backend/catalog"
 	"holdfast/backend/identity"
-	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
 	"holdfast/backend/manifest"
 	"holdfast/backend/store"
@@ -33,6 +32,8 @@ type Host struct {
 	Candidate  *Candidate    `json:"candidate,omitempty"`
 	Agent      *Agent        `json:"agent,omitempty"`
 	Rollout    string        `json:"rollout,omitempty"`
+	// Duties is set when one host is asked for.
+	Duties []Duty `json:"duties,omitempty"`
 
 	declared *Document[HostSpec]
 }
@@ -183,7 +184,9 @@ func (s *Service) Host(ctx context.Context, namespace, name string) (*Host, erro
 	if len(hosts) == 0 {
 		return nil, cmp.Or(err, catalog.NotFound(refOf(kindHost, idOf(namespace, name))))
 	}
-	return hosts[0], err
+	duties, errDuties := s.config.Duties(ctx)
+	hosts[0].Duties = slices.Concat(duties[hosts[0].ID], duties[name])
+	return hosts[0], cmp.Or(err, errDuties)
 }
 
 // view reads the state of one moment for a viewer.
@@ -196,87 +199,4 @@ func view[T any](ctx context.Context, s *Service, read func(store.Reader) (T, er
 		return err
 	})
 	return result, err
-}
-
-// HostFilter selects hosts. Its empty fields select all.
-type HostFilter struct {
-	Namespace, Selector string
-	Phases              []Phase
-	// Text is part of a name, an address or a MAC.
-	Text string
-}
-
-// phaseOfHost is shownPhase in SQL, for a row of the hosts' table.
-const phaseOfHost = "COALESCE((SELECT phase FROM " + StatesTable + " s WHERE s.id = " + HostsTable + ".id AND observed = generation), '" + string(Rendering) + "')"
-
-// selectHosts returns the ids of the hosts that a filter selects, in order.
-func selectHosts(r store.Reader, filter HostFilter) ([]string, error) {
-	selector, err := catalog.ParseSelector(filter.Selector)
-	if err != nil {
-		return nil, err
-	}
-	query := named(r.DB().Model(&hostRow{}), filter.Namespace, "").Order("id")
-	if len(filter.Phases) > 0 {
-		query = query.Where(phaseOfHost+" IN ?", filter.Phases)
-	}
-	if text := searchText(filter.Text); text != "" {
-		query = query.Where("instr(name, @text) OR instr(aliases, @mac) OR id IN (SELECT host FROM "+addressesTable+" WHERE instr(address, @text))",
-			map[string]any{"text": text, "mac": macText(text)})
-	}
-	if len(selector) == 0 {
-		var ids []string
-		return ids, query.Pluck("id", &ids).Error
-	}
-	var rows []*hostRow
-	err = query.Select("id", "uid", "labels", "spec").Find(&rows).Error
-	return each(keep(rows, func(h *hostRow) bool { return selector.Matches(h.allLabels()) }), func(h *hostRow) string { return h.ID }), err
-}
-
-// searchText spells what someone looks for as it is stored.
-func searchText(text string) string {
-	text = strings.ToLower(strings.TrimSpace(text))
-	bare, _, _ := strings.Cut(text, "/")
-	if addr, err := address.Parse(bare); err == nil {
-		return addr.String()
-	}
-	return text
-}
-
-// macText spells a MAC, or part of one, as it is stored. Text that cannot be one matches no alias.
-func macText(text string) string {
-	if mac, err := address.ParseMAC(text); err == nil {
-		return mac
-	}
-	if text = strings.ReplaceAll(text, "-", ":"); strings.Contains(text, ":") {
-		return text
-	}
-	return "\n"
-}
-
-// Hosts returns up to limit hosts whose ids come after the given one, and how many there are on all pages.
-func (s *Service) Hosts(ctx context.Context, filter HostFilter, after string, limit int) (page []*Host, total int, err error) {
-	page, err = view(ctx, s, func(r store.Reader) ([]*Host, error) {
-		ids, err := selectHosts(r, filter)
-		if err != nil {
-			return nil, err
-		}
-		total = len(ids)
-		ids = keep(ids, func(id string) bool { return id > after })
-		return s.showAll(r, ids[:min(len(ids), limit)])
-	})
-	return page, total, err
-}
-
-// HostCount is how many hosts are in a phase.
-type HostCount struct {
-	Phase Phase
-	Count int
-}
-
-// HostCounts counts the hosts in each phase that has any.
-func (s *Service) HostCounts(ctx context.Context) ([]*HostCount, error) {
-	return view(ctx, s, func(r store.Reader) (counts []*HostCount, err error) {
-		err = r.DB().Raw("SELECT " + phaseOfHost + " AS phase, count(*) AS count FROM " + HostsTable + " GROUP BY 1 ORDER BY 1").Scan(&counts).Error
-		return counts, err
-	})
 }

@@ -186,7 +186,7 @@ func (d *draft) reserve(row *ipaddrRow, wanted netip.Addr) error {
 		return fmt.Errorf("the Subnet %s is full; widen its ranges, or free an address", s.ID)
 	}
 	if had.IsValid() && had != wanted {
-		d.ledger.assign(had, func(a *HeldAddress) { a.IPaddr = "" })
+		d.ledger.assign(had, (*HeldAddress).dropIPaddr)
 	}
 	d.ledger.assign(wanted, func(a *HeldAddress) { a.IPaddr, a.Subnet = row.ID, s.ID })
 	row.Address, d.ipaddrs[row.ID] = wanted.String(), row
@@ -205,6 +205,8 @@ func (d *draft) checkReservation(row *ipaddrRow, s *subnet, addr netip.Addr) err
 	case held == nil:
 	case held.IPaddr != "" && held.IPaddr != row.ID:
 		return fmt.Errorf("%s belongs to IPaddr %s; choose another address, or delete that", addr, held.IPaddr)
+	case held.Plan != "" && row.Target != "":
+		return fmt.Errorf("%s belongs to plan %s, so no host can have it; choose another address", addr, held.Plan)
 	case held.Host != "" && !slices.Contains(d.hostsAt(row.Target), held.Host):
 		return fmt.Errorf("%s belongs to IpamHost %s; choose another address, or name that host in spec.host", addr, held.Host)
 	case held.Subnet != "" && held.Subnet != s.ID && held.Host != "":
@@ -223,7 +225,7 @@ func (d *draft) deleteIPaddr(ref catalog.Ref) (catalog.Change, error) {
 	}
 	change, err := row.deleted(ref)
 	d.ledger.assign(netip.MustParseAddr(row.Address), func(a *HeldAddress) {
-		if a.IPaddr = ""; a.Host != "" {
+		if a.dropIPaddr(); a.Host != "" {
 			change.Notes = []string{fmt.Sprintf("IpamHost %s goes on holding %s.", a.Host, a.Address)}
 		}
 	})

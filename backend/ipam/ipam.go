@@ -6,6 +6,7 @@
 package ipam
 
 import (
+	"context"
 	"sync"
 
 	"holdfast/backend/approval"
@@ -66,6 +67,9 @@ type Config struct {
 	Queue     *reconcile.Queue
 	// IsLeader says whether this node is the one to reconcile.
 	IsLeader func() bool
+	// Duties says which hosts carry plans' active instances. That changes only with the DutyTables.
+	Duties     func(context.Context) (Duties, error)
+	DutyTables []string
 	// Version is this program's, for the status fields that name it.
 	Version string
 }
@@ -77,6 +81,9 @@ type Service struct {
 	line   line
 	// lastSeen holds, by a host's UID, when its agent last called this node.
 	lastSeen sync.Map
+	// followed is the fingerprint of the duties that followDuties last acted on.
+	followed string
+	index    hostIndex
 }
 
 // NewService returns the service, known to the catalog, the approvals and the queue.
@@ -88,5 +95,7 @@ func NewService(config Config) *Service {
 	config.Approvals.Handle(ApprovalKind, s.takeEffect)
 	s.runOnLeader("hosts", s.renderQueued, jobsTable, approval.Table)
 	s.runOnLeader("rollouts", s.advanceRollouts, RolloutsTable, StepsTable, StatesTable)
+	s.runOnLeader("duties", s.followDuties, config.DutyTables...)
+	s.index = newHostIndex(s.store)
 	return s
 }

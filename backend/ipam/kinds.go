@@ -3,6 +3,7 @@ package ipam
 import (
 	"cmp"
 	"context"
+	"embed"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,15 +12,22 @@ import (
 
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
+	"holdfast/backend/manifest"
 	"holdfast/backend/store"
 )
+
+//go:embed fields
+var fields embed.FS
 
 // lister returns the objects of a kind as a catalog.Kind's List does.
 type lister func(r store.Reader, namespace, name string) ([]catalog.Item, error)
 
 func (s *Service) kinds() []catalog.Kind {
-	kind := func(name string, aliases []string, columns string, list lister, remove func(*draft, catalog.Ref) (catalog.Change, error)) catalog.Kind {
+	kind := func(name, table string, document any, aliases []string, columns string, list lister, remove func(*draft, catalog.Ref) (catalog.Change, error)) catalog.Kind {
+		own, _ := fields.ReadFile("fields/" + name + ".txt") // they are embedded
+		shared, _ := fields.ReadFile("fields/shared.txt")
 		return catalog.Kind{
+			Schema: manifest.SchemaOf(document, string(own)+string(shared)), StoredIn: table,
 			Names:   catalog.Names{Name: name, Plural: strings.ToLower(name) + "s", Aliases: aliases, Namespaced: true},
 			Columns: strings.Fields(columns),
 			List: func(ctx context.Context, namespace, name string) ([]catalog.Item, error) {
@@ -35,11 +43,11 @@ func (s *Service) kinds() []catalog.Kind {
 		}
 	}
 	return []catalog.Kind{
-		kind(kindHost, []string{"host", "hosts"}, "PHASE TEMPLATE ADDRESS MESSAGE", s.listHosts, (*draft).deleteHost),
-		kind(kindSubnet, nil, "CIDR GATEWAY HELD FREE", listSubnets, (*draft).deleteSubnet),
-		kind(kindTemplate, []string{"template", "templates"}, "CLUSTER HOSTS", listTemplates, (*draft).deleteTemplate),
-		kind(kindPool, nil, "CIDR BLOCK CUT FREE", listPools, (*draft).deletePool),
-		kind(kindIPaddr, []string{"address", "addresses"}, "ADDRESS SUBNET HOST", listIPaddrs, (*draft).deleteIPaddr),
+		kind(kindHost, HostsTable, Document[HostSpec]{}, []string{"host", "hosts"}, "PHASE TEMPLATE ADDRESS MESSAGE", s.listHosts, (*draft).deleteHost),
+		kind(kindSubnet, SubnetsTable, Document[SubnetSpec]{}, nil, "CIDR GATEWAY HELD FREE", listSubnets, (*draft).deleteSubnet),
+		kind(kindTemplate, TemplatesTable, Document[TemplateSpec]{}, []string{"template", "templates"}, "CLUSTER HOSTS", listTemplates, (*draft).deleteTemplate),
+		kind(kindPool, PoolsTable, Document[PoolSpec]{}, nil, "CIDR BLOCK CUT FREE", listPools, (*draft).deletePool),
+		kind(kindIPaddr, IPaddrsTable, Document[IPaddrSpec]{}, []string{"address", "addresses"}, "ADDRESS SUBNET HOST", listIPaddrs, (*draft).deleteIPaddr),
 	}
 }
 
@@ -56,7 +64,7 @@ func (s *Service) listHosts(r store.Reader, namespace, name string) ([]catalog.I
 	return each(hosts, func(h *host) catalog.Item {
 		document := s.documentOf(l, h)
 		cells := []string{string(h.shownPhase()), refOf(kindTemplate, h.state.Template).Name, mainAddress(l.addressesOf(h)), h.message()}
-		return catalog.Item{Namespace: h.Namespace, Name: h.Name, Labels: document.Metadata.Labels, Cells: cells, Object: document}
+		return catalog.Item{Namespace: h.Namespace, Name: h.Name, Labels: document.Metadata.Labels, Cells: cells, Object: document, Declared: h.declared(kindHost)}
 	}), err
 }
 
@@ -120,9 +128,11 @@ func listIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, 
 			continue
 		}
 		metadata := document.Metadata
+		declared := newDocument(kindIPaddr, idOf(metadata.Namespace, metadata.Name), metadata.Labels, document.Spec)
+		declared.Metadata.Annotations = metadata.Annotations
 		if document.Status = status; cmp.Or(namespace, metadata.Namespace) == metadata.Namespace && cmp.Or(name, metadata.Name) == metadata.Name {
 			cells := []string{a.Address, a.Subnet, a.Host}
-			items = append(items, catalog.Item{Namespace: metadata.Namespace, Name: metadata.Name, Labels: metadata.Labels, Cells: cells, Object: document})
+			items = append(items, catalog.Item{Namespace: metadata.Namespace, Name: metadata.Name, Labels: metadata.Labels, Cells: cells, Object: document, Declared: declared})
 		}
 	}
 	return items, err

@@ -31,7 +31,7 @@ func (o *Object) Manifest() (string, error) { return manifest.YAML(o.declared) }
 func (o *Stored[Spec]) object(kind string, status any, cells ...string) Object {
 	return Object{
 		ID: o.ID, Namespace: o.Namespace, Name: o.Name, Labels: labelList(o.Labels), declared: o.declared(kind),
-		item: catalog.Item{Namespace: o.Namespace, Name: o.Name, Labels: o.Labels, Cells: cells, Object: o.shown(kind, status)},
+		item: catalog.Item{Namespace: o.Namespace, Name: o.Name, Labels: o.Labels, Cells: cells, Object: o.shown(kind, status), Declared: o.declared(kind)},
 	}
 }
 
@@ -67,15 +67,11 @@ func textOf(addr netip.Addr) string {
 }
 
 func heldFrom(db *gorm.DB, s *subnet) *gorm.DB {
-	return inNetwork(db, s.CIDR).Where("subnet = ?", s.ID)
+	return inNetwork(db, s.CIDR).Where("subnet = ? OR plan != ''", s.ID)
 }
 
-func showSubnet(r store.Reader, s *subnet, withHolders bool) (*Subnet, error) {
+func showSubnet(r store.Reader, s *subnet, free *address.Free, withHolders bool) (_ *Subnet, err error) {
 	s.parse()
-	free, err := readFree(r, s.ID)
-	if err != nil {
-		return nil, err
-	}
 	status := &subnetStatus{
 		Message: "OK", CIDR: s.CIDR.String(), Gateway: textOf(s.Gateway), Nameservers: each(s.Nameservers, textOf),
 		Ranges: each(s.Pool.Ranges(), address.FormatRange), Capacity: s.Pool.Capacity(), Allocatable: free.Count(), NextFree: textOf(free.Lowest()),
@@ -89,15 +85,19 @@ func showSubnet(r store.Reader, s *subnet, withHolders bool) (*Subnet, error) {
 	if withHolders {
 		var held []*HeldAddress
 		held, err = store.Find[HeldAddress](r, func(db *gorm.DB) *gorm.DB { return heldFrom(db, s).Order("id") })
-		status.AllocatedIPs = each(held, func(a *HeldAddress) string { return a.Address + ":" + cmp.Or(a.Host, a.IPaddr) })
+		status.AllocatedIPs = each(held, func(a *HeldAddress) string { return a.Address + ":" + cmp.Or(a.Host, a.IPaddr, a.Plan) })
 	}
 	return shown, err
 }
 
 func readSubnets(r store.Reader, namespace, name string, withHolders bool) (all []*Subnet, err error) {
 	rows, err := findNamed[subnet](r, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	gaps, err := readGaps(r, namespace, name)
 	for _, row := range rows {
-		shown, err := showSubnet(r, row, withHolders)
+		shown, err := showSubnet(r, row, address.NewFree(gaps[row.ID]), withHolders)
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,7 @@ import (
 	"holdfast/backend/store"
 )
 
-// HeldAddress is an address that a host or an IPaddr holds, or both.
+// HeldAddress is an address that a host or a plan holds, or an IPaddr, or an IPaddr and one of those.
 type HeldAddress struct {
 	store.Row `json:"-"`
 	Address   string `json:"address"`
@@ -19,6 +19,7 @@ type HeldAddress struct {
 	Host   string `json:"host,omitempty"`
 	Key    string `json:"key,omitempty"`
 	IPaddr string `json:"ipaddr,omitempty" gorm:"column:ipaddr"`
+	Plan   string `json:"plan,omitempty"`
 }
 
 // TableName implements store.Model.
@@ -27,8 +28,17 @@ func (HeldAddress) TableName() string { return addressesTable }
 func (a *HeldAddress) holder() string {
 	if a.Host != "" {
 		return refOf(kindHost, a.Host).String()
+	} else if a.Plan != "" {
+		return "plan " + a.Plan
 	}
 	return refOf(kindIPaddr, a.IPaddr).String()
+}
+
+// dropIPaddr also takes what is left to a plan off its Subnet's books.
+func (a *HeldAddress) dropIPaddr() {
+	if a.IPaddr = ""; a.Host == "" {
+		a.Subnet = ""
+	}
 }
 
 // sortable writes an address so that texts sort as addresses do.
@@ -104,7 +114,7 @@ func (l *ledger) assign(addr netip.Addr, change func(*HeldAddress)) {
 			l.gapsOf(s).take(addr)
 		}
 	}
-	if change(row); row.Host != "" || row.IPaddr != "" {
+	if change(row); row.Host != "" || row.IPaddr != "" || row.Plan != "" {
 		l.tx.Insert(row)
 		return
 	}

@@ -17,6 +17,8 @@ import (
 type offer struct {
 	Hash  string   `json:"hash"`
 	Risks []string `json:"risks,omitempty"`
+	// Duties are those of the risks that come from plans.
+	Duties []string `json:"duties,omitempty"`
 	// Likeness is the same for hosts that can be reviewed as one.
 	Likeness string `json:"likeness"`
 	// Basis covers all that the request shows. When it changes, a new request takes the old one's place.
@@ -57,20 +59,20 @@ func (d *draft) offer(h *host) {
 	}
 }
 
-func (l *layout) basisOf(h *host, file *File) string {
-	before, after := l.versions(h, file)
+func (d *draft) basisOf(h *host, file *File) string {
+	before, after := d.versions(h, file)
 	var found string // the text alone would miss a change to what is masked in it
 	if h.foreign() {
 		found = h.state.Agent.FoundDigest
 	}
-	return digestOf(fingerprint(before, after, h.state.RollbackTo, found))
+	return digestOf(fingerprint(before, after, h.state.RollbackTo, found, d.dutyRisks(h)))
 }
 
-func (l *layout) describe(h *host, file *File) *offer {
-	before, after := l.versions(h, file)
-	risks := netplan.Risks(before, after)
+func (d *draft) describe(h *host, file *File) *offer {
+	before, after := d.versions(h, file)
+	risks := append(netplan.Risks(before, after), d.dutyRisks(h)...)
 	return &offer{
-		Hash: file.Hash, Risks: risks, Basis: l.basisOf(h, file),
+		Hash: file.Hash, Risks: risks, Duties: d.dutyRisks(h), Basis: d.basisOf(h, file),
 		Likeness: netplan.Likeness(before.Content, after.Content, risks, h.ownWords(file)),
 	}
 }

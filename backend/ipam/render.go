@@ -228,7 +228,7 @@ func (s *source) Claim(addr netip.Addr) error {
 // checkClaim fails if an address is somebody else's.
 func (d *draft) checkClaim(h *host, pins []pin, addr netip.Addr) error {
 	held := d.ledger.lookUp(addr)
-	if held == nil || held.Host == h.ID || held.Host == "" && slices.ContainsFunc(pins, func(p pin) bool { return p.addr == addr }) {
+	if held == nil || held.Host == h.ID || held.Host == "" && held.Plan == "" && slices.ContainsFunc(pins, func(p pin) bool { return p.addr == addr }) {
 		return nil
 	}
 	return fmt.Errorf("%s belongs to %s", addr, held.holder())

@@ -59,7 +59,7 @@ func groupOffers(offers map[string]*offer) []*Group {
 }
 
 func readReview(r store.Reader, namespace, selector string) (*Review, error) {
-	ids, err := selectHosts(r, HostFilter{Namespace: namespace, Selector: selector})
+	ids, err := selectHosts(r, namespace, selector)
 	if err != nil {
 		return nil, err
 	}

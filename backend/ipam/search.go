@@ -70,6 +70,9 @@ func (a *HeldAddress) matches() (matches []*catalog.Match) {
 	if a.Host != "" {
 		matches = append(matches, &catalog.Match{Ref: refOf(kindHost, a.Host), Detail: "holds " + a.Address})
 	}
+	if a.Plan != "" {
+		matches = append(matches, &catalog.Match{Ref: catalog.Ref{Kind: "AvailabilityPlan", Name: a.Plan}, Detail: "moves " + a.Address})
+	}
 	if a.IPaddr != "" {
 		matches = append(matches, &catalog.Match{Ref: refOf(kindIPaddr, a.IPaddr), Detail: "reserves " + a.Address})
 	}
@@ -122,4 +125,25 @@ func findNames(r store.Reader, text string) (matches []*catalog.Match, err error
 		}
 	}
 	return matches, nil
+}
+
+// searchText spells what someone looks for as it is stored.
+func searchText(text string) string {
+	text = strings.ToLower(strings.TrimSpace(text))
+	bare, _, _ := strings.Cut(text, "/")
+	if addr, err := address.Parse(bare); err == nil {
+		return addr.String()
+	}
+	return text
+}
+
+// macText spells a MAC, or part of one, as it is stored. Text that cannot be one matches no alias.
+func macText(text string) string {
+	if mac, err := address.ParseMAC(text); err == nil {
+		return mac
+	}
+	if text = strings.ReplaceAll(text, "-", ":"); strings.Contains(text, ":") {
+		return text
+	}
+	return "\n"
 }

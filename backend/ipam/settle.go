@@ -41,7 +41,7 @@ func (d *draft) consider(h *host, file *File, failure error) {
 			h.effective.Slots, h.effective.Cards = file.Slots, file.Cards
 			d.tx.Put(h.effective)
 		}
-	case h.updatesItself(d.tx.Now) && file.Hash != state.Declined && state.Rollback == nil && !h.foreign():
+	case h.updatesItself(d.tx.Now) && file.Hash != state.Declined && state.Rollback == nil && !h.foreign() && len(d.dutyRisks(h)) == 0:
 		d.promoteUnasked(h, file)
 	default:
 		if earlier != nil && earlier.Hash == file.Hash {
@@ -114,8 +114,8 @@ func (d *draft) hold(h *host, slots []slot) {
 	for _, s := range slots {
 		if was := slotWith(h.held, s.addr()); was == nil || was.Key != s.Key || was.Subnet != s.Subnet {
 			d.ledger.assign(s.addr(), func(a *HeldAddress) {
-				if a.Host != "" && a.Host != h.ID {
-					d.tx.Fail(fmt.Errorf("%s was about to be given to %s, and belongs to %s", a.Address, h.ID, a.Host))
+				if a.Host != "" && a.Host != h.ID || a.Plan != "" {
+					d.tx.Fail(fmt.Errorf("%s was about to be given to %s, and belongs to %s", a.Address, h.ID, a.holder()))
 				}
 				if a.Host, a.Key = h.ID, s.Key; a.IPaddr == "" {
 					a.Subnet = s.Subnet

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +16,9 @@ import (
 	"holdfast/backend/manifest"
 	"holdfast/backend/store"
 )
+
+//go:embed fields.txt
+var fields string
 
 // Document is a Policy as users write it.
 type Document = manifest.Object[Spec]
@@ -32,7 +36,8 @@ func NewService(st *store.Store, objects *catalog.Catalog, hasProvider bool) *Se
 	s := &Service{store: st, hasProvider: hasProvider}
 	objects.AddApplier(s)
 	objects.AddKinds(catalog.Kind{
-		Names:   catalog.Names{Name: kind, Plural: "policies"},
+		Names:  catalog.Names{Name: kind, Plural: "policies"},
+		Schema: manifest.SchemaOf(manifest.Object[Spec]{}, fields), StoredIn: Table,
 		Columns: []string{"NETPLAN", "CONTROLPLANE", "OIDC ONLY", "RETENTION"},
 		List: func(ctx context.Context, _, wanted string) ([]catalog.Item, error) {
 			document, err := s.Get(ctx)

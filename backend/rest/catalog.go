@@ -31,10 +31,11 @@ func upload(op huma.Operation) huma.Operation {
 
 type applyInput struct {
 	Upload
-	DryRun bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
-	Force  bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
-	Node   string `query:"node" doc:"The node that is to run a ControlPlane."`
-	Reason string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
+	Version string `query:"version" doc:"Apply one object, if it is still at the version that its view manifest gave. With 0 it must be new."`
+	DryRun  bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
+	Force   bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
+	Node    string `query:"node" doc:"The node that is to run a ControlPlane."`
+	Reason  string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
 }
 
 type progressInput struct {
@@ -61,7 +62,8 @@ type deleteInput struct {
 
 type getInput struct {
 	Named
-	View string `query:"view" enum:"objects,table" default:"objects"`
+	View string `query:"view" enum:"objects,table,manifest" default:"objects" doc:"With manifest, the YAML to edit, and its version."`
+	Node string `query:"node" doc:"For the manifest of a ControlPlane, its node."`
 }
 
 func (s *server) addCatalog(a api) {
@@ -71,7 +73,7 @@ func (s *server) addCatalog(a api) {
 		if err != nil {
 			return nil, err
 		}
-		return s.Catalog.Apply(ctx, files, catalog.Options{DryRun: in.DryRun, Force: in.Force, Node: in.Node, Reason: in.Reason})
+		return s.Catalog.Apply(ctx, files, catalog.Options{DryRun: in.DryRun, Force: in.Force, Node: in.Node, Reason: in.Reason, Version: in.Version})
 	})
 
 	progress := operation("progress", "POST /progress", "Say how far applied objects have come")
@@ -94,6 +96,9 @@ func (s *server) addCatalog(a api) {
 		func(ctx context.Context, _ *struct{}) (List[catalog.Names], error) {
 			return List[catalog.Names]{s.Catalog.Names()}, identity.Require(ctx, identity.Viewer, "list the kinds")
 		})
+
+	handle(a, operation("get-schema", "GET /schema", "Read the JSON Schema of all that apply takes"),
+		func(ctx context.Context, _ *struct{}) (map[string]any, error) { return s.Catalog.SchemaOfAll(ctx) })
 
 	for _, kind := range s.Catalog.Kinds() {
 		s.addKind(a, kind)
@@ -119,6 +124,9 @@ func (s *server) addKind(a api, kind catalog.Kind) {
 	})
 
 	handle(a, operation("get-"+kind.Plural, "GET "+one, "Read one "+kind.Name), func(ctx context.Context, in *getInput) (any, error) {
+		if in.View == "manifest" {
+			return s.Catalog.Edit(ctx, catalog.Ref{Kind: kind.Name, Namespace: in.Namespace, Name: in.Name, Node: in.Node})
+		}
 		items, err := s.Catalog.List(ctx, catalog.Query{Ref: ref(in.Namespace, in.Name)})
 		if err != nil || in.View == "table" {
 			return kind.Table(items, false), err

@@ -14,6 +14,17 @@ type SiteChoice struct {
 	Site string `json:"site"`
 }
 
+// Repeatable is the input of a route that starts an operation.
+type Repeatable struct {
+	Name      string `path:"name"`
+	RequestID string `query:"requestId" doc:"Any text of your own. A request that repeats it gets the same operation, and starts no other."`
+}
+
+type startInput struct {
+	Repeatable
+	Body SiteChoice
+}
+
 // PauseTerms say how long a pause lasts.
 type PauseTerms struct {
 	Seconds float64 `json:"seconds" maximum:"2592000"`
@@ -40,13 +51,13 @@ func (s *server) addPlans(a api) {
 		engine.Fence:      "Start fencing a site that does not own the plan",
 	} {
 		handle(a, operation("plan-"+string(kind), "POST /plans/{name}/"+string(kind), summary),
-			func(ctx context.Context, in *about[SiteChoice]) (*failover.Operation, error) {
-				return s.Failover.Start(ctx, in.Name, engine.Command{Kind: kind, Site: in.Body.Site})
+			func(ctx context.Context, in *startInput) (*failover.Operation, error) {
+				return s.Failover.Start(ctx, in.Name, engine.Command{Kind: kind, Site: in.Body.Site}, in.RequestID)
 			})
 	}
 	handle(a, operation("plan-abort", "POST /plans/{name}/abort", "Give up an operation, and start restoring the owner"),
-		func(ctx context.Context, in *byName) (*failover.Operation, error) {
-			return s.Failover.Start(ctx, in.Name, engine.Command{Kind: engine.Abort})
+		func(ctx context.Context, in *Repeatable) (*failover.Operation, error) {
+			return s.Failover.Start(ctx, in.Name, engine.Command{Kind: engine.Abort}, in.RequestID)
 		})
 	handle(a, operation("plan-drill", "POST /plans/{name}/drill", "Say what a failover to each site would do now, and change nothing"),
 		func(ctx context.Context, in *byName) (*failover.Drill, error) { return s.Failover.Drill(ctx, in.Name) })

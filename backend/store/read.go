@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"gorm.io/gorm"
 )
 
@@ -62,6 +64,25 @@ func Get[T any, P pointerTo[T]](r Reader, id string) (*T, error) {
 	return nil, nil
 }
 
+// GetAll returns the committed rows that have some ids, by id.
+func GetAll[T any, P pointerTo[T]](r Reader, ids []string) (map[string]*T, error) {
+	rows, err := Find[T, P](r, func(db *gorm.DB) *gorm.DB { return db.Where("id IN ?", ids) })
+	byID := make(map[string]*T, len(rows))
+	for _, row := range rows {
+		byID[P(row).row().ID] = row
+	}
+	return byID, err
+}
+
+// Version returns a row's committed version, which is 0 if there is none. An Update depends on it.
+func Version(r Reader, table, id string) (version uint64, err error) {
+	if v := r.view(); v.track {
+		return v.tx.depend(rowKey{table, id}), nil
+	}
+	err = r.DB().Table(table).Where("id = ?", id).Select("version").Scan(&version).Error
+	return version, err
+}
+
 // Match selects the rows whose columns equal the values. A nil Match selects all.
 type Match map[string]any
 
@@ -104,6 +125,7 @@ func Find[T any, P pointerTo[T]](r Reader, query func(*gorm.DB) *gorm.DB) ([]*T,
 	v := r.view()
 	table := P(new(T)).TableName()
 	var rows []*T
+	reads.Inc()
 	if err := query(v.db).Find(&rows).Error; err != nil {
 		return nil, fmt.Errorf("read %s: %w", table, err)
 	}
@@ -117,3 +139,5 @@ func Find[T any, P pointerTo[T]](r Reader, query func(*gorm.DB) *gorm.DB) ([]*T,
 	}
 	return rows, nil
 }
+
+var reads = promauto.NewCounter(prometheus.CounterOpts{Name: "holdfast_store_reads_total", Help: "Queries for rows that this node has made."})

@@ -34,6 +34,9 @@ type Tx struct {
 	appends []link
 	trims   []trim
 	err     error
+	// shared holds what Shared has made, and finishers what is to run last.
+	shared    map[any]any
+	finishers []func()
 }
 
 func newTx(committed *view) *Tx {
@@ -126,7 +129,20 @@ func (tx *Tx) Trim(table string, through uint64) { tx.trims = append(tx.trims, t
 func (tx *Tx) DropWrites() {
 	clear(tx.pending)
 	clear(tx.bumps)
-	tx.appends, tx.trims = nil, nil
+	tx.appends, tx.trims, tx.shared, tx.finishers = nil, nil, nil, nil
+}
+
+// Shared returns the Update's one value for a key, and makes it if need be. Its finish runs after all else.
+func Shared[T any](tx *Tx, key any, create func() (value T, finish func())) T {
+	if value, known := tx.shared[key]; known {
+		return value.(T)
+	}
+	value, finish := create()
+	if tx.shared == nil {
+		tx.shared = map[any]any{}
+	}
+	tx.shared[key], tx.finishers = value, append(tx.finishers, finish)
+	return value
 }
 
 // Fail fails the Update with err, unless err is nil or it has failed already.

@@ -62,6 +62,9 @@ func (s *Store) collect(ctx context.Context, change func(*Tx) error) (e *entry, 
 		if err := change(tx); err != nil {
 			return err
 		}
+		for _, finish := range tx.finishers {
+			finish()
+		}
 		e = tx.entry(format)
 		return tx.err
 	})

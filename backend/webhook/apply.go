@@ -3,6 +3,7 @@ package webhook
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"net/url"
@@ -17,6 +18,9 @@ import (
 	"holdfast/backend/store"
 	"holdfast/backend/trust"
 )
+
+//go:embed fields.txt
+var fields string
 
 // Document is a Webhook as users write it.
 type Document = manifest.Object[Spec]
@@ -146,12 +150,13 @@ func (s *Service) List(ctx context.Context) (all []*Webhook, err error) {
 func (s *Service) kind() catalog.Kind {
 	return catalog.Kind{
 		Names: catalog.Names{Name: kind, Plural: "webhooks"}, Columns: []string{"FORMAT", "EVENTS", "FAILURE"},
+		Schema: manifest.SchemaOf(manifest.Object[Spec]{}, fields), StoredIn: Table,
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
 			all, err := s.List(ctx)
 			return catalog.Items(all, name, func(w *Webhook) catalog.Item {
 				document := manifest.NewObject(kind, w.Name, w.Spec)
 				document.Status = w.Status
-				return catalog.Item{Name: w.Name, Object: document, Cells: []string{w.Format, strings.Join(w.Topics(), ","), w.Failure}}
+				return catalog.Item{Name: w.Name, Object: document, Declared: manifest.NewObject(kind, w.Name, document.Spec), Cells: []string{w.Format, strings.Join(w.Topics(), ","), w.Failure}}
 			}), err
 		},
 		Delete: func(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {

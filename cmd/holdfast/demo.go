@@ -66,12 +66,14 @@ Three things to try, in the console or there:
       curl %[4]s
       holdfast plan failover %[6]s --site %[8]s
       curl %[4]s
- 3. Jam a power switch, and see that the way back blocks and promotes nothing. Then mend it.
-      curl -X PUT %[5]s/stuck/%[8]s
+ 3. Let that site die with its power switch. The way back blocks until two people vouch that it is off.
+      curl -X PUT %[5]s/dead/%[8]s
       holdfast plan failover %[6]s --site %[7]s
-      curl -X DELETE %[5]s/stuck/%[8]s
+      holdfast plan attest %[6]s --binding power-%[8]s --reason "it is dark"
+    Then approve that in a private window, as %[9]s with the password %[10]s
+    To mend the switch: curl -X DELETE %[5]s/dead/%[8]s
 
-`, d.SignInLink, d.DataDir, program, d.ServiceURL, d.LabURL, demo.Plan, demo.FirstOwner, demo.OtherSite)
+`, d.SignInLink, d.DataDir, program, d.ServiceURL, d.LabURL, demo.Plan, demo.FirstOwner, demo.OtherSite, demo.Colleague, d.Password)
 	if docker {
 		c.say("The ControlPlane is starting; `holdfast controlplane get` says how far it is.")
 	}

@@ -43,6 +43,7 @@ func (c *cli) root() *cobra.Command {
 		c.apply(),
 		c.get(),
 		c.delete(),
+		c.schema(),
 		c.controlPlane(),
 		c.microservices(), c.registry(), c.image(), c.fogConfig(), c.provision(), c.deprovision(),
 		c.host(),
@@ -74,6 +75,7 @@ Without those they use the last login, or else the node on this machine, found b
 	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "output `format`: table, json or yaml")
 	root.PersistentPreRunE = c.checkOutput
 	root.SetFlagErrorFunc(usageError)
+	complete(root)
 	return root
 }
 

@@ -34,11 +34,13 @@ func (c *cli) planOperation(kind engine.Kind, summary string) *cobra.Command {
 		cmd.Use += " --site SITE"
 		cmd.Flags().StringVar(&command.Site, "site", "", "the `site`")
 	}
+	var requestID string
+	cmd.Flags().StringVar(&requestID, "request-id", "", "any `text`; a command that repeats it follows the same operation, and starts no other")
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if kind != engine.Abort && command.Site == "" {
 			return usage(cmd, "name the site with --site")
 		}
-		operation, err := node.StartOperation(ctx, args[0], command)
+		operation, err := node.StartOperation(ctx, args[0], command, requestID)
 		if err == nil && !noWait {
 			operation, err = node.AwaitOperation(ctx, operation, c.showEntry)
 		}

@@ -29,7 +29,7 @@ import (
 // region    ************************** generated!.gotpl **************************
 
 type MutationResolver interface {
-	Apply(ctx context.Context, files []*model.FileInput, dryRun bool, force bool, node string, reason string) (*catalog.Result, error)
+	Apply(ctx context.Context, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string) (*catalog.Result, error)
 	Delete(ctx context.Context, object catalog.Ref, reason string) (*catalog.Change, error)
 	AddUser(ctx context.Context, name string, role identity.Role, password string, service bool) (*auth.User, error)
 	SetRole(ctx context.Context, name string, role identity.Role) (*auth.User, error)
@@ -50,12 +50,12 @@ type MutationResolver interface {
 	RestartControlPlane(ctx context.Context, node string, pull bool) (*controlplane.ControlPlane, error)
 	RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*catalog.Result, error)
 	PullImage(ctx context.Context, image string, registry int, platform string) (*images.Job, error)
-	AdoptPlan(ctx context.Context, id string, site string) (*failover.Operation, error)
-	FailOverPlan(ctx context.Context, id string, site string) (*failover.Operation, error)
-	FenceSite(ctx context.Context, id string, site string) (*failover.Operation, error)
-	SwitchOverPlan(ctx context.Context, id string, site string) (*failover.Operation, error)
-	ReturnToStandby(ctx context.Context, id string, site string) (*failover.Operation, error)
-	AbortPlan(ctx context.Context, id string) (*failover.Operation, error)
+	AdoptPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
+	FailOverPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
+	FenceSite(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
+	SwitchOverPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
+	ReturnToStandby(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
+	AbortPlan(ctx context.Context, id string, requestID string) (*failover.Operation, error)
 	AttestFence(ctx context.Context, id string, binding string, reason string) (*approval.Request, error)
 	OverrideReadiness(ctx context.Context, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) (*approval.Request, error)
 	RetireSite(ctx context.Context, id string, site string, reason string) (*approval.Request, error)
@@ -93,6 +93,14 @@ func (ec *executionContext) field_Mutation_abortPlan_args(ctx context.Context, r
 		return nil, err
 	}
 	args["id"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "requestId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["requestId"] = arg1
 	return args, nil
 }
 
@@ -153,6 +161,14 @@ func (ec *executionContext) field_Mutation_adoptPlan_args(ctx context.Context, r
 		return nil, err
 	}
 	args["site"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "requestId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["requestId"] = arg2
 	return args, nil
 }
 
@@ -237,6 +253,14 @@ func (ec *executionContext) field_Mutation_apply_args(ctx context.Context, rawAr
 		return nil, err
 	}
 	args["reason"] = arg4
+	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "version",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["version"] = arg5
 	return args, nil
 }
 
@@ -617,6 +641,14 @@ func (ec *executionContext) field_Mutation_failOverPlan_args(ctx context.Context
 		return nil, err
 	}
 	args["site"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "requestId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["requestId"] = arg2
 	return args, nil
 }
 
@@ -639,6 +671,14 @@ func (ec *executionContext) field_Mutation_fenceSite_args(ctx context.Context, r
 		return nil, err
 	}
 	args["site"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "requestId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["requestId"] = arg2
 	return args, nil
 }
 
@@ -991,6 +1031,14 @@ func (ec *executionContext) field_Mutation_returnToStandby_args(ctx context.Cont
 		return nil, err
 	}
 	args["site"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "requestId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["requestId"] = arg2
 	return args, nil
 }
 
@@ -1207,6 +1255,14 @@ func (ec *executionContext) field_Mutation_switchOverPlan_args(ctx context.Conte
 		return nil, err
 	}
 	args["site"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "requestId",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["requestId"] = arg2
 	return args, nil
 }
 
@@ -1429,6 +1485,29 @@ func (ec *executionContext) fieldContext_Change_name(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
+func (ec *executionContext) _Change_node(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Change_node(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Node, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Change_node(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
+}
+
 func (ec *executionContext) _Change_action(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -1544,6 +1623,52 @@ func (ec *executionContext) fieldContext_Change_approval(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
+func (ec *executionContext) _Editable_manifest(ctx context.Context, field graphql.CollectedField, obj *catalog.Editable) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Editable_manifest(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Manifest, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Editable_manifest(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Editable", field, false, false, "String")
+}
+
+func (ec *executionContext) _Editable_version(ctx context.Context, field graphql.CollectedField, obj *catalog.Editable) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Editable_version(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Version, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Editable_version(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Editable", field, false, false, "String")
+}
+
 func (ec *executionContext) _Match_kind(ctx context.Context, field graphql.CollectedField, obj *catalog.Match) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -1646,7 +1771,7 @@ func (ec *executionContext) _Mutation_apply(ctx context.Context, field graphql.C
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().Apply(ctx, fc.Args["files"].([]*model.FileInput), fc.Args["dryRun"].(bool), fc.Args["force"].(bool), fc.Args["node"].(string), fc.Args["reason"].(string))
+			return ec.Resolvers.Mutation().Apply(ctx, fc.Args["files"].([]*model.FileInput), fc.Args["dryRun"].(bool), fc.Args["force"].(bool), fc.Args["node"].(string), fc.Args["reason"].(string), fc.Args["version"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *catalog.Result) graphql.Marshaler {
@@ -2549,7 +2674,7 @@ func (ec *executionContext) _Mutation_adoptPlan(ctx context.Context, field graph
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().AdoptPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string))
+			return ec.Resolvers.Mutation().AdoptPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
@@ -2593,7 +2718,7 @@ func (ec *executionContext) _Mutation_failOverPlan(ctx context.Context, field gr
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().FailOverPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string))
+			return ec.Resolvers.Mutation().FailOverPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
@@ -2637,7 +2762,7 @@ func (ec *executionContext) _Mutation_fenceSite(ctx context.Context, field graph
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().FenceSite(ctx, fc.Args["id"].(string), fc.Args["site"].(string))
+			return ec.Resolvers.Mutation().FenceSite(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
@@ -2681,7 +2806,7 @@ func (ec *executionContext) _Mutation_switchOverPlan(ctx context.Context, field 
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().SwitchOverPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string))
+			return ec.Resolvers.Mutation().SwitchOverPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
@@ -2725,7 +2850,7 @@ func (ec *executionContext) _Mutation_returnToStandby(ctx context.Context, field
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().ReturnToStandby(ctx, fc.Args["id"].(string), fc.Args["site"].(string))
+			return ec.Resolvers.Mutation().ReturnToStandby(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
@@ -2769,7 +2894,7 @@ func (ec *executionContext) _Mutation_abortPlan(ctx context.Context, field graph
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().AbortPlan(ctx, fc.Args["id"].(string))
+			return ec.Resolvers.Mutation().AbortPlan(ctx, fc.Args["id"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
@@ -4168,6 +4293,11 @@ func (ec *executionContext) _Change(ctx context.Context, sel ast.SelectionSet, o
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "node":
+			out.Values[i] = ec._Change_node(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "action":
 			out.Values[i] = ec._Change_action(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -4190,6 +4320,44 @@ func (ec *executionContext) _Change(ctx context.Context, sel ast.SelectionSet, o
 			}
 		case "approval":
 			out.Values[i] = ec._Change_approval(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var editableImplementors = []string{"Editable"}
+
+func (ec *executionContext) _Editable(ctx context.Context, sel ast.SelectionSet, obj *catalog.Editable) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, editableImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("Editable")
+		case "manifest":
+			out.Values[i] = ec._Editable_manifest(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "version":
+			out.Values[i] = ec._Editable_version(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -4954,5 +5122,12 @@ var (
 		catalog.Failed:           "FAILED",
 	}
 )
+
+func (ec *executionContext) marshalOEditable2ᚖholdfastᚋbackendᚋcatalogᚐEditable(ctx context.Context, sel ast.SelectionSet, v *catalog.Editable) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return ec._Editable(ctx, sel, v)
+}
 
 // endregion ***************************** type.gotpl *****************************

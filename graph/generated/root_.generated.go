@@ -42,6 +42,15 @@ type DirectiveRoot struct {
 }
 
 type ComplexityRoot struct {
+	AddressCell struct {
+		First    func(childComplexity int) int
+		Free     func(childComplexity int) int
+		Holder   func(childComplexity int) int
+		Reserved func(childComplexity int) int
+		Size     func(childComplexity int) int
+		Used     func(childComplexity int) int
+	}
+
 	Allocation struct {
 		Address func(childComplexity int) int
 		CIDR    func(childComplexity int) int
@@ -153,6 +162,7 @@ type ComplexityRoot struct {
 		Name      func(childComplexity int) int
 		Namespace func(childComplexity int) int
 		NeedsTwo  func(childComplexity int) int
+		Node      func(childComplexity int) int
 		Notes     func(childComplexity int) int
 	}
 
@@ -261,10 +271,28 @@ type ComplexityRoot struct {
 		Verdict func(childComplexity int) int
 	}
 
+	Dependency struct {
+		Follow   func(childComplexity int) int
+		ID       func(childComplexity int) int
+		SameSite func(childComplexity int) int
+		State    func(childComplexity int) int
+	}
+
 	Drill struct {
 		Observations func(childComplexity int) int
 		Sites        func(childComplexity int) int
 		Time         func(childComplexity int) int
+	}
+
+	Duty struct {
+		Plan    func(childComplexity int) int
+		Site    func(childComplexity int) int
+		Standby func(childComplexity int) int
+	}
+
+	Editable struct {
+		Manifest func(childComplexity int) int
+		Version  func(childComplexity int) int
 	}
 
 	Evidence struct {
@@ -312,6 +340,7 @@ type ComplexityRoot struct {
 		Host    func(childComplexity int) int
 		IPaddr  func(childComplexity int) int
 		Key     func(childComplexity int) int
+		Plan    func(childComplexity int) int
 		Subnet  func(childComplexity int) int
 	}
 
@@ -324,6 +353,7 @@ type ComplexityRoot struct {
 		Addresses  func(childComplexity int) int
 		Agent      func(childComplexity int) int
 		Candidate  func(childComplexity int) int
+		Duties     func(childComplexity int) int
 		Effective  func(childComplexity int) int
 		ID         func(childComplexity int) int
 		Labels     func(childComplexity int) int
@@ -504,11 +534,11 @@ type ComplexityRoot struct {
 	}
 
 	Mutation struct {
-		AbortPlan            func(childComplexity int, id string) int
+		AbortPlan            func(childComplexity int, id string, requestID string) int
 		AddUser              func(childComplexity int, name string, role identity.Role, password string, service bool) int
-		AdoptPlan            func(childComplexity int, id string, site string) int
+		AdoptPlan            func(childComplexity int, id string, site string, requestID string) int
 		AllocateAddress      func(childComplexity int, namespace string, subnet string, name string, description string) int
-		Apply                func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string) int
+		Apply                func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string) int
 		Approve              func(childComplexity int, id string, acceptRisk bool, comment string) int
 		ApproveHost          func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
 		ApproveHosts         func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) int
@@ -522,8 +552,8 @@ type ComplexityRoot struct {
 		Delete               func(childComplexity int, object catalog.Ref, reason string) int
 		DeleteSecret         func(childComplexity int, name string) int
 		Deprovision          func(childComplexity int, node string) int
-		FailOverPlan         func(childComplexity int, id string, site string) int
-		FenceSite            func(childComplexity int, id string, site string) int
+		FailOverPlan         func(childComplexity int, id string, site string, requestID string) int
+		FenceSite            func(childComplexity int, id string, site string, requestID string) int
 		ImportHosts          func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
 		InviteNode           func(childComplexity int, expiresInSeconds int) int
 		OverrideReadiness    func(childComplexity int, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) int
@@ -539,7 +569,7 @@ type ComplexityRoot struct {
 		ResumePlan           func(childComplexity int, id string) int
 		ResumeRollout        func(childComplexity int, id string) int
 		RetireSite           func(childComplexity int, id string, site string, reason string) int
-		ReturnToStandby      func(childComplexity int, id string, site string) int
+		ReturnToStandby      func(childComplexity int, id string, site string, requestID string) int
 		RevokeToken          func(childComplexity int, id string) int
 		RollBackControlPlane func(childComplexity int, node string, generation int, reason string, dryRun bool) int
 		RollBackHost         func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
@@ -548,7 +578,7 @@ type ComplexityRoot struct {
 		SetPassword          func(childComplexity int, name string, current string, password string) int
 		SetRole              func(childComplexity int, name string, role identity.Role) int
 		SetSecret            func(childComplexity int, name string, value string) int
-		SwitchOverPlan       func(childComplexity int, id string, site string) int
+		SwitchOverPlan       func(childComplexity int, id string, site string, requestID string) int
 		TestWebhook          func(childComplexity int, name string) int
 		Withdraw             func(childComplexity int, id string, comment string) int
 	}
@@ -613,6 +643,7 @@ type ComplexityRoot struct {
 		Blocked     func(childComplexity int) int
 		Breaker     func(childComplexity int) int
 		Debts       func(childComplexity int) int
+		DependsOn   func(childComplexity int) int
 		DisplayName func(childComplexity int) int
 		Drill       func(childComplexity int) int
 		Epoch       func(childComplexity int) int
@@ -622,6 +653,7 @@ type ComplexityRoot struct {
 		Moves       func(childComplexity int) int
 		Operation   func(childComplexity int) int
 		Operations  func(childComplexity int, first int) int
+		Overridable func(childComplexity int) int
 		Owner       func(childComplexity int) int
 		Pause       func(childComplexity int) int
 		Protects    func(childComplexity int) int
@@ -674,8 +706,9 @@ type ComplexityRoot struct {
 	}
 
 	Query struct {
+		AddressMap            func(childComplexity int, namespace string, name string) int
 		Approval              func(childComplexity int, id string) int
-		Approvals             func(childComplexity int, states []approval.State, first int, after *string) int
+		Approvals             func(childComplexity int, states []approval.State, subject string, first int, after *string) int
 		Attention             func(childComplexity int) int
 		AuditRecords          func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
 		CheckController       func(childComplexity int, id string, resource string) int
@@ -690,6 +723,7 @@ type ComplexityRoot struct {
 		ControllerTypes       func(childComplexity int) int
 		Controllers           func(childComplexity int) int
 		Drill                 func(childComplexity int, id string) int
+		Editable              func(childComplexity int, object catalog.Ref) int
 		ExportHosts           func(childComplexity int, filter *ipam.HostFilter, format string) int
 		Fog                   func(childComplexity int, node string) int
 		Host                  func(childComplexity int, namespace string, name string) int
@@ -711,6 +745,7 @@ type ComplexityRoot struct {
 		Registries            func(childComplexity int) int
 		Rollout               func(childComplexity int, id string) int
 		Rollouts              func(childComplexity int) int
+		Schema                func(childComplexity int, kind string) int
 		Search                func(childComplexity int, text string) int
 		Secrets               func(childComplexity int) int
 		Subnet                func(childComplexity int, namespace string, name string) int
@@ -718,6 +753,7 @@ type ComplexityRoot struct {
 		SubnetPools           func(childComplexity int, namespace string) int
 		Subnets               func(childComplexity int, namespace string) int
 		Tokens                func(childComplexity int) int
+		TryTemplate           func(childComplexity int, file model.FileInput, host string) int
 		Users                 func(childComplexity int) int
 		VerifyAudit           func(childComplexity int, expect string) int
 		Webhooks              func(childComplexity int) int
@@ -847,6 +883,14 @@ type ComplexityRoot struct {
 		Changes func(childComplexity int) int
 	}
 
+	TemplateTrial struct {
+		Content  func(childComplexity int) int
+		Diff     func(childComplexity int) int
+		Error    func(childComplexity int) int
+		Line     func(childComplexity int) int
+		Warnings func(childComplexity int) int
+	}
+
 	TimelineEntry struct {
 		Text    func(childComplexity int) int
 		Time    func(childComplexity int) int
@@ -902,6 +946,43 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 	ec := newExecutionContext(nil, e, nil)
 	_ = ec
 	switch typeName + "." + field {
+
+	case "AddressCell.first":
+		if e.ComplexityRoot.AddressCell.First == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AddressCell.First(childComplexity), true
+	case "AddressCell.free":
+		if e.ComplexityRoot.AddressCell.Free == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AddressCell.Free(childComplexity), true
+	case "AddressCell.holder":
+		if e.ComplexityRoot.AddressCell.Holder == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AddressCell.Holder(childComplexity), true
+	case "AddressCell.reserved":
+		if e.ComplexityRoot.AddressCell.Reserved == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AddressCell.Reserved(childComplexity), true
+	case "AddressCell.size":
+		if e.ComplexityRoot.AddressCell.Size == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AddressCell.Size(childComplexity), true
+	case "AddressCell.used":
+		if e.ComplexityRoot.AddressCell.Used == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AddressCell.Used(childComplexity), true
 
 	case "Allocation.address":
 		if e.ComplexityRoot.Allocation.Address == nil {
@@ -1376,6 +1457,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Change.NeedsTwo(childComplexity), true
+	case "Change.node":
+		if e.ComplexityRoot.Change.Node == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Change.Node(childComplexity), true
 	case "Change.notes":
 		if e.ComplexityRoot.Change.Notes == nil {
 			break
@@ -1826,6 +1913,31 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Decision.Verdict(childComplexity), true
 
+	case "Dependency.follow":
+		if e.ComplexityRoot.Dependency.Follow == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Dependency.Follow(childComplexity), true
+	case "Dependency.id":
+		if e.ComplexityRoot.Dependency.ID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Dependency.ID(childComplexity), true
+	case "Dependency.sameSite":
+		if e.ComplexityRoot.Dependency.SameSite == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Dependency.SameSite(childComplexity), true
+	case "Dependency.state":
+		if e.ComplexityRoot.Dependency.State == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Dependency.State(childComplexity), true
+
 	case "Drill.observations":
 		if e.ComplexityRoot.Drill.Observations == nil {
 			break
@@ -1844,6 +1956,38 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Drill.Time(childComplexity), true
+
+	case "Duty.plan":
+		if e.ComplexityRoot.Duty.Plan == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Duty.Plan(childComplexity), true
+	case "Duty.site":
+		if e.ComplexityRoot.Duty.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Duty.Site(childComplexity), true
+	case "Duty.standby":
+		if e.ComplexityRoot.Duty.Standby == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Duty.Standby(childComplexity), true
+
+	case "Editable.manifest":
+		if e.ComplexityRoot.Editable.Manifest == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Editable.Manifest(childComplexity), true
+	case "Editable.version":
+		if e.ComplexityRoot.Editable.Version == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Editable.Version(childComplexity), true
 
 	case "Evidence.binding":
 		if e.ComplexityRoot.Evidence.Binding == nil {
@@ -2024,6 +2168,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.HeldAddress.Key(childComplexity), true
+	case "HeldAddress.plan":
+		if e.ComplexityRoot.HeldAddress.Plan == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HeldAddress.Plan(childComplexity), true
 	case "HeldAddress.subnet":
 		if e.ComplexityRoot.HeldAddress.Subnet == nil {
 			break
@@ -2062,6 +2212,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Host.Candidate(childComplexity), true
+	case "Host.duties":
+		if e.ComplexityRoot.Host.Duties == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.Duties(childComplexity), true
 	case "Host.effective":
 		if e.ComplexityRoot.Host.Effective == nil {
 			break
@@ -2744,7 +2900,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.AbortPlan(childComplexity, args["id"].(string)), true
+		return e.ComplexityRoot.Mutation.AbortPlan(childComplexity, args["id"].(string), args["requestId"].(string)), true
 	case "Mutation.addUser":
 		if e.ComplexityRoot.Mutation.AddUser == nil {
 			break
@@ -2766,7 +2922,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.AdoptPlan(childComplexity, args["id"].(string), args["site"].(string)), true
+		return e.ComplexityRoot.Mutation.AdoptPlan(childComplexity, args["id"].(string), args["site"].(string), args["requestId"].(string)), true
 	case "Mutation.allocateAddress":
 		if e.ComplexityRoot.Mutation.AllocateAddress == nil {
 			break
@@ -2788,7 +2944,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.Apply(childComplexity, args["files"].([]*model.FileInput), args["dryRun"].(bool), args["force"].(bool), args["node"].(string), args["reason"].(string)), true
+		return e.ComplexityRoot.Mutation.Apply(childComplexity, args["files"].([]*model.FileInput), args["dryRun"].(bool), args["force"].(bool), args["node"].(string), args["reason"].(string), args["version"].(string)), true
 	case "Mutation.approve":
 		if e.ComplexityRoot.Mutation.Approve == nil {
 			break
@@ -2942,7 +3098,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.FailOverPlan(childComplexity, args["id"].(string), args["site"].(string)), true
+		return e.ComplexityRoot.Mutation.FailOverPlan(childComplexity, args["id"].(string), args["site"].(string), args["requestId"].(string)), true
 	case "Mutation.fenceSite":
 		if e.ComplexityRoot.Mutation.FenceSite == nil {
 			break
@@ -2953,7 +3109,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.FenceSite(childComplexity, args["id"].(string), args["site"].(string)), true
+		return e.ComplexityRoot.Mutation.FenceSite(childComplexity, args["id"].(string), args["site"].(string), args["requestId"].(string)), true
 	case "Mutation.importHosts":
 		if e.ComplexityRoot.Mutation.ImportHosts == nil {
 			break
@@ -3129,7 +3285,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.ReturnToStandby(childComplexity, args["id"].(string), args["site"].(string)), true
+		return e.ComplexityRoot.Mutation.ReturnToStandby(childComplexity, args["id"].(string), args["site"].(string), args["requestId"].(string)), true
 	case "Mutation.revokeToken":
 		if e.ComplexityRoot.Mutation.RevokeToken == nil {
 			break
@@ -3223,7 +3379,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.SwitchOverPlan(childComplexity, args["id"].(string), args["site"].(string)), true
+		return e.ComplexityRoot.Mutation.SwitchOverPlan(childComplexity, args["id"].(string), args["site"].(string), args["requestId"].(string)), true
 	case "Mutation.testWebhook":
 		if e.ComplexityRoot.Mutation.TestWebhook == nil {
 			break
@@ -3499,6 +3655,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.Debts(childComplexity), true
+	case "Plan.dependsOn":
+		if e.ComplexityRoot.Plan.DependsOn == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.DependsOn(childComplexity), true
 	case "Plan.displayName":
 		if e.ComplexityRoot.Plan.DisplayName == nil {
 			break
@@ -3558,6 +3720,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.Operations(childComplexity, args["first"].(int)), true
+	case "Plan.overridable":
+		if e.ComplexityRoot.Plan.Overridable == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Overridable(childComplexity), true
 	case "Plan.owner":
 		if e.ComplexityRoot.Plan.Owner == nil {
 			break
@@ -3768,6 +3936,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Provisioning.Warnings(childComplexity), true
 
+	case "Query.addressMap":
+		if e.ComplexityRoot.Query.AddressMap == nil {
+			break
+		}
+
+		args, err := ec.field_Query_addressMap_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.AddressMap(childComplexity, args["namespace"].(string), args["name"].(string)), true
 	case "Query.approval":
 		if e.ComplexityRoot.Query.Approval == nil {
 			break
@@ -3789,7 +3968,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Query.Approvals(childComplexity, args["states"].([]approval.State), args["first"].(int), args["after"].(*string)), true
+		return e.ComplexityRoot.Query.Approvals(childComplexity, args["states"].([]approval.State), args["subject"].(string), args["first"].(int), args["after"].(*string)), true
 	case "Query.attention":
 		if e.ComplexityRoot.Query.Attention == nil {
 			break
@@ -3914,6 +4093,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Drill(childComplexity, args["id"].(string)), true
+	case "Query.editable":
+		if e.ComplexityRoot.Query.Editable == nil {
+			break
+		}
+
+		args, err := ec.field_Query_editable_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Editable(childComplexity, args["object"].(catalog.Ref)), true
 	case "Query.exportHosts":
 		if e.ComplexityRoot.Query.ExportHosts == nil {
 			break
@@ -4101,6 +4291,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Rollouts(childComplexity), true
+	case "Query.schema":
+		if e.ComplexityRoot.Query.Schema == nil {
+			break
+		}
+
+		args, err := ec.field_Query_schema_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Schema(childComplexity, args["kind"].(string)), true
 	case "Query.search":
 		if e.ComplexityRoot.Query.Search == nil {
 			break
@@ -4168,6 +4369,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Tokens(childComplexity), true
+	case "Query.tryTemplate":
+		if e.ComplexityRoot.Query.TryTemplate == nil {
+			break
+		}
+
+		args, err := ec.field_Query_tryTemplate_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.TryTemplate(childComplexity, args["file"].(model.FileInput), args["host"].(string)), true
 	case "Query.users":
 		if e.ComplexityRoot.Query.Users == nil {
 			break
@@ -4708,6 +4920,37 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Subscription.Changes(childComplexity), true
 
+	case "TemplateTrial.content":
+		if e.ComplexityRoot.TemplateTrial.Content == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TemplateTrial.Content(childComplexity), true
+	case "TemplateTrial.diff":
+		if e.ComplexityRoot.TemplateTrial.Diff == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TemplateTrial.Diff(childComplexity), true
+	case "TemplateTrial.error":
+		if e.ComplexityRoot.TemplateTrial.Error == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TemplateTrial.Error(childComplexity), true
+	case "TemplateTrial.line":
+		if e.ComplexityRoot.TemplateTrial.Line == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TemplateTrial.Line(childComplexity), true
+	case "TemplateTrial.warnings":
+		if e.ComplexityRoot.TemplateTrial.Warnings == nil {
+			break
+		}
+
+		return e.ComplexityRoot.TemplateTrial.Warnings(childComplexity), true
+
 	case "TimelineEntry.text":
 		if e.ComplexityRoot.TimelineEntry.Text == nil {
 			break
@@ -5110,7 +5353,14 @@ type Webhook @goModel(model: "holdfast/backend/webhook.Webhook") {
 `, BuiltIn: false},
 	{Name: "../approval.graphqls", Input: `extend type Query {
   "Approval requests, newest first. With no states, all of them."
-  approvals(states: [ApprovalState!], first: Int! = 50, after: String): ApprovalPage!
+  approvals(
+    states: [ApprovalState!]
+    "Picks the requests whose subject is this, or begins with these words."
+    subject: String! = ""
+    first: Int! = 50
+    after: String
+  ): ApprovalPage!
+  "One request, or null."
   approval(id: ID!): Approval
 }
 
@@ -5133,6 +5383,7 @@ extend type Mutation {
   comment(id: ID!, text: String!): Approval!
 }
 
+"A page of requests."
 type ApprovalPage {
   nodes: [Approval!]!
   totalCount: Int!
@@ -5173,6 +5424,7 @@ type Approval @goModel(model: "holdfast/backend/approval.Request") {
   closedAt: Time
 }
 
+"Where a request stands."
 enum ApprovalState @goModel(model: "holdfast/backend/approval.State") {
   PENDING @goEnum(value: "holdfast/backend/approval.Pending")
   APPROVED @goEnum(value: "holdfast/backend/approval.Approved")
@@ -5219,11 +5471,13 @@ input AuditFilter {
   until: Time
 }
 
+"A page of the audit trail."
 type AuditRecordPage {
   nodes: [AuditRecord!]!
   pageInfo: PageInfo!
 }
 
+"Who did what, when and from where."
 type AuditRecord @goModel(model: "holdfast/backend/audit.Record") {
   id: ID!
   "The record's place in the chain, from 1."
@@ -5243,6 +5497,7 @@ type AuditRecord @goModel(model: "holdfast/backend/audit.Record") {
   hash: String!
 }
 
+"What came of an action."
 enum AuditOutcome @goModel(model: "holdfast/backend/audit.Outcome") {
   DONE @goEnum(value: "holdfast/backend/audit.Done")
   REFUSED @goEnum(value: "holdfast/backend/audit.Refused")
@@ -5264,8 +5519,13 @@ type AuditVerdict @goModel(model: "holdfast/backend/audit.Verdict") {
   progress(objects: [ObjectInput!]!): [Progress!]!
   "Finds an address, a MAC or a name, or part of one, in every namespace."
   search(text: String!): [Match!]!
+  "An object as its author would write it, to change and apply."
+  editable(object: ObjectInput!): Editable
+  "The JSON Schema of a kind's documents."
+  schema(kind: String!): JSON!
 }
 
+"All that changes something. Each is in the audit trail."
 type Mutation {
   """
   Stores every document in the files, or none. It never deletes. What is wrong with
@@ -5281,6 +5541,8 @@ type Mutation {
     node: String! = ""
     "For the audit trail, and for the other person if it takes two."
     reason: String! = ""
+    "Apply one object, and fail with CONFLICT unless it is still at this version. With 0 it must be new."
+    version: String! = ""
   ): ApplyResult!
 
   "Deletes one object, or asks for that if it takes two people."
@@ -5294,6 +5556,7 @@ input FileInput {
   content: String!
 }
 
+"Names one object."
 input ObjectInput @goModel(model: "holdfast/backend/catalog.Ref") {
   kind: String!
   namespace: String! = ""
@@ -5302,6 +5565,7 @@ input ObjectInput @goModel(model: "holdfast/backend/catalog.Ref") {
   node: String! = ""
 }
 
+"What an apply stored, or would store."
 type ApplyResult @goModel(model: "holdfast/backend/catalog.Result") {
   dryRun: Boolean!
   changes: [Change!]!
@@ -5316,6 +5580,8 @@ type Change @goModel(model: "holdfast/backend/catalog.Change") {
   "Empty for a kind that has no namespaces."
   namespace: String!
   name: String!
+  "For a ControlPlane, the node that runs it."
+  node: String!
   action: ChangeAction!
   "A unified diff of the document, with secrets masked."
   diff: String!
@@ -5327,6 +5593,7 @@ type Change @goModel(model: "holdfast/backend/catalog.Change") {
   approval: String!
 }
 
+"What an apply does to an object."
 enum ChangeAction @goModel(model: "holdfast/backend/catalog.Action") {
   CREATED @goEnum(value: "holdfast/backend/catalog.Created")
   UPDATED @goEnum(value: "holdfast/backend/catalog.Updated")
@@ -5344,6 +5611,7 @@ type Problem @goModel(model: "holdfast/backend/fault.Problem") {
   message: String!
 }
 
+"How far one applied object has come."
 type Progress @goModel(model: "holdfast/backend/catalog.Progress") {
   kind: String!
   namespace: String!
@@ -5354,6 +5622,7 @@ type Progress @goModel(model: "holdfast/backend/catalog.Progress") {
   percent: Int
 }
 
+"The stages from stored to reconciled."
 enum ProgressPhase @goModel(model: "holdfast/backend/catalog.Phase") {
   RECONCILING @goEnum(value: "holdfast/backend/catalog.Reconciling")
   READY @goEnum(value: "holdfast/backend/catalog.Ready")
@@ -5368,6 +5637,13 @@ type Match @goModel(model: "holdfast/backend/catalog.Match") {
   name: String!
   "What of it matched."
   detail: String!
+}
+
+"An object's manifest, and what an apply of it can be checked against."
+type Editable @goModel(model: "holdfast/backend/catalog.Editable") {
+  "YAML, with secrets masked. A mask that is applied keeps the secret."
+  manifest: String!
+  version: String!
 }
 `, BuiltIn: false},
 	{Name: "../cluster.graphqls", Input: `extend type Query {
@@ -5384,6 +5660,7 @@ extend type Mutation {
   removeNode(name: String!): String!
 }
 
+"The cluster, as the node that answers sees it."
 type Cluster @goModel(model: "holdfast/backend/cluster.Status") {
   "Empty without quorum."
   leader: String!
@@ -5414,6 +5691,7 @@ type Node @goModel(model: "holdfast/backend/cluster.Member") {
   self: Boolean!
 }
 
+"What a new node needs to join, once."
 type Invite @goModel(model: "holdfast/backend/cluster.Invite") {
   "What goes into the file for ` + "`" + `serve --join-file` + "`" + `. It is shown this once."
   text: String!
@@ -5552,11 +5830,13 @@ type ImageJob @goModel(model: "holdfast/backend/controlplane/images.Job") {
   error: String!
 }
 
+"Whether the container should exist."
 enum ControlPlaneDesiredState @goModel(model: "holdfast/backend/controlplane.DesiredState") {
   RUNNING @goEnum(value: "holdfast/backend/controlplane.DesiredRunning")
   DELETED @goEnum(value: "holdfast/backend/controlplane.DesiredDeleted")
 }
 
+"What the container is doing."
 enum ControlPlaneRuntimeState @goModel(model: "holdfast/backend/controlplane.RuntimeState") {
   STARTING @goEnum(value: "holdfast/backend/controlplane.Starting")
   RUNNING @goEnum(value: "holdfast/backend/controlplane.Running")
@@ -5570,6 +5850,7 @@ enum ControlPlaneRuntimeState @goModel(model: "holdfast/backend/controlplane.Run
   UNKNOWN @goEnum(value: "holdfast/backend/controlplane.Unknown")
 }
 
+"A node's Docker engine."
 type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus") {
   "Its address, as --docker-host takes it."
   host: String!
@@ -5608,9 +5889,11 @@ enum ImageJobStatus @goModel(model: "holdfast/backend/controlplane/images.Outcom
 	{Name: "../failover.graphqls", Input: `extend type Query {
   "The availability plans, by id."
   plans: [Plan!]!
+  "One plan, or null."
   plan(id: ID!): Plan
   "The controllers that plans may call, by id."
   controllers: [Controller!]!
+  "One controller, or null."
   controller(id: ID!): Controller
   "Asks a controller what bindings can name."
   controllerResources(id: ID!): [Resource!]!
@@ -5626,17 +5909,17 @@ enum ImageJobStatus @goModel(model: "holdfast/backend/controlplane/images.Outcom
 
 extend type Mutation {
   "Names the owner of a new plan. It fences nothing: every other site must be verified fenced or standby."
-  adoptPlan(id: ID!, site: String!): Operation!
-  "Fences the owner, verifies that, promotes the site and moves the services. It takes the place of a blocked operation."
-  failOverPlan(id: ID!, site: String!): Operation!
+  adoptPlan(id: ID!, site: String!, requestId: String! = ""): Operation!
+  "Fences the owner, verifies that, promotes the site and moves the services. It takes the place of a blocked operation. As with every operation, a request that repeats a requestId gets the same one, and starts no other."
+  failOverPlan(id: ID!, site: String!, requestId: String! = ""): Operation!
   "Fences a site that does not own the plan."
-  fenceSite(id: ID!, site: String!): Operation!
+  fenceSite(id: ID!, site: String!, requestId: String! = ""): Operation!
   "Moves the plan as planned work: it fences nothing and loses nothing."
-  switchOverPlan(id: ID!, site: String!): Operation!
+  switchOverPlan(id: ID!, site: String!, requestId: String! = ""): Operation!
   "Lifts a fenced site's fences, and makes it a standby."
-  returnToStandby(id: ID!, site: String!): Operation!
+  returnToStandby(id: ID!, site: String!, requestId: String! = ""): Operation!
   "Gives up an operation that has not changed the owner yet, and restores that owner."
-  abortPlan(id: ID!): Operation!
+  abortPlan(id: ID!, requestId: String! = ""): Operation!
   "Gives your word that a fence's target is off. It has taken effect if the request is APPROVED."
   attestFence(id: ID!, binding: String!, reason: String!): Approval!
   "Accepts a loss of data for the failover that waits. It takes either a lag or acceptUnknownLag."
@@ -5645,6 +5928,7 @@ extend type Mutation {
   retireSite(id: ID!, site: String!, reason: String! = ""): Approval!
   "Suspends the automatic triggers, and fencing for drift."
   pausePlan(id: ID!, seconds: Int!, reason: String! = ""): Plan!
+  "Ends a pause."
   resumePlan(id: ID!): Plan!
   "Closes the breaker."
   rearmPlan(id: ID!): Plan!
@@ -5668,6 +5952,9 @@ type Plan @goModel(model: "holdfast/backend/failover.PlanView") {
   sites: [PlanSite!]!
   services: [Binding!]!
   debts: [Debt!]!
+  dependsOn: [Dependency!]!
+  "Whether it is blocked for a lag that an operator may accept."
+  overridable: Boolean!
   "All that needs a person, each a sentence."
   attention: [String!]!
   "The leader's latest drill. Null during an operation, and until there has been one."
@@ -5689,6 +5976,7 @@ type Plan @goModel(model: "holdfast/backend/failover.PlanView") {
   yaml: String!
 }
 
+"Where a plan stands as a whole."
 enum PlanState @goModel(model: "holdfast/backend/failover/engine.State") {
   "No owner is adopted yet. The plan only observes."
   INITIALIZING @goEnum(value: "holdfast/backend/failover/engine.Initializing")
@@ -5701,6 +5989,7 @@ enum PlanState @goModel(model: "holdfast/backend/failover/engine.State") {
   BLOCKED @goEnum(value: "holdfast/backend/failover/engine.Blocked")
 }
 
+"One of a plan's sites, with its bindings."
 type PlanSite @goModel(model: "holdfast/backend/failover.SiteView") {
   site: String!
   "The id of the plan's instance there."
@@ -5710,6 +5999,7 @@ type PlanSite @goModel(model: "holdfast/backend/failover.SiteView") {
   bindings: [Binding!]!
 }
 
+"What is known of a site."
 enum SiteState @goModel(model: "holdfast/backend/failover/engine.SiteState") {
   OWNER @goEnum(value: "holdfast/backend/failover/engine.Owner")
   STANDBY @goEnum(value: "holdfast/backend/failover/engine.Standby")
@@ -5753,6 +6043,7 @@ type Debt @goModel(model: "holdfast/backend/failover/engine.Debt") {
   overdue: Boolean!
 }
 
+"An operation that could be asked for."
 type Move @goModel(model: "holdfast/backend/failover.Move") {
   kind: OperationKind!
   "Empty for ABORT."
@@ -5763,6 +6054,7 @@ type Move @goModel(model: "holdfast/backend/failover.Move") {
   refusal: String!
 }
 
+"One run of a move, with its report."
 type Operation @goModel(model: "holdfast/backend/failover.Operation") {
   id: ID!
   plan: String!
@@ -5783,6 +6075,7 @@ type Operation @goModel(model: "holdfast/backend/failover.Operation") {
   report: Report!
 }
 
+"The ways in which a plan moves."
 enum OperationKind @goModel(model: "holdfast/backend/failover/engine.Kind") {
   ADOPT @goEnum(value: "holdfast/backend/failover/engine.Adopt")
   FAILOVER @goEnum(value: "holdfast/backend/failover/engine.Failover")
@@ -5792,6 +6085,7 @@ enum OperationKind @goModel(model: "holdfast/backend/failover/engine.Kind") {
   ABORT @goEnum(value: "holdfast/backend/failover/engine.Abort")
 }
 
+"How an operation stands, or ended."
 enum OperationState @goModel(model: "holdfast/backend/failover.OperationState") {
   RUNNING @goEnum(value: "holdfast/backend/failover.Running")
   "It cannot go on safely, and keeps trying."
@@ -5803,6 +6097,7 @@ enum OperationState @goModel(model: "holdfast/backend/failover.OperationState") 
   SUPERSEDED @goEnum(value: "holdfast/backend/failover.Superseded")
 }
 
+"One step of an operation."
 type TimelineEntry @goModel(model: "holdfast/backend/failover.Entry") {
   time: Time!
   text: String!
@@ -5832,6 +6127,7 @@ type Controller @goModel(model: "holdfast/backend/failover.ControllerView") {
   yaml: String!
 }
 
+"How its last validation went."
 enum ControllerState @goModel(model: "holdfast/backend/failover.ControllerState") {
   READY @goEnum(value: "holdfast/backend/failover.ControllerReady")
   "It does not answer, or its manifest has changed."
@@ -5839,23 +6135,27 @@ enum ControllerState @goModel(model: "holdfast/backend/failover.ControllerState"
   DISABLED @goEnum(value: "holdfast/backend/failover.ControllerDisabled")
 }
 
+"Something that a controller can do."
 type Capability @goModel(model: "holdfast/backend/failover.CapabilityView") {
   id: ID!
   roles: [String!]!
   class: String!
 }
 
+"Something that a controller has discovered."
 type Resource @goModel(model: "holdfast/backend/driver.Discovered") {
   id: ID!
   name: String!
 }
 
+"A time in which a plan does not fail over unasked."
 type Pause @goModel(model: "holdfast/backend/failover/engine.Pause") {
   until: Time!
   by: String!
   reason: String!
 }
 
+"The limit on automatic failovers."
 type Breaker @goModel(model: "holdfast/backend/failover.BreakerView") {
   tripped: Boolean!
   "The automatic failovers within the window."
@@ -5863,6 +6163,7 @@ type Breaker @goModel(model: "holdfast/backend/failover.BreakerView") {
   coolingDown: Boolean!
 }
 
+"What a failover to each site would do now."
 type Drill @goModel(model: "holdfast/backend/failover.Drill") {
   "When it was made. A plan's own is replaced only by one that differs."
   time: Time!
@@ -5921,12 +6222,14 @@ type Word @goModel(model: "holdfast/backend/failover.Word") {
   by: [String!]!
 }
 
+"The writes that a failover may have lost."
 type DataLag @goModel(model: "holdfast/backend/failover/engine.Loss") {
   "For how long, at most, the old owner took writes that the new one lacks."
   seconds: Float!
   unknown: Boolean!
 }
 
+"Something that needs a person."
 type Concern @goModel(model: "holdfast/backend/failover.Concern") {
   "` + "`" + `Node` + "`" + `, ` + "`" + `AvailabilityPlan` + "`" + ` or ` + "`" + `Controller` + "`" + `."
   kind: String!
@@ -5934,6 +6237,7 @@ type Concern @goModel(model: "holdfast/backend/failover.Concern") {
   text: String!
 }
 
+"One result of checking a controller."
 type Finding @goModel(model: "holdfast/backend/failover.Finding") {
   node: String!
   check: String!
@@ -5944,6 +6248,7 @@ type Finding @goModel(model: "holdfast/backend/failover.Finding") {
   detail: String!
 }
 
+"What a type of controller takes and offers."
 type ControllerType @goModel(model: "holdfast/backend/driver.Type") {
   name: String!
   help: String!
@@ -5954,6 +6259,7 @@ type ControllerType @goModel(model: "holdfast/backend/driver.Type") {
   capabilities: [Offer!]! @goField(name: "Offers")
 }
 
+"A way for a controller to sign in."
 type AuthMethod @goModel(model: "holdfast/backend/driver.AuthMethod") {
   name: String!
   config: [Setting!]!
@@ -5972,6 +6278,7 @@ type Offer @goModel(model: "holdfast/backend/driver.Offer") {
   params: [Setting!]!
 }
 
+"One field of a type's connection, sign-in or params."
 type Setting @goModel(model: "holdfast/backend/driver.Field") {
   name: String!
   "What to give."
@@ -5982,6 +6289,17 @@ type Setting @goModel(model: "holdfast/backend/driver.Field") {
   "Empty for one value, ` + "`" + `list` + "`" + `, or ` + "`" + `by-site` + "`" + ` for a value for each of the plan's sites."
   shape: String!
 }
+
+"A plan that another waits for."
+type Dependency @goModel(model: "holdfast/backend/failover/engine.Dependency") {
+  id: ID!
+  "The state to wait for."
+  state: PlanState!
+  "It must be active at the site that is promoted."
+  sameSite: Boolean!
+  "The other moves when it does."
+  follow: Boolean!
+}
 `, BuiltIn: false},
 	{Name: "../fleet.graphqls", Input: `extend type Query {
   "What applying the files would do to hosts and Subnets. It stores nothing. For operators."
@@ -5990,6 +6308,7 @@ type Setting @goModel(model: "holdfast/backend/driver.Field") {
   exportHosts(filter: HostFilter, format: String! = "csv"): String!
   "The 100 newest rollouts, newest first."
   rollouts: [Rollout!]!
+  "One rollout, or null."
   rollout(id: ID!): Rollout
 }
 
@@ -6248,6 +6567,7 @@ enum FogConnection @goModel(model: "holdfast/backend/controlplane/iofog.Connecti
 	{Name: "../ipam.graphqls", Input: `extend type Query {
   "Hosts, by namespace and name."
   hosts(filter: HostFilter, first: Int! = 50, after: String): HostPage!
+  "One host, or null."
   host(namespace: String! = "default", name: String!): Host
   "How many hosts are in each phase. Phases with none are left out."
   hostCounts: [HostCount!]!
@@ -6262,10 +6582,17 @@ enum FogConnection @goModel(model: "holdfast/backend/controlplane/iofog.Connecti
 
   "Subnets, by namespace and name. With no namespace, all of them."
   subnets(namespace: String! = ""): [Subnet!]!
+  "One Subnet, or null."
   subnet(namespace: String! = "default", name: String!): Subnet
   "The addresses that are held from a Subnet, lowest first."
   subnetAddresses(namespace: String! = "default", name: String!, first: Int! = 50, after: String): HeldAddressPage!
+  "A Subnet's network in equal cells, 1,024 at most."
+  addressMap(namespace: String! = "default", name: String!): [AddressCell!]!
+  "Renders a host of the template's namespace with the L2Template in a file. It stores nothing. For operators."
+  tryTemplate(file: FileInput!, host: String!): TemplateTrial!
+  "The pools of a namespace, or of all."
   subnetPools(namespace: String! = ""): [SubnetPool!]!
+  "The templates of a namespace, or of all."
   l2Templates(namespace: String! = ""): [L2Template!]!
 }
 
@@ -6312,17 +6639,20 @@ input HostFilter @goModel(model: "holdfast/backend/ipam.HostFilter") {
   text: String! = ""
 }
 
+"A page of hosts."
 type HostPage {
   nodes: [Host!]!
   totalCount: Int!
   pageInfo: PageInfo!
 }
 
+"How many hosts are in a phase."
 type HostCount @goModel(model: "holdfast/backend/ipam.HostCount") {
   phase: HostPhase!
   count: Int!
 }
 
+"Where a host's file stands."
 enum HostPhase @goModel(model: "holdfast/backend/ipam.Phase") {
   "Its newest spec has not been rendered yet."
   RENDERING @goEnum(value: "holdfast/backend/ipam.Rendering")
@@ -6370,21 +6700,26 @@ type Host @goModel(model: "holdfast/backend/ipam.Host") {
   agent: HostAgent
   "The id of the rollout that paces its agent, or empty."
   rollout: String!
+  "The plans whose active instance it carries. Only the query ` + "`" + `host` + "`" + ` fills this in."
+  duties: [Duty!]!
   "The document, as YAML to edit and apply."
   manifest: String!
 }
 
+"A key and a value that selectors match."
 type Label @goModel(model: "holdfast/backend/ipam.Label") {
   key: String!
   value: String!
 }
 
+"One of a host's network cards."
 type HostNic @goModel(model: "holdfast/backend/ipam.NIC") {
   name: String!
   mac: String!
   primary: Boolean!
 }
 
+"An address that a host holds."
 type HostAddress @goModel(model: "holdfast/backend/ipam.HostAddress") {
   "With its prefix length."
   address: String!
@@ -6414,6 +6749,7 @@ type HostRevision @goModel(model: "holdfast/backend/ipam.Revision") {
   approval: String!
 }
 
+"A file that waits for approval."
 type HostCandidate @goModel(model: "holdfast/backend/ipam.Candidate") {
   hash: String!
   content: String!
@@ -6426,6 +6762,7 @@ type HostCandidate @goModel(model: "holdfast/backend/ipam.Candidate") {
   approval: String!
 }
 
+"What a host's agent last reported."
 type HostAgent @goModel(model: "holdfast/backend/ipam.Agent") {
   "The hash of the file that the host last confirmed."
   appliedHash: String!
@@ -6440,6 +6777,7 @@ type HostAgent @goModel(model: "holdfast/backend/ipam.Agent") {
   reverted: String!
 }
 
+"The waiting changes, with like ones grouped."
 type HostReview @goModel(model: "holdfast/backend/ipam.Review") {
   "Covers every host and candidate in the review."
   hash: String!
@@ -6471,6 +6809,7 @@ type HostDecision @goModel(model: "holdfast/backend/ipam.Decision") {
   risks: [String!]!
 }
 
+"A network that addresses are given from."
 type Subnet @goModel(model: "holdfast/backend/ipam.Subnet") {
   id: ID!
   namespace: String!
@@ -6490,12 +6829,13 @@ type Subnet @goModel(model: "holdfast/backend/ipam.Subnet") {
   manifest: String!
 }
 
+"A page of held addresses."
 type HeldAddressPage {
   nodes: [HeldAddress!]!
   pageInfo: PageInfo!
 }
 
-"An address that a host or an IPaddr holds, or both."
+"An address that a host, an IPaddr or a plan holds."
 type HeldAddress @goModel(model: "holdfast/backend/ipam.HeldAddress") {
   address: String!
   "namespace/name"
@@ -6506,8 +6846,11 @@ type HeldAddress @goModel(model: "holdfast/backend/ipam.HeldAddress") {
   key: String!
   "namespace/name, or empty."
   ipaddr: String!
+  "The plan that moves it between hosts, or empty."
+  plan: String!
 }
 
+"A network that Subnets are cut from."
 type SubnetPool @goModel(model: "holdfast/backend/ipam.SubnetPool") {
   id: ID!
   namespace: String!
@@ -6522,6 +6865,7 @@ type SubnetPool @goModel(model: "holdfast/backend/ipam.SubnetPool") {
   manifest: String!
 }
 
+"The text that hosts' netplan files are made from."
 type L2Template @goModel(model: "holdfast/backend/ipam.Template") {
   id: ID!
   namespace: String!
@@ -6530,6 +6874,40 @@ type L2Template @goModel(model: "holdfast/backend/ipam.Template") {
   "How many hosts use it."
   hosts: Int!
   manifest: String!
+}
+
+"A plan whose active instance a host carries."
+type Duty @goModel(model: "holdfast/backend/ipam.Duty") {
+  plan: String!
+  site: String!
+  "A site that it could switch over to, or empty."
+  standby: String!
+}
+
+"One address of a network, or in a large one a block of them. What its counts leave over is not given out."
+type AddressCell @goModel(model: "holdfast/backend/ipam.Cell") {
+  "Its lowest address."
+  first: String!
+  size: Float!
+  "By hosts."
+  used: Float!
+  "The gateway, and those of IPaddrs and plans."
+  reserved: Float!
+  free: Float!
+  "Who has it, for a cell of one address."
+  holder: String!
+}
+
+"What a template would make for one host."
+type TemplateTrial @goModel(model: "holdfast/backend/ipam.Trial") {
+  content: String!
+  "From the host's effective file."
+  diff: String!
+  warnings: [String!]!
+  "Why there is no content, or empty."
+  error: String!
+  "The line of the template's text that the error is about, or 0."
+  line: Int!
 }
 `, BuiltIn: false},
 	{Name: "../schema.graphqls", Input: `directive @goModel(model: String, models: [String!]) on OBJECT | INPUT_OBJECT | SCALAR | ENUM | INTERFACE | UNION
@@ -6542,11 +6920,13 @@ scalar Time
 "Any JSON value."
 scalar JSON @goModel(model: "github.com/99designs/gqlgen/graphql.Any")
 
+"All that can be read. Any node answers."
 type Query {
   "Who is asking."
   me: Identity!
 }
 
+"Live changes, as server-sent events."
 type Subscription {
   """
   Names the topics in which something changed, so that a client reads them again.
@@ -6555,6 +6935,7 @@ type Subscription {
   changes: [Topic!]!
 }
 
+"A part of the state that can change."
 enum Topic {
   NODES
   APPROVALS
@@ -6574,6 +6955,7 @@ type PageInfo {
   endCursor: String
 }
 
+"Who is calling."
 type Identity @goModel(model: "holdfast/backend/identity.Identity") {
   name: String!
   role: Role!
@@ -6596,6 +6978,24 @@ var parsedSchema = gqlparser.MustLoadSchema(sources...)
 // childFields_* functions provide shared child field context lookups.
 // Each function is generated once per unique object type, deduplicating the
 // switch statements that were previously inlined in every fieldContext_* function.
+
+func (ec *executionContext) childFields_AddressCell(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "first":
+		return ec.fieldContext_AddressCell_first(ctx, field)
+	case "size":
+		return ec.fieldContext_AddressCell_size(ctx, field)
+	case "used":
+		return ec.fieldContext_AddressCell_used(ctx, field)
+	case "reserved":
+		return ec.fieldContext_AddressCell_reserved(ctx, field)
+	case "free":
+		return ec.fieldContext_AddressCell_free(ctx, field)
+	case "holder":
+		return ec.fieldContext_AddressCell_holder(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type AddressCell", field.Name)
+}
 
 func (ec *executionContext) childFields_Allocation(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
@@ -6811,6 +7211,8 @@ func (ec *executionContext) childFields_Change(ctx context.Context, field graphq
 		return ec.fieldContext_Change_namespace(ctx, field)
 	case "name":
 		return ec.fieldContext_Change_name(ctx, field)
+	case "node":
+		return ec.fieldContext_Change_node(ctx, field)
 	case "action":
 		return ec.fieldContext_Change_action(ctx, field)
 	case "diff":
@@ -7035,6 +7437,20 @@ func (ec *executionContext) childFields_Decision(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Decision", field.Name)
 }
 
+func (ec *executionContext) childFields_Dependency(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_Dependency_id(ctx, field)
+	case "state":
+		return ec.fieldContext_Dependency_state(ctx, field)
+	case "sameSite":
+		return ec.fieldContext_Dependency_sameSite(ctx, field)
+	case "follow":
+		return ec.fieldContext_Dependency_follow(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Dependency", field.Name)
+}
+
 func (ec *executionContext) childFields_Drill(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "time":
@@ -7045,6 +7461,28 @@ func (ec *executionContext) childFields_Drill(ctx context.Context, field graphql
 		return ec.fieldContext_Drill_observations(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Drill", field.Name)
+}
+
+func (ec *executionContext) childFields_Duty(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "plan":
+		return ec.fieldContext_Duty_plan(ctx, field)
+	case "site":
+		return ec.fieldContext_Duty_site(ctx, field)
+	case "standby":
+		return ec.fieldContext_Duty_standby(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Duty", field.Name)
+}
+
+func (ec *executionContext) childFields_Editable(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "manifest":
+		return ec.fieldContext_Editable_manifest(ctx, field)
+	case "version":
+		return ec.fieldContext_Editable_version(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Editable", field.Name)
 }
 
 func (ec *executionContext) childFields_Evidence(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -7139,6 +7577,8 @@ func (ec *executionContext) childFields_HeldAddress(ctx context.Context, field g
 		return ec.fieldContext_HeldAddress_key(ctx, field)
 	case "ipaddr":
 		return ec.fieldContext_HeldAddress_ipaddr(ctx, field)
+	case "plan":
+		return ec.fieldContext_HeldAddress_plan(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type HeldAddress", field.Name)
 }
@@ -7185,6 +7625,8 @@ func (ec *executionContext) childFields_Host(ctx context.Context, field graphql.
 		return ec.fieldContext_Host_agent(ctx, field)
 	case "rollout":
 		return ec.fieldContext_Host_rollout(ctx, field)
+	case "duties":
+		return ec.fieldContext_Host_duties(ctx, field)
 	case "manifest":
 		return ec.fieldContext_Host_manifest(ctx, field)
 	}
@@ -7651,6 +8093,10 @@ func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.
 		return ec.fieldContext_Plan_services(ctx, field)
 	case "debts":
 		return ec.fieldContext_Plan_debts(ctx, field)
+	case "dependsOn":
+		return ec.fieldContext_Plan_dependsOn(ctx, field)
+	case "overridable":
+		return ec.fieldContext_Plan_overridable(ctx, field)
 	case "attention":
 		return ec.fieldContext_Plan_attention(ctx, field)
 	case "drill":
@@ -7997,6 +8443,22 @@ func (ec *executionContext) childFields_SubnetRoom(ctx context.Context, field gr
 		return ec.fieldContext_SubnetRoom_allocatable(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type SubnetRoom", field.Name)
+}
+
+func (ec *executionContext) childFields_TemplateTrial(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "content":
+		return ec.fieldContext_TemplateTrial_content(ctx, field)
+	case "diff":
+		return ec.fieldContext_TemplateTrial_diff(ctx, field)
+	case "warnings":
+		return ec.fieldContext_TemplateTrial_warnings(ctx, field)
+	case "error":
+		return ec.fieldContext_TemplateTrial_error(ctx, field)
+	case "line":
+		return ec.fieldContext_TemplateTrial_line(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type TemplateTrial", field.Name)
 }
 
 func (ec *executionContext) childFields_TimelineEntry(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

@@ -84,8 +84,10 @@ CREATE TABLE ipam_addresses (
     subnet  TEXT NOT NULL,
     host    TEXT NOT NULL,
     key     TEXT NOT NULL,
-    ipaddr  TEXT NOT NULL
+    ipaddr  TEXT NOT NULL,
+    plan    TEXT NOT NULL
 ) WITHOUT ROWID;
+CREATE INDEX ipam_addresses_by_plan ON ipam_addresses (plan) WHERE plan != '';
 
 -- The runs of free addresses. The id is the Subnet's, and then the run's first address in the form that sorts.
 CREATE TABLE ipam_gaps (

@@ -39,6 +39,7 @@ CREATE TABLE plan_operations (
     from_site  TEXT NOT NULL,
     state      TEXT NOT NULL,
     reason     TEXT NOT NULL,
+    request_id TEXT NOT NULL,
     started_by TEXT NOT NULL,
     started_at DATETIME NOT NULL,
     ended_at   DATETIME,

@@ -3,6 +3,7 @@ package images
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,10 +11,14 @@ import (
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
 	"holdfast/backend/identity"
+	"holdfast/backend/manifest"
 	"holdfast/backend/policy"
 	"holdfast/backend/secret"
 	"holdfast/backend/store"
 )
+
+//go:embed fields.txt
+var fields string
 
 // What a Registry's manifest starts with.
 const (
@@ -121,7 +126,8 @@ func (s *Service) Registry(ctx context.Context, id int) (Registry, error) {
 // CatalogKind describes registries to `get` and `delete`.
 func (s *Service) CatalogKind() catalog.Kind {
 	return catalog.Kind{
-		Names:   catalog.Names{Name: RegistryKind, Plural: "registries"},
+		Names:  catalog.Names{Name: RegistryKind, Plural: "registries"},
+		Schema: manifest.SchemaOf(registryManifest{}, fields), StoredIn: RegistriesTable,
 		Columns: []string{"URL", "PRIVATE", "USERNAME", "INSECURE"},
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
 			all, err := s.Registries(ctx)

@@ -12,11 +12,19 @@ import (
 	"holdfast/backend/driver"
 )
 
+const stuck, dead = "stuck", "dead"
+
+var faults = map[string]string{
+	stuck: "The switch now accepts a power-off, and stays on.",
+	dead:  "The site has lost its power, and its switch does not answer.",
+}
+
 // host is one site's machine: a process, with a power switch.
 type host struct {
 	command []string
-	// stuck makes the switch accept a power-off and stay on, as a faulty BMC does.
-	stuck bool
+	fault   string
+	// shielded keeps the proxy from sending anything to another site.
+	shielded bool
 
 	process *exec.Cmd
 	exited  chan struct{}
@@ -70,7 +78,7 @@ func (h *host) power(action driver.Action) (driver.Answer, error) {
 	switch {
 	case action == driver.Unfence:
 		err = h.powerOn()
-	case action == driver.Fence && !h.stuck:
+	case action == driver.Fence && h.fault != stuck:
 		h.powerOff()
 	}
 	if h.isOn() {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -19,6 +20,7 @@ import (
 var manifest = driver.Manifest{Type: "demo-lab", Version: "1", Capabilities: []driver.Capability{
 	{ID: "power", Roles: []driver.Role{driver.RoleFence}, Class: driver.Compute},
 	{ID: "role", Roles: []driver.Role{driver.RoleSwitchover}},
+	{ID: "shield", Roles: []driver.Role{driver.RoleShield}},
 	{ID: "proxy", Roles: []driver.Role{driver.RoleService}},
 }}
 
@@ -46,8 +48,8 @@ func Start(command []string, sites ...string) (*Lab, error) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /v1/manifest", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, manifest) })
 	routes.HandleFunc("POST /v1/call", l.call)
-	routes.HandleFunc("PUT /stuck/{site}", l.setStuck)
-	routes.HandleFunc("DELETE /stuck/{site}", l.setStuck)
+	routes.HandleFunc("PUT /{fault}/{site}", l.setFault)
+	routes.HandleFunc("DELETE /{fault}/{site}", l.setFault)
 	for at, handler := range map[*string]http.Handler{
 		&l.URL:        http.NewCrossOriginProtection().Handler(routes),
 		&l.ServiceURL: http.HandlerFunc(l.proxy),
@@ -105,6 +107,11 @@ func (l *Lab) carryOut(ctx context.Context, call driver.Call) (driver.Answer, er
 			return driver.Answer{State: driver.Unknown, Detail: "it points nowhere yet"}, nil
 		}
 		return driver.Answer{State: driver.Pointed, Site: l.pointsAt}, nil
+	case h != nil && call.Capability == "shield":
+		h.shielded = call.Action == driver.Raise || h.shielded && call.Action != driver.Lower
+		return driver.Either(h.shielded, driver.Raised, driver.Lowered, ""), nil
+	case h != nil && h.fault == dead:
+		return driver.Answer{State: driver.Unknown, Detail: "nothing at that site answers"}, nil
 	case h != nil && call.Capability == "power":
 		return h.power(call.Action)
 	case h != nil && call.Capability == "role":
@@ -113,18 +120,19 @@ func (l *Lab) carryOut(ctx context.Context, call driver.Call) (driver.Answer, er
 	return driver.Answer{}, fmt.Errorf("there is no %s for %q", call.Capability, call.Resource)
 }
 
-func (l *Lab) setStuck(w http.ResponseWriter, r *http.Request) {
+func (l *Lab) setFault(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h := l.hosts[r.PathValue("site")]
-	switch {
-	case h == nil:
-		http.Error(w, "there is no such site", http.StatusNotFound)
+	switch h, fault := l.hosts[r.PathValue("site")], r.PathValue("fault"); {
+	case h == nil || faults[fault] == "":
+		http.Error(w, "there is no such site or fault", http.StatusNotFound)
 	case r.Method == http.MethodPut:
-		h.stuck = true
-		fmt.Fprintln(w, "The switch now accepts a power-off, and stays on.")
+		if h.fault = fault; fault == dead {
+			h.powerOff()
+		}
+		fmt.Fprintln(w, faults[fault])
 	default:
-		h.stuck = false
+		h.fault = ""
 		fmt.Fprintln(w, "The switch works again.")
 	}
 }
@@ -132,7 +140,8 @@ func (l *Lab) setStuck(w http.ResponseWriter, r *http.Request) {
 func (l *Lab) proxy(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	var target *url.URL
-	if h := l.hosts[l.pointsAt]; h != nil && h.isOn() {
+	shielded := slices.ContainsFunc(slices.Collect(maps.Values(l.hosts)), func(h *host) bool { return h.shielded && h != l.hosts[l.pointsAt] })
+	if h := l.hosts[l.pointsAt]; h != nil && h.isOn() && !shielded {
 		target, _ = url.Parse(h.url)
 	}
 	l.mu.Unlock()

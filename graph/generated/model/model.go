@@ -13,6 +13,7 @@ import (
 	"time"
 )
 
+// A page of requests.
 type ApprovalPage struct {
 	Nodes      []*approval.Request `json:"nodes"`
 	TotalCount int                 `json:"totalCount"`
@@ -33,6 +34,7 @@ type AuditFilter struct {
 	Until *time.Time `json:"until,omitempty"`
 }
 
+// A page of the audit trail.
 type AuditRecordPage struct {
 	Nodes    []*audit.Record `json:"nodes"`
 	PageInfo *PageInfo       `json:"pageInfo"`
@@ -45,11 +47,13 @@ type FileInput struct {
 	Content string `json:"content"`
 }
 
+// A page of held addresses.
 type HeldAddressPage struct {
 	Nodes    []*ipam.HeldAddress `json:"nodes"`
 	PageInfo *PageInfo           `json:"pageInfo"`
 }
 
+// A page of hosts.
 type HostPage struct {
 	Nodes      []*ipam.Host `json:"nodes"`
 	TotalCount int          `json:"totalCount"`
@@ -85,6 +89,7 @@ type StepPage struct {
 	PageInfo *PageInfo    `json:"pageInfo"`
 }
 
+// A part of the state that can change.
 type Topic string
 
 const (

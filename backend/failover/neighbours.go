@@ -1,0 +1,107 @@
+package failover
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"holdfast/backend/driver"
+	"holdfast/backend/failover/engine"
+	"holdfast/backend/fault"
+	"holdfast/backend/store"
+)
+
+// This file is what plans mean for the other domains.
+
+// reserve keeps the addresses that a plan moves between hosts from being given to one.
+func (a staging) reserve(tx *store.Tx, at place, plan *engine.Plan, id string, controllers map[string]*controllerRow) {
+	var moved []netip.Addr
+	for _, b := range plan.Services {
+		if addr, err := netip.ParseAddr(b.Resource); err == nil && controllers[b.Controller] != nil && a.types[controllers[b.Controller].Config.Type].Spread {
+			moved = append(moved, addr)
+		}
+	}
+	if err := a.reserveAddresses(tx, id, moved); err != nil {
+		at.key("service").problem("%v", err)
+	}
+}
+
+// ActiveInstance is where a plan runs now.
+type ActiveInstance struct {
+	Plan, Site string
+	// Hosts are the names that its machine may go by.
+	Hosts []string
+	// Standby is a site that the plan could switch over to, or "".
+	Standby string
+}
+
+// ActiveInstances lists those of all plans. It is for the node's own use.
+func (s *Service) ActiveInstances(ctx context.Context) (all []ActiveInstance, _ error) {
+	graph, err := s.currentGraph(ctx)
+	if err != nil {
+		return nil, err
+	}
+	view := s.newView(ctx, graph)
+	for _, id := range graph.ids {
+		p := view.plan(id)
+		if p == nil {
+			continue
+		}
+		active := ActiveInstance{Plan: id, Site: p.Status.Owner}
+		for _, instance := range p.row.Config.Instances {
+			site, _ := p.row.Resolved.Site(instance.Site)
+			if known := p.Status.Site(site.Name); site.Name == active.Site {
+				active.Hosts = hostsOf(instance, graph)
+			} else if known != nil && known.State == engine.Standby && site.Has(driver.RoleSwitchover) {
+				active.Standby = cmp.Or(active.Standby, site.Name)
+			}
+		}
+		all = append(all, active)
+	}
+	return all, view.err
+}
+
+func hostsOf(instance InstanceConfig, graph *planGraph) (names []string) {
+	if instance.Host != "" {
+		return []string{instance.Host}
+	} else if instance.Resource != nil {
+		names = append(names, instance.Resource.Resource)
+	}
+	for _, b := range instance.Bindings {
+		if controller := graph.controllers[b.Controller]; controller != nil {
+			names = append(names, controller.nodes()...)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// Protector names a plan that has a binding to a controller of a type, on this node, and that binding's site. It needs no quorum.
+func (s *Service) Protector(ctx context.Context, controllerType string) (plan, site string, _ error) {
+	var found []string
+	err := s.store.View(ctx, func(r store.Reader) error {
+		controllers, err := readControllers(r)
+		ours := func(b engine.Binding) bool {
+			c := controllers[b.Controller]
+			return c != nil && c.Config.Type == controllerType && slices.Contains(c.Config.nodes(), s.cluster.Name())
+		}
+		// Most nodes have no such controller, and a repair should not wait for all plans to be read.
+		for id := range controllers {
+			if ours(engine.Binding{Controller: id}) {
+				plans, err := store.Select[planRow](r, nil)
+				for _, p := range plans {
+					if at := slices.IndexFunc(p.Resolved.Bindings(), ours); at >= 0 {
+						plan, site, found = p.ID, p.Resolved.Bindings()[at].Site, append(found, p.ID)
+					}
+				}
+				return err
+			}
+		}
+		return err
+	})
+	if len(found) > 1 {
+		err = fault.New(fault.Conflict, "the plans %s all protect it; keep one", strings.Join(found, " and "))
+	}
+	return plan, site, err
+}
