@@ -24,6 +24,7 @@ export default defineConfig({
         codeSplitting: {
           groups: [
             { name: "codemirror", test: /node_modules\/(@codemirror|@lezer|@marijn|crelt|style-mod|w3c-keyname)/ },
+            { name: "yaml", test: /node_modules\/yaml\// },
             { name: "vendor", test: /node_modules/ },
           ],
         },

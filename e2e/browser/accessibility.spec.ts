@@ -48,6 +48,16 @@ test("hosts, subnets, approvals and activity pass axe", async ({ page, node }) =
   await visit(page, "Activity", "L2Template");
 });
 
+test("controllers, the cluster and access pass axe", async ({ page, demo }) => {
+  await open(page, demo);
+  await visit(page, "Plans", "Web shop");
+  await visit(page, "Controllers", "external");
+  await visit(page, "lab", "power");
+  await visit(page, "Cluster", "witness");
+  await visit(page, "Access", "Tokens");
+  for (const view of ["Users", "Secrets", "Policy and webhooks"]) await visit(page, view, view);
+});
+
 test("the keyboard alone gets to a page, into a dialog and out again", async ({ page, node }) => {
   await node.apply(example("controlplane.yaml"), "--no-wait");
   await open(page, node);
@@ -57,8 +67,10 @@ test("the keyboard alone gets to a page, into a dialog and out again", async ({ 
   await page.getByRole("link", { name: "Control plane", exact: true }).press("Enter");
   const remove = page.getByRole("button", { name: "Delete" });
   await expect(remove).toBeVisible();
-  await page.keyboard.press("Tab");
-  await expect(remove).toBeFocused();
+  for (const name of ["Edit", "Restart", "Pull and restart", "Delete"]) {
+    await page.keyboard.press("Tab");
+    await expect(page.locator(":focus")).toHaveText(name);
+  }
 
   await page.keyboard.press("Enter");
   await expect(page.getByRole("textbox", { name: "to confirm" })).toBeFocused();

@@ -1,4 +1,7 @@
-import { example, type Holdfast } from "./support/holdfast";
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { audit } from "./support/audit";
+import { example, type Holdfast, repository } from "./support/holdfast";
 import { expect, open, pageHeader, region, test } from "./support/test";
 
 function editTemplate(node: Holdfast, from: string, to: string) {
@@ -13,7 +16,7 @@ test.beforeEach(({ node }) => node.run(["apply", "-f", "examples/rack"]));
 
 test("a netplan change takes effect only once it is approved", async ({ page, node }) => {
   await open(page, node, "/hosts");
-  await page.getByRole("searchbox").fill("host-07");
+  await page.getByRole("searchbox", { name: "Name, address or MAC" }).fill("host-07");
   await expect(page.getByRole("link", { name: "host-08" })).toBeHidden();
   await page.getByRole("link", { name: "host-07" }).click();
   await expect(pageHeader(page)).toContainText("ready");
@@ -79,4 +82,84 @@ test("on a phone, the inbox approves one request and rejects another", async ({ 
   await page.getByRole("button", { name: "Reject" }).click();
   await expect(region(page, "Decisions and comments")).toContainText(comment);
   expect(await effectiveFile(node, "host-04")).toContain("id: 102");
+});
+
+/** Speaks for a host's agent, which applies whatever it is sent. */
+async function agentOf(node: Holdfast, host: string) {
+  const token = (await node.run(["token", "create", "--host", host])).trim();
+  let hash = createHash("sha256")
+    .update(await effectiveFile(node, host))
+    .digest("hex");
+  const report = async () => {
+    const answer = await fetch(`${node.url}/api/v1/agent/report`, {
+      method: "POST",
+      headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
+      body: JSON.stringify({ digest: hash, applied: hash }),
+    });
+    const { order } = await answer.json();
+    hash = order?.hash ?? hash;
+    return !!order;
+  };
+  await report();
+  return report;
+}
+
+test("a change to the template is rolled over the rack, a canary first", async ({ page, node }) => {
+  const agents = [];
+  for (let i = 1; i <= 24; i++) agents.push(await agentOf(node, `host-${String(i).padStart(2, "0")}`));
+  const applied = async () => {
+    const ordered = await Promise.all(agents.map((report) => report()));
+    return (await Promise.all(agents.filter((_, at) => ordered[at]).map((report) => report()))).length;
+  };
+
+  await open(page, node, "/subnets");
+  await page.getByRole("link", { name: "Edit bonded" }).click();
+  const text = page.getByLabel("Netplan template");
+  const before = await text.inputValue();
+  await text.fill(before.replace("{{mac 3}}", "{{mac 9}}"));
+  await expect(region(page, "Rendered")).toContainText(/line 20/i);
+  await audit(page);
+  await text.fill(before.replace("id: 102", "id: 202"));
+  await expect(region(page, "Rendered")).toContainText("id: 202");
+  await page.getByRole("button", { name: "Preview" }).click();
+  await audit(page);
+  await page.getByRole("button", { name: "Save" }).click();
+
+  await page.getByRole("link", { name: "Hosts", exact: true }).click();
+  await page.getByRole("link", { name: "Review 24 changes" }).click();
+  await page.getByRole("button", { name: "Approve 24 hosts" }).click();
+  await expect(region(page, "Progress")).toContainText("0 of 24 hosts confirmed");
+  await expect(region(page, "Progress")).toContainText("applying");
+  expect(await applied()).toBe(1);
+  await page.getByRole("button", { name: "Pause" }).click();
+  await expect(pageHeader(page)).toContainText("paused");
+  expect(await applied()).toBe(0);
+  await expect(region(page, "Progress")).toContainText("1 of 24 hosts confirmed");
+  await audit(page);
+
+  await page.getByRole("button", { name: "Resume" }).click();
+  await expect(async () => {
+    await applied();
+    await expect(pageHeader(page)).toContainText("done", { timeout: 200 });
+  }).toPass();
+  await expect(region(page, "Progress")).toContainText("24 of 24 hosts confirmed");
+  await page.getByRole("link", { name: "Rollouts", exact: true }).first().click();
+  await audit(page);
+});
+
+test("a spreadsheet is imported, and the search box finds its host by address", async ({ page, node }) => {
+  await open(page, node, "/hosts/import");
+  await page.locator("input[type=file]").setInputFiles(join(repository, "examples/hosts.csv"));
+  await page.getByRole("button", { name: "Preview" }).click();
+  await expect(page.getByRole("main")).toContainText("web-2");
+  await audit(page);
+  await page.getByRole("button", { name: "Import", exact: true }).click();
+  await expect.poll(() => node.run(["get", "hosts"])).toContain("10.0.1.57");
+
+  await page.keyboard.press("Control+K");
+  await page.getByPlaceholder("A name, an address or a MAC").fill("10.0.1.57");
+  await expect(page.getByRole("option").first()).toContainText("web-2");
+  await audit(page);
+  await page.keyboard.press("Enter");
+  await expect(pageHeader(page)).toContainText("web-2");
 });

@@ -39,10 +39,40 @@ test("a jammed switch blocks the plan, with the reason beside the ways out", asy
   await confirm(page, region(page, "Site west"), "Fail over to site west");
   const blocked = region(page, "Blocked");
   await expect(blocked).toContainText("power-east not verified");
-  expect(await shop(demo)).toContain("site east");
+  expect(await shop(demo)).toContain("no site is serving");
   await audit(page);
 
   await confirm(page, blocked, "Abort the failover");
   await expect(pageHeader(page)).toContainText("active");
   expect(await shop(demo)).toContain("site east");
+});
+
+test("with a dead BMC, two people's word takes the plan to active", async ({ page, browser, demo }) => {
+  await fetch(`${demo.announced.labURL}/dead/east`, { method: "PUT" });
+  await open(page, demo, "/plans/shop");
+  await confirm(page, region(page, "Site west"), "Fail over to site west");
+  const blocked = region(page, "Blocked");
+  await blocked.getByRole("button", { name: "Attest that power-east is off" }).click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("How do you know?").fill("The room is dark.");
+  await dialog.getByLabel("to confirm").fill("shop");
+  await audit(page);
+  await dialog.getByRole("button", { name: "Attest" }).click();
+  await expect(blocked).toContainText("waits for another person");
+  await audit(page);
+
+  await blocked.getByRole("link", { name: "Open the request" }).click();
+  await expect(page.getByRole("button", { name: "Approve" })).toBeDisabled();
+  const phone = await (await browser.newContext({ viewport: { width: 390, height: 800 } })).newPage();
+  await phone.goto(page.url());
+  await phone.getByLabel("Name").fill("colleague");
+  await phone.getByLabel("Password", { exact: true }).fill(demo.announced.password);
+  await phone.getByRole("button", { name: "Sign in", exact: true }).click();
+  await expect(phone.getByRole("main")).toContainText("The room is dark.");
+  await phone.getByRole("button", { name: "Approve" }).click();
+
+  await page.goBack();
+  await expect(pageHeader(page)).toContainText("active");
+  expect(await shop(demo)).toContain("site west");
+  await audit(page);
 });

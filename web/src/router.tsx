@@ -1,19 +1,24 @@
 // Every address of the console.
 
-import { createRootRoute, createRoute, createRouter } from "@tanstack/react-router";
+import { createRootRoute, createRoute, createRouter, lazyRouteComponent } from "@tanstack/react-router";
+import { AccessPage, accessViews } from "./pages/access/AccessPage";
 import { ActivityPage, activityViews } from "./pages/activity/ActivityPage";
 import { ApplyPage } from "./pages/apply/ApplyPage";
 import { ApprovalPage } from "./pages/approvals/ApprovalPage";
 import { ApprovalsPage, approvalViews } from "./pages/approvals/ApprovalsPage";
+import { ClusterPage } from "./pages/cluster/ClusterPage";
 import { ControlPlanePage, controlPlaneViews } from "./pages/control-plane/ControlPlanePage";
 import { ControllerPage } from "./pages/controllers/ControllerPage";
 import { ControllersPage } from "./pages/controllers/ControllersPage";
+import { editViews } from "./pages/edit/views";
 import { HostPage, hostViews } from "./pages/hosts/HostPage";
 import { HostsPage, hostsViews } from "./pages/hosts/HostsPage";
 import { ReviewPage } from "./pages/hosts/ReviewPage";
+import { ImportPage } from "./pages/hosts/Sheets";
 import { OverviewPage } from "./pages/overview/OverviewPage";
 import { PlanPage, planViews } from "./pages/plans/PlanPage";
 import { PlansPage } from "./pages/plans/PlansPage";
+import { RolloutPage, RolloutsPage } from "./pages/rollouts/RolloutPages";
 import { SignInPage } from "./pages/sign-in/SignInPage";
 import { SubnetPage, subnetViews } from "./pages/subnets/SubnetPage";
 import { SubnetsPage } from "./pages/subnets/SubnetsPage";
@@ -47,7 +52,12 @@ const pages = [
   createRoute({ ...page, path: "/plans/$id", component: PlanPage, validateSearch: views(planViews) }),
   createRoute({ ...page, path: "/controllers", component: ControllersPage }),
   createRoute({ ...page, path: "/controllers/$id", component: ControllerPage }),
-  createRoute({ ...page, path: "/hosts", component: HostsPage, validateSearch: views(hostsViews, "text", "after") }),
+  createRoute({
+    ...page,
+    path: "/hosts",
+    component: HostsPage,
+    validateSearch: views(hostsViews, "text", "labels", "after"),
+  }),
   createRoute({ ...page, path: "/hosts/review", component: ReviewPage }),
   createRoute({ ...page, path: "/hosts/$namespace/$name", component: HostPage, validateSearch: views(hostViews) }),
   createRoute({ ...page, path: "/subnets", component: SubnetsPage }),
@@ -62,6 +72,17 @@ const pages = [
     path: "/control-plane",
     component: ControlPlanePage,
     validateSearch: views(controlPlaneViews, "node"),
+  }),
+  createRoute({ ...page, path: "/hosts/import", component: ImportPage }),
+  createRoute({ ...page, path: "/rollouts", component: RolloutsPage }),
+  createRoute({ ...page, path: "/rollouts/$id", component: RolloutPage, validateSearch: texts("after") }),
+  createRoute({ ...page, path: "/cluster", component: ClusterPage }),
+  createRoute({ ...page, path: "/access", component: AccessPage, validateSearch: views(accessViews) }),
+  createRoute({
+    ...page,
+    path: "/edit/$kind",
+    component: lazyRouteComponent(() => import("./pages/edit/EditPage")),
+    validateSearch: views(editViews, "namespace", "name", "node"),
   }),
   createRoute({ ...page, path: "$", component: NotFound }),
 ] as const;

@@ -13,11 +13,20 @@ export async function audit(page: Page) {
     await page.emulateMedia({ colorScheme });
     await expect(page.locator("html")).toHaveCSS("color-scheme", colorScheme);
   };
+  // With SCREENSHOTS set to a folder, it also keeps a picture of each.
+  const keep = async (size: string) => {
+    const name = `${new URL(page.url()).pathname.replaceAll("/", "_")}-${Date.now() % 1e6}-${size}.png`;
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}`, fullPage: true });
+  };
   const wide = page.viewportSize();
+  await expect(page.locator("h1")).toBeVisible();
+  await page.evaluate(() => scrollTo(0, 0));
+  await keep("wide");
   expect.soft(await violations(new AxeBuilder({ page })), `${page.url()}, light`).toEqual([]);
 
   await showIn("dark");
   await page.setViewportSize({ width: 360, height: 800 });
+  await keep("narrow");
   const rules = ["color-contrast", "link-in-text-block", "button-name", "scrollable-region-focusable"];
   expect.soft(await violations(new AxeBuilder({ page }).withRules(rules)), `${page.url()}, dark phone`).toEqual([]);
   expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), `${page.url()}, width`).toBe(360);

@@ -33,7 +33,9 @@ export const test = base.extend<Fixtures>({
     page.on("request", (request) => {
       const { origin, pathname } = new URL(request.url());
       if (request.isNavigationRequest()) return;
-      const allowed = origin === new URL(page.url()).origin && /^\/(graphql$|auth\/|assets\/|favicon)/.test(pathname);
+      const allowed =
+        origin === new URL(page.url()).origin &&
+        /^\/(graphql$|api\/v1\/images\/load$|auth\/|assets\/|favicon)/.test(pathname);
       if (!allowed) faults.push(`asked for ${request.url()}`);
     });
     await use(page);

@@ -10,7 +10,7 @@ interface Answer<Data> {
   errors?: { message: string; extensions?: { code?: string; problems?: Problem[] } }[];
 }
 
-/** Posts JSON to the node. Whatever goes wrong is thrown as a Failure. */
+/** Posts JSON, or a file, to the node. Whatever goes wrong is thrown as a Failure. */
 export async function post<Data>(path: string, body: object, signal?: AbortSignal): Promise<Data> {
   const { data, error, errors } = await exchange<Data>(path, body, signal);
   if (error) throw new Failure(error.code, error.message, error.problems);
@@ -21,9 +21,13 @@ export async function post<Data>(path: string, body: object, signal?: AbortSigna
 
 async function exchange<Data>(path: string, body: object, signal?: AbortSignal): Promise<Answer<Data>> {
   try {
-    const headers = { "Content-Type": "application/json", Accept: "application/json" };
-    const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal });
-    if (response.status === 204) return {};
+    const isFile = body instanceof File;
+    const headers = {
+      "Content-Type": isFile ? "application/octet-stream" : "application/json",
+      Accept: "application/json",
+    };
+    const response = await fetch(path, { method: "POST", headers, body: isFile ? body : JSON.stringify(body), signal });
+    if (response.status === 204 || (isFile && response.ok)) return {};
     const answer: Answer<Data> = await response.json();
     if (answer.data || answer.error || answer.errors) return answer;
   } catch {

@@ -3,11 +3,14 @@ import {
   IconFileCode,
   IconHistory,
   IconInbox,
+  IconKey,
   IconLayoutDashboard,
   IconPlug,
   IconServer,
   IconSitemap,
+  IconStairs,
   IconSwitchHorizontal,
+  IconTopologyRing,
 } from "@tabler/icons-react";
 import { Link } from "@tanstack/react-router";
 import { graphql } from "~/api/graphql";
@@ -36,9 +39,17 @@ const groups = [
     pages: [
       { to: "/hosts", title: "Hosts", Icon: IconServer },
       { to: "/subnets", title: "Subnets", Icon: IconSitemap },
+      { to: "/rollouts", title: "Rollouts", Icon: IconStairs },
     ],
   },
   { title: "Edge", pages: [{ to: "/control-plane", title: "Control plane", Icon: IconBox }] },
+  {
+    title: "Holdfast",
+    pages: [
+      { to: "/cluster", title: "Cluster", Icon: IconTopologyRing },
+      { to: "/access", title: "Access", Icon: IconKey },
+    ],
+  },
 ] as const;
 
 const WaitingQuery = graphql(`

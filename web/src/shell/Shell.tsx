@@ -7,6 +7,7 @@ import { Account } from "./Account";
 import { ConnectionBanner, ConnectionStatus } from "./Connection";
 import { Logo } from "./Logo";
 import { Navigation } from "./Navigation";
+import { Search } from "./Search";
 import classes from "./Shell.module.css";
 
 /** What stands around every page of a signed-in person. */
@@ -33,6 +34,7 @@ export function Shell() {
           </Link>
           <ConnectionStatus />
         </div>
+        <Search />
         <div className={classes.menu}>
           <Navigation />
           <Account />

@@ -3,6 +3,7 @@ import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import type { Role } from "~/api/session";
 import { Action, type ActionProps } from "./Action";
+import { type Answers, answersOf } from "./Ask";
 import { Bullets, ErrorNotice, Notice } from "./Notice";
 
 interface Step {
@@ -17,7 +18,10 @@ interface Step {
   needs?: Role;
   /** Why it cannot be done now. The dialog stays open, since this can change while someone reads it. */
   unless?: string | false;
-  onConfirm: () => Promise<unknown>;
+  /** Inputs, each with a name, for what else it needs. */
+  fields?: ReactNode;
+  /** Each try from one dialog has the same request id. */
+  onConfirm: (answers: Answers, requestId: string) => Promise<unknown>;
 }
 
 interface Props extends Step {
@@ -46,19 +50,25 @@ function Question({ step, close }: { step: Step; close: () => void }) {
   const shown = step.consequences.join("\n");
   const [answer, setAnswer] = useState({ to: shown, typed: "" });
   const typed = answer.to === shown ? answer.typed : "";
-  const attempt = useMutation({ mutationFn: () => step.onConfirm(), onSuccess: close });
+  const [requestId] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const attempt = useMutation({
+    mutationFn: (answers: Answers) => step.onConfirm(answers, requestId),
+    onSuccess: close,
+  });
   const unless = step.unless || (typed.trim() !== step.name && `Type ${step.name} first.`);
   return (
     <form
       onSubmit={(event) => {
         event.preventDefault();
-        attempt.mutate();
+        event.stopPropagation();
+        attempt.mutate(answersOf(event.currentTarget));
       }}
     >
       <Stack>
         <Notice tone="warn" title="What will happen">
           <Bullets of={step.consequences} />
         </Notice>
+        {step.fields}
         <TextInput
           label={
             <>

@@ -4,6 +4,7 @@ import classes from "./Facts.module.css";
 /** Names and values, in the order given. A fact that is empty, false or null is left out. */
 export function Facts({ of }: { of: Record<string, ReactNode> }) {
   const known = Object.entries(of).filter(([, value]) => value || value === 0);
+  if (known.length === 0) return null;
   return (
     <dl className={classes.facts}>
       {known.map(([name, value]) => (

@@ -5,28 +5,12 @@ import { graphql } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
 import type { Role } from "~/api/session";
 import { Confirm } from "./Confirm";
-import { LinkButton } from "./LinkButton";
 import { Copy, Listing } from "./Listing";
 import { Panel } from "./Panel";
 
-declare module "@tanstack/react-router" {
-  interface HistoryState {
-    /** The text that the Apply page opens with. */
-    manifest?: string;
-  }
-}
-
 export function Manifest({ text, title = "Manifest" }: { text: string; title?: string }) {
-  const aside = (
-    <>
-      <Copy text={text} />
-      <LinkButton to="/apply" state={{ manifest: text }} variant="subtle" h={26} px={8}>
-        Edit
-      </LinkButton>
-    </>
-  );
   return (
-    <Panel title={title} aside={aside}>
+    <Panel title={title} aside={<Copy text={text} />}>
       <Listing label="YAML" text={text} />
     </Panel>
   );

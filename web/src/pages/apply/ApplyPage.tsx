@@ -1,11 +1,12 @@
-import { Button, FileButton, Group, TextInput } from "@mantine/core";
-import { useLocation } from "@tanstack/react-router";
+import { Button, Checkbox, FileButton, Group, NativeSelect, TextInput } from "@mantine/core";
 import { lazy, Suspense, useEffect, useMemo, useRef, useState } from "react";
 import { problemsOf } from "~/api/failure";
 import { graphql } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
+import { useSession } from "~/api/session";
 import { Loading } from "~/shell/fallbacks";
 import { Action } from "~/ui/Action";
+import { readText } from "~/ui/files";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Panel, Sheet, Toolbar } from "~/ui/Panel";
 import type { EditorHandle } from "./Editor";
@@ -15,8 +16,8 @@ const Editor = lazy(() => import("./Editor"));
 
 const ApplyMutation = graphql(
   `
-  mutation Apply($content: String!, $dryRun: Boolean!, $reason: String!) {
-    apply(files: [{ content: $content }], dryRun: $dryRun, reason: $reason) { ...OutcomeFields }
+  mutation Apply($content: String!, $dryRun: Boolean!, $reason: String!, $force: Boolean!, $node: String!) {
+    apply(files: [{ content: $content }], dryRun: $dryRun, reason: $reason, force: $force, node: $node) { ...OutcomeFields }
   }
 `,
   [OutcomeFields],
@@ -25,13 +26,18 @@ const ApplyMutation = graphql(
 export function ApplyPage() {
   const [content, setContent] = useDraft();
   const [reason, setReason] = useState("");
+  const [force, setForce] = useState(false);
+  const { nodes } = useSession();
+  const [node, setNode] = useState("");
   const editor = useRef<EditorHandle>(null);
   const apply = useChange(ApplyMutation);
   const problems = useMemo(() => problemsOf(apply.error), [apply.error]);
   const goToLine = (line: number) => editor.current?.goToLine(line);
 
   // A result is about the text that was sent. Problems stay, to be worked through.
-  const result = apply.variables?.content === content ? apply.data?.apply : undefined;
+  const sent = apply.variables;
+  const result =
+    sent?.content === content && sent.force === force && sent.node === node ? apply.data?.apply : undefined;
   const unlessEmpty = !content.trim() && "There is nothing to apply yet.";
   const unlessPreviewed = !result?.dryRun && "Preview the changes first.";
   const sending = apply.isPending && (apply.variables.dryRun ? "preview" : "apply");
@@ -52,10 +58,19 @@ export function ApplyPage() {
               flex="1 1 160px"
             />
             <Group gap={8}>
+              {nodes.length > 1 && (
+                <NativeSelect
+                  aria-label="Node for a ControlPlane"
+                  data={[{ value: "", label: "No node" }, ...nodes.map(({ name }) => name)]}
+                  value={node}
+                  onChange={({ target }) => setNode(target.value)}
+                />
+              )}
+              <Checkbox label="Force" checked={force} onChange={({ target }) => setForce(target.checked)} />
               <Action
                 unless={unlessEmpty}
                 busy={sending === "preview"}
-                onClick={() => apply.mutate({ content, reason, dryRun: true })}
+                onClick={() => apply.mutate({ content, reason, force, node, dryRun: true })}
               >
                 Preview
               </Action>
@@ -63,7 +78,7 @@ export function ApplyPage() {
                 variant="filled"
                 unless={unlessEmpty || unlessPreviewed}
                 busy={sending === "apply"}
-                onClick={() => apply.mutate({ content, reason, dryRun: false })}
+                onClick={() => apply.mutate({ content, reason, force, node, dryRun: false })}
               >
                 {result?.changes.some(({ needsTwo }) => needsTwo) ? "Ask for approval" : "Apply"}
               </Action>
@@ -90,8 +105,7 @@ export function ApplyPage() {
 let draft = "";
 
 function useDraft() {
-  const manifest = useLocation({ select: ({ state }) => state.manifest });
-  const [content, setContent] = useState(manifest ?? draft);
+  const [content, setContent] = useState(draft);
   useEffect(() => {
     draft = content;
   }, [content]);
@@ -101,7 +115,7 @@ function useDraft() {
 function OpenFiles({ onRead }: { onRead: (content: string) => void }) {
   const reset = useRef<() => void>(null);
   async function read(files: File[]) {
-    const texts = await Promise.all(files.map((file) => file.text()));
+    const texts = await Promise.all(files.map(readText));
     if (texts.length > 0) onRead(texts.join("\n---\n"));
     reset.current?.(); // or choosing the same file again would do nothing
   }

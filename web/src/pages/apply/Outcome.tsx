@@ -14,7 +14,7 @@ import { statusOf, type Tone } from "~/ui/Status";
 export const OutcomeFields = graphql(`
   fragment OutcomeFields on ApplyResult {
     dryRun approval
-    changes { kind namespace name action diff notes needsTwo }
+    changes { kind namespace name node action diff notes needsTwo }
     warnings { line object path message }
   }
 `);
@@ -37,7 +37,7 @@ const nameOf = (object: { kind: string; namespace: string; name: string }) => `$
 const notesOn = ({ notes, needsTwo }: Change) => (needsTwo ? [`It takes two people, as ${needsTwo}`, ...notes] : notes);
 
 /** What an apply did, or in a preview would do. */
-export function Outcome({ result, onLine }: { result: Result; onLine: (line: number) => void }) {
+export function Outcome({ result, onLine }: { result: Result; onLine?: (line: number) => void }) {
   const { dryRun, approval, changes, warnings } = result;
   const notable = changes.filter(({ action, notes }) => action !== "UNCHANGED" || notes.length > 0);
   return (
@@ -83,7 +83,7 @@ function tally(changes: readonly Change[]): string {
 }
 
 /** Why the node did not take the text. */
-export function Refusal({ error, onLine }: { error: Error; onLine: (line: number) => void }) {
+export function Refusal({ error, onLine }: { error: Error; onLine?: (line: number) => void }) {
   const problems = problemsOf(error);
   return (
     <>
@@ -97,7 +97,7 @@ interface ProblemsProps {
   title: string;
   tone: Tone;
   problems: readonly Problem[];
-  onLine: (line: number) => void;
+  onLine?: (line: number) => void;
 }
 
 function Problems({ title, tone, problems, onLine }: ProblemsProps) {
@@ -110,11 +110,14 @@ function Problems({ title, tone, problems, onLine }: ProblemsProps) {
             tone={tone}
             title={sentence(message)}
             aside={
-              !!line && (
+              !!line &&
+              (onLine ? (
                 <Button h={26} px={8} onClick={() => onLine(line)}>
                   Line {line}
                 </Button>
-              )
+              ) : (
+                `Line ${line}`
+              ))
             }
           >
             {object} {path && <code>{path}</code>}
@@ -139,7 +142,7 @@ const ProgressStatus = statusOf<Schema<"ProgressPhase">>({
 });
 
 function Progress({ changes }: { changes: readonly Change[] }) {
-  const objects = changes.map(({ kind, namespace, name }) => ({ kind, namespace, name }));
+  const objects = changes.map(({ kind, namespace, name, node }) => ({ kind, namespace, name, node }));
   const { progress } = useLive(ProgressQuery, { objects }, ["HOSTS", "CONTROL_PLANES", "PLANS"]);
   const unsettled = progress.filter(({ phase }) => phase !== "READY");
   return (

@@ -8,7 +8,7 @@ import { Loading } from "~/shell/fallbacks";
 import { sentence } from "~/text/words";
 import { Confirm } from "~/ui/Confirm";
 import { Digest, Facts } from "~/ui/Facts";
-import { LinkButton } from "~/ui/LinkButton";
+import { Edit, New } from "~/ui/kinds";
 import { Listing } from "~/ui/Listing";
 import { Notice } from "~/ui/Notice";
 import { Delete, Manifest } from "~/ui/objects";
@@ -48,7 +48,8 @@ type ControlPlane = Answer["controlPlanes"][number];
 export function ControlPlanePage() {
   const { view = "manifest", node: chosen } = useSearch({ from: "/console/control-plane" });
   const { controlPlanes, containerEngine } = useLive(ControlPlanesQuery, {}, ["CONTROL_PLANES"], containerInterval);
-  const here = useSession().nodes.find(({ self }) => self)?.name ?? "";
+  const { nodes } = useSession();
+  const here = nodes.find(({ self }) => self)?.name ?? "";
   const node = chosen ?? (controlPlanes.find(({ node }) => node === here) ?? controlPlanes[0])?.node ?? here;
   const plane = controlPlanes.find((plane) => plane.node === node);
   return (
@@ -56,7 +57,7 @@ export function ControlPlanePage() {
       title="Control plane"
       about={`The ioFog Controller that node ${node} keeps running.`}
       status={plane && <RuntimeStatus state={plane.runtimeState} />}
-      actions={plane ? <Actions {...plane} /> : <LinkButton to="/apply">Apply a manifest</LinkButton>}
+      actions={plane ? <Actions {...plane} /> : <New kind="ControlPlane" filled />}
     >
       {plane && <Remarks {...plane} />}
       <Tabs label="Views of the control plane" param="view" choices={controlPlaneViews} chosen={view} />
@@ -80,6 +81,11 @@ export function ControlPlanePage() {
         </Column>
         <Column>
           {plane && <Container {...plane} />}
+          {plane && controlPlanes.length < nodes.length && (
+            <div>
+              <New kind="ControlPlane" />
+            </div>
+          )}
           <Elsewhere planes={controlPlanes.filter((other) => other !== plane)} />
           {node === here && <Engine {...containerEngine} />}
         </Column>
@@ -199,6 +205,7 @@ function Actions({ namespace, name, node, desiredState, stage }: ControlPlane) {
   const down = `The Controller on ${node} is down until its new container answers. Its volumes stay.`;
   return (
     <>
+      <Edit kind="ControlPlane" {...{ namespace, name, node }} />
       {[false, true].map((pull) => {
         const verb = pull ? "Pull and restart" : "Restart";
         return (

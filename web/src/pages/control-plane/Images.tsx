@@ -1,11 +1,15 @@
-import { NativeSelect, TextInput } from "@mantine/core";
+import { FileButton, Group, NativeSelect, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
 import { Suspense } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
+import { post } from "~/api/request";
 import { sentence } from "~/text/words";
+import { Action } from "~/ui/Action";
 import { Ask } from "~/ui/Ask";
 import { Digest } from "~/ui/Facts";
-import { Notice } from "~/ui/Notice";
+import { Edit, New } from "~/ui/kinds";
+import { ErrorNotice, Notice } from "~/ui/Notice";
 import { Delete } from "~/ui/objects";
 import { Empty, Panel } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
@@ -30,6 +34,21 @@ type Registry = ResultOf<typeof ImagesQuery>["registries"][number];
 export function Images({ node, engineAvailable }: { node: string; engineAvailable: boolean }) {
   const { registries, images = [] } = useLive(ImagesQuery, { engineAvailable }, ["CONTROL_PLANES"]);
   const pull = useChange(PullMutation);
+  // An archive is too large for GraphQL.
+  const load = useMutation({ mutationFn: (archive: File) => post("/api/v1/images/load", archive) });
+  const loadButton = (
+    <FileButton
+      accept=".tar,.gz,.tgz"
+      inputProps={{ "aria-label": "Archive" }}
+      onChange={(archive) => archive && load.mutate(archive)}
+    >
+      {({ onClick }) => (
+        <Action unless={!engineAvailable && "The node has no Docker engine."} busy={load.isPending} onClick={onClick}>
+          Load an archive
+        </Action>
+      )}
+    </FileButton>
+  );
   const pullButton = (
     <Ask
       label="Pull an image"
@@ -49,8 +68,17 @@ export function Images({ node, engineAvailable }: { node: string; engineAvailabl
   );
   return (
     <>
+      <ErrorNotice error={load.error} />
       <Suspense>{pull.data && <Pull id={pull.data.pullImage.id} />}</Suspense>
-      <Panel title={`Images on ${node}`} aside={pullButton}>
+      <Panel
+        title={`Images on ${node}`}
+        aside={
+          <>
+            {loadButton}
+            {pullButton}
+          </>
+        }
+      >
         <Table
           label="Images"
           columns={[
@@ -64,7 +92,7 @@ export function Images({ node, engineAvailable }: { node: string; engineAvailabl
           empty={<Empty title={engineAvailable ? "The engine holds no image" : "The node has no Docker engine"} />}
         />
       </Panel>
-      <Panel title="Registries">
+      <Panel title="Registries" aside={<New kind="Registry" />}>
         <Rows>{registries.map(registryRow)}</Rows>
       </Panel>
     </>
@@ -78,7 +106,10 @@ function registryRow({ id, url, username, builtIn }: Registry) {
       title={`${id}: ${url}`}
       aside={
         !builtIn && (
-          <Delete kind="Registry" name={`${id}`} consequences={[`The credentials for ${url} are forgotten.`]} />
+          <Group gap={8} wrap="nowrap">
+            <Edit kind="Registry" name={`${id}`} named />
+            <Delete kind="Registry" name={`${id}`} consequences={[`The credentials for ${url} are forgotten.`]} />
+          </Group>
         )
       }
     >

@@ -4,12 +4,14 @@ import { graphql } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
 import { list, sentence } from "~/text/words";
 import { Facts } from "~/ui/Facts";
+import { Edit } from "~/ui/kinds";
 import { Notice } from "~/ui/Notice";
 import { Delete, Manifest } from "~/ui/objects";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Panel } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
 import { PlanLinks } from "../plans/PlanLink";
+import { Check } from "./Check";
 import { ControllerStatus } from "./status";
 
 const ControllerQuery = graphql(`
@@ -32,19 +34,25 @@ export function ControllerPage() {
       parent={<Link to="/controllers">Controllers</Link>}
       status={<ControllerStatus state={state} />}
       actions={
-        <Delete
-          kind="Controller"
-          name={id}
-          needs="ADMIN"
-          consequences={["Holdfast stops calling this controller, and no plan can name it."]}
-          unless={plans.length > 0 && `It is used by ${list(plans)}.`}
-          onDeleted={() => navigate({ to: "/controllers" })}
-        />
+        <>
+          <Edit kind="Controller" name={id} />
+          <Delete
+            kind="Controller"
+            name={id}
+            needs="ADMIN"
+            consequences={["Holdfast stops calling this controller, and no plan can name it."]}
+            unless={plans.length > 0 && `It is used by ${list(plans)}.`}
+            onDeleted={() => navigate({ to: "/controllers" })}
+          />
+        </>
       }
     >
       {state === "FAILING" && <Notice tone="bad" title={sentence(reason)} />}
       <Columns>
-        <Manifest title="Configuration" text={controller.yaml} />
+        <Column>
+          <Manifest title="Configuration" text={controller.yaml} />
+          <Check id={id} />
+        </Column>
         <Column>
           <Panel title="Details">
             <Facts

@@ -1,6 +1,6 @@
-import { Link } from "@tanstack/react-router";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
+import { New } from "~/ui/kinds";
 import { Page } from "~/ui/Page";
 import { Empty, Sheet } from "~/ui/Panel";
 import { Table, type TableColumn } from "~/ui/Table";
@@ -27,11 +27,15 @@ export function ControllersPage() {
   const { controllers } = useLive(ControllersQuery, {}, ["PLANS"]);
   const empty = (
     <Empty title="No controllers yet">
-      <Link to="/apply">Apply</Link> a file with controllers. Each is contacted as soon as it is stored.
+      A controller is a power switch, a database or a proxy. It must answer before it is saved.
     </Empty>
   );
   return (
-    <Page title="Controllers" about="What plans call to fence a site, promote it or move a service.">
+    <Page
+      title="Controllers"
+      about="What plans call to fence a site, promote it or move a service."
+      actions={<New kind="Controller" filled />}
+    >
       <Sheet>
         <Table label="Controllers" columns={columns} rows={controllers} keyOf={({ id }) => id} empty={empty} />
       </Sheet>

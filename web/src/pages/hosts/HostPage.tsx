@@ -1,22 +1,31 @@
 import { Link, useNavigate, useParams, useSearch } from "@tanstack/react-router";
+import { lazy, Suspense } from "react";
 import { found } from "~/api/failure";
 import { graphql, type ResultOf } from "~/api/graphql";
-import { useLive } from "~/api/hooks";
+import { useChange, useLive } from "~/api/hooks";
 import { sentence } from "~/text/words";
+import { Ask } from "~/ui/Ask";
+import { Diff } from "~/ui/Diff";
 import { Digest, Facts, Values } from "~/ui/Facts";
-import { Copy, Listing } from "~/ui/Listing";
+import { Edit } from "~/ui/kinds";
+import { Copy, Listing, Once } from "~/ui/Listing";
 import { Bullets, Notice } from "~/ui/Notice";
 import { Delete, Manifest } from "~/ui/objects";
 import { Column, Columns, Page } from "~/ui/Page";
-import { Empty, Panel, Sheet } from "~/ui/Panel";
+import { Empty, Panel, Sheet, Toolbar } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
 import { Table, type TableColumn } from "~/ui/Table";
 import { Tabs } from "~/ui/Tabs";
 import { Ago } from "~/ui/Time";
+import { MoveButton } from "../plans/MoveButton";
+import { PlanLink } from "../plans/PlanLink";
+import { RolloutLink } from "../rollouts/RolloutPages";
 import { SubnetLink } from "../subnets/SubnetLink";
 import { Candidate, CandidateFields } from "./Candidate";
 import { History } from "./History";
 import { HostStatus, hostTones } from "./status";
+
+const Interfaces = lazy(() => import("./Interfaces"));
 
 export const hostViews = { network: "Network", history: "History", manifest: "Manifest" };
 
@@ -24,12 +33,14 @@ const HostQuery = graphql(
   `
   query Host($namespace: String!, $name: String!) {
     host(namespace: $namespace, name: $name) {
-      phase message warnings template updateMode manifest
+      phase message warnings template updateMode manifest rollout
+      duties { plan site standby }
+      agent { lastSeen appliedHash drift differences }
       labels { key value }
       nics { name mac primary }
       addresses { address interface subnet services }
       effective { number hash path content effectiveAt }
-      candidate { ...CandidateFields }
+      candidate { content ...CandidateFields }
     }
   }
 `,
@@ -41,7 +52,7 @@ type Host = NonNullable<ResultOf<typeof HostQuery>["host"]>;
 export function HostPage() {
   const key = useParams({ from: "/console/hosts/$namespace/$name" });
   const { view = "network" } = useSearch({ from: "/console/hosts/$namespace/$name" });
-  const host = found(useLive(HostQuery, key, ["HOSTS", "APPROVALS"]).host);
+  const host = found(useLive(HostQuery, key, ["HOSTS", "APPROVALS", "PLANS"]).host);
   const navigate = useNavigate();
   return (
     <Page
@@ -49,15 +60,18 @@ export function HostPage() {
       parent={<Link to="/hosts">Hosts</Link>}
       status={<HostStatus state={host.phase} />}
       actions={
-        <Delete
-          kind="IpamHost"
-          {...key}
-          consequences={[
-            "Its addresses are freed, and may go to another host while this one still uses them.",
-            "Its netplan file is no longer served.",
-          ]}
-          onDeleted={() => navigate({ to: "/hosts" })}
-        />
+        <>
+          <Edit kind="IpamHost" {...key} />
+          <Delete
+            kind="IpamHost"
+            {...key}
+            consequences={[
+              "Its addresses are freed, and may go to another host while this one still uses them.",
+              "Its netplan file is no longer served.",
+            ]}
+            onDeleted={() => navigate({ to: "/hosts" })}
+          />
+        </>
       }
     >
       <Remarks {...host} />
@@ -65,27 +79,52 @@ export function HostPage() {
       <Columns>
         <Column>
           {view === "network" && host.candidate && <Candidate host={key} candidate={host.candidate} />}
+          {view === "network" && host.effective && (
+            <Suspense>
+              <Interfaces effective={host.effective.content} candidate={host.candidate?.content} />
+            </Suspense>
+          )}
           {view === "network" && <Network {...host} />}
           {view === "history" && <History host={key} />}
           {view === "manifest" && <Manifest text={host.manifest} />}
         </Column>
-        <Details host={host} namespace={key.namespace} />
+        <Details host={host} {...key} />
       </Columns>
     </Page>
   );
 }
 
-function Remarks({ phase, message, warnings }: Host) {
+function Remarks({ phase, message, warnings, duties, candidate }: Host) {
   const explained = phase !== "READY" && phase !== "AWAITING_APPROVAL" && message;
   return (
     <>
       {explained && <Notice tone={hostTones[phase]} title={sentence(message)} />}
+      {candidate && duties.map((duty) => <Duty key={duty.plan} {...duty} />)}
       {warnings.length > 0 && (
         <Notice tone="warn" title="Worth a look">
           <Bullets of={warnings} />
         </Notice>
       )}
     </>
+  );
+}
+
+function Duty({ plan, site, standby }: Host["duties"][number]) {
+  const move = {
+    kind: "SWITCHOVER",
+    site: standby,
+    effect: `site ${site} is demoted, and site ${standby} takes over once it has caught up; nothing is fenced or lost`,
+    refusal: standby ? "" : "no other site of the plan is a standby that can be switched to",
+  } as const;
+  return (
+    <Notice tone="warn" title="This host is active for a plan">
+      <p>
+        It carries <PlanLink id={plan} />, at site {site}. Move that away before its network changes.
+      </p>
+      <div>
+        <MoveButton plan={plan} move={move} />
+      </div>
+    </Notice>
   );
 }
 
@@ -96,7 +135,7 @@ const addressColumns: TableColumn<Host["addresses"][number]>[] = [
   { title: "Services", cell: ({ services }) => services.join(", ") },
 ];
 
-function Network({ addresses, effective }: Host) {
+function Network({ addresses, effective, agent }: Host) {
   if (!effective) {
     return (
       <Sheet>
@@ -106,6 +145,11 @@ function Network({ addresses, effective }: Host) {
   }
   return (
     <>
+      {agent?.drift && (
+        <Panel title="What the agent finds on the host instead">
+          <Diff label="Drift" diff={agent.drift} />
+        </Panel>
+      )}
       <Panel title="Addresses">
         <Table
           label="Addresses"
@@ -122,8 +166,13 @@ function Network({ addresses, effective }: Host) {
   );
 }
 
-function Details({ host, namespace }: { host: Host; namespace: string }) {
-  const { effective, labels } = host;
+const AgentTokenMutation = graphql(`
+  mutation AgentToken($namespace: String!, $name: String!) { createAgentToken(namespace: $namespace, name: $name) { text } }
+`);
+
+function Details({ host, namespace, name }: { host: Host; namespace: string; name: string }) {
+  const { effective, labels, agent, rollout } = host;
+  const token = useChange(AgentTokenMutation);
   return (
     <Column>
       <Panel title="Details">
@@ -139,6 +188,27 @@ function Details({ host, namespace }: { host: Host; namespace: string }) {
             Labels: labels.length > 0 && <Values of={labels.map(({ key, value }) => `${key}=${value}`)} />,
           }}
         />
+      </Panel>
+      <Panel title="Agent">
+        <Facts
+          of={{
+            Heard: agent?.lastSeen ? <Ago time={agent.lastSeen} /> : agent ? "not by this node" : "never",
+            Confirmed: agent?.appliedHash && <Digest of={agent.appliedHash} />,
+            Rollout: rollout && <RolloutLink id={rollout} />,
+            Differences: !!agent?.differences.length && <Bullets of={agent.differences} />,
+          }}
+        />
+        <Toolbar>
+          <Ask
+            label="Make an agent token"
+            verb="Make it"
+            onSubmit={async () => ({
+              show: <Once what="token" text={(await token.mutateAsync({ namespace, name })).createAgentToken.text} />,
+            })}
+          >
+            <p>With it, an agent reads this host's file and reports on it, and can do nothing else.</p>
+          </Ask>
+        </Toolbar>
       </Panel>
       <Panel title="NICs">
         <Rows>

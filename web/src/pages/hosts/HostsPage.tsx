@@ -1,8 +1,9 @@
-import { Link, useSearch } from "@tanstack/react-router";
+import { useSearch } from "@tanstack/react-router";
 import { graphql, type ResultOf, type Schema } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
 import { count } from "~/text/words";
 import { Filter } from "~/ui/Filter";
+import { New } from "~/ui/kinds";
 import { LinkButton } from "~/ui/LinkButton";
 import { Page } from "~/ui/Page";
 import { Pager } from "~/ui/Pager";
@@ -11,6 +12,7 @@ import { Table, type TableColumn } from "~/ui/Table";
 import { Tabs } from "~/ui/Tabs";
 import { Ago } from "~/ui/Time";
 import { HostLink } from "./HostLink";
+import { Export } from "./Sheets";
 import { HostStatus } from "./status";
 
 export const hostsViews = { all: "All", waiting: "Awaiting approval", failed: "Failed" };
@@ -52,8 +54,9 @@ function Addresses({ addresses: [first, ...others] }: Host) {
 }
 
 export function HostsPage() {
-  const { view = "all", text, after } = useSearch({ from: "/console/hosts" });
-  const { hosts, hostCounts } = useLive(HostsQuery, { filter: { phases: phases[view], text }, after }, ["HOSTS"]);
+  const { view = "all", text, labels, after } = useSearch({ from: "/console/hosts" });
+  const filter = { phases: phases[view], text, selector: labels };
+  const { hosts, hostCounts } = useLive(HostsQuery, { filter, after }, ["HOSTS"]);
   const waiting = hostCounts.find(({ phase }) => phase === "AWAITING_APPROVAL")?.count ?? 0;
   const review = waiting > 0 && (
     <LinkButton to="/hosts/review" variant="filled">
@@ -64,17 +67,26 @@ export function HostsPage() {
     hostCounts.length > 0 ? (
       <Empty title="No hosts match" />
     ) : (
-      <Empty title="No hosts yet">
-        <Link to="/apply">Apply</Link> a Subnet, an L2Template and an IpamHost. The host gets its addresses and a
-        netplan file.
-      </Empty>
+      <Empty title="No hosts yet">With a subnet and a template, a host gets its addresses and a netplan file.</Empty>
     );
   return (
-    <Page title="Hosts" about="Bare-metal hosts, their addresses and their netplan files." actions={review}>
+    <Page
+      title="Hosts"
+      about="Bare-metal hosts, their addresses and their netplan files."
+      actions={
+        <>
+          <Export filter={filter} />
+          <LinkButton to="/hosts/import">Import CSV</LinkButton>
+          <New kind="IpamHost" filled={!review} />
+          {review}
+        </>
+      }
+    >
       <Sheet>
         <Toolbar>
           <Tabs label="Hosts to show" param="view" choices={hostsViews} chosen={view} />
           <Filter label="Name, address or MAC" param="text" value={text} />
+          <Filter label="Labels, such as rack=7" param="labels" value={labels} />
         </Toolbar>
         <Table label="Hosts" columns={columns} rows={hosts.nodes} keyOf={({ id }) => id} empty={empty} />
         <Pager pageInfo={hosts.pageInfo} total={count(hosts.totalCount, "host")} />

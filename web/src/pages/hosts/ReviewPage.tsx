@@ -1,5 +1,6 @@
-import { Group } from "@mantine/core";
-import { Link } from "@tanstack/react-router";
+import { Group, NumberInput } from "@mantine/core";
+import { Link, useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import { count, shortName } from "~/text/words";
@@ -17,8 +18,8 @@ const ReviewQuery = graphql(`
 `);
 
 const ApproveHostsMutation = graphql(`
-  mutation ApproveHosts($hash: String!, $acceptRisk: Boolean!, $comment: String!) {
-    approveHosts(hash: $hash, acceptRisk: $acceptRisk, comment: $comment) { hosts { effective } }
+  mutation ApproveHosts($hash: String!, $acceptRisk: Boolean!, $comment: String!, $pace: Pace!) {
+    approveHosts(hash: $hash, acceptRisk: $acceptRisk, comment: $comment, pace: $pace) { hosts { effective } rollout { id } }
   }
 `);
 
@@ -46,6 +47,22 @@ export function ReviewPage() {
 
 function HostGroup({ hash, hosts, diff, risks }: ResultOf<typeof ReviewQuery>["hostReview"]["groups"][number]) {
   const approve = useChange(ApproveHostsMutation);
+  const [pace, setPace] = useState({ canary: 1, batchSize: 10 });
+  const navigate = useNavigate();
+  async function onApprove(consent: { acceptRisk: boolean; comment: string }) {
+    const { rollout } = (await approve.mutateAsync({ hash, pace, ...consent })).approveHosts;
+    if (rollout) await navigate({ to: "/rollouts/$id", params: { id: rollout.id } });
+  }
+  const paceInput = (key: keyof typeof pace, label: string) => (
+    <NumberInput
+      label={label}
+      value={pace[key]}
+      min={1}
+      allowDecimal={false}
+      hideControls
+      onChange={(value) => setPace({ ...pace, [key]: Number(value) })}
+    />
+  );
   const first = shortName(hosts[0] ?? "");
   return (
     <Panel
@@ -66,12 +83,15 @@ function HostGroup({ hash, hosts, diff, risks }: ResultOf<typeof ReviewQuery>["h
           <Notice tone="quiet" title="Your approval is in, and this now waits for another person's" />
         </Padded>
       )}
-      <Decide
-        digest={hash}
-        risks={risks}
-        verb={`Approve ${count(hosts.length, "host")}`}
-        onApprove={(consent) => approve.mutateAsync({ hash, ...consent })}
-      />
+      {hosts.length > 1 && (
+        <Padded>
+          <Group>
+            {paceInput("canary", "Agents that go first")}
+            {paceInput("batchSize", "Then at a time")}
+          </Group>
+        </Padded>
+      )}
+      <Decide digest={hash} risks={risks} verb={`Approve ${count(hosts.length, "host")}`} onApprove={onApprove} />
     </Panel>
   );
 }

@@ -3,7 +3,7 @@ import { Column, Columns, Page } from "~/ui/Page";
 import { Attention } from "./Attention";
 import { GetStarted } from "./GetStarted";
 import { OverviewQuery } from "./overview";
-import { ControlPlanesSummary, HostsSummary, NodesSummary, PlansSummary, RecentActivity } from "./summaries";
+import { ControlPlanesSummary, HostsSummary, PlansSummary, RecentActivity, SitesSummary } from "./summaries";
 
 export function OverviewPage() {
   const overview = useLive(OverviewQuery, {}, ["NODES", "PLANS", "CONTROL_PLANES", "HOSTS", "APPROVALS"]);
@@ -18,9 +18,9 @@ export function OverviewPage() {
           <RecentActivity />
         </Column>
         <Column>
+          <SitesSummary />
           <HostsSummary {...overview} />
           <ControlPlanesSummary {...overview} />
-          <NodesSummary />
         </Column>
       </Columns>
     </Page>

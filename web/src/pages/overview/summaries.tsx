@@ -3,12 +3,12 @@
 import { Link } from "@tanstack/react-router";
 import { graphql } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
-import { useSession } from "~/api/session";
 import { count } from "~/text/words";
-import { Panel } from "~/ui/Panel";
+import { Panel, Toolbar } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
 import { Status } from "~/ui/Status";
 import { Ago } from "~/ui/Time";
+import { margin, NodeStatus, Quorum, useCluster } from "../cluster/ClusterPage";
 import { RuntimeStatus } from "../control-plane/status";
 import { HostStatus } from "../hosts/status";
 import { Diagram } from "../plans/Diagram";
@@ -61,16 +61,22 @@ export function ControlPlanesSummary({ controlPlanes }: Overview) {
   );
 }
 
-export function NodesSummary() {
+export function SitesSummary() {
+  const cluster = useCluster();
   return (
-    <Panel title="Nodes">
+    <Panel title="Sites" aside={<Quorum {...cluster} />}>
       <Rows>
-        {useSession().nodes.map(({ name, site, version, leader }) => (
-          <Row key={name} title={name} aside={leader && <Status tone="good">leader</Status>}>
-            Site {site}, version {version}
-          </Row>
-        ))}
+        {cluster.nodes
+          .toSorted((a, b) => a.site.localeCompare(b.site))
+          .map((node) => (
+            <Row key={node.name} title={`Site ${node.site}`} aside={<NodeStatus {...node} />}>
+              Node <Link to="/cluster">{node.name}</Link>
+            </Row>
+          ))}
       </Rows>
+      <Toolbar>
+        <span className="soft">{margin(cluster)}</span>
+      </Toolbar>
     </Panel>
   );
 }

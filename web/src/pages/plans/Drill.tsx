@@ -1,17 +1,38 @@
+import { useMutation } from "@tanstack/react-query";
 import { graphql, type ResultOf } from "~/api/graphql";
-import { sentence } from "~/text/words";
-import { Bullets } from "~/ui/Notice";
+import { request } from "~/api/request";
+import { sentence, words } from "~/text/words";
+import { Action } from "~/ui/Action";
+import { Bullets, ErrorNotice } from "~/ui/Notice";
 import { Panel } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
+import { Status } from "~/ui/Status";
+import { Table } from "~/ui/Table";
+import { Clock } from "~/ui/Time";
+import { bindingTone } from "./status";
 
 export const DrillFields = graphql(`
   fragment DrillFields on Drill { sites { site steps blocked } }
 `);
 
+const DrillQuery = graphql(
+  `query Drill($id: ID!) { drill(id: $id) { time observations { binding node state detail } } }`,
+);
+
 /** What a failover to each site would do, by the leader's latest look at every binding. */
-export function Drill({ drill }: { drill: ResultOf<typeof DrillFields> }) {
+export function Drill({ plan, drill }: { plan: string; drill: ResultOf<typeof DrillFields> }) {
+  const look = useMutation({ mutationFn: () => request(DrillQuery, { id: plan }) });
+  const fresh = look.data?.drill;
+  const aside = (
+    <>
+      {fresh && <Clock time={fresh.time} />}
+      <Action needs="VIEWER" busy={look.isPending} onClick={() => look.mutate()}>
+        Drill now
+      </Action>
+    </>
+  );
   return (
-    <Panel title="Could it fail over now?">
+    <Panel title="Could it fail over now?" aside={aside}>
       <Rows>
         {drill.sites.map(({ site, steps, blocked }) => (
           <Row key={site} tone={blocked ? "warn" : "good"} title={`To site ${site}: ${blocked ? "no" : "yes"}`}>
@@ -20,6 +41,19 @@ export function Drill({ drill }: { drill: ResultOf<typeof DrillFields> }) {
           </Row>
         ))}
       </Rows>
+      <ErrorNotice error={look.error} />
+      <Table
+        label="Observations"
+        columns={[
+          { title: "Binding", cell: ({ binding }) => binding },
+          { title: "From node", cell: ({ node }) => node },
+          { title: "State", cell: ({ state }) => <Status tone={bindingTone(state)}>{words(state)}</Status> },
+          { title: "Detail", cell: ({ detail }) => detail },
+        ]}
+        rows={fresh?.observations ?? []}
+        keyOf={({ binding, node }) => `${binding} ${node}`}
+        empty={null}
+      />
     </Panel>
   );
 }

@@ -11,33 +11,45 @@ export const MoveFields = graphql(`
 export type Move = ResultOf<typeof MoveFields>;
 
 interface Kind {
-  mutation: TadaDocumentNode<unknown, { id: string; site: string }>;
+  mutation: TadaDocumentNode<unknown, { id: string; site: string; requestId: string }>;
   label: (site: string) => string;
 }
 
 const kinds: Record<Schema<"OperationKind">, Kind> = {
   ADOPT: {
-    mutation: graphql(`mutation Adopt($id: ID!, $site: String!) { adoptPlan(id: $id, site: $site) { id } }`),
+    mutation: graphql(
+      `mutation Adopt($id: ID!, $site: String!, $requestId: String!) { adoptPlan(id: $id, site: $site, requestId: $requestId) { id } }`,
+    ),
     label: (site) => `Adopt site ${site}`,
   },
   FAILOVER: {
-    mutation: graphql(`mutation FailOver($id: ID!, $site: String!) { failOverPlan(id: $id, site: $site) { id } }`),
+    mutation: graphql(
+      `mutation FailOver($id: ID!, $site: String!, $requestId: String!) { failOverPlan(id: $id, site: $site, requestId: $requestId) { id } }`,
+    ),
     label: (site) => `Fail over to site ${site}`,
   },
   SWITCHOVER: {
-    mutation: graphql(`mutation SwitchOver($id: ID!, $site: String!) { switchOverPlan(id: $id, site: $site) { id } }`),
-    label: (site) => `Switch over to site ${site}`,
+    mutation: graphql(
+      `mutation SwitchOver($id: ID!, $site: String!, $requestId: String!) { switchOverPlan(id: $id, site: $site, requestId: $requestId) { id } }`,
+    ),
+    label: (site) => (site ? `Switch over to site ${site}` : "Switch over"),
   },
   STANDBY: {
-    mutation: graphql(`mutation Standby($id: ID!, $site: String!) { returnToStandby(id: $id, site: $site) { id } }`),
+    mutation: graphql(
+      `mutation Standby($id: ID!, $site: String!, $requestId: String!) { returnToStandby(id: $id, site: $site, requestId: $requestId) { id } }`,
+    ),
     label: (site) => `Return site ${site} to standby`,
   },
   FENCE: {
-    mutation: graphql(`mutation Fence($id: ID!, $site: String!) { fenceSite(id: $id, site: $site) { id } }`),
+    mutation: graphql(
+      `mutation Fence($id: ID!, $site: String!, $requestId: String!) { fenceSite(id: $id, site: $site, requestId: $requestId) { id } }`,
+    ),
     label: (site) => `Fence site ${site}`,
   },
   ABORT: {
-    mutation: graphql(`mutation Abort($id: ID!) { abortPlan(id: $id) { id } }`),
+    mutation: graphql(
+      `mutation Abort($id: ID!, $requestId: String!) { abortPlan(id: $id, requestId: $requestId) { id } }`,
+    ),
     label: () => "Abort the failover",
   },
 };
@@ -53,7 +65,7 @@ export function MoveButton({ plan, move: { kind, site, effect, refusal } }: { pl
       name={plan}
       verb={label}
       unless={refusal && sentence(refusal)}
-      onConfirm={() => start.mutateAsync({ id: plan, site })}
+      onConfirm={(_, requestId) => start.mutateAsync({ id: plan, site, requestId })}
     >
       {label}
     </Confirm>

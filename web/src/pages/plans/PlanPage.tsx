@@ -3,18 +3,21 @@ import { found } from "~/api/failure";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
 import { sentence } from "~/text/words";
+import { Edit } from "~/ui/kinds";
 import { Notice } from "~/ui/Notice";
 import { Delete, Manifest } from "~/ui/objects";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Panel, Sheet } from "~/ui/Panel";
 import { Tabs } from "~/ui/Tabs";
 import { Ago } from "~/ui/Time";
-import { Blocked } from "./Blocked";
+import { Automation, AutomationFields, Dependencies } from "./Automation";
+import { Blocked, BlockedFields } from "./Blocked";
 import { Diagram, DiagramFields } from "./Diagram";
 import { Drill, DrillFields } from "./Drill";
 import { MoveButton, MoveFields } from "./MoveButton";
 import { Operation, OperationFields } from "./Operation";
 import { PlanStatus } from "./status";
+import { Retire } from "./words";
 
 export const planViews = { sites: "Sites", history: "History", configuration: "Configuration" };
 
@@ -27,11 +30,12 @@ const PlanQuery = graphql(
       moves { ...MoveFields }
       operation { ...OperationFields }
       drill { ...DrillFields }
-      ...DiagramFields
+      ...DiagramFields ...BlockedFields ...AutomationFields
     }
+    plans { id state owner }
   }
 `,
-  [DiagramFields, DrillFields, MoveFields, OperationFields],
+  [AutomationFields, BlockedFields, DiagramFields, DrillFields, MoveFields, OperationFields],
 );
 
 type Plan = NonNullable<ResultOf<typeof PlanQuery>["plan"]>;
@@ -39,7 +43,8 @@ type Plan = NonNullable<ResultOf<typeof PlanQuery>["plan"]>;
 export function PlanPage() {
   const { id } = useParams({ from: "/console/plans/$id" });
   const { view = "sites" } = useSearch({ from: "/console/plans/$id" });
-  const plan = found(useLive(PlanQuery, { id }, ["PLANS"]).plan);
+  const answer = useLive(PlanQuery, { id }, ["PLANS"]);
+  const plan = found(answer.plan);
   const abort = plan.state !== "BLOCKED" && plan.moves.find(({ kind, refusal }) => kind === "ABORT" && !refusal);
   return (
     <Page
@@ -47,21 +52,31 @@ export function PlanPage() {
       parent={<Link to="/plans">Plans</Link>}
       status={<PlanStatus state={plan.state} />}
       about={plan.protects && `Protects ${plan.protects}.`}
-      actions={abort ? <MoveButton plan={id} move={abort} /> : view === "configuration" && <DeletePlan id={id} />}
+      actions={
+        abort ? (
+          <MoveButton plan={id} move={abort} />
+        ) : (
+          <>
+            <Edit kind="AvailabilityPlan" name={id} />
+            {view === "configuration" && <DeletePlan id={id} />}
+          </>
+        )
+      }
     >
       <Remarks {...plan} />
       <Tabs label="Views of the plan" param="view" choices={planViews} chosen={view} />
-      {view === "sites" && <Sites {...plan} />}
+      {view === "sites" && <Sites plan={plan} plans={answer.plans} />}
       {view === "history" && <History id={id} />}
       {view === "configuration" && <Manifest title="Configuration" text={plan.yaml} />}
     </Page>
   );
 }
 
-function Remarks({ id, state, blocked, moves, attention, debts }: Plan) {
+function Remarks(plan: Plan) {
+  const { id, state, owner, moves, attention, debts } = plan;
   return (
     <>
-      {state === "BLOCKED" && <Blocked plan={id} reason={blocked} moves={moves} />}
+      {state === "BLOCKED" && <Blocked plan={plan} moves={moves} />}
       {state === "INITIALIZING" && (
         <Notice tone="warn" title="This plan has no owner, and only observes">
           Adopt the site that is active now. Every other site must first be verified fenced or standby.
@@ -77,13 +92,18 @@ function Remarks({ id, state, blocked, moves, attention, debts }: Plan) {
           <p>
             The debt arose <Ago time={since} />. Holdfast keeps trying until the fence verifies.
           </p>
+          {site !== owner && (
+            <div>
+              <Retire plan={id} site={site} />
+            </div>
+          )}
         </Notice>
       ))}
     </>
   );
 }
 
-function Sites(plan: Plan) {
+function Sites({ plan, plans }: { plan: Plan; plans: ResultOf<typeof PlanQuery>["plans"] }) {
   const { id, owner, epoch, moves, operation, drill } = plan;
   // A plan is adopted once, and only then moves. A refused move is shown only where it is the one that people look for.
   const usual = owner ? "FAILOVER" : "ADOPT";
@@ -96,9 +116,13 @@ function Sites(plan: Plan) {
         <Panel title="Sites" aside={owner && `Owned by site ${owner}, epoch ${epoch}`}>
           <Diagram plan={plan} actions={actions} />
         </Panel>
-        {drill && owner && <Drill drill={drill} />}
+        {drill && owner && <Drill plan={id} drill={drill} />}
       </Column>
-      {operation ? <Operation operation={operation} /> : <NoOperations />}
+      <Column>
+        {operation ? <Operation operation={operation} /> : <NoOperations />}
+        <Dependencies dependsOn={plan.dependsOn} plans={plans} />
+        <Automation {...plan} />
+      </Column>
     </Columns>
   );
 }

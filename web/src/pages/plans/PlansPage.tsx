@@ -1,7 +1,7 @@
 import { Group } from "@mantine/core";
-import { Link } from "@tanstack/react-router";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
+import { New } from "~/ui/kinds";
 import { Page } from "~/ui/Page";
 import { Empty, Sheet } from "~/ui/Panel";
 import { Table, type TableColumn } from "~/ui/Table";
@@ -50,13 +50,14 @@ const columns: TableColumn<ResultOf<typeof PlansQuery>["plans"][number]>[] = [
 export function PlansPage() {
   const { plans } = useLive(PlansQuery, {}, ["PLANS"]);
   const empty = (
-    <Empty title="No plans yet">
-      <Link to="/apply">Apply</Link> a file with controllers and availability_plans. A new plan only observes until you
-      adopt an owner.
-    </Empty>
+    <Empty title="No plans yet">Add its controllers first. A new plan only observes until you adopt an owner.</Empty>
   );
   return (
-    <Page title="Plans" about="Each keeps one resource active at exactly one site.">
+    <Page
+      title="Plans"
+      about="Each keeps one resource active at exactly one site."
+      actions={<New kind="AvailabilityPlan" filled />}
+    >
       <Sheet>
         <Table label="Plans" columns={columns} rows={plans} keyOf={({ id }) => id} empty={empty} />
       </Sheet>

@@ -1,16 +1,22 @@
+import { TextInput } from "@mantine/core";
 import { Link, useNavigate, useParams, useSearch } from "@tanstack/react-router";
 import { found } from "~/api/failure";
 import { graphql, type ResultOf } from "~/api/graphql";
-import { useLive } from "~/api/hooks";
-import { count, shortName } from "~/text/words";
+import { useChange, useLive } from "~/api/hooks";
+import { count, shortName, splitName } from "~/text/words";
+import { Ask } from "~/ui/Ask";
 import { Facts, Values } from "~/ui/Facts";
+import { Edit, formOf, New } from "~/ui/kinds";
+import { Notice } from "~/ui/Notice";
 import { Delete, Manifest } from "~/ui/objects";
-import { Columns, Page } from "~/ui/Page";
+import { Column, Columns, Page } from "~/ui/Page";
 import { Pager } from "~/ui/Pager";
 import { Empty, Panel } from "~/ui/Panel";
 import { Table, type TableColumn } from "~/ui/Table";
 import { Tabs } from "~/ui/Tabs";
 import { HostLink } from "../hosts/HostLink";
+import { PlanLink } from "../plans/PlanLink";
+import { AddressMap } from "./AddressMap";
 import { Usage } from "./Usage";
 
 export const subnetViews = { addresses: "Addresses", manifest: "Manifest" };
@@ -22,7 +28,7 @@ const SubnetQuery = graphql(`
       labels { key value }
     }
     subnetAddresses(namespace: $namespace, name: $name, after: $after) {
-      nodes { address host key ipaddr }
+      nodes { address host key ipaddr plan }
       pageInfo { hasNextPage endCursor }
     }
   }
@@ -30,9 +36,59 @@ const SubnetQuery = graphql(`
 
 const columns: TableColumn<ResultOf<typeof SubnetQuery>["subnetAddresses"]["nodes"][number]>[] = [
   { title: "Address", cell: ({ address }) => <code>{address}</code> },
-  { title: "Held by", cell: ({ host, ipaddr }) => (host ? <HostLink id={host} /> : `IPaddr ${shortName(ipaddr)}`) },
+  {
+    title: "Held by",
+    cell: ({ host, plan }) =>
+      host ? (
+        <HostLink id={host} />
+      ) : plan ? (
+        <>
+          Plan <PlanLink id={plan} />
+        </>
+      ) : (
+        "nothing yet"
+      ),
+  },
   { title: "As", cell: ({ key }) => key && <code>{key}</code> },
+  { title: "Reservation", cell: ({ ipaddr }) => ipaddr && <Reservation id={ipaddr} /> },
 ];
+
+function Reservation({ id }: { id: string }) {
+  const object = { kind: "IPaddr", ...splitName(id) };
+  return (
+    <>
+      <Link {...formOf(object)}>{shortName(id)}</Link>{" "}
+      <Delete {...object} consequences={["Its address may be given out, once no host holds it."]} />
+    </>
+  );
+}
+
+const AllocateMutation = graphql(`
+  mutation Allocate($namespace: String!, $subnet: String!, $name: String!) {
+    allocateAddress(namespace: $namespace, subnet: $subnet, name: $name) { address }
+  }
+`);
+
+function Allocate({ namespace, name: subnet }: { namespace: string; name: string }) {
+  const allocate = useChange(AllocateMutation);
+  return (
+    <Ask
+      label="Reserve the next address"
+      verb="Reserve"
+      onSubmit={async ({ text }) => {
+        const { address } = (await allocate.mutateAsync({ namespace, subnet, name: text("name") })).allocateAddress;
+        return { show: <Notice tone="good" title={`${address} is reserved`} /> };
+      }}
+    >
+      <TextInput
+        name="name"
+        label="Name"
+        description="Asking again with the same name gives the same address."
+        data-autofocus
+      />
+    </Ask>
+  );
+}
 
 export function SubnetPage() {
   const key = useParams({ from: "/console/subnets/$namespace/$name" });
@@ -47,13 +103,18 @@ export function SubnetPage() {
       title={key.name}
       parent={<Link to="/subnets">Subnets</Link>}
       actions={
-        <Delete
-          kind="Subnet"
-          {...key}
-          consequences={["A host whose template names this subnet can no longer be rendered."]}
-          unless={subnet.allocated > 0 && `It has given out ${addresses}. Delete what holds them first.`}
-          onDeleted={() => navigate({ to: "/subnets" })}
-        />
+        <>
+          <Allocate {...key} />
+          <New kind="IPaddr" />
+          <Edit kind="Subnet" {...key} />
+          <Delete
+            kind="Subnet"
+            {...key}
+            consequences={["A host whose template names this subnet can no longer be rendered."]}
+            unless={subnet.allocated > 0 && `It has given out ${addresses}. Delete what holds them first.`}
+            onDeleted={() => navigate({ to: "/subnets" })}
+          />
+        </>
       }
     >
       <Tabs label="Views of the subnet" param="view" choices={subnetViews} chosen={view} />
@@ -61,16 +122,19 @@ export function SubnetPage() {
         {view === "manifest" ? (
           <Manifest text={subnet.manifest} />
         ) : (
-          <Panel title="Addresses" aside={<Usage {...subnet} />}>
-            <Table
-              label="Addresses"
-              columns={columns}
-              rows={held.nodes}
-              keyOf={({ address }) => address}
-              empty={<Empty title="No address is given out" />}
-            />
-            <Pager pageInfo={held.pageInfo} total={addresses} />
-          </Panel>
+          <Column>
+            <AddressMap {...key} />
+            <Panel title="Addresses" aside={<Usage {...subnet} />}>
+              <Table
+                label="Addresses"
+                columns={columns}
+                rows={held.nodes}
+                keyOf={({ address }) => address}
+                empty={<Empty title="No address is given out" />}
+              />
+              <Pager pageInfo={held.pageInfo} total={addresses} />
+            </Panel>
+          </Column>
         )}
         <Panel title="Details">
           <Facts

@@ -1,0 +1,137 @@
+import type { Locator, Page } from "@playwright/test";
+import { audit } from "./support/audit";
+import { expect, open, pageHeader, region, test } from "./support/test";
+
+const group = (within: Page | Locator, name: string) => within.getByRole("group", { name, exact: true });
+const field = (within: Page | Locator, label: string) =>
+  within.getByLabel(new RegExp(`^${label}( \\*)?$`)).filter({ visible: true });
+
+/** A list of values is typed one by one, and a value in braces is picked. */
+async function fill(within: Page | Locator, values: Record<string, string | string[] | { pick: string }>) {
+  for (const [label, value] of Object.entries(values)) {
+    const input = field(within, label).first();
+    if (typeof value === "string") await input.fill(value);
+    else if ("pick" in value) await input.selectOption(value.pick);
+    else for (const one of value) await input.fill(one).then(() => input.press("Enter"));
+    await input.blur();
+  }
+}
+
+async function save(page: Page) {
+  await page.getByRole("button", { name: "Preview" }).click();
+  await page.getByRole("button", { name: "Save" }).click();
+  await expect(page).not.toHaveURL(/edit/);
+}
+
+const follow = (page: Page, name: string) => page.getByRole("link", { name, exact: true }).first().click();
+const press = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true }).click();
+const unfold = (page: Page, name: string) => page.locator("summary", { hasText: new RegExp(`^${name} `) }).click();
+
+test("a ControlPlane is made from its form, and its secret survives an edit", async ({ page, node }) => {
+  await open(page, node, "/control-plane");
+  await follow(page, "New ControlPlane");
+  await fill(page, { Name: "Not a label", Image: "lab/controller:1", Mode: { pick: "embedded" } });
+  await unfold(page, "Bootstrap");
+  await fill(group(page, "Bootstrap"), { Username: "admin", Password: "Form-password-1" });
+  await press(page, "Preview");
+  await expect(field(page, "Name").first()).toHaveAccessibleDescription(/DNS|lower/);
+  await audit(page);
+  await fill(page, { Name: "pot" });
+  await save(page);
+
+  await follow(page, "Edit");
+  await expect(field(group(page, "Bootstrap"), "Password")).toHaveAttribute("placeholder", /^Set/);
+  await follow(page, "YAML");
+  const yaml = page.getByRole("textbox", { name: "YAML" });
+  await yaml.fill((await yaml.innerText()).replace("controller:1", "controller:2"));
+  await follow(page, "Form");
+  await expect(field(page, "Image")).toHaveValue("lab/controller:2");
+  await press(page, "Preview");
+  await expect(page.getByRole("insertion")).toHaveText(["image: lab/controller:2"]);
+  await press(page, "Save");
+  await expect.poll(() => node.run(["get", "controlplanes"])).toContain("controller:2");
+});
+
+test("a subnet, a template and a host are made from forms", async ({ page, node }) => {
+  await open(page, node, "/subnets");
+  await follow(page, "New subnet");
+  await fill(page, { Name: "lan", CIDR: "10.5.0.0/24", Gateway: "10.5.0.1" });
+  await save(page);
+
+  await follow(page, "Subnets");
+  await follow(page, "New template");
+  await fill(page, {
+    Name: "plain",
+    Labels: ["ipam/DefaultForNamespace=1"],
+    "Netplan template": 'version: 2\nethernets:\n  {{nic 0}}:\n    addresses:\n      - {{ip "0:lan"}}\n',
+  });
+  await save(page);
+
+  await follow(page, "Hosts");
+  await follow(page, "New host");
+  await fill(page, { Name: "first" });
+  await press(page, "Add to NICs");
+  await fill(group(page, "NICs 1"), { Name: "eno1", MAC: "02:00:00:00:00:01" });
+  await audit(page);
+  await save(page);
+  await expect(region(page, "Effective file")).toContainText("10.5.0.2/24");
+});
+
+test("of two people who edit one subnet, the second gets a conflict", async ({ page, node }) => {
+  const subnet =
+    "{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: lan}, spec: {cidr: 10.5.0.0/24}}";
+  await node.apply(subnet);
+  await open(page, node, "/edit/Subnet?name=lan");
+  await fill(page, { Gateway: "10.5.0.1" });
+  await press(page, "Preview");
+  await expect(page.getByRole("insertion")).toHaveText("gateway: 10.5.0.1");
+  await node.apply(subnet.replace("/24", "/24, gateway: 10.5.0.254"));
+  await expect(page.getByText("Somebody has changed this since you began")).toBeVisible();
+  await press(page, "Save");
+  await expect(page.getByText("since you read it")).toBeVisible();
+  await expect(field(page, "Gateway")).toHaveValue("10.5.0.1");
+  expect(await node.run(["get", "subnets"])).toContain("10.5.0.254");
+});
+
+test("a controller and a plan are made from forms, and the plan is adopted", async ({ page, node, demo }) => {
+  await open(page, node, "/controllers");
+  await follow(page, "New controller");
+  await fill(page, { ID: "lab", Type: { pick: "external" }, Reach: ["a", "east", "west"] });
+  await fill(page, { URL: `${demo.announced.labURL}/wrong`, Capabilities: ["power", "role"] });
+  await press(page, "Test connection");
+  await expect(region(page, "Problems")).toBeVisible();
+  await fill(page, { URL: demo.announced.labURL });
+  await press(page, "Test connection");
+  await expect(page.getByText("It answers, and accepts the credentials")).toBeVisible();
+  await audit(page);
+  await save(page);
+
+  await follow(page, "Plans");
+  await follow(page, "New plan");
+  await fill(page, { ID: "web", Sites: ["east", "west"] });
+  for (const [index, site] of ["east", "west"].entries()) {
+    await press(page, "Add to instances");
+    const instance = group(page, `Instances ${index + 1}`);
+    await fill(instance, { ID: `web-${site}`, Site: site });
+    for (const [at, [capability, role]] of [
+      ["power", "fence"],
+      ["role", "switchover"],
+    ].entries()) {
+      await press(instance, "Add to bindings");
+      const binding = group(instance, `Bindings ${at + 1}`);
+      await fill(binding, {
+        ID: `${capability}-${site}`,
+        Controller: { pick: "lab" },
+        Capability: { pick: capability },
+      });
+      await fill(binding, { Role: { pick: role }, Resource: site });
+      if (role === "fence") await field(binding, "Required").check();
+    }
+  }
+  await audit(page);
+  await save(page);
+  await region(page, "Site east").getByRole("button", { name: /Adopt/ }).click();
+  await page.getByRole("dialog").getByRole("textbox").fill("web");
+  await page.keyboard.press("Enter");
+  await expect(pageHeader(page)).toContainText("active");
+});

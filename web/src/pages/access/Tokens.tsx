@@ -1,0 +1,79 @@
+import { TextInput } from "@mantine/core";
+import { graphql } from "~/api/graphql";
+import { useChange, useLive } from "~/api/hooks";
+import { useSession } from "~/api/session";
+import { words } from "~/text/words";
+import { Ask } from "~/ui/Ask";
+import { Confirm } from "~/ui/Confirm";
+import { Once } from "~/ui/Listing";
+import { Empty, Panel } from "~/ui/Panel";
+import { Table } from "~/ui/Table";
+import { Exact } from "~/ui/Time";
+import { RoleInput, roleIn } from "./Users";
+
+const TokensQuery = graphql(`query Tokens { tokens { id name owner role scope expires } }`);
+
+const CreateMutation = graphql(`
+  mutation CreateToken($name: String!, $role: Role, $expires: String!, $for: String!) {
+    createToken(name: $name, role: $role, expires: $expires, for: $for) { text }
+  }
+`);
+
+const RevokeMutation = graphql(`mutation RevokeToken($id: ID!) { revokeToken(id: $id) { id } }`);
+
+export function Tokens() {
+  const { tokens } = useLive(TokensQuery, {}, ["ACCESS"]);
+  const { me } = useSession();
+  const [create, revoke] = [useChange(CreateMutation), useChange(RevokeMutation)];
+  const createButton = (
+    <Ask
+      label="New token"
+      verb="Make it"
+      needs="VIEWER"
+      onSubmit={async (answers) => {
+        const { text } = answers;
+        const { createToken } = await create.mutateAsync({
+          name: text("name"),
+          role: roleIn(answers),
+          expires: text("expires"),
+          for: text("for"),
+        });
+        return { show: <Once what="token" text={createToken.text} /> };
+      }}
+    >
+      <TextInput name="name" label="What it is for" data-autofocus />
+      <RoleInput chosen="VIEWER" />
+      <TextInput name="expires" label="How long it lasts" placeholder="Default: 90d" />
+      {me.role === "ADMIN" && <TextInput name="for" label="Service account" placeholder="Default: your own account" />}
+    </Ask>
+  );
+  const revokeButton = (id: string, name: string) => (
+    <Confirm
+      title={`Revoke token ${name}?`}
+      name={name}
+      verb="Revoke"
+      needs="VIEWER"
+      consequences={["Whatever uses it is refused from now on, and the sign-ins that came from it end."]}
+      onConfirm={() => revoke.mutateAsync({ id })}
+    >
+      Revoke
+    </Confirm>
+  );
+  return (
+    <Panel title="Tokens" aside={createButton}>
+      <Table
+        label="Tokens"
+        columns={[
+          { title: "Token", cell: ({ id, name }) => name || id },
+          { title: "Owner", cell: ({ owner }) => owner },
+          { title: "Good for", cell: ({ role, scope }) => (role ? words(role) : scope) },
+          { title: "Expires", cell: ({ expires }) => (expires ? <Exact time={expires} /> : "never") },
+          { title: "Actions", cell: ({ id, name }) => revokeButton(id, name || id) },
+        ]}
+        rows={tokens}
+        keyOf={({ id }) => id}
+        empty={<Empty title="No tokens">A script signs in with one.</Empty>}
+      />
+    </Panel>
+  );
+}

@@ -1,0 +1,1 @@
+export const editViews = { form: "Form", yaml: "YAML" };
