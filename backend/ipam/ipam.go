@@ -84,6 +84,7 @@ type Service struct {
 	// followed is the fingerprint of the duties that followDuties last acted on.
 	followed string
 	index    hostIndex
+	courtesy courtesy
 }
 
 // NewService returns the service, known to the catalog, the approvals and the queue.
@@ -97,5 +98,6 @@ func NewService(config Config) *Service {
 	s.runOnLeader("rollouts", s.advanceRollouts, RolloutsTable, StepsTable, StatesTable)
 	s.runOnLeader("duties", s.followDuties, config.DutyTables...)
 	s.index = newHostIndex(s.store)
+	s.store.Watch(s.courtesy.note, config.DutyTables...)
 	return s
 }

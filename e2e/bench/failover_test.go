@@ -50,11 +50,16 @@ func TestBenchFailoverOverhead(t *testing.T) {
 	node.Apply(layout(t) + hosts(10_000))
 	node.Apply(strings.ReplaceAll(layout(t), "192.0.2.53", "192.0.2.54"), "--no-wait")
 	var busy []time.Duration
-	for rendering := true; rendering && len(busy) < 21; {
-		busy = append(busy, next())
-		rendering = strings.Contains(node.GraphQL("{hostCounts {phase}}", nil), "READY")
+	for change := 55; len(busy) < 11; {
+		took := next()
+		// It counts only if hosts were still left to render afterwards.
+		if strings.Contains(node.Try("", "host", "diff", "host-09999").Stdout, fmt.Sprint("192.0.2.", change-1)) {
+			node.Apply(strings.ReplaceAll(layout(t), "192.0.2.53", fmt.Sprint("192.0.2.", change)), "--no-wait")
+			change++
+		} else {
+			busy = append(busy, took)
+		}
 	}
-	require.GreaterOrEqual(t, len(busy), 5)
 	slices.Sort(busy)
 	report("the engine adds %d ms to a failover; while 10,000 hosts render again %d ms, and at worst %d ms of %d",
 		idle.Milliseconds(), busy[len(busy)/2].Milliseconds(), busy[len(busy)-1].Milliseconds(), len(busy))
