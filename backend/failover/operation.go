@@ -201,16 +201,15 @@ func amendOperation(tx *store.Tx, plan string, number uint64, amend func(*Operat
 }
 
 // Operations lists a plan's latest operations, newest first.
-func (s *Service) Operations(ctx context.Context, id string, limit int) ([]*Operation, error) {
+func (s *Service) Operations(ctx context.Context, id string) ([]*Operation, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read plans"); err != nil {
 		return nil, err
 	}
 	if _, _, err := readPlan(s.store.Reader(ctx), id); err != nil {
 		return nil, err
 	}
-	return store.Find[Operation](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB {
-		return db.Where("plan = ?", id).Order("number DESC").Limit(limit)
-	})
+	all, err := s.OperationsOf(ctx, []string{id})
+	return all[id], err
 }
 
 // OperationsOf is Operations for several plans.
@@ -221,7 +220,7 @@ func (s *Service) OperationsOf(ctx context.Context, ids []string) (map[string][]
 	all, err := store.Find[Operation](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB { return db.Where("plan IN ?", ids).Order("number DESC") })
 	byPlan := map[string][]*Operation{}
 	for _, id := range ids {
-		byPlan[id] = nil
+		byPlan[id] = []*Operation{}
 	}
 	for _, operation := range all {
 		byPlan[operation.Plan] = append(byPlan[operation.Plan], operation)

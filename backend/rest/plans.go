@@ -81,7 +81,7 @@ func (s *server) addPlans(a api) {
 		func(ctx context.Context, in *byName) (*failover.Lease, error) { return s.Failover.Lease(ctx, in.Name) })
 	handle(a, operation("list-plan-operations", "GET /plans/{name}/operations", "List a plan's operations, newest first"),
 		func(ctx context.Context, in *byName) (List[*failover.Operation], error) {
-			operations, err := s.Failover.Operations(ctx, in.Name, -1)
+			operations, err := s.Failover.Operations(ctx, in.Name)
 			return List[*failover.Operation]{operations}, err
 		})
 	handle(a, operation("get-plan-operation", "GET /plans/{name}/operations/{number}", "Read one operation"),
