@@ -24,7 +24,7 @@ test("a lost connection is obvious, stops every action, and mends itself", async
   await expect(remove).toBeEnabled();
 
   await node.stop();
-  await expect(page.getByRole("alert")).toContainText("Connection lost");
+  await expect(page.getByRole("alert").filter({ hasText: "Connection lost" })).toBeVisible();
   await expect(remove).toBeDisabled();
   await expect(remove).toHaveAccessibleDescription(/connection to the node is lost/);
   await expect(page.getByText("10.0.1.0/24")).toBeVisible();
@@ -45,7 +45,7 @@ test("a node that falls silent counts as lost", async ({ page, node }) => {
 
   await node.whileFrozen(async () => {
     await page.clock.fastForward(21_000);
-    await expect(page.getByRole("alert")).toContainText("Connection lost");
+    await expect(page.getByRole("alert").filter({ hasText: "Connection lost" })).toBeVisible();
   });
   await expect(page.getByRole("status", { name: "Connection" })).toHaveText("live");
 });

@@ -45,11 +45,12 @@ export const test = base.extend<Fixtures>({
 
 export { expect };
 
-/** Signs in with the node's link, opens a page, and waits until it is live. */
+/** Signs in with the node's link, opens a page, and waits until it is shown and live. */
 export async function open(page: Page, node: Holdfast, path = "/") {
   await page.request.get(node.signInLink);
   await page.goto(node.url + path);
   await expect(page.getByRole("status", { name: "Connection" })).toHaveText("live");
+  await expect(page.locator("h1")).toBeVisible();
 }
 
 export function region(page: Page, name: string | RegExp) {
