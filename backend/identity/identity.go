@@ -99,11 +99,3 @@ func Require(ctx context.Context, role Role, action string) error {
 	}
 	return nil
 }
-
-// RequireScope lets in the token that is good for a scope, and whoever has the role.
-func RequireScope(ctx context.Context, scope string, role Role, action string) error {
-	if who := From(ctx); who.Scope != "" && who.Scope == scope {
-		return nil
-	}
-	return Require(ctx, role, action)
-}

@@ -48,8 +48,8 @@ func (s *Service) AddressMap(ctx context.Context, namespace, name string) ([]*Ce
 				cell.Reserved++
 			}
 		}
-		free, err := readFree(r, from.ID)
-		for _, gap := range free.Gaps() {
+		gaps, err := readGaps(r, from.Namespace, from.Name)
+		for _, gap := range gaps[from.ID] {
 			m.addFree(gap)
 		}
 		return m.cells, cmp.Or(errHeld, err)

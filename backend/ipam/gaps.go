@@ -26,12 +26,6 @@ func findGaps(r store.Reader, subnet string, narrow func(*gorm.DB) *gorm.DB) ([]
 	return store.Find[gapRow](r, func(db *gorm.DB) *gorm.DB { return narrow(withPrefix(db, subnet+" ")) })
 }
 
-// readFree returns all that is free in a Subnet.
-func readFree(r store.Reader, subnet string) (*address.Free, error) {
-	rows, err := findGaps(r, subnet, func(db *gorm.DB) *gorm.DB { return db.Order("id") })
-	return address.NewFree(each(rows, func(row *gapRow) address.Range { return netipx.MustParseIPRange(row.Run) })), err
-}
-
 // gapList is as much of one Subnet's gaps as an Update has needed to read.
 type gapList struct {
 	tx     *store.Tx

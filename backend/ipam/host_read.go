@@ -185,7 +185,7 @@ func (s *Service) Host(ctx context.Context, namespace, name string) (*Host, erro
 		return nil, cmp.Or(err, catalog.NotFound(refOf(kindHost, idOf(namespace, name))))
 	}
 	duties, errDuties := s.config.Duties(ctx)
-	hosts[0].Duties = slices.Concat(duties[hosts[0].ID], duties[name])
+	hosts[0].Duties = duties.of(hosts[0].ID, name)
 	return hosts[0], cmp.Or(err, errDuties)
 }
 

@@ -70,9 +70,10 @@ func (d *draft) basisOf(h *host, file *File) string {
 
 func (d *draft) describe(h *host, file *File) *offer {
 	before, after := d.versions(h, file)
-	risks := append(netplan.Risks(before, after), d.dutyRisks(h)...)
+	duties := d.dutyRisks(h)
+	risks := append(netplan.Risks(before, after), duties...)
 	return &offer{
-		Hash: file.Hash, Risks: risks, Duties: d.dutyRisks(h), Basis: d.basisOf(h, file),
+		Hash: file.Hash, Risks: risks, Duties: duties, Basis: d.basisOf(h, file),
 		Likeness: netplan.Likeness(before.Content, after.Content, risks, h.ownWords(file)),
 	}
 }

@@ -32,7 +32,7 @@ func (d Duty) risk() string {
 // Duties holds those of each host, by its id, or by a name that counts in every namespace.
 type Duties map[string][]Duty
 
-func (d Duties) of(h *host) []Duty { return slices.Concat(d[h.ID], d[h.Name]) }
+func (d Duties) of(id, name string) []Duty { return slices.Concat(d[id], d[name]) }
 
 func (d *draft) dutyRisks(h *host) []string {
 	if d.duties == nil {
@@ -40,7 +40,7 @@ func (d *draft) dutyRisks(h *host) []string {
 		d.duties, err = d.readDuties(d.ctx)
 		d.tx.Fail(err)
 	}
-	return each(d.duties.of(h), Duty.risk)
+	return each(d.duties.of(h.ID, h.Name), Duty.risk)
 }
 
 // followDuties has the hosts whose duties have changed offer their files again, with the risks that they have now.

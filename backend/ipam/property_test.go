@@ -13,6 +13,7 @@ import (
 	"holdfast/backend/approval"
 	"holdfast/backend/catalog"
 	"holdfast/backend/fault"
+	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
 	"holdfast/backend/store"
 )
@@ -127,7 +128,8 @@ func (f *fleet) checkLedger() (count int) {
 		require.Empty(f.t, reserved, "reserved, and not held")
 		l, err := readLayout(r)
 		for _, s := range l.subnets {
-			free, _ := readFree(r, s.ID)
+			gaps, _ := readGaps(r, s.Namespace, s.Name)
+			free := address.NewFree(gaps[s.ID])
 			expected := s.Pool.Free(each(held, func(a *HeldAddress) netip.Addr { return netip.MustParseAddr(a.Address) }))
 			for !free.Empty() || !expected.Empty() {
 				want, _ := expected.TakeLowest()

@@ -1,6 +1,6 @@
 import { Button, Group, Modal, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, type SyntheticEvent, useState } from "react";
 import type { Role } from "~/api/session";
 import { Action, type ActionProps } from "./Action";
 import { ErrorNotice } from "./Notice";
@@ -44,10 +44,15 @@ export function Ask({ label, title = label, variant, unless, ...step }: Props) {
   );
 }
 
-export function answersOf(form: HTMLFormElement): Answers {
-  const data = new FormData(form);
-  const text = (name: string) => String(data.get(name) ?? "");
-  return { text, number: (name) => Number(text(name)), ticked: (name) => data.has(name) };
+/** Handles a dialog's form. The event stops here, since a dialog may stand within another form. */
+export function withAnswers(send: (answers: Answers) => void) {
+  return (event: SyntheticEvent<HTMLFormElement>) => {
+    event.preventDefault();
+    event.stopPropagation();
+    const data = new FormData(event.currentTarget);
+    const text = (name: string) => String(data.get(name) ?? "");
+    send({ text, number: (name) => Number(text(name)), ticked: (name) => data.has(name) });
+  };
 }
 
 function Questions({ verb, needs, children, onSubmit, close }: Step & { close: () => void }) {
@@ -69,13 +74,7 @@ function Questions({ verb, needs, children, onSubmit, close }: Step & { close: (
     );
   }
   return (
-    <form
-      onSubmit={(event) => {
-        event.preventDefault();
-        event.stopPropagation();
-        attempt.mutate(answersOf(event.currentTarget));
-      }}
-    >
+    <form onSubmit={withAnswers(attempt.mutate)}>
       <Stack>
         {children}
         <ErrorNotice error={attempt.error} />

@@ -3,7 +3,7 @@ import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import type { Role } from "~/api/session";
 import { Action, type ActionProps } from "./Action";
-import { type Answers, answersOf } from "./Ask";
+import { type Answers, withAnswers } from "./Ask";
 import { Bullets, ErrorNotice, Notice } from "./Notice";
 
 interface Step {
@@ -57,13 +57,7 @@ function Question({ step, close }: { step: Step; close: () => void }) {
   });
   const unless = step.unless || (typed.trim() !== step.name && `Type ${step.name} first.`);
   return (
-    <form
-      onSubmit={(event) => {
-        event.preventDefault();
-        event.stopPropagation();
-        attempt.mutate(answersOf(event.currentTarget));
-      }}
-    >
+    <form onSubmit={withAnswers(attempt.mutate)}>
       <Stack>
         <Notice tone="warn" title="What will happen">
           <Bullets of={step.consequences} />
