@@ -39,30 +39,47 @@ linters:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
           msg: pure packages and the applying of entries take the time as an argument
 
-    # Imports point one way: cmd -> app -> rest, graph -> the three domains -> shared packages.
+    # Imports point one way: app -> api, graph -> ops -> the three domains -> access -> core -> wire -> base.
+    # Each rule names a layer, and the folders that may not import it.
     depguard:
       rules:
-        app-is-on-top:
-          files: ["**/backend/**", "**/graph/**", "!**/backend/app/**", "!**/backend/demo/**"]
+        app:
+          files: ["**/backend/**", "**/graph/**", "!**/backend/app/**"]
           deny:
-            - { pkg: holdfast/backend/app$, desc: only commands and the demo start a node }
-        apis-are-above-the-services:
-          files: ["**/backend/**", "!**/backend/app/**"]
+            - { pkg: holdfast/backend/app, desc: only commands start a node }
+        api:
+          files: ["**/backend/**", "!**/backend/{app,api}/**"]
           deny:
-            - { pkg: holdfast/backend/rest, desc: services know nothing of the APIs }
+            - { pkg: holdfast/backend/api, desc: services know nothing of the APIs }
             - { pkg: holdfast/graph, desc: services know nothing of the APIs }
-        controlplane-stands-alone:
-          files: ["**/backend/**", "!**/backend/{app,rest,services,monitor,client,demo,controlplane}/**"]
+        ops:
+          files: ["**/backend/**", "!**/backend/{app,api,ops}/**"]
+          deny:
+            - { pkg: holdfast/backend/ops, desc: ops is above the domains }
+        controlplane:
+          files: ["**/backend/**", "!**/backend/{app,api,ops,client,controlplane}/**"]
           deny:
             - { pkg: holdfast/backend/controlplane, desc: app joins the domains }
-        ipam-stands-alone:
-          files: ["**/backend/**", "!**/backend/{app,rest,services,monitor,client,demo,ipam,agent}/**"]
+        ipam:
+          files: ["**/backend/**", "!**/backend/{app,api,ops,agent,ipam}/**"]
           deny:
             - { pkg: holdfast/backend/ipam, desc: app joins the domains }
-        failover-stands-alone:
-          files: ["**/backend/**", "!**/backend/{app,rest,services,monitor,client,demo,failover}/**"]
+        failover:
+          files: ["**/backend/**", "!**/backend/{app,api,ops,client,failover}/**"]
           deny:
             - { pkg: holdfast/backend/failover, desc: app joins the domains }
+        access:
+          files: ["**/backend/{core,wire,base}/**"]
+          deny:
+            - { pkg: holdfast/backend/access, desc: access is above core }
+        core:
+          files: ["**/backend/{wire,base}/**"]
+          deny:
+            - { pkg: holdfast/backend/core, desc: core is above wire }
+        wire:
+          files: ["**/backend/base/**"]
+          deny:
+            - { pkg: holdfast/backend/wire, desc: base is the lowest layer }
         docker-in-one-package:
           files: ["!**/backend/controlplane/engine/**"]
           deny:
@@ -73,12 +90,12 @@ linters:
             - { pkg: os, desc: a pure package does no I/O }
             - { pkg: net/http, desc: a pure package does no I/O }
             - { pkg: math/rand, desc: a pure package gives the same answer every time }
-            - { pkg: holdfast/backend/store, desc: a pure package does no I/O }
+            - { pkg: holdfast/backend/core/store, desc: a pure package does no I/O }
 
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^backend/(ipam/(address|netplan)/|failover/engine/|store/apply)
+        path-except: ^backend/(ipam/(address|netplan)/|failover/engine/|core/store/apply)
       - linters: [errcheck] # what is deferred is only read from: a writer's Close is checked in line
         source: ^\s*defer [\w.]+\.Close\(\)$
       - linters: [revive]

@@ -31,7 +31,7 @@ race:
 	go test -race -timeout 15m $$(go list ./... | grep -Ev '/(failover/engine|ipam/address|ipam/netplan)$$')
 
 race-quick:
-	go test -race -timeout 5m -skip LargeEntries $(addprefix ./backend/,cluster store app controlplane reconcile rest)
+	go test -race -timeout 5m -skip LargeEntries $(addprefix ./backend/,core/cluster core/store app controlplane base/reconcile api/rest)
 	go test -race -timeout 5m -run 'Fences|Quorum|Reach|Rolling|Racing|Streams|Fleet' ./e2e/api
 
 race-build:

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/credential"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
-	"holdfast/backend/webhook"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/access/webhook"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 	"holdfast/graph/generated"
 	"holdfast/graph/generated/model"
 )

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/approval"
 	"holdfast/graph/generated"
 	"holdfast/graph/generated/model"
 )

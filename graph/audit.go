@@ -5,8 +5,8 @@ import (
 	"context"
 	"strconv"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/audit"
 	"holdfast/graph/generated/model"
 )
 

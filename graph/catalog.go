@@ -3,8 +3,8 @@ package graph
 import (
 	"context"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 	"holdfast/graph/generated/model"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/99designs/gqlgen/graphql"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/monitor"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/ops/monitor"
 )
 
 func (q query) Cluster(ctx context.Context) (*cluster.Status, error) {

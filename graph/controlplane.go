@@ -3,11 +3,11 @@ package graph
 import (
 	"context"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
+	"holdfast/backend/core/catalog"
 )
 
 func (q query) ControlPlanes(ctx context.Context) ([]*controlplane.ControlPlane, error) {

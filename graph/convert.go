@@ -1,7 +1,7 @@
 package graph
 
 import (
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
 	"holdfast/graph/generated/model"
 )
 

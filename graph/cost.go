@@ -12,7 +12,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
 )
 
 // A field costs 1, times the size of the pages that it is in. One that starts a request does work of its own, and costs more.

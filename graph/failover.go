@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/auth"
-	"holdfast/backend/driver"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/failover"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 	"holdfast/graph/generated"
 )

@@ -3,8 +3,8 @@ package graph
 import (
 	"context"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/catalog"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam"
 	"holdfast/graph/generated"
 	"holdfast/graph/generated/model"

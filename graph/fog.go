@@ -3,8 +3,8 @@ package graph
 import (
 	"context"
 
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/fog"
-	"holdfast/backend/secret"
 )
 
 func (q query) Fog(ctx context.Context, node string) (*fog.Status, error) {

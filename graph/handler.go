@@ -23,15 +23,15 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/fault"
-	"holdfast/backend/services"
+	"holdfast/backend/api"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/audit"
 	"holdfast/graph/generated"
 )
 
 // Config is what the resolvers stand on.
 type Config struct {
-	services.All
+	api.Services
 	Logger *slog.Logger
 	// Closing ends every subscription when it is closed.
 	Closing <-chan struct{}

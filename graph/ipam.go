@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"holdfast/backend/approval"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/ipam"
-	"holdfast/backend/manifest"
 	"holdfast/graph/generated/model"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/vektah/gqlparser/v2/gqlerror"
 	"github.com/vektah/gqlparser/v2/parser"
 
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
 )
 
 // The limits on a query's text, which hold before gqlgen validates it. docs/limits.md states them.

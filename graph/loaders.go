@@ -7,7 +7,7 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vikstrous/dataloadgen"
 
-	"holdfast/backend/approval"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/failover"
 )
 

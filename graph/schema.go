@@ -3,7 +3,7 @@ package graph
 import (
 	"context"
 
-	"holdfast/backend/identity"
+	"holdfast/backend/base/identity"
 )
 
 func (query) Me(ctx context.Context) (*identity.Identity, error) {

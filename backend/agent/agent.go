@@ -17,8 +17,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
 	"holdfast/backend/ipam"
 )
 

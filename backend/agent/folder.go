@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/backend/base/secret"
 	"holdfast/backend/ipam"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/secret"
 )
 
 // folder is the files that netplan reads in one folder, by name.

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"holdfast/backend/base/secret"
 	"holdfast/backend/ipam"
-	"holdfast/backend/secret"
 )
 
 const journalFormat = 1

@@ -12,13 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/auth/oidc"
-	"holdfast/backend/credential"
-	"holdfast/backend/datadir"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/secret"
-	"holdfast/backend/trust"
+	"holdfast/backend/access/auth/oidc"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/base/trust"
 )
 
 // WebOptions say how the API and the console are reached.

@@ -6,11 +6,11 @@ import (
 	"net"
 	"time"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/cluster"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover"
 	"holdfast/backend/ipam"
-	"holdfast/backend/store"
 )
 
 // ClusterOptions say how a node and its peers find each other.

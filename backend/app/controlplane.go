@@ -5,13 +5,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/reconcile"
+	"holdfast/backend/core/catalog"
 )
 
 func (n *Node) wireControlPlane(queue *reconcile.Queue) error {

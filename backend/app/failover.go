@@ -3,26 +3,26 @@ package app
 import (
 	"context"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/driver"
-	drivercontrolplane "holdfast/backend/driver/controlplane"
-	"holdfast/backend/driver/dns"
-	"holdfast/backend/driver/docker"
-	"holdfast/backend/driver/external"
-	"holdfast/backend/driver/fenceagent"
-	"holdfast/backend/driver/haproxy"
-	"holdfast/backend/driver/http"
-	"holdfast/backend/driver/ipmi"
-	"holdfast/backend/driver/nftables"
-	"holdfast/backend/driver/postgresql"
-	"holdfast/backend/driver/redfish"
-	"holdfast/backend/driver/vip"
+	"holdfast/backend/core/audit"
 	"holdfast/backend/failover"
-	"holdfast/backend/reconcile"
+	"holdfast/backend/failover/driver"
+	drivercontrolplane "holdfast/backend/failover/driver/controlplane"
+	"holdfast/backend/failover/driver/dns"
+	"holdfast/backend/failover/driver/docker"
+	"holdfast/backend/failover/driver/external"
+	"holdfast/backend/failover/driver/fenceagent"
+	"holdfast/backend/failover/driver/haproxy"
+	"holdfast/backend/failover/driver/http"
+	"holdfast/backend/failover/driver/ipmi"
+	"holdfast/backend/failover/driver/nftables"
+	"holdfast/backend/failover/driver/postgresql"
+	"holdfast/backend/failover/driver/redfish"
+	"holdfast/backend/failover/driver/vip"
 )
 
-// controllerTypes has one line for each folder in backend/driver.
+// controllerTypes has one line for each folder in backend/failover/driver.
 func (n *Node) controllerTypes() []driver.Type {
 	return []driver.Type{
 		drivercontrolplane.Type(controlplane.Protected{Service: n.services.ControlPlane}),

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster"
 )
 
 // This file shows the shared packages' objects through `get`. Each domain brings its own kinds.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"holdfast/backend/cluster"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam"
-	"holdfast/backend/store"
 )
 
 // This file joins the three domains, none of which imports another.

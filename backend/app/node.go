@@ -17,14 +17,14 @@ import (
 	"syscall"
 	"time"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/datadir"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/rest"
-	"holdfast/backend/secret"
-	"holdfast/backend/services"
-	"holdfast/backend/store"
+	"holdfast/backend/api"
+	"holdfast/backend/api/rest"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 )
 
 // requestGrace is how long requests under way get to finish.
@@ -41,7 +41,7 @@ type Node struct {
 	store    *store.Store
 	cluster  *cluster.Cluster
 	access   access
-	services services.All
+	services api.Services
 	handler  http.Handler
 	served   chan error
 	// cleanups undo the start, last first.

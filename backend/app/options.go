@@ -9,10 +9,10 @@ import (
 	"os"
 	"strings"
 
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/fault"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // Options are the settings of `holdfast serve`.

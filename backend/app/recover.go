@@ -9,15 +9,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"holdfast/backend/backup"
-	"holdfast/backend/cluster"
-	"holdfast/backend/credential"
-	"holdfast/backend/datadir"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/secret"
-	"holdfast/backend/store"
+	"holdfast/backend/ops/backup"
 )
 
 // Recover makes the stopped node in a data folder a cluster of one, and returns its name.

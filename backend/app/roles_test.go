@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/identity"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/base/identity"
 	"holdfast/graph/generated"
 )
 

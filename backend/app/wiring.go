@@ -5,22 +5,22 @@ import (
 	"net/http"
 	"net/url"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/audit"
-	"holdfast/backend/auth"
-	"holdfast/backend/backup"
-	"holdfast/backend/catalog"
-	"holdfast/backend/credential"
-	"holdfast/backend/datadir"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/access/policy"
+	"holdfast/backend/access/webhook"
+	"holdfast/backend/api"
+	"holdfast/backend/api/rest"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover"
 	"holdfast/backend/ipam"
-	"holdfast/backend/monitor"
-	"holdfast/backend/policy"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/rest"
-	"holdfast/backend/services"
-	"holdfast/backend/store"
-	"holdfast/backend/webhook"
+	"holdfast/backend/ops/backup"
+	"holdfast/backend/ops/monitor"
 	"holdfast/graph"
 	"holdfast/web"
 )
@@ -29,7 +29,7 @@ import (
 func (n *Node) wire() (background []func(context.Context), err error) {
 	queue := reconcile.NewQueue(n.Logger)
 	s := &n.services
-	*s = services.All{Store: n.store, Cluster: n.cluster, Audit: audit.NewTrail(n.store, queue, n.Logger)}
+	*s = api.Services{Store: n.store, Cluster: n.cluster, Audit: audit.NewTrail(n.store, queue, n.Logger)}
 	s.Approvals = approval.NewService(approval.Config{Store: n.store, Rules: policy.Rules, Enabled: auth.Enabled})
 	s.Catalog = catalog.New(n.store, s.Approvals)
 	s.Auth = auth.NewService(auth.Config{Store: n.store, Trail: s.Audit, Queue: queue, Provider: n.access.provider})
@@ -78,7 +78,7 @@ func (n *Node) routes(closing <-chan struct{}) (http.Handler, error) {
 		return nil, err
 	}
 	return rest.NewHandler(rest.Config{
-		All: n.services, Version: Version(), PublicURL: publicURL, TrustedProxies: n.access.proxies, Logger: n.Logger, Console: web.Console(),
-		GraphQL: graph.NewHandler(graph.Config{All: n.services, Logger: n.Logger, Closing: closing}),
+		Services: n.services, Version: Version(), PublicURL: publicURL, TrustedProxies: n.access.proxies, Logger: n.Logger, Console: web.Console(),
+		GraphQL: graph.NewHandler(graph.Config{Services: n.services, Logger: n.Logger, Closing: closing}),
 	})
 }

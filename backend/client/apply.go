@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 )
 
 // Apply stores the documents in the files, all or none.

@@ -15,8 +15,8 @@ import (
 	"net/url"
 	"strings"
 
-	"holdfast/backend/fault"
-	"holdfast/backend/trust"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/trust"
 )
 
 // ErrUnreachable marks the errors of a node that did not answer.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
 )
 
 // busyNode refuses some requests, and then answers with the body that it got.

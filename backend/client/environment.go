@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/datadir"
-	"holdfast/backend/fault"
-	"holdfast/backend/secret"
-	"holdfast/backend/trust"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/base/trust"
 )
 
 // DefaultAddress is where a node listens unless told otherwise.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/fault"
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
 )
 
 var manifestEndings = []string{".yaml", ".yml", ".json"}

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/fault"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/base/fault"
 )
 
 // SignIn trades a name and a password for a sign-in.

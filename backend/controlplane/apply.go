@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
-	"holdfast/backend/store"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Kinds implements catalog.Applier. The second is another tool's file, which users may well bring.

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 func TestOnlyAChangeMakesAGeneration(t *testing.T) {

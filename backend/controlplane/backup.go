@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
 )
 
 // Export passes on the database volume of this node's Controller, if there is one, under its path in the data folder.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
 )
 
 // readManifest decodes a ControlPlane, and reports to the document whatever is wrong with it on any node.

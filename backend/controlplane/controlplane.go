@@ -15,14 +15,14 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 )
 
 // Options are the node's settings for its Controller. The zero value stands for the defaults.

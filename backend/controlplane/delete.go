@@ -8,12 +8,12 @@ import (
 	"os"
 	"slices"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Deletion is the answer to a delete.

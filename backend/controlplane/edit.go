@@ -7,11 +7,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Cause is what brought a change of the manifest about.

@@ -3,7 +3,7 @@ package controlplane
 import (
 	"context"
 
-	"holdfast/backend/identity"
+	"holdfast/backend/base/identity"
 )
 
 // EngineStatus says whether this node can run containers.

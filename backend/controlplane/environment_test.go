@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 )
 
 const minimal = `apiVersion: edgelet.iofog.org/v1

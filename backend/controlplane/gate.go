@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/reconcile"
 )
 
 // Gate is asked before every start, and before a running container is given up for another. Docker itself never starts one.

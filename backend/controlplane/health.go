@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/reconcile"
 )
 
 const (

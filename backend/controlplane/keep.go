@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/reconcile"
 )
 
 const (

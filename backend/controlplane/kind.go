@@ -5,9 +5,9 @@ import (
 	_ "embed"
 	"strconv"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 //go:embed fields.txt

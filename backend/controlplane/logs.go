@@ -6,12 +6,12 @@ import (
 	"errors"
 	"strings"
 
-	"holdfast/backend/cluster"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/secret"
+	"holdfast/backend/core/cluster"
 )
 
 // How many lines of the log a request gets unless it says, and at most.

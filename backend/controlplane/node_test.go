@@ -9,14 +9,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster/clustertest"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/reconcile"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster/clustertest"
 )
 
 var pot = catalog.Ref{Kind: Kind, Namespace: "default", Name: "pot", Node: "node-1"}

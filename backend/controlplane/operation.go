@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
+	"holdfast/backend/core/catalog"
 )
 
 // operationsKept bounds the table.

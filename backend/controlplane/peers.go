@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"holdfast/backend/cluster"
+	"holdfast/backend/core/cluster"
 )
 
 // Only its own node sees a container. The others ask it.

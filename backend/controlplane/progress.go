@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/store"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Progress implements catalog.Applier.

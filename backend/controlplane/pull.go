@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // pullRetryDelay keeps a failing pull from wearing out a registry's rate limit.

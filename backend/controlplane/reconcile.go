@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // obstaclePoll is how often to look for what sends no event, such as an image that someone loads.

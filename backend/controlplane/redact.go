@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"holdfast/backend/secret"
+	"holdfast/backend/base/secret"
 )
 
 const longestLogLine = 1000

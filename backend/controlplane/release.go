@@ -3,7 +3,7 @@ package controlplane
 import (
 	"encoding/json"
 
-	"holdfast/backend/secret"
+	"holdfast/backend/base/secret"
 )
 
 // release is all that a container is made from. The node keeps its own copy, so that it can repair

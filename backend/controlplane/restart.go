@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/cluster"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/cluster"
 )
 
 // Restart replaces the container, and returns once the new one answers. With pull it first pulls

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // revisionsKept is how many generations of a deployment can be rolled back to.

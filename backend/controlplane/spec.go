@@ -1,8 +1,8 @@
 package controlplane
 
 import (
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 )
 
 // What a manifest starts with.

@@ -5,8 +5,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 )
 
 // Auth says how people sign in to the Controller.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 )
 
 // The files in the folder at tls.path.

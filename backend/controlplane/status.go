@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/store"
 )
 
 // Source is Edgelet's word for where the Controller's microservice comes from.

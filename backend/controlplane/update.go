@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"holdfast/backend/audit"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
+	"holdfast/backend/core/audit"
 )
 
 // An update is a trial. The node gets the image while the old container serves, stops that one,

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"holdfast/backend/audit"
 	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/core/audit"
 )
 
 // guard is the watchdog. If it is on, it removes the containers that claim to be a Controller and are not this one.

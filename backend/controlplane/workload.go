@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/secret"
-	"holdfast/backend/store"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Workload is this node's Controller, as the node's agent must know it. It holds secrets.

@@ -8,12 +8,12 @@ import (
 	"net/netip"
 	"slices"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster"
-	"holdfast/backend/driver"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 // applier is the service as the catalog's taker of controllers and plans.

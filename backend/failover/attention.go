@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/driver"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/store"
 )
 
 // Concern is something that will not get better by itself.

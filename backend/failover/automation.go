@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 const longestPause = 30 * 24 * time.Hour

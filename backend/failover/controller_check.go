@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/credential"
-	"holdfast/backend/driver"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/failover/driver"
 )
 
 // longestSetting bounds every setting in seconds, so that none overflows a duration.

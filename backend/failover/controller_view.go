@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/driver"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 )
 
 // ControllerState says whether a controller can be relied on.

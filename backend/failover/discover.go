@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/credential"
-	"holdfast/backend/driver"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/failover/driver"
 )
 
 // Resources asks a controller what bindings can name.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // The lost nodes may have gone on to later epochs. No plan takes an epoch a second for long, so

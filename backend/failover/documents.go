@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
 )
 
 // configuration is the document that users write.

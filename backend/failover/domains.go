@@ -6,9 +6,9 @@ import (
 	"net/netip"
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/store"
 )
 
 // This file is what plans mean for the other domains.

@@ -9,13 +9,13 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
-	"holdfast/backend/driver"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/identity"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
 )
 
 // Drill is what a failover to each site would do, by what the controllers have just said.

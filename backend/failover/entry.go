@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/driver"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/failover/driver"
 )
 
 // This file reads and writes one entry of the configuration at a time.

@@ -11,16 +11,16 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/audit"
-	"holdfast/backend/auth"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster"
-	"holdfast/backend/credential"
-	"holdfast/backend/driver"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
 )
 
 // Config is what the service stands on.

@@ -11,14 +11,14 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 )
 
 // fileRow is what a node's `serve --config` held when the node last proposed it.

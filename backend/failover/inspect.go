@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/credential"
-	"holdfast/backend/driver"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/failover/driver"
 )
 
 // Finding is the result of one check of a controller, from one node.

@@ -9,14 +9,14 @@ import (
 	"strconv"
 	"strings"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/catalog"
-	"holdfast/backend/driver"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 var (

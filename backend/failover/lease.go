@@ -4,10 +4,10 @@ import (
 	"context"
 	"strings"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/auth"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/audit"
 )
 
 func leaseScope(plan, site string) string { return "leases of plan " + plan + " at site " + site }

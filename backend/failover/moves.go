@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
 )
 
 // OperationState says how an operation is going, or went.

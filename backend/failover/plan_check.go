@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // PlanConfig is an availability plan as users write it.

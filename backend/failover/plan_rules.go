@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/driver"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

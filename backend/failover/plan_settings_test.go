@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/manifest"
 )
 
 func settingsOf(t *testing.T, entry string) engine.Plan {

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 // PlanView is a plan as the APIs show it.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/store"
 )
 
 // Protected describes what nodes keep running by themselves, unless a plan holds them back: their ControlPlanes.

@@ -3,9 +3,9 @@ package failover
 import (
 	"context"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/store"
 )
 
 // recordDecision writes the operation's timeline and report, and the audit trail.

@@ -10,14 +10,14 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/cluster"
-	"holdfast/backend/credential"
-	"holdfast/backend/driver"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 )
 
 const validationTimeout = 10 * time.Second

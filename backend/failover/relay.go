@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/credential"
-	"holdfast/backend/driver"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/store"
 )
 
 // Only a node at a controller's site, or in its reach, calls it and reads its secret. The leader asks such a node, which may be itself.

@@ -1,10 +1,10 @@
 package failover
 
 import (
-	"holdfast/backend/catalog"
-	"holdfast/backend/driver"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/store"
 )
 
 // The tables.

@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/cluster"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/manifest"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
 )
 
 // runner steps the plans on the leader. Each round steps those that are due, one after another, and commits all their

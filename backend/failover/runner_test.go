@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/cluster/clustertest"
-	"holdfast/backend/driver"
+	"holdfast/backend/core/cluster/clustertest"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/reconcile"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/cluster"
 )
 
 // settleTime keeps leadership still right after an operation, and while nodes come and go.

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/driver"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
 )
 
 // guard fences this node's own site once it has been without quorum for too long. It is the one actor

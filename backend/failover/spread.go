@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"holdfast/backend/cluster"
-	"holdfast/backend/driver"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/store"
 )
 
 // planGraph is what follows from the configuration of all plans and controllers together.

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/manifest"
 )
 
 // Where an attestation or an override takes two people, so does every edit that would make one unnecessary.

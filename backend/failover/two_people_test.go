@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

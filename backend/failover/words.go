@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/audit"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
 
 	"gorm.io/gorm"
 )

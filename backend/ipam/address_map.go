@@ -11,8 +11,8 @@ import (
 	"go4.org/netipx"
 	"gorm.io/gorm"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/store"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // mapBits makes a map 1,024 cells at most.

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 )
 
 func (f *fleet) importSheet(text string, options catalog.Options) (*catalog.Result, error) {

@@ -8,7 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
 )
 
 // A report with news can leave a request and audit records, which outlive it. These keep a host that flaps, or that was

@@ -4,10 +4,10 @@ import (
 	"context"
 	"strings"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
 )
 
 func scopeOf(host string) string { return refOf(kindHost, host).String() }

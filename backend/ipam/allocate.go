@@ -10,11 +10,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Wish is a request for a Subnet's next free address.

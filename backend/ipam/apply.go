@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // applier is the service as the catalog sees it.

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // It is not parallel, as the counter is the process's.

@@ -3,9 +3,9 @@ package ipam
 import (
 	"context"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/catalog"
-	"holdfast/backend/store"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // draft is the fleet as one Update sees it, its own changes included. As with the Tx beneath

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"holdfast/backend/fault"
-	"holdfast/backend/manifest"
-	"holdfast/backend/spreadsheet"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/spreadsheet"
+	"holdfast/backend/core/store"
 )
 
 // Export returns the selected hosts with the addresses that they have. As "csv" it is what Import reads.

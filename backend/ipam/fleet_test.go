@@ -11,14 +11,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/catalog"
-	"holdfast/backend/cluster/clustertest"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/policy"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/access/policy"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster/clustertest"
+	"holdfast/backend/core/store"
 )
 
 // fleet is the service on a real node, and an operator.

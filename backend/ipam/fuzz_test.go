@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
 )
 
 // FuzzSheet checks that a sheet with no problem has only hosts that an apply takes.

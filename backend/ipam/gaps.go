@@ -7,8 +7,8 @@ import (
 	"go4.org/netipx"
 	"gorm.io/gorm"
 
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
-	"holdfast/backend/store"
 )
 
 // gapRow is a run of free addresses. With a row for each, taking or freeing an address

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 // Revision is a file that is, or was, a host's effective one.

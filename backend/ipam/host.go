@@ -14,12 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	"gorm.io/gorm"
 
-	"holdfast/backend/auth"
-	"holdfast/backend/catalog"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/access/policy"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/manifest"
-	"holdfast/backend/policy"
 )
 
 // HostSpec is an IpamHost's.

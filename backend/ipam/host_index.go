@@ -7,7 +7,7 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // hostIndex keeps in memory what lists filter by, so that a page reads only its own hosts.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // HostFilter selects hosts. Its empty fields select all.

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/identity"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 // Host is a host as people see it.

@@ -10,11 +10,11 @@ import (
 	"maps"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Import applies a spreadsheet: an IpamHost for each host, and an IPaddr that pins each address where it is.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 // IPaddrSpec reserves an address, and may pin it to a host of the same namespace.

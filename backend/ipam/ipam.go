@@ -8,12 +8,12 @@ package ipam
 import (
 	"context"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/auth"
-	"holdfast/backend/catalog"
-	"holdfast/backend/policy"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/access/policy"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // APIVersion is that of every kind of document here.

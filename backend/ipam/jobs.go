@@ -8,10 +8,10 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/manifest"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/store"
 )
 
 // jobRow asks for hosts to be rendered. It is committed with the change that calls for it, so a

@@ -10,10 +10,10 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 //go:embed fields

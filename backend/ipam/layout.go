@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/store"
 )
 
 // layout is every Subnet and template, and the rules by which a host finds its own.

@@ -10,10 +10,10 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 // Object is what the views of Subnets, pools and templates share.

@@ -7,7 +7,7 @@ import (
 	"go4.org/netipx"
 	"gorm.io/gorm"
 
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // HeldAddress is an address that a host or a plan holds, or an IPaddr, or an IPaddr and one of those.

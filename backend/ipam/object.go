@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // The labels that have a meaning.

@@ -7,10 +7,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/identity"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/manifest"
 )
 
 // offer is the change that a host's pending request is about.

@@ -10,8 +10,8 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/store"
 )
 
 // This file is what availability plans mean for hosts and addresses.

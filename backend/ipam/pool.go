@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
 )
 
 // PoolSpec says how a SubnetPool cuts Subnets.

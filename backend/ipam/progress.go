@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/store"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 var progressPhases = map[Phase]catalog.Phase{

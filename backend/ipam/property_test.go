@@ -10,12 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/store"
 )
 
 func TestNoAddressIsEverHeldTwiceOrLeaked(t *testing.T) {

@@ -1,7 +1,7 @@
 package ipam
 
 import (
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // ForgetConfirmations is for a cluster whose state may be older than its hosts' files. An agent

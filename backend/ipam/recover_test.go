@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 func TestAfterARecoveryANewerFileOnAHostIsNotRolledBackUnseen(t *testing.T) {

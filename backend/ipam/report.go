@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // Report is all that an agent knows of its host. Sending one twice changes nothing.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/store"
 )
 
 // Review is the changes that wait for approval, with like ones grouped.

@@ -9,10 +9,10 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 )
 
 // RolloutState is where a rollout stands.

@@ -8,8 +8,8 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/store"
 )
 
 // advanceRollouts is the leader's pass. Each change that it makes wakes it for the next.

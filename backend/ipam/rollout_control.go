@@ -8,10 +8,10 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 // PauseRollout lets no further agent start. One that has begun finishes, or goes back.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/identity"
+	"holdfast/backend/base/identity"
 )
 
 func (f *fleet) asAgent(name string) context.Context {

@@ -7,7 +7,7 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // model lets a generic function name a row's struct, and still pass it to the store.

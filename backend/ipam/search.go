@@ -9,9 +9,9 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
-	"holdfast/backend/store"
 )
 
 // search is the catalog's Finder for host networks.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"holdfast/backend/approval"
-	"holdfast/backend/audit"
-	"holdfast/backend/store"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 )
 
 // revisionsKept bounds each host's history.

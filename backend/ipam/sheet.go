@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/spreadsheet"
 	"holdfast/backend/ipam/address"
-	"holdfast/backend/manifest"
-	"holdfast/backend/spreadsheet"
 )
 
 // columnNames lists what people call each column, in lower case and without spaces or punctuation. An export uses the keys.

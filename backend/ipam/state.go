@@ -9,8 +9,8 @@ import (
 
 	"gorm.io/gorm"
 
+	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/store"
 )
 
 // Phase is where a host stands.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam/address"
-	"holdfast/backend/manifest"
 )
 
 // SubnetSpec says which addresses a Subnet gives out.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/manifest"
 )
 
 // TemplateSpec is an L2Template's.

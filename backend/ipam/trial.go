@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/store"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/store"
 )
 
 // Trial is what a template that has not been applied would make for one host.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
+	"holdfast/backend/core/catalog"
 )
 
 // applied is what `apply -o json` prints.

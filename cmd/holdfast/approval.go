@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/approval"
 	"holdfast/backend/client"
+	"holdfast/backend/core/approval"
 )
 
 func (c *cli) approval() *cobra.Command {

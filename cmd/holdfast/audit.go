@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
-	"holdfast/backend/manifest"
+	"holdfast/backend/core/audit"
 )
 
 func (c *cli) audit() *cobra.Command {

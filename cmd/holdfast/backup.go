@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/app"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/client"
-	"holdfast/backend/datadir"
-	"holdfast/backend/fault"
-	"holdfast/backend/secret"
 )
 
 func (c *cli) backup() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/app"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/cluster"
-	"holdfast/backend/datadir"
-	"holdfast/backend/fault"
+	"holdfast/backend/core/cluster"
 )
 
 func (c *cli) cluster() *cobra.Command {

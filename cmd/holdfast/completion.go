@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/catalog"
 	"holdfast/backend/client"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/failover"
 )
 

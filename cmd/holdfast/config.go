@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane/fog"
-	"holdfast/backend/fault"
 )
 
 // edgeletAliases are Edgelet's short names for the settings' flags.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/driver"
 	"holdfast/backend/failover"
-	"holdfast/backend/fault"
+	"holdfast/backend/failover/driver"
 )
 
 func (c *cli) controller() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/fault"
 )
 
 // planeTarget is the --node flag, which says whose ControlPlane a command is about.

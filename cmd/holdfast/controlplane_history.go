@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/catalog"
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/core/catalog"
 )
 
 func (c *cli) controlPlaneHistory(target *planeTarget) *cobra.Command {

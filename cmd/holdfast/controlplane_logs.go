@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
 )
 
 func (c *cli) controlPlaneLogs(target *planeTarget) *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/app/demo"
+	"holdfast/backend/app/demo/lab"
 	"holdfast/backend/client"
-	"holdfast/backend/demo"
-	"holdfast/backend/demo/lab"
 )
 
 const demoSiteCommand = "demo-site"

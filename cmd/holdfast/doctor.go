@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/datadir"
-	"holdfast/backend/fault"
-	"holdfast/backend/monitor"
+	"holdfast/backend/ops/monitor"
 )
 
 func (c *cli) doctor() *cobra.Command {

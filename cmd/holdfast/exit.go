@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
 )
 
 // The command line's own error codes.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam"
 )
 

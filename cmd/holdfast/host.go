@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/approval"
 	"holdfast/backend/client"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/ipam"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/approval"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/ipam"
-	"holdfast/backend/manifest"
 )
 
 // hostScope is the hosts that a command is about.

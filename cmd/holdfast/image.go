@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/fault"
 )
 
 const imageTimeout = 30 * time.Minute

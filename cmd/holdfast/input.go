@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
 )
 
 // password reads the next line of standard input if a flag says so, and else asks on the terminal.

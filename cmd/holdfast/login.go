@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/auth"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
 )
 
 func (c *cli) login() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/catalog"
 	"holdfast/backend/client"
+	"holdfast/backend/core/catalog"
 )
 
 func (c *cli) get() *cobra.Command {

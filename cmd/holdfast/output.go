@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
 )
 
 // cli is what all commands share. Results go to stdout; progress, warnings and errors go to stderr.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/fault"
 )
 
 func (c *cli) plan() *cobra.Command {

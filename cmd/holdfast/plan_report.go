@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/failover"
-	"holdfast/backend/fault"
 )
 
 func (c *cli) planDrill() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/approval"
 	"holdfast/backend/client"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/failover"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/datadir"
+	"holdfast/backend/base/datadir"
 	"holdfast/e2e/contract"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/fault"
 	"holdfast/backend/ipam"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"holdfast/backend/access/credential"
 	"holdfast/backend/client"
-	"holdfast/backend/credential"
 )
 
 func (c *cli) secret() *cobra.Command {

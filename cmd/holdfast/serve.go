@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"holdfast/backend/app"
+	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/datadir"
-	"holdfast/backend/fault"
 )
 
 // gcPercent is below Go's 100, as a node shares its host with what it protects, and a large apply is held whole in memory.

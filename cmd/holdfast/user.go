@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/auth"
+	"holdfast/backend/access/auth"
 	"holdfast/backend/client"
 )
 

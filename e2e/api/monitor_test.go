@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/monitor"
+	"holdfast/backend/ops/monitor"
 	"holdfast/e2e/harness"
 )
 

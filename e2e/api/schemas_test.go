@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
 	"holdfast/e2e/harness"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/catalog"
+	"holdfast/backend/core/catalog"
 	"holdfast/e2e/harness"
 )
 

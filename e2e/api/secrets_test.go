@@ -21,9 +21,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/vektah/gqlparser/v2/ast"
 
+	"holdfast/backend/access/webhook"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/secret"
-	"holdfast/backend/webhook"
 	"holdfast/e2e/harness"
 	"holdfast/graph/generated"
 )

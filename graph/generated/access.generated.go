@@ -4,10 +4,10 @@ package generated
 
 import (
 	"context"
-	"holdfast/backend/auth"
-	"holdfast/backend/credential"
-	"holdfast/backend/identity"
-	"holdfast/backend/webhook"
+	"holdfast/backend/access/auth"
+	"holdfast/backend/access/credential"
+	"holdfast/backend/access/webhook"
+	"holdfast/backend/base/identity"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"

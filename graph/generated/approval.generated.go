@@ -4,7 +4,7 @@ package generated
 
 import (
 	"context"
-	"holdfast/backend/approval"
+	"holdfast/backend/core/approval"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"

@@ -4,7 +4,7 @@ package generated
 
 import (
 	"context"
-	"holdfast/backend/audit"
+	"holdfast/backend/core/audit"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"

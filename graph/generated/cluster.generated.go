@@ -4,8 +4,8 @@ package generated
 
 import (
 	"context"
-	"holdfast/backend/cluster"
-	"holdfast/backend/monitor"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/ops/monitor"
 	"math"
 	"strconv"
 	"sync/atomic"

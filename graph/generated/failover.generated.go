@@ -4,8 +4,8 @@ package generated
 
 import (
 	"context"
-	"holdfast/backend/driver"
 	"holdfast/backend/failover"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 	"math"
 	"strconv"

@@ -6,10 +6,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"holdfast/backend/approval"
-	"holdfast/backend/catalog"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane/fog"
-	"holdfast/backend/identity"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam"
 	"holdfast/graph/generated/model"
 	"sync/atomic"
@@ -5326,17 +5326,17 @@ extend type Mutation {
 }
 
 "What vouches for an identity."
-enum AccountKind @goModel(model: "holdfast/backend/identity.Kind") {
+enum AccountKind @goModel(model: "holdfast/backend/base/identity.Kind") {
   "A person whose account Holdfast keeps."
-  LOCAL @goEnum(value: "holdfast/backend/identity.Local")
+  LOCAL @goEnum(value: "holdfast/backend/base/identity.Local")
   "A person who signed in at the identity provider."
-  OIDC @goEnum(value: "holdfast/backend/identity.OIDC")
+  OIDC @goEnum(value: "holdfast/backend/base/identity.OIDC")
   "A script."
-  SERVICE @goEnum(value: "holdfast/backend/identity.Service")
+  SERVICE @goEnum(value: "holdfast/backend/base/identity.Service")
 }
 
 "An account: a person's, or a script's."
-type User @goModel(model: "holdfast/backend/auth.User") {
+type User @goModel(model: "holdfast/backend/access/auth.User") {
   id: ID!
   name: String!
   kind: AccountKind!
@@ -5347,7 +5347,7 @@ type User @goModel(model: "holdfast/backend/auth.User") {
 }
 
 "A bearer token. Only its hash is stored."
-type Token @goModel(model: "holdfast/backend/auth.Token") {
+type Token @goModel(model: "holdfast/backend/access/auth.Token") {
   id: ID!
   "What it is for."
   name: String!
@@ -5361,14 +5361,14 @@ type Token @goModel(model: "holdfast/backend/auth.Token") {
 }
 
 "A new token."
-type IssuedToken @goModel(model: "holdfast/backend/auth.IssuedToken") {
+type IssuedToken @goModel(model: "holdfast/backend/access/auth.IssuedToken") {
   token: Token!
   "What to send as ` + "`" + `Authorization: Bearer` + "`" + `."
   text: String!
 }
 
 "One of a node's own secrets, which ` + "`" + `local:NAME` + "`" + ` refers to."
-type Secret @goModel(model: "holdfast/backend/credential.Secret") {
+type Secret @goModel(model: "holdfast/backend/access/credential.Secret") {
   name: String!
   node: String!
   "Empty for a secret that is one value."
@@ -5395,7 +5395,7 @@ type Policy {
 }
 
 "A receiver of new approval requests and alerts."
-type Webhook @goModel(model: "holdfast/backend/webhook.Webhook") {
+type Webhook @goModel(model: "holdfast/backend/access/webhook.Webhook") {
   name: String!
   "` + "`" + `json` + "`" + ` or ` + "`" + `slack` + "`" + `."
   format: String!
@@ -5448,7 +5448,7 @@ type ApprovalPage {
 }
 
 "A step that waits, or waited, for approval. What it will do never changes: a new request takes its place."
-type Approval @goModel(model: "holdfast/backend/approval.Request") {
+type Approval @goModel(model: "holdfast/backend/core/approval.Request") {
   id: ID!
   "What sort of step it is, such as ` + "`" + `netplan` + "`" + `, ` + "`" + `apply` + "`" + ` or ` + "`" + `delete` + "`" + `."
   kind: String!
@@ -5482,18 +5482,18 @@ type Approval @goModel(model: "holdfast/backend/approval.Request") {
 }
 
 "Where a request stands."
-enum ApprovalState @goModel(model: "holdfast/backend/approval.State") {
-  PENDING @goEnum(value: "holdfast/backend/approval.Pending")
-  APPROVED @goEnum(value: "holdfast/backend/approval.Approved")
-  REJECTED @goEnum(value: "holdfast/backend/approval.Rejected")
-  WITHDRAWN @goEnum(value: "holdfast/backend/approval.Withdrawn")
-  EXPIRED @goEnum(value: "holdfast/backend/approval.Expired")
+enum ApprovalState @goModel(model: "holdfast/backend/core/approval.State") {
+  PENDING @goEnum(value: "holdfast/backend/core/approval.Pending")
+  APPROVED @goEnum(value: "holdfast/backend/core/approval.Approved")
+  REJECTED @goEnum(value: "holdfast/backend/core/approval.Rejected")
+  WITHDRAWN @goEnum(value: "holdfast/backend/core/approval.Withdrawn")
+  EXPIRED @goEnum(value: "holdfast/backend/core/approval.Expired")
   "What it would have done has changed."
-  SUPERSEDED @goEnum(value: "holdfast/backend/approval.Superseded")
+  SUPERSEDED @goEnum(value: "holdfast/backend/core/approval.Superseded")
 }
 
 "One person's word on a request."
-type Decision @goModel(model: "holdfast/backend/approval.Decision") {
+type Decision @goModel(model: "holdfast/backend/core/approval.Decision") {
   by: String!
   at: Time!
   verdict: ApprovalState!
@@ -5501,7 +5501,7 @@ type Decision @goModel(model: "holdfast/backend/approval.Decision") {
 }
 
 "A remark that decides nothing."
-type Comment @goModel(model: "holdfast/backend/approval.Comment") {
+type Comment @goModel(model: "holdfast/backend/core/approval.Comment") {
   by: String!
   at: Time!
   text: String!
@@ -5535,7 +5535,7 @@ type AuditRecordPage {
 }
 
 "Who did what, when and from where."
-type AuditRecord @goModel(model: "holdfast/backend/audit.Record") {
+type AuditRecord @goModel(model: "holdfast/backend/core/audit.Record") {
   id: ID!
   "The record's place in the chain, from 1."
   seq: Int!
@@ -5555,13 +5555,13 @@ type AuditRecord @goModel(model: "holdfast/backend/audit.Record") {
 }
 
 "What came of an action."
-enum AuditOutcome @goModel(model: "holdfast/backend/audit.Outcome") {
-  DONE @goEnum(value: "holdfast/backend/audit.Done")
-  REFUSED @goEnum(value: "holdfast/backend/audit.Refused")
+enum AuditOutcome @goModel(model: "holdfast/backend/core/audit.Outcome") {
+  DONE @goEnum(value: "holdfast/backend/core/audit.Done")
+  REFUSED @goEnum(value: "holdfast/backend/core/audit.Refused")
 }
 
 "What a check of the chain found."
-type AuditVerdict @goModel(model: "holdfast/backend/audit.Verdict") {
+type AuditVerdict @goModel(model: "holdfast/backend/core/audit.Verdict") {
   intact: Boolean!
   "The first thing that is wrong, or empty."
   problem: String!
@@ -5614,7 +5614,7 @@ input FileInput {
 }
 
 "Names one object."
-input ObjectInput @goModel(model: "holdfast/backend/catalog.Ref") {
+input ObjectInput @goModel(model: "holdfast/backend/core/catalog.Ref") {
   kind: String!
   namespace: String! = ""
   name: String!
@@ -5623,7 +5623,7 @@ input ObjectInput @goModel(model: "holdfast/backend/catalog.Ref") {
 }
 
 "What an apply stored, or would store."
-type ApplyResult @goModel(model: "holdfast/backend/catalog.Result") {
+type ApplyResult @goModel(model: "holdfast/backend/core/catalog.Result") {
   dryRun: Boolean!
   changes: [Change!]!
   warnings: [Problem!]!
@@ -5632,7 +5632,7 @@ type ApplyResult @goModel(model: "holdfast/backend/catalog.Result") {
 }
 
 "What became of one object."
-type Change @goModel(model: "holdfast/backend/catalog.Change") {
+type Change @goModel(model: "holdfast/backend/core/catalog.Change") {
   kind: String!
   "Empty for a kind that has no namespaces."
   namespace: String!
@@ -5651,15 +5651,15 @@ type Change @goModel(model: "holdfast/backend/catalog.Change") {
 }
 
 "What an apply does to an object."
-enum ChangeAction @goModel(model: "holdfast/backend/catalog.Action") {
-  CREATED @goEnum(value: "holdfast/backend/catalog.Created")
-  UPDATED @goEnum(value: "holdfast/backend/catalog.Updated")
-  UNCHANGED @goEnum(value: "holdfast/backend/catalog.Unchanged")
-  DELETED @goEnum(value: "holdfast/backend/catalog.Deleted")
+enum ChangeAction @goModel(model: "holdfast/backend/core/catalog.Action") {
+  CREATED @goEnum(value: "holdfast/backend/core/catalog.Created")
+  UPDATED @goEnum(value: "holdfast/backend/core/catalog.Updated")
+  UNCHANGED @goEnum(value: "holdfast/backend/core/catalog.Unchanged")
+  DELETED @goEnum(value: "holdfast/backend/core/catalog.Deleted")
 }
 
 "A remark about a place in a file."
-type Problem @goModel(model: "holdfast/backend/fault.Problem") {
+type Problem @goModel(model: "holdfast/backend/base/fault.Problem") {
   file: String!
   line: Int!
   column: Int!
@@ -5669,7 +5669,7 @@ type Problem @goModel(model: "holdfast/backend/fault.Problem") {
 }
 
 "How far one applied object has come."
-type Progress @goModel(model: "holdfast/backend/catalog.Progress") {
+type Progress @goModel(model: "holdfast/backend/core/catalog.Progress") {
   kind: String!
   namespace: String!
   name: String!
@@ -5680,15 +5680,15 @@ type Progress @goModel(model: "holdfast/backend/catalog.Progress") {
 }
 
 "The stages from stored to reconciled."
-enum ProgressPhase @goModel(model: "holdfast/backend/catalog.Phase") {
-  RECONCILING @goEnum(value: "holdfast/backend/catalog.Reconciling")
-  READY @goEnum(value: "holdfast/backend/catalog.Ready")
-  AWAITING_APPROVAL @goEnum(value: "holdfast/backend/catalog.AwaitingApproval")
-  FAILED @goEnum(value: "holdfast/backend/catalog.Failed")
+enum ProgressPhase @goModel(model: "holdfast/backend/core/catalog.Phase") {
+  RECONCILING @goEnum(value: "holdfast/backend/core/catalog.Reconciling")
+  READY @goEnum(value: "holdfast/backend/core/catalog.Ready")
+  AWAITING_APPROVAL @goEnum(value: "holdfast/backend/core/catalog.AwaitingApproval")
+  FAILED @goEnum(value: "holdfast/backend/core/catalog.Failed")
 }
 
 "An object that a search found."
-type Match @goModel(model: "holdfast/backend/catalog.Match") {
+type Match @goModel(model: "holdfast/backend/core/catalog.Match") {
   kind: String!
   namespace: String!
   name: String!
@@ -5697,7 +5697,7 @@ type Match @goModel(model: "holdfast/backend/catalog.Match") {
 }
 
 "An object's manifest, and what an apply of it can be checked against."
-type Editable @goModel(model: "holdfast/backend/catalog.Editable") {
+type Editable @goModel(model: "holdfast/backend/core/catalog.Editable") {
   "YAML, with secrets masked. A mask that is applied keeps the secret."
   manifest: String!
   version: String!
@@ -5720,7 +5720,7 @@ extend type Mutation {
 }
 
 "The cluster, as the node that answers sees it."
-type Cluster @goModel(model: "holdfast/backend/cluster.Status") {
+type Cluster @goModel(model: "holdfast/backend/core/cluster.Status") {
   "Empty without quorum."
   leader: String!
   "Without it, writes are refused, and every answer has ` + "`" + `extensions.stale` + "`" + `."
@@ -5733,7 +5733,7 @@ type Cluster @goModel(model: "holdfast/backend/cluster.Status") {
 }
 
 "A Holdfast process that is a member of the cluster."
-type Node @goModel(model: "holdfast/backend/cluster.Member") {
+type Node @goModel(model: "holdfast/backend/core/cluster.Member") {
   name: String!
   site: String!
   version: String!
@@ -5751,20 +5751,20 @@ type Node @goModel(model: "holdfast/backend/cluster.Member") {
 }
 
 "What a new node needs to join, once."
-type Invite @goModel(model: "holdfast/backend/cluster.Invite") {
+type Invite @goModel(model: "holdfast/backend/core/cluster.Invite") {
   "What goes into the file for ` + "`" + `serve --join-file` + "`" + `. It is shown this once."
   text: String!
   expiresAt: Time!
 }
 
 "All that the doctor saw on one node."
-type Checkup @goModel(model: "holdfast/backend/monitor.Checkup") {
+type Checkup @goModel(model: "holdfast/backend/ops/monitor.Checkup") {
   node: String!
   findings: [CheckupFinding!]!
 }
 
 "One thing that the doctor saw."
-type CheckupFinding @goModel(model: "holdfast/backend/monitor.Finding") {
+type CheckupFinding @goModel(model: "holdfast/backend/ops/monitor.Finding") {
   "engine, disk, clock, certificates, quorum, controllers or backup."
   check: String!
   "passed, warned or failed."
@@ -6219,7 +6219,7 @@ type Capability @goModel(model: "holdfast/backend/failover.CapabilityView") {
 }
 
 "Something that a controller has discovered."
-type Resource @goModel(model: "holdfast/backend/driver.Discovered") {
+type Resource @goModel(model: "holdfast/backend/failover/driver.Discovered") {
   id: ID!
   name: String!
 }
@@ -6325,7 +6325,7 @@ type Finding @goModel(model: "holdfast/backend/failover.Finding") {
 }
 
 "What a type of controller takes and offers."
-type ControllerType @goModel(model: "holdfast/backend/driver.Type") {
+type ControllerType @goModel(model: "holdfast/backend/failover/driver.Type") {
   name: String!
   help: String!
   connection: [Setting!]!
@@ -6336,7 +6336,7 @@ type ControllerType @goModel(model: "holdfast/backend/driver.Type") {
 }
 
 "A way for a controller to sign in."
-type AuthMethod @goModel(model: "holdfast/backend/driver.AuthMethod") {
+type AuthMethod @goModel(model: "holdfast/backend/failover/driver.AuthMethod") {
   name: String!
   config: [Setting!]!
   "The keys of its secret."
@@ -6344,7 +6344,7 @@ type AuthMethod @goModel(model: "holdfast/backend/driver.AuthMethod") {
 }
 
 "A capability of a built-in type."
-type Offer @goModel(model: "holdfast/backend/driver.Offer") {
+type Offer @goModel(model: "holdfast/backend/failover/driver.Offer") {
   id: ID!
   help: String!
   roles: [String!]!
@@ -6355,7 +6355,7 @@ type Offer @goModel(model: "holdfast/backend/driver.Offer") {
 }
 
 "One field of a type's connection, sign-in or params."
-type Setting @goModel(model: "holdfast/backend/driver.Field") {
+type Setting @goModel(model: "holdfast/backend/failover/driver.Field") {
   name: String!
   "What to give."
   help: String!
@@ -7032,20 +7032,20 @@ type PageInfo {
 }
 
 "Who is calling."
-type Identity @goModel(model: "holdfast/backend/identity.Identity") {
+type Identity @goModel(model: "holdfast/backend/base/identity.Identity") {
   name: String!
   role: Role!
   kind: AccountKind!
 }
 
 "Each role includes the ones before it."
-enum Role @goModel(model: "holdfast/backend/identity.Role") {
+enum Role @goModel(model: "holdfast/backend/base/identity.Role") {
   "Reads."
-  VIEWER @goEnum(value: "holdfast/backend/identity.Viewer")
+  VIEWER @goEnum(value: "holdfast/backend/base/identity.Viewer")
   "Changes and approves."
-  OPERATOR @goEnum(value: "holdfast/backend/identity.Operator")
+  OPERATOR @goEnum(value: "holdfast/backend/base/identity.Operator")
   "Manages users, controllers, secrets and the cluster."
-  ADMIN @goEnum(value: "holdfast/backend/identity.Admin")
+  ADMIN @goEnum(value: "holdfast/backend/base/identity.Admin")
 }
 `, BuiltIn: false},
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // round is one pass over a chore.

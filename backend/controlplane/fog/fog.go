@@ -12,13 +12,13 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/cluster"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/identity"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/store"
 )
 
 // Topic is no table. Its watchers hear of each change in what Status and Microservices return.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
 )
 
 // managed is Edgelet's word for a microservice that the Controller has assigned to the fog.

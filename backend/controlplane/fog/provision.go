@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/cluster"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/secret"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/cluster"
 )
 
 // Outcome is the answer to provisioning and to deprovisioning.

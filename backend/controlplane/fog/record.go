@@ -7,7 +7,7 @@ import (
 
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // recordName names the agent's record among the node's local ones.

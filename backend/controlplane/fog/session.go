@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/fault"
+	"holdfast/backend/core/audit"
 )
 
 // mostSessions bounds what a Controller can make the node do at once.

@@ -8,10 +8,10 @@ import (
 	"net/url"
 	"strings"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/audit"
 )
 
 // Settings are the agent's. All but ExecEnabled have Edgelet's names.

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/fault"
 )
 
 // unserved are the Controller's commands that the node acknowledges, and does not carry out.

@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 )
 
 // Service holds the rules for registries, and runs this node's pulls and loads.

@@ -12,12 +12,12 @@ import (
 
 	"gorm.io/gorm"
 
-	"holdfast/backend/audit"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/reconcile"
-	"holdfast/backend/store"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
 )
 
 // JobsTable holds this node's jobs. Its watchers hear of each one's end.

@@ -7,10 +7,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/audit"
-	"holdfast/backend/cluster/clustertest"
-	"holdfast/backend/identity"
-	"holdfast/backend/reconcile"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/cluster/clustertest"
 )
 
 func TestJobsAreBoundedWhetherOrNotTheyEnd(t *testing.T) {

@@ -8,13 +8,13 @@ import (
 	"strconv"
 	"strings"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/fault"
-	"holdfast/backend/identity"
-	"holdfast/backend/manifest"
-	"holdfast/backend/policy"
-	"holdfast/backend/secret"
-	"holdfast/backend/store"
+	"holdfast/backend/access/policy"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 //go:embed fields.txt

@@ -11,10 +11,10 @@ import (
 
 	"github.com/distribution/reference"
 
-	"holdfast/backend/catalog"
-	"holdfast/backend/manifest"
-	"holdfast/backend/secret"
-	"holdfast/backend/store"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
 )
 
 type registryManifest struct {

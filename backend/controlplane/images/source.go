@@ -6,9 +6,9 @@ import (
 
 	"github.com/distribution/reference"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/fault"
-	"holdfast/backend/store"
+	"holdfast/backend/core/store"
 )
 
 // NameRule describes what IsName accepts, for messages.

@@ -13,7 +13,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/google/uuid"
 
-	"holdfast/backend/secret"
+	"holdfast/backend/base/secret"
 )
 
 // tokenLife allows for clocks that differ. A token is accepted once, however long it lives.

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 const (

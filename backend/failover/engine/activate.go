@@ -1,6 +1,6 @@
 package engine
 
-import "holdfast/backend/driver"
+import "holdfast/backend/failover/driver"
 
 // This file makes the operation's site the active one.
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 func TestALedgerKeepsOnlyCallsThatMayStillTakeEffect(t *testing.T) {

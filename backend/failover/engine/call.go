@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // Inquire is no controller's action. It asks a node whether its calls for an intent are over.

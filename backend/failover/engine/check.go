@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // check keeps a failover from stopping the owner when nothing can take its place. Until it holds, nothing has been done.

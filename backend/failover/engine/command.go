@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // Command is an operation that an operator asks for. Abort takes no site.

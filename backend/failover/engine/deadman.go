@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // A dead-man closes its site unless it is fed, and each feed is confirmed by a leader with quorum.

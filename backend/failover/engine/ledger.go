@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // overdue is how long after its deadline a call is taken to be over: time in transit, and a slow clock at the target.

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // Neighbour is another plan. The leader decides for one plan at a time, and commits in that order, so its Status is never behind.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 const (

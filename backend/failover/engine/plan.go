@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // Plan is a plan's configuration, checked and with every default filled in.

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // othersStopped is the first rule: it holds only while every site but the operation's is verified fenced, verified

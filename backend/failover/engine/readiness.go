@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // Override is the loss of data that an operator accepts for one failover.

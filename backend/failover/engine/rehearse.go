@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // Rehearsal is what a failover to a site would do now.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // report brings the states of sites and bindings up to date, and notes what changed. It makes no call.

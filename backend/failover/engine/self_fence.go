@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // watchSelfFence finds an owner that has fenced itself. Its own node may not live to say so.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // This file accounts for actions that may still take effect. Few targets can refuse an old epoch,

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // wantsShield reports whether a shield should be up: at the site that is or will be active,

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // This file returns a fenced site to standby. A former owner boots as a primary,

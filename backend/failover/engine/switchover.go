@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // leastCatchUp is how long a switchover's target has to catch up, unless the verify timeout is longer. The plan takes no writes meanwhile.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // Voter is a voting node, as the leader sees it.

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // watch is what a plan does between operations: it observes everything now and then, collects the fences that are

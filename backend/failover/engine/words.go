@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 )
 
 // This file takes operators' words where the engine has no proof. Each function returns

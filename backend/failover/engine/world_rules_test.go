@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

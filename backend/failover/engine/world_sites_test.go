@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

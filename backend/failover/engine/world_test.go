@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/backend/driver"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 )
 

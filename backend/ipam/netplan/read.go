@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"holdfast/backend/manifest"
+	"holdfast/backend/base/manifest"
 )
 
 // maxValues bounds what YAML aliases can expand to, over all the files of one report. A text counts once for each 64 bytes.

@@ -10,7 +10,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"holdfast/backend/fault"
+	"holdfast/backend/base/fault"
 )
 
 // Subnet is what a template can ask about a Subnet.

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/secret"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/failover/driver"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/driver/docker"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/docker"
 	"holdfast/e2e/lab/labenv"
 )
 

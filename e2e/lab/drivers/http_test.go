@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/driver/external"
-	httptype "holdfast/backend/driver/http"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/external"
+	httptype "holdfast/backend/failover/driver/http"
 	"holdfast/e2e/harness"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/driver/nftables"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/nftables"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )

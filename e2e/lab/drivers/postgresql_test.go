@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/driver/postgresql"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/postgresql"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/driver/fenceagent"
-	"holdfast/backend/driver/ipmi"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/fenceagent"
+	"holdfast/backend/failover/driver/ipmi"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/driver/redfish"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/redfish"
 	"holdfast/e2e/lab/labenv"
 )
 

@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/driver"
-	"holdfast/backend/driver/dns"
-	"holdfast/backend/driver/haproxy"
-	"holdfast/backend/driver/vip"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/dns"
+	"holdfast/backend/failover/driver/haproxy"
+	"holdfast/backend/failover/driver/vip"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )

@@ -5,8 +5,8 @@ package model
 import (
 	"bytes"
 	"fmt"
-	"holdfast/backend/approval"
-	"holdfast/backend/audit"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/audit"
 	"holdfast/backend/ipam"
 	"io"
 	"strconv"

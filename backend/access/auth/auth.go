@@ -1,0 +1,126 @@
+// Package auth keeps accounts and tokens, and proves who is behind a request.
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"holdfast/backend/access/auth/oidc"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
+)
+
+// The tables whose changes can end a sign-in.
+const (
+	UsersTable   = "users"
+	TokensTable  = "tokens"
+	revokedTable = "revoked_sessions"
+)
+
+// Config is what the service stands on.
+type Config struct {
+	Store *store.Store
+	Trail *audit.Trail
+	Queue *reconcile.Queue
+	// Provider is nil for a node that has no identity provider.
+	Provider *oidc.Provider
+}
+
+// Service checks and issues credentials. Checking, and signing in and out, need no quorum.
+type Service struct {
+	store    *store.Store
+	trail    *audit.Trail
+	provider *oidc.Provider
+	attempts *attempts
+	signOuts reconcile.Task
+	visitors *visitors
+	// Every request reads these.
+	tokens *store.Cache[Token, *Token]
+	users  *store.Cache[User, *User]
+}
+
+// NewService returns the service, and puts what waits for quorum on the queue.
+func NewService(config Config) *Service {
+	s := &Service{store: config.Store, trail: config.Trail, provider: config.Provider, attempts: newAttempts(), visitors: &visitors{}}
+	s.tokens, s.users = store.NewCache[Token](s.store), store.NewCache[User](s.store)
+	s.signOuts = config.Queue.RegisterTask("sign-outs", nil, s.flushSignOuts)
+	s.visitors.loop = config.Queue.Register(reconcile.Reconciler{Name: "visitors", Pass: s.enrol})
+	return s
+}
+
+// The prefixes let people and secret scanners recognise a credential.
+const (
+	tokenPrefix   = "hf_"
+	sessionPrefix = "hfs_"
+)
+
+func hashOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// Identify returns the identity that a credential stands for: a token, a sign-in, or the provider's own token.
+func (s *Service) Identify(ctx context.Context, credential string) (identity.Identity, error) {
+	switch {
+	case strings.HasPrefix(credential, sessionPrefix):
+		var signedIn proof
+		if !s.unsign("session", strings.TrimPrefix(credential, sessionPrefix), &signedIn) {
+			return identity.Identity{}, errSignedOut
+		}
+		return s.check(ctx, &signedIn)
+	case s.provider != nil && strings.Count(credential, ".") == 2:
+		return s.byProviderToken(ctx, credential)
+	}
+	hash := hashOf(credential)
+	token, err := s.tokens.Get(ctx, hash[:12])
+	if token == nil || !hmac.Equal([]byte(token.Hash), []byte(hash)) {
+		return identity.Identity{}, cmp.Or[error](err, errBadToken)
+	}
+	return s.check(ctx, &proof{Token: token.ID})
+}
+
+var (
+	errBadToken  = fault.New(fault.Unauthorized, "the token is not valid: it was revoked, or is not this cluster's")
+	errSignedOut = fault.New(fault.Unauthorized, "your sign-in has ended; sign in again")
+)
+
+// WhileValid returns a context that ends as soon as the caller's credential does, or their role changes.
+func (s *Service) WhileValid(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	who, changed := identity.From(ctx), make(chan struct{}, 1)
+	wake := func(store.Change) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	stop := s.store.Watch(wake, UsersTable, TokensTable, revokedTable)
+	go func() {
+		defer cancel()
+		defer stop()
+		for ctx.Err() == nil {
+			now, err := s.check(ctx, proofOf(who))
+			if err != nil || now.Role != who.Role {
+				return
+			}
+			var expiry <-chan time.Time
+			if expires := proofOf(now).end(); !expires.IsZero() {
+				expiry = time.After(time.Until(expires))
+			}
+			select {
+			case <-changed:
+			case <-expiry:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ctx, cancel
+}

@@ -1,0 +1,34 @@
+package auth
+
+import (
+	"context"
+	"time"
+
+	"holdfast/backend/core/catalog"
+)
+
+// Kinds returns users and tokens, for `get` and `delete`.
+func (s *Service) Kinds() []catalog.Kind {
+	return []catalog.Kind{{
+		Names: catalog.Names{Name: "User", Plural: "users"}, Columns: []string{"KIND", "ROLE", "STATE"},
+		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
+			users, err := s.Users(ctx)
+			return catalog.Items(users, name, func(u *User) catalog.Item {
+				return catalog.Item{Name: u.Name, Object: u, Cells: []string{string(u.Kind), string(u.Role), map[bool]string{false: "enabled", true: "disabled"}[u.Disabled]}}
+			}), err
+		},
+		Delete: deleteUser,
+	}, {
+		Names: catalog.Names{Name: "Token", Plural: "tokens"}, Columns: []string{"PURPOSE", "OWNER", "ROLE", "EXPIRES"},
+		List: func(ctx context.Context, _, id string) ([]catalog.Item, error) {
+			tokens, err := s.Tokens(ctx)
+			return catalog.Items(tokens, id, func(t *Token) catalog.Item {
+				expires := "never"
+				if t.Expires != nil {
+					expires = t.Expires.UTC().Format(time.RFC3339)
+				}
+				return catalog.Item{Name: t.ID, Object: t, Cells: []string{t.Name, t.Owner, string(t.Role), expires}}
+			}), err
+		},
+	}}
+}

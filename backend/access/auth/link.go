@@ -1,0 +1,44 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"holdfast/backend/base/fault"
+)
+
+// LinkLifetime is how long an unused sign-in link works.
+const LinkLifetime = time.Hour
+
+// mostLinks is how many unused links a node keeps. A new one takes the place of the oldest.
+const mostLinks = 1000
+
+// NewLinkCode returns the code of a link that signs a browser in as the caller, once, on this node.
+func (s *Service) NewLinkCode(ctx context.Context) (string, error) {
+	p, err := transferable(ctx)
+	if err != nil {
+		return "", err
+	}
+	code, now, local := rand.Text(), time.Now().UTC(), s.store.Local(ctx)
+	return code, errors.Join(
+		local.Exec("DELETE FROM sign_in_links WHERE expires < ? OR hash IN (SELECT hash FROM sign_in_links ORDER BY expires DESC LIMIT -1 OFFSET ?)", now, mostLinks-1).Error,
+		local.Exec("INSERT INTO sign_in_links VALUES (?, ?, ?)", hashOf(code), s.sign("link", p), now.Add(LinkLifetime)).Error,
+	)
+}
+
+// SignInWithLink uses a link's code up.
+func (s *Service) SignInWithLink(ctx context.Context, code string) (*Session, error) {
+	var signed string
+	err := s.store.Local(ctx).Raw("DELETE FROM sign_in_links WHERE hash = ? AND expires > ? RETURNING session",
+		hashOf(code), time.Now().UTC()).Scan(&signed).Error
+	if err != nil {
+		return nil, err
+	}
+	var p proof
+	if !s.unsign("link", signed, &p) {
+		return nil, fault.New(fault.Unauthorized, "this sign-in link was used already, or has expired; `holdfast console` prints a new one")
+	}
+	return s.signIn(ctx, p, "with a one-time link")
+}

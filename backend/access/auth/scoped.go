@@ -1,0 +1,38 @@
+package auth
+
+import (
+	"context"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/store"
+)
+
+// CreateScopedToken makes a token that is good for one thing, and has no role. It belongs to that thing and not to
+// the caller, so it lasts until it is revoked unless it says otherwise. The caller has checked that the thing exists.
+func (s *Service) CreateScopedToken(ctx context.Context, scope string, wanted NewToken) (issued *IssuedToken, err error) {
+	if err := identity.Require(ctx, identity.Operator, "make a token for "+scope); err != nil {
+		return nil, err
+	}
+	if wanted.Role+wanted.For != "" {
+		return nil, fault.New(fault.InvalidArgument, "a token for %s has no role and no account", scope)
+	}
+	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
+		if issued, err = issue(ctx, tx, wanted, 0); err != nil {
+			return err
+		}
+		issued.Scope, issued.Owner = scope, scope
+		issued.save(ctx, tx)
+		return makeRoom(tx, scope, store.Match{"scope": scope})
+	})
+	return issued, err
+}
+
+// RevokeScope ends the tokens of a thing that is being deleted.
+func RevokeScope(tx *store.Tx, scope string) {
+	tokens, err := store.Select[Token](tx, store.Match{"scope": scope})
+	tx.Fail(err)
+	for _, token := range tokens {
+		tx.Delete(token)
+	}
+}

@@ -1,0 +1,138 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
+)
+
+// SessionLifetime is how long a sign-in lasts.
+const SessionLifetime = 12 * time.Hour
+
+// Session is a sign-in. Its token works as a cookie's value, and as a bearer token.
+type Session struct {
+	Token   string        `json:"token,omitempty"`
+	Name    string        `json:"name"`
+	Role    identity.Role `json:"role"`
+	Expires time.Time     `json:"expiresAt"`
+}
+
+// CookieName is particular to the cluster, since browsers share cookies among a host's ports.
+func (s *Service) CookieName() string {
+	return "holdfast_" + s.store.Keyring().Digest("cookie-name", nil)[:8]
+}
+
+// SignInWithToken trades one of Holdfast's tokens for a sign-in, which ends when the token does.
+func (s *Service) SignInWithToken(ctx context.Context, text string) (*Session, error) {
+	who, err := s.Identify(ctx, strings.TrimSpace(text))
+	if err != nil {
+		return nil, err
+	}
+	p, err := transferable(identity.With(ctx, who))
+	if err != nil {
+		return nil, err
+	}
+	return s.signIn(ctx, p, "with a token")
+}
+
+// transferable returns the caller's proof, if a browser may have it too. A sign-in stays the same one, and so ends for both.
+func transferable(ctx context.Context) (proof, error) {
+	p := *proofOf(identity.From(ctx))
+	if err := identity.Require(ctx, identity.Viewer, "sign in to the console"); err != nil {
+		return p, err
+	}
+	if p.Session+p.Token == "" {
+		return p, fault.New(fault.Forbidden, "the identity provider's tokens are for scripts; sign in through the provider instead")
+	}
+	return p, nil
+}
+
+func (s *Service) signIn(ctx context.Context, p proof, how string) (*Session, error) {
+	if p.Session == "" {
+		p.Session, p.Expires = rand.Text(), time.Now().UTC().Add(SessionLifetime).Truncate(time.Second)
+	}
+	who, err := s.check(ctx, &p)
+	if err != nil {
+		return nil, err
+	}
+	who.Address = identity.From(ctx).Address
+	s.trail.Spool(identity.With(ctx, who), audit.Done, audit.Event{Action: "sign-in", Detail: how})
+	return &Session{Token: sessionPrefix + s.sign("session", p), Name: who.Name, Role: who.Role, Expires: proofOf(who).end()}, nil
+}
+
+type revokedSession struct {
+	store.Row
+	Expires time.Time
+}
+
+func (revokedSession) TableName() string { return revokedTable }
+
+func (s *Service) revoked(ctx context.Context, id string) (bool, error) {
+	// The local note first: it goes only once the replicated row is there.
+	var waiting int64
+	errLocal := s.store.Local(ctx).Table("sign_outs").Where("id = ?", id).Count(&waiting).Error
+	row, err := store.Get[revokedSession](s.store.Reader(ctx), id)
+	return waiting > 0 || row != nil, cmp.Or(errLocal, err)
+}
+
+// SignOut ends the caller's sign-in, so that a copy of it is of no use. Without quorum
+// it ends on this node at once, and on the others when they can be told.
+func (s *Service) SignOut(ctx context.Context) error {
+	p := proofOf(identity.From(ctx))
+	if p.Session == "" {
+		return fault.New(fault.InvalidArgument, "a token is not a sign-in; end it with `holdfast token revoke`")
+	}
+	if err := s.store.Local(ctx).Exec("INSERT OR IGNORE INTO sign_outs VALUES (?, ?)", p.Session, p.Expires.UTC()).Error; err != nil {
+		return err
+	}
+	s.store.Notify(store.Change{Table: revokedTable, ID: p.Session})
+	s.trail.Spool(ctx, audit.Done, audit.Event{Action: "sign-out"})
+	if _, err := s.flushSignOuts(ctx); err != nil {
+		s.signOuts.Wake()
+	}
+	return nil
+}
+
+// signOutsPerEntry keeps an entry small, however long quorum has been away.
+const signOutsPerEntry = 500
+
+func (s *Service) flushSignOuts(ctx context.Context) (reconcile.Result, error) {
+	var waiting []struct {
+		ID      string
+		Expires time.Time
+	}
+	local := s.store.Local(ctx)
+	errLapsed := local.Exec("DELETE FROM sign_outs WHERE expires < ?", time.Now().UTC()).Error
+	if err := cmp.Or(errLapsed, local.Table("sign_outs").Limit(signOutsPerEntry).Find(&waiting).Error); err != nil || len(waiting) == 0 {
+		return reconcile.Done, err
+	}
+	ids := make([]string, len(waiting))
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
+		lapsed, err := store.Find[revokedSession](tx, func(db *gorm.DB) *gorm.DB { return db.Where("expires < ?", tx.Now).Limit(signOutsPerEntry) })
+		for _, row := range lapsed {
+			tx.Delete(row)
+		}
+		for i, ended := range waiting {
+			ids[i] = ended.ID
+			tx.Put(&revokedSession{store.Row{ID: ended.ID}, ended.Expires})
+		}
+		return err
+	})
+	if err != nil {
+		return reconcile.Done, err
+	}
+	if len(waiting) == signOutsPerEntry {
+		defer s.signOuts.Wake()
+	}
+	return reconcile.Done, local.Exec("DELETE FROM sign_outs WHERE id IN ?", ids).Error
+}

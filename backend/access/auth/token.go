@@ -1,0 +1,248 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
+)
+
+// Token is a bearer token. It is random and long, so a fast hash hides it well enough.
+type Token struct {
+	store.Row
+	Name    string `json:"name"`
+	Hash    string `json:"-"`
+	Account string `json:"-"`
+	Owner   string `json:"owner"`
+	// Role bounds the account's own. A token with a scope has neither.
+	Role    identity.Role `json:"role,omitempty"`
+	Scope   string        `json:"scope,omitempty"`
+	Sponsor string        `json:"-"`
+	Created time.Time     `json:"createdAt"`
+	Expires *time.Time    `json:"expiresAt,omitempty"`
+}
+
+// TableName implements store.Model.
+func (Token) TableName() string { return TokensTable }
+
+func (t *Token) object() string { return "Token " + t.ID }
+
+func (t *Token) describe() string {
+	text := fmt.Sprintf("The token %s of %s", t.Name, t.Owner)
+	if t.Role != "" {
+		text += fmt.Sprintf(", with the role %s", t.Role)
+	}
+	if t.Expires != nil {
+		text += ", until " + t.Expires.UTC().Format(time.RFC3339)
+	}
+	return text + "."
+}
+
+// NewToken is what someone asks a token for. All of it is optional.
+type NewToken struct {
+	Name string `json:"name,omitempty" doc:"What it is for."`
+	Role string `json:"role,omitempty" doc:"By default, the account's own."`
+	// Expires is a duration such as 12h or 90d, or "never".
+	Expires string `json:"expires,omitempty" doc:"Such as 12h or 30d; by default 90d. A person's token lasts a year at most; any other may say never."`
+	// For is a service account. People get tokens for themselves alone.
+	For string `json:"for,omitempty" doc:"A service account. By default, the caller."`
+}
+
+// IssuedToken is a new token, and the only sight of its text.
+type IssuedToken struct {
+	*Token
+	Text string `json:"token"`
+}
+
+const (
+	defaultTokenLifetime = 90 * 24 * time.Hour
+	longestPersonalToken = 366 * 24 * time.Hour
+	// mostTokens is for each account, and each scope.
+	mostTokens = 200
+)
+
+func newTokenText() string { return tokenPrefix + rand.Text() }
+
+func newToken(text, name string, now time.Time) *Token {
+	hash := hashOf(text)
+	return &Token{Row: store.Row{ID: hash[:12]}, Name: name, Hash: hash, Created: now}
+}
+
+// CreateToken makes a token for the caller, or for a service account.
+func (s *Service) CreateToken(ctx context.Context, wanted NewToken) (issued *IssuedToken, err error) {
+	needs, action := identity.Viewer, "make tokens"
+	if wanted.For != "" {
+		needs, action = identity.Admin, "make a service account's tokens"
+	}
+	if err := identity.Require(ctx, needs, action); err != nil {
+		return nil, err
+	}
+	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
+		if issued, err = issue(ctx, tx, wanted, defaultTokenLifetime); err != nil {
+			return err
+		}
+		owner, err := ownerFor(ctx, tx, wanted.For)
+		if err != nil {
+			return err
+		}
+		if err := issued.grant(identity.From(ctx), owner, wanted); err != nil {
+			return err
+		}
+		issued.save(ctx, tx)
+		return makeRoom(tx, owner.Name, store.Match{"account": owner.ID})
+	})
+	return issued, err
+}
+
+// issue makes a token that nobody owns yet. A lifetime of 0 is for ever.
+func issue(ctx context.Context, tx *store.Tx, wanted NewToken, lifetime time.Duration) (_ *IssuedToken, err error) {
+	text, who := newTokenText(), identity.From(ctx)
+	token := newToken(text, cmp.Or(wanted.Name, "unnamed"), tx.Now)
+	token.Sponsor = cmp.Or(who.Sponsor, who.Account)
+	if !manifest.IsName(token.Name) {
+		return nil, fault.New(fault.InvalidArgument, "a token's name takes letters, digits, dots, dashes and underscores")
+	}
+	if wanted.Expires == "never" {
+		lifetime = 0
+	} else if wanted.Expires != "" {
+		if lifetime, err = manifest.ParseDuration(wanted.Expires); err != nil {
+			return nil, fault.New(fault.InvalidArgument, "the expiry %v, or never", err)
+		}
+	}
+	if lifetime > 0 {
+		token.Expires = new(tx.Now.Add(lifetime))
+	}
+	return &IssuedToken{token, text}, nil
+}
+
+func (t *IssuedToken) save(ctx context.Context, tx *store.Tx) {
+	tx.Put(t.Token)
+	audit.Write(ctx, tx, audit.Event{Action: "create", Object: t.object(), Detail: t.describe()})
+}
+
+// ownerFor returns the account that a token is for. It puts the row again, so that a disabling cannot miss the token.
+func ownerFor(ctx context.Context, tx *store.Tx, service string) (owner *User, err error) {
+	who := identity.From(ctx)
+	if p := proofOf(who); p.Session+p.Token == "" {
+		return nil, fault.New(fault.Forbidden, "the identity provider's tokens cannot make tokens; sign in with `holdfast login`")
+	}
+	if service != "" {
+		named, err := usersNamed(tx, service)
+		if err != nil {
+			return nil, err
+		}
+		if owner = named[0]; owner.Kind != identity.Service {
+			return nil, fault.New(fault.Forbidden, "%s is a person, and people make their own tokens", owner.Name)
+		}
+	} else if owner, err = store.Get[User](tx, who.Account); owner == nil {
+		return nil, cmp.Or[error](err, fault.New(fault.Unavailable, "your account has not been stored yet; try again"))
+	}
+	if owner.Disabled {
+		return nil, fault.New(fault.Refused, "%s is disabled; enable it first", owner.Name)
+	}
+	tx.Put(owner)
+	return owner, nil
+}
+
+// grant gives a token its owner and role. It gets no more than the credential that asks for it has.
+func (t *Token) grant(who identity.Identity, owner *User, wanted NewToken) (err error) {
+	t.Account, t.Owner, t.Role = owner.ID, owner.Name, owner.Role
+	if !who.Role.Includes(t.Role) {
+		t.Role = who.Role
+	}
+	if most := t.Role; wanted.Role != "" {
+		if t.Role, err = identity.ParseRole(wanted.Role); err != nil {
+			return err
+		} else if !most.Includes(t.Role) {
+			return fault.New(fault.Forbidden, "a token of %s can have the role %s at most", owner.Name, most)
+		}
+	}
+	if owner.ID != who.Account {
+		return nil
+	}
+	if t.Sponsor = who.Sponsor; owner.Kind != identity.Service && (t.Expires == nil || t.Expires.Sub(t.Created) > longestPersonalToken) {
+		return fault.New(fault.InvalidArgument, "a person's token lasts a year at most; for longer, use a service account")
+	}
+	// Else a stolen token could renew itself for ever.
+	if parent := proofOf(who); !parent.TokenExpires.IsZero() && (t.Expires == nil || t.Expires.After(parent.TokenExpires)) {
+		if t.Expires = &parent.TokenExpires; wanted.Expires != "" {
+			return fault.New(fault.Refused, "a token cannot outlast the one that makes it, which ends at %s; sign in with `holdfast login` first",
+				parent.TokenExpires.UTC().Format(time.RFC3339))
+		}
+	}
+	return nil
+}
+
+// makeRoom drops an owner's expired tokens once it has too many.
+func makeRoom(tx *store.Tx, owner string, owned store.Match) error {
+	all, err := store.Select[Token](tx, owned)
+	left := len(all)
+	for i := 0; i < len(all) && len(all) > mostTokens; i++ {
+		if all[i].Expires != nil && all[i].Expires.Before(tx.Now) {
+			tx.Delete(all[i])
+			left--
+		}
+	}
+	if left > mostTokens {
+		return fault.New(fault.Refused, "there are %d tokens for %s, which is the most; revoke some", mostTokens, owner)
+	}
+	return err
+}
+
+// RevokeToken ends a token, and the sign-ins that came from it. It takes the token's id, its name or its text.
+func (s *Service) RevokeToken(ctx context.Context, which string) (token *Token, err error) {
+	if err := identity.Require(ctx, identity.Viewer, "revoke tokens"); err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(which, tokenPrefix) {
+		which = hashOf(which)[:12]
+	}
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		found, err := store.Find[Token](tx, func(db *gorm.DB) *gorm.DB { return visibleTokens(ctx, db).Where("id = ? OR name = ?", which, which) })
+		if len(found) == 0 {
+			return cmp.Or[error](err, fault.New(fault.NotFound, "you have no such token; `holdfast get tokens` lists them"))
+		} else if token = found[0]; len(found) > 1 {
+			return fault.New(fault.Conflict, "%d tokens have that name; give the id that `holdfast get tokens` shows", len(found))
+		}
+		tx.Delete(token)
+		audit.Write(ctx, tx, audit.Event{Action: "revoke", Object: token.object(), Detail: token.describe()})
+		return nil
+	})
+	return token, err
+}
+
+// visibleTokens selects the caller's own, and those that they made. An admin sees all.
+func visibleTokens(ctx context.Context, db *gorm.DB) *gorm.DB {
+	if who := identity.From(ctx); who.Role != identity.Admin {
+		return db.Where("account = ? OR scope != '' AND sponsor = ?", who.Account, who.Account)
+	}
+	return db
+}
+
+// Tokens lists the tokens that the caller may revoke.
+func (s *Service) Tokens(ctx context.Context) ([]*Token, error) {
+	if err := identity.Require(ctx, identity.Viewer, "list tokens"); err != nil {
+		return nil, err
+	}
+	return store.Find[Token](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB { return visibleTokens(ctx, db).Order("owner, created") })
+}
+
+func revokeAll(tx *store.Tx, user *User, keep func(*Token) bool) error {
+	all, err := store.Select[Token](tx, store.Match{"account": user.ID})
+	for _, token := range all {
+		if keep == nil || !keep(token) {
+			tx.Delete(token)
+		}
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/reconcile"
+	"holdfast/backend/base/secret"
+	"holdfast/backend/base/trust"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
+)
+
+const (
+	mostEvents  = 500
+	sendTimeout = 10 * time.Second
+	// giveUpAfter keeps one message that a receiver will never take from holding back all later ones.
+	giveUpAfter = 24 * time.Hour
+)
+
+// deliver sends what has happened since a webhook's last delivery, as one message.
+func (s *Service) deliver(ctx context.Context, name string) (reconcile.Result, error) {
+	r := s.store.Reader(ctx)
+	hook, errHook := store.Get[row](r, name)
+	at, errCursor := store.Get[cursor](r, name)
+	if hook == nil || at == nil {
+		return reconcile.Done, errors.Join(errHook, errCursor)
+	}
+	records, err := audit.Announced(r, hook.Spec.Events, at.Seq, mostEvents)
+	if err != nil || len(records) == 0 {
+		return reconcile.Done, err
+	}
+	failure := s.send(ctx, hook.Spec, records)
+	if ctx.Err() != nil {
+		return reconcile.Done, ctx.Err()
+	}
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		current, err := store.Get[cursor](tx, name)
+		if current != nil && current.Version == at.Version {
+			current.note(ctx, tx, records, failure)
+		}
+		return err
+	})
+	// A moment's rest lets the rest of a burst gather into one message.
+	return reconcile.After(250 * time.Millisecond), cmp.Or(failure, err)
+}
+
+// note records how a delivery went. Of failures in a row it writes only the first.
+func (c *cursor) note(ctx context.Context, tx *store.Tx, records []*audit.Record, failure error) {
+	event, stale := audit.Event{Object: refOf(c.ID).String()}, 0
+	for stale < len(records) && tx.Now.Sub(records[stale].Time) > giveUpAfter {
+		stale++
+	}
+	switch {
+	case failure == nil:
+		c.Seq, c.Status = records[len(records)-1].Seq, Status{Delivered: &tx.Now}
+	case c.Failure == "":
+		c.Failure = failure.Error()
+		event.Action, event.Detail, event.Topic = "fail", "Deliveries fail, and are retried: "+c.Failure, audit.Alerts
+	case stale > 0:
+		c.Seq = records[stale-1].Seq
+		event.Action, event.Detail = "give-up", fmt.Sprintf("%d events could not be delivered within a day.", stale)
+	default:
+		return
+	}
+	if tx.Put(c); event.Action != "" {
+		audit.Write(ctx, tx, event)
+	}
+}
+
+// Shout sends an alert straight from this node, once, for when there is no quorum to record it.
+func (s *Service) Shout(ctx context.Context, event audit.Event) {
+	hooks, _ := store.Select[row](s.store.Reader(ctx), nil) // the alert is recorded later in any case
+	record := &audit.Record{ID: strings.ToLower(rand.Text()), Time: time.Now().UTC(), Actor: identity.From(ctx).Name, Event: event}
+	var sending sync.WaitGroup
+	for _, hook := range hooks {
+		if slices.Contains(hook.Spec.Events, audit.Alerts) {
+			sending.Go(func() { _ = s.send(ctx, hook.Spec, []*audit.Record{record}) })
+		}
+	}
+	sending.Wait()
+}
+
+// Test sends a webhook an event that means nothing, and says how that went.
+func (s *Service) Test(ctx context.Context, name string) error {
+	hook, err := find(ctx, s.store.Reader(ctx), name, "test webhooks")
+	if err != nil {
+		return err
+	}
+	event := audit.Event{Action: "test", Object: refOf(name).String(), Detail: "This is a test.", Topic: audit.Alerts}
+	record := &audit.Record{ID: strings.ToLower(rand.Text()), Time: time.Now().UTC(), Actor: identity.From(ctx).Name, Event: event}
+	if err := s.send(ctx, hook.Spec, []*audit.Record{record}); err != nil {
+		return fault.New(fault.Unavailable, "webhook %s: %v", name, err)
+	}
+	return nil
+}
+
+// send signs as Standard Webhooks lays down. Its errors leave the URL out.
+func (s *Service) send(ctx context.Context, spec Spec, records []*audit.Record) error {
+	body, errBody := s.message(spec.Format, records)
+	settings, errCA := trust.TLS(spec.CA)
+	request, errURL := http.NewRequestWithContext(ctx, http.MethodPost, spec.URL.Reveal(), bytes.NewReader(body))
+	if err := cmp.Or(errBody, errCA, errors.Unwrap(errURL)); err != nil || request == nil {
+		return errors.New("the message could not be made")
+	}
+	id, now := records[0].ID+"-"+strconv.Itoa(len(records)), strconv.FormatInt(time.Now().Unix(), 10)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Webhook-Id", id)
+	request.Header.Set("Webhook-Timestamp", now)
+	if !spec.Secret.IsZero() {
+		mac := hmac.New(sha256.New, signingKey(spec.Secret))
+		fmt.Fprintf(mac, "%s.%s.%s", id, now, body)
+		request.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	}
+	client := trust.Client(settings, sendTimeout)
+	defer client.CloseIdleConnections()
+	response, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("cannot reach the receiver: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("the receiver answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return nil
+}
+
+// signingKey is the secret's bytes, or what it encodes if it is whsec_ and base64.
+func signingKey(value secret.Value) []byte {
+	encoded, marked := strings.CutPrefix(value.Reveal(), "whsec_")
+	if key, err := base64.StdEncoding.DecodeString(encoded); marked && err == nil {
+		return key
+	}
+	return []byte(value.Reveal())
+}

@@ -1,0 +1,163 @@
+package rest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"mime/multipart"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
+)
+
+// Upload is the input of a route that takes files.
+type Upload struct {
+	ContentType string `header:"Content-Type" doc:"With multipart/form-data, each part is a file."`
+	RawBody     []byte `contentType:"application/yaml"`
+}
+
+type applyInput struct {
+	Upload
+	Version string `query:"version" doc:"Apply one object, if it is still at the version that its view manifest gave. With 0 it must be new."`
+	DryRun  bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
+	Force   bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
+	Node    string `query:"node" doc:"The node that is to run a ControlPlane."`
+	Reason  string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
+}
+
+type progressInput struct {
+	Body List[catalog.Ref]
+}
+
+type listInput struct {
+	Namespace     string `query:"namespace"`
+	AllNamespaces bool   `query:"allNamespaces"`
+	Selector      string `query:"selector" doc:"Labels to match, such as rack=7,!spare."`
+	View          string `query:"view" enum:"objects,table" default:"objects"`
+}
+
+// Named is the input of a route about one object.
+type Named struct {
+	Name      string `path:"name"`
+	Namespace string `query:"namespace"`
+}
+
+type deleteInput struct {
+	Named
+	Reason string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
+}
+
+type getInput struct {
+	Named
+	View string `query:"view" enum:"objects,table,manifest" default:"objects" doc:"With manifest, the YAML to edit, and its version."`
+	Node string `query:"node" doc:"For the manifest of a ControlPlane, its node."`
+}
+
+func (s *server) addCatalog(a routes) {
+	apply := operation("apply", "POST /apply", "Store the documents of a YAML or JSON file, all or none")
+	handle(a, apply, func(ctx context.Context, in *applyInput) (*catalog.Result, error) {
+		files, err := in.files()
+		if err != nil {
+			return nil, err
+		}
+		return s.Catalog.Apply(ctx, files, catalog.Options{DryRun: in.DryRun, Force: in.Force, Node: in.Node, Reason: in.Reason, Version: in.Version})
+	})
+
+	progress := operation("progress", "POST /progress", "Say how far applied objects have come")
+	handle(a, progress, func(ctx context.Context, in *progressInput) (List[catalog.Progress], error) {
+		items, err := s.Catalog.Progress(ctx, in.Body.Items)
+		return List[catalog.Progress]{items}, err
+	})
+
+	handle(a, operation("search", "GET /search", "Find an address, a MAC or a name, or part of one, in every namespace"),
+		func(ctx context.Context, in *struct {
+			Text string `query:"text"`
+		},
+		) (List[*catalog.Match], error) {
+			matches, err := s.Catalog.Search(ctx, in.Text)
+			return List[*catalog.Match]{matches}, err
+		})
+
+	handle(a, operation("list-kinds", "GET /kinds", "List the kinds of object"),
+		func(ctx context.Context, _ *struct{}) (List[catalog.Names], error) {
+			return List[catalog.Names]{s.Catalog.Names()}, identity.Require(ctx, identity.Viewer, "list the kinds")
+		})
+
+	handle(a, operation("get-schema", "GET /schema", "Read the JSON Schema of all that apply takes"),
+		func(ctx context.Context, _ *struct{}) (map[string]any, error) { return s.Catalog.SchemaOfAll(ctx) })
+
+	for _, kind := range s.Catalog.Kinds() {
+		s.addKind(a, kind)
+	}
+}
+
+func (s *server) addKind(a routes, kind catalog.Kind) {
+	all, one := "/"+kind.Plural, "/"+kind.Plural+"/{name}"
+	ref := func(namespace, name string) catalog.Ref {
+		return catalog.Ref{Kind: kind.Name, Namespace: namespace, Name: name}
+	}
+
+	handle(a, operation("list-"+kind.Plural, "GET "+all, "List "+kind.Plural), func(ctx context.Context, in *listInput) (any, error) {
+		items, err := s.Catalog.List(ctx, catalog.Query{Ref: ref(in.Namespace, ""), AllNamespaces: in.AllNamespaces, Selector: in.Selector})
+		if in.View == "table" {
+			return kind.Table(items, in.AllNamespaces), err
+		}
+		objects := make([]any, len(items))
+		for i, item := range items {
+			objects[i] = item.Object
+		}
+		return List[any]{objects}, err
+	})
+
+	handle(a, operation("get-"+kind.Plural, "GET "+one, "Read one "+kind.Name), func(ctx context.Context, in *getInput) (any, error) {
+		if in.View == "manifest" {
+			return s.Catalog.Edit(ctx, catalog.Ref{Kind: kind.Name, Namespace: in.Namespace, Name: in.Name, Node: in.Node})
+		}
+		items, err := s.Catalog.List(ctx, catalog.Query{Ref: ref(in.Namespace, in.Name)})
+		if err != nil || in.View == "table" {
+			return kind.Table(items, false), err
+		}
+		return items[0].Object, nil
+	})
+
+	if kind.Delete != nil {
+		handle(a, operation("delete-"+kind.Plural, "DELETE "+one, "Delete one "+kind.Name), func(ctx context.Context, in *deleteInput) (catalog.Change, error) {
+			return s.Catalog.Delete(ctx, ref(in.Namespace, in.Name), in.Reason)
+		})
+	}
+}
+
+// files reads a body that is one file, or a multipart form of several.
+func (u Upload) files() ([]manifest.File, error) {
+	body := u.RawBody
+	mediaType, parameters, _ := mime.ParseMediaType(u.ContentType)
+	if mediaType != "multipart/form-data" {
+		return []manifest.File{{Name: "body", Content: body}}, nil
+	}
+	var files []manifest.File
+	form := multipart.NewReader(bytes.NewReader(body), parameters["boundary"])
+	for {
+		part, err := form.NextPart()
+		if err == io.EOF { //nolint:errorlint // a form that is cut short gives a wrapped EOF
+			return files, nil
+		}
+		if len(files) == manifest.MostDocuments {
+			return nil, fault.New(fault.InvalidArgument, "the form has more than %d files; send it in parts", manifest.MostDocuments)
+		}
+		var content []byte
+		if err == nil {
+			content, err = io.ReadAll(part)
+		}
+		if err != nil {
+			return nil, errors.Join(fault.New(fault.InvalidArgument, "the multipart form is malformed or cut short"), err)
+		}
+		// Not part.FileName, which drops the folder: the name is only shown, never opened.
+		_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+		files = append(files, manifest.File{Name: cmp.Or(disposition["filename"], part.FormName()), Content: content})
+	}
+}

@@ -1,0 +1,105 @@
+package rest
+
+import (
+	"cmp"
+	"io"
+	"mime"
+
+	"github.com/gin-gonic/gin"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/controlplane"
+	"holdfast/backend/core/catalog"
+)
+
+func (s *server) deployRoutes() map[string]edgeletRoute {
+	return map[string]edgeletRoute{
+		"POST /deploy/controlplane:apply": s.applyControlPlane,
+		"GET /deploy/controlplane:apply/{id}": func(c *gin.Context) (any, error) {
+			return s.ControlPlane.Operation(c.Request.Context(), c.Param("id"))
+		},
+		"POST /deploy/controlplane:validate": func(c *gin.Context) (any, error) {
+			file, _, err := manifestOf(c)
+			if err != nil {
+				return nil, err
+			}
+			return s.ControlPlane.Validate(c.Request.Context(), file)
+		},
+		"GET /system/controlplane": func(c *gin.Context) (any, error) {
+			plane, err := s.ControlPlane.Get(c.Request.Context(), s.Cluster.Name())
+			return orZero(plane).Status, err
+		},
+		"GET /system/controlplane/manifest": func(c *gin.Context) (any, error) {
+			plane, err := s.ControlPlane.Get(c.Request.Context(), s.Cluster.Name())
+			return gin.H{"manifestYaml": orZero(plane).ManifestYAML, "masked": true}, err
+		},
+		"POST /system/controlplane/restart": func(c *gin.Context) (any, error) {
+			pull, err := booleanOf("pull", c.Query("pull"))
+			if err != nil {
+				return nil, err
+			}
+			plane, err := s.ControlPlane.Restart(c.Request.Context(), s.Cluster.Name(), pull)
+			return orZero(plane).Status, err
+		},
+		"DELETE /system/controlplane": s.deleteControlPlane,
+	}
+}
+
+func (s *server) applyControlPlane(c *gin.Context) (any, error) {
+	file, dryRun, err := manifestOf(c)
+	if err != nil {
+		return nil, err
+	}
+	if dryRun {
+		summary, err := s.ControlPlane.Validate(c.Request.Context(), file)
+		return struct {
+			controlplane.Summary
+			Accepted bool `json:"accepted"`
+			DryRun   bool `json:"dryRun"`
+		}{summary, true, true}, err
+	}
+	operation, err := s.ControlPlane.StartApply(c.Request.Context(), file)
+	return accepted{operation}, err
+}
+
+func (s *server) deleteControlPlane(c *gin.Context) (any, error) {
+	switch deletion, err := s.ControlPlane.Delete(c.Request.Context(), s.Cluster.Name(), ""); {
+	case err != nil:
+		return nil, err
+	case deletion.Approval != "":
+		return nil, catalog.Held(deletion.Approval)
+	case deletion.Remaining != nil:
+		return accepted{deletion.Remaining.Status}, nil
+	}
+	return gin.H{"status": "ok"}, nil
+}
+
+// manifestOf reads Edgelet's form, or a body that is the manifest itself.
+func manifestOf(c *gin.Context) (file manifest.File, dryRun bool, err error) {
+	file.Name = cmp.Or(c.Query("sourceName"), "manifest")
+	dry := c.Query("dryRun")
+	if mediaType, _, _ := mime.ParseMediaType(c.GetHeader("Content-Type")); mediaType != "multipart/form-data" {
+		file.Content, err = io.ReadAll(c.Request.Body)
+	} else if err = c.Request.ParseMultipartForm(largestBody); err == nil { // in memory, since it holds secrets
+		file.Name, dry = cmp.Or(c.PostForm("sourceName"), file.Name), cmp.Or(c.PostForm("dryRun"), dry)
+		file.Content, err = partOf(c, "manifest")
+	}
+	if err != nil {
+		return file, false, fault.New(fault.InvalidArgument, "send the manifest as the body, or as the part named manifest of a multipart form")
+	}
+	dryRun, err = booleanOf("dryRun", dry)
+	return file, dryRun, err
+}
+
+func partOf(c *gin.Context, name string) ([]byte, error) {
+	if text, ok := c.GetPostForm(name); ok {
+		return []byte(text), nil
+	}
+	part, _, err := c.Request.FormFile(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = part.Close() }()
+	return io.ReadAll(part)
+}

@@ -1,0 +1,55 @@
+package rest
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"holdfast/backend/base/identity"
+	"holdfast/backend/ops/backup"
+	"holdfast/backend/ops/monitor"
+)
+
+func (s *server) addNode(a routes) {
+	handle(a, operation("doctor", "GET /doctor", "Check the node that answers, and say what to do about each finding"),
+		func(ctx context.Context, _ *struct{}) (*monitor.Checkup, error) { return s.Monitor.Doctor(ctx) })
+	handleStream(a, operation("backup", "POST /backup", "Take an encrypted backup of the node that answers"),
+		func(ctx context.Context, in *with[backup.Terms]) (download, func(io.Writer) error, error) {
+			whole, err := s.Backups.Take(ctx, in.Body)
+			return download{"application/octet-stream", "holdfast.backup"}, func(w io.Writer) error {
+				defer whole.Close()
+				_, err := io.Copy(w, whole)
+				return err
+			}, err
+		})
+}
+
+// metrics serves what it can gather, even if a part fails: that is when the rest is needed.
+func (s *server) metrics() gin.HandlerFunc {
+	own := prometheus.NewRegistry()
+	own.MustRegister(s.Monitor)
+	return gin.WrapH(promhttp.HandlerFor(prometheus.Gatherers{prometheus.DefaultGatherer, own}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+}
+
+var requests = promauto.NewHistogramVec(prometheus.HistogramOpts{
+	Name: "holdfast_http_request_duration_seconds", Help: "How long requests took, by route and status code.", Buckets: []float64{.005, .025, .1, .5, 2.5, 10},
+}, []string{"route", "code"})
+
+// measure names a request by its route, and never by its path, which holds users' text.
+func (s *server) measure(c *gin.Context) {
+	start := time.Now()
+	c.Next()
+	route, took := "other", time.Since(start)
+	if c.FullPath() != "" {
+		route = c.Request.Method + " " + c.FullPath()
+	}
+	requests.WithLabelValues(route, strconv.Itoa(c.Writer.Status())).Observe(took.Seconds())
+	who := identity.From(c.Request.Context())
+	s.Logger.Debug("request", "route", route, "code", c.Writer.Status(), "seconds", took.Seconds(), "actor", who.Name, "address", who.Address)
+}

@@ -1,0 +1,40 @@
+package rest
+
+import (
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+// publishedNames gives the OpenAPI name of each Go type that schemaName would not give it by itself.
+// Generated clients use these names, so a type keeps its name here when it moves or is renamed.
+var publishedNames = map[string]string{
+	// Accounts, approvals, the catalog and the cluster.
+
+	// The ControlPlane.
+
+	// Hosts and addresses.
+
+	// Plans and controllers.
+}
+
+// schemaName puts the package before a type's name, since several packages have a Request or a Status.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if strings.HasPrefix(t.Name(), "List[") {
+		return schemaName(t.Field(0).Type.Elem(), hint) + "List"
+	}
+	if published, found := publishedNames[t.String()]; found {
+		return published
+	}
+	name := huma.DefaultSchemaNamer(t, hint)
+	pkg := path.Base(t.PkgPath())
+	if pkg == "." || pkg == "rest" || pkg == "wire" {
+		return name
+	}
+	return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+}

@@ -1,0 +1,85 @@
+package rest
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/gin-gonic/gin"
+
+	"holdfast/backend/access/auth"
+	"holdfast/backend/access/auth/oidc"
+)
+
+const callbackPath = "/auth/oidc/callback"
+
+// flowCookie is named for its flow, so that two tabs can sign in at once.
+func flowCookie(state string) cookie {
+	return cookie{fmt.Sprintf("_flow_%.8s", state), callbackPath, auth.FlowLifetime}
+}
+
+func (s *server) startFlow(c *gin.Context) {
+	// The provider sends the browser back to the public URL, so that is where the cookie must be set.
+	if query := c.Request.URL.Query(); c.Request.Host != s.PublicURL.Host && !query.Has("moved") {
+		query.Set("moved", "1")
+		c.Redirect(http.StatusSeeOther, s.PublicURL.String()+c.Request.URL.Path+"?"+query.Encode())
+		return
+	}
+	port, _ := strconv.ParseUint(c.Query("port"), 10, 16)
+	to := auth.Destination{Page: ownPage(c.Query("next")), Port: uint16(port), Challenge: fmt.Sprintf("%.43s", c.Query("challenge"))}
+	page, state, note, err := s.Auth.BeginFlow(c.Request.Context(), s.PublicURL.String()+callbackPath, to)
+	if err != nil {
+		s.abandonFlow(c, to, err)
+		return
+	}
+	s.setCookie(c, flowCookie(state), note)
+	c.Redirect(http.StatusSeeOther, page)
+}
+
+// ownPage keeps a path that anyone can write into a link from leading to another site.
+func ownPage(path string) string {
+	if parsed, err := url.Parse(path); err != nil || len(path) > 1000 || !strings.HasPrefix(path, "/") || parsed.Host != "" {
+		return "/"
+	}
+	return path
+}
+
+// longestCookie is what every browser keeps.
+const longestCookie = 3800
+
+func (s *server) finishFlow(c *gin.Context) {
+	noteSignIn(c, "")
+	state := c.Query("state")
+	note := s.cookie(c, flowCookie(state))
+	if note != "" {
+		s.setCookie(c, flowCookie(state), "")
+	}
+	arrival, err := s.Auth.FinishFlow(c.Request.Context(), note, state, oidc.Answer{Code: c.Query("code"), Error: c.Query("error")})
+	switch {
+	case err != nil:
+		s.abandonFlow(c, arrival.Destination, err)
+	case arrival.Session == nil:
+		toCommand(c, arrival.Destination, "code", arrival.Code)
+	default:
+		if s.setCookie(c, sessionCookie, arrival.Session.Token); len(arrival.IDToken) < longestCookie {
+			s.setCookie(c, idTokenCookie, arrival.IDToken)
+		}
+		c.Redirect(http.StatusSeeOther, s.PublicURL.String()+arrival.Page)
+	}
+}
+
+func (s *server) abandonFlow(c *gin.Context, to auth.Destination, err error) {
+	if to.Port == 0 {
+		s.turnAway(c, err)
+		return
+	}
+	public := s.failure(c.Request.Context(), err).Cause
+	toCommand(c, to, "error", string(public.Code)+" "+public.Message)
+}
+
+// toCommand sends the browser to the `holdfast login` on its own machine.
+func toCommand(c *gin.Context, to auth.Destination, name, value string) {
+	c.Redirect(http.StatusSeeOther, fmt.Sprintf("http://127.0.0.1:%d/?%s", to.Port, url.Values{name: {value}, "challenge": {to.Challenge}}.Encode()))
+}

@@ -1,0 +1,153 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/store"
+)
+
+// Verdict is what a check of the chain found.
+type Verdict struct {
+	Intact bool `json:"intact"`
+	// Problem is the first thing that is wrong.
+	Problem string `json:"problem,omitempty"`
+	// Records counts those that were found good, which run from First to Head.
+	Records int    `json:"records"`
+	First   uint64 `json:"first"`
+	// Head is the last good record, as SEQ:HASH. Whoever keeps it elsewhere can later prove that nothing before it changed.
+	Head string `json:"head"`
+}
+
+// checker follows a chain.
+type checker struct {
+	Verdict
+	last     Mark
+	expected Mark
+	met      bool
+}
+
+func newChecker(expect string) (*checker, error) {
+	seq, hash, _ := strings.Cut(expect, ":")
+	number, err := strconv.ParseUint(seq, 10, 63)
+	if expect != "" && (err != nil || len(hash) != 64) {
+		return nil, fault.New(fault.InvalidArgument, "what to expect must be the head that an earlier check printed, as SEQ:HASH")
+	}
+	return &checker{expected: Mark{number, hash}, met: expect == ""}, nil
+}
+
+func (c *checker) fail(format string, args ...any) {
+	c.Problem = cmp.Or(c.Problem, fmt.Sprintf(format, args...))
+}
+
+func (c *checker) reach(mark Mark) {
+	c.last, c.met = mark, c.met || mark == c.expected
+}
+
+func (c *checker) add(l link) {
+	switch {
+	case l.Seq != c.last.Seq+1:
+		c.fail("record %d follows record %d: some are missing or out of order", l.Seq, c.last.Seq)
+	case store.ChainHash(c.last.Hash, l.Seq, l.Body) != l.Hash:
+		c.fail("record %d does not match its hash: it has been altered", l.Seq)
+	default:
+		c.Records, c.First = c.Records+1, cmp.Or(c.First, l.Seq)
+		c.reach(Mark{l.Seq, l.Hash})
+	}
+}
+
+func (c *checker) verdict() *Verdict {
+	switch {
+	case c.met:
+	case c.expected.Seq+1 < c.First:
+		c.fail("record %d is older than those here, which start at %d; check it against an export", c.expected.Seq, c.First)
+	default:
+		c.fail("record %d is not the one expected: the trail has been rewritten or cut short", c.expected.Seq)
+	}
+	c.Intact, c.Head = c.Problem == "", c.last.String()
+	return &c.Verdict
+}
+
+// Verify checks this node's copy of the chain. Unless expect is empty, the chain must also pass through that mark.
+func (t *Trail) Verify(ctx context.Context, expect string) (*Verdict, error) {
+	if err := identity.Require(ctx, identity.Viewer, "verify the audit trail"); err != nil {
+		return nil, err
+	}
+	c, err := newChecker(expect)
+	if err != nil {
+		return nil, err
+	}
+	err = t.store.View(ctx, c.follow)
+	return c.verdict(), err
+}
+
+func (c *checker) follow(r store.Reader) error {
+	start, errStart := readCheckpoint(r)
+	head, errHead := Head(r)
+	if err := errors.Join(errStart, errHead); err != nil {
+		return err
+	}
+	c.reach(start.Mark)
+	rows, err := r.DB().Table(Table).Select("seq, hash, body").Order("seq").Rows()
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for c.Problem == "" && rows.Next() {
+		var l link
+		if err := rows.Scan(&l.Seq, &l.Hash, &l.Body); err != nil {
+			return err
+		}
+		c.add(l)
+	}
+	if c.last != head {
+		c.fail("the trail ends at record %d, and not with record %d as it was written", c.last.Seq, head.Seq)
+	}
+	return rows.Err()
+}
+
+// VerifyExport checks a whole export in JSON Lines, with no need of a node.
+func VerifyExport(export io.Reader, expect string) (*Verdict, error) {
+	c, err := newChecker(expect)
+	if err != nil {
+		return nil, err
+	}
+	lines := bufio.NewScanner(export)
+	lines.Buffer(nil, 1<<30)
+	for number := 1; c.Problem == "" && lines.Scan(); number++ {
+		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		if len(line) == 0 {
+			continue
+		}
+		var l link
+		malformed := json.Unmarshal(line, &l) != nil
+		body, asWritten := bytes.CutPrefix(line, fmt.Appendf(nil, linePrefix, l.Seq, l.Previous, l.Hash))
+		if malformed || !asWritten {
+			c.fail("line %d is not as `holdfast audit export` writes JSON Lines", number)
+			break
+		}
+		if c.Records == 0 {
+			c.reach(Mark{l.Seq - 1, l.Previous})
+		}
+		if l.Seq == c.last.Seq+1 && l.Previous != c.last.Hash {
+			c.fail("record %d does not name the hash of the one before: it has been altered", l.Seq)
+			break
+		}
+		l.Body = "{" + string(body)
+		c.add(l)
+	}
+	if c.Records == 0 {
+		c.fail("the file holds no records")
+	}
+	return c.verdict(), lines.Err()
+}

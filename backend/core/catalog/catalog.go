@@ -1,0 +1,149 @@
+// Package catalog is what `apply`, `get` and `delete` work on: every kind of object, whichever
+// domain owns it. The domains decide what is valid; the catalog makes an apply all or nothing.
+package catalog
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/store"
+)
+
+// Ref names an object.
+type Ref struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Node tells apart the objects of a kind that each node has its own of.
+	Node string `json:"node,omitempty"`
+}
+
+// String gives the form "Subnet default/lcm", which errors and audit records use.
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}
+
+// Names are what a kind is called.
+type Names struct {
+	// Name is the kind as documents spell it, such as "IpamHost".
+	Name string `json:"name"`
+	// Plural is the kind in the REST API's paths, such as "ipamhosts".
+	Plural string `json:"plural"`
+	// Aliases are further lower-case words for it, such as "host" and "hosts".
+	Aliases    []string `json:"aliases,omitempty"`
+	Namespaced bool     `json:"namespaced"`
+	// Deletable is set by the catalog.
+	Deletable bool `json:"deletable"`
+}
+
+// Resolve finds the kind that a user means by a word.
+func Resolve(kinds []Names, word string) (Names, error) {
+	var known []string
+	for _, kind := range kinds {
+		words := append([]string{strings.ToLower(kind.Name), kind.Plural}, kind.Aliases...)
+		if slices.Contains(words, strings.ToLower(word)) {
+			return kind, nil
+		}
+		known = append(known, kind.Plural)
+	}
+	if nearest := manifest.Nearest(word, known); nearest != "" {
+		return Names{}, fault.New(fault.InvalidArgument, "there is no kind %q; did you mean %s?", word, nearest)
+	}
+	return Names{}, fault.New(fault.InvalidArgument, "there is no kind %q; the kinds are %s", word, strings.Join(known, ", "))
+}
+
+// Kind is a kind of object that can be read, and perhaps deleted.
+type Kind struct {
+	Names
+	// Schema is set for a kind that can be applied. So is StoredIn, a table whose ids are names, each
+	// after its namespace and a slash if it has one. With PerNode they are nodes' names instead.
+	Schema   *manifest.Schema
+	StoredIn string
+	PerNode  bool
+	// Columns head the table that `get` prints, after the name.
+	Columns []string
+	// List returns the objects in a namespace, or in all when that is "". With a name it returns at most that one.
+	List func(ctx context.Context, namespace, name string) ([]Item, error)
+	// Delete removes an object, or refuses. The catalog has checked for the role operator,
+	// and writes the audit record. It is nil for a kind that cannot be deleted.
+	Delete func(ctx context.Context, tx *store.Tx, ref Ref) (Change, error)
+}
+
+// Item is an object, ready to print.
+type Item struct {
+	Namespace, Name, Node string
+	Labels                map[string]string
+	// Cells holds one text for each of the kind's Columns.
+	Cells []string
+	// Object is what `-o json` prints. For a kind that can be applied, it applies again as no change.
+	Object any
+	// Declared is the object without what the node adds, if it adds anything.
+	Declared any
+}
+
+// Items turns objects into items, for a Kind's List. With a name it keeps only that one.
+func Items[T any](objects []T, name string, itemOf func(T) Item) []Item {
+	items := make([]Item, 0, len(objects))
+	for _, object := range objects {
+		if item := itemOf(object); name == "" || item.Name == name {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Catalog joins the domains.
+type Catalog struct {
+	store     *store.Store
+	approvals *approval.Service
+	kinds     []Kind
+	appliers  []Applier
+	finders   []Finder
+}
+
+// New returns an empty catalog, which takes the steps of the requests that it opens.
+func New(st *store.Store, approvals *approval.Service) *Catalog {
+	c := &Catalog{store: st, approvals: approvals}
+	approvals.HandlePrepared(heldApply, c.prepareHeld)
+	approvals.HandlePrepared(heldDelete, c.prepareHeld)
+	return c
+}
+
+// AddKinds makes kinds known to `get` and `delete`. It must be called before the node serves.
+func (c *Catalog) AddKinds(kinds ...Kind) { c.kinds = append(c.kinds, kinds...) }
+
+// AddApplier makes a domain's documents known to `apply`. It must be called before the node serves.
+func (c *Catalog) AddApplier(applier Applier) { c.appliers = append(c.appliers, applier) }
+
+// Kinds returns the kinds in the order in which they were added.
+func (c *Catalog) Kinds() []Kind { return c.kinds }
+
+// Names returns the names of all kinds.
+func (c *Catalog) Names() []Names {
+	names := make([]Names, len(c.kinds))
+	for i, kind := range c.kinds {
+		names[i] = kind.Names
+		names[i].Deletable = kind.Delete != nil
+	}
+	return names
+}
+
+func (c *Catalog) kind(word string) (Kind, error) {
+	names, err := Resolve(c.Names(), word)
+	if err != nil {
+		return Kind{}, err
+	}
+	return c.kinds[slices.IndexFunc(c.kinds, func(kind Kind) bool { return kind.Name == names.Name })], nil
+}
+
+// NotFound is the error for an object that does not exist.
+func NotFound(ref Ref) error {
+	return fault.New(fault.NotFound, "there is no %s", ref)
+}

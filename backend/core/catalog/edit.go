@@ -1,0 +1,129 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/store"
+)
+
+// Editable is an object as its author would write it.
+type Editable struct {
+	// Manifest is YAML, with secrets masked.
+	Manifest string `json:"manifest"`
+	// Version changes with the manifest. An apply that gives it fails if somebody else's came between.
+	Version string `json:"version"`
+}
+
+// rowID is what every kind that can be applied calls its rows.
+func (r Ref) rowID() string {
+	switch {
+	case r.Node != "":
+		return r.Node
+	case r.Namespace != "":
+		return r.Namespace + "/" + r.Name
+	}
+	return r.Name
+}
+
+// Edit returns an object to change and apply.
+func (c *Catalog) Edit(ctx context.Context, ref Ref) (*Editable, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read objects"); err != nil {
+		return nil, err
+	}
+	kind, ref, err := c.complete(ref)
+	if err != nil {
+		return nil, err
+	} else if kind.StoredIn == "" {
+		return nil, fault.New(fault.InvalidArgument, "%s have no manifest", kind.Plural)
+	}
+	if ref.Node == "" && kind.PerNode {
+		return nil, fault.New(fault.InvalidArgument, "name the node that has this %s", kind.Name)
+	}
+	// The version is read first, so that it is never newer than the manifest.
+	version, errVersion := store.Version(c.store.Reader(ctx), kind.StoredIn, ref.rowID())
+	items, err := kind.List(ctx, ref.Namespace, ref.Name)
+	at := slices.IndexFunc(items, func(item Item) bool { return item.Node == ref.Node })
+	switch {
+	case err != nil:
+		return nil, err
+	case errVersion != nil:
+		return nil, errVersion
+	case at < 0:
+		return nil, NotFound(ref)
+	}
+	declared := items[at].Declared
+	if declared == nil {
+		declared = items[at].Object
+	}
+	text, err := manifest.YAML(declared)
+	return &Editable{text, strconv.FormatUint(version, 10)}, err
+}
+
+// onlyAt lets a stage run if it is about one object, which is still at a version.
+func (c *Catalog) onlyAt(version string, stage Stage) Stage {
+	return func(tx *store.Tx) ([]Change, error) {
+		changes, err := stage(tx)
+		if err != nil {
+			return nil, err
+		} else if len(changes) != 1 {
+			return nil, fault.New(fault.InvalidArgument, "a version goes with one object, and this apply has %d", len(changes))
+		}
+		ref := changes[0].Ref
+		kind, err := c.kind(ref.Kind)
+		if err != nil {
+			return nil, err
+		}
+		switch stored, err := store.Version(tx, kind.StoredIn, ref.rowID()); {
+		case err != nil || strconv.FormatUint(stored, 10) == version:
+			return changes, err
+		case version == "0":
+			return nil, fault.New(fault.Conflict, "%s exists already; edit that, or choose another name", ref)
+		case stored == 0:
+			return nil, fault.New(fault.Conflict, "there is no %s now: it was deleted, or this has another name", ref)
+		}
+		return nil, fault.New(fault.Conflict, "somebody changed %s since you read it; read it again, and make your change to that", ref)
+	}
+}
+
+// Schema returns the JSON Schema of a kind's documents.
+func (c *Catalog) Schema(ctx context.Context, word string) (*manifest.Schema, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read schemas"); err != nil {
+		return nil, err
+	}
+	kind, err := c.kind(word)
+	if err == nil && kind.Schema == nil {
+		err = fault.New(fault.InvalidArgument, "%s have no manifest", kind.Plural)
+	}
+	return kind.Schema, err
+}
+
+// SchemaOfAll returns one JSON Schema for any document that `apply` takes.
+func (c *Catalog) SchemaOfAll(ctx context.Context) (map[string]any, error) {
+	type object = map[string]any
+	definitions, kinds := object{}, []string{}
+	var choices []object
+	for _, kind := range c.kinds {
+		if kind.Schema != nil {
+			definitions[kind.Name], kinds = kind.Schema, append(kinds, kind.Name)
+			choices = append(choices, object{
+				"if":   object{"required": []string{"kind"}, "properties": object{"kind": object{"const": kind.Name}}},
+				"then": object{"$ref": "#/definitions/" + kind.Name},
+			})
+		}
+	}
+	listOf := func(pointer string) object { return object{"type": "array", "items": object{"$ref": pointer}} }
+	controllers := listOf("#/definitions/Controller/properties/config")
+	return object{
+		"$schema": "http://json-schema.org/draft-07/schema#", "title": "A document for holdfast apply", "type": "object",
+		"definitions": definitions, "allOf": choices, "properties": object{
+			"kind": object{"enum": append(kinds, "List")}, "items": listOf("#"),
+			"availability_plans": listOf("#/definitions/AvailabilityPlan/properties/config"),
+			"controllers":        object{"type": "object", "additionalProperties": false, "properties": object{"infrastructure": controllers, "application": controllers}},
+		},
+	}, identity.Require(ctx, identity.Viewer, "read schemas")
+}

@@ -1,0 +1,105 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/store"
+)
+
+// Query selects objects of one kind.
+type Query struct {
+	// Ref's name may be empty, for a list. Its namespace defaults to "default".
+	Ref
+	AllNamespaces bool
+	Selector      string
+}
+
+// List returns the objects that a query selects. A name that matches nothing is an error.
+func (c *Catalog) List(ctx context.Context, query Query) ([]Item, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read objects"); err != nil {
+		return nil, err
+	}
+	kind, ref, err := c.complete(query.Ref)
+	if err != nil {
+		return nil, err
+	}
+	selector, err := ParseSelector(query.Selector)
+	if err != nil {
+		return nil, err
+	}
+	if query.AllNamespaces {
+		ref.Namespace = ""
+	}
+	items, err := kind.List(ctx, ref.Namespace, ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	items = slices.DeleteFunc(items, func(item Item) bool { return !selector.Matches(item.Labels) })
+	if ref.Name != "" && len(items) == 0 {
+		return nil, NotFound(ref)
+	}
+	return items, nil
+}
+
+// Delete removes one object, or asks for that if it takes two people.
+func (c *Catalog) Delete(ctx context.Context, ref Ref, reason string) (Change, error) {
+	if err := identity.Require(ctx, identity.Operator, "delete objects"); err != nil {
+		return Change{}, err
+	}
+	stage, err := c.deletion(ctx, ref)
+	if err != nil {
+		return Change{}, err
+	}
+	changes, _, err := c.commit(ctx, wish{Delete: &ref, Options: Options{Reason: reason}}, stage)
+	if err != nil {
+		return Change{}, err
+	}
+	return changes[0], nil
+}
+
+func (c *Catalog) deletion(ctx context.Context, ref Ref) (Stage, error) {
+	kind, ref, err := c.complete(ref)
+	if err == nil && kind.Delete == nil {
+		err = fault.New(fault.InvalidArgument, "%s cannot be deleted", kind.Plural)
+	}
+	return func(tx *store.Tx) ([]Change, error) {
+		change, err := kind.Delete(ctx, tx, ref)
+		return []Change{change}, err
+	}, err
+}
+
+// complete gives a reference its kind's proper name, and the namespace that applies.
+func (c *Catalog) complete(ref Ref) (Kind, Ref, error) {
+	kind, err := c.kind(ref.Kind)
+	ref.Kind, ref.Namespace = kind.Name, cmp.Or(ref.Namespace, manifest.DefaultNamespace)
+	if !kind.Namespaced {
+		ref.Namespace = ""
+	}
+	return kind, ref, err
+}
+
+// Table is a list of objects as `get` prints it.
+type Table struct {
+	Columns []string   `json:"columns"`
+	Rows    [][]string `json:"rows"`
+}
+
+// Table lays out items of the kind.
+func (k Kind) Table(items []Item, withNamespace bool) Table {
+	row := func(namespace, name string, cells []string) []string {
+		if withNamespace && k.Namespaced {
+			return append([]string{namespace, name}, cells...)
+		}
+		return append([]string{name}, cells...)
+	}
+	table := Table{Columns: row("NAMESPACE", "NAME", k.Columns), Rows: make([][]string, len(items))}
+	for i, item := range items {
+		table.Rows[i] = row(item.Namespace, item.Name, item.Cells)
+	}
+	return table
+}

@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"holdfast/backend/core/store"
+	"holdfast/migrations"
+)
+
+// keepHouse records this node's description once there is quorum. On the leader it also makes Raft's members follow the rows.
+func (c *Cluster) keepHouse(ctx context.Context) {
+	described, outdone, peers := false, 0, ""
+	_ = c.every(ctx, c.pulse(), func() bool {
+		peers = c.notePeers(ctx, peers)
+		if !described && c.HasQuorum() {
+			described = c.describeSelf(ctx, 0) == nil
+		}
+		if !c.IsLeader() {
+			return true
+		}
+		if err := c.mendMembers(ctx); err != nil {
+			c.logger.Debug("the members are not as they should be yet", "error", err)
+		}
+		// A node that no leader reaches is without quorum, and would fence itself. So whoever reaches more should lead.
+		if heir := c.bestConnected(); heir.reach <= c.reachOf(c.Name()) {
+			outdone = 0
+		} else if outdone++; time.Duration(outdone)*c.pulse() > c.config.Timeout {
+			outdone = 0
+			_ = c.HandOver(ctx, heir.Name, "it reaches more nodes")
+		}
+		return true
+	})
+}
+
+// closeBehind is by how many entries a new member may lag when it gets its vote.
+const closeBehind = 16
+
+// mendMembers makes at most one change.
+func (c *Cluster) mendMembers(ctx context.Context) error {
+	if c.leadership.caughtUpIn.Load() != c.raft.CurrentTerm() {
+		_, err := c.ConfirmLeader(ctx)
+		return err
+	}
+	var names []string
+	if err := c.store.Reader(ctx).DB().Table(NodesTable).Pluck("id", &names).Error; err != nil {
+		return err
+	}
+	members, voters := c.memberNames(), c.voterNames()
+	for _, name := range members {
+		switch {
+		case slices.Contains(names, name):
+		case name == c.Name():
+			return c.HandOver(ctx, c.bestConnected().Name, "this node was removed")
+		default:
+			return c.await(ctx, c.raft.RemoveServer(raft.ServerID(name), 0, 0))
+		}
+	}
+	for _, name := range names {
+		switch id, address := raft.ServerID(name), raft.ServerAddress(name); {
+		case !slices.Contains(members, name):
+			return c.await(ctx, c.raft.AddNonvoter(id, address, 0, 0))
+		case !slices.Contains(voters, name) && c.reaches(name) && c.peers.get(name).applied > max(c.store.Applied(), closeBehind)-closeBehind:
+			return c.await(ctx, c.raft.AddVoter(id, address, 0, 0))
+		}
+	}
+	return c.raiseFormat(ctx)
+}
+
+// raiseFormat moves the cluster to the newest format that every member supports.
+func (c *Cluster) raiseFormat(ctx context.Context) error {
+	format := migrations.Format()
+	if c.store.Format() == format {
+		return nil
+	}
+	nodes, err := store.Select[Node](c.store.Reader(ctx), nil)
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		format = min(format, node.Format)
+	}
+	return c.store.RaiseFormat(ctx, format)
+}
+
+// reachOf counts the voters that a node hears itself.
+func (c *Cluster) reachOf(node string) (count int) {
+	known := c.peers.get(node)
+	for _, voter := range c.voterNames() {
+		ago, heard := known.hears[voter]
+		if voter == node || node == c.Name() && c.reaches(voter) || node != c.Name() && heard && ago < c.config.Timeout {
+			count++
+		}
+	}
+	return count
+}
+
+// bestConnected returns the other voter that would make the best leader, or one with no name.
+func (c *Cluster) bestConnected() (best Voter) {
+	for _, voter := range c.Voters(c.life) {
+		if voter.Name != c.Name() && voter.Reached && voter.Grace == 0 && voter.reach > best.reach {
+			best = voter
+		}
+	}
+	return best
+}

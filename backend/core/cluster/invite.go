@@ -1,0 +1,174 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
+)
+
+const (
+	invitePrefix  = "hfi_"
+	longestInvite = 7 * 24 * time.Hour
+	joinMethod    = "join"
+)
+
+// invitation is what an invite's text encodes.
+type invitation struct {
+	Addresses []string `json:"addresses"`
+	Root      []byte   `json:"root"`
+	Secret    string   `json:"secret"`
+}
+
+func readInvitation(text string) (read invitation, err error) {
+	var printed Invite // as -o json has it
+	if text = strings.TrimPrefix(text, "\ufeff"); json.Unmarshal([]byte(text), &printed) == nil {
+		text = printed.Text
+	}
+	encoded, isInvite := strings.CutPrefix(strings.Join(strings.Fields(text), ""), invitePrefix)
+	content, err := base64.RawURLEncoding.DecodeString(encoded)
+	if !isInvite || err != nil || json.Unmarshal(content, &read) != nil {
+		return read, fault.New(fault.InvalidArgument, "the join file does not hold a whole invite; make it with `holdfast cluster invite > FILE`")
+	}
+	return read, nil
+}
+
+type inviteRow struct {
+	store.Row
+	Expires time.Time
+	MadeBy  string
+	UsedBy  string
+	Nonce   string // hashed
+}
+
+func (inviteRow) TableName() string { return "invites" }
+
+func hashOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// Invite lets one node join. Its text is as good as the cluster's keys until it is used.
+type Invite struct {
+	Text      string    `json:"invite"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// Invite makes an invite.
+func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *Invite, err error) {
+	switch err := identity.Require(ctx, identity.Admin, "invite a node"); {
+	case err != nil:
+		return nil, err
+	case lifetime < time.Second || lifetime > longestInvite:
+		return nil, fault.New(fault.InvalidArgument, "an invite lasts from a second to a week")
+	case c.port == nil:
+		return nil, fault.New(fault.Refused, "node %s has no cluster port; start it with --cluster-listen", c.Name())
+	}
+	made := invitation{Addresses: []string{c.config.Advertise}, Root: c.port.authority.root.Raw, Secret: rand.Text()}
+	for _, name := range c.voterNames() {
+		if name != c.Name() {
+			made.Addresses = append(made.Addresses, c.addressOf(ctx, name))
+		}
+	}
+	content, _ := json.Marshal(made) // of plain fields
+	err = c.store.Update(ctx, func(tx *store.Tx) error {
+		earlier, err := store.Select[inviteRow](tx, nil)
+		for _, old := range earlier {
+			if tx.Now.Sub(old.Expires) > longestInvite {
+				tx.Delete(old)
+			}
+		}
+		invite = &Invite{invitePrefix + base64.RawURLEncoding.EncodeToString(content), tx.Now.Add(lifetime)}
+		tx.Put(&inviteRow{Row: store.Row{ID: hashOf(made.Secret)}, Expires: invite.ExpiresAt, MadeBy: identity.From(ctx).Name})
+		audit.Write(ctx, tx, audit.Event{Action: "invite", Object: "Cluster", Detail: "One node may join until " + invite.ExpiresAt.Format(time.RFC3339) + ".", Topic: audit.Alerts})
+		return err
+	})
+	return invite, err
+}
+
+// application is a new node's request to join.
+type application struct {
+	Secret, Nonce string
+	Node          Node
+}
+
+// admission is the only message that carries the cluster key.
+type admission struct {
+	Key  []byte
+	Card card
+}
+
+func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*admission, error) {
+	// Tried first, so that a stranger cannot make this node call an address.
+	if err := c.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.store.DryRun(ctx, func(tx *store.Tx) error { _, err := c.enrol(ctx, tx, asked); return err }); err != nil {
+		return nil, err
+	}
+	conn, err := (&net.Dialer{Timeout: c.patience()}).DialContext(ctx, "tcp", asked.Node.Address)
+	if err != nil {
+		return nil, fault.New(fault.Refused, "node %s cannot reach the new node at %s; check --cluster-advertise, and any firewall", c.Name(), asked.Node.Address)
+	}
+	_ = conn.Close()
+	key, err := c.store.ClusterKey()
+	if err != nil {
+		return nil, err
+	}
+	admitted := &admission{Key: key}
+	return admitted, c.store.Update(ctx, func(tx *store.Tx) (err error) {
+		admitted.Card, err = c.enrol(ctx, tx, asked)
+		return err
+	})
+}
+
+func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked application) (card, error) {
+	tx.Guard(NodesTable)
+	node, given := asked.Node, card{Cluster: c.card.Cluster, Peers: map[string]string{}}
+	invite, errInvite := store.Get[inviteRow](tx, hashOf(asked.Secret))
+	members, errMembers := store.Select[Node](tx, nil)
+	for _, member := range members {
+		given.Peers[member.ID] = member.Address
+	}
+	namesake := slices.IndexFunc(members, func(member *Node) bool { return member.ID == node.ID })
+	const again = "; make another with `holdfast cluster invite`"
+	switch err := errors.Join(errInvite, errMembers); {
+	case err != nil:
+		return given, err
+	case invite == nil:
+		return given, fault.New(fault.Unauthorized, "the cluster does not know this invite"+again)
+	case tx.Now.After(invite.Expires):
+		return given, fault.New(fault.Unauthorized, "the invite expired at %s"+again, invite.Expires.Format(time.RFC3339))
+	case invite.UsedBy == node.ID && invite.Nonce == hashOf(asked.Nonce) && namesake >= 0:
+		given.Joined = members[namesake].Joined
+		return given, nil
+	case invite.UsedBy != "":
+		return given, fault.New(fault.Unauthorized, "node %s has used this invite"+again, invite.UsedBy)
+	case !manifest.IsName(node.ID) || !manifest.IsName(node.Site):
+		return given, fault.New(fault.InvalidArgument, "the names of a node and its site take letters, digits, dots, dashes and underscores")
+	case namesake >= 0 || slices.Contains(c.memberNames(), node.ID):
+		return given, fault.New(fault.Conflict, "the cluster has a node %s; choose another name with --node, or first run `holdfast cluster remove %[1]s`", node.ID)
+	case node.Format < c.store.Format():
+		return given, fault.New(fault.Refused, "the cluster has format %d, and the new node reads up to %d; run a newer version", c.store.Format(), node.Format)
+	}
+	invite.UsedBy, invite.Nonce = node.ID, hashOf(asked.Nonce)
+	node.Joined, node.Version = c.store.Applied(), 0
+	given.Joined = node.Joined
+	tx.Put(invite)
+	tx.Put(&node)
+	audit.Write(ctx, tx, audit.Event{Action: "join", Object: "Node " + node.ID, Detail: "At site " + node.Site + " and " + node.Address + ", invited by " + invite.MadeBy + "."})
+	return given, nil
+}

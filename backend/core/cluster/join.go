@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/store"
+	"holdfast/migrations"
+)
+
+// joinPatience is how long a new node keeps trying a cluster that does not answer.
+const joinPatience = 30 * time.Second
+
+// join trades the invite for the cluster key and a card.
+func (c *Cluster) join(ctx context.Context) error {
+	text, err := c.config.Invite()
+	if err != nil {
+		return err
+	}
+	invite, err := readInvitation(text)
+	if err != nil {
+		return err
+	}
+	root, err := x509.ParseCertificate(invite.Root)
+	if err != nil {
+		return fault.New(fault.InvalidArgument, "the invite is damaged; copy it again")
+	}
+	if c.port == nil {
+		return fault.New(fault.InvalidArgument, "--join-file needs --cluster-listen, the address at which the other nodes call this one")
+	}
+	c.card.Nonce = cmp.Or(c.card.Nonce, rand.Text())
+	if err := c.card.save(ctx, c.store); err != nil {
+		return err
+	}
+	admitted, err := c.apply(ctx, invite, &http.Client{
+		Timeout: 3 * c.patience(), Transport: &http.Transport{TLSClientConfig: trusting(root, callProtocol), DisableKeepAlives: true},
+	})
+	if err != nil {
+		return fmt.Errorf("cannot join: %w", err)
+	}
+	if c.card, err = admitted.Card, c.store.SetClusterKey(admitted.Key); err != nil {
+		return err
+	}
+	return c.card.save(ctx, c.store)
+}
+
+// apply asks the invite's nodes in turn, until one says yes or no.
+func (c *Cluster) apply(ctx context.Context, invite invitation, client *http.Client) (admitted admission, err error) {
+	body, _ := json.Marshal(application{invite.Secret, c.card.Nonce, Node{ // of plain fields
+		Row: store.Row{ID: c.Name()}, Site: c.Site(), Build: c.config.Build, Format: migrations.Format(), Address: c.config.Advertise,
+	}})
+	deadline := time.Now().Add(joinPatience)
+	stopped := c.every(ctx, c.config.Timeout, func() bool {
+		for _, address := range invite.Addresses {
+			var got reply
+			got, err = post(ctx, client, "the cluster at "+address, address, joinMethod, body)
+			if away, ok := errors.AsType[unreachable](err); ok {
+				err = fault.New(fault.Unavailable, "%v: %v", away, away.cause)
+			} else if got.Error != nil {
+				err = got.Error
+			} else if err == nil {
+				err = json.Unmarshal(got.Answer, &admitted)
+			}
+			if !errors.Is(err, ErrNoAnswer) && !fault.Is(err, fault.Unavailable) && !fault.Is(err, fault.OutcomeUnknown) {
+				return false
+			}
+		}
+		c.logger.Warn("cannot join yet", "error", err)
+		return time.Now().Before(deadline)
+	})
+	return admitted, cmp.Or(stopped, err)
+}
+
+// remarkOnInvite warns a member that was given another cluster's invite. Its own cluster's is no news.
+func (c *Cluster) remarkOnInvite() {
+	if c.config.Invite == nil {
+		return
+	}
+	text, _ := c.config.Invite()
+	invite, errInvite := readInvitation(text)
+	key, errKey := c.store.ClusterKey()
+	own, errOwn := newAuthority(key, c.card, c.Name())
+	if errors.Join(errInvite, errKey, errOwn) == nil && !bytes.Equal(invite.Root, own.root.Raw) {
+		c.logger.Warn("the join file is ignored, as this node belongs to another cluster; to join, start it with an empty data folder")
+	}
+}

@@ -1,0 +1,249 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"holdfast/backend/core/store"
+)
+
+// Every node pings every other, and passes on whom it has heard. So a node counts as silent only
+// when nobody hears it, and one cut link is not taken for a dead site. None of this is written down.
+
+// Weather is the table of the store.Change that says that the leader, quorum or a peer's reach has changed.
+const Weather = "cluster weather"
+
+// ping is both the question and its answer.
+type ping struct {
+	Address string
+	Applied uint64
+	// Heard says how long ago the node last heard each peer itself.
+	Heard map[string]time.Duration
+	// Removed is the leader's word that the asker is no member.
+	Removed bool
+}
+
+// acquaintance is what is known of a peer.
+type acquaintance struct {
+	address string
+	applied uint64
+	// heard is when this node last did, and rumoured when any node did. Both begin as the time that it was first missed.
+	heard, rumoured time.Time
+	met             bool
+	// hears holds its own Heard.
+	hears   map[string]time.Duration
+	pinging bool
+}
+
+type peers struct {
+	mu    sync.Mutex
+	known map[string]*acquaintance
+	// inQuorum is when this node last had a leader, and ticked when watch last ran.
+	inQuorum, ticked time.Time
+}
+
+func newPeers() *peers {
+	return &peers{known: map[string]*acquaintance{}, inQuorum: time.Now(), ticked: time.Now()}
+}
+
+func (p *peers) update(name string, change func(*acquaintance)) acquaintance {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.known[name] == nil {
+		p.known[name] = &acquaintance{heard: time.Now(), rumoured: time.Now()}
+	}
+	change(p.known[name])
+	return *p.known[name]
+}
+
+func (p *peers) get(name string) acquaintance { return p.update(name, func(*acquaintance) {}) }
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func (p *peers) hear(name string, said ping) {
+	now := time.Now()
+	p.update(name, func(a *acquaintance) {
+		a.address, a.applied, a.hears, a.heard, a.rumoured, a.met = said.Address, said.Applied, said.Heard, now, now, true
+	})
+	for other, ago := range said.Heard {
+		p.update(other, func(a *acquaintance) { a.rumoured = later(a.rumoured, now.Add(-ago)) })
+	}
+}
+
+// since is the time from a moment, less any during which this node was frozen: it could have heard nothing then.
+// It excuses only a freeze that watch has not yet seen; tick moves the moments past the earlier ones.
+func (p *peers) since(moment func() time.Time, pulse time.Duration) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(0, time.Since(moment())-max(0, time.Since(p.ticked)-2*pulse))
+}
+
+func (p *peers) tick(pulse time.Duration, hasQuorum bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	if frozen := now.Sub(p.ticked) - 2*pulse; frozen > 0 {
+		excuse := func(moment *time.Time) { *moment = now.Add(-max(0, now.Sub(*moment)-frozen)) }
+		excuse(&p.inQuorum)
+		for _, a := range p.known {
+			excuse(&a.rumoured)
+		}
+	}
+	if p.ticked = now; hasQuorum {
+		p.inQuorum = now
+	}
+}
+
+// pulse is the time between pings.
+func (c *Cluster) pulse() time.Duration { return c.config.Timeout / 8 }
+
+// silence is for how long no node has heard a peer.
+func (c *Cluster) silence(node string) time.Duration {
+	if node == c.Name() {
+		return 0
+	}
+	rumoured := c.peers.get(node).rumoured
+	return c.peers.since(func() time.Time { return rumoured }, c.pulse())
+}
+
+// reaches reports whether this node itself has heard a peer of late.
+func (c *Cluster) reaches(node string) bool {
+	known := c.peers.get(node)
+	return node == c.Name() || known.met && time.Since(known.heard) < c.config.Timeout
+}
+
+// quorumInSight gives a peer that has not been missed for long the benefit of the doubt.
+func (c *Cluster) quorumInSight() bool {
+	return len(c.members()) == 0 || c.isQuorum(func(voter string) bool { return c.silence(voter) < c.config.Timeout })
+}
+
+// HasQuorum reports whether this node leads, or hears from a leader. Without it, what the node reads may be stale.
+func (c *Cluster) HasQuorum() bool {
+	return c.IsLeader() || c.Leader() != "" && time.Since(c.raft.LastContact()) < c.config.Timeout
+}
+
+// WithoutQuorum returns for how long this node has run without quorum.
+func (c *Cluster) WithoutQuorum() time.Duration {
+	if c.HasQuorum() {
+		return 0
+	}
+	return c.peers.since(func() time.Time { return c.peers.inQuorum }, c.pulse())
+}
+
+func (c *Cluster) ownPing() ping {
+	own := ping{Address: c.config.Advertise, Applied: c.store.Applied(), Heard: map[string]time.Duration{}}
+	for _, name := range c.memberNames() {
+		if known := c.peers.get(name); known.met {
+			own.Heard[name] = time.Since(known.heard)
+		}
+	}
+	return own
+}
+
+func (c *Cluster) answerPing(ctx context.Context, from peer, said ping) (ping, error) {
+	if !c.isMember(ctx, from) && c.IsLeader() {
+		if _, err := c.ConfirmLeader(ctx); err == nil {
+			known, err := store.Get[Node](c.store.Reader(ctx), from.name)
+			gone := known == nil && !slices.Contains(c.memberNames(), from.name) || known != nil && known.Joined != from.joined
+			return ping{Address: c.config.Advertise, Removed: err == nil && gone}, nil
+		}
+	}
+	if c.isCurrent(ctx, from) {
+		c.peers.hear(from.name, said)
+	}
+	return c.ownPing(), nil
+}
+
+func (c *Cluster) ping(node string) {
+	defer c.peers.update(node, func(a *acquaintance) { a.pinging = false })
+	ctx, cancel := context.WithTimeout(c.life, c.config.Timeout)
+	defer cancel()
+	switch said, err := Ask[ping](ctx, c, node, "ping", c.ownPing()); {
+	case err != nil:
+	case said.Removed:
+		if err := (card{Cluster: c.card.Cluster, Removed: true}).save(c.life, c.store); err != nil {
+			c.logger.Error("cannot note that this node was removed", "error", err)
+		}
+		c.markRemoved()
+	default:
+		c.peers.hear(node, said)
+	}
+}
+
+// watch pings the peers, and tells of each change in what this node sees.
+func (c *Cluster) watch() {
+	elections := make(chan raft.Observation, 1)
+	c.raft.RegisterObserver(raft.NewObserver(elections, false, func(o *raft.Observation) bool {
+		_, isElection := o.Data.(raft.LeaderObservation)
+		return isElection
+	}))
+	ticker := time.NewTicker(c.pulse())
+	defer ticker.Stop()
+	for before := map[string]string{}; ; {
+		c.peers.tick(c.pulse(), c.HasQuorum())
+		c.pingAll()
+		if now := c.weather(); !maps.Equal(before, now) {
+			c.tellOf(before, now)
+			before = now
+		}
+		select {
+		case <-ticker.C:
+		case <-elections:
+		case <-c.life.Done():
+			return
+		}
+	}
+}
+
+func (c *Cluster) pingAll() {
+	names := c.memberNames()
+	if len(names) == 0 {
+		names = slices.Collect(maps.Keys(c.card.Peers))
+	}
+	for _, name := range names {
+		busy := true
+		if c.peers.update(name, func(a *acquaintance) { busy, a.pinging = a.pinging, true }); !busy && name != c.Name() {
+			c.tasks.Go(func() { c.ping(name) })
+		}
+	}
+}
+
+// weather describes each peer by its name, and the cluster under "".
+func (c *Cluster) weather() map[string]string {
+	now := map[string]string{"": "the cluster has no leader that this node hears"}
+	if c.HasQuorum() {
+		now[""] = fmt.Sprintf("node %s leads the cluster, in term %d", c.Leader(), c.raft.CurrentTerm())
+	}
+	for _, name := range c.memberNames() {
+		switch {
+		case name == c.Name():
+		case c.reaches(name):
+			now[name] = "node " + name + " answers"
+		case c.silence(name) < c.config.Timeout:
+			now[name] = "node " + name + " does not answer this node"
+		default:
+			now[name] = "node " + name + " answers nobody that this node hears"
+		}
+	}
+	return now
+}
+
+func (c *Cluster) tellOf(before, now map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		if now[name] != before[name] && before[name] != "" && len(now) > 1 {
+			c.logger.Info(now[name])
+		}
+	}
+	c.store.Notify(store.Change{Table: Weather})
+}

@@ -1,0 +1,177 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"holdfast/backend/base/fault"
+)
+
+// One port carries Raft and the calls between nodes. The TLS handshake says which.
+const (
+	raftProtocol = "holdfast-raft"
+	callProtocol = "http/1.1"
+)
+
+// port is the cluster port.
+type port struct {
+	listener    net.Listener
+	authority   *authority
+	raft, calls *inlet
+	server      *http.Server
+	client      *http.Client
+}
+
+func (c *Cluster) listen(ctx context.Context) error {
+	if c.config.Listen == "" {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.config.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --cluster-listen", err)
+	}
+	name := nodeAddress(c.Name())
+	c.port = &port{listener: listener, raft: newInlet(name), calls: newInlet(name)}
+	c.port.server = &http.Server{Handler: http.HandlerFunc(c.answer), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	c.port.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DialTLSContext: c.dialForCall}}
+	if bound := listener.Addr().(*net.TCPAddr); c.config.Advertise == "" && bound.IP.IsUnspecified() {
+		return fault.New(fault.InvalidArgument, "--cluster-listen %s names no one address; say with --cluster-advertise where peers reach it", c.config.Listen)
+	}
+	c.config.Advertise = cmp.Or(c.config.Advertise, listener.Addr().String())
+	return nil
+}
+
+func (p *port) close() {
+	_, _ = p.listener.Close(), p.server.Close()
+	p.client.CloseIdleConnections()
+}
+
+func (c *Cluster) accept() {
+	settings := c.port.authority.settings(raftProtocol, callProtocol)
+	for {
+		conn, err := c.port.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(c.pulse()) // such as too many open files
+			continue
+		}
+		go c.route(tls.Server(c.endingWithNode(conn), settings))
+	}
+}
+
+func (c *Cluster) route(conn *tls.Conn) {
+	ctx, cancel := context.WithTimeout(c.life, c.patience())
+	defer cancel()
+	err := conn.HandshakeContext(ctx)
+	switch state := conn.ConnectionState(); {
+	case err == nil && state.NegotiatedProtocol != raftProtocol:
+		c.port.calls.offer(conn)
+	case err == nil && c.isCurrent(ctx, peerOf(&state)):
+		c.port.raft.offer(conn)
+	default:
+		_ = conn.Close()
+	}
+}
+
+// isCurrent refuses a stranger, and a node whose name has since gone to another. One that is unknown may have joined while this node was away.
+func (c *Cluster) isCurrent(ctx context.Context, p peer) bool {
+	known, _ := c.rows.Get(ctx, p.name)
+	return p.name != "" && (known == nil || p.joined >= known.Joined)
+}
+
+// patience bounds a handshake, and one exchange of Raft's.
+func (c *Cluster) patience() time.Duration { return 3 * c.config.Timeout }
+
+func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	plain, err := new(net.Dialer).DialContext(ctx, "tcp", c.addressOf(ctx, node))
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(c.endingWithNode(plain), c.port.authority.settings(protocol))
+	if err = conn.HandshakeContext(ctx); err == nil {
+		if found := peerOf(new(conn.ConnectionState())); found.name != node || !c.isCurrent(ctx, found) {
+			err = fmt.Errorf("another node has the address of %s", node)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+// addressOf prefers what a node has said itself: one that has moved needs quorum to record that, and quorum may need it.
+func (c *Cluster) addressOf(ctx context.Context, node string) string {
+	address := c.peers.get(node).address
+	if known, _ := c.rows.Get(ctx, node); address == "" && known != nil {
+		address = known.Address
+	}
+	return cmp.Or(address, c.card.Peers[node])
+}
+
+// mortal is a connection that closes when the node stops, so that no stop waits for a silent peer.
+type mortal struct {
+	net.Conn
+	spare func() bool
+}
+
+func (c *Cluster) endingWithNode(conn net.Conn) net.Conn {
+	return mortal{conn, context.AfterFunc(c.life, func() { _ = conn.Close() })}
+}
+
+func (m mortal) Close() error {
+	m.spare()
+	return m.Conn.Close()
+}
+
+// inlet is a listener for the connections of one protocol.
+type inlet struct {
+	address net.Addr
+	conns   chan net.Conn
+	closed  chan struct{}
+	once    sync.Once
+}
+
+func newInlet(address net.Addr) *inlet {
+	return &inlet{address: address, conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+func (i *inlet) offer(conn net.Conn) {
+	select {
+	case i.conns <- conn:
+	case <-i.closed:
+		_ = conn.Close()
+	}
+}
+
+func (i *inlet) Accept() (net.Conn, error) {
+	select {
+	case conn := <-i.conns:
+		return conn, nil
+	case <-i.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (i *inlet) Close() error {
+	i.once.Do(func() { close(i.closed) })
+	return nil
+}
+
+func (i *inlet) Addr() net.Addr { return i.address }
+
+// nodeAddress is a node's name. Raft knows no other address, so a node can move without a change of membership.
+type nodeAddress string
+
+func (nodeAddress) Network() string  { return "node" }
+func (a nodeAddress) String() string { return string(a) }

@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"holdfast/backend/base/fault"
+)
+
+// lastIndex returns where the log ends, or else its newest snapshot.
+func (c *Cluster) lastIndex() (uint64, error) {
+	last, errLog := c.logs.LastIndex()
+	newest, errSnapshots := c.newestSnapshot()
+	return max(last, newest.Index), errors.Join(errLog, errSnapshots)
+}
+
+// alignState leaves the state where Raft can go on from: at the newest snapshot or past it, and not past the log's end.
+func (c *Cluster) alignState(ctx context.Context, last uint64, transport raft.Transport) error {
+	switch applied := c.store.Applied(); {
+	case applied > last && c.card.Recovering:
+		return c.startLogFromState(ctx, transport)
+	case applied > last:
+		return fmt.Errorf("the state in %s is at entry %d, but its log ends at entry %d; put the raft folder back", c.config.Dir, applied, last)
+	}
+	saved, err := c.snapshots.List()
+	if err != nil || len(saved) == 0 {
+		return err
+	}
+	if err = c.restore(ctx, saved[0]); err == nil || c.store.Err() != nil {
+		return err
+	}
+	c.logger.Warn("the newest snapshot is damaged", "snapshot", saved[0].ID, "cause", err)
+	c.backlog.unreadable.Store(true)
+	reached := c.store.Applied()
+	if len(saved) > 1 && c.restore(ctx, saved[1]) == nil {
+		reached = max(reached, saved[1].Index)
+	}
+	if replayed := c.replay(reached, saved[0]); replayed || c.store.Err() != nil {
+		return c.store.Err()
+	}
+	return c.borrowSnapshot(ctx, saved[0].Index, transport)
+}
+
+// restore leaves a state alone that is newer than the snapshot.
+func (c *Cluster) restore(ctx context.Context, saved *raft.SnapshotMeta) error {
+	_, content, err := c.snapshots.Open(saved.ID) // which checks its sum
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.store.Restore(ctx, content), content.Close())
+}
+
+// replay applies the entries after an index, as far as a snapshot had them, and reports whether the log holds them all.
+func (c *Cluster) replay(after uint64, until *raft.SnapshotMeta) bool {
+	var entry raft.Log
+	// Under a snapshot that the leader sent, the log may hold entries that were never committed.
+	if after < until.Index && (c.logs.GetLog(until.Index, &entry) != nil || entry.Term != until.Term) {
+		return false
+	}
+	for index := after + 1; index <= until.Index; index++ {
+		if entry = (raft.Log{}); c.logs.GetLog(index, &entry) != nil {
+			return false
+		} else if entry.Type == raft.LogCommand {
+			_ = c.store.Apply(index, entry.Data) // a rejection is a result too, and the store keeps any other error
+		}
+	}
+	return true
+}
+
+// startLogFromState is for a state that has no log, as one from a backup. Rows' versions are indexes, so those go on from its own.
+func (c *Cluster) startLogFromState(ctx context.Context, transport raft.Transport) error {
+	newest, err := c.newestSnapshot()
+	if err != nil {
+		return err
+	}
+	state, err := c.store.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer state.Release()
+	return c.keepSnapshot(&raft.SnapshotMeta{Index: c.store.Applied(), Term: max(newest.Term, 1)}, transport, state.Save)
+}
+
+func (c *Cluster) keepSnapshot(meta *raft.SnapshotMeta, transport raft.Transport, save func(io.Writer) error) error {
+	sink, err := c.snapshots.Create(raft.SnapshotVersionMax, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, transport)
+	if err != nil {
+		return err
+	}
+	if err := save(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+// loan is a snapshot on its way to a peer.
+type loan struct {
+	Meta    *raft.SnapshotMeta
+	Content []byte
+}
+
+const loanPatience = 5 * time.Minute
+
+// borrowSnapshot takes a peer's, as if the leader had sent it. The node keeps its log, and so all that it has promised.
+func (c *Cluster) borrowSnapshot(ctx context.Context, atLeast uint64, transport raft.Transport) error {
+	ctx, cancel := context.WithTimeout(ctx, loanPatience)
+	defer cancel()
+	for _, peer := range slices.Sorted(maps.Keys(c.card.Peers)) {
+		if peer == c.Name() {
+			continue
+		}
+		lent, err := Ask[loan](ctx, c, peer, "snapshot", atLeast)
+		if err != nil {
+			c.logger.Warn("a peer cannot give its snapshot", "peer", peer, "error", err)
+			continue
+		}
+		c.logger.Warn("rebuilding the state from a peer's snapshot", "peer", peer)
+		if err := c.keepSnapshot(lent.Meta, transport, func(w io.Writer) error { _, err := w.Write(lent.Content); return err }); err != nil {
+			return err
+		}
+		return c.store.Restore(ctx, bytes.NewReader(lent.Content))
+	}
+	return fmt.Errorf("the state in %s cannot be rebuilt, as its snapshots are damaged too and no peer gave one; "+
+		"start the node again once a peer runs, or restore a backup", c.config.Dir)
+}
+
+func (c *Cluster) lendSnapshot(_ context.Context, _ string, atLeast uint64) (lent loan, err error) {
+	if lent.Meta, err = c.newestSnapshot(); err == nil && lent.Meta.Index < atLeast && c.compact() == nil {
+		lent.Meta, err = c.newestSnapshot()
+	}
+	if err != nil || lent.Meta.Index < atLeast {
+		return lent, cmp.Or[error](err, fault.New(fault.Unavailable, "node %s has no snapshot as far as entry %d", c.Name(), atLeast))
+	}
+	_, content, err := c.snapshots.Open(lent.Meta.ID)
+	if err != nil {
+		return lent, err
+	}
+	defer content.Close()
+	lent.Content, err = io.ReadAll(content)
+	return lent, err
+}

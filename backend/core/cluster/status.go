@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/store"
+)
+
+// Voter is a voting member, as this node sees it now.
+type Voter struct {
+	Name, Site string
+	// Reached says that it answers this node, and CanLead that it also hears as many others as this node does.
+	Reached, CanLead bool
+	// Silence is for how long no node has heard it, and Grace how much of that it announced.
+	Silence, Grace time.Duration
+
+	reach int
+}
+
+// Voters lists the voters. It reads nothing from disk, unless a member has just changed.
+func (c *Cluster) Voters(ctx context.Context) (voters []Voter) {
+	own := c.reachOf(c.Name())
+	for _, name := range c.voterNames() {
+		if node, _ := c.rows.Get(ctx, name); node != nil {
+			voter := Voter{Name: name, Site: node.Site, Reached: c.reaches(name), Silence: c.silence(name), Grace: node.Grace, reach: c.reachOf(name)}
+			voter.CanLead = voter.Reached && voter.Grace == 0 && voter.reach >= own
+			voters = append(voters, voter)
+		}
+	}
+	return voters
+}
+
+// Ports lists the ports on which the members listen, or are dialled.
+func (c *Cluster) Ports(ctx context.Context) (ports []uint16) {
+	addresses := []string{c.config.Listen}
+	for _, name := range c.memberNames() {
+		if node, _ := c.rows.Get(ctx, name); node != nil {
+			addresses = append(addresses, node.Address)
+		}
+	}
+	for _, address := range addresses {
+		_, text, _ := net.SplitHostPort(address)
+		if port, _ := strconv.ParseUint(text, 10, 16); port != 0 && !slices.Contains(ports, uint16(port)) {
+			ports = append(ports, uint16(port))
+		}
+	}
+	return ports
+}
+
+// Member is a node as the API shows it.
+type Member struct {
+	Name    string `json:"name"`
+	Site    string `json:"site"`
+	Version string `json:"version"`
+	Address string `json:"address,omitempty"`
+	Leader  bool   `json:"leader"`
+	// Voter is false while a new node catches up.
+	Voter bool `json:"voter"`
+	// Reachable says that it answers the node that was asked.
+	Reachable bool `json:"reachable"`
+	// Stopped says that it announced its stop, and has not been back.
+	Stopped bool `json:"stopped"`
+	// Self marks the node that was asked.
+	Self bool `json:"self"`
+}
+
+// State sums a member up in a word or two.
+func (m *Member) State() string {
+	switch {
+	case !m.Reachable && m.Stopped:
+		return "stopped"
+	case !m.Reachable:
+		return "unreachable"
+	case !m.Voter:
+		return "catching up"
+	}
+	return "up"
+}
+
+// Status is the cluster as one node sees it.
+type Status struct {
+	Leader string `json:"leader"`
+	Quorum bool   `json:"quorum"`
+	// Trouble says why there is no quorum.
+	Trouble string `json:"trouble,omitempty"`
+	// Spare is how many more voters may fail.
+	Spare int       `json:"spare"`
+	Nodes []*Member `json:"nodes"`
+}
+
+// Status lists the nodes by name.
+func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read the cluster's nodes"); err != nil {
+		return nil, err
+	}
+	status, voters := &Status{Quorum: c.HasQuorum()}, c.voterNames()
+	if status.Quorum {
+		status.Leader = c.Leader()
+	} else {
+		status.Trouble = c.Trouble()
+	}
+	nodes, err := store.Select[Node](c.store.Reader(ctx), nil)
+	alive := 0
+	for _, node := range nodes {
+		member := &Member{
+			Name: node.ID, Site: node.Site, Version: node.Build, Address: node.Address, Leader: node.ID == status.Leader,
+			Voter: slices.Contains(voters, node.ID), Reachable: c.reaches(node.ID), Stopped: node.Grace > 0, Self: node.ID == c.Name(),
+		}
+		if status.Nodes = append(status.Nodes, member); member.Voter && c.silence(node.ID) < c.config.Timeout {
+			alive++
+		}
+	}
+	status.Spare = max(0, alive-len(voters)/2-1)
+	return status, err
+}
+
+// Trouble says why this node has no quorum.
+func (c *Cluster) Trouble() string {
+	voters := c.voterNames()
+	missing := slices.DeleteFunc(slices.Sorted(slices.Values(voters)), c.reaches)
+	if reached := len(voters) - len(missing); reached <= len(voters)/2 && len(missing) > 0 {
+		return fmt.Sprintf("node %s has no quorum: it takes %d of the %d voters, and %s cannot be reached",
+			c.Name(), len(voters)/2+1, len(voters), list(missing))
+	}
+	return fmt.Sprintf("node %s has no quorum until a leader is elected", c.Name())
+}
+
+// ClockAhead returns by how much a node's clock is ahead of this one's, to within half the time that asking took.
+func (c *Cluster) ClockAhead(ctx context.Context, node string) (ahead, within time.Duration, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	defer cancel()
+	asked := time.Now()
+	theirs, err := Ask[time.Time](ctx, c, node, "clock", nil)
+	within = time.Since(asked) / 2
+	return theirs.Sub(asked.Add(within)), within, err
+}
+
+// Ready reports whether this node can take writes.
+func (c *Cluster) Ready() bool { return c.HasQuorum() && c.store.Err() == nil }
+
+func list(names []string) string {
+	last := len(names) - 1
+	return strings.TrimPrefix(strings.Join(names[:last], ", ")+" and "+names[last], " and ")
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"gorm.io/gorm"
+
+	"holdfast/backend/base/secret"
+)
+
+// AddDataKey makes a key that seals all secrets from this Update on, and returns its id.
+// The older keys stay, as the log, snapshots and nodes that are away may still need them.
+func (s *Store) AddDataKey(tx *Tx) (id string, err error) {
+	clusterKey, err := s.ClusterKey()
+	if err != nil {
+		return "", err
+	}
+	key, err := secret.NewWrappedKey(clusterKey, secret.ForData)
+	tx.Put(&keyRow{Row{ID: key.ID}, key.Purpose, key.Wrapped})
+	return key.ID, err
+}
+
+// Reseal moves every replicated secret to the newest key, and returns how many rows it rewrote.
+func (s *Store) Reseal(ctx context.Context) (count int, err error) {
+	err = eachOutdated(s.reader.WithContext(ctx), s.Keyring(), func(table, id string) error {
+		count++
+		return s.Update(ctx, func(tx *Tx) error { return tx.reseal(table, id) })
+	})
+	return count, err
+}
+
+func (tx *Tx) reseal(table, id string) error {
+	key, columns := rowKey{table, id}, map[string]any{}
+	if tx.depend(key) == 0 {
+		return nil
+	}
+	err := tx.DB().Table(table).Where("id = ?", id).Take(&columns).Error
+	for name, value := range columns {
+		var errColumn error
+		columns[name], errColumn = columnValue(value)
+		err = errors.Join(err, errColumn)
+	}
+	sealed, _ := columns["secrets"].(string)
+	if err != nil || sealed == "" {
+		return err
+	}
+	delete(columns, "id")
+	delete(columns, "version")
+	columns["secrets"], err = tx.tracked.store.Keyring().Reseal(table+"/"+id, sealed)
+	tx.pending[table] = map[string]*pendingWrite{id: {columns: columns}}
+	return err
+}
+
+// ResealLocal moves this node's own secrets to the newest key.
+func (s *Store) ResealLocal(ctx context.Context) error {
+	return eachOutdated(s.Local(ctx), s.Keyring(), func(table, id string) error {
+		return s.Local(ctx).Transaction(func(db *gorm.DB) error {
+			var sealed string
+			if err := db.Table(table).Where("id = ?", id).Select("secrets").Scan(&sealed).Error; err != nil || sealed == "" {
+				return err
+			}
+			sealed, err := s.Keyring().Reseal(table+"/"+id, sealed)
+			return errors.Join(err, db.Table(table).Where("id = ?", id).Update("secrets", sealed).Error)
+		})
+	})
+}
+
+// eachOutdated visits the rows that an older key sealed. In either file, what is sealed
+// is in a column named secrets, and its owner is the table and the id with a slash between.
+func eachOutdated(db *gorm.DB, keys *secret.Keyring, visit func(table, id string) error) error {
+	var tables []string
+	err := db.Raw("SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'secrets'").Scan(&tables).Error
+	if err != nil {
+		return err
+	}
+	return each(tables, func(table string) error {
+		var ids []string
+		if err := db.Table(table).Where("secrets != '' AND secrets NOT LIKE ?", keys.CurrentID()+":%").Pluck("id", &ids).Error; err != nil {
+			return err
+		}
+		return each(ids, func(id string) error { return visit(table, id) })
+	})
+}

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+
+	"holdfast/backend/base/fault"
+)
+
+// ErrStale rejects an entry that was built on rows that have changed since.
+var ErrStale = errors.New("the entry is stale")
+
+const mostAttempts = 32
+
+// Update calls change, and commits its puts and deletes as one entry. It returns once
+// that entry is durable and applied on this node.
+//
+// If a row that change read has been written since, change is called again, so it must
+// have no side effects, and must reset whatever it collects. If it writes nothing, or
+// returns an error, nothing is committed.
+func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
+	return s.update(ctx, s.commonLane, change)
+}
+
+// UpdateUrgently is Update for what steers a plan. It takes no turn, and if it loses a race it waits only for others of its sort.
+func (s *Store) UpdateUrgently(ctx context.Context, change func(*Tx) error) error {
+	return s.update(OutOfTurn(ctx), s.urgentLane, change)
+}
+
+func (s *Store) update(ctx context.Context, lane chan struct{}, change func(*Tx) error) error {
+	if err := s.attempt(ctx, change); !errors.Is(err, ErrStale) {
+		return err
+	}
+	select {
+	case lane <- struct{}{}:
+		defer func() { <-lane }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for range mostAttempts - 1 {
+		if err := s.attempt(ctx, change); !errors.Is(err, ErrStale) {
+			return err
+		}
+	}
+	return fault.New(fault.Conflict, "other changes kept getting in first, and nothing was stored; try again")
+}
+
+// DryRun calls change as Update would, and throws its writes away.
+func (s *Store) DryRun(ctx context.Context, change func(*Tx) error) error {
+	_, err := s.collect(ctx, change)
+	return err
+}
+
+func (s *Store) attempt(ctx context.Context, change func(*Tx) error) error {
+	// Otherwise a node that lags could answer "unchanged" or "not found" from an old state.
+	if err := s.log.CatchUp(ctx); err != nil {
+		return err
+	}
+	e, err := s.collect(ctx, change)
+	if err != nil || len(e.Writes)+len(e.Appends)+len(e.Trims) == 0 {
+		return err
+	}
+	return s.commit(ctx, e)
+}
+
+func (s *Store) collect(ctx context.Context, change func(*Tx) error) (e *entry, err error) {
+	format := s.Format()
+	err = s.View(ctx, func(r Reader) error {
+		tx := newTx(r.view())
+		if err := change(tx); err != nil {
+			return err
+		}
+		for _, finish := range tx.finishers {
+			finish()
+		}
+		e = tx.entry(format)
+		return tx.err
+	})
+	return e, err
+}
+
+func (s *Store) commit(ctx context.Context, e *entry) error {
+	e.Request = rand.Text()
+	data, err := e.encode()
+	if err != nil {
+		return err
+	}
+	return s.log.Commit(ctx, data)
+}

@@ -1,0 +1,187 @@
+// Package docker fences, checks and restarts containers. It makes its few requests of the
+// Engine API itself, since it must know of each failure whether the engine may still act.
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/internal/web"
+)
+
+var (
+	isName        = driver.Matches(`[a-zA-Z0-9][\w.-]*`, "must be a name that Docker takes")
+	containerName = &driver.Field{Name: "resource", Help: "the container's name", Required: true, Check: isName}
+	restartPolicy = driver.Field{Name: "restart_policy", Help: "the restart policy that an unfence sets", Default: "no", Choices: []string{"no", "always", "unless-stopped", "on-failure"}}
+	networks      = driver.Field{Name: "networks", Help: "the container's networks", Required: true, Shape: driver.List, Check: isName}
+	aliases       = driver.Field{Name: "aliases", Help: "the names that an unfence gives it there", Shape: driver.List, Check: isName}
+)
+
+// Type is the controller type "docker".
+var Type = driver.Type{
+	Name: "docker", Help: "A Docker engine.",
+	Connection: []driver.Field{
+		{Name: "url", Help: "the engine's address, such as unix:///var/run/docker.sock or https://docker.example.com:2376", Required: true, Check: checkURL},
+		driver.CA, driver.Insecure, driver.Node,
+	},
+	Check:       driver.SocketNeedsNode("url"),
+	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.MTLS},
+	Offers: []driver.Offer{{
+		Capability: driver.Capability{ID: "power", Roles: []driver.Role{driver.RoleFence}, Class: driver.Compute},
+		Help:       "Turns the container's restart policy off, and kills it.", Resource: containerName, Params: []driver.Field{restartPolicy},
+	}, {
+		Capability: driver.Capability{ID: "network", Roles: []driver.Role{driver.RoleFence}, Class: driver.Network},
+		Help:       "Takes the container off its networks. It is fenced once it is on none.", Resource: containerName, Params: []driver.Field{networks, aliases},
+	}, {
+		Capability: driver.Capability{ID: "health", Roles: []driver.Role{driver.RoleHealth}},
+		Help:       "Healthy while the container runs, unless its own health check fails.", Resource: containerName,
+	}, {
+		Capability: driver.Capability{ID: "restart", Roles: []driver.Role{driver.RoleRecovery}},
+		Help:       "Restarts the container.", Resource: containerName,
+	}},
+	Open: func(settings driver.Settings) (driver.Driver, error) {
+		client, err := web.New(settings.Connection["url"], settings)
+		return engine{client}, err
+	},
+}
+
+func checkURL(text string) error {
+	if socket, local := strings.CutPrefix(text, "unix://"); local && driver.IsPath(socket) == nil || web.CheckURL(text) == nil {
+		return nil
+	}
+	return errors.New("must be unix:// and a socket's path, or a URL with https:// or http:// in the place of Docker's tcp://")
+}
+
+type engine struct{ *web.Client }
+
+type container struct {
+	ID, Name string
+	State    struct {
+		Status          string
+		Running, Paused bool
+		Health          struct{ Status string }
+	}
+	HostConfig struct {
+		NetworkMode   string
+		RestartPolicy struct{ Name string }
+	}
+	NetworkSettings struct{ Networks map[string]struct{} }
+}
+
+func (e engine) Validate(ctx context.Context) (driver.Validation, error) {
+	var version struct{ APIVersion string }
+	err := e.Get(ctx, "/version", &version)
+	if err == nil && version.APIVersion == "" {
+		err = fmt.Errorf("%s is not a Docker engine; check the address", e.Base)
+	}
+	return driver.Validation{}, err
+}
+
+func (e engine) Resources(ctx context.Context) (found []driver.Discovered, err error) {
+	var all []struct {
+		Names []string
+		Image string
+	}
+	err = e.Get(ctx, "/containers/json?all=1", &all)
+	for _, c := range all {
+		if len(c.Names) > 0 {
+			found = append(found, driver.Discovered{ID: strings.TrimPrefix(c.Names[0], "/"), Name: c.Image})
+		}
+	}
+	return found, err
+}
+
+func (e engine) inspect(ctx context.Context, name string) (c container, err error) {
+	// The engine also takes the start of an id, so a missing "db" could be taken for another container.
+	if err = e.Get(ctx, "/containers/"+url.PathEscape(name)+"/json", &c); err == nil && c.Name != "/"+name {
+		err = fmt.Errorf("%s has no container named %s", e.Base, name)
+	}
+	return c, err
+}
+
+// post takes 304 for success: it means that the container was so already.
+func (e engine) post(ctx context.Context, path string, body any) error {
+	reply, err := e.Do(ctx, http.MethodPost, path, body)
+	if err == nil && reply.Status/100 != 2 && reply.Status != http.StatusNotModified {
+		err = reply.Failure()
+	}
+	return err
+}
+
+func (e engine) Call(ctx context.Context, call driver.Call) (driver.Answer, error) {
+	c, err := e.inspect(ctx, call.Resource)
+	switch acts := call.Action == driver.Fence || call.Action == driver.Unfence; {
+	case err != nil:
+	case call.Action == driver.Observe:
+		return c.observe(call.Capability), nil
+	case acts && call.Capability == "power":
+		err = e.power(ctx, c, call)
+	case acts && call.Capability == "network":
+		err = e.plug(ctx, c, call)
+	case call.Action == driver.Recover:
+		err = e.post(ctx, "/containers/"+c.ID+"/restart", nil)
+	default:
+		err = driver.Unsupported(call)
+	}
+	return driver.Answer{}, err
+}
+
+func (c container) observe(capability string) driver.Answer {
+	detail, mode := "the container is "+c.State.Status, c.HostConfig.NetworkMode
+	switch policy := c.HostConfig.RestartPolicy.Name; {
+	case capability == "health":
+		return driver.Either(c.State.Status == "running" && c.State.Health.Status != "unhealthy", driver.Healthy, driver.Unhealthy,
+			strings.TrimSuffix(detail+", and "+c.State.Health.Status, ", and "))
+	case capability == "network" && (mode == "host" || strings.HasPrefix(mode, "container:")):
+		return driver.Answer{State: driver.Unknown, Detail: "the container has no network of its own"}
+	case capability == "network":
+		return driver.Either(len(c.NetworkSettings.Networks) == 0, driver.Fenced, driver.Unfenced, fmt.Sprintf("the container is on %d networks", len(c.NetworkSettings.Networks)))
+	case c.State.Running: // paused and restarting included
+		return driver.Answer{State: driver.Unfenced, Detail: detail}
+	case policy != "" && policy != "no":
+		return driver.Answer{State: driver.Unknown, Detail: detail + ", but its restart policy, " + policy + ", may start it"}
+	}
+	return driver.Answer{State: driver.Fenced, Detail: detail}
+}
+
+func (e engine) power(ctx context.Context, c container, call driver.Call) error {
+	place, policy := "/containers/"+c.ID, "no"
+	if call.Action == driver.Unfence {
+		policy = call.Params.Text(restartPolicy)
+	}
+	err := e.post(ctx, place+"/update", map[string]map[string]string{"RestartPolicy": {"Name": policy}})
+	switch {
+	case call.Action == driver.Fence:
+		return errors.Join(err, e.post(ctx, place+"/stop?t=0", nil))
+	case err != nil:
+		return err
+	case c.State.Paused:
+		return e.post(ctx, place+"/unpause", nil)
+	}
+	return e.post(ctx, place+"/start", nil)
+}
+
+func (e engine) plug(ctx context.Context, c container, call driver.Call) (err error) {
+	named := driver.Split(call.Params.Text(networks))
+	for _, network := range named {
+		switch _, joined := c.NetworkSettings.Networks[network]; {
+		case joined && call.Action == driver.Fence:
+			err = errors.Join(err, e.post(ctx, "/networks/"+network+"/disconnect", map[string]any{"Container": c.ID, "Force": true}))
+		case !joined && call.Action == driver.Unfence:
+			endpoint := map[string][]string{"Aliases": driver.Split(call.Params.Text(aliases))}
+			err = errors.Join(err, e.post(ctx, "/networks/"+network+"/connect", map[string]any{"Container": c.ID, "EndpointConfig": endpoint}))
+		}
+	}
+	for network := range c.NetworkSettings.Networks {
+		if call.Action == driver.Fence && !slices.Contains(named, network) {
+			err = errors.Join(err, fmt.Errorf("the container is also on the network %s, which params.networks does not list", network))
+		}
+	}
+	return err
+}

@@ -1,0 +1,61 @@
+// Package external is the driver interface over HTTP, for controllers that users write themselves.
+package external
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/internal/web"
+)
+
+// Type is the controller type "external".
+var Type = driver.Type{
+	Name: "external", Help: "An HTTP service of your own, which serves its own manifest.",
+	Connection:  []driver.Field{web.URL("the controller's base URL, such as https://bmc-proxy.example.com"), driver.CA, driver.Insecure},
+	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.Bearer, driver.MTLS},
+	Open: func(settings driver.Settings) (driver.Driver, error) {
+		client, err := web.New(settings.Connection["url"], settings)
+		return controller{client}, err
+	},
+}
+
+type controller struct{ *web.Client }
+
+func (c controller) Validate(ctx context.Context) (driver.Validation, error) {
+	var manifest driver.Manifest
+	if err := c.Get(ctx, "/v1/manifest", &manifest); err != nil {
+		return driver.Validation{}, err
+	}
+	if err := manifest.Check(); err != nil {
+		return driver.Validation{}, fmt.Errorf("the manifest at %s is not valid: %w", c.Base, err)
+	}
+	return driver.Validation{Manifest: &manifest}, nil
+}
+
+func (c controller) Call(ctx context.Context, call driver.Call) (answer driver.Answer, err error) {
+	if call.Params == nil {
+		call.Params = driver.Params{}
+	}
+	reply, err := c.Do(ctx, http.MethodPost, "/v1/call", call)
+	if err != nil {
+		return answer, err
+	} else if reply.Status == http.StatusConflict {
+		return answer, fmt.Errorf("%w (it holds a newer epoch)", reply.Failure())
+	}
+	err = reply.Decode(&answer)
+	return answer, err
+}
+
+func (c controller) Resources(ctx context.Context) ([]driver.Discovered, error) {
+	reply, err := c.Do(ctx, http.MethodGet, "/v1/resources", nil)
+	if err != nil {
+		return nil, err
+	} else if reply.Status == http.StatusNotFound {
+		return nil, driver.ErrNoDiscovery
+	}
+	var listed struct{ Items []driver.Discovered }
+	err = reply.Decode(&listed)
+	return listed.Items, err
+}

@@ -1,0 +1,100 @@
+package fenceagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"holdfast/backend/failover/driver"
+)
+
+// outcome is how an agent ended. As an error, it gives the agent's complaint.
+type outcome struct {
+	agent          string
+	code           int
+	stdout, stderr string
+}
+
+var logPrefix = regexp.MustCompile(`(?m)^[\d-]+ [\d:,]+ [A-Z]+: `)
+
+func (o outcome) Error() string {
+	return fmt.Sprintf("%s exited with %d: %s", o.agent, o.code, strings.TrimSpace(logPrefix.ReplaceAllString(o.stderr, "")))
+}
+
+// saysOff reads the outcome of "status". The code for off, 2, is also that of a shell's syntax error,
+// of Python with no script, and of a panic in Go. So an agent that complains must say "off" in words too.
+func (o outcome) saysOff() bool {
+	return o.code == 2 && (strings.TrimSpace(o.stderr) == "" || strings.Contains(o.stdout, "Status: OFF"))
+}
+
+// run gives the agent its parameters on standard input, where no other process can read a password.
+func (a agent) run(ctx context.Context, action, plug string) (outcome, error) {
+	input, err := a.input(action, plug)
+	if err != nil {
+		return outcome{}, err
+	}
+	return a.execute(ctx, input)
+}
+
+func (a agent) input(action, plug string) (string, error) {
+	// An agent that reads no action reboots its target. So it comes first, should the rest be cut short.
+	lines := []string{"action=" + action}
+	for _, name := range slices.Sorted(maps.Keys(a.parameters)) {
+		lines = append(lines, name+"="+a.parameters[name])
+	}
+	if plug != "" {
+		lines = append(lines, "plug="+plug)
+	}
+	for _, line := range lines {
+		if name, value, _ := strings.Cut(line, "="); isOneLine(value) != nil {
+			return "", fmt.Errorf("the value of %s has a line break, after which the agent would read another parameter", name)
+		}
+	}
+	return strings.Join(lines, "\n") + "\n", nil
+}
+
+func (a agent) execute(ctx context.Context, input string, args ...string) (outcome, error) {
+	// The input is in the pipe before the agent starts, so that a node which dies now cannot leave it with none.
+	stdin, err := filledPipe(input)
+	if err != nil {
+		return outcome{}, err
+	}
+	defer stdin.Close()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, a.program, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C.UTF-8", "PYTHONWARNINGS=ignore"}
+	// At the deadline the agent's own children must end too, or one could still act.
+	cmd.SysProcAttr, cmd.WaitDelay = ownGroup(), 100*time.Millisecond
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	switch err := cmd.Run(); {
+	case cmd.ProcessState == nil:
+		return outcome{}, fmt.Errorf("cannot run %s: %w", a.name, err)
+	case !cmd.ProcessState.Exited():
+		return outcome{}, driver.Unanswered(a.name, ctx.Err())
+	}
+	return outcome{a.name, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}, nil
+}
+
+// pipeSize is the least that a pipe holds.
+const pipeSize = 4096
+
+func filledPipe(input string) (*os.File, error) {
+	if len(input) > pipeSize {
+		return nil, fmt.Errorf("the agent's parameters take more than %d bytes", pipeSize)
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	_, err = writer.WriteString(input)
+	return reader, errors.Join(err, writer.Close())
+}

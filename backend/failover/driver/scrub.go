@@ -1,0 +1,74 @@
+package driver
+
+import (
+	"context"
+	"encoding/base64"
+	"strings"
+
+	"holdfast/backend/base/secret"
+)
+
+// scrub returns a driver whose words hold none of the secrets, whatever its target repeats.
+func scrub(inner Driver, username string, secrets map[string]secret.Value) scrubbed {
+	var plain []string
+	for _, value := range secrets {
+		plain = append(plain, value.Reveal(), base64.StdEncoding.EncodeToString([]byte(username+":"+value.Reveal()))) // the second as in HTTP's basic scheme
+	}
+	return scrubbed{inner, secret.NewMasker(plain)}
+}
+
+type scrubbed struct {
+	Driver
+	masker secret.Masker
+}
+
+type scrubbedError struct {
+	text  string
+	cause error
+}
+
+func (e scrubbedError) Error() string { return e.text }
+func (e scrubbedError) Unwrap() error { return e.cause }
+
+// longestDetail bounds a controller's words. They are cut only once they are masked, or half a secret could stay.
+const longestDetail = 400
+
+func (s scrubbed) clean(text string) string {
+	line := []rune(strings.Join(strings.Fields(s.masker.Replace(text)), " "))
+	if len(line) > longestDetail {
+		return string(line[:longestDetail]) + "…"
+	}
+	return string(line)
+}
+
+func (s scrubbed) cleanError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return scrubbedError{s.clean(err.Error()), err}
+}
+
+func (s scrubbed) Validate(ctx context.Context) (Validation, error) {
+	found, err := s.Driver.Validate(ctx)
+	for i, warning := range found.Warnings {
+		found.Warnings[i] = s.clean(warning)
+	}
+	return found, s.cleanError(err)
+}
+
+func (s scrubbed) Call(ctx context.Context, call Call) (Answer, error) {
+	answer, err := s.Driver.Call(ctx, call)
+	answer.Detail, answer.Site, answer.State = s.clean(answer.Detail), s.clean(answer.Site), State(s.clean(string(answer.State)))
+	for i, site := range answer.Standbys {
+		answer.Standbys[i] = s.clean(site)
+	}
+	return answer, s.cleanError(err)
+}
+
+func (s scrubbed) Resources(ctx context.Context) ([]Discovered, error) {
+	resources, err := s.Driver.Resources(ctx)
+	for i, resource := range resources {
+		resources[i] = Discovered{s.clean(resource.ID), s.clean(resource.Name)}
+	}
+	return resources, s.cleanError(err)
+}

@@ -1,0 +1,83 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/failover/driver"
+)
+
+// The results of a check are those of `controller check`.
+const (
+	Passed = driver.Passed
+	Warned = driver.Warned
+	Failed = driver.Failed
+)
+
+// Finding is one thing that the doctor saw.
+type Finding struct {
+	Check  string `json:"check" doc:"engine, disk, clock, certificates, quorum, controllers or backup."`
+	Result string `json:"result" enum:"passed,warned,failed"`
+	Detail string `json:"detail"`
+	// Remedy is set unless it passed.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Checkup is all that the doctor saw on one node.
+type Checkup struct {
+	Node     string    `json:"node"`
+	Findings []Finding `json:"findings"`
+}
+
+// findings collects those of one check.
+type findings []Finding
+
+func (f *findings) pass(format string, args ...any) { f.add(Passed, "", format, args...) }
+
+func (f *findings) add(result, remedy, format string, args ...any) {
+	*f = append(*f, Finding{Result: result, Detail: fmt.Sprintf(format, args...), Remedy: remedy})
+}
+
+// patience bounds the checks, which run side by side.
+const patience = time.Minute
+
+// Doctor checks this node. It has every controller observed, so it takes an operator.
+func (m *Monitor) Doctor(ctx context.Context) (*Checkup, error) {
+	if err := identity.Require(ctx, identity.Operator, "run the doctor"); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	checks := []struct {
+		name string
+		run  func(context.Context, *findings) error
+	}{
+		{"engine", m.checkEngine},
+		{"disk", m.checkDisk},
+		{"clock", m.checkClock},
+		{"certificates", m.checkCertificates},
+		{"quorum", m.checkQuorum},
+		{"controllers", m.checkControllers},
+		{"backup", m.checkBackup},
+	}
+	found := make([]findings, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() {
+			if err := check.run(ctx, &found[i]); err != nil {
+				m.Logger.Error("a check of the doctor's failed", "check", check.name, "error", err)
+				found[i].add(Failed, "Read the node's log.", "It could not be checked: %s.", fault.Public(err).Message)
+			}
+			for j := range found[i] {
+				found[i][j].Check = check.name
+			}
+		})
+	}
+	running.Wait()
+	return &Checkup{Node: m.Cluster.Name(), Findings: slices.Concat(found...)}, nil
+}
