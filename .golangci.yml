@@ -18,6 +18,7 @@ linters:
     - errorlint
     - forbidigo
     - gocognit
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -29,6 +30,10 @@ linters:
   settings:
     gocognit:
       min-complexity: 25
+
+    lll:
+      line-length: 120
+      tab-width: 1
 
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]

@@ -7,13 +7,30 @@ import (
 	"strconv"
 	"time"
 
+	"holdfast/backend/api"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster"
 )
 
-// This file shows the shared packages' objects through `get`. Each domain brings its own kinds.
+// kinds lists every kind of object. An apply stages its documents in this order, so a kind comes after those that
+// it refers to: a ControlPlane names a Registry, and a plan takes addresses from a Subnet.
+func kinds(s *api.Services) []catalog.Group {
+	return []catalog.Group{
+		// Registries and ControlPlanes.
+
+		// Hosts and addresses.
+
+		// Plans and controllers.
+
+		// The team's rules, and what the node itself keeps.
+		s.Policy.Kinds(),
+		s.Webhooks.Kinds(),
+		{Kinds: []catalog.Kind{approvalKind(s.Approvals), nodeKind(s.Cluster), eventKind(s.Audit), s.Secrets.Kind()}},
+		{Kinds: s.Auth.Kinds()},
+	}
+}
 
 func approvalKind(approvals *approval.Service) catalog.Kind {
 	item := func(r *approval.Request) catalog.Item {

@@ -47,10 +47,9 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	// After IPAM, so that an apply's Subnets are staged before its plans take addresses.
 	n.wireFailover(queue)
 
-	s.Policy = policy.NewService(n.store, s.Catalog, n.access.provider != nil)
-	s.Webhooks = webhook.NewService(webhook.Config{Store: n.store, Catalog: s.Catalog, Queue: queue, PublicURL: n.PublicURL, IsLeader: n.cluster.IsLeader})
-	s.Catalog.AddKinds(approvalKind(s.Approvals), nodeKind(n.cluster), eventKind(s.Audit), s.Secrets.Kind())
-	s.Catalog.AddKinds(s.Auth.Kinds()...)
+	s.Policy = policy.NewService(n.store, n.access.provider != nil)
+	s.Webhooks = webhook.NewService(webhook.Config{Store: n.store, Queue: queue, PublicURL: n.PublicURL, IsLeader: n.cluster.IsLeader})
+	s.Catalog.Register(kinds(s)...)
 	s.Backups = backup.NewService(backup.Config{Node: n.Node, Version: Version(), Store: n.store, Trail: s.Audit, Volumes: s.ControlPlane.Export})
 	s.Monitor = &monitor.Monitor{
 		Version: Version(), Dir: datadir.Dir(n.DataDir), ServesTLS: n.Web.CertFile != "", Logger: n.Logger, Store: n.store, Cluster: n.cluster,

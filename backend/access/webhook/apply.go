@@ -12,7 +12,6 @@ import (
 
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
-	"holdfast/backend/base/secret"
 	"holdfast/backend/base/trust"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
@@ -34,45 +33,40 @@ func (r *row) document() *Document {
 
 func refOf(name string) catalog.Ref { return catalog.Ref{Kind: kind, Name: name} }
 
-// Kinds implements catalog.Applier.
-func (s *Service) Kinds() []string { return []string{kind} }
-
-// Progress implements catalog.Applier.
-func (s *Service) Progress(_ context.Context, refs []catalog.Ref) ([]catalog.Progress, error) {
-	return catalog.AllReady(refs), nil
-}
-
-// Prepare implements catalog.Applier.
-func (s *Service) Prepare(ctx context.Context, documents []*manifest.Document, options catalog.Options) (catalog.Stage, error) {
-	wanted, seen := make([]Document, len(documents)), map[string]*manifest.Document{}
-	for i, d := range documents {
-		wanted[i].Read(d)
-		check(d, &wanted[i].Spec)
-		if first := seen[wanted[i].Metadata.Name]; first != nil {
-			d.Problem("metadata.name", "is also declared at %s; keep one", first.Place("metadata.name"))
-		}
-		seen[wanted[i].Metadata.Name] = d
+// Kinds returns the kind Webhook, for the catalog.
+func (s *Service) Kinds() catalog.Group {
+	resource := &catalog.Resource[Document]{
+		Kind: catalog.Kind{
+			Names:    catalog.Names{Name: kind, Plural: "webhooks"},
+			Schema:   manifest.SchemaOf(Document{}, fields),
+			StoredIn: Table,
+			Columns:  []string{"FORMAT", "EVENTS", "FAILURE"},
+			List:     s.items,
+			Delete:   remove,
+		},
+		APIVersion: manifest.APIVersion,
+		Validate:   validate,
+		Load:       load,
+		Stage:      stage,
 	}
-	return func(tx *store.Tx) (changes []catalog.Change, err error) {
-		changes = make([]catalog.Change, len(documents))
-		for i := 0; i < len(documents) && err == nil; i++ {
-			changes[i], err = stage(ctx, tx, documents[i], &row{Row: store.Row{ID: wanted[i].Metadata.Name}, Spec: wanted[i].Spec}, options.Force)
-		}
-		return changes, err
-	}, nil
+	return resource.Group()
 }
 
 const shortestSecret = 16
 
-func check(d *manifest.Document, spec *Spec) {
-	if target, err := url.Parse(spec.URL.Reveal()); !spec.URL.IsMasked() && (err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https") {
-		d.Problem("spec.url", "must be a URL that starts with https:// or http://")
+func validate(in *catalog.Incoming[Document]) {
+	spec := &in.Body.Spec
+	if !spec.URL.IsMasked() && !isWebURL(spec.URL.Reveal()) {
+		in.Problem("spec.url", "must be a URL that starts with https:// or http://")
 	}
-	if spec.Format = cmp.Or(spec.Format, formatJSON); spec.Format != formatJSON && spec.Format != formatSlack {
-		d.Problem("spec.format", "must be json or slack")
+	spec.Format = cmp.Or(spec.Format, formatJSON)
+	if spec.Format != formatJSON && spec.Format != formatSlack {
+		in.Problem("spec.format", "must be json or slack")
 	}
-	if unsigned := spec.Secret.IsZero() && spec.Format == formatSlack; !unsigned && !spec.Secret.IsMasked() && len(signingKey(spec.Secret)) < shortestSecret {
-		d.Problem("spec.secret", "takes at least %d characters: the receiver checks each message's signature with it", shortestSecret)
+	unsigned := spec.Secret.IsZero() && spec.Format == formatSlack
+	if !unsigned && !spec.Secret.IsMasked() && len(signingKey(spec.Secret)) < shortestSecret {
+		in.Problem("spec.secret",
+			"takes at least %d characters: the receiver checks each message's signature with it", shortestSecret)
 	}
 	topics := []audit.Topic{audit.Approvals, audit.Alerts}
 	if len(spec.Events) == 0 {
@@ -80,35 +74,62 @@ func check(d *manifest.Document, spec *Spec) {
 	}
 	for i, topic := range spec.Events {
 		if !slices.Contains(topics, topic) {
-			d.Problem(fmt.Sprintf("spec.events[%d]", i), "must be approvals or alerts")
+			in.Problem(fmt.Sprintf("spec.events[%d]", i), "must be approvals or alerts")
 		}
 	}
 	if _, err := trust.TLS(spec.CA); err != nil {
-		d.Problem("spec.ca", "%v", err)
+		in.Problem("spec.ca", "%v", err)
 	}
 }
 
-func stage(ctx context.Context, tx *store.Tx, d *manifest.Document, wanted *row, force bool) (catalog.Change, error) {
-	change := catalog.Change{Ref: refOf(wanted.ID), Action: catalog.Unchanged}
-	stored, err := store.Get[row](tx, wanted.ID)
-	for _, path := range secret.Unmask(wanted, secret.Collect(stored)) {
-		d.Problem(path, "%s stands for the stored value, and there is none; write the value itself", secret.Mask)
-	}
-	if err != nil || len(d.Problems) > 0 || manifest.Equal(stored.document(), wanted.document()) && !force {
-		return change, err
-	}
+func isWebURL(text string) bool {
+	target, err := url.Parse(text)
+	return err == nil && target.Host != "" && (target.Scheme == "http" || target.Scheme == "https")
+}
+
+func load(tx *store.Tx, in *catalog.Incoming[Document]) (*Document, error) {
+	stored, err := store.Get[row](tx, in.Ref.Name)
+	return stored.document(), err
+}
+
+func stage(ctx context.Context, tx *store.Tx, update *catalog.Update[Document]) error {
 	if err := identity.Require(ctx, identity.Admin, "change webhooks"); err != nil {
-		return change, err
+		return err
 	}
-	if change.Action = catalog.Updated; stored == nil {
+	name := update.Ref.Name
+	if update.Before == nil {
+		// A new webhook is told only of what happens from now on.
 		head, err := audit.Head(tx)
-		tx.Fail(err)
-		tx.Put(&cursor{Row: store.Row{ID: wanted.ID}, Seq: head.Seq})
-		change.Action = catalog.Created
+		if err != nil {
+			return err
+		}
+		tx.Put(&cursor{Row: store.Row{ID: name}, Seq: head.Seq})
 	}
-	tx.Put(wanted)
-	change.Diff, err = manifest.Diff(stored.document(), wanted.document())
-	return change, err
+	tx.Put(&row{Row: store.Row{ID: name}, Spec: update.Body.Spec})
+	return nil
+}
+
+func remove(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
+	stored, err := find(ctx, tx, ref.Name, "delete webhooks")
+	if err != nil {
+		return catalog.Change{}, err
+	}
+	tx.Delete(stored)
+	tx.Delete(&cursor{Row: store.Row{ID: ref.Name}})
+	return catalog.Deletion(ref, stored.document())
+}
+
+func (s *Service) items(ctx context.Context, _, name string) ([]catalog.Item, error) {
+	all, err := s.List(ctx)
+	return catalog.Items(all, name, itemOf), err
+}
+
+func itemOf(w *Webhook) catalog.Item {
+	declared := manifest.NewObject(kind, w.Name, w.Spec)
+	shown := *declared
+	shown.Status = w.Status
+	cells := []string{w.Format, strings.Join(w.Topics(), ","), w.Failure}
+	return catalog.Item{Name: w.Name, Object: &shown, Declared: declared, Cells: cells}
 }
 
 // Webhook is one as people see it.
@@ -147,36 +168,14 @@ func (s *Service) List(ctx context.Context) (all []*Webhook, err error) {
 	return all, err
 }
 
-func (s *Service) kind() catalog.Kind {
-	return catalog.Kind{
-		Names: catalog.Names{Name: kind, Plural: "webhooks"}, Columns: []string{"FORMAT", "EVENTS", "FAILURE"},
-		Schema: manifest.SchemaOf(manifest.Object[Spec]{}, fields), StoredIn: Table,
-		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
-			all, err := s.List(ctx)
-			return catalog.Items(all, name, func(w *Webhook) catalog.Item {
-				document := manifest.NewObject(kind, w.Name, w.Spec)
-				document.Status = w.Status
-				return catalog.Item{Name: w.Name, Object: document, Declared: manifest.NewObject(kind, w.Name, document.Spec), Cells: []string{w.Format, strings.Join(w.Topics(), ","), w.Failure}}
-			}), err
-		},
-		Delete: func(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
-			stored, err := find(ctx, tx, ref.Name, "delete webhooks")
-			if err != nil {
-				return catalog.Change{}, err
-			}
-			tx.Delete(stored)
-			tx.Delete(&cursor{Row: store.Row{ID: ref.Name}})
-			diff, err := manifest.Diff(stored.document(), nil)
-			return catalog.Change{Ref: ref, Action: catalog.Deleted, Diff: diff}, err
-		},
-	}
-}
-
 // find returns a webhook for an admin to act on.
 func find(ctx context.Context, r store.Reader, name, action string) (*row, error) {
+	if err := identity.Require(ctx, identity.Admin, action); err != nil {
+		return nil, err
+	}
 	stored, err := store.Get[row](r, name)
 	if err == nil && stored == nil {
-		err = catalog.NotFound(refOf(name))
+		return nil, catalog.NotFound(refOf(name))
 	}
-	return stored, cmp.Or(identity.Require(ctx, identity.Admin, action), err)
+	return stored, err
 }

@@ -11,7 +11,6 @@ import (
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/base/secret"
 	"holdfast/backend/core/audit"
-	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 )
 
@@ -64,9 +63,8 @@ func (cursor) TableName() string { return CursorsTable }
 
 // Config is what the service stands on.
 type Config struct {
-	Store   *store.Store
-	Catalog *catalog.Catalog
-	Queue   *reconcile.Queue
+	Store *store.Store
+	Queue *reconcile.Queue
 	// PublicURL is where the links in a message lead.
 	PublicURL string
 	IsLeader  func() bool
@@ -78,15 +76,14 @@ type Service struct {
 	publicURL string
 }
 
-// NewService returns the service, known to the catalog and the queue.
+// NewService returns the service, and registers its deliveries with the queue.
 func NewService(config Config) *Service {
 	s := &Service{store: config.Store, publicURL: config.PublicURL}
-	config.Catalog.AddApplier(s)
-	config.Catalog.AddKinds(s.kind())
 	loop := config.Queue.Register(reconcile.Reconciler{
 		Name: "webhooks", Pass: reconcile.OnLeader(config.IsLeader, s.deliver), Workers: 8,
 		Keys: func(ctx context.Context) (names []string, err error) {
-			return names, s.store.Reader(ctx).DB().Table(Table).Pluck("id", &names).Error
+			err = s.store.Reader(ctx).DB().Table(Table).Pluck("id", &names).Error
+			return names, err
 		},
 	})
 	s.store.Watch(func(change store.Change) { loop.Wake(change.ID) }, Table)

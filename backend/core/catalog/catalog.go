@@ -116,6 +116,29 @@ func New(st *store.Store, approvals *approval.Service) *Catalog {
 	return c
 }
 
+// Group is what one service brings to the catalog.
+type Group struct {
+	// Kinds are what `get` and `delete` work on.
+	Kinds []Kind
+	// Applier takes their documents. It is nil if none of them can be applied.
+	Applier Applier
+	// Finder searches them for `find`. It may be nil.
+	Finder Finder
+}
+
+// Register makes groups known, before the node serves. An apply stages its documents in the order of the groups.
+func (c *Catalog) Register(groups ...Group) {
+	for _, group := range groups {
+		c.kinds = append(c.kinds, group.Kinds...)
+		if group.Applier != nil {
+			c.appliers = append(c.appliers, group.Applier)
+		}
+		if group.Finder != nil {
+			c.finders = append(c.finders, group.Finder)
+		}
+	}
+}
+
 // AddKinds makes kinds known to `get` and `delete`. It must be called before the node serves.
 func (c *Catalog) AddKinds(kinds ...Kind) { c.kinds = append(c.kinds, kinds...) }
 
