@@ -5,20 +5,27 @@ import (
 	"context"
 
 	"holdfast/backend/access/auth"
-	"holdfast/backend/access/credential"
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/secret"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated"
 	"holdfast/graph/generated/model"
 )
 
 func (q query) Users(ctx context.Context) ([]*auth.User, error) { return q.services.Auth.Users(ctx) }
 
-func (q query) Tokens(ctx context.Context) ([]*auth.Token, error) { return q.services.Auth.Tokens(ctx) }
+func (q query) Tokens(ctx context.Context) ([]*wire.Token, error) {
+	stored, err := q.services.Auth.Tokens(ctx)
+	tokens := make([]*wire.Token, len(stored))
+	for i, token := range stored {
+		tokens[i] = token.Wire()
+	}
+	return tokens, err
+}
 
-func (q query) Secrets(ctx context.Context) ([]*credential.Secret, error) {
+func (q query) Secrets(ctx context.Context) ([]*wire.Secret, error) {
 	return q.services.Secrets.List(ctx)
 }
 
@@ -41,7 +48,7 @@ func (q query) Policy(ctx context.Context) (*model.Policy, error) {
 }
 
 func (m mutation) AddUser(ctx context.Context, name string, role identity.Role, password string, service bool) (*auth.User, error) {
-	return m.services.Auth.AddUser(ctx, auth.NewUser{Name: name, Role: string(role), Password: secret.New(password), Service: service})
+	return m.services.Auth.AddUser(ctx, wire.NewUser{Name: name, Role: string(role), Password: secret.New(password), Service: service})
 }
 
 func (m mutation) SetRole(ctx context.Context, name string, role identity.Role) (*auth.User, error) {
@@ -60,15 +67,16 @@ func (m mutation) CreateToken(ctx context.Context, name string, role *identity.R
 	return m.services.Auth.CreateToken(ctx, auth.NewToken{Name: name, Role: string(orZero(role)), Expires: expires, For: owner})
 }
 
-func (m mutation) RevokeToken(ctx context.Context, id string) (*auth.Token, error) {
-	return m.services.Auth.RevokeToken(ctx, id)
+func (m mutation) RevokeToken(ctx context.Context, id string) (*wire.Token, error) {
+	token, err := m.services.Auth.RevokeToken(ctx, id)
+	return token.Wire(), err
 }
 
-func (m mutation) SetSecret(ctx context.Context, name, value string) (*credential.Secret, error) {
+func (m mutation) SetSecret(ctx context.Context, name, value string) (*wire.Secret, error) {
 	return m.services.Secrets.Set(ctx, name, secret.New(value))
 }
 
-func (m mutation) DeleteSecret(ctx context.Context, name string) (*credential.Secret, error) {
+func (m mutation) DeleteSecret(ctx context.Context, name string) (*wire.Secret, error) {
 	return m.services.Secrets.Delete(ctx, name)
 }
 
@@ -93,6 +101,6 @@ func (userFields) Role(_ context.Context, user *auth.User) (*identity.Role, erro
 	return nullIfZero(user.Role), nil
 }
 
-func (tokenFields) Role(_ context.Context, token *auth.Token) (*identity.Role, error) {
+func (tokenFields) Role(_ context.Context, token *wire.Token) (*identity.Role, error) {
 	return nullIfZero(token.Role), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/audit"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 )
 
@@ -29,6 +30,6 @@ func (q query) AuditRecords(ctx context.Context, input *model.AuditFilter, first
 	return &model.AuditRecordPage{Nodes: nodes, PageInfo: info}, err
 }
 
-func (q query) VerifyAudit(ctx context.Context, expect string) (*audit.Verdict, error) {
+func (q query) VerifyAudit(ctx context.Context, expect string) (*wire.AuditVerdict, error) {
 	return q.services.Audit.Verify(ctx, expect)
 }

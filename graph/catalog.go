@@ -5,6 +5,7 @@ import (
 
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 )
 
@@ -38,7 +39,7 @@ func (q query) Search(ctx context.Context, text string) ([]*catalog.Match, error
 	return q.services.Catalog.Search(ctx, text)
 }
 
-func (q query) Editable(ctx context.Context, object catalog.Ref) (*catalog.Editable, error) {
+func (q query) Editable(ctx context.Context, object catalog.Ref) (*wire.Editable, error) {
 	return orNull(q.services.Catalog.Edit(ctx, object))
 }
 

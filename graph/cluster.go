@@ -6,15 +6,14 @@ import (
 
 	"github.com/99designs/gqlgen/graphql"
 
-	"holdfast/backend/core/cluster"
-	"holdfast/backend/ops/monitor"
+	"holdfast/backend/wire"
 )
 
-func (q query) Cluster(ctx context.Context) (*cluster.Status, error) {
+func (q query) Cluster(ctx context.Context) (*wire.ClusterStatus, error) {
 	return q.services.Cluster.Status(ctx)
 }
 
-func (q query) Nodes(ctx context.Context) ([]*cluster.Member, error) {
+func (q query) Nodes(ctx context.Context) ([]*wire.Member, error) {
 	status, err := q.Cluster(ctx)
 	if err != nil {
 		return nil, err
@@ -22,11 +21,11 @@ func (q query) Nodes(ctx context.Context) ([]*cluster.Member, error) {
 	return status.Nodes, nil
 }
 
-func (q query) Doctor(ctx context.Context) (*monitor.Checkup, error) {
+func (q query) Doctor(ctx context.Context) (*wire.Checkup, error) {
 	return q.services.Monitor.Doctor(ctx)
 }
 
-func (m mutation) InviteNode(ctx context.Context, expiresInSeconds int) (*cluster.Invite, error) {
+func (m mutation) InviteNode(ctx context.Context, expiresInSeconds int) (*wire.Invite, error) {
 	return m.services.Cluster.Invite(ctx, time.Duration(min(expiresInSeconds, 1<<31))*time.Second)
 }
 

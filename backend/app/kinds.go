@@ -12,6 +12,7 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster"
+	"holdfast/backend/wire"
 )
 
 // kinds lists every kind of object. An apply stages its documents in this order, so a kind comes after those that
@@ -34,7 +35,7 @@ func kinds(s *api.Services) []catalog.Group {
 
 func approvalKind(approvals *approval.Service) catalog.Kind {
 	item := func(r *approval.Request) catalog.Item {
-		return catalog.Item{Name: r.ID, Object: r, Cells: []string{
+		return catalog.Item{Name: r.ID, Object: r.Wire(), Cells: []string{
 			r.Kind, string(r.State), fmt.Sprintf("%d/%d", len(r.Approvers()), r.Required), r.RequestedBy, r.RequestedAt.Format(time.RFC3339), r.Summary,
 		}}
 	}
@@ -64,7 +65,7 @@ func nodeKind(members *cluster.Cluster) catalog.Kind {
 			if err != nil {
 				return nil, err
 			}
-			return catalog.Items(status.Nodes, name, func(m *cluster.Member) catalog.Item {
+			return catalog.Items(status.Nodes, name, func(m *wire.Member) catalog.Item {
 				return catalog.Item{Name: m.Name, Object: m, Cells: []string{m.Site, strconv.FormatBool(m.Leader), m.State(), m.Address, m.Version}}
 			}), nil
 		},

@@ -18,6 +18,7 @@ import (
 
 	"holdfast/backend/access/auth"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated"
 )
 
@@ -123,7 +124,7 @@ func tokensByRole(t *testing.T, node *Node) map[identity.Role]string {
 	require.NoError(t, err)
 	tokens := map[identity.Role]string{"": other.Text}
 	for _, role := range identity.Roles {
-		user, err := node.services.Auth.AddUser(ctx, auth.NewUser{Name: "as-" + string(role), Role: string(role), Service: true})
+		user, err := node.services.Auth.AddUser(ctx, wire.NewUser{Name: "as-" + string(role), Role: string(role), Service: true})
 		require.NoError(t, err)
 		issued, err := node.services.Auth.CreateToken(ctx, auth.NewToken{For: user.Name})
 		require.NoError(t, err)

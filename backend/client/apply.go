@@ -10,23 +10,23 @@ import (
 	"time"
 
 	"holdfast/backend/base/manifest"
-	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 )
 
 // Apply stores the documents in the files, all or none.
-func (c *Client) Apply(ctx context.Context, files []manifest.File, options catalog.Options) (*catalog.Result, error) {
+func (c *Client) Apply(ctx context.Context, files []manifest.File, options wire.ApplyOptions) (*wire.ApplyResult, error) {
 	return c.upload(ctx, files, Path(map[string]string{
 		"dryRun": strconv.FormatBool(options.DryRun), "force": strconv.FormatBool(options.Force), "node": options.Node, "reason": options.Reason,
 	}, "apply"))
 }
 
 // Import takes in a spreadsheet of hosts, all or none.
-func (c *Client) Import(ctx context.Context, file manifest.File, namespace string, options catalog.Options) (*catalog.Result, error) {
+func (c *Client) Import(ctx context.Context, file manifest.File, namespace string, options wire.ApplyOptions) (*wire.ApplyResult, error) {
 	query := map[string]string{"dryRun": strconv.FormatBool(options.DryRun), "namespace": namespace, "reason": options.Reason}
 	return c.upload(ctx, []manifest.File{file}, Path(query, "fleet", "import"))
 }
 
-func (c *Client) upload(ctx context.Context, files []manifest.File, path string) (*catalog.Result, error) {
+func (c *Client) upload(ctx context.Context, files []manifest.File, path string) (*wire.ApplyResult, error) {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	for _, file := range files {
@@ -45,25 +45,25 @@ func (c *Client) upload(ctx context.Context, files []manifest.File, path string)
 	if body.Len() > manifest.LargestInput {
 		return nil, errTooLarge
 	}
-	var result catalog.Result
+	var result wire.ApplyResult
 	return &result, c.exchange(ctx, http.MethodPost, path, form.FormDataContentType(), body.Bytes(), &result)
 }
 
 // AwaitReconciled waits until none of the changed objects is still reconciling,
 // calling report with those that are. It returns the last progress that it saw.
-func (c *Client) AwaitReconciled(ctx context.Context, changes []catalog.Change, report func(waiting []catalog.Progress)) ([]catalog.Progress, error) {
-	refs := List[catalog.Ref]{Items: make([]catalog.Ref, len(changes))}
+func (c *Client) AwaitReconciled(ctx context.Context, changes []wire.Change, report func(waiting []wire.Progress)) ([]wire.Progress, error) {
+	refs := List[wire.Ref]{Items: make([]wire.Ref, len(changes))}
 	for i, change := range changes {
 		refs.Items[i] = change.Ref
 	}
-	var last []catalog.Progress
+	var last []wire.Progress
 	err := Poll(ctx, func() (bool, error) {
-		progress, err := Call[List[catalog.Progress]](ctx, c, http.MethodPost, Path(nil, "progress"), refs)
+		progress, err := Call[List[wire.Progress]](ctx, c, http.MethodPost, Path(nil, "progress"), refs)
 		if err != nil {
 			return false, err
 		}
 		last = progress.Items
-		waiting := slices.DeleteFunc(slices.Clone(last), func(p catalog.Progress) bool { return p.Phase != catalog.Reconciling })
+		waiting := slices.DeleteFunc(slices.Clone(last), func(p wire.Progress) bool { return p.Phase != wire.ProgressReconciling })
 		if len(waiting) > 0 {
 			report(waiting)
 		}

@@ -17,6 +17,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/trust"
+	"holdfast/backend/wire"
 )
 
 // ErrUnreachable marks the errors of a node that did not answer.
@@ -67,9 +68,7 @@ func Call[Answer any](ctx context.Context, c *Client, method, path string, body 
 }
 
 // List is the shape of every list.
-type List[T any] struct {
-	Items []T `json:"items"`
-}
+type List[T any] = wire.List[T]
 
 func (c *Client) exchange(ctx context.Context, method, path, contentType string, body []byte, answer any) error {
 	return c.stream(ctx, method, path, contentType, bytes.NewReader(body), answer)

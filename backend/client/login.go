@@ -12,13 +12,13 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"holdfast/backend/access/auth"
 	"holdfast/backend/base/fault"
+	"holdfast/backend/wire"
 )
 
 // SignIn trades a name and a password for a sign-in.
-func (c *Client) SignIn(ctx context.Context, name, password string) (auth.Session, error) {
-	return Call[auth.Session](ctx, c, http.MethodPost, "/auth/password", map[string]any{"username": name, "password": password, "bearer": true})
+func (c *Client) SignIn(ctx context.Context, name, password string) (wire.Session, error) {
+	return Call[wire.Session](ctx, c, http.MethodPost, "/auth/password", map[string]any{"username": name, "password": password, "bearer": true})
 }
 
 // Provider returns the URL of a node that can send a browser to the identity provider, or "" if it has none.
@@ -34,7 +34,7 @@ func (c *Client) Provider(ctx context.Context) (node string, err error) {
 
 // SignInWithBrowser has open show a page, and waits on loopback for the browser to come back from the provider.
 // What it brings is of use only with a verifier that never leaves this process but for the node.
-func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(page string)) (session auth.Session, err error) {
+func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(page string)) (session wire.Session, err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return session, err
@@ -53,7 +53,7 @@ func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(p
 		}
 	})}
 	go func() { _ = server.Serve(listener) }()
-	ctx, cancel := context.WithTimeout(ctx, auth.FlowLifetime)
+	ctx, cancel := context.WithTimeout(ctx, wire.FlowLifetime)
 	defer cancel()
 	defer func() {
 		brief, cancel := context.WithTimeout(ctx, time.Second)
@@ -68,6 +68,12 @@ func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(p
 		if code, message, failed := strings.Cut(answer.Get("error"), " "); failed {
 			return session, fault.New(fault.Code(code), "%s", message)
 		}
-		return Call[auth.Session](ctx, c, http.MethodPost, "/auth/oidc/code", map[string]any{"code": answer.Get("code"), "verifier": verifier, "bearer": true})
+		return Call[wire.Session](ctx, c, http.MethodPost, "/auth/oidc/code", map[string]any{"code": answer.Get("code"), "verifier": verifier, "bearer": true})
 	}
+}
+
+// SignOut ends the sign-in that the client uses.
+func (c *Client) SignOut(ctx context.Context) error {
+	_, err := Call[any](ctx, c, http.MethodPost, "/auth/sign-out", nil)
+	return err
 }

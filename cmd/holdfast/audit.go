@@ -13,6 +13,7 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/client"
 	"holdfast/backend/core/audit"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) audit() *cobra.Command {
@@ -85,14 +86,14 @@ func (c *cli) auditVerify() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) verdictOn(ctx context.Context, file, expect string) (*audit.Verdict, error) {
+func (c *cli) verdictOn(ctx context.Context, file, expect string) (*wire.AuditVerdict, error) {
 	switch file {
 	case "":
 		node, err := client.FromEnvironment()
 		if err != nil {
 			return nil, err
 		}
-		return client.Call[*audit.Verdict](ctx, node, http.MethodGet, client.Path(map[string]string{"expect": expect}, "audit", "verify"), nil)
+		return client.Call[*wire.AuditVerdict](ctx, node, http.MethodGet, client.Path(map[string]string{"expect": expect}, "audit", "verify"), nil)
 	case "-":
 		return audit.VerifyExport(c.stdin, expect)
 	}

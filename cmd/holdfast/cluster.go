@@ -12,7 +12,7 @@ import (
 	"holdfast/backend/base/datadir"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/core/cluster"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) cluster() *cobra.Command {
@@ -33,7 +33,7 @@ func (c *cli) cluster() *cobra.Command {
 	})
 }
 
-func (c *cli) showCluster(status cluster.Status) {
+func (c *cli) showCluster(status wire.ClusterStatus) {
 	rows := [][]string{{"NODE", "SITE", "ROLE", "STATE", "ADDRESS", "VERSION"}}
 	for _, m := range status.Nodes {
 		rows = append(rows, []string{m.Name, m.Site, map[bool]string{true: "leader", false: "follower"}[m.Leader], m.State(), m.Address, m.Version})
@@ -56,7 +56,7 @@ func (c *cli) clusterInvite() *cobra.Command {
 			return usage(cmd, "--expires takes a second or more")
 		}
 		terms := map[string]int{"expiresInSeconds": int(lifetime.Seconds())}
-		return request(ctx, c, node, http.MethodPost, client.Path(nil, "cluster", "invites"), terms, func(invite cluster.Invite) { c.say("%s", invite.Text) })
+		return request(ctx, c, node, http.MethodPost, client.Path(nil, "cluster", "invites"), terms, func(invite wire.Invite) { c.say("%s", invite.Text) })
 	})
 	cmd.Flags().DurationVar(&lifetime, "expires", time.Hour, "how long it can be used")
 	return cmd

@@ -11,6 +11,7 @@ import (
 	"holdfast/backend/client"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/failover"
+	"holdfast/backend/wire"
 )
 
 // namedBy holds, for each group of commands, the kind that their first argument names.
@@ -72,7 +73,7 @@ func kindsThenNames(ctx context.Context, node *client.Client, cmd *cobra.Command
 
 func namesOf(ctx context.Context, node *client.Client, cmd *cobra.Command, plural string) (names []string) {
 	namespace, _ := cmd.Flags().GetString("namespace")
-	table, _ := client.Call[catalog.Table](ctx, node, http.MethodGet, client.Path(map[string]string{"view": "table", "namespace": namespace}, plural), nil)
+	table, _ := client.Call[wire.Table](ctx, node, http.MethodGet, client.Path(map[string]string{"view": "table", "namespace": namespace}, plural), nil)
 	for _, row := range table.Rows {
 		names = append(names, row[0])
 	}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/access/auth"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) login() *cobra.Command {
@@ -59,7 +59,7 @@ func (c *cli) login() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) signIn(cmd *cobra.Command, node *client.Client, name string, fromStdin bool) (session auth.Session, err error) {
+func (c *cli) signIn(cmd *cobra.Command, node *client.Client, name string, fromStdin bool) (session wire.Session, err error) {
 	if name != "" {
 		password, err := c.password(cmd, "Password", fromStdin)
 		if err != nil {

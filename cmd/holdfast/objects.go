@@ -9,6 +9,7 @@ import (
 
 	"holdfast/backend/client"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) get() *cobra.Command {
@@ -54,7 +55,7 @@ func (c *cli) showObjects(ctx context.Context, node *client.Client, query map[st
 		return c.print(objects, nil)
 	}
 	query["view"] = "table"
-	table, err := client.Call[catalog.Table](ctx, node, http.MethodGet, client.Path(query, path...), nil)
+	table, err := client.Call[wire.Table](ctx, node, http.MethodGet, client.Path(query, path...), nil)
 	switch {
 	case err != nil:
 	case len(table.Rows) == 0:
@@ -92,5 +93,5 @@ func resolveKind(ctx context.Context, node *client.Client, word string) (catalog
 	if err != nil {
 		return catalog.Names{}, err
 	}
-	return catalog.Resolve(kinds.Items, word)
+	return wire.ResolveKind(kinds.Items, word)
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/access/credential"
 	"holdfast/backend/client"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) secret() *cobra.Command {
@@ -22,14 +22,14 @@ func (c *cli) secret() *cobra.Command {
 			Use: "delete NAME[#KEY]", Short: "Remove a secret from the node that answers", Args: takes("NAME"),
 			RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
 				return request(ctx, c, node, http.MethodDelete, client.Path(nil, "secrets", args[0]), nil,
-					func(gone credential.Secret) { c.say("Secret %s deleted from node %s", args[0], gone.Node) })
+					func(gone wire.Secret) { c.say("Secret %s deleted from node %s", args[0], gone.Node) })
 			}),
 		},
 		&cobra.Command{
 			Use: "rotate-key", Short: "Encrypt all stored secrets under a new key", Args: takes(),
 			RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
 				return request(ctx, c, node, http.MethodPost, client.Path(nil, "keys", "rotate"), nil,
-					func(rotation credential.Rotation) { c.say("All secrets are now encrypted under key %s", rotation.Key) })
+					func(rotation wire.KeyRotation) { c.say("All secrets are now encrypted under key %s", rotation.Key) })
 			}),
 		},
 	)
@@ -48,7 +48,7 @@ func (c *cli) setSecret(ctx context.Context, node *client.Client, args []string)
 		return err
 	}
 	return request(ctx, c, node, http.MethodPut, client.Path(nil, "secrets", args[0]), map[string]string{"value": value},
-		func(set credential.Secret) { c.say("Secret local:%s set on node %s", set.Name, set.Node) })
+		func(set wire.Secret) { c.say("Secret local:%s set on node %s", set.Name, set.Node) })
 }
 
 func (c *cli) webhook() *cobra.Command {

@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/ops/monitor"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 )
 
 // examine returns the doctor's exit code, and its findings as lines.
 func examine(t *testing.T, node *harness.Node) (code int, lines string) {
 	result := node.Try("", "doctor", "-o", "json")
-	var checkup monitor.Checkup
+	var checkup wire.Checkup
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &checkup), result.Stderr)
 	for _, f := range checkup.Findings {
 		assert.Equal(t, f.Result != monitor.Passed, f.Remedy != "", f.Detail)

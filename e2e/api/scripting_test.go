@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 )
 
@@ -79,7 +79,7 @@ func TestTheShellCompletesKindsNamesAndSites(t *testing.T) {
 	assert.Contains(t, node.Run("completion", "bash"), "__start_holdfast")
 }
 
-func editable(t *testing.T, node *harness.Node, path string) (edit catalog.Editable) {
+func editable(t *testing.T, node *harness.Node, path string) (edit wire.Editable) {
 	t.Helper()
 	status, body := node.Request(http.MethodGet, "/api/v1/"+path, "")
 	require.Equal(t, http.StatusOK, status, body)

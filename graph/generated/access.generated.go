@@ -5,9 +5,9 @@ package generated
 import (
 	"context"
 	"holdfast/backend/access/auth"
-	"holdfast/backend/access/credential"
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"
@@ -21,7 +21,7 @@ import (
 // region    ************************** generated!.gotpl **************************
 
 type TokenResolver interface {
-	Role(ctx context.Context, obj *auth.Token) (*identity.Role, error)
+	Role(ctx context.Context, obj *wire.Token) (*identity.Role, error)
 }
 type UserResolver interface {
 	Role(ctx context.Context, obj *auth.User) (*identity.Role, error)
@@ -35,7 +35,7 @@ type UserResolver interface {
 
 // region    **************************** field.gotpl *****************************
 
-func (ec *executionContext) _IssuedToken_token(ctx context.Context, field graphql.CollectedField, obj *auth.IssuedToken) (ret graphql.Marshaler) {
+func (ec *executionContext) _IssuedToken_token(ctx context.Context, field graphql.CollectedField, obj *wire.IssuedToken) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -47,8 +47,8 @@ func (ec *executionContext) _IssuedToken_token(ctx context.Context, field graphq
 			return obj.Token, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *auth.Token) graphql.Marshaler {
-			return ec.marshalNToken2ᚖholdfastᚋbackendᚋauthᚐToken(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Token) graphql.Marshaler {
+			return ec.marshalNToken2ᚖholdfastᚋbackendᚋwireᚐToken(ctx, selections, v)
 		},
 		true,
 		true,
@@ -67,7 +67,7 @@ func (ec *executionContext) fieldContext_IssuedToken_token(_ context.Context, fi
 	return fc, nil
 }
 
-func (ec *executionContext) _IssuedToken_text(ctx context.Context, field graphql.CollectedField, obj *auth.IssuedToken) (ret graphql.Marshaler) {
+func (ec *executionContext) _IssuedToken_text(ctx context.Context, field graphql.CollectedField, obj *wire.IssuedToken) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -251,7 +251,7 @@ func (ec *executionContext) fieldContext_Policy_manifest(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Policy", field, false, false, "String")
 }
 
-func (ec *executionContext) _Secret_name(ctx context.Context, field graphql.CollectedField, obj *credential.Secret) (ret graphql.Marshaler) {
+func (ec *executionContext) _Secret_name(ctx context.Context, field graphql.CollectedField, obj *wire.Secret) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -274,7 +274,7 @@ func (ec *executionContext) fieldContext_Secret_name(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Secret", field, false, false, "String")
 }
 
-func (ec *executionContext) _Secret_node(ctx context.Context, field graphql.CollectedField, obj *credential.Secret) (ret graphql.Marshaler) {
+func (ec *executionContext) _Secret_node(ctx context.Context, field graphql.CollectedField, obj *wire.Secret) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -297,7 +297,7 @@ func (ec *executionContext) fieldContext_Secret_node(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Secret", field, false, false, "String")
 }
 
-func (ec *executionContext) _Secret_keys(ctx context.Context, field graphql.CollectedField, obj *credential.Secret) (ret graphql.Marshaler) {
+func (ec *executionContext) _Secret_keys(ctx context.Context, field graphql.CollectedField, obj *wire.Secret) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -320,7 +320,7 @@ func (ec *executionContext) fieldContext_Secret_keys(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Secret", field, false, false, "String")
 }
 
-func (ec *executionContext) _Secret_setBy(ctx context.Context, field graphql.CollectedField, obj *credential.Secret) (ret graphql.Marshaler) {
+func (ec *executionContext) _Secret_setBy(ctx context.Context, field graphql.CollectedField, obj *wire.Secret) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -343,7 +343,7 @@ func (ec *executionContext) fieldContext_Secret_setBy(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Secret", field, false, false, "String")
 }
 
-func (ec *executionContext) _Secret_setAt(ctx context.Context, field graphql.CollectedField, obj *credential.Secret) (ret graphql.Marshaler) {
+func (ec *executionContext) _Secret_setAt(ctx context.Context, field graphql.CollectedField, obj *wire.Secret) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -366,7 +366,7 @@ func (ec *executionContext) fieldContext_Secret_setAt(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Secret", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Token_id(ctx context.Context, field graphql.CollectedField, obj *auth.Token) (ret graphql.Marshaler) {
+func (ec *executionContext) _Token_id(ctx context.Context, field graphql.CollectedField, obj *wire.Token) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -389,7 +389,7 @@ func (ec *executionContext) fieldContext_Token_id(_ context.Context, field graph
 	return graphql.NewScalarFieldContext("Token", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Token_name(ctx context.Context, field graphql.CollectedField, obj *auth.Token) (ret graphql.Marshaler) {
+func (ec *executionContext) _Token_name(ctx context.Context, field graphql.CollectedField, obj *wire.Token) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -412,7 +412,7 @@ func (ec *executionContext) fieldContext_Token_name(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Token", field, false, false, "String")
 }
 
-func (ec *executionContext) _Token_owner(ctx context.Context, field graphql.CollectedField, obj *auth.Token) (ret graphql.Marshaler) {
+func (ec *executionContext) _Token_owner(ctx context.Context, field graphql.CollectedField, obj *wire.Token) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -435,7 +435,7 @@ func (ec *executionContext) fieldContext_Token_owner(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Token", field, false, false, "String")
 }
 
-func (ec *executionContext) _Token_role(ctx context.Context, field graphql.CollectedField, obj *auth.Token) (ret graphql.Marshaler) {
+func (ec *executionContext) _Token_role(ctx context.Context, field graphql.CollectedField, obj *wire.Token) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -448,7 +448,7 @@ func (ec *executionContext) _Token_role(ctx context.Context, field graphql.Colle
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *identity.Role) graphql.Marshaler {
-			return ec.marshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole(ctx, selections, v)
+			return ec.marshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx, selections, v)
 		},
 		true,
 		false,
@@ -458,7 +458,7 @@ func (ec *executionContext) fieldContext_Token_role(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Token", field, true, true, "Role")
 }
 
-func (ec *executionContext) _Token_scope(ctx context.Context, field graphql.CollectedField, obj *auth.Token) (ret graphql.Marshaler) {
+func (ec *executionContext) _Token_scope(ctx context.Context, field graphql.CollectedField, obj *wire.Token) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -481,7 +481,7 @@ func (ec *executionContext) fieldContext_Token_scope(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Token", field, false, false, "String")
 }
 
-func (ec *executionContext) _Token_createdAt(ctx context.Context, field graphql.CollectedField, obj *auth.Token) (ret graphql.Marshaler) {
+func (ec *executionContext) _Token_createdAt(ctx context.Context, field graphql.CollectedField, obj *wire.Token) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -504,7 +504,7 @@ func (ec *executionContext) fieldContext_Token_createdAt(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Token", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Token_expiresAt(ctx context.Context, field graphql.CollectedField, obj *auth.Token) (ret graphql.Marshaler) {
+func (ec *executionContext) _Token_expiresAt(ctx context.Context, field graphql.CollectedField, obj *wire.Token) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -586,7 +586,7 @@ func (ec *executionContext) _User_kind(ctx context.Context, field graphql.Collec
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v identity.Kind) graphql.Marshaler {
-			return ec.marshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind(ctx, selections, v)
+			return ec.marshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind(ctx, selections, v)
 		},
 		true,
 		true,
@@ -609,7 +609,7 @@ func (ec *executionContext) _User_role(ctx context.Context, field graphql.Collec
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *identity.Role) graphql.Marshaler {
-			return ec.marshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole(ctx, selections, v)
+			return ec.marshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx, selections, v)
 		},
 		true,
 		false,
@@ -817,7 +817,7 @@ func (ec *executionContext) fieldContext_Webhook_manifest(_ context.Context, fie
 
 var issuedTokenImplementors = []string{"IssuedToken"}
 
-func (ec *executionContext) _IssuedToken(ctx context.Context, sel ast.SelectionSet, obj *auth.IssuedToken) graphql.Marshaler {
+func (ec *executionContext) _IssuedToken(ctx context.Context, sel ast.SelectionSet, obj *wire.IssuedToken) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, issuedTokenImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -918,7 +918,7 @@ func (ec *executionContext) _Policy(ctx context.Context, sel ast.SelectionSet, o
 
 var secretImplementors = []string{"Secret"}
 
-func (ec *executionContext) _Secret(ctx context.Context, sel ast.SelectionSet, obj *credential.Secret) graphql.Marshaler {
+func (ec *executionContext) _Secret(ctx context.Context, sel ast.SelectionSet, obj *wire.Secret) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, secretImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -971,7 +971,7 @@ func (ec *executionContext) _Secret(ctx context.Context, sel ast.SelectionSet, o
 
 var tokenImplementors = []string{"Token"}
 
-func (ec *executionContext) _Token(ctx context.Context, sel ast.SelectionSet, obj *auth.Token) graphql.Marshaler {
+func (ec *executionContext) _Token(ctx context.Context, sel ast.SelectionSet, obj *wire.Token) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, tokenImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1154,15 +1154,15 @@ func (ec *executionContext) _Webhook(ctx context.Context, sel ast.SelectionSet, 
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) unmarshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind(ctx context.Context, v any) (identity.Kind, error) {
+func (ec *executionContext) unmarshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind(ctx context.Context, v any) (identity.Kind, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind[tmp]
+	res := unmarshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind(ctx context.Context, sel ast.SelectionSet, v identity.Kind) graphql.Marshaler {
+func (ec *executionContext) marshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind(ctx context.Context, sel ast.SelectionSet, v identity.Kind) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind[v])
+	res := graphql.MarshalString(marshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "AccountKind!")
 	}
@@ -1170,19 +1170,19 @@ func (ec *executionContext) marshalNAccountKind2holdfastᚋbackendᚋidentityᚐ
 }
 
 var (
-	unmarshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind = map[string]identity.Kind{
+	unmarshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind = map[string]identity.Kind{
 		"LOCAL":   identity.Local,
 		"OIDC":    identity.OIDC,
 		"SERVICE": identity.Service,
 	}
-	marshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind = map[identity.Kind]string{
+	marshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind = map[identity.Kind]string{
 		identity.Local:   "LOCAL",
 		identity.OIDC:    "OIDC",
 		identity.Service: "SERVICE",
 	}
 )
 
-func (ec *executionContext) marshalNIssuedToken2ᚖholdfastᚋbackendᚋauthᚐIssuedToken(ctx context.Context, sel ast.SelectionSet, v *auth.IssuedToken) graphql.Marshaler {
+func (ec *executionContext) marshalNIssuedToken2ᚖholdfastᚋbackendᚋwireᚐIssuedToken(ctx context.Context, sel ast.SelectionSet, v *wire.IssuedToken) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "IssuedToken!")
 		return graphql.Null
@@ -1198,11 +1198,11 @@ func (ec *executionContext) marshalNPolicy2ᚖholdfastᚋgraphᚋgeneratedᚋmod
 	return ec._Policy(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNSecret2ᚕᚖholdfastᚋbackendᚋcredentialᚐSecretᚄ(ctx context.Context, sel ast.SelectionSet, v []*credential.Secret) graphql.Marshaler {
+func (ec *executionContext) marshalNSecret2ᚕᚖholdfastᚋbackendᚋwireᚐSecretᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Secret) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNSecret2ᚖholdfastᚋbackendᚋcredentialᚐSecret(ctx, sel, v[i])
+		return ec.marshalNSecret2ᚖholdfastᚋbackendᚋwireᚐSecret(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1214,7 +1214,7 @@ func (ec *executionContext) marshalNSecret2ᚕᚖholdfastᚋbackendᚋcredential
 	return ret
 }
 
-func (ec *executionContext) marshalNSecret2ᚖholdfastᚋbackendᚋcredentialᚐSecret(ctx context.Context, sel ast.SelectionSet, v *credential.Secret) graphql.Marshaler {
+func (ec *executionContext) marshalNSecret2ᚖholdfastᚋbackendᚋwireᚐSecret(ctx context.Context, sel ast.SelectionSet, v *wire.Secret) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Secret!")
 		return graphql.Null
@@ -1222,11 +1222,11 @@ func (ec *executionContext) marshalNSecret2ᚖholdfastᚋbackendᚋcredentialᚐ
 	return ec._Secret(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNToken2ᚕᚖholdfastᚋbackendᚋauthᚐTokenᚄ(ctx context.Context, sel ast.SelectionSet, v []*auth.Token) graphql.Marshaler {
+func (ec *executionContext) marshalNToken2ᚕᚖholdfastᚋbackendᚋwireᚐTokenᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Token) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNToken2ᚖholdfastᚋbackendᚋauthᚐToken(ctx, sel, v[i])
+		return ec.marshalNToken2ᚖholdfastᚋbackendᚋwireᚐToken(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1238,7 +1238,7 @@ func (ec *executionContext) marshalNToken2ᚕᚖholdfastᚋbackendᚋauthᚐToke
 	return ret
 }
 
-func (ec *executionContext) marshalNToken2ᚖholdfastᚋbackendᚋauthᚐToken(ctx context.Context, sel ast.SelectionSet, v *auth.Token) graphql.Marshaler {
+func (ec *executionContext) marshalNToken2ᚖholdfastᚋbackendᚋwireᚐToken(ctx context.Context, sel ast.SelectionSet, v *wire.Token) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Token!")
 		return graphql.Null
@@ -1246,11 +1246,11 @@ func (ec *executionContext) marshalNToken2ᚖholdfastᚋbackendᚋauthᚐToken(c
 	return ec._Token(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNUser2ᚕᚖholdfastᚋbackendᚋauthᚐUserᚄ(ctx context.Context, sel ast.SelectionSet, v []*auth.User) graphql.Marshaler {
+func (ec *executionContext) marshalNUser2ᚕᚖholdfastᚋbackendᚋaccessᚋauthᚐUserᚄ(ctx context.Context, sel ast.SelectionSet, v []*auth.User) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNUser2ᚖholdfastᚋbackendᚋauthᚐUser(ctx, sel, v[i])
+		return ec.marshalNUser2ᚖholdfastᚋbackendᚋaccessᚋauthᚐUser(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1262,7 +1262,7 @@ func (ec *executionContext) marshalNUser2ᚕᚖholdfastᚋbackendᚋauthᚐUser�
 	return ret
 }
 
-func (ec *executionContext) marshalNUser2ᚖholdfastᚋbackendᚋauthᚐUser(ctx context.Context, sel ast.SelectionSet, v *auth.User) graphql.Marshaler {
+func (ec *executionContext) marshalNUser2ᚖholdfastᚋbackendᚋaccessᚋauthᚐUser(ctx context.Context, sel ast.SelectionSet, v *auth.User) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "User!")
 		return graphql.Null
@@ -1270,11 +1270,11 @@ func (ec *executionContext) marshalNUser2ᚖholdfastᚋbackendᚋauthᚐUser(ctx
 	return ec._User(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNWebhook2ᚕᚖholdfastᚋbackendᚋwebhookᚐWebhookᚄ(ctx context.Context, sel ast.SelectionSet, v []*webhook.Webhook) graphql.Marshaler {
+func (ec *executionContext) marshalNWebhook2ᚕᚖholdfastᚋbackendᚋaccessᚋwebhookᚐWebhookᚄ(ctx context.Context, sel ast.SelectionSet, v []*webhook.Webhook) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNWebhook2ᚖholdfastᚋbackendᚋwebhookᚐWebhook(ctx, sel, v[i])
+		return ec.marshalNWebhook2ᚖholdfastᚋbackendᚋaccessᚋwebhookᚐWebhook(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1286,7 +1286,7 @@ func (ec *executionContext) marshalNWebhook2ᚕᚖholdfastᚋbackendᚋwebhook�
 	return ret
 }
 
-func (ec *executionContext) marshalNWebhook2ᚖholdfastᚋbackendᚋwebhookᚐWebhook(ctx context.Context, sel ast.SelectionSet, v *webhook.Webhook) graphql.Marshaler {
+func (ec *executionContext) marshalNWebhook2ᚖholdfastᚋbackendᚋaccessᚋwebhookᚐWebhook(ctx context.Context, sel ast.SelectionSet, v *webhook.Webhook) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Webhook!")
 		return graphql.Null

@@ -5,6 +5,7 @@ package generated
 import (
 	"context"
 	"holdfast/backend/core/approval"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"
@@ -318,8 +319,8 @@ func (ec *executionContext) _Approval_state(ctx context.Context, field graphql.C
 			return obj.State, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v approval.State) graphql.Marshaler {
-			return ec.marshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.ApprovalState) graphql.Marshaler {
+			return ec.marshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -388,7 +389,7 @@ func (ec *executionContext) _Approval_decisions(ctx context.Context, field graph
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []approval.Decision) graphql.Marshaler {
-			return ec.marshalNDecision2ᚕholdfastᚋbackendᚋapprovalᚐDecisionᚄ(ctx, selections, v)
+			return ec.marshalNDecision2ᚕholdfastᚋbackendᚋwireᚐDecisionᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -419,8 +420,8 @@ func (ec *executionContext) _Approval_comments(ctx context.Context, field graphq
 			return obj.Comments, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []approval.Comment) graphql.Marshaler {
-			return ec.marshalNComment2ᚕholdfastᚋbackendᚋapprovalᚐCommentᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.Comment) graphql.Marshaler {
+			return ec.marshalNComment2ᚕholdfastᚋbackendᚋwireᚐCommentᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -498,7 +499,7 @@ func (ec *executionContext) _ApprovalPage_nodes(ctx context.Context, field graph
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚕᚖholdfastᚋbackendᚋapprovalᚐRequestᚄ(ctx, selections, v)
+			return ec.marshalNApproval2ᚕᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequestᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -572,7 +573,7 @@ func (ec *executionContext) fieldContext_ApprovalPage_pageInfo(_ context.Context
 	return fc, nil
 }
 
-func (ec *executionContext) _Comment_by(ctx context.Context, field graphql.CollectedField, obj *approval.Comment) (ret graphql.Marshaler) {
+func (ec *executionContext) _Comment_by(ctx context.Context, field graphql.CollectedField, obj *wire.Comment) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -595,7 +596,7 @@ func (ec *executionContext) fieldContext_Comment_by(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Comment", field, false, false, "String")
 }
 
-func (ec *executionContext) _Comment_at(ctx context.Context, field graphql.CollectedField, obj *approval.Comment) (ret graphql.Marshaler) {
+func (ec *executionContext) _Comment_at(ctx context.Context, field graphql.CollectedField, obj *wire.Comment) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -618,7 +619,7 @@ func (ec *executionContext) fieldContext_Comment_at(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Comment", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Comment_text(ctx context.Context, field graphql.CollectedField, obj *approval.Comment) (ret graphql.Marshaler) {
+func (ec *executionContext) _Comment_text(ctx context.Context, field graphql.CollectedField, obj *wire.Comment) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -641,7 +642,7 @@ func (ec *executionContext) fieldContext_Comment_text(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Comment", field, false, false, "String")
 }
 
-func (ec *executionContext) _Decision_by(ctx context.Context, field graphql.CollectedField, obj *approval.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _Decision_by(ctx context.Context, field graphql.CollectedField, obj *wire.Decision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -664,7 +665,7 @@ func (ec *executionContext) fieldContext_Decision_by(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Decision", field, false, false, "String")
 }
 
-func (ec *executionContext) _Decision_at(ctx context.Context, field graphql.CollectedField, obj *approval.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _Decision_at(ctx context.Context, field graphql.CollectedField, obj *wire.Decision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -687,7 +688,7 @@ func (ec *executionContext) fieldContext_Decision_at(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Decision", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Decision_verdict(ctx context.Context, field graphql.CollectedField, obj *approval.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _Decision_verdict(ctx context.Context, field graphql.CollectedField, obj *wire.Decision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -699,8 +700,8 @@ func (ec *executionContext) _Decision_verdict(ctx context.Context, field graphql
 			return obj.Verdict, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v approval.State) graphql.Marshaler {
-			return ec.marshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.ApprovalState) graphql.Marshaler {
+			return ec.marshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -710,7 +711,7 @@ func (ec *executionContext) fieldContext_Decision_verdict(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Decision", field, false, false, "ApprovalState")
 }
 
-func (ec *executionContext) _Decision_comment(ctx context.Context, field graphql.CollectedField, obj *approval.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _Decision_comment(ctx context.Context, field graphql.CollectedField, obj *wire.Decision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -915,7 +916,7 @@ func (ec *executionContext) _ApprovalPage(ctx context.Context, sel ast.Selection
 
 var commentImplementors = []string{"Comment"}
 
-func (ec *executionContext) _Comment(ctx context.Context, sel ast.SelectionSet, obj *approval.Comment) graphql.Marshaler {
+func (ec *executionContext) _Comment(ctx context.Context, sel ast.SelectionSet, obj *wire.Comment) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, commentImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -958,7 +959,7 @@ func (ec *executionContext) _Comment(ctx context.Context, sel ast.SelectionSet, 
 
 var decisionImplementors = []string{"Decision"}
 
-func (ec *executionContext) _Decision(ctx context.Context, sel ast.SelectionSet, obj *approval.Decision) graphql.Marshaler {
+func (ec *executionContext) _Decision(ctx context.Context, sel ast.SelectionSet, obj *wire.Decision) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, decisionImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1008,11 +1009,11 @@ func (ec *executionContext) _Decision(ctx context.Context, sel ast.SelectionSet,
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNApproval2ᚕᚖholdfastᚋbackendᚋapprovalᚐRequestᚄ(ctx context.Context, sel ast.SelectionSet, v []*approval.Request) graphql.Marshaler {
+func (ec *executionContext) marshalNApproval2ᚕᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequestᚄ(ctx context.Context, sel ast.SelectionSet, v []*approval.Request) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, sel, v[i])
+		return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1024,7 +1025,7 @@ func (ec *executionContext) marshalNApproval2ᚕᚖholdfastᚋbackendᚋapproval
 	return ret
 }
 
-func (ec *executionContext) marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx context.Context, sel ast.SelectionSet, v *approval.Request) graphql.Marshaler {
+func (ec *executionContext) marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx context.Context, sel ast.SelectionSet, v *approval.Request) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Approval!")
 		return graphql.Null
@@ -1040,15 +1041,15 @@ func (ec *executionContext) marshalNApprovalPage2ᚖholdfastᚋgraphᚋgenerated
 	return ec._ApprovalPage(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState(ctx context.Context, v any) (approval.State, error) {
+func (ec *executionContext) unmarshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState(ctx context.Context, v any) (wire.ApprovalState, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState[tmp]
+	res := unmarshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState(ctx context.Context, sel ast.SelectionSet, v approval.State) graphql.Marshaler {
+func (ec *executionContext) marshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState(ctx context.Context, sel ast.SelectionSet, v wire.ApprovalState) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState[v])
+	res := graphql.MarshalString(marshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ApprovalState!")
 	}
@@ -1056,33 +1057,33 @@ func (ec *executionContext) marshalNApprovalState2holdfastᚋbackendᚋapproval�
 }
 
 var (
-	unmarshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState = map[string]approval.State{
-		"PENDING":    approval.Pending,
-		"APPROVED":   approval.Approved,
-		"REJECTED":   approval.Rejected,
-		"WITHDRAWN":  approval.Withdrawn,
-		"EXPIRED":    approval.Expired,
-		"SUPERSEDED": approval.Superseded,
+	unmarshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState = map[string]wire.ApprovalState{
+		"PENDING":    wire.ApprovalPending,
+		"APPROVED":   wire.ApprovalApproved,
+		"REJECTED":   wire.ApprovalRejected,
+		"WITHDRAWN":  wire.ApprovalWithdrawn,
+		"EXPIRED":    wire.ApprovalExpired,
+		"SUPERSEDED": wire.ApprovalSuperseded,
 	}
-	marshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState = map[approval.State]string{
-		approval.Pending:    "PENDING",
-		approval.Approved:   "APPROVED",
-		approval.Rejected:   "REJECTED",
-		approval.Withdrawn:  "WITHDRAWN",
-		approval.Expired:    "EXPIRED",
-		approval.Superseded: "SUPERSEDED",
+	marshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState = map[wire.ApprovalState]string{
+		wire.ApprovalPending:    "PENDING",
+		wire.ApprovalApproved:   "APPROVED",
+		wire.ApprovalRejected:   "REJECTED",
+		wire.ApprovalWithdrawn:  "WITHDRAWN",
+		wire.ApprovalExpired:    "EXPIRED",
+		wire.ApprovalSuperseded: "SUPERSEDED",
 	}
 )
 
-func (ec *executionContext) marshalNComment2holdfastᚋbackendᚋapprovalᚐComment(ctx context.Context, sel ast.SelectionSet, v approval.Comment) graphql.Marshaler {
+func (ec *executionContext) marshalNComment2holdfastᚋbackendᚋwireᚐComment(ctx context.Context, sel ast.SelectionSet, v wire.Comment) graphql.Marshaler {
 	return ec._Comment(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNComment2ᚕholdfastᚋbackendᚋapprovalᚐCommentᚄ(ctx context.Context, sel ast.SelectionSet, v []approval.Comment) graphql.Marshaler {
+func (ec *executionContext) marshalNComment2ᚕholdfastᚋbackendᚋwireᚐCommentᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.Comment) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNComment2holdfastᚋbackendᚋapprovalᚐComment(ctx, sel, v[i])
+		return ec.marshalNComment2holdfastᚋbackendᚋwireᚐComment(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1094,15 +1095,15 @@ func (ec *executionContext) marshalNComment2ᚕholdfastᚋbackendᚋapprovalᚐC
 	return ret
 }
 
-func (ec *executionContext) marshalNDecision2holdfastᚋbackendᚋapprovalᚐDecision(ctx context.Context, sel ast.SelectionSet, v approval.Decision) graphql.Marshaler {
+func (ec *executionContext) marshalNDecision2holdfastᚋbackendᚋwireᚐDecision(ctx context.Context, sel ast.SelectionSet, v approval.Decision) graphql.Marshaler {
 	return ec._Decision(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNDecision2ᚕholdfastᚋbackendᚋapprovalᚐDecisionᚄ(ctx context.Context, sel ast.SelectionSet, v []approval.Decision) graphql.Marshaler {
+func (ec *executionContext) marshalNDecision2ᚕholdfastᚋbackendᚋwireᚐDecisionᚄ(ctx context.Context, sel ast.SelectionSet, v []approval.Decision) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNDecision2holdfastᚋbackendᚋapprovalᚐDecision(ctx, sel, v[i])
+		return ec.marshalNDecision2holdfastᚋbackendᚋwireᚐDecision(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1114,23 +1115,23 @@ func (ec *executionContext) marshalNDecision2ᚕholdfastᚋbackendᚋapprovalᚐ
 	return ret
 }
 
-func (ec *executionContext) marshalOApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx context.Context, sel ast.SelectionSet, v *approval.Request) graphql.Marshaler {
+func (ec *executionContext) marshalOApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx context.Context, sel ast.SelectionSet, v *approval.Request) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._Approval(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalOApprovalState2ᚕholdfastᚋbackendᚋapprovalᚐStateᚄ(ctx context.Context, v any) ([]approval.State, error) {
+func (ec *executionContext) unmarshalOApprovalState2ᚕholdfastᚋbackendᚋwireᚐApprovalStateᚄ(ctx context.Context, v any) ([]wire.ApprovalState, error) {
 	if v == nil {
 		return nil, nil
 	}
 	vSlice := graphql.CoerceList(v)
 	var err error
-	res := make([]approval.State, len(vSlice))
+	res := make([]wire.ApprovalState, len(vSlice))
 	for i := range vSlice {
 		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
-		res[i], err = ec.unmarshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState(ctx, vSlice[i])
+		res[i], err = ec.unmarshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState(ctx, vSlice[i])
 		if err != nil {
 			return nil, err
 		}
@@ -1138,14 +1139,14 @@ func (ec *executionContext) unmarshalOApprovalState2ᚕholdfastᚋbackendᚋappr
 	return res, nil
 }
 
-func (ec *executionContext) marshalOApprovalState2ᚕholdfastᚋbackendᚋapprovalᚐStateᚄ(ctx context.Context, sel ast.SelectionSet, v []approval.State) graphql.Marshaler {
+func (ec *executionContext) marshalOApprovalState2ᚕholdfastᚋbackendᚋwireᚐApprovalStateᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.ApprovalState) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNApprovalState2holdfastᚋbackendᚋapprovalᚐState(ctx, sel, v[i])
+		return ec.marshalNApprovalState2holdfastᚋbackendᚋwireᚐApprovalState(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {

@@ -5,6 +5,7 @@ package generated
 import (
 	"context"
 	"holdfast/backend/core/audit"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"
@@ -199,7 +200,7 @@ func (ec *executionContext) _AuditRecord_outcome(ctx context.Context, field grap
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v audit.Outcome) graphql.Marshaler {
-			return ec.marshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOutcome(ctx, selections, v)
+			return ec.marshalNAuditOutcome2holdfastᚋbackendᚋcoreᚋauditᚐOutcome(ctx, selections, v)
 		},
 		true,
 		true,
@@ -291,7 +292,7 @@ func (ec *executionContext) _AuditRecordPage_nodes(ctx context.Context, field gr
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*audit.Record) graphql.Marshaler {
-			return ec.marshalNAuditRecord2ᚕᚖholdfastᚋbackendᚋauditᚐRecordᚄ(ctx, selections, v)
+			return ec.marshalNAuditRecord2ᚕᚖholdfastᚋbackendᚋcoreᚋauditᚐRecordᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -342,7 +343,7 @@ func (ec *executionContext) fieldContext_AuditRecordPage_pageInfo(_ context.Cont
 	return fc, nil
 }
 
-func (ec *executionContext) _AuditVerdict_intact(ctx context.Context, field graphql.CollectedField, obj *audit.Verdict) (ret graphql.Marshaler) {
+func (ec *executionContext) _AuditVerdict_intact(ctx context.Context, field graphql.CollectedField, obj *wire.AuditVerdict) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -365,7 +366,7 @@ func (ec *executionContext) fieldContext_AuditVerdict_intact(_ context.Context, 
 	return graphql.NewScalarFieldContext("AuditVerdict", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _AuditVerdict_problem(ctx context.Context, field graphql.CollectedField, obj *audit.Verdict) (ret graphql.Marshaler) {
+func (ec *executionContext) _AuditVerdict_problem(ctx context.Context, field graphql.CollectedField, obj *wire.AuditVerdict) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -388,7 +389,7 @@ func (ec *executionContext) fieldContext_AuditVerdict_problem(_ context.Context,
 	return graphql.NewScalarFieldContext("AuditVerdict", field, false, false, "String")
 }
 
-func (ec *executionContext) _AuditVerdict_records(ctx context.Context, field graphql.CollectedField, obj *audit.Verdict) (ret graphql.Marshaler) {
+func (ec *executionContext) _AuditVerdict_records(ctx context.Context, field graphql.CollectedField, obj *wire.AuditVerdict) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -411,7 +412,7 @@ func (ec *executionContext) fieldContext_AuditVerdict_records(_ context.Context,
 	return graphql.NewScalarFieldContext("AuditVerdict", field, false, false, "Int")
 }
 
-func (ec *executionContext) _AuditVerdict_head(ctx context.Context, field graphql.CollectedField, obj *audit.Verdict) (ret graphql.Marshaler) {
+func (ec *executionContext) _AuditVerdict_head(ctx context.Context, field graphql.CollectedField, obj *wire.AuditVerdict) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -479,7 +480,7 @@ func (ec *executionContext) unmarshalInputAuditFilter(ctx context.Context, obj a
 			it.Object = data
 		case "outcome":
 			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("outcome"))
-			data, err := ec.unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋauditᚐOutcome(ctx, v)
+			data, err := ec.unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋcoreᚋauditᚐOutcome(ctx, v)
 			if err != nil {
 				return it, err
 			}
@@ -653,7 +654,7 @@ func (ec *executionContext) _AuditRecordPage(ctx context.Context, sel ast.Select
 
 var auditVerdictImplementors = []string{"AuditVerdict"}
 
-func (ec *executionContext) _AuditVerdict(ctx context.Context, sel ast.SelectionSet, obj *audit.Verdict) graphql.Marshaler {
+func (ec *executionContext) _AuditVerdict(ctx context.Context, sel ast.SelectionSet, obj *wire.AuditVerdict) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, auditVerdictImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -703,15 +704,15 @@ func (ec *executionContext) _AuditVerdict(ctx context.Context, sel ast.Selection
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) unmarshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOutcome(ctx context.Context, v any) (audit.Outcome, error) {
+func (ec *executionContext) unmarshalNAuditOutcome2holdfastᚋbackendᚋcoreᚋauditᚐOutcome(ctx context.Context, v any) (audit.Outcome, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOutcome[tmp]
+	res := unmarshalNAuditOutcome2holdfastᚋbackendᚋcoreᚋauditᚐOutcome[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOutcome(ctx context.Context, sel ast.SelectionSet, v audit.Outcome) graphql.Marshaler {
+func (ec *executionContext) marshalNAuditOutcome2holdfastᚋbackendᚋcoreᚋauditᚐOutcome(ctx context.Context, sel ast.SelectionSet, v audit.Outcome) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOutcome[v])
+	res := graphql.MarshalString(marshalNAuditOutcome2holdfastᚋbackendᚋcoreᚋauditᚐOutcome[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "AuditOutcome!")
 	}
@@ -719,21 +720,21 @@ func (ec *executionContext) marshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOu
 }
 
 var (
-	unmarshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOutcome = map[string]audit.Outcome{
+	unmarshalNAuditOutcome2holdfastᚋbackendᚋcoreᚋauditᚐOutcome = map[string]audit.Outcome{
 		"DONE":    audit.Done,
 		"REFUSED": audit.Refused,
 	}
-	marshalNAuditOutcome2holdfastᚋbackendᚋauditᚐOutcome = map[audit.Outcome]string{
+	marshalNAuditOutcome2holdfastᚋbackendᚋcoreᚋauditᚐOutcome = map[audit.Outcome]string{
 		audit.Done:    "DONE",
 		audit.Refused: "REFUSED",
 	}
 )
 
-func (ec *executionContext) marshalNAuditRecord2ᚕᚖholdfastᚋbackendᚋauditᚐRecordᚄ(ctx context.Context, sel ast.SelectionSet, v []*audit.Record) graphql.Marshaler {
+func (ec *executionContext) marshalNAuditRecord2ᚕᚖholdfastᚋbackendᚋcoreᚋauditᚐRecordᚄ(ctx context.Context, sel ast.SelectionSet, v []*audit.Record) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNAuditRecord2ᚖholdfastᚋbackendᚋauditᚐRecord(ctx, sel, v[i])
+		return ec.marshalNAuditRecord2ᚖholdfastᚋbackendᚋcoreᚋauditᚐRecord(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -745,7 +746,7 @@ func (ec *executionContext) marshalNAuditRecord2ᚕᚖholdfastᚋbackendᚋaudit
 	return ret
 }
 
-func (ec *executionContext) marshalNAuditRecord2ᚖholdfastᚋbackendᚋauditᚐRecord(ctx context.Context, sel ast.SelectionSet, v *audit.Record) graphql.Marshaler {
+func (ec *executionContext) marshalNAuditRecord2ᚖholdfastᚋbackendᚋcoreᚋauditᚐRecord(ctx context.Context, sel ast.SelectionSet, v *audit.Record) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "AuditRecord!")
 		return graphql.Null
@@ -761,7 +762,7 @@ func (ec *executionContext) marshalNAuditRecordPage2ᚖholdfastᚋgraphᚋgenera
 	return ec._AuditRecordPage(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNAuditVerdict2ᚖholdfastᚋbackendᚋauditᚐVerdict(ctx context.Context, sel ast.SelectionSet, v *audit.Verdict) graphql.Marshaler {
+func (ec *executionContext) marshalNAuditVerdict2ᚖholdfastᚋbackendᚋwireᚐAuditVerdict(ctx context.Context, sel ast.SelectionSet, v *wire.AuditVerdict) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "AuditVerdict!")
 		return graphql.Null
@@ -777,31 +778,31 @@ func (ec *executionContext) unmarshalOAuditFilter2ᚖholdfastᚋgraphᚋgenerate
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋauditᚐOutcome(ctx context.Context, v any) (*audit.Outcome, error) {
+func (ec *executionContext) unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋcoreᚋauditᚐOutcome(ctx context.Context, v any) (*audit.Outcome, error) {
 	if v == nil {
 		return nil, nil
 	}
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋauditᚐOutcome[tmp]
+	res := unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋcoreᚋauditᚐOutcome[tmp]
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalOAuditOutcome2ᚖholdfastᚋbackendᚋauditᚐOutcome(ctx context.Context, sel ast.SelectionSet, v *audit.Outcome) graphql.Marshaler {
+func (ec *executionContext) marshalOAuditOutcome2ᚖholdfastᚋbackendᚋcoreᚋauditᚐOutcome(ctx context.Context, sel ast.SelectionSet, v *audit.Outcome) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	_ = sel
 	_ = ctx
-	res := graphql.MarshalString(marshalOAuditOutcome2ᚖholdfastᚋbackendᚋauditᚐOutcome[*v])
+	res := graphql.MarshalString(marshalOAuditOutcome2ᚖholdfastᚋbackendᚋcoreᚋauditᚐOutcome[*v])
 	return res
 }
 
 var (
-	unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋauditᚐOutcome = map[string]audit.Outcome{
+	unmarshalOAuditOutcome2ᚖholdfastᚋbackendᚋcoreᚋauditᚐOutcome = map[string]audit.Outcome{
 		"DONE":    audit.Done,
 		"REFUSED": audit.Refused,
 	}
-	marshalOAuditOutcome2ᚖholdfastᚋbackendᚋauditᚐOutcome = map[audit.Outcome]string{
+	marshalOAuditOutcome2ᚖholdfastᚋbackendᚋcoreᚋauditᚐOutcome = map[audit.Outcome]string{
 		audit.Done:    "DONE",
 		audit.Refused: "REFUSED",
 	}

@@ -6,17 +6,15 @@ import (
 	"context"
 	"errors"
 	"holdfast/backend/access/auth"
-	"holdfast/backend/access/credential"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/approval"
-	"holdfast/backend/core/catalog"
-	"holdfast/backend/core/cluster"
 	"holdfast/backend/failover"
 	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"
@@ -29,26 +27,26 @@ import (
 // region    ************************** generated!.gotpl **************************
 
 type MutationResolver interface {
-	Apply(ctx context.Context, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string) (*catalog.Result, error)
-	Delete(ctx context.Context, object catalog.Ref, reason string) (*catalog.Change, error)
+	Apply(ctx context.Context, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string) (*wire.ApplyResult, error)
+	Delete(ctx context.Context, object wire.Ref, reason string) (*wire.Change, error)
 	AddUser(ctx context.Context, name string, role identity.Role, password string, service bool) (*auth.User, error)
 	SetRole(ctx context.Context, name string, role identity.Role) (*auth.User, error)
 	SetPassword(ctx context.Context, name string, current string, password string) (*auth.User, error)
 	SetDisabled(ctx context.Context, name string, disabled bool) (*auth.User, error)
-	CreateToken(ctx context.Context, name string, role *identity.Role, expires string, forArg string) (*auth.IssuedToken, error)
-	RevokeToken(ctx context.Context, id string) (*auth.Token, error)
-	SetSecret(ctx context.Context, name string, value string) (*credential.Secret, error)
-	DeleteSecret(ctx context.Context, name string) (*credential.Secret, error)
+	CreateToken(ctx context.Context, name string, role *identity.Role, expires string, forArg string) (*wire.IssuedToken, error)
+	RevokeToken(ctx context.Context, id string) (*wire.Token, error)
+	SetSecret(ctx context.Context, name string, value string) (*wire.Secret, error)
+	DeleteSecret(ctx context.Context, name string) (*wire.Secret, error)
 	RotateKey(ctx context.Context) (string, error)
 	TestWebhook(ctx context.Context, name string) (bool, error)
 	Approve(ctx context.Context, id string, acceptRisk bool, comment string) (*approval.Request, error)
 	Reject(ctx context.Context, id string, comment string) (*approval.Request, error)
 	Withdraw(ctx context.Context, id string, comment string) (*approval.Request, error)
 	Comment(ctx context.Context, id string, text string) (*approval.Request, error)
-	InviteNode(ctx context.Context, expiresInSeconds int) (*cluster.Invite, error)
+	InviteNode(ctx context.Context, expiresInSeconds int) (*wire.Invite, error)
 	RemoveNode(ctx context.Context, name string) (string, error)
 	RestartControlPlane(ctx context.Context, node string, pull bool) (*controlplane.ControlPlane, error)
-	RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*catalog.Result, error)
+	RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*wire.ApplyResult, error)
 	PullImage(ctx context.Context, image string, registry int, platform string) (*images.Job, error)
 	AdoptPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
 	FailOverPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
@@ -62,10 +60,10 @@ type MutationResolver interface {
 	PausePlan(ctx context.Context, id string, seconds int, reason string) (*failover.PlanView, error)
 	ResumePlan(ctx context.Context, id string) (*failover.PlanView, error)
 	RearmPlan(ctx context.Context, id string) (*failover.PlanView, error)
-	CreateLeaseToken(ctx context.Context, id string, site string, expires string) (*auth.IssuedToken, error)
-	ImportHosts(ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string) (*catalog.Result, error)
+	CreateLeaseToken(ctx context.Context, id string, site string, expires string) (*wire.IssuedToken, error)
+	ImportHosts(ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string) (*wire.ApplyResult, error)
 	AllocateAddress(ctx context.Context, namespace string, subnet string, name string, description string) (*ipam.Allocation, error)
-	CreateAgentToken(ctx context.Context, namespace string, name string, expires string) (*auth.IssuedToken, error)
+	CreateAgentToken(ctx context.Context, namespace string, name string, expires string) (*wire.IssuedToken, error)
 	PauseRollout(ctx context.Context, id string) (*ipam.Rollout, error)
 	ResumeRollout(ctx context.Context, id string) (*ipam.Rollout, error)
 	CancelRollout(ctx context.Context, id string) (*ipam.Rollout, error)
@@ -117,7 +115,7 @@ func (ec *executionContext) field_Mutation_addUser_args(ctx context.Context, raw
 	args["name"] = arg0
 	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "role",
 		func(ctx context.Context, v any) (identity.Role, error) {
-			return ec.unmarshalNRole2holdfastᚋbackendᚋidentityᚐRole(ctx, v)
+			return ec.unmarshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -547,7 +545,7 @@ func (ec *executionContext) field_Mutation_createToken_args(ctx context.Context,
 	args["name"] = arg0
 	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "role",
 		func(ctx context.Context, v any) (*identity.Role, error) {
-			return ec.unmarshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole(ctx, v)
+			return ec.unmarshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -590,8 +588,8 @@ func (ec *executionContext) field_Mutation_delete_args(ctx context.Context, rawA
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "object",
-		func(ctx context.Context, v any) (catalog.Ref, error) {
-			return ec.unmarshalNObjectInput2holdfastᚋbackendᚋcatalogᚐRef(ctx, v)
+		func(ctx context.Context, v any) (wire.Ref, error) {
+			return ec.unmarshalNObjectInput2holdfastᚋbackendᚋwireᚐRef(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1205,7 +1203,7 @@ func (ec *executionContext) field_Mutation_setRole_args(ctx context.Context, raw
 	args["name"] = arg0
 	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "role",
 		func(ctx context.Context, v any) (identity.Role, error) {
-			return ec.unmarshalNRole2holdfastᚋbackendᚋidentityᚐRole(ctx, v)
+			return ec.unmarshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1306,7 +1304,7 @@ func (ec *executionContext) field_Mutation_withdraw_args(ctx context.Context, ra
 
 // region    **************************** field.gotpl *****************************
 
-func (ec *executionContext) _ApplyResult_dryRun(ctx context.Context, field graphql.CollectedField, obj *catalog.Result) (ret graphql.Marshaler) {
+func (ec *executionContext) _ApplyResult_dryRun(ctx context.Context, field graphql.CollectedField, obj *wire.ApplyResult) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1329,7 +1327,7 @@ func (ec *executionContext) fieldContext_ApplyResult_dryRun(_ context.Context, f
 	return graphql.NewScalarFieldContext("ApplyResult", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _ApplyResult_changes(ctx context.Context, field graphql.CollectedField, obj *catalog.Result) (ret graphql.Marshaler) {
+func (ec *executionContext) _ApplyResult_changes(ctx context.Context, field graphql.CollectedField, obj *wire.ApplyResult) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1341,8 +1339,8 @@ func (ec *executionContext) _ApplyResult_changes(ctx context.Context, field grap
 			return obj.Changes, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []catalog.Change) graphql.Marshaler {
-			return ec.marshalNChange2ᚕholdfastᚋbackendᚋcatalogᚐChangeᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.Change) graphql.Marshaler {
+			return ec.marshalNChange2ᚕholdfastᚋbackendᚋwireᚐChangeᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1361,7 +1359,7 @@ func (ec *executionContext) fieldContext_ApplyResult_changes(_ context.Context, 
 	return fc, nil
 }
 
-func (ec *executionContext) _ApplyResult_warnings(ctx context.Context, field graphql.CollectedField, obj *catalog.Result) (ret graphql.Marshaler) {
+func (ec *executionContext) _ApplyResult_warnings(ctx context.Context, field graphql.CollectedField, obj *wire.ApplyResult) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1374,7 +1372,7 @@ func (ec *executionContext) _ApplyResult_warnings(ctx context.Context, field gra
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []fault.Problem) graphql.Marshaler {
-			return ec.marshalNProblem2ᚕholdfastᚋbackendᚋfaultᚐProblemᚄ(ctx, selections, v)
+			return ec.marshalNProblem2ᚕholdfastᚋbackendᚋbaseᚋfaultᚐProblemᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1393,7 +1391,7 @@ func (ec *executionContext) fieldContext_ApplyResult_warnings(_ context.Context,
 	return fc, nil
 }
 
-func (ec *executionContext) _ApplyResult_approval(ctx context.Context, field graphql.CollectedField, obj *catalog.Result) (ret graphql.Marshaler) {
+func (ec *executionContext) _ApplyResult_approval(ctx context.Context, field graphql.CollectedField, obj *wire.ApplyResult) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1416,7 +1414,7 @@ func (ec *executionContext) fieldContext_ApplyResult_approval(_ context.Context,
 	return graphql.NewScalarFieldContext("ApplyResult", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_kind(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_kind(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1439,7 +1437,7 @@ func (ec *executionContext) fieldContext_Change_kind(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_namespace(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_namespace(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1462,7 +1460,7 @@ func (ec *executionContext) fieldContext_Change_namespace(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_name(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_name(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1485,7 +1483,7 @@ func (ec *executionContext) fieldContext_Change_name(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_node(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_node(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1508,7 +1506,7 @@ func (ec *executionContext) fieldContext_Change_node(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_action(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_action(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1520,8 +1518,8 @@ func (ec *executionContext) _Change_action(ctx context.Context, field graphql.Co
 			return obj.Action, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v catalog.Action) graphql.Marshaler {
-			return ec.marshalNChangeAction2holdfastᚋbackendᚋcatalogᚐAction(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.ChangeAction) graphql.Marshaler {
+			return ec.marshalNChangeAction2holdfastᚋbackendᚋwireᚐChangeAction(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1531,7 +1529,7 @@ func (ec *executionContext) fieldContext_Change_action(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Change", field, false, false, "ChangeAction")
 }
 
-func (ec *executionContext) _Change_diff(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_diff(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1554,7 +1552,7 @@ func (ec *executionContext) fieldContext_Change_diff(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_notes(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_notes(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1577,7 +1575,7 @@ func (ec *executionContext) fieldContext_Change_notes(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_needsTwo(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_needsTwo(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1600,7 +1598,7 @@ func (ec *executionContext) fieldContext_Change_needsTwo(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Change_approval(ctx context.Context, field graphql.CollectedField, obj *catalog.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _Change_approval(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1623,7 +1621,7 @@ func (ec *executionContext) fieldContext_Change_approval(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Change", field, false, false, "String")
 }
 
-func (ec *executionContext) _Editable_manifest(ctx context.Context, field graphql.CollectedField, obj *catalog.Editable) (ret graphql.Marshaler) {
+func (ec *executionContext) _Editable_manifest(ctx context.Context, field graphql.CollectedField, obj *wire.Editable) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1646,7 +1644,7 @@ func (ec *executionContext) fieldContext_Editable_manifest(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Editable", field, false, false, "String")
 }
 
-func (ec *executionContext) _Editable_version(ctx context.Context, field graphql.CollectedField, obj *catalog.Editable) (ret graphql.Marshaler) {
+func (ec *executionContext) _Editable_version(ctx context.Context, field graphql.CollectedField, obj *wire.Editable) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1669,7 +1667,7 @@ func (ec *executionContext) fieldContext_Editable_version(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Editable", field, false, false, "String")
 }
 
-func (ec *executionContext) _Match_kind(ctx context.Context, field graphql.CollectedField, obj *catalog.Match) (ret graphql.Marshaler) {
+func (ec *executionContext) _Match_kind(ctx context.Context, field graphql.CollectedField, obj *wire.Match) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1692,7 +1690,7 @@ func (ec *executionContext) fieldContext_Match_kind(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Match", field, false, false, "String")
 }
 
-func (ec *executionContext) _Match_namespace(ctx context.Context, field graphql.CollectedField, obj *catalog.Match) (ret graphql.Marshaler) {
+func (ec *executionContext) _Match_namespace(ctx context.Context, field graphql.CollectedField, obj *wire.Match) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1715,7 +1713,7 @@ func (ec *executionContext) fieldContext_Match_namespace(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Match", field, false, false, "String")
 }
 
-func (ec *executionContext) _Match_name(ctx context.Context, field graphql.CollectedField, obj *catalog.Match) (ret graphql.Marshaler) {
+func (ec *executionContext) _Match_name(ctx context.Context, field graphql.CollectedField, obj *wire.Match) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1738,7 +1736,7 @@ func (ec *executionContext) fieldContext_Match_name(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Match", field, false, false, "String")
 }
 
-func (ec *executionContext) _Match_detail(ctx context.Context, field graphql.CollectedField, obj *catalog.Match) (ret graphql.Marshaler) {
+func (ec *executionContext) _Match_detail(ctx context.Context, field graphql.CollectedField, obj *wire.Match) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1774,8 +1772,8 @@ func (ec *executionContext) _Mutation_apply(ctx context.Context, field graphql.C
 			return ec.Resolvers.Mutation().Apply(ctx, fc.Args["files"].([]*model.FileInput), fc.Args["dryRun"].(bool), fc.Args["force"].(bool), fc.Args["node"].(string), fc.Args["reason"].(string), fc.Args["version"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *catalog.Result) graphql.Marshaler {
-			return ec.marshalNApplyResult2ᚖholdfastᚋbackendᚋcatalogᚐResult(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ApplyResult) graphql.Marshaler {
+			return ec.marshalNApplyResult2ᚖholdfastᚋbackendᚋwireᚐApplyResult(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1815,11 +1813,11 @@ func (ec *executionContext) _Mutation_delete(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().Delete(ctx, fc.Args["object"].(catalog.Ref), fc.Args["reason"].(string))
+			return ec.Resolvers.Mutation().Delete(ctx, fc.Args["object"].(wire.Ref), fc.Args["reason"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *catalog.Change) graphql.Marshaler {
-			return ec.marshalNChange2ᚖholdfastᚋbackendᚋcatalogᚐChange(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Change) graphql.Marshaler {
+			return ec.marshalNChange2ᚖholdfastᚋbackendᚋwireᚐChange(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1863,7 +1861,7 @@ func (ec *executionContext) _Mutation_addUser(ctx context.Context, field graphql
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *auth.User) graphql.Marshaler {
-			return ec.marshalNUser2ᚖholdfastᚋbackendᚋauthᚐUser(ctx, selections, v)
+			return ec.marshalNUser2ᚖholdfastᚋbackendᚋaccessᚋauthᚐUser(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1907,7 +1905,7 @@ func (ec *executionContext) _Mutation_setRole(ctx context.Context, field graphql
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *auth.User) graphql.Marshaler {
-			return ec.marshalNUser2ᚖholdfastᚋbackendᚋauthᚐUser(ctx, selections, v)
+			return ec.marshalNUser2ᚖholdfastᚋbackendᚋaccessᚋauthᚐUser(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1951,7 +1949,7 @@ func (ec *executionContext) _Mutation_setPassword(ctx context.Context, field gra
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *auth.User) graphql.Marshaler {
-			return ec.marshalNUser2ᚖholdfastᚋbackendᚋauthᚐUser(ctx, selections, v)
+			return ec.marshalNUser2ᚖholdfastᚋbackendᚋaccessᚋauthᚐUser(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1995,7 +1993,7 @@ func (ec *executionContext) _Mutation_setDisabled(ctx context.Context, field gra
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *auth.User) graphql.Marshaler {
-			return ec.marshalNUser2ᚖholdfastᚋbackendᚋauthᚐUser(ctx, selections, v)
+			return ec.marshalNUser2ᚖholdfastᚋbackendᚋaccessᚋauthᚐUser(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2038,8 +2036,8 @@ func (ec *executionContext) _Mutation_createToken(ctx context.Context, field gra
 			return ec.Resolvers.Mutation().CreateToken(ctx, fc.Args["name"].(string), fc.Args["role"].(*identity.Role), fc.Args["expires"].(string), fc.Args["for"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *auth.IssuedToken) graphql.Marshaler {
-			return ec.marshalNIssuedToken2ᚖholdfastᚋbackendᚋauthᚐIssuedToken(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.IssuedToken) graphql.Marshaler {
+			return ec.marshalNIssuedToken2ᚖholdfastᚋbackendᚋwireᚐIssuedToken(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2082,8 +2080,8 @@ func (ec *executionContext) _Mutation_revokeToken(ctx context.Context, field gra
 			return ec.Resolvers.Mutation().RevokeToken(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *auth.Token) graphql.Marshaler {
-			return ec.marshalNToken2ᚖholdfastᚋbackendᚋauthᚐToken(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Token) graphql.Marshaler {
+			return ec.marshalNToken2ᚖholdfastᚋbackendᚋwireᚐToken(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2126,8 +2124,8 @@ func (ec *executionContext) _Mutation_setSecret(ctx context.Context, field graph
 			return ec.Resolvers.Mutation().SetSecret(ctx, fc.Args["name"].(string), fc.Args["value"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *credential.Secret) graphql.Marshaler {
-			return ec.marshalNSecret2ᚖholdfastᚋbackendᚋcredentialᚐSecret(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Secret) graphql.Marshaler {
+			return ec.marshalNSecret2ᚖholdfastᚋbackendᚋwireᚐSecret(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2170,8 +2168,8 @@ func (ec *executionContext) _Mutation_deleteSecret(ctx context.Context, field gr
 			return ec.Resolvers.Mutation().DeleteSecret(ctx, fc.Args["name"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *credential.Secret) graphql.Marshaler {
-			return ec.marshalNSecret2ᚖholdfastᚋbackendᚋcredentialᚐSecret(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Secret) graphql.Marshaler {
+			return ec.marshalNSecret2ᚖholdfastᚋbackendᚋwireᚐSecret(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2282,7 +2280,7 @@ func (ec *executionContext) _Mutation_approve(ctx context.Context, field graphql
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2326,7 +2324,7 @@ func (ec *executionContext) _Mutation_reject(ctx context.Context, field graphql.
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2370,7 +2368,7 @@ func (ec *executionContext) _Mutation_withdraw(ctx context.Context, field graphq
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2414,7 +2412,7 @@ func (ec *executionContext) _Mutation_comment(ctx context.Context, field graphql
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2457,8 +2455,8 @@ func (ec *executionContext) _Mutation_inviteNode(ctx context.Context, field grap
 			return ec.Resolvers.Mutation().InviteNode(ctx, fc.Args["expiresInSeconds"].(int))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *cluster.Invite) graphql.Marshaler {
-			return ec.marshalNInvite2ᚖholdfastᚋbackendᚋclusterᚐInvite(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Invite) graphql.Marshaler {
+			return ec.marshalNInvite2ᚖholdfastᚋbackendᚋwireᚐInvite(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2589,8 +2587,8 @@ func (ec *executionContext) _Mutation_rollBackControlPlane(ctx context.Context, 
 			return ec.Resolvers.Mutation().RollBackControlPlane(ctx, fc.Args["node"].(string), fc.Args["generation"].(int), fc.Args["reason"].(string), fc.Args["dryRun"].(bool))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *catalog.Result) graphql.Marshaler {
-			return ec.marshalNApplyResult2ᚖholdfastᚋbackendᚋcatalogᚐResult(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ApplyResult) graphql.Marshaler {
+			return ec.marshalNApplyResult2ᚖholdfastᚋbackendᚋwireᚐApplyResult(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2942,7 +2940,7 @@ func (ec *executionContext) _Mutation_attestFence(ctx context.Context, field gra
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2986,7 +2984,7 @@ func (ec *executionContext) _Mutation_overrideReadiness(ctx context.Context, fie
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3030,7 +3028,7 @@ func (ec *executionContext) _Mutation_retireSite(ctx context.Context, field grap
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalNApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3205,8 +3203,8 @@ func (ec *executionContext) _Mutation_createLeaseToken(ctx context.Context, fiel
 			return ec.Resolvers.Mutation().CreateLeaseToken(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["expires"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *auth.IssuedToken) graphql.Marshaler {
-			return ec.marshalNIssuedToken2ᚖholdfastᚋbackendᚋauthᚐIssuedToken(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.IssuedToken) graphql.Marshaler {
+			return ec.marshalNIssuedToken2ᚖholdfastᚋbackendᚋwireᚐIssuedToken(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3249,8 +3247,8 @@ func (ec *executionContext) _Mutation_importHosts(ctx context.Context, field gra
 			return ec.Resolvers.Mutation().ImportHosts(ctx, fc.Args["file"].(model.FileInput), fc.Args["namespace"].(string), fc.Args["dryRun"].(bool), fc.Args["reason"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *catalog.Result) graphql.Marshaler {
-			return ec.marshalNApplyResult2ᚖholdfastᚋbackendᚋcatalogᚐResult(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ApplyResult) graphql.Marshaler {
+			return ec.marshalNApplyResult2ᚖholdfastᚋbackendᚋwireᚐApplyResult(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3337,8 +3335,8 @@ func (ec *executionContext) _Mutation_createAgentToken(ctx context.Context, fiel
 			return ec.Resolvers.Mutation().CreateAgentToken(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string), fc.Args["expires"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *auth.IssuedToken) graphql.Marshaler {
-			return ec.marshalNIssuedToken2ᚖholdfastᚋbackendᚋauthᚐIssuedToken(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.IssuedToken) graphql.Marshaler {
+			return ec.marshalNIssuedToken2ᚖholdfastᚋbackendᚋwireᚐIssuedToken(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3946,7 +3944,7 @@ func (ec *executionContext) fieldContext_Problem_message(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Problem", field, false, false, "String")
 }
 
-func (ec *executionContext) _Progress_kind(ctx context.Context, field graphql.CollectedField, obj *catalog.Progress) (ret graphql.Marshaler) {
+func (ec *executionContext) _Progress_kind(ctx context.Context, field graphql.CollectedField, obj *wire.Progress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3969,7 +3967,7 @@ func (ec *executionContext) fieldContext_Progress_kind(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Progress", field, false, false, "String")
 }
 
-func (ec *executionContext) _Progress_namespace(ctx context.Context, field graphql.CollectedField, obj *catalog.Progress) (ret graphql.Marshaler) {
+func (ec *executionContext) _Progress_namespace(ctx context.Context, field graphql.CollectedField, obj *wire.Progress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3992,7 +3990,7 @@ func (ec *executionContext) fieldContext_Progress_namespace(_ context.Context, f
 	return graphql.NewScalarFieldContext("Progress", field, false, false, "String")
 }
 
-func (ec *executionContext) _Progress_name(ctx context.Context, field graphql.CollectedField, obj *catalog.Progress) (ret graphql.Marshaler) {
+func (ec *executionContext) _Progress_name(ctx context.Context, field graphql.CollectedField, obj *wire.Progress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4015,7 +4013,7 @@ func (ec *executionContext) fieldContext_Progress_name(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Progress", field, false, false, "String")
 }
 
-func (ec *executionContext) _Progress_phase(ctx context.Context, field graphql.CollectedField, obj *catalog.Progress) (ret graphql.Marshaler) {
+func (ec *executionContext) _Progress_phase(ctx context.Context, field graphql.CollectedField, obj *wire.Progress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4027,8 +4025,8 @@ func (ec *executionContext) _Progress_phase(ctx context.Context, field graphql.C
 			return obj.Phase, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v catalog.Phase) graphql.Marshaler {
-			return ec.marshalNProgressPhase2holdfastᚋbackendᚋcatalogᚐPhase(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.ProgressPhase) graphql.Marshaler {
+			return ec.marshalNProgressPhase2holdfastᚋbackendᚋwireᚐProgressPhase(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4038,7 +4036,7 @@ func (ec *executionContext) fieldContext_Progress_phase(_ context.Context, field
 	return graphql.NewScalarFieldContext("Progress", field, false, false, "ProgressPhase")
 }
 
-func (ec *executionContext) _Progress_message(ctx context.Context, field graphql.CollectedField, obj *catalog.Progress) (ret graphql.Marshaler) {
+func (ec *executionContext) _Progress_message(ctx context.Context, field graphql.CollectedField, obj *wire.Progress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4061,7 +4059,7 @@ func (ec *executionContext) fieldContext_Progress_message(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Progress", field, false, false, "String")
 }
 
-func (ec *executionContext) _Progress_percent(ctx context.Context, field graphql.CollectedField, obj *catalog.Progress) (ret graphql.Marshaler) {
+func (ec *executionContext) _Progress_percent(ctx context.Context, field graphql.CollectedField, obj *wire.Progress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -4141,8 +4139,8 @@ func UnmarshalFileInput(ctx context.Context, raw any) (model.FileInput, error) {
 	return out, err
 }
 
-func (ec *executionContext) unmarshalInputObjectInput(ctx context.Context, obj any) (catalog.Ref, error) {
-	var it catalog.Ref
+func (ec *executionContext) unmarshalInputObjectInput(ctx context.Context, obj any) (wire.Ref, error) {
+	var it wire.Ref
 	if obj == nil {
 		return it, nil
 	}
@@ -4205,8 +4203,8 @@ func (ec *executionContext) unmarshalInputObjectInput(ctx context.Context, obj a
 //
 // ctx must come from a gqlgen request; outside one there is no unmarshaler to use
 // and the returned error says so.
-func UnmarshalObjectInput(ctx context.Context, raw any) (catalog.Ref, error) {
-	var out catalog.Ref
+func UnmarshalObjectInput(ctx context.Context, raw any) (wire.Ref, error) {
+	var out wire.Ref
 	err := graphql.UnmarshalNamedInputFromContext(ctx, "ObjectInput", raw, &out)
 	return out, err
 }
@@ -4221,7 +4219,7 @@ func UnmarshalObjectInput(ctx context.Context, raw any) (catalog.Ref, error) {
 
 var applyResultImplementors = []string{"ApplyResult"}
 
-func (ec *executionContext) _ApplyResult(ctx context.Context, sel ast.SelectionSet, obj *catalog.Result) graphql.Marshaler {
+func (ec *executionContext) _ApplyResult(ctx context.Context, sel ast.SelectionSet, obj *wire.ApplyResult) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, applyResultImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4269,7 +4267,7 @@ func (ec *executionContext) _ApplyResult(ctx context.Context, sel ast.SelectionS
 
 var changeImplementors = []string{"Change"}
 
-func (ec *executionContext) _Change(ctx context.Context, sel ast.SelectionSet, obj *catalog.Change) graphql.Marshaler {
+func (ec *executionContext) _Change(ctx context.Context, sel ast.SelectionSet, obj *wire.Change) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, changeImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4342,7 +4340,7 @@ func (ec *executionContext) _Change(ctx context.Context, sel ast.SelectionSet, o
 
 var editableImplementors = []string{"Editable"}
 
-func (ec *executionContext) _Editable(ctx context.Context, sel ast.SelectionSet, obj *catalog.Editable) graphql.Marshaler {
+func (ec *executionContext) _Editable(ctx context.Context, sel ast.SelectionSet, obj *wire.Editable) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, editableImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4380,7 +4378,7 @@ func (ec *executionContext) _Editable(ctx context.Context, sel ast.SelectionSet,
 
 var matchImplementors = []string{"Match"}
 
-func (ec *executionContext) _Match(ctx context.Context, sel ast.SelectionSet, obj *catalog.Match) graphql.Marshaler {
+func (ec *executionContext) _Match(ctx context.Context, sel ast.SelectionSet, obj *wire.Match) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, matchImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4851,7 +4849,7 @@ func (ec *executionContext) _Problem(ctx context.Context, sel ast.SelectionSet, 
 
 var progressImplementors = []string{"Progress"}
 
-func (ec *executionContext) _Progress(ctx context.Context, sel ast.SelectionSet, obj *catalog.Progress) graphql.Marshaler {
+func (ec *executionContext) _Progress(ctx context.Context, sel ast.SelectionSet, obj *wire.Progress) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, progressImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4911,7 +4909,7 @@ func (ec *executionContext) _Progress(ctx context.Context, sel ast.SelectionSet,
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNApplyResult2ᚖholdfastᚋbackendᚋcatalogᚐResult(ctx context.Context, sel ast.SelectionSet, v *catalog.Result) graphql.Marshaler {
+func (ec *executionContext) marshalNApplyResult2ᚖholdfastᚋbackendᚋwireᚐApplyResult(ctx context.Context, sel ast.SelectionSet, v *wire.ApplyResult) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "ApplyResult!")
 		return graphql.Null
@@ -4919,15 +4917,15 @@ func (ec *executionContext) marshalNApplyResult2ᚖholdfastᚋbackendᚋcatalog�
 	return ec._ApplyResult(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNChange2holdfastᚋbackendᚋcatalogᚐChange(ctx context.Context, sel ast.SelectionSet, v catalog.Change) graphql.Marshaler {
+func (ec *executionContext) marshalNChange2holdfastᚋbackendᚋwireᚐChange(ctx context.Context, sel ast.SelectionSet, v wire.Change) graphql.Marshaler {
 	return ec._Change(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNChange2ᚕholdfastᚋbackendᚋcatalogᚐChangeᚄ(ctx context.Context, sel ast.SelectionSet, v []catalog.Change) graphql.Marshaler {
+func (ec *executionContext) marshalNChange2ᚕholdfastᚋbackendᚋwireᚐChangeᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.Change) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNChange2holdfastᚋbackendᚋcatalogᚐChange(ctx, sel, v[i])
+		return ec.marshalNChange2holdfastᚋbackendᚋwireᚐChange(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4939,7 +4937,7 @@ func (ec *executionContext) marshalNChange2ᚕholdfastᚋbackendᚋcatalogᚐCha
 	return ret
 }
 
-func (ec *executionContext) marshalNChange2ᚖholdfastᚋbackendᚋcatalogᚐChange(ctx context.Context, sel ast.SelectionSet, v *catalog.Change) graphql.Marshaler {
+func (ec *executionContext) marshalNChange2ᚖholdfastᚋbackendᚋwireᚐChange(ctx context.Context, sel ast.SelectionSet, v *wire.Change) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Change!")
 		return graphql.Null
@@ -4947,15 +4945,15 @@ func (ec *executionContext) marshalNChange2ᚖholdfastᚋbackendᚋcatalogᚐCha
 	return ec._Change(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNChangeAction2holdfastᚋbackendᚋcatalogᚐAction(ctx context.Context, v any) (catalog.Action, error) {
+func (ec *executionContext) unmarshalNChangeAction2holdfastᚋbackendᚋwireᚐChangeAction(ctx context.Context, v any) (wire.ChangeAction, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNChangeAction2holdfastᚋbackendᚋcatalogᚐAction[tmp]
+	res := unmarshalNChangeAction2holdfastᚋbackendᚋwireᚐChangeAction[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNChangeAction2holdfastᚋbackendᚋcatalogᚐAction(ctx context.Context, sel ast.SelectionSet, v catalog.Action) graphql.Marshaler {
+func (ec *executionContext) marshalNChangeAction2holdfastᚋbackendᚋwireᚐChangeAction(ctx context.Context, sel ast.SelectionSet, v wire.ChangeAction) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNChangeAction2holdfastᚋbackendᚋcatalogᚐAction[v])
+	res := graphql.MarshalString(marshalNChangeAction2holdfastᚋbackendᚋwireᚐChangeAction[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ChangeAction!")
 	}
@@ -4963,17 +4961,17 @@ func (ec *executionContext) marshalNChangeAction2holdfastᚋbackendᚋcatalogᚐ
 }
 
 var (
-	unmarshalNChangeAction2holdfastᚋbackendᚋcatalogᚐAction = map[string]catalog.Action{
-		"CREATED":   catalog.Created,
-		"UPDATED":   catalog.Updated,
-		"UNCHANGED": catalog.Unchanged,
-		"DELETED":   catalog.Deleted,
+	unmarshalNChangeAction2holdfastᚋbackendᚋwireᚐChangeAction = map[string]wire.ChangeAction{
+		"CREATED":   wire.ChangeCreated,
+		"UPDATED":   wire.ChangeUpdated,
+		"UNCHANGED": wire.ChangeUnchanged,
+		"DELETED":   wire.ChangeDeleted,
 	}
-	marshalNChangeAction2holdfastᚋbackendᚋcatalogᚐAction = map[catalog.Action]string{
-		catalog.Created:   "CREATED",
-		catalog.Updated:   "UPDATED",
-		catalog.Unchanged: "UNCHANGED",
-		catalog.Deleted:   "DELETED",
+	marshalNChangeAction2holdfastᚋbackendᚋwireᚐChangeAction = map[wire.ChangeAction]string{
+		wire.ChangeCreated:   "CREATED",
+		wire.ChangeUpdated:   "UPDATED",
+		wire.ChangeUnchanged: "UNCHANGED",
+		wire.ChangeDeleted:   "DELETED",
 	}
 )
 
@@ -5001,11 +4999,11 @@ func (ec *executionContext) unmarshalNFileInput2ᚖholdfastᚋgraphᚋgenerated�
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNMatch2ᚕᚖholdfastᚋbackendᚋcatalogᚐMatchᚄ(ctx context.Context, sel ast.SelectionSet, v []*catalog.Match) graphql.Marshaler {
+func (ec *executionContext) marshalNMatch2ᚕᚖholdfastᚋbackendᚋwireᚐMatchᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Match) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNMatch2ᚖholdfastᚋbackendᚋcatalogᚐMatch(ctx, sel, v[i])
+		return ec.marshalNMatch2ᚖholdfastᚋbackendᚋwireᚐMatch(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5017,7 +5015,7 @@ func (ec *executionContext) marshalNMatch2ᚕᚖholdfastᚋbackendᚋcatalogᚐM
 	return ret
 }
 
-func (ec *executionContext) marshalNMatch2ᚖholdfastᚋbackendᚋcatalogᚐMatch(ctx context.Context, sel ast.SelectionSet, v *catalog.Match) graphql.Marshaler {
+func (ec *executionContext) marshalNMatch2ᚖholdfastᚋbackendᚋwireᚐMatch(ctx context.Context, sel ast.SelectionSet, v *wire.Match) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Match!")
 		return graphql.Null
@@ -5025,18 +5023,18 @@ func (ec *executionContext) marshalNMatch2ᚖholdfastᚋbackendᚋcatalogᚐMatc
 	return ec._Match(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNObjectInput2holdfastᚋbackendᚋcatalogᚐRef(ctx context.Context, v any) (catalog.Ref, error) {
+func (ec *executionContext) unmarshalNObjectInput2holdfastᚋbackendᚋwireᚐRef(ctx context.Context, v any) (wire.Ref, error) {
 	res, err := ec.unmarshalInputObjectInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) unmarshalNObjectInput2ᚕᚖholdfastᚋbackendᚋcatalogᚐRefᚄ(ctx context.Context, v any) ([]*catalog.Ref, error) {
+func (ec *executionContext) unmarshalNObjectInput2ᚕᚖholdfastᚋbackendᚋwireᚐRefᚄ(ctx context.Context, v any) ([]*wire.Ref, error) {
 	vSlice := graphql.CoerceList(v)
 	var err error
-	res := make([]*catalog.Ref, len(vSlice))
+	res := make([]*wire.Ref, len(vSlice))
 	for i := range vSlice {
 		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
-		res[i], err = ec.unmarshalNObjectInput2ᚖholdfastᚋbackendᚋcatalogᚐRef(ctx, vSlice[i])
+		res[i], err = ec.unmarshalNObjectInput2ᚖholdfastᚋbackendᚋwireᚐRef(ctx, vSlice[i])
 		if err != nil {
 			return nil, err
 		}
@@ -5044,20 +5042,20 @@ func (ec *executionContext) unmarshalNObjectInput2ᚕᚖholdfastᚋbackendᚋcat
 	return res, nil
 }
 
-func (ec *executionContext) unmarshalNObjectInput2ᚖholdfastᚋbackendᚋcatalogᚐRef(ctx context.Context, v any) (*catalog.Ref, error) {
+func (ec *executionContext) unmarshalNObjectInput2ᚖholdfastᚋbackendᚋwireᚐRef(ctx context.Context, v any) (*wire.Ref, error) {
 	res, err := ec.unmarshalInputObjectInput(ctx, v)
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNProblem2holdfastᚋbackendᚋfaultᚐProblem(ctx context.Context, sel ast.SelectionSet, v fault.Problem) graphql.Marshaler {
+func (ec *executionContext) marshalNProblem2holdfastᚋbackendᚋbaseᚋfaultᚐProblem(ctx context.Context, sel ast.SelectionSet, v fault.Problem) graphql.Marshaler {
 	return ec._Problem(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNProblem2ᚕholdfastᚋbackendᚋfaultᚐProblemᚄ(ctx context.Context, sel ast.SelectionSet, v []fault.Problem) graphql.Marshaler {
+func (ec *executionContext) marshalNProblem2ᚕholdfastᚋbackendᚋbaseᚋfaultᚐProblemᚄ(ctx context.Context, sel ast.SelectionSet, v []fault.Problem) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNProblem2holdfastᚋbackendᚋfaultᚐProblem(ctx, sel, v[i])
+		return ec.marshalNProblem2holdfastᚋbackendᚋbaseᚋfaultᚐProblem(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5069,11 +5067,11 @@ func (ec *executionContext) marshalNProblem2ᚕholdfastᚋbackendᚋfaultᚐProb
 	return ret
 }
 
-func (ec *executionContext) marshalNProgress2ᚕᚖholdfastᚋbackendᚋcatalogᚐProgressᚄ(ctx context.Context, sel ast.SelectionSet, v []*catalog.Progress) graphql.Marshaler {
+func (ec *executionContext) marshalNProgress2ᚕᚖholdfastᚋbackendᚋwireᚐProgressᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Progress) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNProgress2ᚖholdfastᚋbackendᚋcatalogᚐProgress(ctx, sel, v[i])
+		return ec.marshalNProgress2ᚖholdfastᚋbackendᚋwireᚐProgress(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5085,7 +5083,7 @@ func (ec *executionContext) marshalNProgress2ᚕᚖholdfastᚋbackendᚋcatalog�
 	return ret
 }
 
-func (ec *executionContext) marshalNProgress2ᚖholdfastᚋbackendᚋcatalogᚐProgress(ctx context.Context, sel ast.SelectionSet, v *catalog.Progress) graphql.Marshaler {
+func (ec *executionContext) marshalNProgress2ᚖholdfastᚋbackendᚋwireᚐProgress(ctx context.Context, sel ast.SelectionSet, v *wire.Progress) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Progress!")
 		return graphql.Null
@@ -5093,15 +5091,15 @@ func (ec *executionContext) marshalNProgress2ᚖholdfastᚋbackendᚋcatalogᚐP
 	return ec._Progress(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNProgressPhase2holdfastᚋbackendᚋcatalogᚐPhase(ctx context.Context, v any) (catalog.Phase, error) {
+func (ec *executionContext) unmarshalNProgressPhase2holdfastᚋbackendᚋwireᚐProgressPhase(ctx context.Context, v any) (wire.ProgressPhase, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNProgressPhase2holdfastᚋbackendᚋcatalogᚐPhase[tmp]
+	res := unmarshalNProgressPhase2holdfastᚋbackendᚋwireᚐProgressPhase[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNProgressPhase2holdfastᚋbackendᚋcatalogᚐPhase(ctx context.Context, sel ast.SelectionSet, v catalog.Phase) graphql.Marshaler {
+func (ec *executionContext) marshalNProgressPhase2holdfastᚋbackendᚋwireᚐProgressPhase(ctx context.Context, sel ast.SelectionSet, v wire.ProgressPhase) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNProgressPhase2holdfastᚋbackendᚋcatalogᚐPhase[v])
+	res := graphql.MarshalString(marshalNProgressPhase2holdfastᚋbackendᚋwireᚐProgressPhase[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ProgressPhase!")
 	}
@@ -5109,21 +5107,21 @@ func (ec *executionContext) marshalNProgressPhase2holdfastᚋbackendᚋcatalog�
 }
 
 var (
-	unmarshalNProgressPhase2holdfastᚋbackendᚋcatalogᚐPhase = map[string]catalog.Phase{
-		"RECONCILING":       catalog.Reconciling,
-		"READY":             catalog.Ready,
-		"AWAITING_APPROVAL": catalog.AwaitingApproval,
-		"FAILED":            catalog.Failed,
+	unmarshalNProgressPhase2holdfastᚋbackendᚋwireᚐProgressPhase = map[string]wire.ProgressPhase{
+		"RECONCILING":       wire.ProgressReconciling,
+		"READY":             wire.ProgressReady,
+		"AWAITING_APPROVAL": wire.ProgressAwaitingApproval,
+		"FAILED":            wire.ProgressFailed,
 	}
-	marshalNProgressPhase2holdfastᚋbackendᚋcatalogᚐPhase = map[catalog.Phase]string{
-		catalog.Reconciling:      "RECONCILING",
-		catalog.Ready:            "READY",
-		catalog.AwaitingApproval: "AWAITING_APPROVAL",
-		catalog.Failed:           "FAILED",
+	marshalNProgressPhase2holdfastᚋbackendᚋwireᚐProgressPhase = map[wire.ProgressPhase]string{
+		wire.ProgressReconciling:      "RECONCILING",
+		wire.ProgressReady:            "READY",
+		wire.ProgressAwaitingApproval: "AWAITING_APPROVAL",
+		wire.ProgressFailed:           "FAILED",
 	}
 )
 
-func (ec *executionContext) marshalOEditable2ᚖholdfastᚋbackendᚋcatalogᚐEditable(ctx context.Context, sel ast.SelectionSet, v *catalog.Editable) graphql.Marshaler {
+func (ec *executionContext) marshalOEditable2ᚖholdfastᚋbackendᚋwireᚐEditable(ctx context.Context, sel ast.SelectionSet, v *wire.Editable) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

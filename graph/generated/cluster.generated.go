@@ -4,8 +4,7 @@ package generated
 
 import (
 	"context"
-	"holdfast/backend/core/cluster"
-	"holdfast/backend/ops/monitor"
+	"holdfast/backend/wire"
 	"math"
 	"strconv"
 	"sync/atomic"
@@ -25,7 +24,7 @@ import (
 
 // region    **************************** field.gotpl *****************************
 
-func (ec *executionContext) _Checkup_node(ctx context.Context, field graphql.CollectedField, obj *monitor.Checkup) (ret graphql.Marshaler) {
+func (ec *executionContext) _Checkup_node(ctx context.Context, field graphql.CollectedField, obj *wire.Checkup) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -48,7 +47,7 @@ func (ec *executionContext) fieldContext_Checkup_node(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Checkup", field, false, false, "String")
 }
 
-func (ec *executionContext) _Checkup_findings(ctx context.Context, field graphql.CollectedField, obj *monitor.Checkup) (ret graphql.Marshaler) {
+func (ec *executionContext) _Checkup_findings(ctx context.Context, field graphql.CollectedField, obj *wire.Checkup) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -60,8 +59,8 @@ func (ec *executionContext) _Checkup_findings(ctx context.Context, field graphql
 			return obj.Findings, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []monitor.Finding) graphql.Marshaler {
-			return ec.marshalNCheckupFinding2ᚕholdfastᚋbackendᚋmonitorᚐFindingᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.CheckupFinding) graphql.Marshaler {
+			return ec.marshalNCheckupFinding2ᚕholdfastᚋbackendᚋwireᚐCheckupFindingᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -80,7 +79,7 @@ func (ec *executionContext) fieldContext_Checkup_findings(_ context.Context, fie
 	return fc, nil
 }
 
-func (ec *executionContext) _CheckupFinding_check(ctx context.Context, field graphql.CollectedField, obj *monitor.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _CheckupFinding_check(ctx context.Context, field graphql.CollectedField, obj *wire.CheckupFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -103,7 +102,7 @@ func (ec *executionContext) fieldContext_CheckupFinding_check(_ context.Context,
 	return graphql.NewScalarFieldContext("CheckupFinding", field, false, false, "String")
 }
 
-func (ec *executionContext) _CheckupFinding_result(ctx context.Context, field graphql.CollectedField, obj *monitor.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _CheckupFinding_result(ctx context.Context, field graphql.CollectedField, obj *wire.CheckupFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -126,7 +125,7 @@ func (ec *executionContext) fieldContext_CheckupFinding_result(_ context.Context
 	return graphql.NewScalarFieldContext("CheckupFinding", field, false, false, "String")
 }
 
-func (ec *executionContext) _CheckupFinding_detail(ctx context.Context, field graphql.CollectedField, obj *monitor.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _CheckupFinding_detail(ctx context.Context, field graphql.CollectedField, obj *wire.CheckupFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -149,7 +148,7 @@ func (ec *executionContext) fieldContext_CheckupFinding_detail(_ context.Context
 	return graphql.NewScalarFieldContext("CheckupFinding", field, false, false, "String")
 }
 
-func (ec *executionContext) _CheckupFinding_remedy(ctx context.Context, field graphql.CollectedField, obj *monitor.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _CheckupFinding_remedy(ctx context.Context, field graphql.CollectedField, obj *wire.CheckupFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -172,7 +171,7 @@ func (ec *executionContext) fieldContext_CheckupFinding_remedy(_ context.Context
 	return graphql.NewScalarFieldContext("CheckupFinding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Cluster_leader(ctx context.Context, field graphql.CollectedField, obj *cluster.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Cluster_leader(ctx context.Context, field graphql.CollectedField, obj *wire.ClusterStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -195,7 +194,7 @@ func (ec *executionContext) fieldContext_Cluster_leader(_ context.Context, field
 	return graphql.NewScalarFieldContext("Cluster", field, false, false, "String")
 }
 
-func (ec *executionContext) _Cluster_quorum(ctx context.Context, field graphql.CollectedField, obj *cluster.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Cluster_quorum(ctx context.Context, field graphql.CollectedField, obj *wire.ClusterStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -218,7 +217,7 @@ func (ec *executionContext) fieldContext_Cluster_quorum(_ context.Context, field
 	return graphql.NewScalarFieldContext("Cluster", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Cluster_trouble(ctx context.Context, field graphql.CollectedField, obj *cluster.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Cluster_trouble(ctx context.Context, field graphql.CollectedField, obj *wire.ClusterStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -241,7 +240,7 @@ func (ec *executionContext) fieldContext_Cluster_trouble(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Cluster", field, false, false, "String")
 }
 
-func (ec *executionContext) _Cluster_spare(ctx context.Context, field graphql.CollectedField, obj *cluster.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Cluster_spare(ctx context.Context, field graphql.CollectedField, obj *wire.ClusterStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -264,7 +263,7 @@ func (ec *executionContext) fieldContext_Cluster_spare(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Cluster", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Cluster_nodes(ctx context.Context, field graphql.CollectedField, obj *cluster.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Cluster_nodes(ctx context.Context, field graphql.CollectedField, obj *wire.ClusterStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -276,8 +275,8 @@ func (ec *executionContext) _Cluster_nodes(ctx context.Context, field graphql.Co
 			return obj.Nodes, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*cluster.Member) graphql.Marshaler {
-			return ec.marshalNNode2ᚕᚖholdfastᚋbackendᚋclusterᚐMemberᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Member) graphql.Marshaler {
+			return ec.marshalNNode2ᚕᚖholdfastᚋbackendᚋwireᚐMemberᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -296,7 +295,7 @@ func (ec *executionContext) fieldContext_Cluster_nodes(_ context.Context, field 
 	return fc, nil
 }
 
-func (ec *executionContext) _Invite_text(ctx context.Context, field graphql.CollectedField, obj *cluster.Invite) (ret graphql.Marshaler) {
+func (ec *executionContext) _Invite_text(ctx context.Context, field graphql.CollectedField, obj *wire.Invite) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -319,7 +318,7 @@ func (ec *executionContext) fieldContext_Invite_text(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Invite", field, false, false, "String")
 }
 
-func (ec *executionContext) _Invite_expiresAt(ctx context.Context, field graphql.CollectedField, obj *cluster.Invite) (ret graphql.Marshaler) {
+func (ec *executionContext) _Invite_expiresAt(ctx context.Context, field graphql.CollectedField, obj *wire.Invite) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -342,7 +341,7 @@ func (ec *executionContext) fieldContext_Invite_expiresAt(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Invite", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Node_name(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_name(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -365,7 +364,7 @@ func (ec *executionContext) fieldContext_Node_name(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Node", field, false, false, "String")
 }
 
-func (ec *executionContext) _Node_site(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_site(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -388,7 +387,7 @@ func (ec *executionContext) fieldContext_Node_site(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Node", field, false, false, "String")
 }
 
-func (ec *executionContext) _Node_version(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_version(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -411,7 +410,7 @@ func (ec *executionContext) fieldContext_Node_version(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Node", field, false, false, "String")
 }
 
-func (ec *executionContext) _Node_address(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_address(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -434,7 +433,7 @@ func (ec *executionContext) fieldContext_Node_address(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Node", field, false, false, "String")
 }
 
-func (ec *executionContext) _Node_leader(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_leader(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -457,7 +456,7 @@ func (ec *executionContext) fieldContext_Node_leader(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Node", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Node_voter(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_voter(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -480,7 +479,7 @@ func (ec *executionContext) fieldContext_Node_voter(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Node", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Node_reachable(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_reachable(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -503,7 +502,7 @@ func (ec *executionContext) fieldContext_Node_reachable(_ context.Context, field
 	return graphql.NewScalarFieldContext("Node", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Node_stopped(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_stopped(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -526,7 +525,7 @@ func (ec *executionContext) fieldContext_Node_stopped(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Node", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Node_self(ctx context.Context, field graphql.CollectedField, obj *cluster.Member) (ret graphql.Marshaler) {
+func (ec *executionContext) _Node_self(ctx context.Context, field graphql.CollectedField, obj *wire.Member) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -563,7 +562,7 @@ func (ec *executionContext) fieldContext_Node_self(_ context.Context, field grap
 
 var checkupImplementors = []string{"Checkup"}
 
-func (ec *executionContext) _Checkup(ctx context.Context, sel ast.SelectionSet, obj *monitor.Checkup) graphql.Marshaler {
+func (ec *executionContext) _Checkup(ctx context.Context, sel ast.SelectionSet, obj *wire.Checkup) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, checkupImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -601,7 +600,7 @@ func (ec *executionContext) _Checkup(ctx context.Context, sel ast.SelectionSet, 
 
 var checkupFindingImplementors = []string{"CheckupFinding"}
 
-func (ec *executionContext) _CheckupFinding(ctx context.Context, sel ast.SelectionSet, obj *monitor.Finding) graphql.Marshaler {
+func (ec *executionContext) _CheckupFinding(ctx context.Context, sel ast.SelectionSet, obj *wire.CheckupFinding) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, checkupFindingImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -649,7 +648,7 @@ func (ec *executionContext) _CheckupFinding(ctx context.Context, sel ast.Selecti
 
 var clusterImplementors = []string{"Cluster"}
 
-func (ec *executionContext) _Cluster(ctx context.Context, sel ast.SelectionSet, obj *cluster.Status) graphql.Marshaler {
+func (ec *executionContext) _Cluster(ctx context.Context, sel ast.SelectionSet, obj *wire.ClusterStatus) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, clusterImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -702,7 +701,7 @@ func (ec *executionContext) _Cluster(ctx context.Context, sel ast.SelectionSet, 
 
 var inviteImplementors = []string{"Invite"}
 
-func (ec *executionContext) _Invite(ctx context.Context, sel ast.SelectionSet, obj *cluster.Invite) graphql.Marshaler {
+func (ec *executionContext) _Invite(ctx context.Context, sel ast.SelectionSet, obj *wire.Invite) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, inviteImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -740,7 +739,7 @@ func (ec *executionContext) _Invite(ctx context.Context, sel ast.SelectionSet, o
 
 var nodeImplementors = []string{"Node"}
 
-func (ec *executionContext) _Node(ctx context.Context, sel ast.SelectionSet, obj *cluster.Member) graphql.Marshaler {
+func (ec *executionContext) _Node(ctx context.Context, sel ast.SelectionSet, obj *wire.Member) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, nodeImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -815,7 +814,7 @@ func (ec *executionContext) _Node(ctx context.Context, sel ast.SelectionSet, obj
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNCheckup2ᚖholdfastᚋbackendᚋmonitorᚐCheckup(ctx context.Context, sel ast.SelectionSet, v *monitor.Checkup) graphql.Marshaler {
+func (ec *executionContext) marshalNCheckup2ᚖholdfastᚋbackendᚋwireᚐCheckup(ctx context.Context, sel ast.SelectionSet, v *wire.Checkup) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Checkup!")
 		return graphql.Null
@@ -823,15 +822,15 @@ func (ec *executionContext) marshalNCheckup2ᚖholdfastᚋbackendᚋmonitorᚐCh
 	return ec._Checkup(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNCheckupFinding2holdfastᚋbackendᚋmonitorᚐFinding(ctx context.Context, sel ast.SelectionSet, v monitor.Finding) graphql.Marshaler {
+func (ec *executionContext) marshalNCheckupFinding2holdfastᚋbackendᚋwireᚐCheckupFinding(ctx context.Context, sel ast.SelectionSet, v wire.CheckupFinding) graphql.Marshaler {
 	return ec._CheckupFinding(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNCheckupFinding2ᚕholdfastᚋbackendᚋmonitorᚐFindingᚄ(ctx context.Context, sel ast.SelectionSet, v []monitor.Finding) graphql.Marshaler {
+func (ec *executionContext) marshalNCheckupFinding2ᚕholdfastᚋbackendᚋwireᚐCheckupFindingᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.CheckupFinding) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNCheckupFinding2holdfastᚋbackendᚋmonitorᚐFinding(ctx, sel, v[i])
+		return ec.marshalNCheckupFinding2holdfastᚋbackendᚋwireᚐCheckupFinding(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -843,7 +842,7 @@ func (ec *executionContext) marshalNCheckupFinding2ᚕholdfastᚋbackendᚋmonit
 	return ret
 }
 
-func (ec *executionContext) marshalNCluster2ᚖholdfastᚋbackendᚋclusterᚐStatus(ctx context.Context, sel ast.SelectionSet, v *cluster.Status) graphql.Marshaler {
+func (ec *executionContext) marshalNCluster2ᚖholdfastᚋbackendᚋwireᚐClusterStatus(ctx context.Context, sel ast.SelectionSet, v *wire.ClusterStatus) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Cluster!")
 		return graphql.Null
@@ -851,7 +850,7 @@ func (ec *executionContext) marshalNCluster2ᚖholdfastᚋbackendᚋclusterᚐSt
 	return ec._Cluster(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNInvite2ᚖholdfastᚋbackendᚋclusterᚐInvite(ctx context.Context, sel ast.SelectionSet, v *cluster.Invite) graphql.Marshaler {
+func (ec *executionContext) marshalNInvite2ᚖholdfastᚋbackendᚋwireᚐInvite(ctx context.Context, sel ast.SelectionSet, v *wire.Invite) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Invite!")
 		return graphql.Null
@@ -859,11 +858,11 @@ func (ec *executionContext) marshalNInvite2ᚖholdfastᚋbackendᚋclusterᚐInv
 	return ec._Invite(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNNode2ᚕᚖholdfastᚋbackendᚋclusterᚐMemberᚄ(ctx context.Context, sel ast.SelectionSet, v []*cluster.Member) graphql.Marshaler {
+func (ec *executionContext) marshalNNode2ᚕᚖholdfastᚋbackendᚋwireᚐMemberᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Member) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNNode2ᚖholdfastᚋbackendᚋclusterᚐMember(ctx, sel, v[i])
+		return ec.marshalNNode2ᚖholdfastᚋbackendᚋwireᚐMember(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -875,7 +874,7 @@ func (ec *executionContext) marshalNNode2ᚕᚖholdfastᚋbackendᚋclusterᚐMe
 	return ret
 }
 
-func (ec *executionContext) marshalNNode2ᚖholdfastᚋbackendᚋclusterᚐMember(ctx context.Context, sel ast.SelectionSet, v *cluster.Member) graphql.Marshaler {
+func (ec *executionContext) marshalNNode2ᚖholdfastᚋbackendᚋwireᚐMember(ctx context.Context, sel ast.SelectionSet, v *wire.Member) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Node!")
 		return graphql.Null

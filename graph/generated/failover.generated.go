@@ -84,7 +84,7 @@ func (ec *executionContext) _AuthMethod_config(ctx context.Context, field graphq
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []driver.Field) graphql.Marshaler {
-			return ec.marshalNSetting2ᚕholdfastᚋbackendᚋdriverᚐFieldᚄ(ctx, selections, v)
+			return ec.marshalNSetting2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐFieldᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -953,7 +953,7 @@ func (ec *executionContext) _ControllerType_connection(ctx context.Context, fiel
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []driver.Field) graphql.Marshaler {
-			return ec.marshalNSetting2ᚕholdfastᚋbackendᚋdriverᚐFieldᚄ(ctx, selections, v)
+			return ec.marshalNSetting2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐFieldᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -985,7 +985,7 @@ func (ec *executionContext) _ControllerType_authMethods(ctx context.Context, fie
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []driver.AuthMethod) graphql.Marshaler {
-			return ec.marshalNAuthMethod2ᚕholdfastᚋbackendᚋdriverᚐAuthMethodᚄ(ctx, selections, v)
+			return ec.marshalNAuthMethod2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐAuthMethodᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1017,7 +1017,7 @@ func (ec *executionContext) _ControllerType_capabilities(ctx context.Context, fi
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []driver.Offer) graphql.Marshaler {
-			return ec.marshalNOffer2ᚕholdfastᚋbackendᚋdriverᚐOfferᚄ(ctx, selections, v)
+			return ec.marshalNOffer2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐOfferᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1849,7 +1849,7 @@ func (ec *executionContext) _Offer_resource(ctx context.Context, field graphql.C
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *driver.Field) graphql.Marshaler {
-			return ec.marshalOSetting2ᚖholdfastᚋbackendᚋdriverᚐField(ctx, selections, v)
+			return ec.marshalOSetting2ᚖholdfastᚋbackendᚋfailoverᚋdriverᚐField(ctx, selections, v)
 		},
 		true,
 		false,
@@ -1881,7 +1881,7 @@ func (ec *executionContext) _Offer_params(ctx context.Context, field graphql.Col
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []driver.Field) graphql.Marshaler {
-			return ec.marshalNSetting2ᚕholdfastᚋbackendᚋdriverᚐFieldᚄ(ctx, selections, v)
+			return ec.marshalNSetting2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐFieldᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -5176,15 +5176,15 @@ func (ec *executionContext) _Word(ctx context.Context, sel ast.SelectionSet, obj
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNAuthMethod2holdfastᚋbackendᚋdriverᚐAuthMethod(ctx context.Context, sel ast.SelectionSet, v driver.AuthMethod) graphql.Marshaler {
+func (ec *executionContext) marshalNAuthMethod2holdfastᚋbackendᚋfailoverᚋdriverᚐAuthMethod(ctx context.Context, sel ast.SelectionSet, v driver.AuthMethod) graphql.Marshaler {
 	return ec._AuthMethod(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNAuthMethod2ᚕholdfastᚋbackendᚋdriverᚐAuthMethodᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.AuthMethod) graphql.Marshaler {
+func (ec *executionContext) marshalNAuthMethod2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐAuthMethodᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.AuthMethod) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNAuthMethod2holdfastᚋbackendᚋdriverᚐAuthMethod(ctx, sel, v[i])
+		return ec.marshalNAuthMethod2holdfastᚋbackendᚋfailoverᚋdriverᚐAuthMethod(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5316,11 +5316,11 @@ var (
 	}
 )
 
-func (ec *executionContext) marshalNControllerType2ᚕᚖholdfastᚋbackendᚋdriverᚐTypeᚄ(ctx context.Context, sel ast.SelectionSet, v []*driver.Type) graphql.Marshaler {
+func (ec *executionContext) marshalNControllerType2ᚕᚖholdfastᚋbackendᚋfailoverᚋdriverᚐTypeᚄ(ctx context.Context, sel ast.SelectionSet, v []*driver.Type) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNControllerType2ᚖholdfastᚋbackendᚋdriverᚐType(ctx, sel, v[i])
+		return ec.marshalNControllerType2ᚖholdfastᚋbackendᚋfailoverᚋdriverᚐType(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5332,7 +5332,7 @@ func (ec *executionContext) marshalNControllerType2ᚕᚖholdfastᚋbackendᚋdr
 	return ret
 }
 
-func (ec *executionContext) marshalNControllerType2ᚖholdfastᚋbackendᚋdriverᚐType(ctx context.Context, sel ast.SelectionSet, v *driver.Type) graphql.Marshaler {
+func (ec *executionContext) marshalNControllerType2ᚖholdfastᚋbackendᚋfailoverᚋdriverᚐType(ctx context.Context, sel ast.SelectionSet, v *driver.Type) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "ControllerType!")
 		return graphql.Null
@@ -5472,15 +5472,15 @@ func (ec *executionContext) marshalNObservation2ᚕholdfastᚋbackendᚋfailover
 	return ret
 }
 
-func (ec *executionContext) marshalNOffer2holdfastᚋbackendᚋdriverᚐOffer(ctx context.Context, sel ast.SelectionSet, v driver.Offer) graphql.Marshaler {
+func (ec *executionContext) marshalNOffer2holdfastᚋbackendᚋfailoverᚋdriverᚐOffer(ctx context.Context, sel ast.SelectionSet, v driver.Offer) graphql.Marshaler {
 	return ec._Offer(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNOffer2ᚕholdfastᚋbackendᚋdriverᚐOfferᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.Offer) graphql.Marshaler {
+func (ec *executionContext) marshalNOffer2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐOfferᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.Offer) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNOffer2holdfastᚋbackendᚋdriverᚐOffer(ctx, sel, v[i])
+		return ec.marshalNOffer2holdfastᚋbackendᚋfailoverᚋdriverᚐOffer(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5684,11 +5684,11 @@ func (ec *executionContext) marshalNReport2holdfastᚋbackendᚋfailoverᚐRepor
 	return ec._Report(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNResource2ᚕᚖholdfastᚋbackendᚋdriverᚐDiscoveredᚄ(ctx context.Context, sel ast.SelectionSet, v []*driver.Discovered) graphql.Marshaler {
+func (ec *executionContext) marshalNResource2ᚕᚖholdfastᚋbackendᚋfailoverᚋdriverᚐDiscoveredᚄ(ctx context.Context, sel ast.SelectionSet, v []*driver.Discovered) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNResource2ᚖholdfastᚋbackendᚋdriverᚐDiscovered(ctx, sel, v[i])
+		return ec.marshalNResource2ᚖholdfastᚋbackendᚋfailoverᚋdriverᚐDiscovered(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5700,7 +5700,7 @@ func (ec *executionContext) marshalNResource2ᚕᚖholdfastᚋbackendᚋdriver�
 	return ret
 }
 
-func (ec *executionContext) marshalNResource2ᚖholdfastᚋbackendᚋdriverᚐDiscovered(ctx context.Context, sel ast.SelectionSet, v *driver.Discovered) graphql.Marshaler {
+func (ec *executionContext) marshalNResource2ᚖholdfastᚋbackendᚋfailoverᚋdriverᚐDiscovered(ctx context.Context, sel ast.SelectionSet, v *driver.Discovered) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Resource!")
 		return graphql.Null
@@ -5708,15 +5708,15 @@ func (ec *executionContext) marshalNResource2ᚖholdfastᚋbackendᚋdriverᚐDi
 	return ec._Resource(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNSetting2holdfastᚋbackendᚋdriverᚐField(ctx context.Context, sel ast.SelectionSet, v driver.Field) graphql.Marshaler {
+func (ec *executionContext) marshalNSetting2holdfastᚋbackendᚋfailoverᚋdriverᚐField(ctx context.Context, sel ast.SelectionSet, v driver.Field) graphql.Marshaler {
 	return ec._Setting(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNSetting2ᚕholdfastᚋbackendᚋdriverᚐFieldᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.Field) graphql.Marshaler {
+func (ec *executionContext) marshalNSetting2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐFieldᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.Field) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNSetting2holdfastᚋbackendᚋdriverᚐField(ctx, sel, v[i])
+		return ec.marshalNSetting2holdfastᚋbackendᚋfailoverᚋdriverᚐField(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5842,7 +5842,7 @@ func (ec *executionContext) marshalOPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan
 	return ec._Plan(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOSetting2ᚖholdfastᚋbackendᚋdriverᚐField(ctx context.Context, sel ast.SelectionSet, v *driver.Field) graphql.Marshaler {
+func (ec *executionContext) marshalOSetting2ᚖholdfastᚋbackendᚋfailoverᚋdriverᚐField(ctx context.Context, sel ast.SelectionSet, v *driver.Field) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

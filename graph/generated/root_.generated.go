@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane/fog"
-	"holdfast/backend/core/approval"
-	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"sync/atomic"
 
@@ -561,7 +560,7 @@ type ComplexityRoot struct {
 		CreateAgentToken     func(childComplexity int, namespace string, name string, expires string) int
 		CreateLeaseToken     func(childComplexity int, id string, site string, expires string) int
 		CreateToken          func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
-		Delete               func(childComplexity int, object catalog.Ref, reason string) int
+		Delete               func(childComplexity int, object wire.Ref, reason string) int
 		DeleteSecret         func(childComplexity int, name string) int
 		Deprovision          func(childComplexity int, node string) int
 		FailOverPlan         func(childComplexity int, id string, site string, requestID string) int
@@ -720,7 +719,7 @@ type ComplexityRoot struct {
 	Query struct {
 		AddressMap            func(childComplexity int, namespace string, name string) int
 		Approval              func(childComplexity int, id string) int
-		Approvals             func(childComplexity int, states []approval.State, subject string, first int, after *string) int
+		Approvals             func(childComplexity int, states []wire.ApprovalState, subject string, first int, after *string) int
 		Attention             func(childComplexity int) int
 		AuditRecords          func(childComplexity int, filter *model.AuditFilter, first int, after *string) int
 		CheckController       func(childComplexity int, id string, resource string) int
@@ -736,7 +735,7 @@ type ComplexityRoot struct {
 		Controllers           func(childComplexity int) int
 		Doctor                func(childComplexity int) int
 		Drill                 func(childComplexity int, id string) int
-		Editable              func(childComplexity int, object catalog.Ref) int
+		Editable              func(childComplexity int, object wire.Ref) int
 		ExportHosts           func(childComplexity int, filter *ipam.HostFilter, format string) int
 		Fog                   func(childComplexity int, node string) int
 		Host                  func(childComplexity int, namespace string, name string) int
@@ -754,7 +753,7 @@ type ComplexityRoot struct {
 		Plan                  func(childComplexity int, id string) int
 		Plans                 func(childComplexity int) int
 		Policy                func(childComplexity int) int
-		Progress              func(childComplexity int, objects []*catalog.Ref) int
+		Progress              func(childComplexity int, objects []*wire.Ref) int
 		Registries            func(childComplexity int) int
 		Rollout               func(childComplexity int, id string) int
 		Rollouts              func(childComplexity int) int
@@ -3116,7 +3115,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.Delete(childComplexity, args["object"].(catalog.Ref), args["reason"].(string)), true
+		return e.ComplexityRoot.Mutation.Delete(childComplexity, args["object"].(wire.Ref), args["reason"].(string)), true
 	case "Mutation.deleteSecret":
 		if e.ComplexityRoot.Mutation.DeleteSecret == nil {
 			break
@@ -4019,7 +4018,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Query.Approvals(childComplexity, args["states"].([]approval.State), args["subject"].(string), args["first"].(int), args["after"].(*string)), true
+		return e.ComplexityRoot.Query.Approvals(childComplexity, args["states"].([]wire.ApprovalState), args["subject"].(string), args["first"].(int), args["after"].(*string)), true
 	case "Query.attention":
 		if e.ComplexityRoot.Query.Attention == nil {
 			break
@@ -4160,7 +4159,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Query.Editable(childComplexity, args["object"].(catalog.Ref)), true
+		return e.ComplexityRoot.Query.Editable(childComplexity, args["object"].(wire.Ref)), true
 	case "Query.exportHosts":
 		if e.ComplexityRoot.Query.ExportHosts == nil {
 			break
@@ -4324,7 +4323,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Query.Progress(childComplexity, args["objects"].([]*catalog.Ref)), true
+		return e.ComplexityRoot.Query.Progress(childComplexity, args["objects"].([]*wire.Ref)), true
 	case "Query.registries":
 		if e.ComplexityRoot.Query.Registries == nil {
 			break
@@ -5347,7 +5346,7 @@ type User @goModel(model: "holdfast/backend/access/auth.User") {
 }
 
 "A bearer token. Only its hash is stored."
-type Token @goModel(model: "holdfast/backend/access/auth.Token") {
+type Token @goModel(model: "holdfast/backend/wire.Token") {
   id: ID!
   "What it is for."
   name: String!
@@ -5361,14 +5360,14 @@ type Token @goModel(model: "holdfast/backend/access/auth.Token") {
 }
 
 "A new token."
-type IssuedToken @goModel(model: "holdfast/backend/access/auth.IssuedToken") {
+type IssuedToken @goModel(model: "holdfast/backend/wire.IssuedToken") {
   token: Token!
   "What to send as ` + "`" + `Authorization: Bearer` + "`" + `."
   text: String!
 }
 
 "One of a node's own secrets, which ` + "`" + `local:NAME` + "`" + ` refers to."
-type Secret @goModel(model: "holdfast/backend/access/credential.Secret") {
+type Secret @goModel(model: "holdfast/backend/wire.Secret") {
   name: String!
   node: String!
   "Empty for a secret that is one value."
@@ -5482,18 +5481,18 @@ type Approval @goModel(model: "holdfast/backend/core/approval.Request") {
 }
 
 "Where a request stands."
-enum ApprovalState @goModel(model: "holdfast/backend/core/approval.State") {
-  PENDING @goEnum(value: "holdfast/backend/core/approval.Pending")
-  APPROVED @goEnum(value: "holdfast/backend/core/approval.Approved")
-  REJECTED @goEnum(value: "holdfast/backend/core/approval.Rejected")
-  WITHDRAWN @goEnum(value: "holdfast/backend/core/approval.Withdrawn")
-  EXPIRED @goEnum(value: "holdfast/backend/core/approval.Expired")
+enum ApprovalState @goModel(model: "holdfast/backend/wire.ApprovalState") {
+  PENDING @goEnum(value: "holdfast/backend/wire.ApprovalPending")
+  APPROVED @goEnum(value: "holdfast/backend/wire.ApprovalApproved")
+  REJECTED @goEnum(value: "holdfast/backend/wire.ApprovalRejected")
+  WITHDRAWN @goEnum(value: "holdfast/backend/wire.ApprovalWithdrawn")
+  EXPIRED @goEnum(value: "holdfast/backend/wire.ApprovalExpired")
   "What it would have done has changed."
-  SUPERSEDED @goEnum(value: "holdfast/backend/core/approval.Superseded")
+  SUPERSEDED @goEnum(value: "holdfast/backend/wire.ApprovalSuperseded")
 }
 
 "One person's word on a request."
-type Decision @goModel(model: "holdfast/backend/core/approval.Decision") {
+type Decision @goModel(model: "holdfast/backend/wire.Decision") {
   by: String!
   at: Time!
   verdict: ApprovalState!
@@ -5501,7 +5500,7 @@ type Decision @goModel(model: "holdfast/backend/core/approval.Decision") {
 }
 
 "A remark that decides nothing."
-type Comment @goModel(model: "holdfast/backend/core/approval.Comment") {
+type Comment @goModel(model: "holdfast/backend/wire.Comment") {
   by: String!
   at: Time!
   text: String!
@@ -5561,7 +5560,7 @@ enum AuditOutcome @goModel(model: "holdfast/backend/core/audit.Outcome") {
 }
 
 "What a check of the chain found."
-type AuditVerdict @goModel(model: "holdfast/backend/core/audit.Verdict") {
+type AuditVerdict @goModel(model: "holdfast/backend/wire.AuditVerdict") {
   intact: Boolean!
   "The first thing that is wrong, or empty."
   problem: String!
@@ -5614,7 +5613,7 @@ input FileInput {
 }
 
 "Names one object."
-input ObjectInput @goModel(model: "holdfast/backend/core/catalog.Ref") {
+input ObjectInput @goModel(model: "holdfast/backend/wire.Ref") {
   kind: String!
   namespace: String! = ""
   name: String!
@@ -5623,7 +5622,7 @@ input ObjectInput @goModel(model: "holdfast/backend/core/catalog.Ref") {
 }
 
 "What an apply stored, or would store."
-type ApplyResult @goModel(model: "holdfast/backend/core/catalog.Result") {
+type ApplyResult @goModel(model: "holdfast/backend/wire.ApplyResult") {
   dryRun: Boolean!
   changes: [Change!]!
   warnings: [Problem!]!
@@ -5632,7 +5631,7 @@ type ApplyResult @goModel(model: "holdfast/backend/core/catalog.Result") {
 }
 
 "What became of one object."
-type Change @goModel(model: "holdfast/backend/core/catalog.Change") {
+type Change @goModel(model: "holdfast/backend/wire.Change") {
   kind: String!
   "Empty for a kind that has no namespaces."
   namespace: String!
@@ -5651,11 +5650,11 @@ type Change @goModel(model: "holdfast/backend/core/catalog.Change") {
 }
 
 "What an apply does to an object."
-enum ChangeAction @goModel(model: "holdfast/backend/core/catalog.Action") {
-  CREATED @goEnum(value: "holdfast/backend/core/catalog.Created")
-  UPDATED @goEnum(value: "holdfast/backend/core/catalog.Updated")
-  UNCHANGED @goEnum(value: "holdfast/backend/core/catalog.Unchanged")
-  DELETED @goEnum(value: "holdfast/backend/core/catalog.Deleted")
+enum ChangeAction @goModel(model: "holdfast/backend/wire.ChangeAction") {
+  CREATED @goEnum(value: "holdfast/backend/wire.ChangeCreated")
+  UPDATED @goEnum(value: "holdfast/backend/wire.ChangeUpdated")
+  UNCHANGED @goEnum(value: "holdfast/backend/wire.ChangeUnchanged")
+  DELETED @goEnum(value: "holdfast/backend/wire.ChangeDeleted")
 }
 
 "A remark about a place in a file."
@@ -5669,7 +5668,7 @@ type Problem @goModel(model: "holdfast/backend/base/fault.Problem") {
 }
 
 "How far one applied object has come."
-type Progress @goModel(model: "holdfast/backend/core/catalog.Progress") {
+type Progress @goModel(model: "holdfast/backend/wire.Progress") {
   kind: String!
   namespace: String!
   name: String!
@@ -5680,15 +5679,15 @@ type Progress @goModel(model: "holdfast/backend/core/catalog.Progress") {
 }
 
 "The stages from stored to reconciled."
-enum ProgressPhase @goModel(model: "holdfast/backend/core/catalog.Phase") {
-  RECONCILING @goEnum(value: "holdfast/backend/core/catalog.Reconciling")
-  READY @goEnum(value: "holdfast/backend/core/catalog.Ready")
-  AWAITING_APPROVAL @goEnum(value: "holdfast/backend/core/catalog.AwaitingApproval")
-  FAILED @goEnum(value: "holdfast/backend/core/catalog.Failed")
+enum ProgressPhase @goModel(model: "holdfast/backend/wire.ProgressPhase") {
+  RECONCILING @goEnum(value: "holdfast/backend/wire.ProgressReconciling")
+  READY @goEnum(value: "holdfast/backend/wire.ProgressReady")
+  AWAITING_APPROVAL @goEnum(value: "holdfast/backend/wire.ProgressAwaitingApproval")
+  FAILED @goEnum(value: "holdfast/backend/wire.ProgressFailed")
 }
 
 "An object that a search found."
-type Match @goModel(model: "holdfast/backend/core/catalog.Match") {
+type Match @goModel(model: "holdfast/backend/wire.Match") {
   kind: String!
   namespace: String!
   name: String!
@@ -5697,7 +5696,7 @@ type Match @goModel(model: "holdfast/backend/core/catalog.Match") {
 }
 
 "An object's manifest, and what an apply of it can be checked against."
-type Editable @goModel(model: "holdfast/backend/core/catalog.Editable") {
+type Editable @goModel(model: "holdfast/backend/wire.Editable") {
   "YAML, with secrets masked. A mask that is applied keeps the secret."
   manifest: String!
   version: String!
@@ -5720,7 +5719,7 @@ extend type Mutation {
 }
 
 "The cluster, as the node that answers sees it."
-type Cluster @goModel(model: "holdfast/backend/core/cluster.Status") {
+type Cluster @goModel(model: "holdfast/backend/wire.ClusterStatus") {
   "Empty without quorum."
   leader: String!
   "Without it, writes are refused, and every answer has ` + "`" + `extensions.stale` + "`" + `."
@@ -5733,7 +5732,7 @@ type Cluster @goModel(model: "holdfast/backend/core/cluster.Status") {
 }
 
 "A Holdfast process that is a member of the cluster."
-type Node @goModel(model: "holdfast/backend/core/cluster.Member") {
+type Node @goModel(model: "holdfast/backend/wire.Member") {
   name: String!
   site: String!
   version: String!
@@ -5751,20 +5750,20 @@ type Node @goModel(model: "holdfast/backend/core/cluster.Member") {
 }
 
 "What a new node needs to join, once."
-type Invite @goModel(model: "holdfast/backend/core/cluster.Invite") {
+type Invite @goModel(model: "holdfast/backend/wire.Invite") {
   "What goes into the file for ` + "`" + `serve --join-file` + "`" + `. It is shown this once."
   text: String!
   expiresAt: Time!
 }
 
 "All that the doctor saw on one node."
-type Checkup @goModel(model: "holdfast/backend/ops/monitor.Checkup") {
+type Checkup @goModel(model: "holdfast/backend/wire.Checkup") {
   node: String!
   findings: [CheckupFinding!]!
 }
 
 "One thing that the doctor saw."
-type CheckupFinding @goModel(model: "holdfast/backend/ops/monitor.Finding") {
+type CheckupFinding @goModel(model: "holdfast/backend/wire.CheckupFinding") {
   "engine, disk, clock, certificates, quorum, controllers or backup."
   check: String!
   "passed, warned or failed."

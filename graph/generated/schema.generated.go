@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"holdfast/backend/access/auth"
-	"holdfast/backend/access/credential"
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane"
@@ -14,13 +13,10 @@ import (
 	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/approval"
-	"holdfast/backend/core/audit"
-	"holdfast/backend/core/catalog"
-	"holdfast/backend/core/cluster"
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/ipam"
-	"holdfast/backend/ops/monitor"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"
@@ -37,21 +33,21 @@ import (
 type QueryResolver interface {
 	Me(ctx context.Context) (*identity.Identity, error)
 	Users(ctx context.Context) ([]*auth.User, error)
-	Tokens(ctx context.Context) ([]*auth.Token, error)
-	Secrets(ctx context.Context) ([]*credential.Secret, error)
+	Tokens(ctx context.Context) ([]*wire.Token, error)
+	Secrets(ctx context.Context) ([]*wire.Secret, error)
 	Policy(ctx context.Context) (*model.Policy, error)
 	Webhooks(ctx context.Context) ([]*webhook.Webhook, error)
-	Approvals(ctx context.Context, states []approval.State, subject string, first int, after *string) (*model.ApprovalPage, error)
+	Approvals(ctx context.Context, states []wire.ApprovalState, subject string, first int, after *string) (*model.ApprovalPage, error)
 	Approval(ctx context.Context, id string) (*approval.Request, error)
 	AuditRecords(ctx context.Context, filter *model.AuditFilter, first int, after *string) (*model.AuditRecordPage, error)
-	VerifyAudit(ctx context.Context, expect string) (*audit.Verdict, error)
-	Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog.Progress, error)
-	Search(ctx context.Context, text string) ([]*catalog.Match, error)
-	Editable(ctx context.Context, object catalog.Ref) (*catalog.Editable, error)
+	VerifyAudit(ctx context.Context, expect string) (*wire.AuditVerdict, error)
+	Progress(ctx context.Context, objects []*wire.Ref) ([]*wire.Progress, error)
+	Search(ctx context.Context, text string) ([]*wire.Match, error)
+	Editable(ctx context.Context, object wire.Ref) (*wire.Editable, error)
 	Schema(ctx context.Context, kind string) (any, error)
-	Nodes(ctx context.Context) ([]*cluster.Member, error)
-	Cluster(ctx context.Context) (*cluster.Status, error)
-	Doctor(ctx context.Context) (*monitor.Checkup, error)
+	Nodes(ctx context.Context) ([]*wire.Member, error)
+	Cluster(ctx context.Context) (*wire.ClusterStatus, error)
+	Doctor(ctx context.Context) (*wire.Checkup, error)
 	ControlPlanes(ctx context.Context) ([]*controlplane.ControlPlane, error)
 	ControlPlane(ctx context.Context, node string) (*controlplane.ControlPlane, error)
 	ContainerEngine(ctx context.Context) (*controlplane.EngineStatus, error)
@@ -150,8 +146,8 @@ func (ec *executionContext) field_Query_approvals_args(ctx context.Context, rawA
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "states",
-		func(ctx context.Context, v any) ([]approval.State, error) {
-			return ec.unmarshalOApprovalState2ᚕholdfastᚋbackendᚋapprovalᚐStateᚄ(ctx, v)
+		func(ctx context.Context, v any) ([]wire.ApprovalState, error) {
+			return ec.unmarshalOApprovalState2ᚕholdfastᚋbackendᚋwireᚐApprovalStateᚄ(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -332,8 +328,8 @@ func (ec *executionContext) field_Query_editable_args(ctx context.Context, rawAr
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "object",
-		func(ctx context.Context, v any) (catalog.Ref, error) {
-			return ec.unmarshalNObjectInput2holdfastᚋbackendᚋcatalogᚐRef(ctx, v)
+		func(ctx context.Context, v any) (wire.Ref, error) {
+			return ec.unmarshalNObjectInput2holdfastᚋbackendᚋwireᚐRef(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -534,8 +530,8 @@ func (ec *executionContext) field_Query_progress_args(ctx context.Context, rawAr
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "objects",
-		func(ctx context.Context, v any) ([]*catalog.Ref, error) {
-			return ec.unmarshalNObjectInput2ᚕᚖholdfastᚋbackendᚋcatalogᚐRefᚄ(ctx, v)
+		func(ctx context.Context, v any) ([]*wire.Ref, error) {
+			return ec.unmarshalNObjectInput2ᚕᚖholdfastᚋbackendᚋwireᚐRefᚄ(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -750,7 +746,7 @@ func (ec *executionContext) _Identity_role(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v identity.Role) graphql.Marshaler {
-			return ec.marshalNRole2holdfastᚋbackendᚋidentityᚐRole(ctx, selections, v)
+			return ec.marshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx, selections, v)
 		},
 		true,
 		true,
@@ -773,7 +769,7 @@ func (ec *executionContext) _Identity_kind(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v identity.Kind) graphql.Marshaler {
-			return ec.marshalNAccountKind2holdfastᚋbackendᚋidentityᚐKind(ctx, selections, v)
+			return ec.marshalNAccountKind2holdfastᚋbackendᚋbaseᚋidentityᚐKind(ctx, selections, v)
 		},
 		true,
 		true,
@@ -842,7 +838,7 @@ func (ec *executionContext) _Query_me(ctx context.Context, field graphql.Collect
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *identity.Identity) graphql.Marshaler {
-			return ec.marshalNIdentity2ᚖholdfastᚋbackendᚋidentityᚐIdentity(ctx, selections, v)
+			return ec.marshalNIdentity2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐIdentity(ctx, selections, v)
 		},
 		true,
 		true,
@@ -874,7 +870,7 @@ func (ec *executionContext) _Query_users(ctx context.Context, field graphql.Coll
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*auth.User) graphql.Marshaler {
-			return ec.marshalNUser2ᚕᚖholdfastᚋbackendᚋauthᚐUserᚄ(ctx, selections, v)
+			return ec.marshalNUser2ᚕᚖholdfastᚋbackendᚋaccessᚋauthᚐUserᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -905,8 +901,8 @@ func (ec *executionContext) _Query_tokens(ctx context.Context, field graphql.Col
 			return ec.Resolvers.Query().Tokens(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*auth.Token) graphql.Marshaler {
-			return ec.marshalNToken2ᚕᚖholdfastᚋbackendᚋauthᚐTokenᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Token) graphql.Marshaler {
+			return ec.marshalNToken2ᚕᚖholdfastᚋbackendᚋwireᚐTokenᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -937,8 +933,8 @@ func (ec *executionContext) _Query_secrets(ctx context.Context, field graphql.Co
 			return ec.Resolvers.Query().Secrets(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*credential.Secret) graphql.Marshaler {
-			return ec.marshalNSecret2ᚕᚖholdfastᚋbackendᚋcredentialᚐSecretᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Secret) graphql.Marshaler {
+			return ec.marshalNSecret2ᚕᚖholdfastᚋbackendᚋwireᚐSecretᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1002,7 +998,7 @@ func (ec *executionContext) _Query_webhooks(ctx context.Context, field graphql.C
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*webhook.Webhook) graphql.Marshaler {
-			return ec.marshalNWebhook2ᚕᚖholdfastᚋbackendᚋwebhookᚐWebhookᚄ(ctx, selections, v)
+			return ec.marshalNWebhook2ᚕᚖholdfastᚋbackendᚋaccessᚋwebhookᚐWebhookᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1031,7 +1027,7 @@ func (ec *executionContext) _Query_approvals(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().Approvals(ctx, fc.Args["states"].([]approval.State), fc.Args["subject"].(string), fc.Args["first"].(int), fc.Args["after"].(*string))
+			return ec.Resolvers.Query().Approvals(ctx, fc.Args["states"].([]wire.ApprovalState), fc.Args["subject"].(string), fc.Args["first"].(int), fc.Args["after"].(*string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *model.ApprovalPage) graphql.Marshaler {
@@ -1079,7 +1075,7 @@ func (ec *executionContext) _Query_approval(ctx context.Context, field graphql.C
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *approval.Request) graphql.Marshaler {
-			return ec.marshalOApproval2ᚖholdfastᚋbackendᚋapprovalᚐRequest(ctx, selections, v)
+			return ec.marshalOApproval2ᚖholdfastᚋbackendᚋcoreᚋapprovalᚐRequest(ctx, selections, v)
 		},
 		true,
 		false,
@@ -1166,8 +1162,8 @@ func (ec *executionContext) _Query_verifyAudit(ctx context.Context, field graphq
 			return ec.Resolvers.Query().VerifyAudit(ctx, fc.Args["expect"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *audit.Verdict) graphql.Marshaler {
-			return ec.marshalNAuditVerdict2ᚖholdfastᚋbackendᚋauditᚐVerdict(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.AuditVerdict) graphql.Marshaler {
+			return ec.marshalNAuditVerdict2ᚖholdfastᚋbackendᚋwireᚐAuditVerdict(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1207,11 +1203,11 @@ func (ec *executionContext) _Query_progress(ctx context.Context, field graphql.C
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().Progress(ctx, fc.Args["objects"].([]*catalog.Ref))
+			return ec.Resolvers.Query().Progress(ctx, fc.Args["objects"].([]*wire.Ref))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*catalog.Progress) graphql.Marshaler {
-			return ec.marshalNProgress2ᚕᚖholdfastᚋbackendᚋcatalogᚐProgressᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Progress) graphql.Marshaler {
+			return ec.marshalNProgress2ᚕᚖholdfastᚋbackendᚋwireᚐProgressᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1254,8 +1250,8 @@ func (ec *executionContext) _Query_search(ctx context.Context, field graphql.Col
 			return ec.Resolvers.Query().Search(ctx, fc.Args["text"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*catalog.Match) graphql.Marshaler {
-			return ec.marshalNMatch2ᚕᚖholdfastᚋbackendᚋcatalogᚐMatchᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Match) graphql.Marshaler {
+			return ec.marshalNMatch2ᚕᚖholdfastᚋbackendᚋwireᚐMatchᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1295,11 +1291,11 @@ func (ec *executionContext) _Query_editable(ctx context.Context, field graphql.C
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().Editable(ctx, fc.Args["object"].(catalog.Ref))
+			return ec.Resolvers.Query().Editable(ctx, fc.Args["object"].(wire.Ref))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *catalog.Editable) graphql.Marshaler {
-			return ec.marshalOEditable2ᚖholdfastᚋbackendᚋcatalogᚐEditable(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Editable) graphql.Marshaler {
+			return ec.marshalOEditable2ᚖholdfastᚋbackendᚋwireᚐEditable(ctx, selections, v)
 		},
 		true,
 		false,
@@ -1385,8 +1381,8 @@ func (ec *executionContext) _Query_nodes(ctx context.Context, field graphql.Coll
 			return ec.Resolvers.Query().Nodes(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*cluster.Member) graphql.Marshaler {
-			return ec.marshalNNode2ᚕᚖholdfastᚋbackendᚋclusterᚐMemberᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Member) graphql.Marshaler {
+			return ec.marshalNNode2ᚕᚖholdfastᚋbackendᚋwireᚐMemberᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1417,8 +1413,8 @@ func (ec *executionContext) _Query_cluster(ctx context.Context, field graphql.Co
 			return ec.Resolvers.Query().Cluster(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *cluster.Status) graphql.Marshaler {
-			return ec.marshalNCluster2ᚖholdfastᚋbackendᚋclusterᚐStatus(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ClusterStatus) graphql.Marshaler {
+			return ec.marshalNCluster2ᚖholdfastᚋbackendᚋwireᚐClusterStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1449,8 +1445,8 @@ func (ec *executionContext) _Query_doctor(ctx context.Context, field graphql.Col
 			return ec.Resolvers.Query().Doctor(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *monitor.Checkup) graphql.Marshaler {
-			return ec.marshalNCheckup2ᚖholdfastᚋbackendᚋmonitorᚐCheckup(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Checkup) graphql.Marshaler {
+			return ec.marshalNCheckup2ᚖholdfastᚋbackendᚋwireᚐCheckup(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1939,7 +1935,7 @@ func (ec *executionContext) _Query_controllerResources(ctx context.Context, fiel
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*driver.Discovered) graphql.Marshaler {
-			return ec.marshalNResource2ᚕᚖholdfastᚋbackendᚋdriverᚐDiscoveredᚄ(ctx, selections, v)
+			return ec.marshalNResource2ᚕᚖholdfastᚋbackendᚋfailoverᚋdriverᚐDiscoveredᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2026,7 +2022,7 @@ func (ec *executionContext) _Query_controllerTypes(ctx context.Context, field gr
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*driver.Type) graphql.Marshaler {
-			return ec.marshalNControllerType2ᚕᚖholdfastᚋbackendᚋdriverᚐTypeᚄ(ctx, selections, v)
+			return ec.marshalNControllerType2ᚕᚖholdfastᚋbackendᚋfailoverᚋdriverᚐTypeᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3455,7 +3451,7 @@ func (ec *executionContext) _Subscription(ctx context.Context, sel ast.Selection
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNIdentity2ᚖholdfastᚋbackendᚋidentityᚐIdentity(ctx context.Context, sel ast.SelectionSet, v *identity.Identity) graphql.Marshaler {
+func (ec *executionContext) marshalNIdentity2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐIdentity(ctx context.Context, sel ast.SelectionSet, v *identity.Identity) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Identity!")
 		return graphql.Null
@@ -3489,15 +3485,15 @@ func (ec *executionContext) marshalNPageInfo2ᚖholdfastᚋgraphᚋgeneratedᚋm
 	return ec._PageInfo(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNRole2holdfastᚋbackendᚋidentityᚐRole(ctx context.Context, v any) (identity.Role, error) {
+func (ec *executionContext) unmarshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx context.Context, v any) (identity.Role, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNRole2holdfastᚋbackendᚋidentityᚐRole[tmp]
+	res := unmarshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNRole2holdfastᚋbackendᚋidentityᚐRole(ctx context.Context, sel ast.SelectionSet, v identity.Role) graphql.Marshaler {
+func (ec *executionContext) marshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx context.Context, sel ast.SelectionSet, v identity.Role) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNRole2holdfastᚋbackendᚋidentityᚐRole[v])
+	res := graphql.MarshalString(marshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "Role!")
 	}
@@ -3505,12 +3501,12 @@ func (ec *executionContext) marshalNRole2holdfastᚋbackendᚋidentityᚐRole(ct
 }
 
 var (
-	unmarshalNRole2holdfastᚋbackendᚋidentityᚐRole = map[string]identity.Role{
+	unmarshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole = map[string]identity.Role{
 		"VIEWER":   identity.Viewer,
 		"OPERATOR": identity.Operator,
 		"ADMIN":    identity.Admin,
 	}
-	marshalNRole2holdfastᚋbackendᚋidentityᚐRole = map[identity.Role]string{
+	marshalNRole2holdfastᚋbackendᚋbaseᚋidentityᚐRole = map[identity.Role]string{
 		identity.Viewer:   "VIEWER",
 		identity.Operator: "OPERATOR",
 		identity.Admin:    "ADMIN",
@@ -3571,32 +3567,32 @@ func (ec *executionContext) marshalNTopic2ᚕholdfastᚋgraphᚋgeneratedᚋmode
 	return ret
 }
 
-func (ec *executionContext) unmarshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole(ctx context.Context, v any) (*identity.Role, error) {
+func (ec *executionContext) unmarshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx context.Context, v any) (*identity.Role, error) {
 	if v == nil {
 		return nil, nil
 	}
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole[tmp]
+	res := unmarshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole[tmp]
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole(ctx context.Context, sel ast.SelectionSet, v *identity.Role) graphql.Marshaler {
+func (ec *executionContext) marshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole(ctx context.Context, sel ast.SelectionSet, v *identity.Role) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	_ = sel
 	_ = ctx
-	res := graphql.MarshalString(marshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole[*v])
+	res := graphql.MarshalString(marshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole[*v])
 	return res
 }
 
 var (
-	unmarshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole = map[string]identity.Role{
+	unmarshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole = map[string]identity.Role{
 		"VIEWER":   identity.Viewer,
 		"OPERATOR": identity.Operator,
 		"ADMIN":    identity.Admin,
 	}
-	marshalORole2ᚖholdfastᚋbackendᚋidentityᚐRole = map[identity.Role]string{
+	marshalORole2ᚖholdfastᚋbackendᚋbaseᚋidentityᚐRole = map[identity.Role]string{
 		identity.Viewer:   "VIEWER",
 		identity.Operator: "OPERATOR",
 		identity.Admin:    "ADMIN",

@@ -11,10 +11,8 @@ import (
 	"holdfast/backend/access/auth/oidc"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/wire"
 )
-
-// FlowLifetime is how long someone may take at the identity provider.
-const FlowLifetime = 10 * time.Minute
 
 // Destination is where a sign-in at the provider is to end: on a page of the console, or with a command.
 type Destination struct {
@@ -41,7 +39,7 @@ func (s *Service) BeginFlow(ctx context.Context, callback string, to Destination
 	if s.provider == nil {
 		return "", "", "", errNoProvider
 	}
-	f := flow{oidc.NewAttempt(callback), to, time.Now().Add(FlowLifetime)}
+	f := flow{oidc.NewAttempt(callback), to, time.Now().Add(wire.FlowLifetime)}
 	page, err = s.provider.SignInPage(ctx, f.Attempt)
 	return page, f.State, s.sign("flow", f), err
 }
@@ -49,7 +47,7 @@ func (s *Service) BeginFlow(ctx context.Context, callback string, to Destination
 // Arrival is the end of a flow. It has a session for a browser, or else a code for a command.
 type Arrival struct {
 	Destination
-	Session *Session
+	Session *wire.Session
 	Code    string
 	// IDToken is what the provider wants back at sign-out.
 	IDToken string
@@ -87,7 +85,7 @@ func (s *Service) FinishFlow(ctx context.Context, note, state string, answer oid
 }
 
 // SignInWithCode gives a command the sign-in that its browser got.
-func (s *Service) SignInWithCode(ctx context.Context, code, verifier string) (*Session, error) {
+func (s *Service) SignInWithCode(ctx context.Context, code, verifier string) (*wire.Session, error) {
 	var h handover
 	if !s.unsign("handover", code, &h) || time.Now().After(h.Expires) ||
 		subtle.ConstantTimeCompare([]byte(h.Challenge), []byte(oauth2.S256ChallengeFromVerifier(verifier))) != 1 {

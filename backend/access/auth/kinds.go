@@ -14,7 +14,7 @@ func (s *Service) Kinds() []catalog.Kind {
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
 			users, err := s.Users(ctx)
 			return catalog.Items(users, name, func(u *User) catalog.Item {
-				return catalog.Item{Name: u.Name, Object: u, Cells: []string{string(u.Kind), string(u.Role), map[bool]string{false: "enabled", true: "disabled"}[u.Disabled]}}
+				return catalog.Item{Name: u.Name, Object: u.Wire(), Cells: []string{string(u.Kind), string(u.Role), map[bool]string{false: "enabled", true: "disabled"}[u.Disabled]}}
 			}), err
 		},
 		Delete: deleteUser,
@@ -27,7 +27,7 @@ func (s *Service) Kinds() []catalog.Kind {
 				if t.Expires != nil {
 					expires = t.Expires.UTC().Format(time.RFC3339)
 				}
-				return catalog.Item{Name: t.ID, Object: t, Cells: []string{t.Name, t.Owner, string(t.Role), expires}}
+				return catalog.Item{Name: t.ID, Object: t.Wire(), Cells: []string{t.Name, t.Owner, string(t.Role), expires}}
 			}), err
 		},
 	}}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/backend/base/fault"
+	"holdfast/backend/wire"
 )
 
 // LinkLifetime is how long an unused sign-in link works.
@@ -29,7 +30,7 @@ func (s *Service) NewLinkCode(ctx context.Context) (string, error) {
 }
 
 // SignInWithLink uses a link's code up.
-func (s *Service) SignInWithLink(ctx context.Context, code string) (*Session, error) {
+func (s *Service) SignInWithLink(ctx context.Context, code string) (*wire.Session, error) {
 	var signed string
 	err := s.store.Local(ctx).Raw("DELETE FROM sign_in_links WHERE hash = ? AND expires > ? RETURNING session",
 		hashOf(code), time.Now().UTC()).Scan(&signed).Error

@@ -18,6 +18,7 @@ import (
 	"holdfast/backend/base/secret"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 const (
@@ -66,7 +67,7 @@ func matches(stored string, password secret.Value) bool {
 }
 
 // SignInWithPassword signs a local account in.
-func (s *Service) SignInWithPassword(ctx context.Context, name string, password secret.Value) (*Session, error) {
+func (s *Service) SignInWithPassword(ctx context.Context, name string, password secret.Value) (*wire.Session, error) {
 	user, err := s.checkPassword(ctx, name, password)
 	if err != nil {
 		return nil, err

@@ -10,19 +10,22 @@ import (
 
 // CreateScopedToken makes a token that is good for one thing, and has no role. It belongs to that thing and not to
 // the caller, so it lasts until it is revoked unless it says otherwise. The caller has checked that the thing exists.
-func (s *Service) CreateScopedToken(ctx context.Context, scope string, wanted NewToken) (issued *IssuedToken, err error) {
+func (s *Service) CreateScopedToken(ctx context.Context, scope string, wanted NewToken) (*IssuedToken, error) {
 	if err := identity.Require(ctx, identity.Operator, "make a token for "+scope); err != nil {
 		return nil, err
 	}
 	if wanted.Role+wanted.For != "" {
 		return nil, fault.New(fault.InvalidArgument, "a token for %s has no role and no account", scope)
 	}
-	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if issued, err = issue(ctx, tx, wanted, 0); err != nil {
+	var issued *IssuedToken
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
+		token, text, err := issue(ctx, tx, wanted, forever)
+		if err != nil {
 			return err
 		}
-		issued.Scope, issued.Owner = scope, scope
-		issued.save(ctx, tx)
+		token.Scope = scope
+		token.Owner = scope
+		issued = token.save(ctx, tx, text)
 		return makeRoom(tx, scope, store.Match{"scope": scope})
 	})
 	return issued, err

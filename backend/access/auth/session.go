@@ -14,18 +14,11 @@ import (
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // SessionLifetime is how long a sign-in lasts.
 const SessionLifetime = 12 * time.Hour
-
-// Session is a sign-in. Its token works as a cookie's value, and as a bearer token.
-type Session struct {
-	Token   string        `json:"token,omitempty"`
-	Name    string        `json:"name"`
-	Role    identity.Role `json:"role"`
-	Expires time.Time     `json:"expiresAt"`
-}
 
 // CookieName is particular to the cluster, since browsers share cookies among a host's ports.
 func (s *Service) CookieName() string {
@@ -33,7 +26,7 @@ func (s *Service) CookieName() string {
 }
 
 // SignInWithToken trades one of Holdfast's tokens for a sign-in, which ends when the token does.
-func (s *Service) SignInWithToken(ctx context.Context, text string) (*Session, error) {
+func (s *Service) SignInWithToken(ctx context.Context, text string) (*wire.Session, error) {
 	who, err := s.Identify(ctx, strings.TrimSpace(text))
 	if err != nil {
 		return nil, err
@@ -57,7 +50,7 @@ func transferable(ctx context.Context) (proof, error) {
 	return p, nil
 }
 
-func (s *Service) signIn(ctx context.Context, p proof, how string) (*Session, error) {
+func (s *Service) signIn(ctx context.Context, p proof, how string) (*wire.Session, error) {
 	if p.Session == "" {
 		p.Session, p.Expires = rand.Text(), time.Now().UTC().Add(SessionLifetime).Truncate(time.Second)
 	}
@@ -67,7 +60,7 @@ func (s *Service) signIn(ctx context.Context, p proof, how string) (*Session, er
 	}
 	who.Address = identity.From(ctx).Address
 	s.trail.Spool(identity.With(ctx, who), audit.Done, audit.Event{Action: "sign-in", Detail: how})
-	return &Session{Token: sessionPrefix + s.sign("session", p), Name: who.Name, Role: who.Role, Expires: proofOf(who).end()}, nil
+	return &wire.Session{Token: sessionPrefix + s.sign("session", p), Name: who.Name, Role: who.Role, Expires: proofOf(who).end()}, nil
 }
 
 type revokedSession struct {

@@ -15,6 +15,7 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // Token is a bearer token. It is random and long, so a fast hash hides it well enough.
@@ -35,6 +36,24 @@ type Token struct {
 // TableName implements store.Model.
 func (Token) TableName() string { return TokensTable }
 
+// Wire returns the token as the API shows it, or nil for nil.
+func (t *Token) Wire() *wire.Token {
+	if t == nil {
+		return nil
+	}
+	return &wire.Token{
+		ID: t.ID, Name: t.Name, Owner: t.Owner, Role: t.Role, Scope: t.Scope, Created: t.Created, Expires: t.Expires,
+	}
+}
+
+// Tokens are asked for and given out in the API's own types.
+type (
+	// NewToken is what someone asks a token for.
+	NewToken = wire.NewToken
+	// IssuedToken is a new token, with its text.
+	IssuedToken = wire.IssuedToken
+)
+
 func (t *Token) object() string { return "Token " + t.ID }
 
 func (t *Token) describe() string {
@@ -46,22 +65,6 @@ func (t *Token) describe() string {
 		text += ", until " + t.Expires.UTC().Format(time.RFC3339)
 	}
 	return text + "."
-}
-
-// NewToken is what someone asks a token for. All of it is optional.
-type NewToken struct {
-	Name string `json:"name,omitempty" doc:"What it is for."`
-	Role string `json:"role,omitempty" doc:"By default, the account's own."`
-	// Expires is a duration such as 12h or 90d, or "never".
-	Expires string `json:"expires,omitempty" doc:"Such as 12h or 30d; by default 90d. A person's token lasts a year at most; any other may say never."`
-	// For is a service account. People get tokens for themselves alone.
-	For string `json:"for,omitempty" doc:"A service account. By default, the caller."`
-}
-
-// IssuedToken is a new token, and the only sight of its text.
-type IssuedToken struct {
-	*Token
-	Text string `json:"token"`
 }
 
 const (
@@ -87,47 +90,60 @@ func (s *Service) CreateToken(ctx context.Context, wanted NewToken) (issued *Iss
 	if err := identity.Require(ctx, needs, action); err != nil {
 		return nil, err
 	}
-	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if issued, err = issue(ctx, tx, wanted, defaultTokenLifetime); err != nil {
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		token, text, err := issue(ctx, tx, wanted, defaultTokenLifetime)
+		if err != nil {
 			return err
 		}
 		owner, err := ownerFor(ctx, tx, wanted.For)
 		if err != nil {
 			return err
 		}
-		if err := issued.grant(identity.From(ctx), owner, wanted); err != nil {
+		if err := token.grant(identity.From(ctx), owner, wanted); err != nil {
 			return err
 		}
-		issued.save(ctx, tx)
+		issued = token.save(ctx, tx, text)
 		return makeRoom(tx, owner.Name, store.Match{"account": owner.ID})
 	})
 	return issued, err
 }
 
-// issue makes a token that nobody owns yet. A lifetime of 0 is for ever.
-func issue(ctx context.Context, tx *store.Tx, wanted NewToken, lifetime time.Duration) (_ *IssuedToken, err error) {
+// issue makes a token that nobody owns yet, and its text. The usual lifetime applies unless another is wanted.
+func issue(ctx context.Context, tx *store.Tx, wanted NewToken, usual time.Duration) (*Token, string, error) {
 	text, who := newTokenText(), identity.From(ctx)
 	token := newToken(text, cmp.Or(wanted.Name, "unnamed"), tx.Now)
 	token.Sponsor = cmp.Or(who.Sponsor, who.Account)
 	if !manifest.IsName(token.Name) {
-		return nil, fault.New(fault.InvalidArgument, "a token's name takes letters, digits, dots, dashes and underscores")
+		return nil, "", fault.New(fault.InvalidArgument,
+			"a token's name takes letters, digits, dots, dashes and underscores")
 	}
-	if wanted.Expires == "never" {
-		lifetime = 0
-	} else if wanted.Expires != "" {
-		if lifetime, err = manifest.ParseDuration(wanted.Expires); err != nil {
-			return nil, fault.New(fault.InvalidArgument, "the expiry %v, or never", err)
-		}
+	lifetime, err := parseLifetime(wanted.Expires, usual)
+	if err != nil {
+		return nil, "", fault.New(fault.InvalidArgument, "the expiry %v, or never", err)
 	}
-	if lifetime > 0 {
+	if lifetime != forever {
 		token.Expires = new(tx.Now.Add(lifetime))
 	}
-	return &IssuedToken{token, text}, nil
+	return token, text, nil
 }
 
-func (t *IssuedToken) save(ctx context.Context, tx *store.Tx) {
-	tx.Put(t.Token)
+// forever is the lifetime of a token that does not expire.
+const forever time.Duration = 0
+
+func parseLifetime(text string, usual time.Duration) (time.Duration, error) {
+	switch text {
+	case "":
+		return usual, nil
+	case "never":
+		return forever, nil
+	}
+	return manifest.ParseDuration(text)
+}
+
+func (t *Token) save(ctx context.Context, tx *store.Tx, text string) *IssuedToken {
+	tx.Put(t)
 	audit.Write(ctx, tx, audit.Event{Action: "create", Object: t.object(), Detail: t.describe()})
+	return &IssuedToken{Token: t.Wire(), Text: text}
 }
 
 // ownerFor returns the account that a token is for. It puts the row again, so that a disabling cannot miss the token.

@@ -13,10 +13,10 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
-	"holdfast/backend/base/secret"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // User is an account: a person's, or a script's.
@@ -38,6 +38,14 @@ type User struct {
 // TableName implements store.Model.
 func (User) TableName() string { return UsersTable }
 
+// Wire returns the account as the API shows it, or nil for nil.
+func (u *User) Wire() *wire.User {
+	if u == nil {
+		return nil
+	}
+	return &wire.User{ID: u.ID, Name: u.Name, Kind: u.Kind, Role: u.Role, Disabled: u.Disabled, Created: u.Created}
+}
+
 func (u *User) identity() identity.Identity {
 	return identity.Identity{Name: u.Name, Role: u.Role, Kind: u.Kind, Account: u.ID, Since: u.Since}
 }
@@ -47,17 +55,8 @@ func userRef(name string) catalog.Ref { return catalog.Ref{Kind: "User", Name: n
 // userName has no @ or colon, so that no local name can pass for one of the provider's.
 var userName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
-// NewUser is what an account starts with.
-type NewUser struct {
-	Name string `json:"name"`
-	Role string `json:"role" enum:"viewer,operator,admin"`
-	// Service makes an account for a script. It has tokens, and no password.
-	Service  bool         `json:"service,omitempty"`
-	Password secret.Value `json:"password,omitzero"`
-}
-
 // AddUser makes a local or a service account.
-func (s *Service) AddUser(ctx context.Context, wanted NewUser) (user *User, err error) {
+func (s *Service) AddUser(ctx context.Context, wanted wire.NewUser) (user *User, err error) {
 	if err := identity.Require(ctx, identity.Admin, "add users"); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package credential
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,52 +19,63 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // Table holds this node's own secrets, in its unreplicated file.
 const Table = "local_secrets"
 
-// Secret is one of this node's own, as people may see it: without its values.
-type Secret struct {
-	Name  string    `json:"name" gorm:"column:id;primaryKey"`
-	Node  string    `json:"node" gorm:"-"`
-	Keys  []string  `json:"keys" gorm:"-"`
-	SetBy string    `json:"setBy"`
-	SetAt time.Time `json:"setAt"`
-
-	Sealed string `json:"-" gorm:"column:secrets"`
+// localSecret is a row of Table.
+type localSecret struct {
+	Name  string `gorm:"column:id;primaryKey"`
+	SetBy string
+	SetAt time.Time
+	// Sealed holds the values, encrypted.
+	Sealed string `gorm:"column:secrets"`
 }
 
-// TableName names the table for GORM.
-func (Secret) TableName() string { return Table }
+func (localSecret) TableName() string { return Table }
 
-// open returns the values, and notes their keys.
-func (s *Service) open(row *Secret) (found keys, err error) {
-	if found = (keys{}); row.Sealed != "" {
-		plain, err := s.store.Keyring().Open(Table+"/"+row.Name, row.Sealed)
-		if err != nil || json.Unmarshal(plain, &found) != nil {
-			return nil, cmp.Or(err, errors.New("it is damaged"))
-		}
+// open decrypts a secret's values.
+func (s *Service) open(row *localSecret) (keys, error) {
+	found := keys{}
+	if row.Sealed == "" {
+		return found, nil
 	}
-	s.describe(row, found)
+	plain, err := s.store.Keyring().Open(Table+"/"+row.Name, row.Sealed)
+	if err != nil {
+		return nil, err
+	}
+	if json.Unmarshal(plain, &found) != nil {
+		return nil, errors.New("it is damaged") // the parser's error could quote a value
+	}
 	return found, nil
 }
 
-func (s *Service) describe(row *Secret, found keys) {
-	row.Node, row.Keys = s.config.Node, slices.DeleteFunc(slices.AppendSeq([]string{}, maps.Keys(found)), func(key string) bool { return key == "" })
-	slices.Sort(row.Keys)
+// describe returns what people may see of a secret.
+func (s *Service) describe(row *localSecret, found keys) *wire.Secret {
+	names := []string{}
+	for _, key := range slices.Sorted(maps.Keys(found)) {
+		if key != "" {
+			names = append(names, key)
+		}
+	}
+	return &wire.Secret{Name: row.Name, Node: s.config.Node, Keys: names, SetBy: row.SetBy, SetAt: row.SetAt}
 }
 
 func (s *Service) readLocal(ctx context.Context, name string) (keys, error) {
-	row := Secret{Name: name}
-	if err := s.store.Local(ctx).Find(&row).Error; err != nil || row.Sealed == "" {
-		return nil, cmp.Or(err, fmt.Errorf("it is not set there; run `holdfast secret set %s` against that node", name))
+	row := localSecret{Name: name}
+	if err := s.store.Local(ctx).Find(&row).Error; err != nil {
+		return nil, err
+	}
+	if row.Sealed == "" {
+		return nil, fmt.Errorf("it is not set there; run `holdfast secret set %s` against that node", name)
 	}
 	return s.open(&row)
 }
 
 // Set stores a secret on this node, or with NAME#KEY one of its keys. A whole secret that is a JSON object has that object's keys.
-func (s *Service) Set(ctx context.Context, name string, value secret.Value) (*Secret, error) {
+func (s *Service) Set(ctx context.Context, name string, value secret.Value) (*wire.Secret, error) {
 	if err := identity.Require(ctx, identity.Admin, "set secrets"); err != nil {
 		return nil, err
 	}
@@ -86,7 +96,7 @@ func (s *Service) Set(ctx context.Context, name string, value secret.Value) (*Se
 }
 
 // Delete removes a secret from this node, or with NAME#KEY one of its keys.
-func (s *Service) Delete(ctx context.Context, name string) (*Secret, error) {
+func (s *Service) Delete(ctx context.Context, name string) (*wire.Secret, error) {
 	if err := identity.Require(ctx, identity.Admin, "delete secrets"); err != nil {
 		return nil, err
 	}
@@ -99,58 +109,87 @@ func (s *Service) Delete(ctx context.Context, name string) (*Secret, error) {
 	})
 }
 
-func (s *Service) amend(ctx context.Context, name, action string, change func(Ref, keys) (keys, error)) (*Secret, error) {
+// editKeys gets the keys that a secret has, and returns those that it is to have.
+type editKeys func(ref Ref, found keys) (keys, error)
+
+func (s *Service) amend(ctx context.Context, name, action string, edit editKeys) (*wire.Secret, error) {
 	ref, err := ParseRef(Local + ":" + strings.TrimPrefix(name, Local+":"))
 	if err != nil || strings.Contains(ref.Path, ":") {
-		return nil, fault.New(fault.InvalidArgument, "name the secret as NAME or NAME#KEY, with no spaces; Holdfast writes only to the provider local")
+		return nil, fault.New(fault.InvalidArgument,
+			"name the secret as NAME or NAME#KEY, with no spaces; Holdfast writes only to the provider local")
 	}
-	row := &Secret{Name: ref.Path}
+	row := &localSecret{Name: ref.Path}
+	var edited keys
 	err = s.store.Local(ctx).Transaction(func(db *gorm.DB) error {
 		if err := db.Find(row).Error; err != nil {
 			return err
 		}
 		found, err := s.open(row)
-		if err == nil {
-			found, err = change(ref, found)
-		}
-		if s.describe(row, found); err != nil {
+		if err != nil {
 			return err
-		} else if len(found) == 0 {
-			return db.Delete(row).Error
 		}
-		plain, err := json.Marshal(found)
-		row.Sealed, row.SetBy, row.SetAt = s.store.Keyring().Seal(Table+"/"+row.Name, plain), identity.From(ctx).Name, time.Now().UTC()
-		return errors.Join(err, db.Save(row).Error)
+		edited, err = edit(ref, found)
+		if err != nil {
+			return err
+		}
+		return s.save(ctx, db, row, edited)
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.store.Notify(store.Change{Table: Table, ID: row.Name})
-	s.config.Trail.Spool(ctx, audit.Done, audit.Event{Action: action, Object: "Secret " + ref.String(), Detail: "On node " + s.config.Node + "."})
-	return row, nil
+	event := audit.Event{Action: action, Object: "Secret " + ref.String(), Detail: "On node " + s.config.Node + "."}
+	s.config.Trail.Spool(ctx, audit.Done, event)
+	return s.describe(row, edited), nil
+}
+
+// save stores a secret's keys, or deletes the secret if none is left.
+func (s *Service) save(ctx context.Context, db *gorm.DB, row *localSecret, values keys) error {
+	if len(values) == 0 {
+		return db.Delete(row).Error
+	}
+	plain, err := json.Marshal(values)
+	if err != nil {
+		return err
+	}
+	row.Sealed = s.store.Keyring().Seal(Table+"/"+row.Name, plain)
+	row.SetBy = identity.From(ctx).Name
+	row.SetAt = time.Now().UTC()
+	return db.Save(row).Error
 }
 
 // List returns this node's secrets, by name.
-func (s *Service) List(ctx context.Context) (all []*Secret, err error) {
+func (s *Service) List(ctx context.Context) ([]*wire.Secret, error) {
 	if err := identity.Require(ctx, identity.Admin, "list secrets"); err != nil {
 		return nil, err
 	}
-	err = s.store.Local(ctx).Order("id").Find(&all).Error
-	for i := 0; i < len(all) && err == nil; i++ {
-		_, err = s.open(all[i])
+	var rows []*localSecret
+	if err := s.store.Local(ctx).Order("id").Find(&rows).Error; err != nil {
+		return nil, err
 	}
-	return all, err
+	all := make([]*wire.Secret, len(rows))
+	for i, row := range rows {
+		found, err := s.open(row)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = s.describe(row, found)
+	}
+	return all, nil
 }
 
 // Kind describes this node's secrets to `get`.
 func (s *Service) Kind() catalog.Kind {
+	item := func(one *wire.Secret) catalog.Item {
+		cells := []string{one.Node, strings.Join(one.Keys, ","), one.SetBy, one.SetAt.UTC().Format(time.RFC3339)}
+		return catalog.Item{Name: one.Name, Object: one, Cells: cells}
+	}
 	return catalog.Kind{
-		Names: catalog.Names{Name: "Secret", Plural: "secrets"}, Columns: []string{"NODE", "KEYS", "SET BY", "SET AT"},
+		Names:   catalog.Names{Name: "Secret", Plural: "secrets"},
+		Columns: []string{"NODE", "KEYS", "SET BY", "SET AT"},
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
 			all, err := s.List(ctx)
-			return catalog.Items(all, name, func(row *Secret) catalog.Item {
-				return catalog.Item{Name: row.Name, Object: row, Cells: []string{row.Node, strings.Join(row.Keys, ","), row.SetBy, row.SetAt.UTC().Format(time.RFC3339)}}
-			}), err
+			return catalog.Items(all, name, item), err
 		},
 	}
 }

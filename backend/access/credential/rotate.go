@@ -7,17 +7,11 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
-// Rotation is the outcome of RotateKey.
-type Rotation struct {
-	Key string `json:"key"`
-	// Resealed counts the replicated objects that were encrypted anew.
-	Resealed int `json:"resealed"`
-}
-
 // RotateKey makes a new encryption key, and moves all stored secrets to it. Each other node moves its own when it hears.
-func (s *Service) RotateKey(ctx context.Context) (rotation Rotation, err error) {
+func (s *Service) RotateKey(ctx context.Context) (rotation wire.KeyRotation, err error) {
 	if err := identity.Require(ctx, identity.Admin, "rotate the encryption key"); err != nil {
 		return rotation, err
 	}

@@ -5,11 +5,15 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 	"github.com/gin-gonic/gin"
+
+	"holdfast/backend/core/approval"
+	"holdfast/backend/wire"
 )
 
 const apiPrefix = "/api/v1"
@@ -21,6 +25,9 @@ type routes struct {
 }
 
 func (s *server) newAPI(router *gin.Engine, group *gin.RouterGroup) routes {
+	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	// A stored request has the JSON of the wire type, so an answer may hold either.
+	schemas.RegisterTypeAlias(reflect.TypeFor[approval.Request](), reflect.TypeFor[wire.Approval]())
 	return routes{server: s, huma: humagin.NewWithGroup(router, group, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI:  "3.1.0",
@@ -28,7 +35,7 @@ func (s *server) newAPI(router *gin.Engine, group *gin.RouterGroup) routes {
 			Servers:  []*huma.Server{{URL: apiPrefix}},
 			Security: []map[string][]string{{"token": {}}},
 			Components: &huma.Components{
-				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
+				Schemas:         schemas,
 				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
 			},
 		},
@@ -60,9 +67,7 @@ func handle[In, Out any](a routes, op huma.Operation, serve func(context.Context
 }
 
 // List is the shape of every list.
-type List[T any] struct {
-	Items []T `json:"items"`
-}
+type List[T any] = wire.List[T]
 
 func orZero[T any](optional *T) (value T) {
 	if optional != nil {

@@ -71,7 +71,7 @@ func (s *server) addCatalog(a routes) {
 	progress := operation("progress", "POST /progress", "Say how far applied objects have come")
 	handle(a, progress, func(ctx context.Context, in *progressInput) (List[catalog.Progress], error) {
 		items, err := s.Catalog.Progress(ctx, in.Body.Items)
-		return List[catalog.Progress]{items}, err
+		return List[catalog.Progress]{Items: items}, err
 	})
 
 	handle(a, operation("search", "GET /search", "Find an address, a MAC or a name, or part of one, in every namespace"),
@@ -80,12 +80,12 @@ func (s *server) addCatalog(a routes) {
 		},
 		) (List[*catalog.Match], error) {
 			matches, err := s.Catalog.Search(ctx, in.Text)
-			return List[*catalog.Match]{matches}, err
+			return List[*catalog.Match]{Items: matches}, err
 		})
 
 	handle(a, operation("list-kinds", "GET /kinds", "List the kinds of object"),
 		func(ctx context.Context, _ *struct{}) (List[catalog.Names], error) {
-			return List[catalog.Names]{s.Catalog.Names()}, identity.Require(ctx, identity.Viewer, "list the kinds")
+			return List[catalog.Names]{Items: s.Catalog.Names()}, identity.Require(ctx, identity.Viewer, "list the kinds")
 		})
 
 	handle(a, operation("get-schema", "GET /schema", "Read the JSON Schema of all that apply takes"),
@@ -111,7 +111,7 @@ func (s *server) addKind(a routes, kind catalog.Kind) {
 		for i, item := range items {
 			objects[i] = item.Object
 		}
-		return List[any]{objects}, err
+		return List[any]{Items: objects}, err
 	})
 
 	handle(a, operation("get-"+kind.Plural, "GET "+one, "Read one "+kind.Name), func(ctx context.Context, in *getInput) (any, error) {

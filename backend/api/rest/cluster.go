@@ -7,29 +7,19 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"holdfast/backend/core/cluster"
+	"holdfast/backend/wire"
 )
-
-// InviteTerms say how long an invite lasts.
-type InviteTerms struct {
-	ExpiresInSeconds int32 `json:"expiresInSeconds,omitempty" doc:"By default an hour."`
-}
-
-// Removal names a node that was removed.
-type Removal struct {
-	Removed string `json:"removed"`
-}
 
 func (s *server) addCluster(a routes) {
 	handle(a, operation("cluster-status", "GET /cluster", "Read the cluster as this node sees it"),
-		func(ctx context.Context, _ *struct{}) (*cluster.Status, error) { return s.Cluster.Status(ctx) })
+		func(ctx context.Context, _ *struct{}) (*wire.ClusterStatus, error) { return s.Cluster.Status(ctx) })
 	handle(a, operation("invite-node", "POST /cluster/invites", "Make an invite, with which one node can join"),
-		func(ctx context.Context, in *with[*InviteTerms]) (*cluster.Invite, error) {
+		func(ctx context.Context, in *with[*wire.InviteTerms]) (*wire.Invite, error) {
 			return s.Cluster.Invite(ctx, cmp.Or(time.Duration(orZero(in.Body).ExpiresInSeconds)*time.Second, time.Hour))
 		})
 	handle(a, operation("remove-node", "DELETE /cluster/nodes/{name}", "Take a node out of the cluster for good"),
-		func(ctx context.Context, in *byName) (Removal, error) {
-			return Removal{in.Name}, s.Cluster.Remove(ctx, in.Name)
+		func(ctx context.Context, in *byName) (wire.Removal, error) {
+			return wire.Removal{Removed: in.Name}, s.Cluster.Remove(ctx, in.Name)
 		})
 }
 

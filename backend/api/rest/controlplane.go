@@ -82,12 +82,12 @@ func (s *server) addControlPlane(a routes) {
 	handle(a, operation("get-controlplane-logs", "GET /controlplane/logs", "Read the container's log, with secrets masked"),
 		func(ctx context.Context, in *logsInput) (List[engine.LogLine], error) {
 			lines, err := s.ControlPlane.LogLines(ctx, in.Node, engine.LogQuery{Tail: in.Tail, Since: in.Since, Until: in.Until})
-			return List[engine.LogLine]{lines}, err
+			return List[engine.LogLine]{Items: lines}, err
 		})
 	handle(a, operation("list-controlplane-revisions", "GET /controlplane/revisions", "List the manifest's revisions, newest first"),
 		func(ctx context.Context, in *OnNode) (List[*controlplane.Revision], error) {
 			revisions, err := s.ControlPlane.Revisions(ctx, in.Node)
-			return List[*controlplane.Revision]{revisions}, err
+			return List[*controlplane.Revision]{Items: revisions}, err
 		})
 	handle(a, operation("rollback-controlplane", "POST /controlplane/rollback", "Make an earlier manifest the next generation"),
 		func(ctx context.Context, in *rollbackInput) (*catalog.Result, error) {
@@ -108,6 +108,6 @@ func (s *server) addFog(a routes) {
 	load.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{"application/x-tar": {}}}
 	handle(a, load, func(ctx context.Context, in *archiveInput) (List[images.Loaded], error) {
 		loaded, err := s.Images.Load(ctx, in.archive)
-		return List[images.Loaded]{loaded}, err
+		return List[images.Loaded]{Items: loaded}, err
 	})
 }

@@ -49,7 +49,7 @@ func (s *server) fogRoutes() map[string]edgeletRoute {
 
 		"GET /ms": func(c *gin.Context) (any, error) {
 			items, err := s.Fog.Microservices(c.Request.Context(), strings.ToLower(c.Query("source")))
-			return List[*fog.Microservice]{items}, err
+			return List[*fog.Microservice]{Items: items}, err
 		},
 		"GET /ms/{id}":      s.inspectMicroservice,
 		"GET /ms/{id}/logs": s.microserviceLog,

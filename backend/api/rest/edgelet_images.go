@@ -15,7 +15,7 @@ func (s *server) imageRoutes() map[string]edgeletRoute {
 		"POST /deploy/registries:validate": func(c *gin.Context) (any, error) { return s.applyRegistry(c, true) },
 		"GET /deploy/registries": func(c *gin.Context) (any, error) {
 			items, err := s.Images.Registries(c.Request.Context())
-			return List[images.Registry]{items}, err
+			return List[images.Registry]{Items: items}, err
 		},
 		"GET /deploy/registries/{id}": func(c *gin.Context) (any, error) {
 			id, err := numberOf("a registry's id", c.Param("id"))

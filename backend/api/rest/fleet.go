@@ -69,7 +69,7 @@ func (s *server) addRollouts(a routes) {
 	handle(a, operation("rollout-steps", "GET /rollouts/{name}/steps", "List a rollout's hosts, in their order"),
 		func(ctx context.Context, in *byName) (List[*ipam.Step], error) {
 			steps, err := s.IPAM.Steps(ctx, in.Name, "", -1)
-			return List[*ipam.Step]{steps}, err
+			return List[*ipam.Step]{Items: steps}, err
 		})
 }
 

@@ -69,7 +69,7 @@ func (s *server) addHosts(a routes) {
 	handle(a, operation("host-history", "GET /ipamhosts/{name}/history", "List a host's effective files, newest first"),
 		func(ctx context.Context, in *Named) (List[*ipam.Revision], error) {
 			history, err := s.IPAM.History(ctx, in.Namespace, in.Name)
-			return List[*ipam.Revision]{history}, err
+			return List[*ipam.Revision]{Items: history}, err
 		})
 
 	handle(a, operation("approve-host", "POST /ipamhosts/{name}/approve", "Approve a host's candidate"),

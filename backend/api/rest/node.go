@@ -12,15 +12,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"holdfast/backend/base/identity"
-	"holdfast/backend/ops/backup"
-	"holdfast/backend/ops/monitor"
+	"holdfast/backend/wire"
 )
 
 func (s *server) addNode(a routes) {
 	handle(a, operation("doctor", "GET /doctor", "Check the node that answers, and say what to do about each finding"),
-		func(ctx context.Context, _ *struct{}) (*monitor.Checkup, error) { return s.Monitor.Doctor(ctx) })
+		func(ctx context.Context, _ *struct{}) (*wire.Checkup, error) { return s.Monitor.Doctor(ctx) })
 	handleStream(a, operation("backup", "POST /backup", "Take an encrypted backup of the node that answers"),
-		func(ctx context.Context, in *with[backup.Terms]) (download, func(io.Writer) error, error) {
+		func(ctx context.Context, in *with[wire.BackupTerms]) (download, func(io.Writer) error, error) {
 			whole, err := s.Backups.Take(ctx, in.Body)
 			return download{"application/octet-stream", "holdfast.backup"}, func(w io.Writer) error {
 				defer whole.Close()

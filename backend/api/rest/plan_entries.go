@@ -59,11 +59,11 @@ func (s *server) addEntries(a routes) {
 	handle(a, operation("check-controller", "POST /controllers/{name}/check", "Test a controller from every node that may call it, and change nothing"),
 		func(ctx context.Context, in *checkInput) (List[*failover.Finding], error) {
 			findings, err := s.Failover.Check(ctx, in.Name, in.Resource)
-			return List[*failover.Finding]{findings}, err
+			return List[*failover.Finding]{Items: findings}, err
 		})
 	handle(a, operation("list-controller-resources", "GET /controllers/{name}/resources", "Ask a controller what bindings can name"),
 		func(ctx context.Context, in *byName) (List[*driver.Discovered], error) {
 			resources, err := s.Failover.Resources(ctx, in.Name)
-			return List[*driver.Discovered]{resources}, err
+			return List[*driver.Discovered]{Items: resources}, err
 		})
 }

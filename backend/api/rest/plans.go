@@ -82,7 +82,7 @@ func (s *server) addPlans(a routes) {
 	handle(a, operation("list-plan-operations", "GET /plans/{name}/operations", "List a plan's operations, newest first"),
 		func(ctx context.Context, in *byName) (List[*failover.Operation], error) {
 			operations, err := s.Failover.Operations(ctx, in.Name)
-			return List[*failover.Operation]{operations}, err
+			return List[*failover.Operation]{Items: operations}, err
 		})
 	handle(a, operation("get-plan-operation", "GET /plans/{name}/operations/{number}", "Read one operation"),
 		func(ctx context.Context, in *operationInput) (*failover.Operation, error) {

@@ -12,6 +12,27 @@ import (
 // Generated clients use these names, so a type keeps its name here when it moves or is renamed.
 var publishedNames = map[string]string{
 	// Accounts, approvals, the catalog and the cluster.
+	"wire.ApplyResult":    "CatalogResult",
+	"wire.Approval":       "ApprovalRequest",
+	"wire.Change":         "CatalogChange",
+	"wire.Checkup":        "MonitorCheckup",
+	"wire.CheckupFinding": "MonitorFinding",
+	"wire.Comment":        "ApprovalComment",
+	"wire.Consent":        "ApprovalConsent",
+	"wire.Decision":       "ApprovalDecision",
+	"wire.Invite":         "ClusterInvite",
+	"wire.IssuedToken":    "AuthIssuedToken",
+	"wire.KeyRotation":    "CredentialRotation",
+	"wire.KindNames":      "CatalogNames",
+	"wire.Match":          "CatalogMatch",
+	"wire.Member":         "ClusterMember",
+	"wire.NewToken":       "AuthNewToken",
+	"wire.NewUser":        "AuthNewUser",
+	"wire.Progress":       "CatalogProgress",
+	"wire.Ref":            "CatalogRef",
+	"wire.Secret":         "CredentialSecret",
+	"wire.Token":          "AuthToken",
+	"wire.User":           "AuthUser",
 
 	// The ControlPlane.
 

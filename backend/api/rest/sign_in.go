@@ -11,21 +11,22 @@ import (
 	"holdfast/backend/access/auth"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/secret"
+	"holdfast/backend/wire"
 )
 
 // addSignIn adds the routes by which a browser gets its cookie, and `holdfast login` its token.
 func (s *server) addSignIn(routes *gin.RouterGroup) {
 	routes.GET("/methods", s.signInMethods)
 	routes.GET("/link", s.signInWithLink)
-	routes.POST("/token", s.signInWith(func(ctx context.Context, form signInForm) (*auth.Session, error) {
+	routes.POST("/token", s.signInWith(func(ctx context.Context, form signInForm) (*wire.Session, error) {
 		return s.Auth.SignInWithToken(ctx, form.Token)
 	}))
-	routes.POST("/password", s.signInWith(func(ctx context.Context, form signInForm) (*auth.Session, error) {
+	routes.POST("/password", s.signInWith(func(ctx context.Context, form signInForm) (*wire.Session, error) {
 		return s.Auth.SignInWithPassword(ctx, form.Username, form.Password)
 	}))
 	routes.GET("/oidc/start", s.startFlow)
 	routes.GET("/oidc/callback", s.finishFlow)
-	routes.POST("/oidc/code", s.signInWith(func(ctx context.Context, form signInForm) (*auth.Session, error) {
+	routes.POST("/oidc/code", s.signInWith(func(ctx context.Context, form signInForm) (*wire.Session, error) {
 		return s.Auth.SignInWithCode(ctx, form.Code, form.Verifier)
 	}))
 	routes.POST("/sign-out", s.authenticate, s.viewersOnly, s.signOut)
@@ -93,7 +94,7 @@ type signInForm struct {
 	Bearer bool
 }
 
-func (s *server) signInWith(signIn func(context.Context, signInForm) (*auth.Session, error)) gin.HandlerFunc {
+func (s *server) signInWith(signIn func(context.Context, signInForm) (*wire.Session, error)) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		var form signInForm
 		c.Request.Body = http.MaxBytesReader(c.Writer, c.Request.Body, 16<<10)
@@ -134,13 +135,8 @@ func (s *server) signOut(c *gin.Context) {
 	c.JSON(http.StatusOK, gin.H{"data": gin.H{"next": page}})
 }
 
-// SignInLink is a link that signs a browser in, once.
-type SignInLink struct {
-	URL string `json:"url"`
-}
-
 // NewSignInLink returns a link for the caller, on the node at publicURL.
-func NewSignInLink(ctx context.Context, service *auth.Service, publicURL string) (SignInLink, error) {
+func NewSignInLink(ctx context.Context, service *auth.Service, publicURL string) (wire.SignInLink, error) {
 	code, err := service.NewLinkCode(ctx)
-	return SignInLink{publicURL + "/auth/link?code=" + code}, err
+	return wire.SignInLink{URL: publicURL + "/auth/link?code=" + code}, err
 }

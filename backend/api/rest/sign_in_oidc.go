@@ -11,13 +11,14 @@ import (
 
 	"holdfast/backend/access/auth"
 	"holdfast/backend/access/auth/oidc"
+	"holdfast/backend/wire"
 )
 
 const callbackPath = "/auth/oidc/callback"
 
 // flowCookie is named for its flow, so that two tabs can sign in at once.
 func flowCookie(state string) cookie {
-	return cookie{fmt.Sprintf("_flow_%.8s", state), callbackPath, auth.FlowLifetime}
+	return cookie{fmt.Sprintf("_flow_%.8s", state), callbackPath, wire.FlowLifetime}
 }
 
 func (s *server) startFlow(c *gin.Context) {

@@ -10,45 +10,35 @@ import (
 
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // Table holds the requests.
 const Table = "approvals"
 
-// State is where a request stands. All but Pending are final.
-type State string
+// A request is made of the API's own types.
+type (
+	// State is where a request stands.
+	State = wire.ApprovalState
+	// Proposal is a step that waits for approval.
+	Proposal = wire.Proposal
+	// Consent is what an approver says.
+	Consent = wire.Consent
+	// Decision is one person's answer to a request.
+	Decision = wire.Decision
+)
 
 // The states of a request.
 const (
-	Pending    State = "pending"
-	Approved   State = "approved"
-	Rejected   State = "rejected"
-	Withdrawn  State = "withdrawn"
-	Expired    State = "expired"
-	Superseded State = "superseded"
+	Pending    = wire.ApprovalPending
+	Approved   = wire.ApprovalApproved
+	Rejected   = wire.ApprovalRejected
+	Withdrawn  = wire.ApprovalWithdrawn
+	Expired    = wire.ApprovalExpired
+	Superseded = wire.ApprovalSuperseded
 )
 
-// Proposal is a step that waits for approval.
-type Proposal struct {
-	// Kind selects the Effect, such as "netplan".
-	Kind string `json:"kind"`
-	// Subject is what the step acts on. A kind and subject have at most one pending request.
-	Subject string `json:"subject"`
-	// Digest changes whenever what would happen does.
-	Digest  string `json:"digest"`
-	Summary string `json:"summary"`
-	// Diff is a unified diff, masked.
-	Diff string `json:"diff"`
-	// Risks are what an approver must acknowledge separately.
-	Risks []string `json:"risks,omitempty" gorm:"serializer:json"`
-	// Reason is the requester's own.
-	Reason string `json:"reason,omitempty"`
-	// Required is how many people it takes, the requester included. The rules' count
-	// for the kind, if they have one, takes its place for as long as the request is pending.
-	Required int `json:"required"`
-}
-
-// Request is a proposal, and what became of it.
+// Request is a stored proposal, and what became of it.
 type Request struct {
 	store.Row
 	Proposal
@@ -57,43 +47,28 @@ type Request struct {
 	RequestedBy string            `json:"requestedBy"`
 	RequestedAt time.Time         `json:"requestedAt"`
 	// ExpiresAt is set by the first approval, as that is what must not stand for ever.
-	ExpiresAt *time.Time `json:"expiresAt,omitempty"`
-	Decisions []Decision `json:"decisions,omitempty" gorm:"serializer:json"`
-	Comments  []Comment  `json:"comments,omitempty" gorm:"serializer:json"`
-	ClosedAt  *time.Time `json:"closedAt,omitempty"`
+	ExpiresAt *time.Time     `json:"expiresAt,omitempty"`
+	Decisions []Decision     `json:"decisions,omitempty" gorm:"serializer:json"`
+	Comments  []wire.Comment `json:"comments,omitempty" gorm:"serializer:json"`
+	ClosedAt  *time.Time     `json:"closedAt,omitempty"`
 }
 
 // TableName implements store.Model.
 func (Request) TableName() string { return Table }
 
-// Decision is one person's word on a request.
-type Decision struct {
-	By      string    `json:"by"`
-	At      time.Time `json:"at"`
-	Verdict State     `json:"verdict"`
-	Comment string    `json:"comment,omitempty"`
-	// Account and Sponsor are those of the identity behind it.
-	Account string `json:"account"`
-	Sponsor string `json:"sponsor,omitempty"`
-}
-
-// Comment is a remark that decides nothing.
-type Comment struct {
-	By   string    `json:"by"`
-	At   time.Time `json:"at"`
-	Text string    `json:"text"`
+// Wire returns the request as the API shows it, or nil for nil.
+func (r *Request) Wire() *wire.Approval {
+	if r == nil {
+		return nil
+	}
+	return &wire.Approval{
+		ID: r.ID, Proposal: r.Proposal, State: r.State, RequestedBy: r.RequestedBy, RequestedAt: r.RequestedAt,
+		ExpiresAt: r.ExpiresAt, Decisions: r.Decisions, Comments: r.Comments, ClosedAt: r.ClosedAt,
+	}
 }
 
 // Approvers names those who have approved.
-func (r *Request) Approvers() []string {
-	names := []string{}
-	for _, decision := range r.Decisions {
-		if decision.Verdict == Approved {
-			names = append(names, decision.By)
-		}
-	}
-	return names
-}
+func (r *Request) Approvers() []string { return r.Wire().Approvers() }
 
 // Effect takes the step, within the Update that commits the last approval. It must check
 // that the digest still describes what it is about to do, and return ErrChanged if not.

@@ -14,14 +14,8 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
-
-// Consent is what an approver says.
-type Consent struct {
-	// AcceptRisk acknowledges the request's risks.
-	AcceptRisk bool   `json:"acceptRisk,omitempty"`
-	Comment    string `json:"comment,omitempty"`
-}
 
 // ErrChanged is an effect's word that the step is no longer the one that was asked for. The request is then superseded.
 var ErrChanged error = fault.New(fault.Conflict, "what this request would do has changed; it must be asked for again")
@@ -162,7 +156,7 @@ func (s *Service) Comment(ctx context.Context, id, text string) (*Request, error
 		case len(request.Comments) == mostComments:
 			return fault.New(fault.Refused, "request %s has %d comments, which is the most", id, mostComments)
 		}
-		request.Comments = append(request.Comments, Comment{By: identity.From(ctx).Name, At: tx.Now, Text: text})
+		request.Comments = append(request.Comments, wire.Comment{By: identity.From(ctx).Name, At: tx.Now, Text: text})
 		tx.Put(request)
 		audit.Write(ctx, tx, audit.Event{Action: "comment", Object: request.object(), Detail: text})
 		return checkText("comment", text)

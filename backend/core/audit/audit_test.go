@@ -20,6 +20,7 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/cluster/clustertest"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 var firstDay = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -46,7 +47,7 @@ func newBook(t *testing.T) book {
 	return b
 }
 
-func (b book) verify(expect string) *audit.Verdict {
+func (b book) verify(expect string) *wire.AuditVerdict {
 	verdict, err := b.Verify(b.ctx, expect)
 	require.NoError(b.t, err)
 	return verdict
@@ -95,7 +96,7 @@ func TestRetentionLeavesACheckpointThatTheChainGoesOnFrom(t *testing.T) {
 		}))
 	}
 	verdict := b.verify(head)
-	assert.Equal(t, audit.Verdict{Intact: true, Records: 4, First: 3, Head: verdict.Head}, *verdict)
+	assert.Equal(t, wire.AuditVerdict{Intact: true, Records: 4, First: 3, Head: verdict.Head}, *verdict)
 	assert.Contains(t, b.export(audit.Filter{Action: "trim-audit"}, audit.JSONLines), "Records 1 to 2 are past retention")
 
 	offline, err := audit.VerifyExport(strings.NewReader(b.export(audit.Filter{}, audit.JSONLines)), head)

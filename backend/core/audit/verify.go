@@ -15,23 +15,12 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
-
-// Verdict is what a check of the chain found.
-type Verdict struct {
-	Intact bool `json:"intact"`
-	// Problem is the first thing that is wrong.
-	Problem string `json:"problem,omitempty"`
-	// Records counts those that were found good, which run from First to Head.
-	Records int    `json:"records"`
-	First   uint64 `json:"first"`
-	// Head is the last good record, as SEQ:HASH. Whoever keeps it elsewhere can later prove that nothing before it changed.
-	Head string `json:"head"`
-}
 
 // checker follows a chain.
 type checker struct {
-	Verdict
+	wire.AuditVerdict
 	last     Mark
 	expected Mark
 	met      bool
@@ -66,7 +55,7 @@ func (c *checker) add(l link) {
 	}
 }
 
-func (c *checker) verdict() *Verdict {
+func (c *checker) verdict() *wire.AuditVerdict {
 	switch {
 	case c.met:
 	case c.expected.Seq+1 < c.First:
@@ -75,11 +64,11 @@ func (c *checker) verdict() *Verdict {
 		c.fail("record %d is not the one expected: the trail has been rewritten or cut short", c.expected.Seq)
 	}
 	c.Intact, c.Head = c.Problem == "", c.last.String()
-	return &c.Verdict
+	return &c.AuditVerdict
 }
 
 // Verify checks this node's copy of the chain. Unless expect is empty, the chain must also pass through that mark.
-func (t *Trail) Verify(ctx context.Context, expect string) (*Verdict, error) {
+func (t *Trail) Verify(ctx context.Context, expect string) (*wire.AuditVerdict, error) {
 	if err := identity.Require(ctx, identity.Viewer, "verify the audit trail"); err != nil {
 		return nil, err
 	}
@@ -117,7 +106,7 @@ func (c *checker) follow(r store.Reader) error {
 }
 
 // VerifyExport checks a whole export in JSON Lines, with no need of a node.
-func VerifyExport(export io.Reader, expect string) (*Verdict, error) {
+func VerifyExport(export io.Reader, expect string) (*wire.AuditVerdict, error) {
 	c, err := newChecker(expect)
 	if err != nil {
 		return nil, err

@@ -29,58 +29,6 @@ type Applier interface {
 // and nothing is stored if it reports one. The catalog writes each Change's audit record.
 type Stage func(tx *store.Tx) ([]Change, error)
 
-// Options modify an apply.
-type Options struct {
-	// DryRun reports what would change, and stores nothing.
-	DryRun bool
-	// Force saves a document even if it equals the one last saved.
-	Force bool
-	// Node is the node that is to run a ControlPlane.
-	Node string
-	// Reason goes with the request, if the apply takes two people.
-	Reason string
-	// Version, if set, is what Edit gave for the apply's one object, or "0" for one that must be new.
-	Version string
-	// Only, if set, is the one kind that the files may hold.
-	Only string
-	// Rollback, if set, says that the ControlPlane is this earlier generation, whose secrets its masks stand for.
-	Rollback int64
-}
-
-// Action is what became of an object.
-type Action string
-
-// The actions.
-const (
-	Created   Action = "created"
-	Updated   Action = "updated"
-	Unchanged Action = "unchanged"
-	Deleted   Action = "deleted"
-)
-
-// Change is the outcome for one object.
-type Change struct {
-	Ref
-	Action Action `json:"action"`
-	// Diff is a unified diff of the document, masked.
-	Diff string `json:"diff,omitempty"`
-	// Notes are effects that the user should know of, each a sentence.
-	Notes []string `json:"notes,omitempty"`
-	// NeedsTwo, if set, is why the change takes two people. It completes the sentence "It takes two people, as …".
-	NeedsTwo string `json:"needsTwo,omitempty"`
-	// Approval is the request that the change waits for. Nothing has been stored if it is set.
-	Approval string `json:"approval,omitempty"`
-}
-
-// Result is the outcome of an apply.
-type Result struct {
-	DryRun   bool            `json:"dryRun"`
-	Changes  []Change        `json:"changes"`
-	Warnings []fault.Problem `json:"warnings"`
-	// Approval is the request that the whole apply waits for, if any part of it takes two people.
-	Approval string `json:"approval,omitempty"`
-}
-
 // Apply stores every document in the files, or none. It never deletes.
 func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Options) (*Result, error) {
 	if err := identity.Require(ctx, identity.Operator, "apply documents"); err != nil {

@@ -5,59 +5,13 @@ package catalog
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
-
-// Ref names an object.
-type Ref struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-	// Node tells apart the objects of a kind that each node has its own of.
-	Node string `json:"node,omitempty"`
-}
-
-// String gives the form "Subnet default/lcm", which errors and audit records use.
-func (r Ref) String() string {
-	if r.Namespace == "" {
-		return r.Kind + " " + r.Name
-	}
-	return r.Kind + " " + r.Namespace + "/" + r.Name
-}
-
-// Names are what a kind is called.
-type Names struct {
-	// Name is the kind as documents spell it, such as "IpamHost".
-	Name string `json:"name"`
-	// Plural is the kind in the REST API's paths, such as "ipamhosts".
-	Plural string `json:"plural"`
-	// Aliases are further lower-case words for it, such as "host" and "hosts".
-	Aliases    []string `json:"aliases,omitempty"`
-	Namespaced bool     `json:"namespaced"`
-	// Deletable is set by the catalog.
-	Deletable bool `json:"deletable"`
-}
-
-// Resolve finds the kind that a user means by a word.
-func Resolve(kinds []Names, word string) (Names, error) {
-	var known []string
-	for _, kind := range kinds {
-		words := append([]string{strings.ToLower(kind.Name), kind.Plural}, kind.Aliases...)
-		if slices.Contains(words, strings.ToLower(word)) {
-			return kind, nil
-		}
-		known = append(known, kind.Plural)
-	}
-	if nearest := manifest.Nearest(word, known); nearest != "" {
-		return Names{}, fault.New(fault.InvalidArgument, "there is no kind %q; did you mean %s?", word, nearest)
-	}
-	return Names{}, fault.New(fault.InvalidArgument, "there is no kind %q; the kinds are %s", word, strings.Join(known, ", "))
-}
 
 // Kind is a kind of object that can be read, and perhaps deleted.
 type Kind struct {
@@ -159,7 +113,7 @@ func (c *Catalog) Names() []Names {
 }
 
 func (c *Catalog) kind(word string) (Kind, error) {
-	names, err := Resolve(c.Names(), word)
+	names, err := wire.ResolveKind(c.Names(), word)
 	if err != nil {
 		return Kind{}, err
 	}

@@ -65,7 +65,7 @@ func record(ctx context.Context, tx *store.Tx, changes []Change, reason string) 
 func supersede(tx *store.Tx, changes []Change, digest string) error {
 	changed := map[string]bool{}
 	for _, change := range changes {
-		changed[change.subject()] = true
+		changed[subjectOf(change.Ref)] = true
 	}
 	for _, kind := range []string{heldApply, heldDelete} {
 		pending, err := store.Select[approval.Request](tx.Peek(), store.Match{"kind": kind, "state": approval.Pending})
@@ -81,7 +81,7 @@ func supersede(tx *store.Tx, changes []Change, digest string) error {
 	return nil
 }
 
-func (r Ref) subject() string {
+func subjectOf(r Ref) string {
 	if r.Node != "" {
 		return r.String() + " on " + r.Node
 	}
@@ -121,13 +121,13 @@ func (c *Catalog) propose(asked wish, changes []Change) approval.Proposal {
 	var diff strings.Builder
 	changes = effective(changes)
 	for _, change := range changes {
-		subjects = append(subjects, change.subject())
+		subjects = append(subjects, subjectOf(change.Ref))
 		// Each object's diff opens with its name and what else will follow, where a file's would have its path.
-		fmt.Fprintf(&diff, "--- before\n+++ %s %s. %s\n%s", verbs[change.Action], change.subject(),
+		fmt.Fprintf(&diff, "--- before\n+++ %s %s. %s\n%s", verbs[change.Action], subjectOf(change.Ref),
 			strings.Join(strings.Fields(strings.Join(change.Notes, " ")), " "), strings.TrimPrefix(change.Diff, "--- before\n+++ after\n"))
 		if change.NeedsTwo != "" && proposal.Summary == "" {
 			verb := verbs[change.Action]
-			proposal.Summary = strings.ToUpper(verb[:1]) + verb[1:] + " " + change.subject()
+			proposal.Summary = strings.ToUpper(verb[:1]) + verb[1:] + " " + subjectOf(change.Ref)
 			if len(changes) > 1 {
 				proposal.Summary += fmt.Sprintf(" and %d more", len(changes)-1)
 			}

@@ -9,18 +9,11 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
-// Editable is an object as its author would write it.
-type Editable struct {
-	// Manifest is YAML, with secrets masked.
-	Manifest string `json:"manifest"`
-	// Version changes with the manifest. An apply that gives it fails if somebody else's came between.
-	Version string `json:"version"`
-}
-
 // rowID is what every kind that can be applied calls its rows.
-func (r Ref) rowID() string {
+func rowID(r Ref) string {
 	switch {
 	case r.Node != "":
 		return r.Node
@@ -31,7 +24,7 @@ func (r Ref) rowID() string {
 }
 
 // Edit returns an object to change and apply.
-func (c *Catalog) Edit(ctx context.Context, ref Ref) (*Editable, error) {
+func (c *Catalog) Edit(ctx context.Context, ref Ref) (*wire.Editable, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read objects"); err != nil {
 		return nil, err
 	}
@@ -45,7 +38,7 @@ func (c *Catalog) Edit(ctx context.Context, ref Ref) (*Editable, error) {
 		return nil, fault.New(fault.InvalidArgument, "name the node that has this %s", kind.Name)
 	}
 	// The version is read first, so that it is never newer than the manifest.
-	version, errVersion := store.Version(c.store.Reader(ctx), kind.StoredIn, ref.rowID())
+	version, errVersion := store.Version(c.store.Reader(ctx), kind.StoredIn, rowID(ref))
 	items, err := kind.List(ctx, ref.Namespace, ref.Name)
 	at := slices.IndexFunc(items, func(item Item) bool { return item.Node == ref.Node })
 	switch {
@@ -61,7 +54,7 @@ func (c *Catalog) Edit(ctx context.Context, ref Ref) (*Editable, error) {
 		declared = items[at].Object
 	}
 	text, err := manifest.YAML(declared)
-	return &Editable{text, strconv.FormatUint(version, 10)}, err
+	return &wire.Editable{Manifest: text, Version: strconv.FormatUint(version, 10)}, err
 }
 
 // onlyAt lets a stage run if it is about one object, which is still at a version.
@@ -78,7 +71,7 @@ func (c *Catalog) onlyAt(version string, stage Stage) Stage {
 		if err != nil {
 			return nil, err
 		}
-		switch stored, err := store.Version(tx, kind.StoredIn, ref.rowID()); {
+		switch stored, err := store.Version(tx, kind.StoredIn, rowID(ref)); {
 		case err != nil || strconv.FormatUint(stored, 10) == version:
 			return changes, err
 		case version == "0":

@@ -9,6 +9,7 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // Query selects objects of one kind.
@@ -83,21 +84,15 @@ func (c *Catalog) complete(ref Ref) (Kind, Ref, error) {
 	return kind, ref, err
 }
 
-// Table is a list of objects as `get` prints it.
-type Table struct {
-	Columns []string   `json:"columns"`
-	Rows    [][]string `json:"rows"`
-}
-
 // Table lays out items of the kind.
-func (k Kind) Table(items []Item, withNamespace bool) Table {
+func (k Kind) Table(items []Item, withNamespace bool) wire.Table {
 	row := func(namespace, name string, cells []string) []string {
 		if withNamespace && k.Namespaced {
 			return append([]string{namespace, name}, cells...)
 		}
 		return append([]string{name}, cells...)
 	}
-	table := Table{Columns: row("NAMESPACE", "NAME", k.Columns), Rows: make([][]string, len(items))}
+	table := wire.Table{Columns: row("NAMESPACE", "NAME", k.Columns), Rows: make([][]string, len(items))}
 	for i, item := range items {
 		table.Rows[i] = row(item.Namespace, item.Name, item.Cells)
 	}

@@ -7,26 +7,6 @@ import (
 	"holdfast/backend/base/identity"
 )
 
-// Phase is how far an applied object has come.
-type Phase string
-
-// The phases. Only Reconciling is worth waiting on: the others need a person, or nothing.
-const (
-	Reconciling      Phase = "reconciling"
-	Ready            Phase = "ready"
-	AwaitingApproval Phase = "awaiting-approval"
-	Failed           Phase = "failed"
-)
-
-// Progress says how far an object has come, and why no further.
-type Progress struct {
-	Ref
-	Phase   Phase  `json:"phase"`
-	Message string `json:"message,omitempty"`
-	// Percent is how much is done of the step that Message names, where that is known.
-	Percent *int `json:"percent,omitempty"`
-}
-
 // Progress reports on the objects of an apply.
 func (c *Catalog) Progress(ctx context.Context, refs []Ref) ([]Progress, error) {
 	if err := identity.Require(ctx, identity.Viewer, "follow an apply"); err != nil {

@@ -8,13 +8,6 @@ import (
 	"holdfast/backend/base/identity"
 )
 
-// Match is an object that a search found.
-type Match struct {
-	Ref
-	// Detail says what of it matched.
-	Detail string `json:"detail,omitempty"`
-}
-
 // MostMatches bounds what each domain finds.
 const MostMatches = 50
 

@@ -18,6 +18,7 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 const (
@@ -34,7 +35,7 @@ type invitation struct {
 }
 
 func readInvitation(text string) (read invitation, err error) {
-	var printed Invite // as -o json has it
+	var printed wire.Invite // as -o json has it
 	if text = strings.TrimPrefix(text, "\ufeff"); json.Unmarshal([]byte(text), &printed) == nil {
 		text = printed.Text
 	}
@@ -61,14 +62,8 @@ func hashOf(text string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Invite lets one node join. Its text is as good as the cluster's keys until it is used.
-type Invite struct {
-	Text      string    `json:"invite"`
-	ExpiresAt time.Time `json:"expiresAt"`
-}
-
 // Invite makes an invite.
-func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *Invite, err error) {
+func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *wire.Invite, err error) {
 	switch err := identity.Require(ctx, identity.Admin, "invite a node"); {
 	case err != nil:
 		return nil, err
@@ -91,7 +86,7 @@ func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *I
 				tx.Delete(old)
 			}
 		}
-		invite = &Invite{invitePrefix + base64.RawURLEncoding.EncodeToString(content), tx.Now.Add(lifetime)}
+		invite = &wire.Invite{Text: invitePrefix + base64.RawURLEncoding.EncodeToString(content), ExpiresAt: tx.Now.Add(lifetime)}
 		tx.Put(&inviteRow{Row: store.Row{ID: hashOf(made.Secret)}, Expires: invite.ExpiresAt, MadeBy: identity.From(ctx).Name})
 		audit.Write(ctx, tx, audit.Event{Action: "invite", Object: "Cluster", Detail: "One node may join until " + invite.ExpiresAt.Format(time.RFC3339) + ".", Topic: audit.Alerts})
 		return err

@@ -21,6 +21,7 @@ import (
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/cluster/clustertest"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 func admin(t *testing.T) context.Context { return identity.With(t.Context(), identity.System) }
@@ -62,7 +63,7 @@ func grow(t *testing.T, size int) (nodes []*clustertest.Node) {
 	return nodes
 }
 
-func status(t *testing.T, node *clustertest.Node) *cluster.Status {
+func status(t *testing.T, node *clustertest.Node) *wire.ClusterStatus {
 	status, err := node.Cluster.Status(admin(t))
 	require.NoError(t, err)
 	return status

@@ -11,6 +11,7 @@ import (
 
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // Voter is a voting member, as this node sees it now.
@@ -54,53 +55,12 @@ func (c *Cluster) Ports(ctx context.Context) (ports []uint16) {
 	return ports
 }
 
-// Member is a node as the API shows it.
-type Member struct {
-	Name    string `json:"name"`
-	Site    string `json:"site"`
-	Version string `json:"version"`
-	Address string `json:"address,omitempty"`
-	Leader  bool   `json:"leader"`
-	// Voter is false while a new node catches up.
-	Voter bool `json:"voter"`
-	// Reachable says that it answers the node that was asked.
-	Reachable bool `json:"reachable"`
-	// Stopped says that it announced its stop, and has not been back.
-	Stopped bool `json:"stopped"`
-	// Self marks the node that was asked.
-	Self bool `json:"self"`
-}
-
-// State sums a member up in a word or two.
-func (m *Member) State() string {
-	switch {
-	case !m.Reachable && m.Stopped:
-		return "stopped"
-	case !m.Reachable:
-		return "unreachable"
-	case !m.Voter:
-		return "catching up"
-	}
-	return "up"
-}
-
-// Status is the cluster as one node sees it.
-type Status struct {
-	Leader string `json:"leader"`
-	Quorum bool   `json:"quorum"`
-	// Trouble says why there is no quorum.
-	Trouble string `json:"trouble,omitempty"`
-	// Spare is how many more voters may fail.
-	Spare int       `json:"spare"`
-	Nodes []*Member `json:"nodes"`
-}
-
 // Status lists the nodes by name.
-func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+func (c *Cluster) Status(ctx context.Context) (*wire.ClusterStatus, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read the cluster's nodes"); err != nil {
 		return nil, err
 	}
-	status, voters := &Status{Quorum: c.HasQuorum()}, c.voterNames()
+	status, voters := &wire.ClusterStatus{Quorum: c.HasQuorum()}, c.voterNames()
 	if status.Quorum {
 		status.Leader = c.Leader()
 	} else {
@@ -109,7 +69,7 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	nodes, err := store.Select[Node](c.store.Reader(ctx), nil)
 	alive := 0
 	for _, node := range nodes {
-		member := &Member{
+		member := &wire.Member{
 			Name: node.ID, Site: node.Site, Version: node.Build, Address: node.Address, Leader: node.ID == status.Leader,
 			Voter: slices.Contains(voters, node.ID), Reachable: c.reaches(node.ID), Stopped: node.Grace > 0, Self: node.ID == c.Name(),
 		}

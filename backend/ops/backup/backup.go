@@ -24,6 +24,7 @@ import (
 	"holdfast/backend/base/secret"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // layout rises when the archive's members change in a way that an older version would misread.
@@ -62,12 +63,6 @@ type Service struct {
 // NewService returns the service.
 func NewService(config Config) *Service { return &Service{config: config} }
 
-// Terms say how to take a backup.
-type Terms struct {
-	Passphrase     secret.Value `json:"passphrase"`
-	WithoutVolumes bool         `json:"withoutVolumes,omitempty" doc:"Leaves the ControlPlane's database out."`
-}
-
 const (
 	shortestPassphrase = 12
 	// workFactor makes each guess at the passphrase cost 128 MB.
@@ -77,7 +72,7 @@ const (
 )
 
 // Take returns a finished backup, which the caller must close. It needs no quorum.
-func (s *Service) Take(ctx context.Context, terms Terms) (whole io.ReadCloser, err error) {
+func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.ReadCloser, err error) {
 	if err := identity.Require(ctx, identity.Admin, "take a backup"); err != nil {
 		return nil, err
 	}

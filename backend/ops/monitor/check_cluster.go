@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"holdfast/backend/base/fault"
-	"holdfast/backend/core/cluster"
 	"holdfast/backend/failover"
+	"holdfast/backend/wire"
 )
 
 func (m *Monitor) checkQuorum(ctx context.Context, f *findings) error {
@@ -21,7 +21,7 @@ func (m *Monitor) checkQuorum(ctx context.Context, f *findings) error {
 	return err
 }
 
-func (f *findings) judgeQuorum(status *cluster.Status) {
+func (f *findings) judgeQuorum(status *wire.ClusterStatus) {
 	if !status.Quorum {
 		f.add(Failed, "Bring a missing node back. If most are gone for good, see `holdfast cluster recover --help`.", "%s", sentence(status.Trouble))
 	}
@@ -40,7 +40,7 @@ func (f *findings) judgeQuorum(status *cluster.Status) {
 			f.add(Warned, "Spread three or five voters over three sites; one may be a small witness.", "Losing site %s would lose quorum.", site)
 		}
 	}
-	if at := slices.IndexFunc(status.Nodes, func(n *cluster.Member) bool { return n.Version != status.Nodes[0].Version }); at >= 0 {
+	if at := slices.IndexFunc(status.Nodes, func(n *wire.Member) bool { return n.Version != status.Nodes[0].Version }); at >= 0 {
 		first, other := status.Nodes[0], status.Nodes[at]
 		f.add(Warned, "Finish the upgrade, one node at a time.", "Node %s runs %s, and node %s runs %s.", first.Name, first.Version, other.Name, other.Version)
 	}

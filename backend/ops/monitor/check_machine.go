@@ -12,6 +12,7 @@ import (
 
 	"holdfast/backend/base/datadir"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/wire"
 )
 
 func (m *Monitor) checkEngine(ctx context.Context, f *findings) error {
@@ -57,13 +58,13 @@ func (m *Monitor) checkDisk(ctx context.Context, f *findings) error {
 }
 
 // CheckSpace needs no running node.
-func CheckSpace(dir datadir.Dir) (Finding, error) {
+func CheckSpace(dir datadir.Dir) (wire.CheckupFinding, error) {
 	free, size, err := dir.Space()
 	return judgeSpace(dir, free, size), err
 }
 
-func judgeSpace(dir datadir.Dir, free, size uint64) Finding {
-	found := Finding{Check: "disk", Result: Passed, Detail: fmt.Sprintf("%s has %.1f of %.1f GB free.", dir, float64(free)/1e9, float64(size)/1e9)}
+func judgeSpace(dir datadir.Dir, free, size uint64) wire.CheckupFinding {
+	found := wire.CheckupFinding{Check: "disk", Result: Passed, Detail: fmt.Sprintf("%s has %.1f of %.1f GB free.", dir, float64(free)/1e9, float64(size)/1e9)}
 	switch {
 	case free < 256e6:
 		found.Result = Failed

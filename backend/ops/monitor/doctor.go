@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/wire"
 )
 
 // The results of a check are those of `controller check`.
@@ -19,35 +20,20 @@ const (
 	Failed = driver.Failed
 )
 
-// Finding is one thing that the doctor saw.
-type Finding struct {
-	Check  string `json:"check" doc:"engine, disk, clock, certificates, quorum, controllers or backup."`
-	Result string `json:"result" enum:"passed,warned,failed"`
-	Detail string `json:"detail"`
-	// Remedy is set unless it passed.
-	Remedy string `json:"remedy,omitempty"`
-}
-
-// Checkup is all that the doctor saw on one node.
-type Checkup struct {
-	Node     string    `json:"node"`
-	Findings []Finding `json:"findings"`
-}
-
 // findings collects those of one check.
-type findings []Finding
+type findings []wire.CheckupFinding
 
 func (f *findings) pass(format string, args ...any) { f.add(Passed, "", format, args...) }
 
 func (f *findings) add(result, remedy, format string, args ...any) {
-	*f = append(*f, Finding{Result: result, Detail: fmt.Sprintf(format, args...), Remedy: remedy})
+	*f = append(*f, wire.CheckupFinding{Result: result, Detail: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
 // patience bounds the checks, which run side by side.
 const patience = time.Minute
 
 // Doctor checks this node. It has every controller observed, so it takes an operator.
-func (m *Monitor) Doctor(ctx context.Context) (*Checkup, error) {
+func (m *Monitor) Doctor(ctx context.Context) (*wire.Checkup, error) {
 	if err := identity.Require(ctx, identity.Operator, "run the doctor"); err != nil {
 		return nil, err
 	}
@@ -79,5 +65,5 @@ func (m *Monitor) Doctor(ctx context.Context) (*Checkup, error) {
 		})
 	}
 	running.Wait()
-	return &Checkup{Node: m.Cluster.Name(), Findings: slices.Concat(found...)}, nil
+	return &wire.Checkup{Node: m.Cluster.Name(), Findings: slices.Concat(found...)}, nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"holdfast/backend/core/cluster"
+	"holdfast/backend/wire"
 )
 
 func TestSpaceIsJudgedByBytesAndByShare(t *testing.T) {
@@ -35,9 +35,9 @@ func TestASiteThatQuorumDependsOnIsNamed(t *testing.T) {
 		"a": {"This node is a cluster of one. Automatic failover takes three."}, "abw": {"Node n0 leads 3 voters, with 1 to spare."},
 		"aab": {"Losing site a would lose quorum."}, "ab": {"Losing site a would lose quorum.", "Losing site b would lose quorum."},
 	} {
-		status := &cluster.Status{Quorum: true, Leader: "n0", Spare: 1}
+		status := &wire.ClusterStatus{Quorum: true, Leader: "n0", Spare: 1}
 		for i, site := range sites {
-			status.Nodes = append(status.Nodes, &cluster.Member{Name: fmt.Sprint("n", i), Site: string(site), Voter: true, Reachable: true})
+			status.Nodes = append(status.Nodes, &wire.Member{Name: fmt.Sprint("n", i), Site: string(site), Voter: true, Reachable: true})
 		}
 		var f findings
 		f.judgeQuorum(status)

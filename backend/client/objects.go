@@ -1,0 +1,65 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"holdfast/backend/wire"
+)
+
+// Kinds lists the kinds of object that the node knows.
+func (c *Client) Kinds(ctx context.Context) ([]wire.KindNames, error) {
+	kinds, err := Call[List[wire.KindNames]](ctx, c, http.MethodGet, Path(nil, "kinds"), nil)
+	return kinds.Items, err
+}
+
+// ResolveKind finds the kind that a user means by a word.
+func (c *Client) ResolveKind(ctx context.Context, word string) (wire.KindNames, error) {
+	kinds, err := c.Kinds(ctx)
+	if err != nil {
+		return wire.KindNames{}, err
+	}
+	return wire.ResolveKind(kinds, word)
+}
+
+// ObjectQuery selects the objects of one kind, or with Name one of them.
+type ObjectQuery struct {
+	// Plural is the kind, as wire.KindNames gives it.
+	Plural          string
+	Namespace, Name string
+	AllNamespaces   bool
+	Selector        string
+}
+
+func (q ObjectQuery) route(view string) string {
+	parameters := map[string]string{"namespace": q.Namespace, "selector": q.Selector, "view": view}
+	if q.AllNamespaces {
+		parameters["allNamespaces"] = "true"
+	}
+	if q.Name == "" {
+		return Path(parameters, q.Plural)
+	}
+	return Path(parameters, q.Plural, q.Name)
+}
+
+// Objects returns a list of objects, or one object, as the node wrote it.
+func (c *Client) Objects(ctx context.Context, query ObjectQuery) (json.RawMessage, error) {
+	return Call[json.RawMessage](ctx, c, http.MethodGet, query.route(""), nil)
+}
+
+// ObjectTable returns objects as `get` prints them.
+func (c *Client) ObjectTable(ctx context.Context, query ObjectQuery) (wire.Table, error) {
+	return Call[wire.Table](ctx, c, http.MethodGet, query.route("table"), nil)
+}
+
+// DeleteObject deletes one object, or asks for that if it takes two people.
+func (c *Client) DeleteObject(ctx context.Context, plural, namespace, name, reason string) (wire.Change, error) {
+	route := Path(map[string]string{"namespace": namespace, "reason": reason}, plural, name)
+	return Call[wire.Change](ctx, c, http.MethodDelete, route, nil)
+}
+
+// Schema returns the JSON Schema of all that Apply takes.
+func (c *Client) Schema(ctx context.Context) (json.RawMessage, error) {
+	return Call[json.RawMessage](ctx, c, http.MethodGet, Path(nil, "schema"), nil)
+}
