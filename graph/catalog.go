@@ -2,7 +2,9 @@ package graph
 
 import (
 	"context"
+	"encoding/base64"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/wire"
@@ -18,16 +20,38 @@ func (q query) Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog
 	return pointers(progress), err
 }
 
-func (m mutation) Apply(ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node, reason, version string) (*catalog.Result, error) {
-	return m.services.Catalog.Apply(ctx, filesOf(inputs...), catalog.Options{DryRun: dryRun, Force: force, Node: node, Reason: reason, Version: version})
-}
-
-func filesOf(inputs ...*model.FileInput) []manifest.File {
+func (m mutation) Apply(
+	ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node, reason, version string,
+) (*wire.ApplyResult, error) {
 	files := make([]manifest.File, len(inputs))
 	for i, input := range inputs {
-		files[i] = manifest.File{Name: input.Name, Content: []byte(input.Content)}
+		file, err := fileOf(input)
+		if err != nil {
+			return nil, err
+		}
+		files[i] = file
 	}
-	return files
+	options := wire.ApplyOptions{DryRun: dryRun, Force: force, Node: node, Reason: reason, Version: version}
+	return m.services.Catalog.Apply(ctx, files, options)
+}
+
+func (q query) FileText(ctx context.Context, input model.FileInput) (string, error) {
+	file, err := fileOf(&input)
+	if err != nil {
+		return "", err
+	}
+	return q.services.Catalog.Text(ctx, file)
+}
+
+func fileOf(input *model.FileInput) (manifest.File, error) {
+	if !input.Base64 {
+		return manifest.File{Name: input.Name, Content: []byte(input.Content)}, nil
+	}
+	content, err := base64.StdEncoding.DecodeString(input.Content)
+	if err != nil {
+		return manifest.File{}, fault.New(fault.InvalidArgument, "the content of %s is not base64", input.Name)
+	}
+	return manifest.File{Name: input.Name, Content: content}, nil
 }
 
 func (m mutation) Delete(ctx context.Context, object catalog.Ref, reason string) (*catalog.Change, error) {

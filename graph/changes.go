@@ -29,7 +29,6 @@ var topics = map[string]model.Topic{
 	approval.Table:     model.TopicApprovals,
 	audit.Table:        model.TopicAudit,
 	cluster.NodesTable: model.TopicNodes,
-	cluster.Weather:    model.TopicNodes,
 
 	auth.UsersTable:        model.TopicAccess,
 	auth.TokensTable:       model.TopicAccess,
@@ -71,12 +70,14 @@ func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error)
 	ctx, cancel := s.services.Auth.WhileValid(ctx)
 	changed := &topicSet{topics: map[model.Topic]bool{}, any: make(chan struct{}, 1)}
 	stop := s.services.Store.Watch(func(change store.Change) { changed.add(topics[change.Table]) }, slices.Collect(maps.Keys(topics))...)
+	stopCluster := s.services.Cluster.Watch(func(cluster.Event) { changed.add(model.TopicNodes) })
 	changed.add(model.AllTopic...)
 
 	messages := make(chan []model.Topic)
 	go func() {
 		defer close(messages)
 		defer stop()
+		defer stopCluster()
 		defer cancel()
 		for {
 			select {

@@ -28,7 +28,11 @@ func (q query) Rollout(ctx context.Context, id string) (*ipam.Rollout, error) {
 }
 
 func (m mutation) ImportHosts(ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string) (*catalog.Result, error) {
-	return m.services.IPAM.Import(ctx, filesOf(&file)[0], namespace, catalog.Options{DryRun: dryRun, Reason: reason})
+	sheet, err := fileOf(&file)
+	if err != nil {
+		return nil, err
+	}
+	return m.services.IPAM.Import(ctx, sheet, namespace, catalog.Options{DryRun: dryRun, Reason: reason})
 }
 
 func (m mutation) AllocateAddress(ctx context.Context, namespace, subnet, name, description string) (*ipam.Allocation, error) {

@@ -9,6 +9,7 @@ import (
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
@@ -23,7 +24,8 @@ import (
 // Services is a node's services. Each holds its own rules, role checks and audit records.
 type Services struct {
 	// Store is for watching. Reads and writes go through the others.
-	Store *store.Store
+	Admission *admission.Limiter
+	Store     *store.Store
 
 	Approvals *approval.Service
 	Audit     *audit.Trail

@@ -41,7 +41,7 @@ var leastRoles = map[identity.Role]string{
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
 		GET ~/{fog,controlplane/logs,controlplane/revisions,registries,registries/:name}; query {fog,microservices,controlPlaneLog,controlPlaneRevisions,registries,images,imageJob}
 		GET /v1/{system/config,ms,ms/:id,ms/:id/logs,images,images:pull/:id,images:load/:id,deploy/registries,deploy/registries/:id,deploy/controlplane:apply/:id}
-		GET ~/schema; query {editable,schema,addressMap}
+		GET ~/schema; query {editable,schema,fileText,addressMap}
 		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
 		query {hosts,host,hostCounts,hostHistory,hostReview,subnets,subnet,subnetAddresses,subnetPools,l2Templates}

@@ -30,6 +30,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	queue := reconcile.NewQueue(n.Logger)
 	s := &n.services
 	*s = api.Services{Store: n.store, Cluster: n.cluster, Audit: audit.NewTrail(n.store, queue, n.Logger)}
+	s.Admission = n.store.Admission
 	s.Approvals = approval.NewService(approval.Config{Store: n.store, Rules: policy.Rules, Enabled: auth.Enabled})
 	s.Catalog = catalog.New(n.store, s.Approvals)
 	s.Auth = auth.NewService(auth.Config{Store: n.store, Trail: s.Audit, Queue: queue, Provider: n.access.provider})

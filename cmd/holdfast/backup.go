@@ -16,6 +16,7 @@ import (
 	"holdfast/backend/base/datadir"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/secret"
+	"holdfast/backend/base/text"
 	"holdfast/backend/client"
 )
 
@@ -115,6 +116,6 @@ func (c *cli) passphrase(cmd *cobra.Command, file string, isNew bool) (string, e
 	if err != nil {
 		return "", fault.New(fault.InvalidArgument, "--passphrase-file cannot be read: %v", errors.Unwrap(err)) // not the path, which may be the secret itself
 	}
-	line, _, _ := strings.Cut(string(content), "\n")
-	return bareLine(line), nil
+	line, _, _ := strings.Cut(string(text.Decode(content)), "\n")
+	return strings.TrimRight(line, "\r"), nil
 }

@@ -21,14 +21,11 @@ func (c *cli) password(cmd *cobra.Command, prompt string, fromStdin bool) (strin
 		return "", usage(cmd, "there is no terminal to ask for a password on; pipe it in with --password-stdin")
 	}
 	line, err := c.lines.ReadString('\n')
-	if line = bareLine(line); line == "" || err != nil && err != io.EOF {
+	line = strings.TrimRight(line, "\r\n")
+	if line == "" || err != nil && err != io.EOF {
 		return "", usage(cmd, "standard input holds no line for: %s", prompt)
 	}
 	return line, nil
-}
-
-func bareLine(line string) string {
-	return strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff")
 }
 
 // newPassword asks twice on a terminal.

@@ -13,13 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/app"
+	"holdfast/backend/base/text"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
-	c := &cli{stdin: os.Stdin, lines: bufio.NewReader(os.Stdin), stdout: os.Stdout, stderr: os.Stderr}
+	c := &cli{stdin: os.Stdin, lines: bufio.NewReader(text.NewReader(os.Stdin)), stdout: os.Stdout, stderr: os.Stderr}
 	root := c.root()
 	root.SetArgs(withTwoDashes(os.Args[1:]))
 	os.Exit(c.report(root.ExecuteContext(ctx)))

@@ -4100,8 +4100,11 @@ func (ec *executionContext) unmarshalInputFileInput(ctx context.Context, obj any
 	if _, present := asMap["name"]; !present {
 		asMap["name"] = "input"
 	}
+	if _, present := asMap["base64"]; !present {
+		asMap["base64"] = false
+	}
 
-	fieldsInOrder := [...]string{"name", "content"}
+	fieldsInOrder := [...]string{"name", "content", "base64"}
 	for _, k := range fieldsInOrder {
 		v, ok := asMap[k]
 		if !ok {
@@ -4122,6 +4125,13 @@ func (ec *executionContext) unmarshalInputFileInput(ctx context.Context, obj any
 				return it, err
 			}
 			it.Content = data
+		case "base64":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("base64"))
+			data, err := ec.unmarshalNBoolean2bool(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.Base64 = data
 		}
 	}
 	return it, nil

@@ -737,6 +737,7 @@ type ComplexityRoot struct {
 		Drill                 func(childComplexity int, id string) int
 		Editable              func(childComplexity int, object wire.Ref) int
 		ExportHosts           func(childComplexity int, filter *ipam.HostFilter, format string) int
+		FileText              func(childComplexity int, file model.FileInput) int
 		Fog                   func(childComplexity int, node string) int
 		Host                  func(childComplexity int, namespace string, name string) int
 		HostCounts            func(childComplexity int) int
@@ -4171,6 +4172,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.ExportHosts(childComplexity, args["filter"].(*ipam.HostFilter), args["format"].(string)), true
+	case "Query.fileText":
+		if e.ComplexityRoot.Query.FileText == nil {
+			break
+		}
+
+		args, err := ec.field_Query_fileText_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.FileText(childComplexity, args["file"].(model.FileInput)), true
 	case "Query.fog":
 		if e.ComplexityRoot.Query.Fog == nil {
 			break
@@ -5579,6 +5591,8 @@ type AuditVerdict @goModel(model: "holdfast/backend/wire.AuditVerdict") {
   editable(object: ObjectInput!): Editable
   "The JSON Schema of a kind's documents."
   schema(kind: String!): JSON!
+  "The text of a file as ` + "`" + `apply` + "`" + ` would read it, for an editor to show."
+  fileText(file: FileInput!): String!
 }
 
 "All that changes something. Each is in the audit trail."
@@ -5610,6 +5624,8 @@ input FileInput {
   "What problems call the file."
   name: String! = "input"
   content: String!
+  "The content is the file's bytes in base64. The node then finds their encoding, as it does for the commands."
+  base64: Boolean! = false
 }
 
 "Names one object."

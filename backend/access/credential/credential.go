@@ -12,6 +12,7 @@ import (
 
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/base/secret"
+	"holdfast/backend/base/text"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
 )
@@ -50,12 +51,12 @@ func (r Ref) String() string {
 // keys is a secret's values by key. A secret that is one bare value has it under "".
 type keys map[string]string
 
-// keysIn reads text that is a JSON object, or else one value. A final line break is not part of that.
-func keysIn(text string) keys {
-	text = strings.TrimPrefix(text, "\ufeff")
+// keysIn reads content that is a JSON object, or else one value. A final line break is not part of that value.
+func keysIn(content string) keys {
+	decoded := text.Decode([]byte(content))
 	var object map[string]json.RawMessage
-	if json.Unmarshal([]byte(text), &object) != nil || len(object) == 0 {
-		return keys{"": withoutLineEnd(text)}
+	if json.Unmarshal(decoded, &object) != nil || len(object) == 0 {
+		return keys{"": withoutLineEnd(string(decoded))}
 	}
 	return keysOf(object)
 }

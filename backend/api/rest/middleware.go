@@ -13,7 +13,6 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
-	"holdfast/backend/core/store"
 )
 
 // recoverPanic stands in for Gin's, which would log the request's cookies.
@@ -83,7 +82,7 @@ func noteSignIn(c *gin.Context, object string) {
 
 func noteRequest(c *gin.Context) {
 	current := &attempt{action: c.Request.Method, object: c.Request.URL.Path, changes: c.Request.Method != http.MethodGet}
-	c.Request = c.Request.WithContext(context.WithValue(store.InTurn(c.Request.Context()), attemptKey{}, current))
+	c.Request = c.Request.WithContext(context.WithValue(s.Admission.Limit(c.Request.Context()), attemptKey{}, current))
 	setIdentity(c, identity.Identity{})
 }
 

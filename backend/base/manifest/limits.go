@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"go.yaml.in/yaml/v4"
+
+	"holdfast/backend/base/text"
 )
 
 // The limits on one Read, whatever the number of its files. docs/limits.md states them.
@@ -27,19 +29,25 @@ const (
 // TooLarge says what to do about more than LargestInput.
 const TooLarge = "the input is larger than 64 MiB; apply it in parts"
 
-// excess says why the files are too much to parse, or returns "".
-func excess(files []File) string {
-	size, entries := 0, 0
+// decodeWithinLimits returns the files as UTF-8, or says why they are too much to parse.
+func decodeWithinLimits(files []File) (decoded []File, excess string) {
+	size := 0
 	for _, file := range files {
-		size, entries = size+len(file.Content), entries+countEntries(file.Content)
+		size += len(file.Content)
 	}
-	switch {
-	case size > LargestInput:
-		return TooLarge
-	case entries > mostEntries:
-		return fmt.Sprintf("the input holds more than %d keys and list items; apply it in parts", mostEntries)
+	if size > LargestInput {
+		return nil, TooLarge
 	}
-	return ""
+	entries := 0
+	for _, file := range files {
+		file.Content = text.Decode(file.Content)
+		entries += countEntries(file.Content)
+		decoded = append(decoded, file)
+	}
+	if entries > mostEntries {
+		return nil, fmt.Sprintf("the input holds more than %d keys and list items; apply it in parts", mostEntries)
+	}
+	return decoded, ""
 }
 
 // countEntries counts the punctuation that starts a key or a list item, in YAML or JSON. The parser builds a whole

@@ -18,16 +18,18 @@ import (
 const KindConfiguration = "Configuration"
 
 // File is one input: YAML with any number of documents, or JSON.
+// An apply that waits for approval stores its files, so the JSON names must stay.
 type File struct {
-	Name    string
-	Content []byte
+	Name    string `json:"Name"`
+	Content []byte `json:"Content"`
 }
 
 // Read splits files into documents, and opens lists. Empty documents are left out.
 // Input that passes a limit gives no documents, and one problem that says which.
 func Read(files ...File) ([]*Document, []fault.Problem) {
-	if message := excess(files); message != "" {
-		return nil, []fault.Problem{{Message: message}}
+	files, excess := decodeWithinLimits(files)
+	if excess != "" {
+		return nil, []fault.Problem{{Message: excess}}
 	}
 	r := reader{gauge: gauge{anchored: map[*yaml.Node]extent{}}, remarks: &remarks{}}
 	for _, file := range files {
@@ -52,7 +54,7 @@ func (r *reader) read(file File) {
 		r.problems = append(r.problems, fault.Problem{File: file.Name, Message: "this is a spreadsheet; take it in with `holdfast host import`"})
 		return
 	}
-	content := bytes.TrimPrefix(file.Content, []byte("\ufeff"))
+	content := file.Content
 	// YAML nearly contains JSON, but refuses some of its escapes, and values that follow one another.
 	if isJSON(content) {
 		for parser := newJSONParser(content); r.fault == nil && parser.decoder.More(); {

@@ -64,6 +64,7 @@ func TestEveryOrdinaryFormReadsTheSame(t *testing.T) {
 	for name, text := range map[string]string{
 		"BOM and CRLF":    "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"UTF-16":          inUTF16(plain),
+		"JSON in UTF-16":  inUTF16(first + second),
 		"empty documents": "---\n# nothing\n---\n" + plain + "---\n",
 		"JSON array":      "[" + first + ",\n\t" + second + "]",
 		"JSON items":      `{"items": [` + first + "," + second + "]}",

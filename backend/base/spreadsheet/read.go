@@ -9,11 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"holdfast/backend/base/text"
 )
 
 // Row is one record, and the line of the file that it starts on. Its cells are trimmed, and the last is not empty.
@@ -77,19 +74,18 @@ func Read(content []byte, isHeader func(cells []string) bool) (header Row, rows 
 	return Row{}, nil, ErrNoHeader
 }
 
+// lineEnds makes every line end alike, and drops the end-of-file mark that DOS programs write.
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\x1a", "")
+
 func decode(content []byte) (string, error) {
 	if bytes.HasPrefix(content, []byte("PK\x03\x04")) || bytes.HasPrefix(content, []byte("\xd0\xcf\x11\xe0")) {
 		return "", &Error{Message: "this is a workbook; save its sheet as CSV"}
 	}
-	fallback := transform.Transformer(transform.Nop)
-	switch {
-	case len(content) > 1 && content[1] == 0:
-		fallback = textunicode.UTF16(textunicode.LittleEndian, textunicode.IgnoreBOM).NewDecoder()
-	case !utf8.Valid(content):
-		fallback = charmap.Windows1252.NewDecoder()
+	decoded, err := text.DecodeSheet(content)
+	if err != nil {
+		return "", &Error{Message: "the file mixes UTF-8 with another encoding; save it again as CSV UTF-8"}
 	}
-	decoded, _, err := transform.Bytes(textunicode.BOMOverride(fallback), content)
-	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\x1a", "").Replace(string(decoded)), err
+	return lineEnds.Replace(string(decoded)), nil
 }
 
 // parser reads a text's rows with one separator.

@@ -14,6 +14,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/base/text"
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
 )
@@ -111,10 +112,10 @@ func VerifyExport(export io.Reader, expect string) (*wire.AuditVerdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines := bufio.NewScanner(export)
+	lines := bufio.NewScanner(text.NewReader(export))
 	lines.Buffer(nil, 1<<30)
 	for number := 1; c.Problem == "" && lines.Scan(); number++ {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		line := bytes.TrimSpace(lines.Bytes())
 		if len(line) == 0 {
 			continue
 		}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/text"
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
 )
@@ -53,8 +55,8 @@ func (c *Catalog) Edit(ctx context.Context, ref Ref) (*wire.Editable, error) {
 	if declared == nil {
 		declared = items[at].Object
 	}
-	text, err := manifest.YAML(declared)
-	return &wire.Editable{Manifest: text, Version: strconv.FormatUint(version, 10)}, err
+	written, err := manifest.YAML(declared)
+	return &wire.Editable{Manifest: written, Version: strconv.FormatUint(version, 10)}, err
 }
 
 // onlyAt lets a stage run if it is about one object, which is still at a version.
@@ -119,4 +121,16 @@ func (c *Catalog) SchemaOfAll(ctx context.Context) (map[string]any, error) {
 			"controllers":        object{"type": "object", "additionalProperties": false, "properties": object{"infrastructure": controllers, "application": controllers}},
 		},
 	}, identity.Require(ctx, identity.Viewer, "read schemas")
+}
+
+// Text returns a file's text as Apply would read it, for an editor.
+func (c *Catalog) Text(ctx context.Context, file manifest.File) (string, error) {
+	if err := identity.Require(ctx, identity.Viewer, "open files"); err != nil {
+		return "", err
+	}
+	decoded := text.Decode(file.Content)
+	if !utf8.Valid(decoded) {
+		return "", fault.New(fault.InvalidArgument, "%s holds bytes that are not text; save it as UTF-8", file.Name)
+	}
+	return string(decoded), nil
 }

@@ -18,6 +18,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/events"
 	"holdfast/backend/core/store"
 )
 
@@ -50,6 +51,7 @@ const (
 
 // Cluster is this node's membership of the cluster.
 type Cluster struct {
+	events events.Topic[Event]
 	config Config
 	store  *store.Store
 	logger *slog.Logger

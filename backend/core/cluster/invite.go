@@ -16,6 +16,7 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/text"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
@@ -34,15 +35,19 @@ type invitation struct {
 	Secret    string   `json:"secret"`
 }
 
-func readInvitation(text string) (read invitation, err error) {
-	var printed wire.Invite // as -o json has it
-	if text = strings.TrimPrefix(text, "\ufeff"); json.Unmarshal([]byte(text), &printed) == nil {
-		text = printed.Text
+// readInvitation reads a join file, which holds an invite's text or what `cluster invite -o json` printed.
+func readInvitation(file string) (invitation, error) {
+	content := text.Decode([]byte(file))
+	var invite wire.Invite
+	if json.Unmarshal(content, &invite) != nil {
+		invite.Text = string(content)
 	}
-	encoded, isInvite := strings.CutPrefix(strings.Join(strings.Fields(text), ""), invitePrefix)
-	content, err := base64.RawURLEncoding.DecodeString(encoded)
-	if !isInvite || err != nil || json.Unmarshal(content, &read) != nil {
-		return read, fault.New(fault.InvalidArgument, "the join file does not hold a whole invite; make it with `holdfast cluster invite > FILE`")
+	encoded, isInvite := strings.CutPrefix(strings.Join(strings.Fields(invite.Text), ""), invitePrefix)
+	decoded, err := base64.RawURLEncoding.DecodeString(encoded)
+	var read invitation
+	if !isInvite || err != nil || json.Unmarshal(decoded, &read) != nil {
+		return read, fault.New(fault.InvalidArgument,
+			"the join file does not hold a whole invite; make it with `holdfast cluster invite > FILE`")
 	}
 	return read, nil
 }

@@ -16,7 +16,15 @@ import (
 // Every node pings every other, and passes on whom it has heard. So a node counts as silent only
 // when nobody hears it, and one cut link is not taken for a dead site. None of this is written down.
 
-// Weather is the table of the store.Change that says that the leader, quorum or a peer's reach has changed.
+// Event says that the leader, quorum or the set of peers that this node reaches has changed.
+type Event struct{}
+
+// Watch calls notify after each Event, until stop is called. Notify must only take note, and not wait.
+func (c *Cluster) Watch(notify func(Event)) (stop func()) { return c.events.Subscribe(notify) }
+
+// Weather is an Event in the form of a store.Change.
+//
+// Deprecated: use Cluster.Watch.
 const Weather = "cluster weather"
 
 // ping is both the question and its answer.
@@ -245,5 +253,6 @@ func (c *Cluster) tellOf(before, now map[string]string) {
 			c.logger.Info(now[name])
 		}
 	}
+	c.events.Publish(Event{})
 	c.store.Notify(store.Change{Table: Weather})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"holdfast/backend/core/admission"
 )
 
 // Derived holds what was read from some tables, until one of them changes. Callers must not change the value.
@@ -27,7 +29,7 @@ func (c *Derived[T]) Get(ctx context.Context) (_ T, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.fresh.Swap(true) {
-		if err = c.store.View(OutOfTurn(ctx), func(r Reader) (err error) {
+		if err = c.store.View(admission.Exempt(ctx), func(r Reader) (err error) {
 			c.value, err = c.read(r)
 			return err
 		}); err != nil {

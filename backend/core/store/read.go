@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"gorm.io/gorm"
+
+	"holdfast/backend/core/admission"
 )
 
 // Reader is a source of rows: Store.Reader, Store.View, or a Tx.
@@ -34,13 +36,13 @@ func (s *Store) Reader(ctx context.Context) Reader {
 	return &view{store: s, db: s.reader.WithContext(ctx)}
 }
 
-// View calls read with the state of one moment.
+// View calls read with the state of one moment. In a user's request, it first waits for admission.
 func (s *Store) View(ctx context.Context, read func(Reader) error) error {
-	done, err := s.awaitTurn(ctx)
+	leave, err := admission.Enter(ctx)
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer leave()
 	return s.reader.WithContext(ctx).Transaction(func(db *gorm.DB) error {
 		return read(&view{store: s, db: db})
 	})

@@ -97,7 +97,7 @@ func (s *Store) Restore(ctx context.Context, r io.Reader) error {
 	if err := s.load(ctx); err != nil {
 		return s.Fail(err)
 	}
-	s.announceEverything()
+	s.Notify(everything)
 	s.progress.reach(s.Applied())
 	return nil
 }

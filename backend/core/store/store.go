@@ -14,11 +14,12 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"gorm.io/gorm"
 
 	"holdfast/backend/base/secret"
+	"holdfast/backend/core/admission"
+	"holdfast/backend/core/events"
 )
 
 // The store's files in the data folder.
@@ -49,12 +50,12 @@ type Store struct {
 	format  atomic.Uint64
 	keyring atomic.Pointer[secret.Keyring]
 
-	watchers watchers
+	changes  events.Topic[Change]
 	progress progress
-	// Each lane holds one token. Updates that lost a race take turns, so that a crowd makes progress.
-	commonLane, urgentLane chan struct{}
-	turns                  chan struct{}
-	urgentAt               atomic.Pointer[time.Time]
+	// A failover's writes have their own retry queue, so that they never wait behind users' writes.
+	retries, urgentRetries admission.RetryQueue
+	// Admission goes away once the domains take the limiter from app.
+	Admission *admission.Limiter
 
 	failOnce sync.Once
 	failed   chan struct{}
@@ -64,7 +65,13 @@ type Store struct {
 // Open opens the store in a data folder. A damaged state file is set aside, and an
 // empty one takes its place for the caller to fill from a snapshot and the log.
 func Open(ctx context.Context, dir string, logger *slog.Logger) (*Store, error) {
-	s := &Store{dir: dir, commonLane: make(chan struct{}, 1), urgentLane: make(chan struct{}, 1), turns: newTurns(), failed: make(chan struct{})}
+	s := &Store{
+		dir:           dir,
+		retries:       admission.NewRetryQueue(),
+		urgentRetries: admission.NewRetryQueue(),
+		Admission:     admission.NewLimiter(),
+		failed:        make(chan struct{}),
+	}
 	if err := s.open(ctx, logger); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

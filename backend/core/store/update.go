@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"holdfast/backend/base/fault"
+	"holdfast/backend/core/admission"
 )
 
 // ErrStale rejects an entry that was built on rows that have changed since.
@@ -20,30 +21,26 @@ const mostAttempts = 32
 // have no side effects, and must reset whatever it collects. If it writes nothing, or
 // returns an error, nothing is committed.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
-	return s.update(ctx, s.commonLane, change)
+	return s.update(ctx, s.retries, change)
 }
 
-// UpdateUrgently is Update for what steers a plan. It takes no turn, and if it loses a race it waits only for others of its sort.
+// UpdateUrgently is Update for a failover's writes. They skip admission control, and have their own retry queue.
 func (s *Store) UpdateUrgently(ctx context.Context, change func(*Tx) error) error {
-	return s.update(OutOfTurn(ctx), s.urgentLane, change)
+	return s.update(admission.Exempt(ctx), s.urgentRetries, change)
 }
 
-func (s *Store) update(ctx context.Context, lane chan struct{}, change func(*Tx) error) error {
+func (s *Store) update(ctx context.Context, retries admission.RetryQueue, change func(*Tx) error) error {
 	if err := s.attempt(ctx, change); !errors.Is(err, ErrStale) {
 		return err
 	}
-	select {
-	case lane <- struct{}{}:
-		defer func() { <-lane }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	for range mostAttempts - 1 {
-		if err := s.attempt(ctx, change); !errors.Is(err, ErrStale) {
-			return err
+	return retries.Do(ctx, func() error {
+		for range mostAttempts - 1 {
+			if err := s.attempt(ctx, change); !errors.Is(err, ErrStale) {
+				return err
+			}
 		}
-	}
-	return fault.New(fault.Conflict, "other changes kept getting in first, and nothing was stored; try again")
+		return fault.New(fault.Conflict, "other changes kept getting in first, and nothing was stored; try again")
+	})
 }
 
 // DryRun calls change as Update would, and throws its writes away.

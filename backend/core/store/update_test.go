@@ -153,7 +153,7 @@ func TestALargeEntryIsCompressed(t *testing.T) {
 
 func TestAnUrgentUpdateDoesNotQueueBehindOthersThatLostARace(t *testing.T) {
 	s, _ := newStore(t)
-	s.commonLane <- struct{}{}
+	s.retries <- struct{}{}
 	attempts := 0
 	require.NoError(t, s.UpdateUrgently(t.Context(), func(tx *Tx) error {
 		_, err := Get[lease](tx, "a")

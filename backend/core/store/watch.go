@@ -1,9 +1,6 @@
 package store
 
-import (
-	"slices"
-	"sync"
-)
+import "slices"
 
 // Change says that a row was written or deleted.
 // An empty ID means that any row of the table may have been.
@@ -12,41 +9,28 @@ type Change struct {
 	ID    string
 }
 
-type watcher struct {
-	tables []string
-	notify func(Change)
-}
-
-type watchers struct {
-	mu  sync.RWMutex
-	all []*watcher
-}
-
 // Watch calls notify after each change to one of the tables, until stop is called.
 // The next entry waits for notify, so it must only take note: add to a queue, or set a flag.
 func (s *Store) Watch(notify func(Change), tables ...string) (stop func()) {
-	added := &watcher{tables, notify}
-	s.watchers.mu.Lock()
-	defer s.watchers.mu.Unlock()
-	s.watchers.all = append(s.watchers.all, added)
-	return func() {
-		s.watchers.mu.Lock()
-		defer s.watchers.mu.Unlock()
-		s.watchers.all = slices.DeleteFunc(s.watchers.all, func(w *watcher) bool { return w == added })
-	}
+	return s.changes.Subscribe(func(change Change) {
+		if change == everything {
+			for _, table := range tables {
+				notify(Change{Table: table})
+			}
+			return
+		}
+		if slices.Contains(tables, change.Table) {
+			notify(change)
+		}
+	})
 }
 
-// Notify tells this node's watchers of a change. Apply calls it for every row; call it
-// yourself for state in memory or in the local file that is shown beside a row.
-func (s *Store) Notify(change Change) {
-	s.watchers.mu.RLock()
-	defer s.watchers.mu.RUnlock()
-	for _, w := range s.watchers.all {
-		if slices.Contains(w.tables, change.Table) {
-			w.notify(change)
-		}
-	}
-}
+// everything is the change that a restored snapshot makes: any row of any table may differ.
+var everything = Change{}
+
+// Notify tells this node's watchers that a row has changed. The store calls it for every replicated row.
+// Call it yourself for a row of the local file. For anything that is not a row, use package events.
+func (s *Store) Notify(change Change) { s.changes.Publish(change) }
 
 func (s *Store) announce(e *entry) {
 	for _, change := range e.Writes {
@@ -54,15 +38,5 @@ func (s *Store) announce(e *entry) {
 	}
 	for _, record := range e.Appends {
 		s.Notify(Change{record.Table, record.ID})
-	}
-}
-
-func (s *Store) announceEverything() {
-	s.watchers.mu.RLock()
-	defer s.watchers.mu.RUnlock()
-	for _, w := range s.watchers.all {
-		for _, table := range w.tables {
-			w.notify(Change{Table: table})
-		}
 	}
 }

@@ -45,6 +45,8 @@ type FileInput struct {
 	// What problems call the file.
 	Name    string `json:"name"`
 	Content string `json:"content"`
+	// The content is the file's bytes in base64. The node then finds their encoding, as it does for the commands.
+	Base64 bool `json:"base64"`
 }
 
 // A page of held addresses.

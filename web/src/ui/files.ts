@@ -5,8 +5,9 @@ export function saveFile(name: string, text: string) {
   URL.revokeObjectURL(href);
 }
 
-/** Reads a file as the node would: as UTF-8, unless it opens with UTF-16's mark, as a spreadsheet's may. */
-export async function readText(file: File): Promise<string> {
+/** Wraps a file's bytes for a request. The node decodes them, so the console reads a file just as the commands do. */
+export async function toFileInput(file: File) {
   const bytes = new Uint8Array(await file.arrayBuffer());
-  return new TextDecoder({ 255: "utf-16le", 254: "utf-16be" }[bytes[0] ?? 0] ?? "utf-8").decode(bytes);
+  const content = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+  return { name: file.name, content, base64: true };
 }

@@ -1,4 +1,4 @@
-import { Button, Checkbox, FileButton, Group, NativeSelect, TextInput } from "@mantine/core";
+import { Checkbox, Group, NativeSelect, TextInput } from "@mantine/core";
 import { lazy, Suspense, useEffect, useMemo, useRef, useState } from "react";
 import { problemsOf } from "~/api/failure";
 import { graphql } from "~/api/graphql";
@@ -6,10 +6,10 @@ import { useChange } from "~/api/hooks";
 import { useSession } from "~/api/session";
 import { Loading } from "~/shell/fallbacks";
 import { Action } from "~/ui/Action";
-import { readText } from "~/ui/files";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Panel, Sheet, Toolbar } from "~/ui/Panel";
 import type { EditorHandle } from "./Editor";
+import { OpenFiles } from "./OpenFiles";
 import { Outcome, OutcomeFields, Refusal } from "./Outcome";
 
 const Editor = lazy(() => import("./Editor"));
@@ -24,7 +24,7 @@ const ApplyMutation = graphql(
 );
 
 export function ApplyPage() {
-  const [content, setContent] = useDraft();
+  const [content, setContent] = useUnsentText();
   const [reason, setReason] = useState("");
   const [force, setForce] = useState(false);
   const { nodes } = useSession();
@@ -101,37 +101,13 @@ export function ApplyPage() {
   );
 }
 
-// A draft outlives a visit to another page. It may hold secrets, so it stays out of the browser's storage.
-let draft = "";
+// Unsent text outlives a visit to another page. It may hold secrets, so it stays out of the browser's storage.
+let unsent = "";
 
-function useDraft() {
-  const [content, setContent] = useState(draft);
+function useUnsentText() {
+  const [content, setContent] = useState(unsent);
   useEffect(() => {
-    draft = content;
+    unsent = content;
   }, [content]);
   return [content, setContent] as const;
-}
-
-function OpenFiles({ onRead }: { onRead: (content: string) => void }) {
-  const reset = useRef<() => void>(null);
-  async function read(files: File[]) {
-    const texts = await Promise.all(files.map(readText));
-    if (texts.length > 0) onRead(texts.join("\n---\n"));
-    reset.current?.(); // or choosing the same file again would do nothing
-  }
-  return (
-    <FileButton
-      multiple
-      accept=".yaml,.yml,.json"
-      onChange={read}
-      resetRef={reset}
-      inputProps={{ "aria-label": "Files" }}
-    >
-      {(props) => (
-        <Button {...props} variant="subtle" h={26} px={8}>
-          Open files…
-        </Button>
-      )}
-    </FileButton>
-  );
 }

@@ -7,7 +7,7 @@ import { graphql, type Schema } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
 import { request } from "~/api/request";
 import { Action } from "~/ui/Action";
-import { readText, saveFile } from "~/ui/files";
+import { saveFile, toFileInput } from "~/ui/files";
 import { ErrorNotice } from "~/ui/Notice";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Padded, Panel, Sheet, Toolbar } from "~/ui/Panel";
@@ -23,7 +23,7 @@ const ImportMutation = graphql(
 );
 
 export function ImportPage() {
-  const [file, setFile] = useState<{ name: string; content: string }>();
+  const [file, setFile] = useState<Schema<"FileInput">>();
   const [namespace, setNamespace] = useState("default");
   const send = useChange(ImportMutation);
   const result =
@@ -39,9 +39,7 @@ export function ImportPage() {
               description="A row for each NIC, with the columns host, nic and mac, and perhaps primary, address and label:KEY."
               placeholder="Choose a file"
               accept=".csv,.tsv,.txt"
-              onChange={async (chosen) =>
-                setFile(chosen ? { name: chosen.name, content: await readText(chosen) } : undefined)
-              }
+              onChange={async (chosen) => setFile(chosen ? await toFileInput(chosen) : undefined)}
             />
             <TextInput
               mt={12}
