@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, bench]
+  build-tags: [lab, bench, mixed]
 
 formatters:
   enable: [gofumpt, goimports]

@@ -6,7 +6,7 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 GOLANGCI_LINT_VERSION = v2.12.2
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build dist test race race-quick race-build lab bench soak fuzz campaign simulate lint generate check-generated
+.PHONY: build dist test race race-build mixed lab bench soak fuzz campaign simulate lint generate check-generated
 
 build:
 	go build -o bin/holdfast ./cmd/holdfast
@@ -22,20 +22,29 @@ test: node_modules
 
 # The detector needs cgo, which also compiles a SQLite in C that nothing uses: hence -O0. The SQLite that we do use is spared
 # its pointer checks, but stays instrumented: with -race=false there, other packages' atomics go unseen and read as races.
-race race-quick race-build: export CGO_ENABLED = 1
-race race-quick race-build: export CGO_CFLAGS = -O0
-race race-quick race-build: export GOFLAGS := $(shell go env GOFLAGS) -gcflags=modernc.org/...=-d=checkptr=0
+race race-build: export CGO_ENABLED = 1
+race race-build: export CGO_CFLAGS = -O0
+race race-build: export GOFLAGS := $(shell go env GOFLAGS) -gcflags=modernc.org/...=-d=checkptr=0
 
 # The packages left out are pure, and start no goroutine.
 race:
-	go test -race -timeout 15m $$(go list ./... | grep -Ev '/(failover/engine|ipam/address|ipam/netplan)$$')
-
-race-quick:
-	go test -race -timeout 5m -skip LargeEntries $(addprefix ./backend/,core/cluster core/store app controlplane base/reconcile api/rest)
-	go test -race -timeout 5m -run 'Fences|Quorum|Reach|Rolling|Racing|Streams|Fleet' ./e2e/api
+	go test -race -timeout 20m $$(go list ./... | grep -Ev '/(failover/engine|ipam/address|ipam/netplan)$$')
 
 race-build:
 	go build -race -o /dev/null ./cmd/holdfast
+
+# Runs the last release and this tree in one cluster. It builds the release from git's history,
+# unless HOLDFAST_RELEASED names a binary of it.
+RELEASE ?= fa0b332b6e8e3993dce3a8705dfd00f430e9ccd0
+mixed:
+	@set -e; if [ -z "$$HOLDFAST_RELEASED" ]; then \
+		dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; \
+		git archive --output "$$dir/source.tar" $(RELEASE); \
+		tar -xf "$$dir/source.tar" -C "$$dir"; \
+		export HOLDFAST_RELEASED="$$dir/holdfast"; \
+		go build -C "$$dir" -o "$$HOLDFAST_RELEASED" ./cmd/holdfast; \
+	fi; \
+	go test -tags mixed -count=1 -timeout 10m ./e2e/mixed
 
 lab: node_modules
 	e2e/lab/check-machine
@@ -70,6 +79,7 @@ simulate:
 
 lint: $(GOLANGCI_LINT) node_modules
 	$(GOLANGCI_LINT) run
+	@if grep -rn --include='*.go' 'map\[bool\]' backend cmd e2e graph; then echo "Write an if in the place of a map[bool]."; exit 1; fi
 	npm run lint
 	npm run typecheck
 

@@ -23,6 +23,15 @@ func (q query) Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog
 func (m mutation) Apply(
 	ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node, reason, version string,
 ) (*wire.ApplyResult, error) {
+	files, err := filesOf(inputs...)
+	if err != nil {
+		return nil, err
+	}
+	options := wire.ApplyOptions{DryRun: dryRun, Force: force, Node: node, Reason: reason, Version: version}
+	return m.services.Catalog.Apply(ctx, files, options)
+}
+
+func filesOf(inputs ...*model.FileInput) ([]manifest.File, error) {
 	files := make([]manifest.File, len(inputs))
 	for i, input := range inputs {
 		file, err := fileOf(input)
@@ -31,8 +40,7 @@ func (m mutation) Apply(
 		}
 		files[i] = file
 	}
-	options := wire.ApplyOptions{DryRun: dryRun, Force: force, Node: node, Reason: reason, Version: version}
-	return m.services.Catalog.Apply(ctx, files, options)
+	return files, nil
 }
 
 func (q query) FileText(ctx context.Context, input model.FileInput) (string, error) {

@@ -11,7 +11,11 @@ import (
 )
 
 func (q query) HostImpact(ctx context.Context, inputs []*model.FileInput) (*ipam.Impact, error) {
-	return q.services.IPAM.Impact(ctx, filesOf(inputs...))
+	uploaded, err := filesOf(inputs...)
+	if err != nil {
+		return nil, err
+	}
+	return q.services.IPAM.Impact(ctx, uploaded)
 }
 
 func (q query) ExportHosts(ctx context.Context, filter *ipam.HostFilter, format string) (string, error) {

@@ -84,5 +84,9 @@ func (q query) AddressMap(ctx context.Context, namespace, name string) ([]*ipam.
 }
 
 func (q query) TryTemplate(ctx context.Context, file model.FileInput, host string) (*ipam.Trial, error) {
-	return q.services.IPAM.TryTemplate(ctx, filesOf(&file)[0], host)
+	uploaded, err := filesOf(&file)
+	if err != nil {
+		return nil, err
+	}
+	return q.services.IPAM.TryTemplate(ctx, uploaded[0], host)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,14 +36,20 @@ func TestTheReferenceKeepsEveryRouteAndManifest(t *testing.T) {
 		"All are below `/api/v1`, and [take a token](../cli.md#the-apis).\n\n"+table)
 }
 
+// goBindings matches the directives that tie the schema to Go types, and their definitions. Users have no use for them.
+var goBindings = regexp.MustCompile(`(?m)^directive @go.*\n+|\s+@go(Model|Enum|Field)\([^)]*\)`)
+
 func TestTheReferenceKeepsEveryGraphQLField(t *testing.T) {
 	t.Parallel()
 	parts := []string{"# `make generate` joins this from graph/*.graphqls.\n"}
-	files, _ := filepath.Glob(harness.Root("graph", "*.graphqls"))
+	files, err := filepath.Glob(harness.Root("graph", "*.graphqls"))
+	require.NoError(t, err)
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
-		parts = append(parts, string(content))
+		parts = append(parts, goBindings.ReplaceAllString(string(content), ""))
 	}
-	contract.Keep(t, reference("schema.graphql"), strings.Join(parts, "\n"), contract.GraphQL)
+	schema := strings.Join(parts, "\n")
+	require.NotContains(t, schema, "@go")
+	contract.Keep(t, reference("schema.graphql"), schema, contract.GraphQL)
 }

@@ -1,5 +1,6 @@
 // Package contract keeps the reference in docs/ equal to what the program offers, and refuses a change to it
-// that would break a caller. Each kind of interface is flattened to a set of terms, which are easy to compare.
+// that would break a caller without a word in CHANGELOG.md. Each kind of interface is flattened to a set of terms,
+// which are easy to compare.
 package contract
 
 import (
@@ -46,7 +47,9 @@ func Breaks(before, now *Terms) (breaks []string) {
 		}
 	}
 	for words, made := range now.demands {
-		if earlier, known := before.demands[words]; before.offers[made.on] && (!known || made.level > earlier.level) {
+		earlier, known := before.demands[words]
+		harder := !known || made.level > earlier.level
+		if harder && before.offers[made.on] {
 			breaks = append(breaks, "stricter: "+words)
 		}
 	}
@@ -57,7 +60,8 @@ func Breaks(before, now *Terms) (breaks []string) {
 // Reader finds the terms in the text of a reference.
 type Reader func(text string) (*Terms, error)
 
-// Keep fails if text breaks a caller of the file at path, even with -update, and then does as Publish does.
+// Keep fails if text breaks a caller of the file at path, even with -update, unless the changelog names the break.
+// It then does as Publish does.
 func Keep(t *testing.T, path, text string, read Reader) {
 	t.Helper()
 	committed, err := os.ReadFile(path)
@@ -67,7 +71,8 @@ func Keep(t *testing.T, path, text string, read Reader) {
 	now, err := read(text)
 	require.NoError(t, err)
 	require.NotEmpty(t, now.offers)
-	require.Empty(t, Breaks(before, now), "programs written against %s would stop working; keep the old form beside the new", path)
+	require.Empty(t, Unannounced(Breaks(before, now), readChangelog(t)),
+		"programs written against %s would stop working; undo the change, or see CONTRIBUTING.md on breaks", path)
 	Publish(t, path, text)
 }
 

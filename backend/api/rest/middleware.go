@@ -80,7 +80,7 @@ func noteSignIn(c *gin.Context, object string) {
 	current.action, current.object = "sign-in", object
 }
 
-func noteRequest(c *gin.Context) {
+func (s *server) noteRequest(c *gin.Context) {
 	current := &attempt{action: c.Request.Method, object: c.Request.URL.Path, changes: c.Request.Method != http.MethodGet}
 	c.Request = c.Request.WithContext(context.WithValue(s.Admission.Limit(c.Request.Context()), attemptKey{}, current))
 	setIdentity(c, identity.Identity{})

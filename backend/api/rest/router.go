@@ -46,7 +46,7 @@ func NewHandler(config Config) (http.Handler, error) {
 	if err := cmp.Or(err, router.SetTrustedProxies(proxies)); err != nil {
 		return nil, err
 	}
-	router.Use(s.measure, noteRequest, s.recoverPanic, s.securityHeaders, expectBody, s.limitRate(), guardOrigin)
+	router.Use(s.measure, s.noteRequest, s.recoverPanic, s.securityHeaders, expectBody, s.limitRate(), guardOrigin)
 
 	router.GET("/health/live", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"status": "live"}) })
 	router.GET("/health/ready", s.ready)
