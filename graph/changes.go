@@ -19,7 +19,7 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
-	"holdfast/backend/failover"
+	"holdfast/backend/failover/state"
 	"holdfast/backend/ipam"
 	"holdfast/graph/generated/model"
 )
@@ -51,13 +51,13 @@ var topics = map[string]model.Topic{
 	ipam.RolloutsTable:  model.TopicHosts,
 	ipam.StepsTable:     model.TopicHosts,
 
-	failover.ControllersTable: model.TopicPlans,
-	failover.FailuresTable:    model.TopicPlans,
-	failover.PlansTable:       model.TopicPlans,
-	failover.StatusesTable:    model.TopicPlans,
-	failover.OperationsTable:  model.TopicPlans,
-	failover.DrillsTable:      model.TopicPlans,
-	failover.FilesTable:       model.TopicPlans,
+	state.ControllersTable: model.TopicPlans,
+	state.FailuresTable:    model.TopicPlans,
+	state.PlansTable:       model.TopicPlans,
+	state.StatusesTable:    model.TopicPlans,
+	state.OperationsTable:  model.TopicPlans,
+	state.DrillsTable:      model.TopicPlans,
+	state.FilesTable:       model.TopicPlans,
 }
 
 // calm is the least time between two messages, so that a busy node does not flood its consoles.

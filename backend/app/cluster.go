@@ -9,7 +9,7 @@ import (
 	"holdfast/backend/access/auth"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
-	"holdfast/backend/failover"
+	"holdfast/backend/failover/state"
 	"holdfast/backend/ipam"
 )
 
@@ -50,12 +50,12 @@ func (n *Node) clusterConfig() cluster.Config {
 		Dir: n.DataDir, Name: n.Node, Site: n.Site, Build: Version(),
 		Listen: n.Cluster.Listen, Advertise: n.Cluster.Advertise, Timeout: n.Cluster.timeout(),
 		Recovered: func(ctx context.Context, tx *store.Tx) {
-			failover.Disown(ctx, tx)
+			state.Disown(ctx, tx)
 			ipam.ForgetConfirmations(tx)
 		},
 		Forget: func(tx *store.Tx, node string) {
 			auth.RevokeAdminToken(tx, node)
-			failover.ForgetNode(tx, node)
+			state.ForgetNode(tx, node)
 		},
 	}
 	if n.Cluster.JoinFile != "" {

@@ -43,14 +43,15 @@ func (n *Node) controllerTypes() []driver.Type {
 func (n *Node) wireFailover(queue *reconcile.Queue) {
 	s := &n.services
 	s.Failover = failover.NewService(failover.Config{
-		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals, Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit,
-		Logger: n.Logger, Types: n.controllerTypes(), Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
+		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals,
+		Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit, Logger: n.Logger,
+		Types: n.controllerTypes(), Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
 		ReserveAddresses: s.IPAM.ReserveForPlan,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},
-		Shout:            func(ctx context.Context, event audit.Event) { s.Webhooks.Shout(ctx, event) },
+		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.Shout(ctx, event) },
 	})
 	n.onClose(func() error { s.Failover.Close(); return nil })
 }
 
 // Reload reads the configuration file again.
-func (n *Node) Reload() { n.services.Failover.ReloadFile() }
+func (n *Node) Reload() { n.services.Failover.File.Reload() }

@@ -24,6 +24,7 @@ func kinds(s *api.Services) []catalog.Group {
 		// Hosts and addresses.
 
 		// Plans and controllers.
+		s.Failover.Kinds(),
 
 		// The team's rules, and what the node itself keeps.
 		s.Policy.Kinds(),

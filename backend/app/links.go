@@ -14,9 +14,9 @@ import (
 
 // leaseForControlPlane is the gate of this node's ControlPlane.
 func (n *Node) leaseForControlPlane(ctx context.Context) (plan string, err error) {
-	plan, site, err := n.services.Failover.Protector(ctx)
+	plan, site, err := n.services.Failover.Hosts.Protector(ctx)
 	if plan != "" && err == nil {
-		_, err = n.services.Failover.LeaseFor(ctx, plan, site)
+		_, err = n.services.Failover.Leases.GrantTo(ctx, plan, site)
 	}
 	return plan, err
 }
@@ -30,7 +30,7 @@ func hasControlPlane(tx *store.Tx, node string) bool {
 }
 
 func (n *Node) hostDuties(ctx context.Context) (ipam.Duties, error) {
-	instances, err := n.services.Failover.ActiveInstances(ctx)
+	instances, err := n.services.Failover.Hosts.ActiveInstances(ctx)
 	duties := ipam.Duties{}
 	for _, active := range instances {
 		for _, host := range active.Hosts {

@@ -94,7 +94,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := n.services.Failover.LoadFile(ctx); err != nil {
+	if err := n.services.Failover.File.Load(ctx); err != nil {
 		return err
 	}
 	admitLater, err := n.admitAdmin(ctx, dir)

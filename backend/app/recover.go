@@ -16,7 +16,7 @@ import (
 	"holdfast/backend/base/secret"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
-	"holdfast/backend/failover"
+	"holdfast/backend/failover/state"
 	"holdfast/backend/ops/backup"
 )
 
@@ -87,9 +87,9 @@ func Restore(ctx context.Context, file io.Reader, passphrase secret.Value, dataD
 func (r *Restored) takeStock(ctx context.Context, st *store.Store) error {
 	r.Plans, r.MissingSecrets = []string{}, []string{}
 	var held []string
-	errPlans := st.Reader(ctx).DB().Table(failover.PlansTable).Order("id").Pluck("id", &r.Plans).Error
+	errPlans := st.Reader(ctx).DB().Table(state.PlansTable).Order("id").Pluck("id", &r.Plans).Error
 	errHeld := st.Local(ctx).Table(credential.Table).Pluck("id", &held).Error
-	refs, errRefs := failover.CredentialsRefs(st.Reader(ctx))
+	refs, errRefs := state.CredentialsRefs(st.Reader(ctx))
 	for _, text := range refs {
 		if ref, _ := credential.ParseRef(text); ref.Provider == credential.Local && !slices.Contains(held, ref.Path) {
 			r.MissingSecrets, held = append(r.MissingSecrets, ref.Path), append(held, ref.Path)

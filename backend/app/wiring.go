@@ -17,7 +17,7 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
-	"holdfast/backend/failover"
+	"holdfast/backend/failover/state"
 	"holdfast/backend/ipam"
 	"holdfast/backend/ops/backup"
 	"holdfast/backend/ops/monitor"
@@ -43,7 +43,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	}
 	s.IPAM = ipam.NewService(ipam.Config{
 		Store: n.store, Approvals: s.Approvals, Auth: s.Auth, Catalog: s.Catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
-		Duties: n.hostDuties, DutyTables: []string{failover.PlansTable, failover.StatusesTable, failover.ControllersTable},
+		Duties: n.hostDuties, DutyTables: []string{state.PlansTable, state.StatusesTable, state.ControllersTable},
 	})
 	// After IPAM, so that an apply's Subnets are staged before its plans take addresses.
 	n.wireFailover(queue)

@@ -5,32 +5,111 @@ import (
 	"net/http"
 	"strconv"
 
-	"holdfast/backend/failover"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/wire"
 )
 
-// StartOperation asks for an operation on a plan.
-func (c *Client) StartOperation(ctx context.Context, plan string, command engine.Command, requestID string) (*failover.Operation, error) {
-	var body any
-	if command.Kind != engine.Abort {
-		body = map[string]string{"site": command.Site}
-	}
-	return Call[*failover.Operation](ctx, c, http.MethodPost, Path(map[string]string{"requestId": requestID}, "plans", plan, string(command.Kind)), body)
+// Plan returns an availability plan, with its status.
+func (c *Client) Plan(ctx context.Context, plan string) (wire.PlanView, error) {
+	return Call[wire.PlanView](ctx, c, http.MethodGet, Path(nil, "plans", plan), nil)
 }
 
-// AwaitOperation waits until an operation has ended or is blocked, and passes each line of its timeline to report.
-func (c *Client) AwaitOperation(ctx context.Context, operation *failover.Operation, report func(failover.Entry)) (*failover.Operation, error) {
-	path := Path(nil, "plans", operation.Plan, "operations", strconv.FormatUint(operation.Number, 10))
+// StartPlanOperation asks for an operation on a plan, and returns once it has begun.
+func (c *Client) StartPlanOperation(
+	ctx context.Context, plan string, command engine.Command, requestID string,
+) (wire.PlanOperation, error) {
+	var body any
+	if command.Kind != engine.Abort {
+		body = wire.SiteChoice{Site: command.Site}
+	}
+	route := Path(map[string]string{"requestId": requestID}, "plans", plan, string(command.Kind))
+	return Call[wire.PlanOperation](ctx, c, http.MethodPost, route, body)
+}
+
+// PlanOperation returns one of a plan's operations.
+func (c *Client) PlanOperation(ctx context.Context, plan string, number uint64) (wire.PlanOperation, error) {
+	route := Path(nil, "plans", plan, "operations", strconv.FormatUint(number, 10))
+	return Call[wire.PlanOperation](ctx, c, http.MethodGet, route, nil)
+}
+
+// AwaitPlanOperation waits until an operation has ended or is blocked, and passes each line of its timeline to report.
+func (c *Client) AwaitPlanOperation(
+	ctx context.Context, operation wire.PlanOperation, report func(wire.TimelineEntry),
+) (wire.PlanOperation, error) {
 	reported := 0
 	err := Poll(ctx, func() (bool, error) {
-		latest, err := Call[*failover.Operation](ctx, c, http.MethodGet, path, nil)
+		latest, err := c.PlanOperation(ctx, operation.Plan, operation.Number)
 		if err != nil {
 			return false, err
 		}
-		for operation = latest; reported < len(operation.Timeline); reported++ {
+		operation = latest
+		for ; reported < len(operation.Timeline); reported++ {
 			report(operation.Timeline[reported])
 		}
-		return operation.State != failover.Running, nil
+		return operation.State != wire.PlanOperationRunning, nil
 	})
 	return operation, err
+}
+
+// DrillPlan says what a failover to each site would do now. It changes nothing.
+func (c *Client) DrillPlan(ctx context.Context, plan string) (wire.Drill, error) {
+	return Call[wire.Drill](ctx, c, http.MethodPost, Path(nil, "plans", plan, "drill"), nil)
+}
+
+// PausePlan suspends a plan's automatic triggers, and its fencing for drift.
+func (c *Client) PausePlan(ctx context.Context, plan string, terms wire.PauseTerms) (wire.PlanView, error) {
+	return Call[wire.PlanView](ctx, c, http.MethodPost, Path(nil, "plans", plan, "pause"), terms)
+}
+
+// ResumePlan ends a pause.
+func (c *Client) ResumePlan(ctx context.Context, plan string) (wire.PlanView, error) {
+	return Call[wire.PlanView](ctx, c, http.MethodPost, Path(nil, "plans", plan, "resume"), nil)
+}
+
+// RearmPlan closes a plan's breaker.
+func (c *Client) RearmPlan(ctx context.Context, plan string) (wire.PlanView, error) {
+	return Call[wire.PlanView](ctx, c, http.MethodPost, Path(nil, "plans", plan, "rearm"), nil)
+}
+
+// Attest states that a fence's target is off. That has taken effect if the request is approved.
+func (c *Client) Attest(ctx context.Context, plan string, attestation wire.Attestation) (wire.Approval, error) {
+	return Call[wire.Approval](ctx, c, http.MethodPost, Path(nil, "plans", plan, "attest"), attestation)
+}
+
+// OverrideReadiness accepts a loss of data. That has taken effect if the request is approved.
+func (c *Client) OverrideReadiness(ctx context.Context, plan string, override wire.Override) (wire.Approval, error) {
+	return Call[wire.Approval](ctx, c, http.MethodPost, Path(nil, "plans", plan, "override"), override)
+}
+
+// RetireSite writes off a site. That has taken effect if the request is approved.
+func (c *Client) RetireSite(ctx context.Context, plan string, retirement wire.Retirement) (wire.Approval, error) {
+	return Call[wire.Approval](ctx, c, http.MethodPost, Path(nil, "plans", plan, "retire"), retirement)
+}
+
+// CreateLeaseToken makes a token that is good for one site's leases alone.
+func (c *Client) CreateLeaseToken(
+	ctx context.Context, plan, site string, wanted wire.NewToken,
+) (wire.IssuedToken, error) {
+	route := Path(map[string]string{"site": site}, "plans", plan, "tokens")
+	return Call[wire.IssuedToken](ctx, c, http.MethodPost, route, wanted)
+}
+
+// Lease asks, with such a token, for permission to start in a plan's active role.
+func (c *Client) Lease(ctx context.Context, plan string) (wire.Lease, error) {
+	return Call[wire.Lease](ctx, c, http.MethodPost, Path(nil, "plans", plan, "lease"), nil)
+}
+
+// ControllerResources asks a controller what bindings can name.
+func (c *Client) ControllerResources(ctx context.Context, controller string) (wire.List[driver.Discovered], error) {
+	route := Path(nil, "controllers", controller, "resources")
+	return Call[wire.List[driver.Discovered]](ctx, c, http.MethodGet, route, nil)
+}
+
+// CheckController tests a controller from every node that may call it. The resource may be empty.
+func (c *Client) CheckController(
+	ctx context.Context, controller, resource string,
+) (wire.List[wire.ControllerFinding], error) {
+	route := Path(map[string]string{"resource": resource}, "controllers", controller, "check")
+	return Call[wire.List[wire.ControllerFinding]](ctx, c, http.MethodPost, route, nil)
 }

@@ -2,7 +2,6 @@ package failover
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -12,16 +11,27 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/failover/state"
 )
 
-const longestPause = 30 * 24 * time.Hour
+// Automation turns a plan's automatic failover off and on.
+type Automation struct {
+	store *store.Store
+	plans *Plans
+}
+
+const (
+	longestPause  = 30 * 24 * time.Hour
+	longestReason = 2000
+)
 
 // Pause suspends a plan's automatic triggers, and its fencing for drift, for a time.
-func (s *Service) Pause(ctx context.Context, id string, length time.Duration, reason string) (*PlanView, error) {
-	detail := strings.TrimSpace("For " + length.String() + ". " + reason)
-	return s.steer(ctx, id, audit.Event{Action: "pause", Detail: detail}, func(status engine.Status, now time.Time) (engine.Status, error) {
-		if length <= 0 || length > longestPause || len(reason) > 2000 {
-			return status, fault.New(fault.InvalidArgument, "a pause lasts up to 30 days, and its reason takes up to 2,000 bytes")
+func (a *Automation) Pause(ctx context.Context, id string, length time.Duration, reason string) (*Plan, error) {
+	event := state.Alert(id, "pause", strings.TrimSpace("For "+length.String()+". "+reason))
+	return a.update(ctx, id, event, func(status engine.Status, now time.Time) (engine.Status, error) {
+		if length <= 0 || length > longestPause || len(reason) > longestReason {
+			return status, fault.New(fault.InvalidArgument,
+				"a pause lasts up to 30 days, and its reason takes up to 2,000 bytes")
 		}
 		status.Pause = &engine.Pause{Left: length, Until: now.Add(length), By: identity.From(ctx).Name, Reason: reason}
 		return status, nil
@@ -29,40 +39,52 @@ func (s *Service) Pause(ctx context.Context, id string, length time.Duration, re
 }
 
 // Resume ends a pause, if there is one.
-func (s *Service) Resume(ctx context.Context, id string) (*PlanView, error) {
-	return s.steer(ctx, id, audit.Event{Action: "resume"}, func(status engine.Status, _ time.Time) (engine.Status, error) {
+func (a *Automation) Resume(ctx context.Context, id string) (*Plan, error) {
+	event := state.Alert(id, "resume", "")
+	return a.update(ctx, id, event, func(status engine.Status, _ time.Time) (engine.Status, error) {
 		status.Pause = nil
 		return status, nil
 	})
 }
 
 // Rearm closes the breaker, and forgets the automatic failovers that count towards it.
-func (s *Service) Rearm(ctx context.Context, id string) (*PlanView, error) {
-	return s.steer(ctx, id, audit.Event{Action: "rearm"}, func(status engine.Status, _ time.Time) (engine.Status, error) { return engine.Rearm(status) })
+func (a *Automation) Rearm(ctx context.Context, id string) (*Plan, error) {
+	event := state.Alert(id, "rearm", "")
+	return a.update(ctx, id, event, func(status engine.Status, _ time.Time) (engine.Status, error) {
+		next, err := engine.Rearm(status)
+		if err != nil {
+			return status, refusal(id, err)
+		}
+		return next, nil
+	})
 }
 
-func (s *Service) steer(ctx context.Context, id string, event audit.Event, change func(engine.Status, time.Time) (engine.Status, error)) (*PlanView, error) {
+// update changes a plan's status for an operator. It writes the event if the status differs afterwards.
+func (a *Automation) update(
+	ctx context.Context, id string, event audit.Event, change func(engine.Status, time.Time) (engine.Status, error),
+) (*Plan, error) {
 	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
 		return nil, err
 	}
-	event.Object, event.Topic = planRef(id).String(), audit.Alerts
-	err := s.store.UpdateUrgently(ctx, func(tx *store.Tx) error {
-		_, row, err := readPlan(tx, id)
+	err := a.store.UpdateUrgently(ctx, func(tx *store.Tx) error {
+		_, row, err := state.ReadPlan(tx, id)
 		if err != nil {
 			return err
 		}
 		next, err := change(row.Status, tx.Now)
-		if _, public := errors.AsType[*fault.Error](err); err != nil && !public {
-			return fault.New(fault.Refused, "plan %s: %v", id, err)
-		} else if err == nil && !manifest.Equal(&next, &row.Status) {
-			row.Status = next
-			tx.Put(row)
-			audit.Write(ctx, tx, event)
+		if err != nil {
+			return err
 		}
-		return err
+		if manifest.Equal(&next, &row.Status) {
+			return nil
+		}
+		row.Status = next
+		tx.Put(row)
+		audit.Write(ctx, tx, event)
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return s.Plan(ctx, id)
+	return a.plans.Get(ctx, id)
 }

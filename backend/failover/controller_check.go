@@ -2,144 +2,115 @@ package failover
 
 import (
 	"cmp"
-	"maps"
-	"slices"
-	"strings"
+	"context"
 
-	"holdfast/backend/access/credential"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/wire"
 )
 
-// longestSetting bounds every setting in seconds, so that none overflows a duration.
-const longestSetting = 366 * 24 * 60 * 60
+const (
+	mostProbes = 20
+	// guessedTimeoutSeconds is for a probe that no plan gives a timeout.
+	guessedTimeoutSeconds = 5
+)
 
-// checkController reports whether the controller is well enough written to be contacted.
-func (s *Service) checkController(at place, c *ControllerConfig) bool {
-	before := len(at.document.Problems)
-	if c.Site != "" {
-		at.key("site").checkName(c.Site)
-	} else if len(c.Reach) == 0 {
-		at.key("site").problem("is missing; give the site whose nodes call this controller, or list such sites in reach")
+// Check runs the read-only part of the conformance suite on a controller, from every node that may call it.
+// It observes the named resource, or else the bindings that use the controller, or else what discovery lists.
+func (c *Controllers) Check(ctx context.Context, id, resource string) ([]*wire.ControllerFinding, error) {
+	if err := identity.Require(ctx, identity.Operator, "check a controller"); err != nil {
+		return nil, err
 	}
-	reach := names{}
-	for i, site := range c.Reach {
-		reach.claim(at.key("reach").item(i), site)
+	controller, err := c.getCallable(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	if seconds := c.RevalidateSeconds; seconds != nil && (*seconds < int(shortestRevalidation.Seconds()) || *seconds > longestSetting) {
-		at.key("revalidate_seconds").problem("must be from %.0f seconds to a year", shortestRevalidation.Seconds())
+	probes, err := c.probes(ctx, controller, resource)
+	if err != nil {
+		return nil, err
 	}
-	checkCapabilities(at.key("capabilities"), c.Capabilities)
-
-	controllerType, known := s.types[c.Type]
-	if !known {
-		at.key("type").unknown("supported controller type", c.Type, slices.Sorted(maps.Keys(s.types)))
-		return false
-	}
-	checkConnection(at.key("connection"), c.Connection, controllerType)
-	if builtIn := controllerType.Manifest(); builtIn != nil {
-		checkAgainstManifest(at, c, builtIn)
-	}
-	checkAuth(at.key("auth"), cmp.Or(c.Auth, &AuthConfig{}), controllerType)
-	for i, capability := range c.Capabilities {
-		if offer, builtIn := controllerType.Offer(capability.ID); builtIn {
-			checkParamNames(at.key("capabilities").item(i).key("config"), capability.Config, offer)
-		}
-		if capability.Auth != nil {
-			checkAuth(at.key("capabilities").item(i).key("auth"), capability.Auth, controllerType)
-		}
-	}
-	return len(at.document.Problems) == before
+	return c.dispatcher.Inspect(ctx, &controller.Config, probes[:min(len(probes), mostProbes)])
 }
 
-func checkCapabilities(at place, capabilities []CapabilityConfig) {
-	if len(capabilities) == 0 {
-		at.warn("no capability is enabled, so no plan can use this controller")
-	}
-	for i, capability := range capabilities {
-		if slices.IndexFunc(capabilities, func(c CapabilityConfig) bool { return c.ID == capability.ID }) < i {
-			at.item(i).problem("%q is listed twice; keep one", capability.ID)
+func (c *Controllers) probes(ctx context.Context, controller *Controller, resource string) ([]driver.Call, error) {
+	if resource != "" {
+		probes := c.guessProbes(controller, []string{resource})
+		if len(probes) == 0 {
+			return nil, fault.New(fault.InvalidArgument, "no capability of controller %s takes that resource", controller.ID)
 		}
+		return probes, nil
 	}
+	probes, err := c.bindingProbes(ctx, controller)
+	if err != nil || len(probes) > 0 {
+		return probes, err
+	}
+	return c.guessProbes(controller, c.listedResources(ctx, controller)), nil
 }
 
-func checkConnection(at place, connection map[string]string, controllerType driver.Type) {
-	own := maps.Clone(connection)
-	for _, name := range slices.Sorted(maps.Keys(connection)) {
-		if controllerType.Others != nil && !slices.ContainsFunc(controllerType.Connection, func(f driver.Field) bool { return f.Name == name }) {
-			if delete(own, name); controllerType.Others(name, connection[name]) != nil {
-				at.key(name).problem("%v", controllerType.Others(name, connection[name]))
+// bindingProbes returns an observation of each binding that uses the controller.
+func (c *Controllers) bindingProbes(ctx context.Context, controller *Controller) (probes []driver.Call, _ error) {
+	for _, id := range controller.Plans {
+		p, err := c.cache.Plan(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if p == nil {
+			continue
+		}
+		for _, b := range p.PlanRow.Resolved.Bindings() {
+			if b.Controller != controller.ID || b.Role == driver.RoleRecovery {
+				continue
+			}
+			probes = append(probes, driver.Call{
+				Capability: b.Capability, Resource: b.Resource, Params: b.Params, Role: b.Role,
+				Plan: id, Site: cmp.Or(b.Site, p.Status.Owner), Owner: p.Status.Owner, Epoch: p.Status.Epoch,
+				TimeoutSeconds: p.Plan.Fencing.VerifyTimeout.Seconds(),
+			})
+		}
+	}
+	return probes, nil
+}
+
+// listedResources returns what the controller lists, or else the empty resource, which some capabilities take.
+func (c *Controllers) listedResources(ctx context.Context, controller *Controller) (resources []string) {
+	listed, err := c.dispatcher.Discover(ctx, &controller.Config)
+	if err != nil || len(listed) == 0 {
+		return []string{""} // the check asks for the list too, and reports a failure
+	}
+	for _, found := range listed {
+		resources = append(resources, found.ID)
+	}
+	return resources
+}
+
+// guessProbes pairs each enabled capability with the resources that it takes.
+func (c *Controllers) guessProbes(controller *Controller, resources []string) (probes []driver.Call) {
+	for _, enabled := range controller.Config.Capabilities {
+		capability, _ := controller.Manifest.Capability(enabled.ID)
+		for _, resource := range resources {
+			if !c.takes(controller, enabled.ID, resource) {
+				continue
+			}
+			for _, role := range capability.Roles {
+				if role == driver.RoleRecovery {
+					continue
+				}
+				probes = append(probes, driver.Call{
+					Capability: enabled.ID, Resource: resource, Params: enabled.Config, Role: role,
+					Site: controller.Config.Site, TimeoutSeconds: guessedTimeoutSeconds,
+				})
 			}
 		}
 	}
-	if checkFields(at, own, controllerType.Connection); controllerType.Check != nil && controllerType.Check(connection) != nil {
-		at.problem("%v", controllerType.Check(connection))
-	}
+	return probes
 }
 
-func checkParamNames(at place, params driver.Params, offer driver.Offer) {
-	var known []string
-	for _, field := range offer.Params {
-		known = append(known, field.Name)
+// takes reports whether a capability takes a resource. Of an external controller's, any that has a name is tried.
+func (c *Controllers) takes(controller *Controller, capability, resource string) bool {
+	offer, builtIn := c.types[controller.Config.Type].Offer(capability)
+	if !builtIn {
+		return resource != ""
 	}
-	if slices.Contains(offer.Roles, driver.RoleReadiness) {
-		known = append(known, "max_lag_seconds", "relax_after_seconds")
-	}
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		if !slices.Contains(known, name) {
-			at.key(name).unknown("parameter of capability "+offer.ID, name, known)
-		}
-	}
-}
-
-func checkFields(at place, values map[string]string, fields []driver.Field) {
-	var known []string
-	for _, field := range fields {
-		known = append(known, field.Name)
-		if err := field.Problem(values[field.Name]); err != nil {
-			at.key(field.Name).problem("%v", err)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if !slices.Contains(known, name) {
-			at.key(name).unknown("setting here", name, known)
-		}
-	}
-}
-
-func checkAuth(at place, auth *AuthConfig, controllerType driver.Type) {
-	method, found := controllerType.AuthMethod(auth.Method)
-	if !found {
-		var known []string
-		for _, method := range controllerType.AuthMethods {
-			known = append(known, method.Name)
-		}
-		at.key("method").unknown("supported auth method", auth.Method, known)
-		return
-	}
-	switch _, err := credential.ParseRef(auth.CredentialsRef); {
-	case len(method.Secrets) == 0 && auth.CredentialsRef != "":
-		at.key("credentials_ref").problem("the method %s has no secret; remove this, or name another method", method.Name)
-	case len(method.Secrets) > 0 && err != nil:
-		at.key("credentials_ref").problem("%v; the method %s takes its %s from there", err, method.Name, strings.Join(method.Secrets, " and "))
-	}
-	for _, name := range method.Secrets {
-		if _, misplaced := auth.Config[name]; misplaced {
-			at.key("config").key(name).problem("is a secret, and every viewer reads this; store it with `holdfast secret set`, and name that in credentials_ref")
-			return
-		}
-	}
-	checkFields(at.key("config"), auth.Config, method.Config)
-}
-
-// checkAgainstManifest refuses capabilities that the controller does not have.
-func checkAgainstManifest(at place, c *ControllerConfig, served *driver.Manifest) {
-	var known []string
-	for _, capability := range served.Capabilities {
-		known = append(known, capability.ID)
-	}
-	for i, capability := range c.Capabilities {
-		if !slices.Contains(known, capability.ID) {
-			at.key("capabilities").item(i).unknown("capability in the controller's manifest", capability.ID, known)
-		}
-	}
+	return offer.ResourceProblem(resource) == nil
 }

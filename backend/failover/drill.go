@@ -13,122 +13,127 @@ import (
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
+	"holdfast/backend/failover/dispatch"
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/failover/state"
+	"holdfast/backend/wire"
 )
 
-// Drill is what a failover to each site would do, by what the controllers have just said.
-type Drill struct {
-	Plan string `json:"plan"`
-	// Time is when it was made. A stored one is replaced only by one that differs.
-	Time         time.Time          `json:"time"`
-	Epoch        uint64             `json:"epoch"`
-	Sites        []engine.Rehearsal `json:"sites"`
-	Observations []Observation      `json:"observations"`
+// Drills says what a failover would do now. The leader also drills every plan regularly, and stores the result.
+type Drills struct {
+	store      *store.Store
+	cluster    *cluster.Cluster
+	cache      *state.Cache
+	dispatcher *dispatch.Dispatcher
+	// automatic says that this node runs with --automatic-failover.
+	automatic bool
 }
 
-// Observation is one binding, as one node sees it.
-type Observation struct {
-	Binding string `json:"binding"`
-	// Node is empty if no node may call its controller.
-	Node   string `json:"node"`
-	State  string `json:"state"`
-	Detail string `json:"detail,omitempty"`
-
+// observation is one binding, as one node sees it.
+type observation struct {
+	binding engine.Binding
+	// from has no name if no node may call the binding's controller.
+	from   engine.Voter
 	answer driver.Answer
-	// atOwner says that the node is at the owner's site, and so would be lost with it.
-	atOwner bool
 }
 
-type drillRow struct {
-	store.Row
-	Drill Drill `gorm:"serializer:json"`
-}
-
-func (drillRow) TableName() string { return DrillsTable }
-
-// Drill observes every binding from every node that may have to call it. It changes nothing, and needs no quorum.
-func (s *Service) Drill(ctx context.Context, id string) (*Drill, error) {
+// Run observes every binding from every node that may have to call it. It changes nothing, and needs no quorum.
+func (d *Drills) Run(ctx context.Context, id string) (*wire.Drill, error) {
 	if err := identity.Require(ctx, identity.Viewer, "drill a plan"); err != nil {
 		return nil, err
 	}
-	graph, err := s.graphs.Get(ctx)
+	snapshot, err := d.cache.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	view := s.newView(ctx, graph)
-	p, around := view.plan(id), view.surroundings(id)
-	if p == nil || view.err != nil {
-		return nil, cmp.Or(view.err, catalog.NotFound(planRef(id)))
+	p := snapshot.Plan(id)
+	around := snapshot.Surroundings(id, state.Voters(ctx, d.cluster), d.automatic)
+	if err := snapshot.Err(); err != nil {
+		return nil, err
 	}
-	drill := &Drill{Plan: id, Time: time.Now().UTC(), Epoch: p.Status.Epoch, Sites: []engine.Rehearsal{}, Observations: s.observeAll(ctx, p, around)}
-	answers, leader := answersInAnOutage(p.row.Resolved, drill.Observations), cmp.Or(s.cluster.Leader(), s.cluster.Name())
-	for _, site := range p.row.Resolved.Sites {
-		switch {
-		case site.Name == p.Status.Owner:
-		case !s.cluster.HasQuorum():
-			drill.Sites = append(drill.Sites, engine.Rehearsal{Site: site.Name, Steps: []string{}, Blocked: s.cluster.Trouble()})
-		default:
-			drill.Sites = append(drill.Sites, engine.Rehearse(p.row.Resolved, p.Status, around, leader, site.Name, answers))
+	if p == nil {
+		return nil, catalog.NotFound(state.PlanRef(id))
+	}
+	drill := &wire.Drill{Plan: id, Time: time.Now().UTC(), Epoch: p.Status.Epoch, Sites: []engine.Rehearsal{}}
+	observations := d.observeAll(ctx, p, around)
+	for _, o := range observations {
+		drill.Observations = append(drill.Observations, wire.DrillObservation{
+			Binding: o.binding.ID, Node: o.from.Name,
+			State: strings.ToUpper(string(o.answer.State)), Detail: o.answer.Detail,
+		})
+	}
+	answers := answersInAnOutage(observations, p.Status.Owner)
+	for _, site := range p.PlanRow.Resolved.Sites {
+		if site.Name != p.Status.Owner {
+			drill.Sites = append(drill.Sites, d.rehearse(p, around, site.Name, answers))
 		}
 	}
 	return drill, nil
 }
 
-func (s *Service) observeAll(ctx context.Context, p *viewed, around engine.Surroundings) (all []Observation) {
-	var calls []*engine.Call
-	for _, b := range p.row.Resolved.Bindings() {
-		callers := slices.DeleteFunc(slices.Clone(around.Voters), func(v engine.Voter) bool { return !around.MayCall(b.Controller, v) })
-		if len(callers) == 0 {
-			callers = []engine.Voter{{}}
+func (d *Drills) rehearse(
+	p *state.PlanState, around engine.Surroundings, site string, answers map[string]driver.Answer,
+) engine.Rehearsal {
+	if !d.cluster.HasQuorum() {
+		return engine.Rehearsal{Site: site, Steps: []string{}, Blocked: d.cluster.Trouble()}
+	}
+	leader := cmp.Or(d.cluster.Leader(), d.cluster.Name())
+	return engine.Rehearse(p.PlanRow.Resolved, p.Status, around, leader, site, answers)
+}
+
+func (d *Drills) observeAll(ctx context.Context, p *state.PlanState, around engine.Surroundings) (all []observation) {
+	for _, b := range p.PlanRow.Resolved.Bindings() {
+		if b.Role == driver.RoleRecovery {
+			continue // it has no state to observe
 		}
-		for i := 0; i < len(callers) && b.Role != driver.RoleRecovery; i++ {
-			all = append(all, Observation{Binding: b.ID, Node: callers[i].Name, atOwner: callers[i].Site == p.Status.Owner})
-			calls = append(calls, &engine.Call{
-				Node: callers[i].Name, Binding: b, Action: driver.Observe, Site: cmp.Or(b.Site, p.Status.Owner), Owner: p.Status.Owner, Epoch: p.Status.Epoch,
-			})
+		before := len(all)
+		for _, voter := range around.Voters {
+			if around.MayCall(b.Controller, voter) {
+				all = append(all, observation{binding: b, from: voter})
+			}
+		}
+		if len(all) == before {
+			all = append(all, observation{binding: b})
 		}
 	}
 	var observing sync.WaitGroup
-	for i, call := range calls {
+	for i, o := range all {
+		call := &engine.Call{
+			Node: o.from.Name, Binding: o.binding, Action: driver.Observe,
+			Site: cmp.Or(o.binding.Site, p.Status.Owner), Owner: p.Status.Owner, Epoch: p.Status.Epoch,
+		}
 		observing.Go(func() {
-			answer := s.dispatch(ctx, p.row.ID, call, p.Plan.Fencing.VerifyTimeout).Sighted(call.Binding.Role)
-			all[i].answer, all[i].State, all[i].Detail = answer, strings.ToUpper(string(answer.State)), answer.Detail
+			result := d.dispatcher.Call(ctx, p.PlanRow.ID, call, p.Plan.Fencing.VerifyTimeout)
+			all[i].answer = result.Sighted(o.binding.Role)
 		})
 	}
 	observing.Wait()
 	return all
 }
 
-// answersInAnOutage takes the best answer for each binding. The owner's fences count as the other sites see them, if any may.
-func answersInAnOutage(plan *engine.Plan, observations []Observation) map[string]driver.Answer {
-	answers := map[string]driver.Answer{}
-	for _, b := range plan.Bindings() {
-		own := slices.DeleteFunc(slices.Clone(observations), func(o Observation) bool { return o.Binding != b.ID })
-		if survivors := slices.DeleteFunc(slices.Clone(own), func(o Observation) bool { return o.atOwner }); len(survivors) > 0 {
-			own = survivors
+// answersInAnOutage takes the best answer for each binding. The nodes at the owner's site would be lost with it,
+// so their answers count only for a binding that no other node may call.
+func answersInAnOutage(observations []observation, owner string) map[string]driver.Answer {
+	seenElsewhere := map[string]bool{}
+	for _, o := range observations {
+		if o.from.Site != owner {
+			seenElsewhere[o.binding.ID] = true
 		}
-		for _, o := range own {
-			if known, has := answers[b.ID]; !has || known.State == driver.Unknown {
-				answers[b.ID] = o.answer
-			}
+	}
+	answers := map[string]driver.Answer{}
+	for _, o := range observations {
+		id := o.binding.ID
+		if o.from.Site == owner && seenElsewhere[id] {
+			continue
+		}
+		if known, has := answers[id]; !has || known.State == driver.Unknown {
+			answers[id] = o.answer
 		}
 	}
 	return answers
-}
-
-// gist leaves out the controllers' own words, which may change at every look.
-func (d *Drill) gist() string {
-	var gist strings.Builder
-	for _, site := range d.Sites {
-		reason, _, _ := strings.Cut(site.Blocked, "(")
-		fmt.Fprintln(&gist, d.Epoch, site.Site, site.Steps, reason)
-	}
-	for _, o := range d.Observations {
-		fmt.Fprintln(&gist, o.Binding, o.Node, o.State)
-	}
-	return gist.String()
 }
 
 const (
@@ -137,34 +142,76 @@ const (
 	leastDrillPause = 10 * time.Second
 )
 
-// keepDrill is the leader's reconciler that finds a dead BMC before the outage does.
-func (s *Service) keepDrill(ctx context.Context, id string) (reconcile.Result, error) {
-	p := s.newView(ctx, nil).plan(id)
-	if p == nil || p.Status.Operation != nil || !s.cluster.IsLeader() {
+func (d *Drills) start(queue *reconcile.Queue) {
+	loop := queue.Register(reconcile.Reconciler{
+		Name: "drills", Pass: d.pass, Keys: state.IDs(d.store, state.PlansTable), Workers: 2,
+	})
+	wakeOne := func(change store.Change) { loop.Wake(change.ID) }
+	d.store.Watch(wakeOne, state.PlansTable, state.StatusesTable, cluster.Weather)
+	d.store.Watch(func(store.Change) { loop.Wake("") }, state.ControllersTable, state.FailuresTable)
+}
+
+// pass is the leader's reconciler that finds a dead BMC before the outage does.
+func (d *Drills) pass(ctx context.Context, id string) (reconcile.Result, error) {
+	p, err := d.cache.Plan(ctx, id)
+	if err != nil {
+		return reconcile.Done, err
+	}
+	if p == nil || p.Status.Operation != nil || !d.cluster.IsLeader() {
 		return reconcile.Done, nil
 	}
-	if left := calmBeforeDrill - s.store.SinceUrgency(); left > 0 {
+	if left := calmBeforeDrill - d.store.SinceUrgency(); left > 0 {
 		return reconcile.After(left), nil
 	}
-	drill, errDrill := s.Drill(ctx, id)
-	stored, errStored := store.Get[drillRow](s.store.Reader(ctx), id)
 	next := reconcile.After(max(p.Plan.Fencing.Recheck, leastDrillPause))
-	if err := cmp.Or(errDrill, errStored); err != nil || stored != nil && stored.Drill.gist() == drill.gist() {
+	drill, err := d.Run(ctx, id)
+	if err != nil {
 		return next, err
 	}
-	return next, s.store.Update(ctx, func(tx *store.Tx) error {
-		if !tx.Unchanged(p.row) || !tx.Unchanged(p.status) {
-			return nil // which has woken this again
+	stored, err := store.Get[state.Drill](d.store.Reader(ctx), id)
+	if err != nil {
+		return next, err
+	}
+	if stored != nil && gist(&stored.Drill) == gist(drill) {
+		return next, nil
+	}
+	return next, d.store.Update(ctx, func(tx *store.Tx) error {
+		if !p.Unchanged(tx) {
+			return nil // the change has woken this pass again
 		}
-		tx.Put(&drillRow{Row: store.Row{ID: id}, Drill: *drill})
-		for _, site := range drill.Sites {
-			wasClear := func(before engine.Rehearsal) bool { return before.Site == site.Site && before.Blocked == "" }
-			if site.Blocked != "" && stored != nil && stored.Drill.Epoch == drill.Epoch && slices.ContainsFunc(stored.Drill.Sites, wasClear) {
-				audit.Write(ctx, tx, audit.Event{Action: "drill", Object: planRef(id).String(), Detail: wouldBlock(site), Topic: audit.Alerts})
-			}
+		tx.Put(&state.Drill{Row: store.Row{ID: id}, Drill: *drill})
+		for _, site := range newlyBlocked(stored, drill) {
+			audit.Write(ctx, tx, state.Alert(id, "drill", wouldBlock(site)))
 		}
 		return nil
 	})
+}
+
+// gist is what makes two drills differ. It leaves out the controllers' own text, which may change at every look.
+func gist(drill *wire.Drill) string {
+	var gist strings.Builder
+	for _, site := range drill.Sites {
+		reason, _, _ := strings.Cut(site.Blocked, "(")
+		fmt.Fprintln(&gist, drill.Epoch, site.Site, site.Steps, reason)
+	}
+	for _, o := range drill.Observations {
+		fmt.Fprintln(&gist, o.Binding, o.Node, o.State)
+	}
+	return gist.String()
+}
+
+// newlyBlocked lists the failovers that would block now, and would not have at the last drill of the same epoch.
+func newlyBlocked(last *state.Drill, drill *wire.Drill) (blocked []engine.Rehearsal) {
+	if last == nil || last.Drill.Epoch != drill.Epoch {
+		return nil
+	}
+	for _, site := range drill.Sites {
+		wasClear := func(before engine.Rehearsal) bool { return before.Site == site.Site && before.Blocked == "" }
+		if site.Blocked != "" && slices.ContainsFunc(last.Drill.Sites, wasClear) {
+			blocked = append(blocked, site)
+		}
+	}
+	return blocked
 }
 
 func wouldBlock(r engine.Rehearsal) string {

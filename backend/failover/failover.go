@@ -1,15 +1,19 @@
 // Package failover keeps each availability plan's resource active at exactly one site.
 //
-// It stores controllers and plans, takes operators' commands, and on the leader runs
-// each plan: the engine below it decides, and this package commits and makes the calls.
+// This package is what the APIs call: it applies controllers and plans, shows them, and takes operators'
+// commands. The packages below it, each of which imports only those that follow, are:
+//
+//	runner    steps the plans on the leader, and fences this node's site when it has no quorum
+//	dispatch  gets a call to a node that may make it
+//	state     the stored rows, and the records of operations
+//	spec      documents, their checks, and the two-person rules
+//	engine    makes every decision, with no clock and no I/O
+//	driver    calls one controller
 package failover
 
 import (
 	"context"
 	"log/slog"
-	"net/netip"
-	"sync"
-	"time"
 
 	"holdfast/backend/access/auth"
 	"holdfast/backend/access/credential"
@@ -19,8 +23,11 @@ import (
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
+	"holdfast/backend/failover/dispatch"
 	"holdfast/backend/failover/driver"
-	"holdfast/backend/failover/engine"
+	"holdfast/backend/failover/runner"
+	"holdfast/backend/failover/spec"
+	"holdfast/backend/failover/state"
 )
 
 // Config is what the service stands on.
@@ -36,102 +43,104 @@ type Config struct {
 	Logger    *slog.Logger
 	// Types are the types of controller that this node knows.
 	Types []driver.Type
-	// Automatic lets this node, while it leads, fail plans over unasked.
+	// Automatic lets this node, while it leads, start failovers by itself.
 	Automatic bool
 	// File is the path of `serve --config`, or "".
 	File string
 	// FenceAgents is the folder of `serve --fence-agents-dir`, or "".
-	FenceAgents string
-	// ReserveAddresses makes some addresses the ones that a plan holds, or says who has one of them.
-	ReserveAddresses func(ctx context.Context, tx *store.Tx, plan string, addresses []netip.Addr) error
+	FenceAgents      string
+	ReserveAddresses ReserveAddresses
 	Protected        Protected
-	// Shout announces an alert with no quorum.
-	Shout func(context.Context, audit.Event)
+	// UrgentAlert announces an event, and needs no quorum.
+	UrgentAlert func(context.Context, audit.Event)
 }
 
-// Service is the plans and their controllers.
+// Service is the parts that the APIs and the other domains call.
 type Service struct {
-	config  Config
-	store   *store.Store
-	cluster *cluster.Cluster
-	types   map[string]driver.Type
+	Plans       *Plans
+	Controllers *Controllers
+	Operations  *Operations
+	Automation  *Automation
+	Requests    *Requests
+	Drills      *Drills
+	Leases      *Leases
+	Attention   *Attention
+	Entries     *Entries
+	File        *ConfigFile
+	Hosts       *Hosts
 
-	plans            *store.Cache[planRow, *planRow]
-	statuses         *store.Cache[statusRow, *statusRow]
-	controllers      *store.Cache[controllerRow, *controllerRow]
-	graphs           *store.Derived[*planGraph]
-	changedManifests *store.Derived[map[string]string]
-
-	// born is the zero of the engine's monotonic clock.
-	born   time.Time
-	runner *runner
-	file   *fileLoader
-
-	ledgerLock sync.Mutex
-	ledger     engine.Ledger
-	// life ends at Close, and with it every call to a controller.
-	life   context.Context
-	end    context.CancelFunc
-	flying sync.WaitGroup
+	applier *applier
+	deleter *deleter
+	relay   *dispatch.Relay
+	runner  *runner.Runner
 }
 
-// NewService returns the service, known to the catalog, the approvals, the queue and the other nodes.
-func NewService(config Config) *Service {
+// NewService returns the service, known to the approvals, the queue and the other nodes.
+func NewService(c Config) *Service {
+	types := spec.Types{}
+	for _, t := range c.Types {
+		types[t.Name] = t
+	}
+	cache, clock := state.NewCache(c.Store), dispatch.StartClock()
+	dispatcher := &dispatch.Dispatcher{Cluster: c.Cluster, Cache: cache, Types: types}
+	drivers := &dispatch.Drivers{Cluster: c.Cluster, Secrets: c.Secrets, Types: types, FenceAgents: c.FenceAgents}
+	plans := &Plans{store: c.Store, automatic: c.Automatic}
+	controllers := &Controllers{store: c.Store, cache: cache, dispatcher: dispatcher, types: types}
 	s := &Service{
-		config: config, store: config.Store, cluster: config.Cluster, types: map[string]driver.Type{}, born: time.Now(),
-		plans: store.NewCache[planRow](config.Store), statuses: store.NewCache[statusRow](config.Store), controllers: store.NewCache[controllerRow](config.Store),
-		graphs:           store.NewDerived(config.Store, readGraph, PlansTable, ControllersTable),
-		changedManifests: store.NewDerived(config.Store, readChangedManifests, FailuresTable),
+		Plans:       plans,
+		Controllers: controllers,
+		Operations:  &Operations{store: c.Store},
+		Automation:  &Automation{store: c.Store, plans: plans},
+		Requests:    &Requests{store: c.Store, approvals: c.Approvals},
+		Drills: &Drills{
+			store: c.Store, cluster: c.Cluster, cache: cache, dispatcher: dispatcher, automatic: c.Automatic,
+		},
+		Leases:    &Leases{store: c.Store, cluster: c.Cluster, auth: c.Auth, trail: c.Trail},
+		Attention: &Attention{store: c.Store, cluster: c.Cluster, plans: plans, controllers: controllers},
+		Entries:   &Entries{catalog: c.Catalog, cache: cache},
+		File:      &ConfigFile{path: c.File, store: c.Store, cluster: c.Cluster, catalog: c.Catalog, logger: c.Logger},
+		Hosts:     &Hosts{store: c.Store, cache: cache, node: c.Cluster.Name(), protected: c.Protected},
+		applier: &applier{
+			store: c.Store, cluster: c.Cluster, dispatcher: dispatcher,
+			types: types, protected: c.Protected, reserve: c.ReserveAddresses,
+		},
+		deleter: &deleter{protected: c.Protected, reserve: c.ReserveAddresses},
+		relay:   dispatch.Serve(c.Cluster, drivers, clock),
 	}
-	s.life, s.end = context.WithCancel(context.Background())
-	for _, t := range config.Types {
-		s.types[t.Name] = t
+	for _, kind := range state.RequestKinds {
+		c.Approvals.Handle(kind, s.Requests.takeEffect)
 	}
-	config.Catalog.AddApplier(applier{s})
-	config.Catalog.AddKinds(append(s.kinds(), s.attentionKind())...)
-	config.Catalog.AddFinder(s.search)
-	for _, kind := range wordKinds {
-		config.Approvals.Handle(kind, s.takeWord)
+	s.runner = runner.Start(runner.Config{
+		Store: c.Store, Cluster: c.Cluster, Cache: cache, Dispatcher: dispatcher,
+		Clock: clock, Logger: c.Logger, Automatic: c.Automatic,
+	}, c.Queue)
+	selfFence := &runner.SelfFence{
+		Store: c.Store, Cluster: c.Cluster, Cache: cache, Dispatcher: dispatcher, Drivers: drivers,
+		Logger: c.Logger, UrgentAlert: c.UrgentAlert,
 	}
-	s.runner, s.file = newRunner(s), newFileLoader(s)
-	cluster.Handle(s.cluster, "call-controller", s.relay)
-	cluster.Handle(s.cluster, "confirm-call", s.runner.confirm)
-	cluster.Handle(s.cluster, "check-controller", s.checkHere)
-	cluster.Handle(s.cluster, "list-resources", s.discoverHere)
-	cluster.Handle(s.cluster, "inspect-controller", s.inspectHere)
+	placement := &runner.LeaderPlacement{Cluster: c.Cluster, Cache: cache}
+	health := &controllerHealth{store: c.Store, cluster: c.Cluster, dispatcher: dispatcher, types: types}
 
-	controllers := config.Queue.Register(reconcile.Reconciler{Name: "controllers", Pass: s.revalidate, Keys: s.idsIn(ControllersTable), Workers: 4})
-	s.store.Watch(func(change store.Change) { controllers.Wake(change.ID) }, ControllersTable)
-	s.store.Watch(func(store.Change) { controllers.Wake("") }, credential.Table, cluster.Weather)
-	drills := config.Queue.Register(reconcile.Reconciler{Name: "drills", Pass: s.keepDrill, Keys: s.idsIn(PlansTable), Workers: 2})
-	s.store.Watch(func(change store.Change) { drills.Wake(change.ID) }, PlansTable, StatusesTable, cluster.Weather)
-	s.store.Watch(func(store.Change) { drills.Wake("") }, ControllersTable, FailuresTable)
-	s.store.Watch(func(store.Change) { s.store.NoteUrgency() }, OperationsTable)
-	s.runOn("self-fence", (&guard{Service: s}).pass, cluster.Weather)
-	s.runOn("leadership", (&seat{Service: s}).pass, cluster.Weather, StatusesTable)
+	s.File.task = c.runOn("config", s.File.pass, cluster.Weather)
+	c.runOn("self-fence", selfFence.Pass, cluster.Weather)
+	c.runOn("leadership", placement.Pass, cluster.Weather, state.StatusesTable)
+	health.start(c.Queue)
+	s.Drills.start(c.Queue)
+	c.Store.Watch(func(store.Change) { c.Store.NoteUrgency() }, state.OperationsTable)
 	return s
 }
 
-func (s *Service) runOn(name string, pass func(context.Context) (reconcile.Result, error), tables ...string) reconcile.Task {
-	task := s.config.Queue.RegisterTask(name, nil, pass)
-	s.store.Watch(func(store.Change) { task.Wake() }, tables...)
+// runOn runs a pass whenever one of the tables changes.
+func (c Config) runOn(
+	name string, pass func(context.Context) (reconcile.Result, error), tables ...string,
+) reconcile.Task {
+	task := c.Queue.RegisterTask(name, nil, pass)
+	c.Store.Watch(func(store.Change) { task.Wake() }, tables...)
 	return task
 }
 
 // Close ends the calls to controllers that are under way. Call it after the queue has stopped.
 func (s *Service) Close() {
-	s.end()
-	s.flying.Wait()
-}
-
-func (s *Service) now() engine.Now {
-	now := time.Now()
-	return engine.Now{Elapsed: now.Sub(s.born), Wall: now.UTC()}
-}
-
-func (s *Service) idsIn(table string) func(context.Context) ([]string, error) {
-	return func(ctx context.Context) (ids []string, err error) {
-		err = s.store.Reader(ctx).DB().Table(table).Order("id").Pluck("id", &ids).Error
-		return ids, err
-	}
+	s.relay.Close()
+	s.runner.Wait()
 }

@@ -6,6 +6,7 @@ import (
 
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/failover/state"
 )
 
 // Move is an operation that could be asked for.
@@ -18,12 +19,13 @@ type Move struct {
 	Refusal string
 }
 
-// Moves lists every operation. The engine itself says which it would refuse, so a button and a command cannot disagree.
-func (p *PlanView) Moves() (moves []Move) {
+// Moves lists every operation.
+// The engine itself says which it would refuse, so a button and a command cannot disagree.
+func (p *Plan) Moves() (moves []Move) {
 	add := func(command engine.Command) {
 		move := Move{Kind: command.Kind, Site: command.Site, Effect: p.effectOf(command)}
 		if _, err := engine.Start(p.resolved, p.status, command); err != nil {
-			move.Refusal = capitalized(err.Error()) + "."
+			move.Refusal = state.Capitalized(err.Error()) + "."
 		}
 		moves = append(moves, move)
 	}
@@ -36,7 +38,7 @@ func (p *PlanView) Moves() (moves []Move) {
 	return moves
 }
 
-func (p *PlanView) effectOf(command engine.Command) string {
+func (p *Plan) effectOf(command engine.Command) string {
 	promotes := fmt.Sprintf("promotes site %s and points the services at it", command.Site)
 	others := "any other site that is not a verified standby"
 	if p.resolved.Fencing.UnfenceOnPromote {
@@ -48,7 +50,9 @@ func (p *PlanView) effectOf(command engine.Command) string {
 	case engine.Fence:
 		return fmt.Sprintf("Stops site %s with %s.", command.Site, p.fencesOf(command.Site))
 	case engine.Switchover:
-		return fmt.Sprintf("Fences nothing, and loses nothing. It demotes site %s, waits for site %s to catch up, and %s.", p.Owner, command.Site, promotes)
+		return fmt.Sprintf("Fences nothing, and loses nothing. "+
+			"It demotes site %s, waits for site %s to catch up, and %s.",
+			p.Owner, command.Site, promotes)
 	case engine.Return:
 		return fmt.Sprintf("Lifts the fences of site %s, and makes it a standby of site %s.", command.Site, p.Owner)
 	case engine.Abort:
@@ -61,12 +65,14 @@ func (p *PlanView) effectOf(command engine.Command) string {
 		return fmt.Sprintf("Fences %s. Once that is verified, it %s.", others, promotes)
 	}
 	if len(p.Sites) == 2 {
-		return fmt.Sprintf("Stops site %s with %s. Once that is verified, it %s.", p.Owner, p.fencesOf(p.Owner), promotes)
+		return fmt.Sprintf("Stops site %s with %s. Once that is verified, it %s.",
+			p.Owner, p.fencesOf(p.Owner), promotes)
 	}
-	return fmt.Sprintf("Stops site %s with %s, and fences %s. Once that is verified, it %s.", p.Owner, p.fencesOf(p.Owner), others, promotes)
+	return fmt.Sprintf("Stops site %s with %s, and fences %s. Once that is verified, it %s.",
+		p.Owner, p.fencesOf(p.Owner), others, promotes)
 }
 
-func (p *PlanView) fencesOf(name string) string {
+func (p *Plan) fencesOf(name string) string {
 	site, _ := p.resolved.Site(name)
 	var ids []string
 	for _, fence := range site.With(driver.RoleFence) {

@@ -10,7 +10,6 @@ import (
 
 	"holdfast/backend/client"
 	"holdfast/backend/core/catalog"
-	"holdfast/backend/failover"
 	"holdfast/backend/wire"
 )
 
@@ -84,6 +83,6 @@ func sitesOfPlan(ctx context.Context, node *client.Client, _ *cobra.Command, arg
 	if len(args) == 0 {
 		return nil
 	}
-	plan, _ := client.Call[failover.PlanView](ctx, node, http.MethodGet, client.Path(nil, "plans", args[0]), nil)
+	plan, _ := node.Plan(ctx, args[0])
 	return plan.Config.Sites
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -16,16 +15,18 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/failover"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) lease() *cobra.Command {
 	var tokenFile string
 	var wait bool
 	cmd := &cobra.Command{
-		Use: "exec PLAN -- COMMAND...", Short: "Run a command in a plan's active role, only if this site owns the plan",
+		Use:   "exec PLAN -- COMMAND...",
+		Short: "Run a command in a plan's active role, only if this site owns the plan",
 		Long: "Run a command in a plan's active role, only if this site owns the plan.\n\n" +
-			"It takes a token from `holdfast token create --plan PLAN --site SITE`. Without a lease it exits with 7, or with 10 if no node answers.",
+			"It takes a token from `holdfast token create --plan PLAN --site SITE`. " +
+			"Without a lease it exits with 7, or with 10 if no node answers.",
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -43,18 +44,23 @@ func (c *cli) lease() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		environment := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HOLDFAST_TOKEN=") })
-		return syscall.Exec(program, args[1:], append(environment, fmt.Sprint("HOLDFAST_EPOCH=", lease.Epoch)))
+		isToken := func(variable string) bool { return strings.HasPrefix(variable, "HOLDFAST_TOKEN=") }
+		environment := slices.DeleteFunc(os.Environ(), isToken)
+		environment = append(environment, fmt.Sprint("HOLDFAST_EPOCH=", lease.Epoch))
+		return syscall.Exec(program, args[1:], environment)
 	}
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "the `file` with the token (default: HOLDFAST_TOKEN)")
 	cmd.Flags().BoolVar(&wait, "wait", false, "keep asking until there is a lease")
 	return group("lease", "Gate a workload's start on its site's owning a plan", cmd)
 }
 
-func (c *cli) askForLease(ctx context.Context, node *client.Client, plan string, wait bool) (failover.Lease, error) {
-	for told := ""; ; {
-		lease, err := client.Call[failover.Lease](ctx, node, http.MethodPost, client.Path(nil, "plans", plan, "lease"), nil)
-		if mayPass := fault.Is(err, fault.Refused) || fault.Is(err, fault.Unavailable) || errors.Is(err, client.ErrUnreachable); !wait || !mayPass {
+func (c *cli) askForLease(ctx context.Context, node *client.Client, plan string, wait bool) (wire.Lease, error) {
+	told := ""
+	for {
+		lease, err := node.Lease(ctx, plan)
+		refused := fault.Is(err, fault.Refused) || fault.Is(err, fault.Unavailable)
+		worthRetrying := refused || errors.Is(err, client.ErrUnreachable)
+		if !wait || !worthRetrying {
 			return lease, err
 		}
 		if err.Error() != told {
@@ -74,9 +80,10 @@ func clientWithTokenFile(cmd *cobra.Command, path string) (*client.Client, error
 	var target client.Target
 	if path != "" {
 		token, err := os.ReadFile(path)
-		if target.Token = strings.TrimSpace(string(token)); err != nil {
+		if err != nil {
 			return nil, usage(cmd, "%v", err)
 		}
+		target.Token = strings.TrimSpace(string(token))
 	}
 	return target.Complete().Client()
 }

@@ -1,83 +1,89 @@
 package main
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/failover"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) plan() *cobra.Command {
 	return group("plan", "Operate an availability plan; `holdfast get plans` lists them",
-		c.planOperation(engine.Adopt, "Name the owner of a new plan, once every other site is verified fenced or standby"),
+		c.planOperation(engine.Adopt,
+			"Name the owner of a new plan, once every other site is verified fenced or standby"),
 		c.planOperation(engine.Failover, "Fence the owner, verify that, promote a site and move the services"),
 		c.planOperation(engine.Switchover, "Move the plan as planned work, fencing nothing and losing nothing"),
 		c.planOperation(engine.Fence, "Fence a site that does not own the plan"),
 		c.planOperation(engine.Return, "Return a fenced site to standby"),
-		c.planOperation(engine.Abort, "Give up an operation that has not changed the owner yet, and restore that owner"),
+		c.planOperation(engine.Abort,
+			"Give up an operation that has not changed the owner yet, and restore that owner"),
 		c.planAttest(), c.planOverride(), c.planRetire(),
-		c.planPause(), c.planSteer("resume", "End a pause"), c.planSteer("rearm", "Let a plan whose breaker has tripped fail over automatically again"),
+		c.planPause(), c.planResume(), c.planRearm(),
 		c.planDrill(), c.planReport(),
 	)
 }
 
 func (c *cli) planOperation(kind engine.Kind, summary string) *cobra.Command {
-	command, noWait := engine.Command{Kind: kind}, false
+	command := engine.Command{Kind: kind}
 	cmd := &cobra.Command{Use: string(kind) + " ID", Short: summary, Args: takes("ID")}
-	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return as soon as the operation has started")
 	if kind != engine.Abort {
 		cmd.Use += " --site SITE"
 		cmd.Flags().StringVar(&command.Site, "site", "", "the `site`")
 	}
-	var requestID string
-	cmd.Flags().StringVar(&requestID, "request-id", "", "any `text`; a command that repeats it follows the same operation, and starts no other")
+	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the operation has started")
+	requestID := cmd.Flags().String("request-id", "",
+		"any `text`; a command that repeats it follows the same operation, and starts no other")
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if kind != engine.Abort && command.Site == "" {
 			return usage(cmd, "name the site with --site")
 		}
-		operation, err := node.StartOperation(ctx, args[0], command, requestID)
-		if err == nil && !noWait {
-			operation, err = node.AwaitOperation(ctx, operation, c.showEntry)
+		operation, err := node.StartPlanOperation(ctx, args[0], command, *requestID)
+		if err == nil && !*noWait {
+			operation, err = node.AwaitPlanOperation(ctx, operation, c.showEntry)
 		}
 		if err != nil {
 			return err
 		}
-		return cmp.Or(c.print(operation, func() { c.showOutcome(operation) }), failureOf(operation))
+		if err := c.print(operation, func() { c.showOutcome(operation) }); err != nil {
+			return err
+		}
+		return failureOf(operation)
 	})
 	return cmd
 }
 
-func (c *cli) showEntry(entry failover.Entry) {
+func (c *cli) showEntry(entry wire.TimelineEntry) {
 	if c.forPeople() {
 		c.remark("%s  %s", entry.Time.Local().Format("15:04:05.000"), entry.Text)
 	}
 }
 
-func (c *cli) showOutcome(o *failover.Operation) {
+func (c *cli) showOutcome(o wire.PlanOperation) {
 	switch {
-	case o.State == failover.Running:
+	case o.State == wire.PlanOperationRunning:
 		c.say("Started %s; follow it with `holdfast get plan %s`.", o.Kind.Name(o.Site), o.Plan)
-	case o.State == failover.Done && o.Kind == engine.Fence:
+	case o.State == wire.PlanOperationDone && o.Kind == engine.Fence:
 		c.say("Site %s of plan %s is fenced.", o.Site, o.Plan)
-	case o.State == failover.Done && o.Kind == engine.Return:
+	case o.State == wire.PlanOperationDone && o.Kind == engine.Return:
 		c.say("Site %s of plan %s is a standby.", o.Site, o.Plan)
-	case o.State == failover.Done:
+	case o.State == wire.PlanOperationDone:
 		c.say("Plan %s is ACTIVE at site %s.", o.Plan, o.Site)
 	}
 }
 
-func failureOf(o *failover.Operation) error {
+func failureOf(o wire.PlanOperation) error {
 	switch o.State {
-	case failover.Blocked:
-		return fault.New(fault.Refused, "plan %s is BLOCKED: %s\nHoldfast keeps trying. Mend the cause, or see `holdfast plan --help` for abort, failover, attest and override.", o.Plan, o.Reason)
-	case failover.Failed:
+	case wire.PlanOperationBlocked:
+		return fault.New(fault.Refused, "plan %s is BLOCKED: %s\nHoldfast keeps trying. "+
+			"Fix the cause, or see `holdfast plan --help` for abort, failover, attest and override.",
+			o.Plan, o.Reason)
+	case wire.PlanOperationFailed:
 		return fault.New(fault.Refused, "%s failed: %s", o.Kind.Name(o.Site), o.Reason)
-	case failover.Superseded:
+	case wire.PlanOperationSuperseded:
 		return fault.New(fault.Conflict, "%s did not finish: %s", o.Kind.Name(o.Site), o.Reason)
 	}
 	return nil

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,19 +11,25 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/failover"
+	"holdfast/backend/failover/engine"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) planDrill() *cobra.Command {
 	return &cobra.Command{
-		Use: "drill ID", Short: "Say what a failover to each site would do now, and where it would block; it changes nothing", Args: takes("ID"),
+		Use: "drill ID", Args: takes("ID"),
+		Short: "Say what a failover to each site would do now, and where it would block; it changes nothing",
 		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return request(ctx, c, node, http.MethodPost, client.Path(nil, "plans", args[0], "drill"), nil, c.showDrill)
+			drill, err := node.DrillPlan(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(drill, func() { c.showDrill(drill) })
 		}),
 	}
 }
 
-func (c *cli) showDrill(drill failover.Drill) {
+func (c *cli) showDrill(drill wire.Drill) {
 	rows := [][]string{{"BINDING", "FROM NODE", "STATE", "DETAIL"}}
 	for _, o := range drill.Observations {
 		rows = append(rows, []string{o.Binding, o.Node, o.State, o.Detail})
@@ -45,55 +49,83 @@ func (c *cli) showDrill(drill failover.Drill) {
 }
 
 func (c *cli) planReport() *cobra.Command {
-	var number uint64
-	cmd := &cobra.Command{Use: "report ID", Short: "Show what an operation did, what it rested on and what it cost", Args: takes("ID")}
+	cmd := &cobra.Command{
+		Use: "report ID", Short: "Show what an operation did, what it rested on and what it cost", Args: takes("ID"),
+	}
+	number := cmd.Flags().Uint64("operation", 0, "its `number` (default: the latest)")
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
-		if number == 0 {
-			plan, err := client.Call[failover.PlanView](ctx, node, http.MethodGet, client.Path(nil, "plans", args[0]), nil)
-			if plan.Operation == nil {
-				return cmp.Or[error](err, fault.New(fault.NotFound, "plan %s has had no operation yet", args[0]))
-			}
-			number = plan.Operation.Number
+		operation, err := findPlanOperation(ctx, node, args[0], *number)
+		if err != nil {
+			return err
 		}
-		return request(ctx, c, node, http.MethodGet, client.Path(nil, "plans", args[0], "operations", strconv.FormatUint(number, 10)), nil, c.showReport)
+		return c.print(operation, func() { c.showReport(operation) })
 	})
-	cmd.Flags().Uint64Var(&number, "operation", 0, "its `number` (default: the latest)")
 	return cmd
 }
 
-func (c *cli) showReport(o failover.Operation) {
-	report := o.Report
-	c.say("Operation %d of plan %s, %s: %s\n", o.Number, o.Plan, o.Kind.Name(o.Site), strings.TrimSuffix(string(o.State)+", as "+o.Reason, ", as "))
-	facts := [][]string{
-		{"Trigger", cmp.Or(report.Cause, "asked for by "+o.StartedBy)},
-		{"Started", o.StartedAt.Local().Format(time.DateTime)},
-		{"Epoch", fmt.Sprintf("%d, with configuration %s", report.Epoch, report.Fingerprint)},
+// findPlanOperation takes the number 0 for the latest.
+func findPlanOperation(ctx context.Context, node *client.Client, id string, number uint64) (wire.PlanOperation, error) {
+	if number != 0 {
+		return node.PlanOperation(ctx, id, number)
 	}
-	if took := report.RecoverySeconds; took != nil {
-		text := fmt.Sprintf("%.3f s", *took+report.DetectionSeconds)
-		if report.DetectionSeconds > 0 {
-			text += fmt.Sprintf(", of which %.3f s was detection", report.DetectionSeconds)
+	plan, err := node.Plan(ctx, id)
+	if err != nil {
+		return wire.PlanOperation{}, err
+	}
+	if plan.Operation == nil {
+		return wire.PlanOperation{}, fault.New(fault.NotFound, "plan %s has had no operation yet", id)
+	}
+	return *plan.Operation, nil
+}
+
+func (c *cli) showReport(o wire.PlanOperation) {
+	outcome := string(o.State)
+	if o.Reason != "" {
+		outcome += ", as " + o.Reason
+	}
+	c.say("Operation %d of plan %s, %s: %s\n", o.Number, o.Plan, o.Kind.Name(o.Site), outcome)
+	c.table(reportFacts(o)...)
+	c.say("")
+	if len(o.Report.Evidence) > 0 {
+		rows := [][]string{{"SITE", "EVIDENCE", "STATE", "SEEN BY", "DETAIL"}}
+		for _, e := range o.Report.Evidence {
+			rows = append(rows, []string{e.Site, e.Binding, e.State, e.Node, e.Detail})
 		}
-		facts = append(facts, []string{"Time to recover", text})
-		lag := "not measured"
-		if loss := report.DataLag; loss != nil {
-			lag = map[bool]string{true: "unknown", false: fmt.Sprintf("at most %.3g s", loss.Seconds)}[loss.Unknown]
-		}
-		facts = append(facts, []string{"Data lag", lag})
-	}
-	for _, word := range report.Approvals {
-		facts = append(facts, []string{"Approved", fmt.Sprintf("%s, by %s: %s", word.Kind, strings.Join(word.By, " and "), word.Reason)})
-	}
-	c.table(facts...)
-	evidence := [][]string{{"SITE", "EVIDENCE", "STATE", "SEEN BY", "DETAIL"}}
-	for _, e := range report.Evidence {
-		evidence = append(evidence, []string{e.Site, e.Binding, e.State, e.Node, e.Detail})
-	}
-	if c.say(""); len(evidence) > 1 {
-		c.table(evidence...)
+		c.table(rows...)
 		c.say("")
 	}
 	for _, entry := range o.Timeline {
 		c.say("%s  %s", entry.Time.Local().Format("15:04:05.000"), entry.Text)
 	}
+}
+
+func reportFacts(o wire.PlanOperation) [][]string {
+	report := o.Report
+	facts := [][]string{
+		{"Trigger", cmp.Or(report.Cause, "asked for by "+o.StartedBy)},
+		{"Started", o.StartedAt.Local().Format(time.DateTime)},
+		{"Epoch", fmt.Sprintf("%d, with configuration %s", report.Epoch, report.Fingerprint)},
+	}
+	if report.RecoverySeconds != nil {
+		took := fmt.Sprintf("%.3f s", *report.RecoverySeconds+report.DetectionSeconds)
+		if report.DetectionSeconds > 0 {
+			took += fmt.Sprintf(", of which %.3f s was detection", report.DetectionSeconds)
+		}
+		facts = append(facts, []string{"Time to recover", took}, []string{"Data lag", describeLoss(report.DataLag)})
+	}
+	for _, approval := range report.Approvals {
+		by := strings.Join(approval.By, " and ")
+		facts = append(facts, []string{"Approved", fmt.Sprintf("%s, by %s: %s", approval.Kind, by, approval.Reason)})
+	}
+	return facts
+}
+
+func describeLoss(loss *engine.Loss) string {
+	switch {
+	case loss == nil:
+		return "not measured"
+	case loss.Unknown:
+		return "unknown"
+	}
+	return fmt.Sprintf("at most %.3g s", loss.Seconds)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/failover"
+	"holdfast/backend/wire"
 )
 
 // Cluster is the nodes a, b and w, each at the site of its name.
@@ -58,9 +58,9 @@ func (n *Node) Leader() string {
 }
 
 // PlanStatus reads a plan.
-func (n *Node) PlanStatus(id string) failover.PlanStatus {
+func (n *Node) PlanStatus(id string) wire.PlanStatus {
 	n.T.Helper()
-	var plan struct{ Status failover.PlanStatus }
+	var plan struct{ Status wire.PlanStatus }
 	code, answer := n.Request(http.MethodGet, "/api/v1/plans/"+id, "")
 	require.Contains(n.T, []int{http.StatusOK, http.StatusNotFound}, code, answer)
 	require.NoError(n.T, json.Unmarshal([]byte(answer), &plan))

@@ -48,18 +48,18 @@ type MutationResolver interface {
 	RestartControlPlane(ctx context.Context, node string, pull bool) (*controlplane.ControlPlane, error)
 	RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*wire.ApplyResult, error)
 	PullImage(ctx context.Context, image string, registry int, platform string) (*images.Job, error)
-	AdoptPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
-	FailOverPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
-	FenceSite(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
-	SwitchOverPlan(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
-	ReturnToStandby(ctx context.Context, id string, site string, requestID string) (*failover.Operation, error)
-	AbortPlan(ctx context.Context, id string, requestID string) (*failover.Operation, error)
+	AdoptPlan(ctx context.Context, id string, site string, requestID string) (*wire.PlanOperation, error)
+	FailOverPlan(ctx context.Context, id string, site string, requestID string) (*wire.PlanOperation, error)
+	FenceSite(ctx context.Context, id string, site string, requestID string) (*wire.PlanOperation, error)
+	SwitchOverPlan(ctx context.Context, id string, site string, requestID string) (*wire.PlanOperation, error)
+	ReturnToStandby(ctx context.Context, id string, site string, requestID string) (*wire.PlanOperation, error)
+	AbortPlan(ctx context.Context, id string, requestID string) (*wire.PlanOperation, error)
 	AttestFence(ctx context.Context, id string, binding string, reason string) (*approval.Request, error)
 	OverrideReadiness(ctx context.Context, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) (*approval.Request, error)
 	RetireSite(ctx context.Context, id string, site string, reason string) (*approval.Request, error)
-	PausePlan(ctx context.Context, id string, seconds int, reason string) (*failover.PlanView, error)
-	ResumePlan(ctx context.Context, id string) (*failover.PlanView, error)
-	RearmPlan(ctx context.Context, id string) (*failover.PlanView, error)
+	PausePlan(ctx context.Context, id string, seconds int, reason string) (*failover.Plan, error)
+	ResumePlan(ctx context.Context, id string) (*failover.Plan, error)
+	RearmPlan(ctx context.Context, id string) (*failover.Plan, error)
 	CreateLeaseToken(ctx context.Context, id string, site string, expires string) (*wire.IssuedToken, error)
 	ImportHosts(ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string) (*wire.ApplyResult, error)
 	AllocateAddress(ctx context.Context, namespace string, subnet string, name string, description string) (*ipam.Allocation, error)
@@ -2675,8 +2675,8 @@ func (ec *executionContext) _Mutation_adoptPlan(ctx context.Context, field graph
 			return ec.Resolvers.Mutation().AdoptPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
-			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2719,8 +2719,8 @@ func (ec *executionContext) _Mutation_failOverPlan(ctx context.Context, field gr
 			return ec.Resolvers.Mutation().FailOverPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
-			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2763,8 +2763,8 @@ func (ec *executionContext) _Mutation_fenceSite(ctx context.Context, field graph
 			return ec.Resolvers.Mutation().FenceSite(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
-			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2807,8 +2807,8 @@ func (ec *executionContext) _Mutation_switchOverPlan(ctx context.Context, field 
 			return ec.Resolvers.Mutation().SwitchOverPlan(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
-			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2851,8 +2851,8 @@ func (ec *executionContext) _Mutation_returnToStandby(ctx context.Context, field
 			return ec.Resolvers.Mutation().ReturnToStandby(ctx, fc.Args["id"].(string), fc.Args["site"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
-			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2895,8 +2895,8 @@ func (ec *executionContext) _Mutation_abortPlan(ctx context.Context, field graph
 			return ec.Resolvers.Mutation().AbortPlan(ctx, fc.Args["id"].(string), fc.Args["requestId"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
-			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3071,8 +3071,8 @@ func (ec *executionContext) _Mutation_pausePlan(ctx context.Context, field graph
 			return ec.Resolvers.Mutation().PausePlan(ctx, fc.Args["id"].(string), fc.Args["seconds"].(int), fc.Args["reason"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.PlanView) graphql.Marshaler {
-			return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlanView(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *failover.Plan) graphql.Marshaler {
+			return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3115,8 +3115,8 @@ func (ec *executionContext) _Mutation_resumePlan(ctx context.Context, field grap
 			return ec.Resolvers.Mutation().ResumePlan(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.PlanView) graphql.Marshaler {
-			return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlanView(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *failover.Plan) graphql.Marshaler {
+			return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3159,8 +3159,8 @@ func (ec *executionContext) _Mutation_rearmPlan(ctx context.Context, field graph
 			return ec.Resolvers.Mutation().RearmPlan(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.PlanView) graphql.Marshaler {
-			return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlanView(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *failover.Plan) graphql.Marshaler {
+			return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan(ctx, selections, v)
 		},
 		true,
 		true,

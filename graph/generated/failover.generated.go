@@ -7,6 +7,7 @@ import (
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/wire"
 	"math"
 	"strconv"
 	"sync/atomic"
@@ -23,7 +24,7 @@ type OfferResolver interface {
 	Class(ctx context.Context, obj *driver.Offer) (string, error)
 }
 type PlanResolver interface {
-	Operations(ctx context.Context, obj *failover.PlanView, first int) ([]*failover.Operation, error)
+	Operations(ctx context.Context, obj *failover.Plan, first int) ([]*wire.PlanOperation, error)
 }
 
 // endregion ************************** generated!.gotpl **************************
@@ -126,7 +127,7 @@ func (ec *executionContext) fieldContext_AuthMethod_secrets(_ context.Context, f
 	return graphql.NewScalarFieldContext("AuthMethod", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_id(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_id(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -149,7 +150,7 @@ func (ec *executionContext) fieldContext_Binding_id(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Binding_label(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_label(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -172,7 +173,7 @@ func (ec *executionContext) fieldContext_Binding_label(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_role(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_role(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -195,7 +196,7 @@ func (ec *executionContext) fieldContext_Binding_role(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_controller(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_controller(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -218,7 +219,7 @@ func (ec *executionContext) fieldContext_Binding_controller(_ context.Context, f
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_capability(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_capability(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -241,7 +242,7 @@ func (ec *executionContext) fieldContext_Binding_capability(_ context.Context, f
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_resource(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_resource(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -264,7 +265,7 @@ func (ec *executionContext) fieldContext_Binding_resource(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_required(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_required(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -287,7 +288,7 @@ func (ec *executionContext) fieldContext_Binding_required(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Binding_class(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_class(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -310,7 +311,7 @@ func (ec *executionContext) fieldContext_Binding_class(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_state(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_state(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -333,7 +334,7 @@ func (ec *executionContext) fieldContext_Binding_state(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_detail(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_detail(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -356,7 +357,7 @@ func (ec *executionContext) fieldContext_Binding_detail(_ context.Context, field
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_pointsAt(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_pointsAt(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -379,7 +380,7 @@ func (ec *executionContext) fieldContext_Binding_pointsAt(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Binding_attestable(ctx context.Context, field graphql.CollectedField, obj *failover.BindingView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Binding_attestable(ctx context.Context, field graphql.CollectedField, obj *wire.BindingView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -402,7 +403,7 @@ func (ec *executionContext) fieldContext_Binding_attestable(_ context.Context, f
 	return graphql.NewScalarFieldContext("Binding", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Breaker_tripped(ctx context.Context, field graphql.CollectedField, obj *failover.BreakerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Breaker_tripped(ctx context.Context, field graphql.CollectedField, obj *wire.BreakerView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -425,7 +426,7 @@ func (ec *executionContext) fieldContext_Breaker_tripped(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Breaker", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Breaker_recent(ctx context.Context, field graphql.CollectedField, obj *failover.BreakerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Breaker_recent(ctx context.Context, field graphql.CollectedField, obj *wire.BreakerView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -448,7 +449,7 @@ func (ec *executionContext) fieldContext_Breaker_recent(_ context.Context, field
 	return graphql.NewScalarFieldContext("Breaker", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Breaker_coolingDown(ctx context.Context, field graphql.CollectedField, obj *failover.BreakerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Breaker_coolingDown(ctx context.Context, field graphql.CollectedField, obj *wire.BreakerView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -471,7 +472,7 @@ func (ec *executionContext) fieldContext_Breaker_coolingDown(_ context.Context, 
 	return graphql.NewScalarFieldContext("Breaker", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Capability_id(ctx context.Context, field graphql.CollectedField, obj *failover.CapabilityView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Capability_id(ctx context.Context, field graphql.CollectedField, obj *failover.Capability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -494,7 +495,7 @@ func (ec *executionContext) fieldContext_Capability_id(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Capability", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Capability_roles(ctx context.Context, field graphql.CollectedField, obj *failover.CapabilityView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Capability_roles(ctx context.Context, field graphql.CollectedField, obj *failover.Capability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -517,7 +518,7 @@ func (ec *executionContext) fieldContext_Capability_roles(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Capability", field, false, false, "String")
 }
 
-func (ec *executionContext) _Capability_class(ctx context.Context, field graphql.CollectedField, obj *failover.CapabilityView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Capability_class(ctx context.Context, field graphql.CollectedField, obj *failover.Capability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -540,7 +541,7 @@ func (ec *executionContext) fieldContext_Capability_class(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Capability", field, false, false, "String")
 }
 
-func (ec *executionContext) _Concern_kind(ctx context.Context, field graphql.CollectedField, obj *failover.Concern) (ret graphql.Marshaler) {
+func (ec *executionContext) _Concern_kind(ctx context.Context, field graphql.CollectedField, obj *wire.Concern) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -563,7 +564,7 @@ func (ec *executionContext) fieldContext_Concern_kind(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Concern", field, false, false, "String")
 }
 
-func (ec *executionContext) _Concern_name(ctx context.Context, field graphql.CollectedField, obj *failover.Concern) (ret graphql.Marshaler) {
+func (ec *executionContext) _Concern_name(ctx context.Context, field graphql.CollectedField, obj *wire.Concern) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -586,7 +587,7 @@ func (ec *executionContext) fieldContext_Concern_name(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Concern", field, false, false, "String")
 }
 
-func (ec *executionContext) _Concern_text(ctx context.Context, field graphql.CollectedField, obj *failover.Concern) (ret graphql.Marshaler) {
+func (ec *executionContext) _Concern_text(ctx context.Context, field graphql.CollectedField, obj *wire.Concern) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -609,7 +610,7 @@ func (ec *executionContext) fieldContext_Concern_text(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Concern", field, false, false, "String")
 }
 
-func (ec *executionContext) _Controller_id(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_id(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -632,7 +633,7 @@ func (ec *executionContext) fieldContext_Controller_id(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Controller", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Controller_category(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_category(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -655,7 +656,7 @@ func (ec *executionContext) fieldContext_Controller_category(_ context.Context, 
 	return graphql.NewScalarFieldContext("Controller", field, false, false, "String")
 }
 
-func (ec *executionContext) _Controller_type(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_type(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -678,7 +679,7 @@ func (ec *executionContext) fieldContext_Controller_type(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Controller", field, true, false, "String")
 }
 
-func (ec *executionContext) _Controller_site(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_site(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -701,7 +702,7 @@ func (ec *executionContext) fieldContext_Controller_site(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Controller", field, true, false, "String")
 }
 
-func (ec *executionContext) _Controller_reach(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_reach(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -724,7 +725,7 @@ func (ec *executionContext) fieldContext_Controller_reach(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Controller", field, true, false, "String")
 }
 
-func (ec *executionContext) _Controller_state(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_state(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -736,8 +737,8 @@ func (ec *executionContext) _Controller_state(ctx context.Context, field graphql
 			return obj.State, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v failover.ControllerState) graphql.Marshaler {
-			return ec.marshalNControllerState2holdfastᚋbackendᚋfailoverᚐControllerState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.ControllerState) graphql.Marshaler {
+			return ec.marshalNControllerState2holdfastᚋbackendᚋwireᚐControllerState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -747,7 +748,7 @@ func (ec *executionContext) fieldContext_Controller_state(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Controller", field, false, false, "ControllerState")
 }
 
-func (ec *executionContext) _Controller_reason(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_reason(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -770,7 +771,7 @@ func (ec *executionContext) fieldContext_Controller_reason(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Controller", field, false, false, "String")
 }
 
-func (ec *executionContext) _Controller_capabilities(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_capabilities(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -782,8 +783,8 @@ func (ec *executionContext) _Controller_capabilities(ctx context.Context, field 
 			return obj.Capabilities(), nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []failover.CapabilityView) graphql.Marshaler {
-			return ec.marshalNCapability2ᚕholdfastᚋbackendᚋfailoverᚐCapabilityViewᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []failover.Capability) graphql.Marshaler {
+			return ec.marshalNCapability2ᚕholdfastᚋbackendᚋfailoverᚐCapabilityᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -802,7 +803,7 @@ func (ec *executionContext) fieldContext_Controller_capabilities(_ context.Conte
 	return fc, nil
 }
 
-func (ec *executionContext) _Controller_plans(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_plans(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -825,7 +826,7 @@ func (ec *executionContext) fieldContext_Controller_plans(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Controller", field, false, false, "String")
 }
 
-func (ec *executionContext) _Controller_fingerprint(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_fingerprint(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -848,7 +849,7 @@ func (ec *executionContext) fieldContext_Controller_fingerprint(_ context.Contex
 	return graphql.NewScalarFieldContext("Controller", field, false, false, "String")
 }
 
-func (ec *executionContext) _Controller_fromFile(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_fromFile(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -871,7 +872,7 @@ func (ec *executionContext) fieldContext_Controller_fromFile(_ context.Context, 
 	return graphql.NewScalarFieldContext("Controller", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Controller_yaml(ctx context.Context, field graphql.CollectedField, obj *failover.ControllerView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Controller_yaml(ctx context.Context, field graphql.CollectedField, obj *failover.Controller) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1243,7 +1244,7 @@ func (ec *executionContext) fieldContext_Dependency_follow(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Dependency", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Drill_time(ctx context.Context, field graphql.CollectedField, obj *failover.Drill) (ret graphql.Marshaler) {
+func (ec *executionContext) _Drill_time(ctx context.Context, field graphql.CollectedField, obj *wire.Drill) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1266,7 +1267,7 @@ func (ec *executionContext) fieldContext_Drill_time(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Drill", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Drill_sites(ctx context.Context, field graphql.CollectedField, obj *failover.Drill) (ret graphql.Marshaler) {
+func (ec *executionContext) _Drill_sites(ctx context.Context, field graphql.CollectedField, obj *wire.Drill) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1298,7 +1299,7 @@ func (ec *executionContext) fieldContext_Drill_sites(_ context.Context, field gr
 	return fc, nil
 }
 
-func (ec *executionContext) _Drill_observations(ctx context.Context, field graphql.CollectedField, obj *failover.Drill) (ret graphql.Marshaler) {
+func (ec *executionContext) _Drill_observations(ctx context.Context, field graphql.CollectedField, obj *wire.Drill) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1310,8 +1311,8 @@ func (ec *executionContext) _Drill_observations(ctx context.Context, field graph
 			return obj.Observations, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []failover.Observation) graphql.Marshaler {
-			return ec.marshalNObservation2ᚕholdfastᚋbackendᚋfailoverᚐObservationᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.DrillObservation) graphql.Marshaler {
+			return ec.marshalNObservation2ᚕholdfastᚋbackendᚋwireᚐDrillObservationᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1445,7 +1446,7 @@ func (ec *executionContext) fieldContext_Evidence_node(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Evidence", field, false, false, "String")
 }
 
-func (ec *executionContext) _Finding_node(ctx context.Context, field graphql.CollectedField, obj *failover.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _Finding_node(ctx context.Context, field graphql.CollectedField, obj *wire.ControllerFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1468,7 +1469,7 @@ func (ec *executionContext) fieldContext_Finding_node(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Finding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Finding_check(ctx context.Context, field graphql.CollectedField, obj *failover.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _Finding_check(ctx context.Context, field graphql.CollectedField, obj *wire.ControllerFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1491,7 +1492,7 @@ func (ec *executionContext) fieldContext_Finding_check(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Finding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Finding_about(ctx context.Context, field graphql.CollectedField, obj *failover.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _Finding_about(ctx context.Context, field graphql.CollectedField, obj *wire.ControllerFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1514,7 +1515,7 @@ func (ec *executionContext) fieldContext_Finding_about(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Finding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Finding_result(ctx context.Context, field graphql.CollectedField, obj *failover.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _Finding_result(ctx context.Context, field graphql.CollectedField, obj *wire.ControllerFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1537,7 +1538,7 @@ func (ec *executionContext) fieldContext_Finding_result(_ context.Context, field
 	return graphql.NewScalarFieldContext("Finding", field, false, false, "String")
 }
 
-func (ec *executionContext) _Finding_detail(ctx context.Context, field graphql.CollectedField, obj *failover.Finding) (ret graphql.Marshaler) {
+func (ec *executionContext) _Finding_detail(ctx context.Context, field graphql.CollectedField, obj *wire.ControllerFinding) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1652,7 +1653,7 @@ func (ec *executionContext) fieldContext_Move_refusal(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Move", field, false, false, "String")
 }
 
-func (ec *executionContext) _Observation_binding(ctx context.Context, field graphql.CollectedField, obj *failover.Observation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Observation_binding(ctx context.Context, field graphql.CollectedField, obj *wire.DrillObservation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1675,7 +1676,7 @@ func (ec *executionContext) fieldContext_Observation_binding(_ context.Context, 
 	return graphql.NewScalarFieldContext("Observation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Observation_node(ctx context.Context, field graphql.CollectedField, obj *failover.Observation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Observation_node(ctx context.Context, field graphql.CollectedField, obj *wire.DrillObservation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1698,7 +1699,7 @@ func (ec *executionContext) fieldContext_Observation_node(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Observation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Observation_state(ctx context.Context, field graphql.CollectedField, obj *failover.Observation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Observation_state(ctx context.Context, field graphql.CollectedField, obj *wire.DrillObservation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1721,7 +1722,7 @@ func (ec *executionContext) fieldContext_Observation_state(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Observation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Observation_detail(ctx context.Context, field graphql.CollectedField, obj *failover.Observation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Observation_detail(ctx context.Context, field graphql.CollectedField, obj *wire.DrillObservation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1900,7 +1901,7 @@ func (ec *executionContext) fieldContext_Offer_params(_ context.Context, field g
 	return fc, nil
 }
 
-func (ec *executionContext) _Operation_id(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_id(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1923,7 +1924,7 @@ func (ec *executionContext) fieldContext_Operation_id(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Operation_plan(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_plan(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1946,7 +1947,7 @@ func (ec *executionContext) fieldContext_Operation_plan(_ context.Context, field
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Operation_number(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_number(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1969,7 +1970,7 @@ func (ec *executionContext) fieldContext_Operation_number(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Operation_kind(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_kind(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1992,7 +1993,7 @@ func (ec *executionContext) fieldContext_Operation_kind(_ context.Context, field
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "OperationKind")
 }
 
-func (ec *executionContext) _Operation_site(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_site(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2015,7 +2016,7 @@ func (ec *executionContext) fieldContext_Operation_site(_ context.Context, field
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Operation_from(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_from(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2038,7 +2039,7 @@ func (ec *executionContext) fieldContext_Operation_from(_ context.Context, field
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Operation_state(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_state(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2050,8 +2051,8 @@ func (ec *executionContext) _Operation_state(ctx context.Context, field graphql.
 			return obj.State, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v failover.OperationState) graphql.Marshaler {
-			return ec.marshalNOperationState2holdfastᚋbackendᚋfailoverᚐOperationState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.PlanOperationState) graphql.Marshaler {
+			return ec.marshalNOperationState2holdfastᚋbackendᚋwireᚐPlanOperationState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2061,7 +2062,7 @@ func (ec *executionContext) fieldContext_Operation_state(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "OperationState")
 }
 
-func (ec *executionContext) _Operation_reason(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_reason(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2084,7 +2085,7 @@ func (ec *executionContext) fieldContext_Operation_reason(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Operation_startedBy(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_startedBy(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2107,7 +2108,7 @@ func (ec *executionContext) fieldContext_Operation_startedBy(_ context.Context, 
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Operation_startedAt(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_startedAt(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2130,7 +2131,7 @@ func (ec *executionContext) fieldContext_Operation_startedAt(_ context.Context, 
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Operation_endedAt(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_endedAt(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2153,7 +2154,7 @@ func (ec *executionContext) fieldContext_Operation_endedAt(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Operation_timeline(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_timeline(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2165,8 +2166,8 @@ func (ec *executionContext) _Operation_timeline(ctx context.Context, field graph
 			return obj.Timeline, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []failover.Entry) graphql.Marshaler {
-			return ec.marshalNTimelineEntry2ᚕholdfastᚋbackendᚋfailoverᚐEntryᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.TimelineEntry) graphql.Marshaler {
+			return ec.marshalNTimelineEntry2ᚕholdfastᚋbackendᚋwireᚐTimelineEntryᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2185,7 +2186,7 @@ func (ec *executionContext) fieldContext_Operation_timeline(_ context.Context, f
 	return fc, nil
 }
 
-func (ec *executionContext) _Operation_report(ctx context.Context, field graphql.CollectedField, obj *failover.Operation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Operation_report(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2197,8 +2198,8 @@ func (ec *executionContext) _Operation_report(ctx context.Context, field graphql
 			return obj.Report, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v failover.Report) graphql.Marshaler {
-			return ec.marshalNReport2holdfastᚋbackendᚋfailoverᚐReport(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.PlanReport) graphql.Marshaler {
+			return ec.marshalNReport2holdfastᚋbackendᚋwireᚐPlanReport(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2217,7 +2218,7 @@ func (ec *executionContext) fieldContext_Operation_report(_ context.Context, fie
 	return fc, nil
 }
 
-func (ec *executionContext) _Pause_until(ctx context.Context, field graphql.CollectedField, obj *failover.PauseView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Pause_until(ctx context.Context, field graphql.CollectedField, obj *wire.PauseView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2240,7 +2241,7 @@ func (ec *executionContext) fieldContext_Pause_until(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Pause", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Pause_by(ctx context.Context, field graphql.CollectedField, obj *failover.PauseView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Pause_by(ctx context.Context, field graphql.CollectedField, obj *wire.PauseView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2263,7 +2264,7 @@ func (ec *executionContext) fieldContext_Pause_by(_ context.Context, field graph
 	return graphql.NewScalarFieldContext("Pause", field, false, false, "String")
 }
 
-func (ec *executionContext) _Pause_reason(ctx context.Context, field graphql.CollectedField, obj *failover.PauseView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Pause_reason(ctx context.Context, field graphql.CollectedField, obj *wire.PauseView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2286,7 +2287,7 @@ func (ec *executionContext) fieldContext_Pause_reason(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Pause", field, false, false, "String")
 }
 
-func (ec *executionContext) _Plan_id(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_id(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2309,7 +2310,7 @@ func (ec *executionContext) fieldContext_Plan_id(_ context.Context, field graphq
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Plan_displayName(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_displayName(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2332,7 +2333,7 @@ func (ec *executionContext) fieldContext_Plan_displayName(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Plan", field, true, false, "String")
 }
 
-func (ec *executionContext) _Plan_protects(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_protects(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2355,7 +2356,7 @@ func (ec *executionContext) fieldContext_Plan_protects(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Plan", field, true, false, "String")
 }
 
-func (ec *executionContext) _Plan_state(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_state(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2378,7 +2379,7 @@ func (ec *executionContext) fieldContext_Plan_state(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "PlanState")
 }
 
-func (ec *executionContext) _Plan_owner(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_owner(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2401,7 +2402,7 @@ func (ec *executionContext) fieldContext_Plan_owner(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "String")
 }
 
-func (ec *executionContext) _Plan_epoch(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_epoch(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2424,7 +2425,7 @@ func (ec *executionContext) fieldContext_Plan_epoch(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Plan_blocked(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_blocked(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2447,7 +2448,7 @@ func (ec *executionContext) fieldContext_Plan_blocked(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "String")
 }
 
-func (ec *executionContext) _Plan_sites(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_sites(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2459,8 +2460,8 @@ func (ec *executionContext) _Plan_sites(ctx context.Context, field graphql.Colle
 			return obj.Sites, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []failover.SiteView) graphql.Marshaler {
-			return ec.marshalNPlanSite2ᚕholdfastᚋbackendᚋfailoverᚐSiteViewᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.SiteView) graphql.Marshaler {
+			return ec.marshalNPlanSite2ᚕholdfastᚋbackendᚋwireᚐSiteViewᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2479,7 +2480,7 @@ func (ec *executionContext) fieldContext_Plan_sites(_ context.Context, field gra
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_services(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_services(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2491,8 +2492,8 @@ func (ec *executionContext) _Plan_services(ctx context.Context, field graphql.Co
 			return obj.Services, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []failover.BindingView) graphql.Marshaler {
-			return ec.marshalNBinding2ᚕholdfastᚋbackendᚋfailoverᚐBindingViewᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.BindingView) graphql.Marshaler {
+			return ec.marshalNBinding2ᚕholdfastᚋbackendᚋwireᚐBindingViewᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2511,7 +2512,7 @@ func (ec *executionContext) fieldContext_Plan_services(_ context.Context, field 
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_debts(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_debts(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2543,7 +2544,7 @@ func (ec *executionContext) fieldContext_Plan_debts(_ context.Context, field gra
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_dependsOn(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_dependsOn(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2575,7 +2576,7 @@ func (ec *executionContext) fieldContext_Plan_dependsOn(_ context.Context, field
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_overridable(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_overridable(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2598,7 +2599,7 @@ func (ec *executionContext) fieldContext_Plan_overridable(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Plan", field, true, false, "Boolean")
 }
 
-func (ec *executionContext) _Plan_attention(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_attention(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2621,7 +2622,7 @@ func (ec *executionContext) fieldContext_Plan_attention(_ context.Context, field
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "String")
 }
 
-func (ec *executionContext) _Plan_drill(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_drill(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2633,8 +2634,8 @@ func (ec *executionContext) _Plan_drill(ctx context.Context, field graphql.Colle
 			return obj.Drill, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Drill) graphql.Marshaler {
-			return ec.marshalODrill2ᚖholdfastᚋbackendᚋfailoverᚐDrill(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Drill) graphql.Marshaler {
+			return ec.marshalODrill2ᚖholdfastᚋbackendᚋwireᚐDrill(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2653,7 +2654,7 @@ func (ec *executionContext) fieldContext_Plan_drill(_ context.Context, field gra
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_pause(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_pause(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2665,8 +2666,8 @@ func (ec *executionContext) _Plan_pause(ctx context.Context, field graphql.Colle
 			return obj.Pause, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.PauseView) graphql.Marshaler {
-			return ec.marshalOPause2ᚖholdfastᚋbackendᚋfailoverᚐPauseView(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PauseView) graphql.Marshaler {
+			return ec.marshalOPause2ᚖholdfastᚋbackendᚋwireᚐPauseView(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2685,7 +2686,7 @@ func (ec *executionContext) fieldContext_Plan_pause(_ context.Context, field gra
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_breaker(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_breaker(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2697,8 +2698,8 @@ func (ec *executionContext) _Plan_breaker(ctx context.Context, field graphql.Col
 			return obj.Breaker, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v failover.BreakerView) graphql.Marshaler {
-			return ec.marshalNBreaker2holdfastᚋbackendᚋfailoverᚐBreakerView(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.BreakerView) graphql.Marshaler {
+			return ec.marshalNBreaker2holdfastᚋbackendᚋwireᚐBreakerView(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2717,7 +2718,7 @@ func (ec *executionContext) fieldContext_Plan_breaker(_ context.Context, field g
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_synchronous(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_synchronous(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2740,7 +2741,7 @@ func (ec *executionContext) fieldContext_Plan_synchronous(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "String")
 }
 
-func (ec *executionContext) _Plan_fingerprint(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_fingerprint(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2763,7 +2764,7 @@ func (ec *executionContext) fieldContext_Plan_fingerprint(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "String")
 }
 
-func (ec *executionContext) _Plan_fromFile(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_fromFile(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2786,7 +2787,7 @@ func (ec *executionContext) fieldContext_Plan_fromFile(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Plan_operation(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_operation(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2798,8 +2799,8 @@ func (ec *executionContext) _Plan_operation(ctx context.Context, field graphql.C
 			return obj.Operation, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
-			return ec.marshalOOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalOOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2818,7 +2819,7 @@ func (ec *executionContext) fieldContext_Plan_operation(_ context.Context, field
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_operations(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_operations(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2831,8 +2832,8 @@ func (ec *executionContext) _Plan_operations(ctx context.Context, field graphql.
 			return ec.Resolvers.Plan().Operations(ctx, obj, fc.Args["first"].(int))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*failover.Operation) graphql.Marshaler {
-			return ec.marshalNOperation2ᚕᚖholdfastᚋbackendᚋfailoverᚐOperationᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.PlanOperation) graphql.Marshaler {
+			return ec.marshalNOperation2ᚕᚖholdfastᚋbackendᚋwireᚐPlanOperationᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2862,7 +2863,7 @@ func (ec *executionContext) fieldContext_Plan_operations(ctx context.Context, fi
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_moves(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_moves(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2894,7 +2895,7 @@ func (ec *executionContext) fieldContext_Plan_moves(_ context.Context, field gra
 	return fc, nil
 }
 
-func (ec *executionContext) _Plan_yaml(ctx context.Context, field graphql.CollectedField, obj *failover.PlanView) (ret graphql.Marshaler) {
+func (ec *executionContext) _Plan_yaml(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2917,7 +2918,7 @@ func (ec *executionContext) fieldContext_Plan_yaml(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Plan", field, true, false, "String")
 }
 
-func (ec *executionContext) _PlanSite_site(ctx context.Context, field graphql.CollectedField, obj *failover.SiteView) (ret graphql.Marshaler) {
+func (ec *executionContext) _PlanSite_site(ctx context.Context, field graphql.CollectedField, obj *wire.SiteView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2940,7 +2941,7 @@ func (ec *executionContext) fieldContext_PlanSite_site(_ context.Context, field 
 	return graphql.NewScalarFieldContext("PlanSite", field, false, false, "String")
 }
 
-func (ec *executionContext) _PlanSite_instance(ctx context.Context, field graphql.CollectedField, obj *failover.SiteView) (ret graphql.Marshaler) {
+func (ec *executionContext) _PlanSite_instance(ctx context.Context, field graphql.CollectedField, obj *wire.SiteView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2963,7 +2964,7 @@ func (ec *executionContext) fieldContext_PlanSite_instance(_ context.Context, fi
 	return graphql.NewScalarFieldContext("PlanSite", field, false, false, "String")
 }
 
-func (ec *executionContext) _PlanSite_state(ctx context.Context, field graphql.CollectedField, obj *failover.SiteView) (ret graphql.Marshaler) {
+func (ec *executionContext) _PlanSite_state(ctx context.Context, field graphql.CollectedField, obj *wire.SiteView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2986,7 +2987,7 @@ func (ec *executionContext) fieldContext_PlanSite_state(_ context.Context, field
 	return graphql.NewScalarFieldContext("PlanSite", field, false, false, "SiteState")
 }
 
-func (ec *executionContext) _PlanSite_retired(ctx context.Context, field graphql.CollectedField, obj *failover.SiteView) (ret graphql.Marshaler) {
+func (ec *executionContext) _PlanSite_retired(ctx context.Context, field graphql.CollectedField, obj *wire.SiteView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3009,7 +3010,7 @@ func (ec *executionContext) fieldContext_PlanSite_retired(_ context.Context, fie
 	return graphql.NewScalarFieldContext("PlanSite", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _PlanSite_bindings(ctx context.Context, field graphql.CollectedField, obj *failover.SiteView) (ret graphql.Marshaler) {
+func (ec *executionContext) _PlanSite_bindings(ctx context.Context, field graphql.CollectedField, obj *wire.SiteView) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3021,8 +3022,8 @@ func (ec *executionContext) _PlanSite_bindings(ctx context.Context, field graphq
 			return obj.Bindings, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []failover.BindingView) graphql.Marshaler {
-			return ec.marshalNBinding2ᚕholdfastᚋbackendᚋfailoverᚐBindingViewᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.BindingView) graphql.Marshaler {
+			return ec.marshalNBinding2ᚕholdfastᚋbackendᚋwireᚐBindingViewᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3110,7 +3111,7 @@ func (ec *executionContext) fieldContext_Rehearsal_blocked(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Rehearsal", field, false, false, "String")
 }
 
-func (ec *executionContext) _Report_trigger(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_trigger(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3133,7 +3134,7 @@ func (ec *executionContext) fieldContext_Report_trigger(_ context.Context, field
 	return graphql.NewScalarFieldContext("Report", field, false, false, "String")
 }
 
-func (ec *executionContext) _Report_cause(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_cause(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3156,7 +3157,7 @@ func (ec *executionContext) fieldContext_Report_cause(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Report", field, false, false, "String")
 }
 
-func (ec *executionContext) _Report_fingerprint(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_fingerprint(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3179,7 +3180,7 @@ func (ec *executionContext) fieldContext_Report_fingerprint(_ context.Context, f
 	return graphql.NewScalarFieldContext("Report", field, false, false, "String")
 }
 
-func (ec *executionContext) _Report_epoch(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_epoch(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3202,7 +3203,7 @@ func (ec *executionContext) fieldContext_Report_epoch(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Report", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Report_evidence(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_evidence(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3234,7 +3235,7 @@ func (ec *executionContext) fieldContext_Report_evidence(_ context.Context, fiel
 	return fc, nil
 }
 
-func (ec *executionContext) _Report_approvals(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_approvals(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3246,8 +3247,8 @@ func (ec *executionContext) _Report_approvals(ctx context.Context, field graphql
 			return obj.Approvals, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []failover.Word) graphql.Marshaler {
-			return ec.marshalNWord2ᚕholdfastᚋbackendᚋfailoverᚐWordᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.PlanApproval) graphql.Marshaler {
+			return ec.marshalNWord2ᚕholdfastᚋbackendᚋwireᚐPlanApprovalᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3266,7 +3267,7 @@ func (ec *executionContext) fieldContext_Report_approvals(_ context.Context, fie
 	return fc, nil
 }
 
-func (ec *executionContext) _Report_detectionSeconds(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_detectionSeconds(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3289,7 +3290,7 @@ func (ec *executionContext) fieldContext_Report_detectionSeconds(_ context.Conte
 	return graphql.NewScalarFieldContext("Report", field, false, false, "Float")
 }
 
-func (ec *executionContext) _Report_recoverySeconds(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_recoverySeconds(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3312,7 +3313,7 @@ func (ec *executionContext) fieldContext_Report_recoverySeconds(_ context.Contex
 	return graphql.NewScalarFieldContext("Report", field, false, false, "Float")
 }
 
-func (ec *executionContext) _Report_dataLag(ctx context.Context, field graphql.CollectedField, obj *failover.Report) (ret graphql.Marshaler) {
+func (ec *executionContext) _Report_dataLag(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3528,7 +3529,7 @@ func (ec *executionContext) fieldContext_Setting_shape(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Setting", field, false, false, "String")
 }
 
-func (ec *executionContext) _TimelineEntry_time(ctx context.Context, field graphql.CollectedField, obj *failover.Entry) (ret graphql.Marshaler) {
+func (ec *executionContext) _TimelineEntry_time(ctx context.Context, field graphql.CollectedField, obj *wire.TimelineEntry) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3551,7 +3552,7 @@ func (ec *executionContext) fieldContext_TimelineEntry_time(_ context.Context, f
 	return graphql.NewScalarFieldContext("TimelineEntry", field, false, false, "Time")
 }
 
-func (ec *executionContext) _TimelineEntry_text(ctx context.Context, field graphql.CollectedField, obj *failover.Entry) (ret graphql.Marshaler) {
+func (ec *executionContext) _TimelineEntry_text(ctx context.Context, field graphql.CollectedField, obj *wire.TimelineEntry) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3574,7 +3575,7 @@ func (ec *executionContext) fieldContext_TimelineEntry_text(_ context.Context, f
 	return graphql.NewScalarFieldContext("TimelineEntry", field, false, false, "String")
 }
 
-func (ec *executionContext) _TimelineEntry_trouble(ctx context.Context, field graphql.CollectedField, obj *failover.Entry) (ret graphql.Marshaler) {
+func (ec *executionContext) _TimelineEntry_trouble(ctx context.Context, field graphql.CollectedField, obj *wire.TimelineEntry) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3597,7 +3598,7 @@ func (ec *executionContext) fieldContext_TimelineEntry_trouble(_ context.Context
 	return graphql.NewScalarFieldContext("TimelineEntry", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Word_kind(ctx context.Context, field graphql.CollectedField, obj *failover.Word) (ret graphql.Marshaler) {
+func (ec *executionContext) _Word_kind(ctx context.Context, field graphql.CollectedField, obj *wire.PlanApproval) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3620,7 +3621,7 @@ func (ec *executionContext) fieldContext_Word_kind(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Word", field, false, false, "String")
 }
 
-func (ec *executionContext) _Word_summary(ctx context.Context, field graphql.CollectedField, obj *failover.Word) (ret graphql.Marshaler) {
+func (ec *executionContext) _Word_summary(ctx context.Context, field graphql.CollectedField, obj *wire.PlanApproval) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3643,7 +3644,7 @@ func (ec *executionContext) fieldContext_Word_summary(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Word", field, false, false, "String")
 }
 
-func (ec *executionContext) _Word_reason(ctx context.Context, field graphql.CollectedField, obj *failover.Word) (ret graphql.Marshaler) {
+func (ec *executionContext) _Word_reason(ctx context.Context, field graphql.CollectedField, obj *wire.PlanApproval) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3666,7 +3667,7 @@ func (ec *executionContext) fieldContext_Word_reason(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Word", field, false, false, "String")
 }
 
-func (ec *executionContext) _Word_by(ctx context.Context, field graphql.CollectedField, obj *failover.Word) (ret graphql.Marshaler) {
+func (ec *executionContext) _Word_by(ctx context.Context, field graphql.CollectedField, obj *wire.PlanApproval) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3746,7 +3747,7 @@ func (ec *executionContext) _AuthMethod(ctx context.Context, sel ast.SelectionSe
 
 var bindingImplementors = []string{"Binding"}
 
-func (ec *executionContext) _Binding(ctx context.Context, sel ast.SelectionSet, obj *failover.BindingView) graphql.Marshaler {
+func (ec *executionContext) _Binding(ctx context.Context, sel ast.SelectionSet, obj *wire.BindingView) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, bindingImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3834,7 +3835,7 @@ func (ec *executionContext) _Binding(ctx context.Context, sel ast.SelectionSet, 
 
 var breakerImplementors = []string{"Breaker"}
 
-func (ec *executionContext) _Breaker(ctx context.Context, sel ast.SelectionSet, obj *failover.BreakerView) graphql.Marshaler {
+func (ec *executionContext) _Breaker(ctx context.Context, sel ast.SelectionSet, obj *wire.BreakerView) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, breakerImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3877,7 +3878,7 @@ func (ec *executionContext) _Breaker(ctx context.Context, sel ast.SelectionSet, 
 
 var capabilityImplementors = []string{"Capability"}
 
-func (ec *executionContext) _Capability(ctx context.Context, sel ast.SelectionSet, obj *failover.CapabilityView) graphql.Marshaler {
+func (ec *executionContext) _Capability(ctx context.Context, sel ast.SelectionSet, obj *failover.Capability) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, capabilityImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3920,7 +3921,7 @@ func (ec *executionContext) _Capability(ctx context.Context, sel ast.SelectionSe
 
 var concernImplementors = []string{"Concern"}
 
-func (ec *executionContext) _Concern(ctx context.Context, sel ast.SelectionSet, obj *failover.Concern) graphql.Marshaler {
+func (ec *executionContext) _Concern(ctx context.Context, sel ast.SelectionSet, obj *wire.Concern) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, concernImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3963,7 +3964,7 @@ func (ec *executionContext) _Concern(ctx context.Context, sel ast.SelectionSet, 
 
 var controllerImplementors = []string{"Controller"}
 
-func (ec *executionContext) _Controller(ctx context.Context, sel ast.SelectionSet, obj *failover.ControllerView) graphql.Marshaler {
+func (ec *executionContext) _Controller(ctx context.Context, sel ast.SelectionSet, obj *failover.Controller) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, controllerImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4233,7 +4234,7 @@ func (ec *executionContext) _Dependency(ctx context.Context, sel ast.SelectionSe
 
 var drillImplementors = []string{"Drill"}
 
-func (ec *executionContext) _Drill(ctx context.Context, sel ast.SelectionSet, obj *failover.Drill) graphql.Marshaler {
+func (ec *executionContext) _Drill(ctx context.Context, sel ast.SelectionSet, obj *wire.Drill) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, drillImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4329,7 +4330,7 @@ func (ec *executionContext) _Evidence(ctx context.Context, sel ast.SelectionSet,
 
 var findingImplementors = []string{"Finding"}
 
-func (ec *executionContext) _Finding(ctx context.Context, sel ast.SelectionSet, obj *failover.Finding) graphql.Marshaler {
+func (ec *executionContext) _Finding(ctx context.Context, sel ast.SelectionSet, obj *wire.ControllerFinding) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, findingImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4430,7 +4431,7 @@ func (ec *executionContext) _Move(ctx context.Context, sel ast.SelectionSet, obj
 
 var observationImplementors = []string{"Observation"}
 
-func (ec *executionContext) _Observation(ctx context.Context, sel ast.SelectionSet, obj *failover.Observation) graphql.Marshaler {
+func (ec *executionContext) _Observation(ctx context.Context, sel ast.SelectionSet, obj *wire.DrillObservation) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, observationImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4538,7 +4539,7 @@ func (ec *executionContext) _Offer(ctx context.Context, sel ast.SelectionSet, ob
 
 var operationImplementors = []string{"Operation"}
 
-func (ec *executionContext) _Operation(ctx context.Context, sel ast.SelectionSet, obj *failover.Operation) graphql.Marshaler {
+func (ec *executionContext) _Operation(ctx context.Context, sel ast.SelectionSet, obj *wire.PlanOperation) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, operationImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4631,7 +4632,7 @@ func (ec *executionContext) _Operation(ctx context.Context, sel ast.SelectionSet
 
 var pauseImplementors = []string{"Pause"}
 
-func (ec *executionContext) _Pause(ctx context.Context, sel ast.SelectionSet, obj *failover.PauseView) graphql.Marshaler {
+func (ec *executionContext) _Pause(ctx context.Context, sel ast.SelectionSet, obj *wire.PauseView) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, pauseImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4674,7 +4675,7 @@ func (ec *executionContext) _Pause(ctx context.Context, sel ast.SelectionSet, ob
 
 var planImplementors = []string{"Plan"}
 
-func (ec *executionContext) _Plan(ctx context.Context, sel ast.SelectionSet, obj *failover.PlanView) graphql.Marshaler {
+func (ec *executionContext) _Plan(ctx context.Context, sel ast.SelectionSet, obj *failover.Plan) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, planImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4818,7 +4819,7 @@ func (ec *executionContext) _Plan(ctx context.Context, sel ast.SelectionSet, obj
 
 var planSiteImplementors = []string{"PlanSite"}
 
-func (ec *executionContext) _PlanSite(ctx context.Context, sel ast.SelectionSet, obj *failover.SiteView) graphql.Marshaler {
+func (ec *executionContext) _PlanSite(ctx context.Context, sel ast.SelectionSet, obj *wire.SiteView) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, planSiteImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -4914,7 +4915,7 @@ func (ec *executionContext) _Rehearsal(ctx context.Context, sel ast.SelectionSet
 
 var reportImplementors = []string{"Report"}
 
-func (ec *executionContext) _Report(ctx context.Context, sel ast.SelectionSet, obj *failover.Report) graphql.Marshaler {
+func (ec *executionContext) _Report(ctx context.Context, sel ast.SelectionSet, obj *wire.PlanReport) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, reportImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -5083,7 +5084,7 @@ func (ec *executionContext) _Setting(ctx context.Context, sel ast.SelectionSet, 
 
 var timelineEntryImplementors = []string{"TimelineEntry"}
 
-func (ec *executionContext) _TimelineEntry(ctx context.Context, sel ast.SelectionSet, obj *failover.Entry) graphql.Marshaler {
+func (ec *executionContext) _TimelineEntry(ctx context.Context, sel ast.SelectionSet, obj *wire.TimelineEntry) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, timelineEntryImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -5126,7 +5127,7 @@ func (ec *executionContext) _TimelineEntry(ctx context.Context, sel ast.Selectio
 
 var wordImplementors = []string{"Word"}
 
-func (ec *executionContext) _Word(ctx context.Context, sel ast.SelectionSet, obj *failover.Word) graphql.Marshaler {
+func (ec *executionContext) _Word(ctx context.Context, sel ast.SelectionSet, obj *wire.PlanApproval) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, wordImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -5196,15 +5197,15 @@ func (ec *executionContext) marshalNAuthMethod2ᚕholdfastᚋbackendᚋfailover�
 	return ret
 }
 
-func (ec *executionContext) marshalNBinding2holdfastᚋbackendᚋfailoverᚐBindingView(ctx context.Context, sel ast.SelectionSet, v failover.BindingView) graphql.Marshaler {
+func (ec *executionContext) marshalNBinding2holdfastᚋbackendᚋwireᚐBindingView(ctx context.Context, sel ast.SelectionSet, v wire.BindingView) graphql.Marshaler {
 	return ec._Binding(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNBinding2ᚕholdfastᚋbackendᚋfailoverᚐBindingViewᚄ(ctx context.Context, sel ast.SelectionSet, v []failover.BindingView) graphql.Marshaler {
+func (ec *executionContext) marshalNBinding2ᚕholdfastᚋbackendᚋwireᚐBindingViewᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.BindingView) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNBinding2holdfastᚋbackendᚋfailoverᚐBindingView(ctx, sel, v[i])
+		return ec.marshalNBinding2holdfastᚋbackendᚋwireᚐBindingView(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5216,19 +5217,19 @@ func (ec *executionContext) marshalNBinding2ᚕholdfastᚋbackendᚋfailoverᚐB
 	return ret
 }
 
-func (ec *executionContext) marshalNBreaker2holdfastᚋbackendᚋfailoverᚐBreakerView(ctx context.Context, sel ast.SelectionSet, v failover.BreakerView) graphql.Marshaler {
+func (ec *executionContext) marshalNBreaker2holdfastᚋbackendᚋwireᚐBreakerView(ctx context.Context, sel ast.SelectionSet, v wire.BreakerView) graphql.Marshaler {
 	return ec._Breaker(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNCapability2holdfastᚋbackendᚋfailoverᚐCapabilityView(ctx context.Context, sel ast.SelectionSet, v failover.CapabilityView) graphql.Marshaler {
+func (ec *executionContext) marshalNCapability2holdfastᚋbackendᚋfailoverᚐCapability(ctx context.Context, sel ast.SelectionSet, v failover.Capability) graphql.Marshaler {
 	return ec._Capability(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNCapability2ᚕholdfastᚋbackendᚋfailoverᚐCapabilityViewᚄ(ctx context.Context, sel ast.SelectionSet, v []failover.CapabilityView) graphql.Marshaler {
+func (ec *executionContext) marshalNCapability2ᚕholdfastᚋbackendᚋfailoverᚐCapabilityᚄ(ctx context.Context, sel ast.SelectionSet, v []failover.Capability) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNCapability2holdfastᚋbackendᚋfailoverᚐCapabilityView(ctx, sel, v[i])
+		return ec.marshalNCapability2holdfastᚋbackendᚋfailoverᚐCapability(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5240,11 +5241,11 @@ func (ec *executionContext) marshalNCapability2ᚕholdfastᚋbackendᚋfailover�
 	return ret
 }
 
-func (ec *executionContext) marshalNConcern2ᚕᚖholdfastᚋbackendᚋfailoverᚐConcernᚄ(ctx context.Context, sel ast.SelectionSet, v []*failover.Concern) graphql.Marshaler {
+func (ec *executionContext) marshalNConcern2ᚕᚖholdfastᚋbackendᚋwireᚐConcernᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Concern) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNConcern2ᚖholdfastᚋbackendᚋfailoverᚐConcern(ctx, sel, v[i])
+		return ec.marshalNConcern2ᚖholdfastᚋbackendᚋwireᚐConcern(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5256,7 +5257,7 @@ func (ec *executionContext) marshalNConcern2ᚕᚖholdfastᚋbackendᚋfailover�
 	return ret
 }
 
-func (ec *executionContext) marshalNConcern2ᚖholdfastᚋbackendᚋfailoverᚐConcern(ctx context.Context, sel ast.SelectionSet, v *failover.Concern) graphql.Marshaler {
+func (ec *executionContext) marshalNConcern2ᚖholdfastᚋbackendᚋwireᚐConcern(ctx context.Context, sel ast.SelectionSet, v *wire.Concern) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Concern!")
 		return graphql.Null
@@ -5264,11 +5265,11 @@ func (ec *executionContext) marshalNConcern2ᚖholdfastᚋbackendᚋfailoverᚐC
 	return ec._Concern(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNController2ᚕᚖholdfastᚋbackendᚋfailoverᚐControllerViewᚄ(ctx context.Context, sel ast.SelectionSet, v []*failover.ControllerView) graphql.Marshaler {
+func (ec *executionContext) marshalNController2ᚕᚖholdfastᚋbackendᚋfailoverᚐControllerᚄ(ctx context.Context, sel ast.SelectionSet, v []*failover.Controller) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNController2ᚖholdfastᚋbackendᚋfailoverᚐControllerView(ctx, sel, v[i])
+		return ec.marshalNController2ᚖholdfastᚋbackendᚋfailoverᚐController(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5280,7 +5281,7 @@ func (ec *executionContext) marshalNController2ᚕᚖholdfastᚋbackendᚋfailov
 	return ret
 }
 
-func (ec *executionContext) marshalNController2ᚖholdfastᚋbackendᚋfailoverᚐControllerView(ctx context.Context, sel ast.SelectionSet, v *failover.ControllerView) graphql.Marshaler {
+func (ec *executionContext) marshalNController2ᚖholdfastᚋbackendᚋfailoverᚐController(ctx context.Context, sel ast.SelectionSet, v *failover.Controller) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Controller!")
 		return graphql.Null
@@ -5288,15 +5289,15 @@ func (ec *executionContext) marshalNController2ᚖholdfastᚋbackendᚋfailover�
 	return ec._Controller(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNControllerState2holdfastᚋbackendᚋfailoverᚐControllerState(ctx context.Context, v any) (failover.ControllerState, error) {
+func (ec *executionContext) unmarshalNControllerState2holdfastᚋbackendᚋwireᚐControllerState(ctx context.Context, v any) (wire.ControllerState, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNControllerState2holdfastᚋbackendᚋfailoverᚐControllerState[tmp]
+	res := unmarshalNControllerState2holdfastᚋbackendᚋwireᚐControllerState[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNControllerState2holdfastᚋbackendᚋfailoverᚐControllerState(ctx context.Context, sel ast.SelectionSet, v failover.ControllerState) graphql.Marshaler {
+func (ec *executionContext) marshalNControllerState2holdfastᚋbackendᚋwireᚐControllerState(ctx context.Context, sel ast.SelectionSet, v wire.ControllerState) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNControllerState2holdfastᚋbackendᚋfailoverᚐControllerState[v])
+	res := graphql.MarshalString(marshalNControllerState2holdfastᚋbackendᚋwireᚐControllerState[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ControllerState!")
 	}
@@ -5304,15 +5305,15 @@ func (ec *executionContext) marshalNControllerState2holdfastᚋbackendᚋfailove
 }
 
 var (
-	unmarshalNControllerState2holdfastᚋbackendᚋfailoverᚐControllerState = map[string]failover.ControllerState{
-		"READY":    failover.ControllerReady,
-		"FAILING":  failover.ControllerFailing,
-		"DISABLED": failover.ControllerDisabled,
+	unmarshalNControllerState2holdfastᚋbackendᚋwireᚐControllerState = map[string]wire.ControllerState{
+		"READY":    wire.ControllerReady,
+		"FAILING":  wire.ControllerFailing,
+		"DISABLED": wire.ControllerDisabled,
 	}
-	marshalNControllerState2holdfastᚋbackendᚋfailoverᚐControllerState = map[failover.ControllerState]string{
-		failover.ControllerReady:    "READY",
-		failover.ControllerFailing:  "FAILING",
-		failover.ControllerDisabled: "DISABLED",
+	marshalNControllerState2holdfastᚋbackendᚋwireᚐControllerState = map[wire.ControllerState]string{
+		wire.ControllerReady:    "READY",
+		wire.ControllerFailing:  "FAILING",
+		wire.ControllerDisabled: "DISABLED",
 	}
 )
 
@@ -5380,7 +5381,7 @@ func (ec *executionContext) marshalNDependency2ᚕholdfastᚋbackendᚋfailover�
 	return ret
 }
 
-func (ec *executionContext) marshalNDrill2ᚖholdfastᚋbackendᚋfailoverᚐDrill(ctx context.Context, sel ast.SelectionSet, v *failover.Drill) graphql.Marshaler {
+func (ec *executionContext) marshalNDrill2ᚖholdfastᚋbackendᚋwireᚐDrill(ctx context.Context, sel ast.SelectionSet, v *wire.Drill) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Drill!")
 		return graphql.Null
@@ -5408,11 +5409,11 @@ func (ec *executionContext) marshalNEvidence2ᚕholdfastᚋbackendᚋfailoverᚋ
 	return ret
 }
 
-func (ec *executionContext) marshalNFinding2ᚕᚖholdfastᚋbackendᚋfailoverᚐFindingᚄ(ctx context.Context, sel ast.SelectionSet, v []*failover.Finding) graphql.Marshaler {
+func (ec *executionContext) marshalNFinding2ᚕᚖholdfastᚋbackendᚋwireᚐControllerFindingᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.ControllerFinding) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNFinding2ᚖholdfastᚋbackendᚋfailoverᚐFinding(ctx, sel, v[i])
+		return ec.marshalNFinding2ᚖholdfastᚋbackendᚋwireᚐControllerFinding(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5424,7 +5425,7 @@ func (ec *executionContext) marshalNFinding2ᚕᚖholdfastᚋbackendᚋfailover�
 	return ret
 }
 
-func (ec *executionContext) marshalNFinding2ᚖholdfastᚋbackendᚋfailoverᚐFinding(ctx context.Context, sel ast.SelectionSet, v *failover.Finding) graphql.Marshaler {
+func (ec *executionContext) marshalNFinding2ᚖholdfastᚋbackendᚋwireᚐControllerFinding(ctx context.Context, sel ast.SelectionSet, v *wire.ControllerFinding) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Finding!")
 		return graphql.Null
@@ -5452,15 +5453,15 @@ func (ec *executionContext) marshalNMove2ᚕholdfastᚋbackendᚋfailoverᚐMove
 	return ret
 }
 
-func (ec *executionContext) marshalNObservation2holdfastᚋbackendᚋfailoverᚐObservation(ctx context.Context, sel ast.SelectionSet, v failover.Observation) graphql.Marshaler {
+func (ec *executionContext) marshalNObservation2holdfastᚋbackendᚋwireᚐDrillObservation(ctx context.Context, sel ast.SelectionSet, v wire.DrillObservation) graphql.Marshaler {
 	return ec._Observation(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNObservation2ᚕholdfastᚋbackendᚋfailoverᚐObservationᚄ(ctx context.Context, sel ast.SelectionSet, v []failover.Observation) graphql.Marshaler {
+func (ec *executionContext) marshalNObservation2ᚕholdfastᚋbackendᚋwireᚐDrillObservationᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.DrillObservation) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNObservation2holdfastᚋbackendᚋfailoverᚐObservation(ctx, sel, v[i])
+		return ec.marshalNObservation2holdfastᚋbackendᚋwireᚐDrillObservation(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5492,11 +5493,11 @@ func (ec *executionContext) marshalNOffer2ᚕholdfastᚋbackendᚋfailoverᚋdri
 	return ret
 }
 
-func (ec *executionContext) marshalNOperation2ᚕᚖholdfastᚋbackendᚋfailoverᚐOperationᚄ(ctx context.Context, sel ast.SelectionSet, v []*failover.Operation) graphql.Marshaler {
+func (ec *executionContext) marshalNOperation2ᚕᚖholdfastᚋbackendᚋwireᚐPlanOperationᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.PlanOperation) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx, sel, v[i])
+		return ec.marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5508,7 +5509,7 @@ func (ec *executionContext) marshalNOperation2ᚕᚖholdfastᚋbackendᚋfailove
 	return ret
 }
 
-func (ec *executionContext) marshalNOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx context.Context, sel ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
+func (ec *executionContext) marshalNOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx context.Context, sel ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Operation!")
 		return graphql.Null
@@ -5550,15 +5551,15 @@ var (
 	}
 )
 
-func (ec *executionContext) unmarshalNOperationState2holdfastᚋbackendᚋfailoverᚐOperationState(ctx context.Context, v any) (failover.OperationState, error) {
+func (ec *executionContext) unmarshalNOperationState2holdfastᚋbackendᚋwireᚐPlanOperationState(ctx context.Context, v any) (wire.PlanOperationState, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNOperationState2holdfastᚋbackendᚋfailoverᚐOperationState[tmp]
+	res := unmarshalNOperationState2holdfastᚋbackendᚋwireᚐPlanOperationState[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNOperationState2holdfastᚋbackendᚋfailoverᚐOperationState(ctx context.Context, sel ast.SelectionSet, v failover.OperationState) graphql.Marshaler {
+func (ec *executionContext) marshalNOperationState2holdfastᚋbackendᚋwireᚐPlanOperationState(ctx context.Context, sel ast.SelectionSet, v wire.PlanOperationState) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNOperationState2holdfastᚋbackendᚋfailoverᚐOperationState[v])
+	res := graphql.MarshalString(marshalNOperationState2holdfastᚋbackendᚋwireᚐPlanOperationState[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "OperationState!")
 	}
@@ -5566,27 +5567,27 @@ func (ec *executionContext) marshalNOperationState2holdfastᚋbackendᚋfailover
 }
 
 var (
-	unmarshalNOperationState2holdfastᚋbackendᚋfailoverᚐOperationState = map[string]failover.OperationState{
-		"RUNNING":    failover.Running,
-		"BLOCKED":    failover.Blocked,
-		"DONE":       failover.Done,
-		"FAILED":     failover.Failed,
-		"SUPERSEDED": failover.Superseded,
+	unmarshalNOperationState2holdfastᚋbackendᚋwireᚐPlanOperationState = map[string]wire.PlanOperationState{
+		"RUNNING":    wire.PlanOperationRunning,
+		"BLOCKED":    wire.PlanOperationBlocked,
+		"DONE":       wire.PlanOperationDone,
+		"FAILED":     wire.PlanOperationFailed,
+		"SUPERSEDED": wire.PlanOperationSuperseded,
 	}
-	marshalNOperationState2holdfastᚋbackendᚋfailoverᚐOperationState = map[failover.OperationState]string{
-		failover.Running:    "RUNNING",
-		failover.Blocked:    "BLOCKED",
-		failover.Done:       "DONE",
-		failover.Failed:     "FAILED",
-		failover.Superseded: "SUPERSEDED",
+	marshalNOperationState2holdfastᚋbackendᚋwireᚐPlanOperationState = map[wire.PlanOperationState]string{
+		wire.PlanOperationRunning:    "RUNNING",
+		wire.PlanOperationBlocked:    "BLOCKED",
+		wire.PlanOperationDone:       "DONE",
+		wire.PlanOperationFailed:     "FAILED",
+		wire.PlanOperationSuperseded: "SUPERSEDED",
 	}
 )
 
-func (ec *executionContext) marshalNPlan2ᚕᚖholdfastᚋbackendᚋfailoverᚐPlanViewᚄ(ctx context.Context, sel ast.SelectionSet, v []*failover.PlanView) graphql.Marshaler {
+func (ec *executionContext) marshalNPlan2ᚕᚖholdfastᚋbackendᚋfailoverᚐPlanᚄ(ctx context.Context, sel ast.SelectionSet, v []*failover.Plan) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlanView(ctx, sel, v[i])
+		return ec.marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5598,7 +5599,7 @@ func (ec *executionContext) marshalNPlan2ᚕᚖholdfastᚋbackendᚋfailoverᚐP
 	return ret
 }
 
-func (ec *executionContext) marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlanView(ctx context.Context, sel ast.SelectionSet, v *failover.PlanView) graphql.Marshaler {
+func (ec *executionContext) marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan(ctx context.Context, sel ast.SelectionSet, v *failover.Plan) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Plan!")
 		return graphql.Null
@@ -5606,15 +5607,15 @@ func (ec *executionContext) marshalNPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan
 	return ec._Plan(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNPlanSite2holdfastᚋbackendᚋfailoverᚐSiteView(ctx context.Context, sel ast.SelectionSet, v failover.SiteView) graphql.Marshaler {
+func (ec *executionContext) marshalNPlanSite2holdfastᚋbackendᚋwireᚐSiteView(ctx context.Context, sel ast.SelectionSet, v wire.SiteView) graphql.Marshaler {
 	return ec._PlanSite(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNPlanSite2ᚕholdfastᚋbackendᚋfailoverᚐSiteViewᚄ(ctx context.Context, sel ast.SelectionSet, v []failover.SiteView) graphql.Marshaler {
+func (ec *executionContext) marshalNPlanSite2ᚕholdfastᚋbackendᚋwireᚐSiteViewᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.SiteView) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNPlanSite2holdfastᚋbackendᚋfailoverᚐSiteView(ctx, sel, v[i])
+		return ec.marshalNPlanSite2holdfastᚋbackendᚋwireᚐSiteView(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5680,7 +5681,7 @@ func (ec *executionContext) marshalNRehearsal2ᚕholdfastᚋbackendᚋfailover�
 	return ret
 }
 
-func (ec *executionContext) marshalNReport2holdfastᚋbackendᚋfailoverᚐReport(ctx context.Context, sel ast.SelectionSet, v failover.Report) graphql.Marshaler {
+func (ec *executionContext) marshalNReport2holdfastᚋbackendᚋwireᚐPlanReport(ctx context.Context, sel ast.SelectionSet, v wire.PlanReport) graphql.Marshaler {
 	return ec._Report(ctx, sel, &v)
 }
 
@@ -5760,15 +5761,15 @@ var (
 	}
 )
 
-func (ec *executionContext) marshalNTimelineEntry2holdfastᚋbackendᚋfailoverᚐEntry(ctx context.Context, sel ast.SelectionSet, v failover.Entry) graphql.Marshaler {
+func (ec *executionContext) marshalNTimelineEntry2holdfastᚋbackendᚋwireᚐTimelineEntry(ctx context.Context, sel ast.SelectionSet, v wire.TimelineEntry) graphql.Marshaler {
 	return ec._TimelineEntry(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNTimelineEntry2ᚕholdfastᚋbackendᚋfailoverᚐEntryᚄ(ctx context.Context, sel ast.SelectionSet, v []failover.Entry) graphql.Marshaler {
+func (ec *executionContext) marshalNTimelineEntry2ᚕholdfastᚋbackendᚋwireᚐTimelineEntryᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.TimelineEntry) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNTimelineEntry2holdfastᚋbackendᚋfailoverᚐEntry(ctx, sel, v[i])
+		return ec.marshalNTimelineEntry2holdfastᚋbackendᚋwireᚐTimelineEntry(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5780,15 +5781,15 @@ func (ec *executionContext) marshalNTimelineEntry2ᚕholdfastᚋbackendᚋfailov
 	return ret
 }
 
-func (ec *executionContext) marshalNWord2holdfastᚋbackendᚋfailoverᚐWord(ctx context.Context, sel ast.SelectionSet, v failover.Word) graphql.Marshaler {
+func (ec *executionContext) marshalNWord2holdfastᚋbackendᚋwireᚐPlanApproval(ctx context.Context, sel ast.SelectionSet, v wire.PlanApproval) graphql.Marshaler {
 	return ec._Word(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNWord2ᚕholdfastᚋbackendᚋfailoverᚐWordᚄ(ctx context.Context, sel ast.SelectionSet, v []failover.Word) graphql.Marshaler {
+func (ec *executionContext) marshalNWord2ᚕholdfastᚋbackendᚋwireᚐPlanApprovalᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.PlanApproval) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNWord2holdfastᚋbackendᚋfailoverᚐWord(ctx, sel, v[i])
+		return ec.marshalNWord2holdfastᚋbackendᚋwireᚐPlanApproval(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -5800,7 +5801,7 @@ func (ec *executionContext) marshalNWord2ᚕholdfastᚋbackendᚋfailoverᚐWord
 	return ret
 }
 
-func (ec *executionContext) marshalOController2ᚖholdfastᚋbackendᚋfailoverᚐControllerView(ctx context.Context, sel ast.SelectionSet, v *failover.ControllerView) graphql.Marshaler {
+func (ec *executionContext) marshalOController2ᚖholdfastᚋbackendᚋfailoverᚐController(ctx context.Context, sel ast.SelectionSet, v *failover.Controller) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
@@ -5814,28 +5815,28 @@ func (ec *executionContext) marshalODataLag2ᚖholdfastᚋbackendᚋfailoverᚋe
 	return ec._DataLag(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalODrill2ᚖholdfastᚋbackendᚋfailoverᚐDrill(ctx context.Context, sel ast.SelectionSet, v *failover.Drill) graphql.Marshaler {
+func (ec *executionContext) marshalODrill2ᚖholdfastᚋbackendᚋwireᚐDrill(ctx context.Context, sel ast.SelectionSet, v *wire.Drill) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._Drill(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOOperation2ᚖholdfastᚋbackendᚋfailoverᚐOperation(ctx context.Context, sel ast.SelectionSet, v *failover.Operation) graphql.Marshaler {
+func (ec *executionContext) marshalOOperation2ᚖholdfastᚋbackendᚋwireᚐPlanOperation(ctx context.Context, sel ast.SelectionSet, v *wire.PlanOperation) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._Operation(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOPause2ᚖholdfastᚋbackendᚋfailoverᚐPauseView(ctx context.Context, sel ast.SelectionSet, v *failover.PauseView) graphql.Marshaler {
+func (ec *executionContext) marshalOPause2ᚖholdfastᚋbackendᚋwireᚐPauseView(ctx context.Context, sel ast.SelectionSet, v *wire.PauseView) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._Pause(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlanView(ctx context.Context, sel ast.SelectionSet, v *failover.PlanView) graphql.Marshaler {
+func (ec *executionContext) marshalOPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan(ctx context.Context, sel ast.SelectionSet, v *failover.Plan) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

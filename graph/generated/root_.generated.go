@@ -6011,7 +6011,7 @@ extend type Mutation {
   returnToStandby(id: ID!, site: String!, requestId: String! = ""): Operation!
   "Gives up an operation that has not changed the owner yet, and restores that owner."
   abortPlan(id: ID!, requestId: String! = ""): Operation!
-  "Gives your word that a fence's target is off. It has taken effect if the request is APPROVED."
+  "Attests that a fence's target is off. It has taken effect if the request is APPROVED."
   attestFence(id: ID!, binding: String!, reason: String!): Approval!
   "Accepts a loss of data for the failover that waits. It takes either a lag or acceptUnknownLag."
   overrideReadiness(id: ID!, maxLagSeconds: Float, acceptUnknownLag: Boolean! = false, reason: String!): Approval!
@@ -6028,7 +6028,7 @@ extend type Mutation {
 }
 
 "Keeps one resource active at exactly one site."
-type Plan @goModel(model: "holdfast/backend/failover.PlanView") {
+type Plan @goModel(model: "holdfast/backend/failover.Plan") {
   id: ID!
   "The id, if the plan has no other name."
   displayName: String!
@@ -6081,7 +6081,7 @@ enum PlanState @goModel(model: "holdfast/backend/failover/engine.State") {
 }
 
 "One of a plan's sites, with its bindings."
-type PlanSite @goModel(model: "holdfast/backend/failover.SiteView") {
+type PlanSite @goModel(model: "holdfast/backend/wire.SiteView") {
   site: String!
   "The id of the plan's instance there."
   instance: String!
@@ -6101,7 +6101,7 @@ enum SiteState @goModel(model: "holdfast/backend/failover/engine.SiteState") {
 }
 
 "A controller's capability, bound to a resource."
-type Binding @goModel(model: "holdfast/backend/failover.BindingView") {
+type Binding @goModel(model: "holdfast/backend/wire.BindingView") {
   id: ID!
   label: String!
   "` + "`" + `fence` + "`" + `, ` + "`" + `shield` + "`" + `, ` + "`" + `readiness` + "`" + `, ` + "`" + `health` + "`" + `, ` + "`" + `recovery` + "`" + `, ` + "`" + `switchover` + "`" + `, ` + "`" + `dead-man` + "`" + ` or ` + "`" + `service` + "`" + `."
@@ -6146,7 +6146,7 @@ type Move @goModel(model: "holdfast/backend/failover.Move") {
 }
 
 "One run of a move, with its report."
-type Operation @goModel(model: "holdfast/backend/failover.Operation") {
+type Operation @goModel(model: "holdfast/backend/wire.PlanOperation") {
   id: ID!
   plan: String!
   "Counts the plan's operations, from 1."
@@ -6177,19 +6177,19 @@ enum OperationKind @goModel(model: "holdfast/backend/failover/engine.Kind") {
 }
 
 "How an operation stands, or ended."
-enum OperationState @goModel(model: "holdfast/backend/failover.OperationState") {
-  RUNNING @goEnum(value: "holdfast/backend/failover.Running")
+enum OperationState @goModel(model: "holdfast/backend/wire.PlanOperationState") {
+  RUNNING @goEnum(value: "holdfast/backend/wire.PlanOperationRunning")
   "It cannot go on safely, and keeps trying."
-  BLOCKED @goEnum(value: "holdfast/backend/failover.Blocked")
-  DONE @goEnum(value: "holdfast/backend/failover.Done")
+  BLOCKED @goEnum(value: "holdfast/backend/wire.PlanOperationBlocked")
+  DONE @goEnum(value: "holdfast/backend/wire.PlanOperationDone")
   "It ended short of its aim, and ` + "`" + `reason` + "`" + ` says how things stand."
-  FAILED @goEnum(value: "holdfast/backend/failover.Failed")
+  FAILED @goEnum(value: "holdfast/backend/wire.PlanOperationFailed")
   "A later operation took its place."
-  SUPERSEDED @goEnum(value: "holdfast/backend/failover.Superseded")
+  SUPERSEDED @goEnum(value: "holdfast/backend/wire.PlanOperationSuperseded")
 }
 
 "One step of an operation."
-type TimelineEntry @goModel(model: "holdfast/backend/failover.Entry") {
+type TimelineEntry @goModel(model: "holdfast/backend/wire.TimelineEntry") {
   time: Time!
   text: String!
   "Whether it tells of something that went wrong."
@@ -6197,7 +6197,7 @@ type TimelineEntry @goModel(model: "holdfast/backend/failover.Entry") {
 }
 
 "Something that plans call to fence, promote or move a service."
-type Controller @goModel(model: "holdfast/backend/failover.ControllerView") {
+type Controller @goModel(model: "holdfast/backend/failover.Controller") {
   id: ID!
   "` + "`" + `infrastructure` + "`" + ` or ` + "`" + `application` + "`" + `."
   category: String!
@@ -6219,15 +6219,15 @@ type Controller @goModel(model: "holdfast/backend/failover.ControllerView") {
 }
 
 "How its last validation went."
-enum ControllerState @goModel(model: "holdfast/backend/failover.ControllerState") {
-  READY @goEnum(value: "holdfast/backend/failover.ControllerReady")
+enum ControllerState @goModel(model: "holdfast/backend/wire.ControllerState") {
+  READY @goEnum(value: "holdfast/backend/wire.ControllerReady")
   "It does not answer, or its manifest has changed."
-  FAILING @goEnum(value: "holdfast/backend/failover.ControllerFailing")
-  DISABLED @goEnum(value: "holdfast/backend/failover.ControllerDisabled")
+  FAILING @goEnum(value: "holdfast/backend/wire.ControllerFailing")
+  DISABLED @goEnum(value: "holdfast/backend/wire.ControllerDisabled")
 }
 
 "Something that a controller can do."
-type Capability @goModel(model: "holdfast/backend/failover.CapabilityView") {
+type Capability @goModel(model: "holdfast/backend/failover.Capability") {
   id: ID!
   roles: [String!]!
   class: String!
@@ -6240,14 +6240,14 @@ type Resource @goModel(model: "holdfast/backend/failover/driver.Discovered") {
 }
 
 "A time in which a plan does not fail over unasked."
-type Pause @goModel(model: "holdfast/backend/failover.PauseView") {
+type Pause @goModel(model: "holdfast/backend/wire.PauseView") {
   until: Time!
   by: String!
   reason: String!
 }
 
 "The limit on automatic failovers."
-type Breaker @goModel(model: "holdfast/backend/failover.BreakerView") {
+type Breaker @goModel(model: "holdfast/backend/wire.BreakerView") {
   tripped: Boolean!
   "The automatic failovers within the window."
   recent: Int!
@@ -6255,7 +6255,7 @@ type Breaker @goModel(model: "holdfast/backend/failover.BreakerView") {
 }
 
 "What a failover to each site would do now."
-type Drill @goModel(model: "holdfast/backend/failover.Drill") {
+type Drill @goModel(model: "holdfast/backend/wire.Drill") {
   "When it was made. A plan's own is replaced only by one that differs."
   time: Time!
   sites: [Rehearsal!]!
@@ -6271,7 +6271,7 @@ type Rehearsal @goModel(model: "holdfast/backend/failover/engine.Rehearsal") {
 }
 
 "One binding, as one node sees it."
-type Observation @goModel(model: "holdfast/backend/failover.Observation") {
+type Observation @goModel(model: "holdfast/backend/wire.DrillObservation") {
   binding: String!
   node: String!
   state: String!
@@ -6279,7 +6279,7 @@ type Observation @goModel(model: "holdfast/backend/failover.Observation") {
 }
 
 "What an operation rested on, and what it cost."
-type Report @goModel(model: "holdfast/backend/failover.Report") {
+type Report @goModel(model: "holdfast/backend/wire.PlanReport") {
   "` + "`" + `operator` + "`" + `, ` + "`" + `silence` + "`" + `, ` + "`" + `health` + "`" + `, ` + "`" + `follow` + "`" + `, ` + "`" + `self-fence` + "`" + ` or ` + "`" + `return` + "`" + `."
   trigger: String!
   cause: String!
@@ -6306,7 +6306,7 @@ type Evidence @goModel(model: "holdfast/backend/failover/engine.Evidence") {
 }
 
 "An attestation, an override or a retirement."
-type Word @goModel(model: "holdfast/backend/failover.Word") {
+type Word @goModel(model: "holdfast/backend/wire.PlanApproval") {
   kind: String!
   summary: String!
   reason: String!
@@ -6321,7 +6321,7 @@ type DataLag @goModel(model: "holdfast/backend/failover/engine.Loss") {
 }
 
 "Something that needs a person."
-type Concern @goModel(model: "holdfast/backend/failover.Concern") {
+type Concern @goModel(model: "holdfast/backend/wire.Concern") {
   "` + "`" + `Node` + "`" + `, ` + "`" + `AvailabilityPlan` + "`" + ` or ` + "`" + `Controller` + "`" + `."
   kind: String!
   name: String!
@@ -6329,7 +6329,7 @@ type Concern @goModel(model: "holdfast/backend/failover.Concern") {
 }
 
 "One result of checking a controller."
-type Finding @goModel(model: "holdfast/backend/failover.Finding") {
+type Finding @goModel(model: "holdfast/backend/wire.ControllerFinding") {
   node: String!
   check: String!
   "A capability and its resource. Empty for the controller as a whole."

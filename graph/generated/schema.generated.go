@@ -57,15 +57,15 @@ type QueryResolver interface {
 	Registries(ctx context.Context) ([]*images.Registry, error)
 	Images(ctx context.Context) ([]*images.Image, error)
 	ImageJob(ctx context.Context, id string) (*images.Job, error)
-	Plans(ctx context.Context) ([]*failover.PlanView, error)
-	Plan(ctx context.Context, id string) (*failover.PlanView, error)
-	Controllers(ctx context.Context) ([]*failover.ControllerView, error)
-	Controller(ctx context.Context, id string) (*failover.ControllerView, error)
+	Plans(ctx context.Context) ([]*failover.Plan, error)
+	Plan(ctx context.Context, id string) (*failover.Plan, error)
+	Controllers(ctx context.Context) ([]*failover.Controller, error)
+	Controller(ctx context.Context, id string) (*failover.Controller, error)
 	ControllerResources(ctx context.Context, id string) ([]*driver.Discovered, error)
-	CheckController(ctx context.Context, id string, resource string) ([]*failover.Finding, error)
+	CheckController(ctx context.Context, id string, resource string) ([]*wire.ControllerFinding, error)
 	ControllerTypes(ctx context.Context) ([]*driver.Type, error)
-	Drill(ctx context.Context, id string) (*failover.Drill, error)
-	Attention(ctx context.Context) ([]*failover.Concern, error)
+	Drill(ctx context.Context, id string) (*wire.Drill, error)
+	Attention(ctx context.Context) ([]*wire.Concern, error)
 	HostImpact(ctx context.Context, files []*model.FileInput) (*ipam.Impact, error)
 	ExportHosts(ctx context.Context, filter *ipam.HostFilter, format string) (string, error)
 	Rollouts(ctx context.Context) ([]*ipam.Rollout, error)
@@ -1840,8 +1840,8 @@ func (ec *executionContext) _Query_plans(ctx context.Context, field graphql.Coll
 			return ec.Resolvers.Query().Plans(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*failover.PlanView) graphql.Marshaler {
-			return ec.marshalNPlan2ᚕᚖholdfastᚋbackendᚋfailoverᚐPlanViewᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*failover.Plan) graphql.Marshaler {
+			return ec.marshalNPlan2ᚕᚖholdfastᚋbackendᚋfailoverᚐPlanᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1873,8 +1873,8 @@ func (ec *executionContext) _Query_plan(ctx context.Context, field graphql.Colle
 			return ec.Resolvers.Query().Plan(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.PlanView) graphql.Marshaler {
-			return ec.marshalOPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlanView(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *failover.Plan) graphql.Marshaler {
+			return ec.marshalOPlan2ᚖholdfastᚋbackendᚋfailoverᚐPlan(ctx, selections, v)
 		},
 		true,
 		false,
@@ -1916,8 +1916,8 @@ func (ec *executionContext) _Query_controllers(ctx context.Context, field graphq
 			return ec.Resolvers.Query().Controllers(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*failover.ControllerView) graphql.Marshaler {
-			return ec.marshalNController2ᚕᚖholdfastᚋbackendᚋfailoverᚐControllerViewᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*failover.Controller) graphql.Marshaler {
+			return ec.marshalNController2ᚕᚖholdfastᚋbackendᚋfailoverᚐControllerᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1949,8 +1949,8 @@ func (ec *executionContext) _Query_controller(ctx context.Context, field graphql
 			return ec.Resolvers.Query().Controller(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.ControllerView) graphql.Marshaler {
-			return ec.marshalOController2ᚖholdfastᚋbackendᚋfailoverᚐControllerView(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *failover.Controller) graphql.Marshaler {
+			return ec.marshalOController2ᚖholdfastᚋbackendᚋfailoverᚐController(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2037,8 +2037,8 @@ func (ec *executionContext) _Query_checkController(ctx context.Context, field gr
 			return ec.Resolvers.Query().CheckController(ctx, fc.Args["id"].(string), fc.Args["resource"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*failover.Finding) graphql.Marshaler {
-			return ec.marshalNFinding2ᚕᚖholdfastᚋbackendᚋfailoverᚐFindingᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.ControllerFinding) graphql.Marshaler {
+			return ec.marshalNFinding2ᚕᚖholdfastᚋbackendᚋwireᚐControllerFindingᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2113,8 +2113,8 @@ func (ec *executionContext) _Query_drill(ctx context.Context, field graphql.Coll
 			return ec.Resolvers.Query().Drill(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *failover.Drill) graphql.Marshaler {
-			return ec.marshalNDrill2ᚖholdfastᚋbackendᚋfailoverᚐDrill(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Drill) graphql.Marshaler {
+			return ec.marshalNDrill2ᚖholdfastᚋbackendᚋwireᚐDrill(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2156,8 +2156,8 @@ func (ec *executionContext) _Query_attention(ctx context.Context, field graphql.
 			return ec.Resolvers.Query().Attention(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*failover.Concern) graphql.Marshaler {
-			return ec.marshalNConcern2ᚕᚖholdfastᚋbackendᚋfailoverᚐConcernᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Concern) graphql.Marshaler {
+			return ec.marshalNConcern2ᚕᚖholdfastᚋbackendᚋwireᚐConcernᚄ(ctx, selections, v)
 		},
 		true,
 		true,

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"holdfast/backend/core/catalog"
-	"holdfast/backend/failover"
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/wire"
 )
 
 // EntryUpload is one entry of the configuration, in JSON or YAML.
@@ -23,7 +23,7 @@ func (in *EntryUpload) options() catalog.Options {
 
 type controllerUpload struct {
 	EntryUpload
-	Category string `query:"category" doc:"infrastructure or application. By default it stays as it is, or is infrastructure."`
+	Category string `query:"category" doc:"infrastructure or application. Default: as before, else infrastructure."`
 }
 
 type checkInput struct {
@@ -33,8 +33,8 @@ type checkInput struct {
 
 func (s *server) addEntries(a routes) {
 	handle(a, operation("get-plan-config", "GET /plans/{name}/config", "Read a plan's entry"),
-		func(ctx context.Context, in *byName) (*failover.PlanConfig, error) {
-			plan, err := s.Failover.Plan(ctx, in.Name)
+		func(ctx context.Context, in *byName) (*wire.PlanConfig, error) {
+			plan, err := s.Failover.Plans.Get(ctx, in.Name)
 			if err != nil {
 				return nil, err
 			}
@@ -42,28 +42,31 @@ func (s *server) addEntries(a routes) {
 		})
 	handle(a, operation("put-plan-config", "PUT /plans/{name}/config", "Create or replace a plan's entry"),
 		func(ctx context.Context, in *EntryUpload) (*catalog.Result, error) {
-			return s.Failover.PutPlan(ctx, in.Name, in.RawBody, in.options())
+			return s.Failover.Entries.PutPlan(ctx, in.Name, in.RawBody, in.options())
 		})
 	handle(a, operation("get-controller-config", "GET /controllers/{name}/config", "Read a controller's entry"),
-		func(ctx context.Context, in *byName) (*failover.ControllerEntry, error) {
-			controller, err := s.Failover.Controller(ctx, in.Name)
+		func(ctx context.Context, in *byName) (*wire.ControllerEntry, error) {
+			controller, err := s.Failover.Controllers.Get(ctx, in.Name)
 			if err != nil {
 				return nil, err
 			}
-			return &failover.ControllerEntry{ControllerConfig: controller.Config, Manifest: controller.Manifest}, nil
+			return &wire.ControllerEntry{ControllerConfig: controller.Config, Manifest: controller.Manifest}, nil
 		})
-	handle(a, operation("put-controller-config", "PUT /controllers/{name}/config", "Create or replace a controller's entry"),
+	handle(a, operation("put-controller-config", "PUT /controllers/{name}/config",
+		"Create or replace a controller's entry"),
 		func(ctx context.Context, in *controllerUpload) (*catalog.Result, error) {
-			return s.Failover.PutController(ctx, in.Name, in.Category, in.RawBody, in.options())
+			return s.Failover.Entries.PutController(ctx, in.Name, in.Category, in.RawBody, in.options())
 		})
-	handle(a, operation("check-controller", "POST /controllers/{name}/check", "Test a controller from every node that may call it, and change nothing"),
-		func(ctx context.Context, in *checkInput) (List[*failover.Finding], error) {
-			findings, err := s.Failover.Check(ctx, in.Name, in.Resource)
-			return List[*failover.Finding]{Items: findings}, err
+	handle(a, operation("check-controller", "POST /controllers/{name}/check",
+		"Test a controller from every node that may call it, and change nothing"),
+		func(ctx context.Context, in *checkInput) (List[*wire.ControllerFinding], error) {
+			findings, err := s.Failover.Controllers.Check(ctx, in.Name, in.Resource)
+			return List[*wire.ControllerFinding]{Items: findings}, err
 		})
-	handle(a, operation("list-controller-resources", "GET /controllers/{name}/resources", "Ask a controller what bindings can name"),
+	handle(a, operation("list-controller-resources", "GET /controllers/{name}/resources",
+		"Ask a controller what bindings can name"),
 		func(ctx context.Context, in *byName) (List[*driver.Discovered], error) {
-			resources, err := s.Failover.Resources(ctx, in.Name)
+			resources, err := s.Failover.Controllers.Resources(ctx, in.Name)
 			return List[*driver.Discovered]{Items: resources}, err
 		})
 }

@@ -63,7 +63,7 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addNode(v1)
 	s.addApprovals(v1)
 	s.addPlans(v1)
-	s.addWords(v1)
+	s.addPlanRequests(v1)
 	s.addEntries(v1)
 	s.addAccounts(v1)
 	s.addSecrets(v1)

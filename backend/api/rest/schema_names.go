@@ -39,6 +39,34 @@ var publishedNames = map[string]string{
 	// Hosts and addresses.
 
 	// Plans and controllers.
+	"wire.AttestationConfig":    "FailoverAttestationConfig",
+	"wire.AutomationConfig":     "FailoverAutomationConfig",
+	"wire.BindingConfig":        "FailoverBindingConfig",
+	"wire.BindingView":          "FailoverBindingView",
+	"wire.BreakerView":          "FailoverBreakerView",
+	"wire.CapabilityConfig":     "FailoverCapabilityConfig",
+	"wire.ControllerAuthConfig": "FailoverAuthConfig",
+	"wire.ControllerEntry":      "FailoverControllerEntry",
+	"wire.ControllerFinding":    "FailoverFinding",
+	"wire.DependencyConfig":     "FailoverDependencyConfig",
+	"wire.Drill":                "FailoverDrill",
+	"wire.DrillObservation":     "FailoverObservation",
+	"wire.FencingConfig":        "FailoverFencingConfig",
+	"wire.HealthConfig":         "FailoverHealthConfig",
+	"wire.InstanceConfig":       "FailoverInstanceConfig",
+	"wire.Lease":                "FailoverLease",
+	"wire.OverrideConfig":       "FailoverOverrideConfig",
+	"wire.PauseView":            "FailoverPauseView",
+	"wire.PlanApproval":         "FailoverWord",
+	"wire.PlanConfig":           "FailoverPlanConfig",
+	"wire.PlanOperation":        "FailoverOperation",
+	"wire.PlanReport":           "FailoverReport",
+	"wire.PlanStatus":           "FailoverPlanStatus",
+	"wire.PlanView":             "FailoverPlanView",
+	"wire.ResourceConfig":       "FailoverResourceConfig",
+	"wire.SelfFenceConfig":      "FailoverSelfFenceConfig",
+	"wire.SiteView":             "FailoverSiteView",
+	"wire.TimelineEntry":        "FailoverEntry",
 }
 
 // schemaName puts the package before a type's name, since several packages have a Request or a Status.

@@ -20,8 +20,8 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/client"
 	"holdfast/backend/core/catalog"
-	"holdfast/backend/failover"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/wire"
 	"holdfast/examples"
 )
 
@@ -142,11 +142,11 @@ func (d *Demo) applyAndWait(ctx context.Context, pattern string) error {
 }
 
 func (d *Demo) adopt(ctx context.Context) error {
-	operation, err := d.client.StartOperation(ctx, Plan, engine.Command{Kind: engine.Adopt, Site: FirstOwner}, "")
+	operation, err := d.client.StartPlanOperation(ctx, Plan, engine.Command{Kind: engine.Adopt, Site: FirstOwner}, "")
 	if err == nil {
-		operation, err = d.client.AwaitOperation(ctx, operation, func(failover.Entry) {})
+		operation, err = d.client.AwaitPlanOperation(ctx, operation, func(wire.TimelineEntry) {})
 	}
-	if err == nil && operation.State != failover.Done {
+	if err == nil && operation.State != wire.PlanOperationDone {
 		err = fmt.Errorf("adopt site %s: %s", FirstOwner, operation.Reason)
 	}
 	return err

@@ -17,6 +17,8 @@ type Problem struct {
 	// Path names the field, such as "spec.includeRanges[0]".
 	Path    string `json:"path,omitempty"`
 	Message string `json:"message"`
+	// Temporary says that the cause lies outside the input, so that the same input may pass later.
+	Temporary bool `json:"-"`
 }
 
 // String gives the form "rack.yaml:41: Subnet default/lcm: spec.cidr: message".

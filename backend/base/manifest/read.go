@@ -22,6 +22,8 @@ const KindConfiguration = "Configuration"
 type File struct {
 	Name    string `json:"Name"`
 	Content []byte `json:"Content"`
+	// Wrapper is set if the content is only a part of a document.
+	Wrapper *Wrapper `json:"Wrapper,omitempty"`
 }
 
 // Read splits files into documents, and opens lists. Empty documents are left out.
@@ -44,12 +46,13 @@ type reader struct {
 	gauge
 	remarks   *remarks
 	file      string
+	wrapper   *Wrapper
 	documents []*Document
 	problems  []fault.Problem
 }
 
 func (r *reader) read(file File) {
-	r.file = file.Name
+	r.file, r.wrapper = file.Name, file.Wrapper
 	if strings.HasSuffix(strings.ToLower(file.Name), ".csv") && !bytes.HasPrefix(file.Content, []byte("{")) {
 		r.problems = append(r.problems, fault.Problem{File: file.Name, Message: "this is a spreadsheet; take it in with `holdfast host import`"})
 		return
@@ -83,7 +86,7 @@ func (r *reader) read(file File) {
 
 func (r *reader) admit(root *yaml.Node) {
 	if r.measure(root); r.fault == nil {
-		r.add(root)
+		r.add(r.wrapper.around(root))
 	}
 }
 

@@ -55,8 +55,8 @@ func (f *findings) judgeQuorum(status *wire.ClusterStatus) {
 
 // checkControllers does as `controller check` does, for each that is enabled.
 func (m *Monitor) checkControllers(ctx context.Context, f *findings) error {
-	all, err := m.Failover.Controllers(ctx)
-	all = slices.DeleteFunc(all, func(c *failover.ControllerView) bool { return c.State == failover.ControllerDisabled })
+	all, err := m.Failover.Controllers.List(ctx)
+	all = slices.DeleteFunc(all, func(c *failover.Controller) bool { return c.State == wire.ControllerDisabled })
 	troubles := make([]findings, len(all))
 	var checks errgroup.Group
 	checks.SetLimit(32)
@@ -75,15 +75,15 @@ func (m *Monitor) checkControllers(ctx context.Context, f *findings) error {
 }
 
 // checkController gives the worst that is wrong with it, if anything.
-func (m *Monitor) checkController(ctx context.Context, c *failover.ControllerView) (f findings) {
+func (m *Monitor) checkController(ctx context.Context, c *failover.Controller) (f findings) {
 	remedy := "Run `holdfast controller check " + c.ID + "` for the details. Check its address and credentials on that node."
-	seen, err := m.Failover.Check(ctx, c.ID, "")
+	seen, err := m.Failover.Controllers.Check(ctx, c.ID, "")
 	if err != nil {
 		f.add(Failed, remedy, "Controller %s cannot be checked: %s.", c.ID, fault.Public(err).Message)
 		return f
 	}
 	for _, result := range []string{Failed, Warned} {
-		if at := slices.IndexFunc(seen, func(one *failover.Finding) bool { return one.Result == result }); at >= 0 {
+		if at := slices.IndexFunc(seen, func(one *wire.ControllerFinding) bool { return one.Result == result }); at >= 0 {
 			f.add(result, remedy, "Controller %s, from node %s: %s.", c.ID, seen[at].Node, cmp.Or(seen[at].Detail, seen[at].Check))
 			break
 		}

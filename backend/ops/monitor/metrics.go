@@ -11,9 +11,9 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/core/approval"
-	"holdfast/backend/failover"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 var described []*prometheus.Desc
@@ -128,7 +128,7 @@ func (s scrape) cluster() error {
 var planStates = []engine.State{engine.Initializing, engine.Active, engine.SwitchingOver, engine.FailingOver, engine.Blocked, engine.SelfFenced}
 
 func (s scrape) plans() error {
-	plans, errPlans := s.Failover.Plans(s.ctx)
+	plans, errPlans := s.Failover.Plans.List(s.ctx)
 	for _, plan := range plans {
 		for _, state := range planStates {
 			s.flag(planState, plan.State == state, plan.ID, string(state))
@@ -143,9 +143,9 @@ func (s scrape) plans() error {
 			s.flag(planReady, slices.ContainsFunc(plan.Drill.Sites, func(r engine.Rehearsal) bool { return r.Blocked == "" }), plan.ID)
 		}
 	}
-	controllers, errControllers := s.Failover.Controllers(s.ctx)
+	controllers, errControllers := s.Failover.Controllers.List(s.ctx)
 	for _, controller := range controllers {
-		s.flag(controllerFailing, controller.State == failover.ControllerFailing, controller.ID)
+		s.flag(controllerFailing, controller.State == wire.ControllerFailing, controller.ID)
 	}
 	return errors.Join(errPlans, errControllers)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/failover"
+	"holdfast/backend/wire"
 	"holdfast/e2e/lab/pair"
 )
 
@@ -46,20 +46,20 @@ func (r *run) plan(args ...string) string {
 
 func (r *run) movedTo(owner *pair.Host) {
 	r.t.Helper()
-	r.Await(owner.Site+" is active", func(status failover.PlanStatus) bool { return status.State == "ACTIVE" && status.Owner == owner.Site })
+	r.Await(owner.Site+" is active", func(status wire.PlanStatus) bool { return status.State == "ACTIVE" && status.Owner == owner.Site })
 	r.owner, r.owners = owner, append(r.owners, owner)
 	r.client.AwaitWrites(owner)
 }
 
 func (r *run) blocked(reason string) {
 	r.t.Helper()
-	r.Await("it is blocked by "+reason, func(status failover.PlanStatus) bool { return strings.Contains(status.Blocked, reason) })
+	r.Await("it is blocked by "+reason, func(status wire.PlanStatus) bool { return strings.Contains(status.Blocked, reason) })
 }
 
 // rejoin returns the old owner to standby, if the plan has moved.
 func (r *run) rejoin() {
 	r.t.Helper()
-	r.Await("no fence is owed", func(status failover.PlanStatus) bool { return len(status.Debts) == 0 })
+	r.Await("no fence is owed", func(status wire.PlanStatus) bool { return len(status.Debts) == 0 })
 	r.plan("standby", "--site", r.Other(r.owner).Site)
 }
 
@@ -105,7 +105,7 @@ func (r *run) checkLoss(writes []pair.Write) {
 		held[id] = true
 	}
 	lost := slices.DeleteFunc(slices.Clone(writes), func(write pair.Write) bool { return held[write.ID] })
-	var operations struct{ Items []failover.Operation }
+	var operations struct{ Items []wire.PlanOperation }
 	_, answer := r.Witness.Node.Request(http.MethodGet, "/api/v1/plans/orders/operations", "")
 	require.NoError(r.t, json.Unmarshal([]byte(answer), &operations))
 	bound, counted := 0.0, 0

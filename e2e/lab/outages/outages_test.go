@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/failover"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/pair"
 )
@@ -135,7 +135,7 @@ func (r *run) switchOver(to *pair.Host) {
 // acceptLoss is for an outage that lasts longer than the example accepts without asking. With synchronous replication nothing asks.
 func (r *run) acceptLoss() {
 	if !r.synchronous {
-		r.Await("it asks", func(status failover.PlanStatus) bool { return strings.Contains(status.Blocked, "lags by more than") })
+		r.Await("it asks", func(status wire.PlanStatus) bool { return strings.Contains(status.Blocked, "lags by more than") })
 		r.plan("override", "--max-lag-seconds", "60", "--reason", "the site is gone")
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/failover"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -183,10 +183,10 @@ func (h *Host) power(on bool) {
 }
 
 // Status reads the plan at the witness.
-func (s *Sites) Status() failover.PlanStatus { return s.Witness.Node.PlanStatus("orders") }
+func (s *Sites) Status() wire.PlanStatus { return s.Witness.Node.PlanStatus("orders") }
 
 // Await waits for the plan.
-func (s *Sites) Await(what string, holds func(failover.PlanStatus) bool) {
+func (s *Sites) Await(what string, holds func(wire.PlanStatus) bool) {
 	s.t.Helper()
 	harness.Eventually(s.t, what, func() bool { time.Sleep(30 * time.Millisecond); return holds(s.Status()) })
 }
@@ -194,7 +194,7 @@ func (s *Sites) Await(what string, holds func(failover.PlanStatus) bool) {
 // AwaitReady waits until a site owns the plan, and the leader's drill says that it could fail over.
 func (s *Sites) AwaitReady(owner *Host, synchronous bool) {
 	s.t.Helper()
-	s.Await(owner.Site+" owns the plan, with a standby", func(status failover.PlanStatus) bool {
+	s.Await(owner.Site+" owns the plan, with a standby", func(status wire.PlanStatus) bool {
 		return status.State == "ACTIVE" && status.Owner == owner.Site && len(status.Debts) == 0 && (!synchronous || len(status.Synchronous) == 1) &&
 			s.Other(owner).SQL("select status from pg_stat_wal_receiver") == "streaming" &&
 			strings.Contains(s.Witness.Node.GraphQL(`{drill(id: "orders") {sites {blocked}}}`, nil), `"blocked":""`)

@@ -1,0 +1,115 @@
+package failover
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/engine"
+	"holdfast/backend/failover/state"
+	"holdfast/backend/wire"
+)
+
+// ReserveAddresses makes some addresses the ones that a plan holds, or says who has one of them.
+type ReserveAddresses func(ctx context.Context, tx *store.Tx, plan string, addresses []netip.Addr) error
+
+// Hosts tells the other domains what plans mean for a machine. It is for the node's own use, and checks no role.
+type Hosts struct {
+	store *store.Store
+	cache *state.Cache
+	// node is this node's name.
+	node      string
+	protected Protected
+}
+
+// ActiveInstance is where a plan runs now.
+type ActiveInstance struct {
+	Plan, Site string
+	// Hosts are the names that its machine may go by.
+	Hosts []string
+	// Standby is a site that the plan could switch over to, or "".
+	Standby string
+}
+
+// ActiveInstances lists those of all plans.
+func (h *Hosts) ActiveInstances(ctx context.Context) (all []ActiveInstance, _ error) {
+	snapshot, err := h.cache.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range snapshot.Graph.Plans {
+		if p := snapshot.Plan(id); p != nil {
+			all = append(all, activeInstanceOf(p, snapshot.Graph))
+		}
+	}
+	return all, snapshot.Err()
+}
+
+func activeInstanceOf(p *state.PlanState, graph *state.Graph) ActiveInstance {
+	active := ActiveInstance{Plan: p.PlanRow.ID, Site: p.Status.Owner}
+	for _, instance := range p.PlanRow.Config.Instances {
+		if instance.Site == active.Site {
+			active.Hosts = hostsOf(instance, graph)
+			continue
+		}
+		site, _ := p.PlanRow.Resolved.Site(instance.Site)
+		known := p.Status.Site(instance.Site)
+		isStandby := known != nil && known.State == engine.Standby
+		if active.Standby == "" && isStandby && site.Has(driver.RoleSwitchover) {
+			active.Standby = site.Name
+		}
+	}
+	return active
+}
+
+func hostsOf(instance wire.InstanceConfig, graph *state.Graph) (names []string) {
+	if instance.Host != "" {
+		return []string{instance.Host}
+	}
+	if instance.Resource != nil {
+		names = append(names, instance.Resource.Resource)
+	}
+	for _, b := range instance.Bindings {
+		if controller := graph.Controllers[b.Controller]; controller != nil {
+			names = append(names, controller.Nodes()...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Protector names the plan that holds this node's ControlPlane back, if any, and the node's site in that plan.
+// It needs no quorum.
+func (h *Hosts) Protector(ctx context.Context) (plan, site string, _ error) {
+	var found []string
+	err := h.store.View(ctx, func(r store.Reader) error {
+		controllers, err := state.ReadControllers(r)
+		if err != nil {
+			return err
+		}
+		// Most clusters have no such controller, and a repair should not wait for all plans to be read.
+		protects := func(c *state.Controller) bool { return c.Config.Type == h.protected.Type }
+		if !slices.ContainsFunc(slices.Collect(maps.Values(controllers)), protects) {
+			return nil
+		}
+		plans, err := store.Select[state.Plan](r, nil)
+		estate := state.EstateOf(controllers, plans)
+		for _, p := range plans {
+			nodes := h.protected.nodesOf(estate, p.ID)
+			if at, held := nodes[h.node]; held {
+				plan, site = p.ID, at
+				found = append(found, p.ID)
+			}
+		}
+		return err
+	})
+	if len(found) > 1 {
+		err = fault.New(fault.Conflict, "the plans %s all protect it; keep one", strings.Join(found, " and "))
+	}
+	return plan, site, err
+}
