@@ -70,9 +70,15 @@ linters:
           deny:
             - { pkg: holdfast/backend/ipam, desc: app joins the domains }
         failover:
-          files: ["**/backend/**", "!**/backend/{app,api,ops,client,failover}/**"]
+          files: ["**/backend/**", "!**/backend/{app,api,ops,client,wire,failover}/**"]
           deny:
             - { pkg: holdfast/backend/failover, desc: app joins the domains }
+        failover-server:
+          files: ["**/backend/{client,wire}/**"]
+          list-mode: lax
+          allow: [holdfast/backend/failover/engine$, holdfast/backend/failover/driver$]
+          deny:
+            - { pkg: holdfast/backend/failover, desc: a client imports no server code }
         access:
           files: ["**/backend/{core,wire,base}/**"]
           deny:
