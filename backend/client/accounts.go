@@ -61,3 +61,15 @@ func (c *Client) RevokeToken(ctx context.Context, token string) (wire.Token, err
 	route := Path(nil, "tokens", "revoke")
 	return Call[wire.Token](ctx, c, http.MethodPost, route, wire.TokenChoice{Token: token})
 }
+
+// CreateHostToken makes a token that is good for one host's agent alone.
+func (c *Client) CreateHostToken(ctx context.Context, namespace, host string, wanted wire.NewToken) (wire.IssuedToken, error) {
+	route := Path(map[string]string{"namespace": namespace}, "ipamhosts", host, "tokens")
+	return Call[wire.IssuedToken](ctx, c, http.MethodPost, route, wanted)
+}
+
+// CreatePlanToken makes a token that is good for one site's leases on a plan alone.
+func (c *Client) CreatePlanToken(ctx context.Context, plan, site string, wanted wire.NewToken) (wire.IssuedToken, error) {
+	route := Path(map[string]string{"site": site}, "plans", plan, "tokens")
+	return Call[wire.IssuedToken](ctx, c, http.MethodPost, route, wanted)
+}

@@ -11,19 +11,19 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 )
 
 // applied is what `apply -o json` prints.
 type applied struct {
-	*catalog.Result
-	Progress []catalog.Progress `json:"progress,omitempty"`
+	*wire.ApplyResult
+	Progress []wire.Progress `json:"progress,omitempty"`
 }
 
 func (c *cli) apply() *cobra.Command {
 	var (
 		paths   []string
-		options catalog.Options
+		options wire.ApplyOptions
 		noWait  bool
 		timeout time.Duration
 	)
@@ -59,19 +59,19 @@ func (c *cli) apply() *cobra.Command {
 const defaultWait = 15 * time.Minute
 
 // finishApply shows what was applied, and waits until it is reconciled unless timeout is 0.
-func (c *cli) finishApply(ctx context.Context, node *client.Client, result *catalog.Result, err error, timeout time.Duration) error {
+func (c *cli) finishApply(ctx context.Context, node *client.Client, result *wire.ApplyResult, err error, timeout time.Duration) error {
 	if err != nil {
 		return err
 	}
 	c.showChanges(result)
-	outcome := applied{Result: result}
+	outcome := applied{ApplyResult: result}
 	if !result.DryRun && result.Approval == "" && timeout > 0 {
 		outcome.Progress, err = c.awaitReconciled(ctx, node, result.Changes, timeout)
 	}
 	return errors.Join(err, c.print(outcome, func() { c.showProgress(outcome.Progress) }))
 }
 
-func (c *cli) showChanges(result *catalog.Result) {
+func (c *cli) showChanges(result *wire.ApplyResult) {
 	if !c.forPeople() {
 		return
 	}
@@ -94,9 +94,9 @@ func (c *cli) showHeld(request string) {
 	}
 }
 
-func (c *cli) showChange(change catalog.Change, dryRun bool) {
+func (c *cli) showChange(change wire.Change, dryRun bool) {
 	switch {
-	case dryRun && change.Action != catalog.Unchanged:
+	case dryRun && change.Action != wire.ChangeUnchanged:
 		c.say("%s would be %s\n%s", change.Ref, change.Action, change.Diff)
 	case change.Approval != "":
 		c.say("%s would be %s", change.Ref, change.Action)
@@ -112,12 +112,12 @@ func (c *cli) showChange(change catalog.Change, dryRun bool) {
 }
 
 // awaitReconciled fails if anything did, or is not done in time.
-func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes []catalog.Change, timeout time.Duration) ([]catalog.Progress, error) {
+func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes []wire.Change, timeout time.Duration) ([]wire.Progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	meter := c.newMeter()
 	defer meter.clear()
-	progress, err := node.AwaitReconciled(ctx, changes, func(waiting []catalog.Progress) {
+	progress, err := node.AwaitReconciled(ctx, changes, func(waiting []wire.Progress) {
 		line := fmt.Sprintf("waiting for %s", waiting[0].Ref)
 		if len(waiting) > 1 {
 			line += fmt.Sprintf(" and %d more", len(waiting)-1)
@@ -131,7 +131,7 @@ func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes 
 	}
 	failures := 0
 	for _, p := range progress {
-		if p.Phase == catalog.Failed {
+		if p.Phase == wire.ProgressFailed {
 			failures++
 		}
 	}
@@ -141,13 +141,13 @@ func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes 
 	return progress, err
 }
 
-var phaseWords = map[catalog.Phase]string{
-	catalog.Reconciling:      "is still reconciling",
-	catalog.AwaitingApproval: "awaits approval",
-	catalog.Failed:           "failed",
+var phaseWords = map[wire.ProgressPhase]string{
+	wire.ProgressReconciling:      "is still reconciling",
+	wire.ProgressAwaitingApproval: "awaits approval",
+	wire.ProgressFailed:           "failed",
 }
 
-func (c *cli) showProgress(progress []catalog.Progress) {
+func (c *cli) showProgress(progress []wire.Progress) {
 	for _, p := range progress {
 		switch words, notable := phaseWords[p.Phase]; {
 		case notable && p.Message != "":

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"net/http"
 	"os"
 	"time"
 
@@ -21,49 +19,51 @@ func (c *cli) audit() *cobra.Command {
 }
 
 func (c *cli) auditExport() *cobra.Command {
+	var query wire.AuditQuery
+	var since, until string
 	cmd := &cobra.Command{Use: "export", Short: "Print the audit trail, oldest first", Args: takes()}
-	flags := map[string]string{
-		"format":  "the `format`: jsonl (the default) or csv",
-		"actor":   "only what this `user` did",
-		"action":  "only this `action`, such as approve",
-		"object":  "only about this `object`, such as \"Subnet default/lcm\"",
-		"outcome": "only this `outcome`: done or refused",
-		"text":    "only records that mention this `text`",
-		"since":   "only from this `time` on: a date, an RFC 3339 time, or how long ago, such as 24h",
-		"until":   "only before this `time`",
-	}
-	for name, help := range flags {
-		cmd.Flags().String(name, "", help)
-	}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		query := map[string]string{}
-		for name := range flags {
-			query[name] = cmd.Flags().Lookup(name).Value.String()
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) (err error) {
+		query.Since, err = parseMoment(cmd, "since", since)
+		if err != nil {
+			return err
 		}
-		for _, name := range []string{"since", "until"} {
-			if at, ok := parseMoment(query[name]); ok {
-				query[name] = at.Format(time.RFC3339Nano)
-			} else if query[name] != "" {
-				return usage(cmd, "--%s takes a date such as 2026-03-01, an RFC 3339 time, or how long ago, such as 24h or 7d", name)
-			}
+		query.Until, err = parseMoment(cmd, "until", until)
+		if err != nil {
+			return err
 		}
-		if c.output == "yaml" || c.output == "json" && query["format"] == "csv" {
+		if c.output == "yaml" || c.output == "json" && query.Format == "csv" {
 			return usage(cmd, "--format chooses the form of an export, and -o does not go with it")
 		}
-		return node.Download(ctx, client.Path(query, "audit", "export"), c.stdout)
+		return node.ExportAudit(ctx, query, c.stdout)
 	})
+	flags := cmd.Flags()
+	flags.StringVar(&query.Format, "format", "", "the `format`: jsonl (the default) or csv")
+	flags.StringVar(&query.Actor, "actor", "", "only what this `user` did")
+	flags.StringVar(&query.Action, "action", "", "only this `action`, such as approve")
+	flags.StringVar(&query.Object, "object", "", "only about this `object`, such as \"Subnet default/lcm\"")
+	flags.StringVar(&query.Outcome, "outcome", "", "only this `outcome`: done or refused")
+	flags.StringVar(&query.Text, "text", "", "only records that mention this `text`")
+	flags.StringVar(&since, "since", "", "only from this `time` on: a date, an RFC 3339 time, or how long ago, such as 24h")
+	flags.StringVar(&until, "until", "", "only before this `time`")
 	return cmd
 }
 
-// parseMoment takes a date to be in UTC, as the records are.
-func parseMoment(text string) (time.Time, bool) {
+// parseMoment reads a flag's time, which is zero if the flag is empty. A date is in UTC, as the records are.
+func parseMoment(cmd *cobra.Command, flag, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if at, err := time.Parse(layout, text); err == nil {
-			return at, true
+			return at, nil
 		}
 	}
 	ago, err := manifest.ParseDuration(text)
-	return time.Now().Add(-ago), err == nil
+	if err != nil {
+		return time.Time{}, usage(cmd,
+			"--%s takes a date such as 2026-03-01, an RFC 3339 time, or how long ago, such as 24h or 7d", flag)
+	}
+	return time.Now().Add(-ago), nil
 }
 
 func (c *cli) auditVerify() *cobra.Command {
@@ -75,7 +75,10 @@ func (c *cli) auditVerify() *cobra.Command {
 			return err
 		}
 		if !verdict.Intact {
-			return cmp.Or[error](c.print(verdict, func() {}), fault.New(failed, "the audit trail is not intact: %s", verdict.Problem))
+			if err := c.print(verdict, func() {}); err != nil {
+				return err
+			}
+			return fault.New(failed, "the audit trail is not intact: %s", verdict.Problem)
 		}
 		return c.print(verdict, func() {
 			c.say("The trail is intact: %d records, from %d on.\nKeep its head somewhere else, and give it as --expect next time:\n%s", verdict.Records, verdict.First, verdict.Head)
@@ -93,7 +96,7 @@ func (c *cli) verdictOn(ctx context.Context, file, expect string) (*wire.AuditVe
 		if err != nil {
 			return nil, err
 		}
-		return client.Call[*wire.AuditVerdict](ctx, node, http.MethodGet, client.Path(map[string]string{"expect": expect}, "audit", "verify"), nil)
+		return node.VerifyAudit(ctx, expect)
 	case "-":
 		return audit.VerifyExport(c.stdin, expect)
 	}

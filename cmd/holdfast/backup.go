@@ -18,6 +18,7 @@ import (
 	"holdfast/backend/base/secret"
 	"holdfast/backend/base/text"
 	"holdfast/backend/client"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) backup() *cobra.Command {
@@ -36,13 +37,13 @@ func (c *cli) backup() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		terms := map[string]any{"passphrase": passphrase, "withoutVolumes": withoutVolumes}
-		download := func(w io.Writer) error { return node.DownloadAnswer(ctx, client.Path(nil, "backup"), terms, w) }
+		terms := wire.BackupTerms{Passphrase: secret.New(passphrase), WithoutVolumes: withoutVolumes}
+		download := func(w io.Writer) error { return node.Backup(ctx, terms, w) }
 		if file == "-" {
 			return download(c.stdout)
 		}
 		if err := secret.WriteFileWith(file, download); err != nil {
-			if local, ok := errors.AsType[*fs.PathError](err); ok { // which names the draft
+			if local, ok := errors.AsType[*fs.PathError](err); ok { // its path is that of a temporary file
 				return fault.New(failed, "cannot write %s: %v", file, local.Err)
 			}
 			return err
@@ -66,8 +67,10 @@ func (c *cli) restore() *cobra.Command {
 		source := c.stdin
 		if file == "" {
 			return usage(cmd, "-f is missing")
-		} else if file != "-" {
-			if source, err = os.Open(file); err != nil {
+		}
+		if file != "-" {
+			source, err = os.Open(file)
+			if err != nil {
 				return fault.New(fault.InvalidArgument, "%v", err)
 			}
 			defer source.Close()

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
-	"net/http"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,27 +16,51 @@ import (
 )
 
 func (c *cli) cluster() *cobra.Command {
-	return group("cluster", "Add and remove nodes, and see how they stand", c.clusterInvite(), c.clusterRecover(), &cobra.Command{
-		Use: "status", Short: "Show the nodes, and whether they have quorum", Args: takes(),
-		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-			node.OnStale = nil // the status says it
-			return request(ctx, c, node, http.MethodGet, client.Path(nil, "cluster"), nil, c.showCluster)
-		}),
-	}, &cobra.Command{
-		Use: "remove NODE", Short: "Take a node out of the cluster for good; if it runs, it stops", Args: takes("NODE"),
-		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return request(ctx, c, node, http.MethodDelete, client.Path(nil, "cluster", "nodes", args[0]), nil,
-				func(map[string]string) {
-					c.say("Node %s is removed. Wipe its data folder, which holds the cluster's keys.", args[0])
-				})
-		}),
+	return group("cluster", "Add and remove nodes, and see how they stand",
+		c.clusterInvite(),
+		c.clusterRecover(),
+		&cobra.Command{
+			Use:   "status",
+			Short: "Show the nodes, and whether they have quorum",
+			Args:  takes(),
+			RunE:  withNode(c.clusterStatus),
+		},
+		&cobra.Command{
+			Use:   "remove NODE",
+			Short: "Take a node out of the cluster for good; if it runs, it stops",
+			Args:  takes("NODE"),
+			RunE:  withNode(c.removeNode),
+		},
+	)
+}
+
+func (c *cli) clusterStatus(ctx context.Context, node *client.Client, _ []string) error {
+	node.OnStale = nil // the status says it
+	status, err := node.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	return c.print(status, func() { c.showCluster(status) })
+}
+
+func (c *cli) removeNode(ctx context.Context, node *client.Client, args []string) error {
+	removal, err := node.RemoveNode(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	return c.print(removal, func() {
+		c.say("Node %s is removed. Wipe its data folder, which holds the cluster's keys.", removal.Removed)
 	})
 }
 
 func (c *cli) showCluster(status wire.ClusterStatus) {
 	rows := [][]string{{"NODE", "SITE", "ROLE", "STATE", "ADDRESS", "VERSION"}}
 	for _, m := range status.Nodes {
-		rows = append(rows, []string{m.Name, m.Site, map[bool]string{true: "leader", false: "follower"}[m.Leader], m.State(), m.Address, m.Version})
+		role := "follower"
+		if m.Leader {
+			role = "leader"
+		}
+		rows = append(rows, []string{m.Name, m.Site, role, m.State(), m.Address, m.Version})
 	}
 	switch c.table(rows...); {
 	case !status.Quorum:
@@ -55,8 +79,12 @@ func (c *cli) clusterInvite() *cobra.Command {
 		if lifetime < time.Second {
 			return usage(cmd, "--expires takes a second or more")
 		}
-		terms := map[string]int{"expiresInSeconds": int(lifetime.Seconds())}
-		return request(ctx, c, node, http.MethodPost, client.Path(nil, "cluster", "invites"), terms, func(invite wire.Invite) { c.say("%s", invite.Text) })
+		terms := wire.InviteTerms{ExpiresInSeconds: int32(min(lifetime.Seconds(), math.MaxInt32))}
+		invite, err := node.InviteNode(ctx, terms)
+		if err != nil {
+			return err
+		}
+		return c.print(invite, func() { c.say("%s", invite.Text) })
 	})
 	cmd.Flags().DurationVar(&lifetime, "expires", time.Hour, "how long it can be used")
 	return cmd
@@ -71,7 +99,10 @@ func (c *cli) clusterRecover() *cobra.Command {
 			"Writes that it never received are lost. Every plan returns to INITIALIZING, and must be adopted again.",
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if !yes && (!c.forPeople() || !c.confirm(cmd.Context(), "Two clusters could each promote a site. Is every other voter stopped for good?")) {
+		if !yes && c.forPeople() {
+			yes = c.confirm(cmd.Context(), "Two clusters could each promote a site. Is every other voter stopped for good?")
+		}
+		if !yes {
 			return fault.New(fault.Refused, "nothing was changed; once every other voter is stopped, answer y or give --yes")
 		}
 		name, err := app.Recover(cmd.Context(), dataDir, logOptions{level: slog.LevelWarn}.logger(c))

@@ -38,7 +38,9 @@ func takes(names ...string) cobra.PositionalArgs {
 			return usage(cmd, "unexpected argument %q", args[len(names)])
 		}
 		for i, name := range names {
-			if given := i < len(args); given && args[i] == "" || !given && !strings.HasPrefix(name, "[") {
+			given := i < len(args)
+			optional := strings.HasPrefix(name, "[")
+			if given && args[i] == "" || !given && !optional {
 				return usage(cmd, "%s is missing", strings.Trim(name, "[]"))
 			}
 		}

@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/client"
-	"holdfast/backend/core/catalog"
 	"holdfast/backend/wire"
 )
 
@@ -27,24 +25,33 @@ func complete(root *cobra.Command) {
 		}
 		for _, cmd := range top.Commands() {
 			words := strings.Fields(cmd.Use)
-			if plural := namedBy[top.Name()]; plural != "" && len(words) > 1 && words[1][0] != '-' && cmd.Name() != "add" {
-				cmd.ValidArgsFunction = asking(func(ctx context.Context, node *client.Client, cmd *cobra.Command, args []string) []string {
-					if len(args) > 0 {
-						return nil
-					}
-					return namesOf(ctx, node, cmd, plural)
-				})
+			takesName := len(words) > 1 && words[1][0] != '-' && cmd.Name() != "add"
+			if plural := namedBy[top.Name()]; plural != "" && takesName {
+				cmd.ValidArgsFunction = asking(firstArgumentFrom(plural))
 			}
 			if top.Name() == "plan" && cmd.Flag("site") != nil {
 				_ = cmd.RegisterFlagCompletionFunc("site", asking(sitesOfPlan)) // the flag exists
 			}
 		}
 	}
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+	formats := cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = root.RegisterFlagCompletionFunc("output", formats) // the flag exists
+}
+
+// chooser asks a node what a command's next argument may be.
+type chooser func(ctx context.Context, node *client.Client, cmd *cobra.Command, args []string) []string
+
+func firstArgumentFrom(plural string) chooser {
+	return func(ctx context.Context, node *client.Client, cmd *cobra.Command, args []string) []string {
+		if len(args) > 0 {
+			return nil
+		}
+		return namesOf(ctx, node, cmd, plural)
+	}
 }
 
 // asking offers nothing when the node does not answer at once.
-func asking(choices func(context.Context, *client.Client, *cobra.Command, []string) []string) cobra.CompletionFunc {
+func asking(choices chooser) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 		node, err := client.FromEnvironment()
 		if err != nil {
@@ -56,23 +63,36 @@ func asking(choices func(context.Context, *client.Client, *cobra.Command, []stri
 	}
 }
 
-func kindsThenNames(ctx context.Context, node *client.Client, cmd *cobra.Command, args []string) (words []string) {
-	if len(args) == 0 {
-		kinds, _ := client.Call[struct{ Items []catalog.Names }](ctx, node, http.MethodGet, client.Path(nil, "kinds"), nil)
-		for _, kind := range kinds.Items {
-			if kind.Deletable || cmd.Name() == "get" {
-				words = append(words, kind.Plural)
-			}
+func kindsThenNames(ctx context.Context, node *client.Client, cmd *cobra.Command, args []string) []string {
+	kinds, err := node.Kinds(ctx)
+	if err != nil || len(args) > 1 {
+		return nil
+	}
+	if len(args) == 1 {
+		kind, err := wire.ResolveKind(kinds, args[0])
+		if err != nil {
+			return nil
 		}
-	} else if kind, err := resolveKind(ctx, node, args[0]); err == nil && len(args) == 1 {
-		words = namesOf(ctx, node, cmd, kind.Plural)
+		return namesOf(ctx, node, cmd, kind.Plural)
+	}
+	var words []string
+	for _, kind := range kinds {
+		if kind.Deletable || cmd.Name() == "get" {
+			words = append(words, kind.Plural)
+		}
 	}
 	return words
 }
 
 func namesOf(ctx context.Context, node *client.Client, cmd *cobra.Command, plural string) (names []string) {
-	namespace, _ := cmd.Flags().GetString("namespace")
-	table, _ := client.Call[wire.Table](ctx, node, http.MethodGet, client.Path(map[string]string{"view": "table", "namespace": namespace}, plural), nil)
+	query := client.ObjectQuery{Plural: plural}
+	if flag := cmd.Flag("namespace"); flag != nil {
+		query.Namespace = flag.Value.String()
+	}
+	table, err := node.ObjectTable(ctx, query)
+	if err != nil {
+		return nil
+	}
 	for _, row := range table.Rows {
 		names = append(names, row[0])
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -22,21 +21,27 @@ func (c *cli) doctor() *cobra.Command {
 		Long: "Check a node's engine, disk, clock, certificates, quorum, controllers and backups, and say what to do.\n\n" +
 			"It changes nothing. It exits with 1 if a check failed, and with 0 if there are only warnings.",
 		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-			checkup, err := client.Call[wire.Checkup](ctx, node, http.MethodGet, client.Path(nil, "doctor"), nil)
+			checkup, err := node.Doctor(ctx)
 			if errors.Is(err, client.ErrUnreachable) {
-				// A full disk is why a node on this machine would not start.
-				if space, errSpace := monitor.CheckSpace(datadir.Default()); errSpace == nil && space.Result == monitor.Failed {
-					c.remark("%s %s", space.Detail, space.Remedy)
-				}
+				c.remarkOnFullDisk()
 			}
 			if err != nil {
 				return err
 			}
-			if slices.ContainsFunc(checkup.Findings, func(f wire.CheckupFinding) bool { return f.Result == monitor.Failed }) {
+			hasFailed := func(f wire.CheckupFinding) bool { return f.Result == monitor.Failed }
+			if slices.ContainsFunc(checkup.Findings, hasFailed) {
 				err = fault.New(failed, "node %s did not pass", checkup.Node)
 			}
 			return cmp.Or(c.print(checkup, func() { c.showCheckup(checkup) }), err)
 		}),
+	}
+}
+
+// remarkOnFullDisk names a common reason why the node on this machine does not start.
+func (c *cli) remarkOnFullDisk() {
+	space, err := monitor.CheckSpace(datadir.Default())
+	if err == nil && space.Result == monitor.Failed {
+		c.remark("%s %s", space.Detail, space.Remedy)
 	}
 }
 

@@ -49,7 +49,7 @@ func (c *cli) report(err error) int {
 	case c.errorLog != nil:
 		c.errorLog.Error("the command has failed", "code", public.Code, "error", public.Error())
 	case c.output == "json":
-		_ = writeJSON(c.stderr, map[string]any{"error": public})
+		_ = writeJSON(c.stderr, map[string]any{"error": public}) // there is nowhere left to report a failure
 	default:
 		for _, problem := range public.Problems {
 			c.remark("%s", problem)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -41,10 +42,14 @@ func (c *cli) askTwice(ctx context.Context, prompt string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if second, err := c.askUnseen(ctx, "Once more"); err != nil || second == first {
-		return first, err
+	second, err := c.askUnseen(ctx, "Once more")
+	if err != nil {
+		return "", err
 	}
-	return "", fault.New(fault.InvalidArgument, "the two differ; nothing was changed")
+	if second != first {
+		return "", fault.New(fault.InvalidArgument, "the two differ; nothing was changed")
+	}
+	return first, nil
 }
 
 func (c *cli) askUnseen(ctx context.Context, prompt string) (string, error) {
@@ -82,7 +87,10 @@ func (c *cli) onTerminal() bool { return term.IsTerminal(int(c.stdin.Fd())) }
 
 // confirm asks a question, and reports whether the answer is yes. No answer is no.
 func (c *cli) confirm(ctx context.Context, question string) bool {
-	line, _ := c.await(ctx, question+" [y/N] ", func() (string, error) { return c.lines.ReadString('\n') })
+	line, err := c.await(ctx, question+" [y/N] ", func() (string, error) { return c.lines.ReadString('\n') })
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false
+	}
 	word := strings.ToLower(strings.TrimSpace(line))
 	return word == "y" || word == "yes"
 }

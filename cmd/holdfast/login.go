@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"os/exec"
 	"runtime"
@@ -36,7 +35,8 @@ func (c *cli) login() *cobra.Command {
 			session, err := c.signIn(cmd, node, name, fromStdin)
 			if err != nil {
 				return err
-			} else if printOnly {
+			}
+			if printOnly {
 				return c.print(session, func() { c.say("%s", session.Token) })
 			}
 			if target.Token, session.Token = session.Token, ""; os.Getenv("HOLDFAST_TOKEN") != "" {
@@ -76,9 +76,15 @@ func (c *cli) signIn(cmd *cobra.Command, node *client.Client, name string, fromS
 	}
 	return node.SignInWithBrowser(cmd.Context(), url, func(page string) {
 		c.remark("Sign in with a browser on this machine, at\n    %s", page)
-		opener := cmp.Or(os.Getenv("BROWSER"), map[string]string{"darwin": "open"}[runtime.GOOS], "xdg-open")
-		go func() { _ = exec.Command(opener, page).Run() }() // the link is there for when this fails
+		go func() { _ = exec.Command(browserProgram(), page).Run() }() // the link is there for when this fails
 	})
+}
+
+func browserProgram() string {
+	if runtime.GOOS == "darwin" {
+		return cmp.Or(os.Getenv("BROWSER"), "open")
+	}
+	return cmp.Or(os.Getenv("BROWSER"), "xdg-open")
 }
 
 func (c *cli) logout() *cobra.Command {
@@ -86,14 +92,16 @@ func (c *cli) logout() *cobra.Command {
 		Use: "logout", Short: "End the sign-in that `holdfast login` saved", Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			saved := client.SavedLogin()
-			if err := os.Remove(client.LoginFile()); errors.Is(err, fs.ErrNotExist) {
+			err := os.Remove(client.LoginFile())
+			if errors.Is(err, fs.ErrNotExist) {
 				return fault.New(fault.NotFound, "no sign-in is saved")
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			node, err := saved.Client()
 			if err == nil {
-				_, err = client.Call[any](cmd.Context(), node, http.MethodPost, "/auth/sign-out", nil)
+				err = node.SignOut(cmd.Context())
 			}
 			if err != nil && !fault.Is(err, fault.Unauthorized) {
 				return fault.New(failed, "the sign-in is forgotten here, but works until it expires: %v", err)
@@ -107,9 +115,26 @@ func (c *cli) whoami() *cobra.Command {
 	return &cobra.Command{
 		Use: "whoami", Short: "Say who commands run as", Args: takes(),
 		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-			return request(ctx, c, node, http.MethodGet, client.Path(nil, "me"), nil, func(me map[string]string) {
-				c.say("%s (%s), with the role %s", me["name"], me["kind"], me["role"])
+			me, err := node.Me(ctx)
+			if err != nil {
+				return err
+			}
+			return c.print(me, func() {
+				c.say("%s (%s), with the role %s", me.Name, me.Kind, me.Role)
 			})
+		}),
+	}
+}
+
+func (c *cli) console() *cobra.Command {
+	return &cobra.Command{
+		Use: "console", Short: "Print a link that signs a browser in as you, once", Args: takes(),
+		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+			link, err := node.CreateSignInLink(ctx)
+			if err != nil {
+				return err
+			}
+			return c.print(link, func() { c.say("%s", link.URL) })
 		}),
 	}
 }

@@ -29,7 +29,9 @@ func main() {
 // withTwoDashes lets `serve` take -automatic-failover, as it is spelt where plans come from.
 func withTwoDashes(args []string) []string {
 	for i, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); name == "-automatic-failover" && slices.Contains(args[:i], "serve") && !slices.Contains(args[:i], "--") {
+		name, _, _ := strings.Cut(arg, "=")
+		isFlagOfServe := slices.Contains(args[:i], "serve") && !slices.Contains(args[:i], "--")
+		if name == "-automatic-failover" && isFlagOfServe {
 			args[i] = "-" + arg
 		}
 	}

@@ -58,6 +58,9 @@ func (m *meter) columns() int {
 	if !ok || os.Getenv("TERM") == "dumb" {
 		return 0
 	}
-	columns, _, _ := term.GetSize(int(file.Fd()))
-	return max(columns, 0)
+	columns, _, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return 0
+	}
+	return columns
 }

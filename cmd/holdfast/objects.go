@@ -2,14 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/client"
-	"holdfast/backend/core/catalog"
-	"holdfast/backend/wire"
 )
 
 func (c *cli) get() *cobra.Command {
@@ -30,15 +26,15 @@ secret, policy or webhook.`,
 		case allNamespaces && namespace != "":
 			return usage(cmd, "give -n or -A, not both")
 		}
-		kind, err := resolveKind(ctx, node, args[0])
+		kind, err := node.ResolveKind(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		query := map[string]string{"namespace": namespace, "selector": selector}
-		if allNamespaces {
-			query["allNamespaces"] = "true"
+		query := client.ObjectQuery{Plural: kind.Plural, Namespace: namespace, AllNamespaces: allNamespaces, Selector: selector}
+		if len(args) == 2 {
+			query.Name = args[1]
 		}
-		return c.showObjects(ctx, node, query, append([]string{kind.Plural}, args[1:]...))
+		return c.showObjects(ctx, node, query)
 	})
 	namespaceFlag(cmd, &namespace)
 	cmd.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "list the objects of every namespace")
@@ -46,39 +42,42 @@ secret, policy or webhook.`,
 	return cmd
 }
 
-func (c *cli) showObjects(ctx context.Context, node *client.Client, query map[string]string, path []string) error {
+func (c *cli) showObjects(ctx context.Context, node *client.Client, query client.ObjectQuery) error {
 	if !c.forPeople() {
-		objects, err := client.Call[json.RawMessage](ctx, node, http.MethodGet, client.Path(query, path...), nil)
+		objects, err := node.Objects(ctx, query)
 		if err != nil {
 			return err
 		}
 		return c.print(objects, nil)
 	}
-	query["view"] = "table"
-	table, err := client.Call[wire.Table](ctx, node, http.MethodGet, client.Path(query, path...), nil)
-	switch {
-	case err != nil:
-	case len(table.Rows) == 0:
-		c.remark("No %s found.", path[0])
-	default:
-		c.table(append([][]string{table.Columns}, table.Rows...)...)
+	table, err := node.ObjectTable(ctx, query)
+	if err != nil {
+		return err
 	}
-	return err
+	if len(table.Rows) == 0 {
+		c.remark("No %s found.", query.Plural)
+		return nil
+	}
+	c.table(append([][]string{table.Columns}, table.Rows...)...)
+	return nil
 }
 
 func (c *cli) delete() *cobra.Command {
 	var namespace, reason string
 	cmd := &cobra.Command{Use: "delete KIND NAME", Short: "Delete one object", Args: takes("KIND", "NAME")}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
-		kind, err := resolveKind(ctx, node, args[0])
+		kind, err := node.ResolveKind(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		if !kind.Deletable {
 			return usage(cmd, "%s cannot be deleted", kind.Plural)
 		}
-		path := client.Path(map[string]string{"namespace": namespace, "reason": reason}, kind.Plural, args[1])
-		return request(ctx, c, node, http.MethodDelete, path, nil, func(change catalog.Change) {
+		change, err := node.DeleteObject(ctx, kind.Plural, namespace, args[1], reason)
+		if err != nil {
+			return err
+		}
+		return c.print(change, func() {
 			c.showChange(change, false)
 			c.showHeld(change.Approval)
 		})
@@ -88,10 +87,18 @@ func (c *cli) delete() *cobra.Command {
 	return cmd
 }
 
-func resolveKind(ctx context.Context, node *client.Client, word string) (catalog.Names, error) {
-	kinds, err := client.Call[client.List[catalog.Names]](ctx, node, http.MethodGet, client.Path(nil, "kinds"), nil)
-	if err != nil {
-		return catalog.Names{}, err
+func (c *cli) schema() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of all that `apply` takes, for your editor", Args: takes(),
+		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+			schema, err := node.Schema(ctx)
+			if err != nil {
+				return err
+			}
+			if c.forPeople() {
+				return writeJSON(c.stdout, schema)
+			}
+			return c.print(schema, nil)
+		}),
 	}
-	return wire.ResolveKind(kinds.Items, word)
 }

@@ -92,5 +92,5 @@ func (c *cli) table(rows ...[]string) {
 		}
 		writeLine(aligned, "%s", strings.Join(cells, "\t"))
 	}
-	_ = aligned.Flush()
+	_ = aligned.Flush() // as with every line of a result, a closed pipe is no error
 }

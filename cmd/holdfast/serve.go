@@ -110,7 +110,11 @@ func variableOf(flag string) string {
 
 func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if value := os.Getenv(variableOf(flag.Name)); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
+		value := os.Getenv(variableOf(flag.Name))
+		if value == "" || flag.Changed {
+			return
+		}
+		if flag.Value.Set(value) != nil {
 			err = fault.New(fault.InvalidArgument, "%s is not a valid value for --%s", variableOf(flag.Name), flag.Name)
 		}
 	})

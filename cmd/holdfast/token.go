@@ -2,43 +2,60 @@ package main
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/access/auth"
 	"holdfast/backend/client"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) token() *cobra.Command {
-	return group("token", "Make and revoke API tokens; `holdfast get tokens` lists them", c.tokenCreate(), &cobra.Command{
-		Use: "revoke TOKEN", Short: "End a token, by its id, its name or its text", Args: takes("TOKEN"),
-		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return request(ctx, c, node, http.MethodPost, client.Path(nil, "tokens", "revoke"), map[string]string{"token": args[0]},
-				func(token auth.Token) { c.say("Token %s of %s is revoked", token.ID, token.Owner) })
-		}),
+	return group("token", "Make and revoke API tokens; `holdfast get tokens` lists them",
+		c.tokenCreate(),
+		&cobra.Command{
+			Use:   "revoke TOKEN",
+			Short: "End a token, by its id, its name or its text",
+			Args:  takes("TOKEN"),
+			RunE:  withNode(c.revokeToken),
+		},
+	)
+}
+
+func (c *cli) revokeToken(ctx context.Context, node *client.Client, args []string) error {
+	token, err := node.RevokeToken(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	return c.print(token, func() {
+		c.say("Token %s of %s is revoked", token.ID, token.Owner)
 	})
 }
 
 func (c *cli) tokenCreate() *cobra.Command {
-	var wanted auth.NewToken
+	var wanted wire.NewToken
 	var host, namespace, plan, site string
 	cmd := &cobra.Command{Use: "create [NAME]", Short: "Make a token, and print it this once; NAME says what it is for", Args: takes("[NAME]")}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if len(args) > 0 {
 			wanted.Name = args[0]
 		}
-		path := client.Path(nil, "tokens")
+		var issued wire.IssuedToken
+		var err error
 		switch {
 		case namespace != "" && host == "", (plan == "") != (site == ""), plan != "" && host != "":
 			return usage(cmd, "give either --host, perhaps with -n, or both --plan and --site")
 		case host != "":
-			path = client.Path(map[string]string{"namespace": namespace}, "ipamhosts", host, "tokens")
+			issued, err = node.CreateHostToken(ctx, namespace, host, wanted)
 		case plan != "":
-			path = client.Path(map[string]string{"site": site}, "plans", plan, "tokens")
+			issued, err = node.CreatePlanToken(ctx, plan, site, wanted)
+		default:
+			issued, err = node.CreateToken(ctx, wanted)
 		}
-		return request(ctx, c, node, http.MethodPost, path, wanted, c.showToken)
+		if err != nil {
+			return err
+		}
+		return c.print(issued, func() { c.showToken(issued) })
 	})
 	cmd.Flags().StringVar(&wanted.Role, "role", "", "a `role` below the account's own")
 	cmd.Flags().StringVar(&wanted.Expires, "expires", "", "its `lifetime`, such as 12h or 30d, or for a script never (default 90d)")
@@ -50,7 +67,7 @@ func (c *cli) tokenCreate() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) showToken(issued auth.IssuedToken) {
+func (c *cli) showToken(issued wire.IssuedToken) {
 	until := "until it is revoked"
 	if issued.Expires != nil {
 		until = "until " + issued.Expires.Local().Format(time.DateTime)

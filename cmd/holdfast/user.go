@@ -2,19 +2,19 @@ package main
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/access/auth"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/client"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) user() *cobra.Command {
 	return group("user", "Look after accounts; `holdfast get users` lists them, and `holdfast delete user` removes one",
 		c.userAdd(), c.userSetRole(), c.userPassword(),
-		c.userSwitch("disable", "End an account's sign-ins, tokens and streams, and refuse new ones"),
-		c.userSwitch("enable", "Let a disabled account sign in again"),
+		c.userSwitch("disable", "End an account's sign-ins, tokens and streams, and refuse new ones", (*client.Client).DisableUser),
+		c.userSwitch("enable", "Let a disabled account sign in again", (*client.Client).EnableUser),
 	)
 }
 
@@ -22,19 +22,25 @@ func (c *cli) userAdd() *cobra.Command {
 	var role string
 	var service, fromStdin bool
 	cmd := &cobra.Command{Use: "add NAME --role ROLE", Short: "Add a local account, or a service account", Args: takes("NAME")}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) (err error) {
-		body := map[string]any{"name": args[0], "role": role, "service": service}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		wanted := wire.NewUser{Name: args[0], Role: role, Service: service}
 		switch {
 		case role == "":
 			return usage(cmd, "give --role viewer, operator or admin")
 		case service && fromStdin:
 			return usage(cmd, "a service account has tokens, and takes no password")
 		case !service:
-			if body["password"], err = c.newPassword(cmd, fromStdin); err != nil {
+			password, err := c.newPassword(cmd, fromStdin)
+			if err != nil {
 				return err
 			}
+			wanted.Password = secret.New(password)
 		}
-		return request(ctx, c, node, http.MethodPost, client.Path(nil, "users"), body, func(user auth.User) {
+		user, err := node.AddUser(ctx, wanted)
+		if err != nil {
+			return err
+		}
+		return c.print(user, func() {
 			if c.say("User %s created, with the role %s", user.Name, user.Role); service {
 				c.say("Make it a token with `holdfast token create --for %s`.", user.Name)
 			}
@@ -50,8 +56,13 @@ func (c *cli) userSetRole() *cobra.Command {
 	return &cobra.Command{
 		Use: "set-role NAME ROLE", Short: "Change an account's role", Args: takes("NAME", "ROLE"),
 		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return request(ctx, c, node, http.MethodPut, client.Path(nil, "users", args[0], "role"), map[string]string{"role": args[1]},
-				func(user auth.User) { c.say("User %s has the role %s", user.Name, user.Role) })
+			user, err := node.SetRole(ctx, args[0], args[1])
+			if err != nil {
+				return err
+			}
+			return c.print(user, func() {
+				c.say("User %s has the role %s", user.Name, user.Role)
+			})
 		}),
 	}
 }
@@ -62,33 +73,49 @@ func (c *cli) userPassword() *cobra.Command {
 		Use: "password [NAME]", Short: "Change your own password, or reset someone's", Args: takes("[NAME]"),
 		Long: "With no NAME, change your own password; that takes the current one first.\nWith a NAME, reset that account's, which also revokes its tokens. Either way its sign-ins end.",
 	}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) (err error) {
-		body := map[string]string{}
+	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		var change wire.PasswordChange
 		if len(args) == 0 {
-			me, err := client.Call[map[string]string](ctx, node, http.MethodGet, client.Path(nil, "me"), nil)
-			if args = []string{me["name"]}; err == nil {
-				body["current"], err = c.password(cmd, "Current password", fromStdin)
-			}
+			me, err := node.Me(ctx)
 			if err != nil {
 				return err
 			}
+			current, err := c.password(cmd, "Current password", fromStdin)
+			if err != nil {
+				return err
+			}
+			args = []string{me.Name}
+			change.Current = secret.New(current)
 		}
-		if body["password"], err = c.newPassword(cmd, fromStdin); err != nil {
+		password, err := c.newPassword(cmd, fromStdin)
+		if err != nil {
 			return err
 		}
-		return request(ctx, c, node, http.MethodPut, client.Path(nil, "users", args[0], "password"), body,
-			func(user auth.User) { c.say("User %s has a new password, and must sign in again", user.Name) })
+		change.Password = secret.New(password)
+		user, err := node.SetPassword(ctx, args[0], change)
+		if err != nil {
+			return err
+		}
+		return c.print(user, func() {
+			c.say("User %s has a new password, and must sign in again", user.Name)
+		})
 	})
 	cmd.Flags().BoolVar(&fromStdin, "password-stdin", false, "read the passwords from standard input, one to a line")
 	return cmd
 }
 
-func (c *cli) userSwitch(verb, summary string) *cobra.Command {
+// switchUser is a method of the client that disables or enables an account.
+type switchUser func(node *client.Client, ctx context.Context, name string) (wire.User, error)
+
+func (c *cli) userSwitch(verb, summary string, send switchUser) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " NAME", Short: summary, Args: takes("NAME"),
 		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return request(ctx, c, node, http.MethodPost, client.Path(nil, "users", args[0], verb), nil,
-				func(user auth.User) { c.say("User %s is %sd", user.Name, verb) })
+			user, err := send(node, ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(user, func() { c.say("User %s is %sd", user.Name, verb) })
 		}),
 	}
 }
