@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 
 	"holdfast/backend/access/auth"
@@ -34,8 +33,14 @@ func (q query) Webhooks(ctx context.Context) ([]*webhook.Webhook, error) {
 }
 
 func (q query) Policy(ctx context.Context) (*model.Policy, error) {
-	document, errPolicy := q.services.Policy.Get(ctx)
+	document, err := q.services.Policy.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
 	text, err := manifest.YAML(document)
+	if err != nil {
+		return nil, err
+	}
 	approvals := document.Spec.Approvals
 	policy := &model.Policy{
 		Netplan: approvals.Netplan, ControlPlane: approvals.ControlPlane, ExpireAfter: approvals.ExpireAfter.String(),
@@ -44,7 +49,7 @@ func (q query) Policy(ctx context.Context) (*model.Policy, error) {
 	for _, account := range approvals.EmergencyAccounts {
 		policy.EmergencyAccounts = append(policy.EmergencyAccounts, account.Name)
 	}
-	return policy, cmp.Or(errPolicy, err)
+	return policy, nil
 }
 
 func (m mutation) AddUser(ctx context.Context, name string, role identity.Role, password string, service bool) (*auth.User, error) {

@@ -69,7 +69,8 @@ func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error)
 	}
 	ctx, cancel := s.services.Auth.WhileValid(ctx)
 	changed := &topicSet{topics: map[model.Topic]bool{}, any: make(chan struct{}, 1)}
-	stop := s.services.Store.Watch(func(change store.Change) { changed.add(topics[change.Table]) }, slices.Collect(maps.Keys(topics))...)
+	tables := slices.Collect(maps.Keys(topics))
+	stop := s.services.Store.Watch(func(change store.Change) { changed.add(topics[change.Table]) }, tables...)
 	stopCluster := s.services.Cluster.Watch(func(cluster.Event) { changed.add(model.TopicNodes) })
 	changed.add(model.AllTopic...)
 

@@ -18,7 +18,8 @@ func pageLimit(first int) (int, error) {
 // pageOf cuts the rows that were read with pageLimit down to the page.
 func pageOf[T any](rows []T, first int, cursorOf func(T) string) ([]T, *model.PageInfo) {
 	info := &model.PageInfo{HasNextPage: len(rows) > first}
-	if rows = rows[:min(len(rows), first)]; len(rows) > 0 {
+	rows = rows[:min(len(rows), first)]
+	if len(rows) > 0 {
 		info.EndCursor = new(cursorOf(rows[len(rows)-1]))
 	}
 	return rows, info

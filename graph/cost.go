@@ -80,12 +80,15 @@ func (m meter) measure(selections ast.SelectionSet) (total size) {
 }
 
 func (m meter) measureField(field *ast.Field) size {
-	below, own, items := m.measure(field.SelectionSet), 1.0, schemaLists[field.ObjectDefinition.Name+"."+field.Name]
-	if slices.Contains([]string{"Query", "Mutation"}, field.ObjectDefinition.Name) && !strings.HasPrefix(field.Name, "__type") {
+	below := m.measure(field.SelectionSet)
+	own := 1.0
+	items := schemaLists[field.ObjectDefinition.Name+"."+field.Name]
+	isRoot := slices.Contains([]string{"Query", "Mutation"}, field.ObjectDefinition.Name)
+	if isRoot && !strings.HasPrefix(field.Name, "__type") {
 		own = max(rootCost, heavyRoots[field.Name])
 	}
 	if first, paged := field.ArgumentMap(m.variables)["first"]; paged {
-		items, _ = strconv.ParseFloat(fmt.Sprint(first), 64)
+		items, _ = strconv.ParseFloat(fmt.Sprint(first), 64) // what is no number counts as one item
 	}
 	return size{below.depth + 1, own + math.Max(items, 1)*below.cost}
 }

@@ -7,5 +7,8 @@ import (
 )
 
 func (query) Me(ctx context.Context) (*identity.Identity, error) {
-	return new(identity.From(ctx)), identity.Require(ctx, identity.Viewer, "ask who you are")
+	if err := identity.Require(ctx, identity.Viewer, "ask who you are"); err != nil {
+		return nil, err
+	}
+	return new(identity.From(ctx)), nil
 }

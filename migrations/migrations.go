@@ -22,7 +22,7 @@ var Files fs.FS = embedded
 func Format() uint64 {
 	files, _ := fs.ReadDir(Files, "replicated") // embedded, and sorted by name
 	digits, _, _ := strings.Cut(files[len(files)-1].Name(), "_")
-	number, _ := strconv.ParseUint(digits, 10, 64)
+	number, _ := strconv.ParseUint(digits, 10, 64) // goose refuses a file that has no number
 	return number / 100
 }
 

@@ -57,29 +57,38 @@ func (o *Options) access() (a access, err error) {
 	if (o.Web.CertFile == "") != (o.Web.KeyFile == "") {
 		return a, badFlag("--tls-cert", "and --tls-key go together")
 	}
-	if host, _, _ := net.SplitHostPort(o.Listen); o.Web.CertFile == "" && !o.Web.AllowPlainHTTP && !trust.IsLoopback(host) {
+	host, _, err := net.SplitHostPort(o.Listen)
+	onLoopback := err == nil && trust.IsLoopback(host)
+	if o.Web.CertFile == "" && !o.Web.AllowPlainHTTP && !onLoopback {
 		return a, badFlag("--listen", "%s would carry passwords and tokens over the network in the clear; give --tls-cert and --tls-key, or behind a proxy --allow-plain-http", o.Listen)
 	}
 	for _, text := range o.Web.TrustedProxies {
-		proxy, err := netip.ParsePrefix(strings.TrimSpace(text))
-		if addr, _ := netip.ParseAddr(strings.TrimSpace(text)); addr.IsValid() {
-			proxy = netip.PrefixFrom(addr, addr.BitLen())
-		} else if err != nil {
+		proxy, err := parseAddressOrNetwork(strings.TrimSpace(text))
+		if err != nil {
 			return a, badFlag("--trusted-proxies", "takes addresses and networks, such as 10.0.0.5,10.1.0.0/24")
 		}
 		a.proxies = append(a.proxies, proxy)
 	}
-	if a.provider, err = o.OIDC.provider(); err != nil {
+	a.provider, err = o.OIDC.provider()
+	if err != nil {
 		return a, err
 	}
 	a.vault, err = o.Secrets.check()
 	return a, err
 }
 
+func parseAddressOrNetwork(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	return netip.ParsePrefix(text)
+}
+
 func (o OIDCOptions) provider() (*oidc.Provider, error) {
 	mapped := len(o.Admins)+len(o.Operators)+len(o.Viewers) > 0
+	otherFlags := mapped || len(o.Scopes) > 0 || o.ClientID+o.ClientSecretFile+o.CAFile+o.Audience+o.RoleClaim != ""
 	switch {
-	case o.Issuer == "" && (mapped || len(o.Scopes) > 0 || o.ClientID+o.ClientSecretFile+o.CAFile+o.Audience+o.RoleClaim != ""):
+	case o.Issuer == "" && otherFlags:
 		return nil, badFlag("--oidc-issuer", "is missing, and the other --oidc flags need it")
 	case o.Issuer == "":
 		return nil, nil
@@ -91,8 +100,13 @@ func (o OIDCOptions) provider() (*oidc.Provider, error) {
 		return nil, badFlag("--oidc-admins,", "--oidc-operators or --oidc-viewers must name a group, or nobody would have a role")
 	}
 	clientSecret := func() (string, error) { return readOptional("--oidc-client-secret-file", o.ClientSecretFile) }
-	_, errSecret := clientSecret()
+	if _, err := clientSecret(); err != nil {
+		return nil, err
+	}
 	settings, err := trustFile("--oidc-ca", o.CAFile)
+	if err != nil {
+		return nil, err
+	}
 	if o.RoleClaim == "" {
 		o.RoleClaim = "groups"
 	}
@@ -100,7 +114,7 @@ func (o OIDCOptions) provider() (*oidc.Provider, error) {
 		Issuer: o.Issuer, ClientID: o.ClientID, ClientSecret: clientSecret, Audience: o.Audience, Scopes: o.Scopes, RoleClaim: o.RoleClaim,
 		Roles:  map[identity.Role][]string{identity.Admin: o.Admins, identity.Operator: o.Operators, identity.Viewer: o.Viewers},
 		Client: trust.Client(settings, outsideTimeout),
-	}), errors.Join(errSecret, err)
+	}), nil
 }
 
 func (o *SecretOptions) check() (vault *credential.VaultClient, err error) {
@@ -108,7 +122,8 @@ func (o *SecretOptions) check() (vault *credential.VaultClient, err error) {
 		if info, err := os.Stat(o.Folder); err != nil || !info.IsDir() {
 			return nil, badFlag("--secrets-dir", "%s is not a folder", o.Folder)
 		}
-		if o.Folder, err = filepath.Abs(o.Folder); err != nil {
+		o.Folder, err = filepath.Abs(o.Folder)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -159,7 +174,8 @@ func (n *Node) serverTLS() (*tls.Config, error) {
 	certificate, err := trust.LoadCertificate(n.Web.CertFile, n.Web.KeyFile, func(loaded *tls.Certificate, err error) {
 		if err == nil {
 			n.Logger.Info("serving a new certificate", "expires", loaded.Leaf.NotAfter)
-			err = secret.WriteFile(datadir.Dir(n.DataDir).CertificateFile(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: loaded.Leaf.Raw}))
+			leaf := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: loaded.Leaf.Raw})
+			err = secret.WriteFile(datadir.Dir(n.DataDir).CertificateFile(), leaf)
 		}
 		if err != nil {
 			n.Logger.Warn("the changed certificate is not in use", "error", err)

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"time"
@@ -21,9 +20,19 @@ type ClusterOptions struct {
 	ShutdownGrace time.Duration
 }
 
+// timeout is 0 for a timing that cannot be read, which check refuses.
 func (o ClusterOptions) timeout() time.Duration {
-	own, _ := time.ParseDuration(o.Timing)
-	return cmp.Or(map[string]time.Duration{"": cluster.LAN, "lan": cluster.LAN, "wan": cluster.WAN}[o.Timing], own)
+	switch o.Timing {
+	case "", "lan":
+		return cluster.LAN
+	case "wan":
+		return cluster.WAN
+	}
+	own, err := time.ParseDuration(o.Timing)
+	if err != nil {
+		return 0
+	}
+	return own
 }
 
 func (o ClusterOptions) check() error {
@@ -32,7 +41,8 @@ func (o ClusterOptions) check() error {
 			return badFlag(flag, "takes an address and a port, such as 10.0.0.5:7471")
 		}
 	}
-	switch host, _, _ := net.SplitHostPort(o.Advertise); {
+	host, _, _ := net.SplitHostPort(o.Advertise) // it is empty, or was checked above
+	switch {
 	case o.Advertise != "" && o.Listen == "":
 		return badFlag("--cluster-advertise", "needs --cluster-listen")
 	case o.Advertise != "" && (host == "" || net.ParseIP(host).IsUnspecified()):

@@ -48,7 +48,7 @@ func (n *Node) wireFailover(queue *reconcile.Queue) {
 		Types: n.controllerTypes(), Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
 		ReserveAddresses: s.IPAM.ReserveForPlan,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},
-		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.Shout(ctx, event) },
+		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.SendUrgentAlert(ctx, event) },
 	})
 	n.onClose(func() error { s.Failover.Close(); return nil })
 }

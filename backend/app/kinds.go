@@ -37,7 +37,12 @@ func kinds(s *api.Services) []catalog.Group {
 func approvalKind(approvals *approval.Service) catalog.Kind {
 	item := func(r *approval.Request) catalog.Item {
 		return catalog.Item{Name: r.ID, Object: r.Wire(), Cells: []string{
-			r.Kind, string(r.State), fmt.Sprintf("%d/%d", len(r.Approvers()), r.Required), r.RequestedBy, r.RequestedAt.Format(time.RFC3339), r.Summary,
+			r.Kind,
+			string(r.State),
+			fmt.Sprintf("%d/%d", len(r.Approvers()), r.Required),
+			r.RequestedBy,
+			r.RequestedAt.Format(time.RFC3339),
+			r.Summary,
 		}}
 	}
 	return catalog.Kind{
@@ -81,9 +86,11 @@ func eventKind(trail *audit.Trail) catalog.Kind {
 		Names:   catalog.Names{Name: "Event", Plural: "events"},
 		Columns: []string{"TIME", "ACTOR", "ACTION", "OBJECT", "OUTCOME", "DETAIL"},
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {
-			before, limit := uint64(0), recentEvents
+			before := uint64(0)
+			limit := recentEvents
 			if seq, err := strconv.ParseUint(name, 10, 62); err == nil {
-				before, limit = seq+1, 1
+				before = seq + 1
+				limit = 1
 			}
 			records, err := trail.List(ctx, audit.Filter{}, before, limit)
 			slices.Reverse(records)

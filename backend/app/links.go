@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 
 	"holdfast/backend/controlplane"
 	"holdfast/backend/core/cluster"
@@ -23,9 +22,10 @@ func (n *Node) leaseForControlPlane(ctx context.Context) (plan string, err error
 
 // hasControlPlane leaves out a node that was removed, which can start nothing.
 func hasControlPlane(tx *store.Tx, node string) bool {
-	deployed, errPlane := store.Version(tx, controlplane.Table, node)
-	member, errNode := store.Version(tx, cluster.NodesTable, node)
-	tx.Fail(errors.Join(errPlane, errNode))
+	deployed, err := store.Version(tx, controlplane.Table, node)
+	tx.Fail(err)
+	member, err := store.Version(tx, cluster.NodesTable, node)
+	tx.Fail(err)
 	return deployed > 0 && member > 0
 }
 

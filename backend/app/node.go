@@ -65,7 +65,8 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context) (err error) {
-	if n.DataDir, err = filepath.Abs(n.DataDir); err != nil {
+	n.DataDir, err = filepath.Abs(n.DataDir)
+	if err != nil {
 		return err
 	}
 	dir := datadir.Dir(n.DataDir)
@@ -115,14 +116,16 @@ func (n *Node) start(ctx context.Context) (err error) {
 }
 
 func (n *Node) openState(ctx context.Context) (err error) {
-	if n.store, err = store.Open(ctx, n.DataDir, n.Logger); err != nil {
+	n.store, err = store.Open(ctx, n.DataDir, n.Logger)
+	if err != nil {
 		return err
 	}
 	n.onClose(n.store.Close)
 	if err := n.recallNames(ctx, n.store); err != nil {
 		return err
 	}
-	if n.cluster, err = cluster.Start(ctx, n.clusterConfig(), n.store, n.Logger); err != nil {
+	n.cluster, err = cluster.Start(ctx, n.clusterConfig(), n.store, n.Logger)
+	if err != nil {
 		return err
 	}
 	n.onClose(n.cluster.Close)
@@ -132,7 +135,8 @@ func (n *Node) openState(ctx context.Context) (err error) {
 // admitAdmin tells the cluster of a new admin token. Without quorum it leaves that to the task that it returns.
 func (n *Node) admitAdmin(ctx context.Context, dir datadir.Dir) (later func(context.Context), err error) {
 	token, err := n.services.Auth.ReadAdminToken(ctx, dir.AdminTokenFile(), n.Node)
-	if later = func(context.Context) {}; err != nil || !token.IsNew {
+	later = func(context.Context) {}
+	if err != nil || !token.IsNew {
 		return later, err
 	}
 	switch err := n.services.Auth.RegisterAdminToken(ctx, token); {
@@ -166,7 +170,8 @@ func (n *Node) runInBackground(ctx context.Context, tasks []func(context.Context
 
 func (n *Node) serve(listener net.Listener, secure *tls.Config) (err error) {
 	closing := make(chan struct{})
-	if n.handler, err = n.routes(closing); err != nil {
+	n.handler, err = n.routes(closing)
+	if err != nil {
 		return err
 	}
 	// No write timeout: it would cut the console's stream.

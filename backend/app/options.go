@@ -52,8 +52,7 @@ func (o *Options) check() error {
 		return fault.New(fault.InvalidArgument, "--listen takes an address and a port, such as 127.0.0.1:7470")
 	}
 	o.PublicURL = strings.TrimSuffix(o.PublicURL, "/")
-	public, err := url.Parse(o.PublicURL)
-	if o.PublicURL != "" && (err != nil || public.Host == "" || o.PublicURL != "http://"+public.Host && o.PublicURL != "https://"+public.Host) {
+	if o.PublicURL != "" && !isOrigin(o.PublicURL) {
 		return fault.New(fault.InvalidArgument, "--public-url takes a URL with no path, such as https://holdfast.example.com")
 	}
 	return o.Cluster.check()
@@ -73,8 +72,9 @@ func (o *Options) recallNames(ctx context.Context, st *store.Store) error {
 	if err != nil {
 		return err
 	}
-	hostname, _ := os.Hostname()
-	o.Node, o.Site = cmp.Or(o.Node, node, hostname, "node-1"), cmp.Or(o.Site, site, "default")
+	hostname, _ := os.Hostname() // without one, the node is called node-1
+	o.Node = cmp.Or(o.Node, node, hostname, "node-1")
+	o.Site = cmp.Or(o.Site, site, "default")
 	if err := st.SetSetting(ctx, "node", o.Node); err != nil {
 		return err
 	}
@@ -91,4 +91,13 @@ func localURL(listener net.Listener, secure bool) string {
 		return "https://" + address.String()
 	}
 	return "http://" + address.String()
+}
+
+// isOrigin reports whether a URL is a scheme and a host, with nothing after them.
+func isOrigin(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" {
+		return false
+	}
+	return text == "http://"+parsed.Host || text == "https://"+parsed.Host
 }

@@ -69,14 +69,16 @@ func Restore(ctx context.Context, file io.Reader, passphrase secret.Value, dataD
 	}
 	ctx = identity.With(ctx, identity.System)
 	n := &Node{Options: Options{DataDir: dataDir, Logger: logger}}
-	if restored.Backup, err = backup.Unpack(file, passphrase, dataDir); err == nil {
+	restored.Backup, err = backup.Unpack(file, passphrase, dataDir)
+	if err == nil {
 		err = n.recover(ctx)
 	}
 	if err == nil {
 		err = restored.takeStock(ctx, n.store)
 	}
 	if err = errors.Join(err, n.Close()); err != nil {
-		left, _ := dir.Contents()
+		left, errList := dir.Contents()
+		err = errors.Join(err, errList)
 		for _, name := range left {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dataDir, name)))
 		}
@@ -85,15 +87,27 @@ func Restore(ctx context.Context, file io.Reader, passphrase secret.Value, dataD
 }
 
 func (r *Restored) takeStock(ctx context.Context, st *store.Store) error {
-	r.Plans, r.MissingSecrets = []string{}, []string{}
+	r.Plans = []string{}
+	r.MissingSecrets = []string{}
 	var held []string
-	errPlans := st.Reader(ctx).DB().Table(state.PlansTable).Order("id").Pluck("id", &r.Plans).Error
-	errHeld := st.Local(ctx).Table(credential.Table).Pluck("id", &held).Error
-	refs, errRefs := state.CredentialsRefs(st.Reader(ctx))
+	err := st.Reader(ctx).DB().Table(state.PlansTable).Order("id").Pluck("id", &r.Plans).Error
+	if err != nil {
+		return err
+	}
+	err = st.Local(ctx).Table(credential.Table).Pluck("id", &held).Error
+	if err != nil {
+		return err
+	}
+	refs, err := state.CredentialsRefs(st.Reader(ctx))
+	if err != nil {
+		return err
+	}
 	for _, text := range refs {
-		if ref, _ := credential.ParseRef(text); ref.Provider == credential.Local && !slices.Contains(held, ref.Path) {
-			r.MissingSecrets, held = append(r.MissingSecrets, ref.Path), append(held, ref.Path)
+		ref, err := credential.ParseRef(text)
+		if err == nil && ref.Provider == credential.Local && !slices.Contains(held, ref.Path) {
+			r.MissingSecrets = append(r.MissingSecrets, ref.Path)
+			held = append(held, ref.Path)
 		}
 	}
-	return errors.Join(errPlans, errHeld, errRefs)
+	return nil
 }

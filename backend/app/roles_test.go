@@ -203,7 +203,8 @@ func (s jsonSchema) example(named map[string]jsonSchema) any {
 }
 
 func graphQLProbes() map[string]probe {
-	schema, probes := generated.NewExecutableSchema(generated.Config{}).Schema(), map[string]probe{}
+	schema := generated.NewExecutableSchema(generated.Config{}).Schema()
+	probes := map[string]probe{}
 	for _, root := range []*ast.Definition{schema.Query, schema.Mutation, schema.Subscription} {
 		for _, field := range slices.DeleteFunc(slices.Clone(root.Fields), func(f *ast.FieldDefinition) bool { return strings.HasPrefix(f.Name, "__") }) {
 			var arguments []string
@@ -217,7 +218,8 @@ func graphQLProbes() map[string]probe {
 				selection += " {__typename}"
 			}
 			operation := strings.ToLower(root.Name)
-			body, _ := json.Marshal(map[string]string{"query": operation + " {" + selection + "}"})
+			body, err := json.Marshal(map[string]string{"query": operation + " {" + selection + "}"})
+			require.NoError(t, err)
 			probes[operation+" "+field.Name] = probe{"POST", "/graphql", string(body)}
 		}
 	}

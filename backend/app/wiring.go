@@ -59,7 +59,8 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	n.onLeader(queue, "expiry", s.Approvals.Expire, approval.Table)
 	n.onLeader(queue, "retention", s.Policy.Retain(ipam.TrimRollouts), policy.Table)
 
-	if background = append(background, queue.Run); n.access.provider != nil {
+	background = append(background, queue.Run)
+	if n.access.provider != nil {
 		background = append(background, n.checkProvider)
 	}
 	return background, nil

@@ -3,7 +3,6 @@ package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -59,7 +58,8 @@ func Path(query map[string]string, segments ...string) string {
 func Call[Answer any](ctx context.Context, c *Client, method, path string, body any) (answer Answer, err error) {
 	var content []byte
 	if body != nil {
-		if content, err = json.Marshal(body); err != nil {
+		content, err = json.Marshal(body)
+		if err != nil {
 			return answer, err
 		}
 	}
@@ -106,8 +106,12 @@ func (c *Client) download(ctx context.Context, method, path string, body []byte,
 		return readAnswer(response, nil)
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(w, response.Body); err != nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf("the answer broke off, and what was written is not all of it: %w", err))
+	_, err = io.Copy(w, response.Body)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("the answer broke off, and what was written is not all of it: %w", err)
 	}
 	return nil
 }
@@ -142,7 +146,8 @@ func (c *Client) sendOnce(ctx context.Context, method, path, contentType string,
 		}
 		response, err := c.http.Do(request)
 		if err == nil {
-			if why := response.Header.Get("Holdfast-Stale"); why != "" && c.OnStale != nil && response.StatusCode < http.StatusMultipleChoices {
+			why := response.Header.Get("Holdfast-Stale")
+			if why != "" && c.OnStale != nil && response.StatusCode < http.StatusMultipleChoices {
 				c.OnStale(why)
 			}
 			return response, nil

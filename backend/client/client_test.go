@@ -26,8 +26,10 @@ type busyNode struct {
 
 func (n *busyNode) RoundTrip(request *http.Request) (*http.Response, error) {
 	answer := httptest.NewRecorder()
-	body, _ := io.ReadAll(request.Body)
-	if n.requests++; n.requests <= n.refusals {
+	body, err := io.ReadAll(request.Body)
+	assert.NoError(t, err)
+	n.requests++
+	if n.requests <= n.refusals {
 		answer.Header().Set("Retry-After", n.retryAfter)
 		answer.WriteHeader(http.StatusTooManyRequests)
 		body = []byte(`{"error": {"code": "RATE_LIMITED", "message": "wait"}}`)
@@ -42,7 +44,8 @@ func (n *busyNode) client() *Client {
 
 func TestACallWaitsOutTheLimitAndSendsItsBodyAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		node, start := &busyNode{refusals: 3, retryAfter: "2"}, time.Now()
+		node := &busyNode{refusals: 3, retryAfter: "2"}
+		start := time.Now()
 		answer, err := Call[string](t.Context(), node.client(), http.MethodPost, "/", "all of it")
 		require.NoError(t, err)
 		assert.Equal(t, "all of it", answer)

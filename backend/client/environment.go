@@ -37,16 +37,19 @@ func FromEnvironment() (*Client, error) { return Target{}.Complete().Client() }
 // Complete fills a target in from the environment, else from the last login, else from the node on this machine.
 // A token that was saved goes only to where it came from.
 func (t Target) Complete() Target {
-	dir, saved := datadir.Default(), SavedLogin()
+	dir := datadir.Default()
+	saved := SavedLogin()
 	local := contentOf(dir.URLFile())
 	t.URL = cmp.Or(t.URL, os.Getenv("HOLDFAST_URL"))
 	if os.Getenv("HOLDFAST_DATA_DIR") == "" {
 		t.URL = cmp.Or(t.URL, saved.URL)
 	}
 	t.URL = cmp.Or(t.URL, local, "http://"+DefaultAddress)
-	t.Token, t.CAFile = cmp.Or(t.Token, strings.TrimSpace(os.Getenv("HOLDFAST_TOKEN"))), cmp.Or(t.CAFile, os.Getenv("HOLDFAST_CA"))
+	t.Token = cmp.Or(t.Token, strings.TrimSpace(os.Getenv("HOLDFAST_TOKEN")))
+	t.CAFile = cmp.Or(t.CAFile, os.Getenv("HOLDFAST_CA"))
 	if t.within(saved) {
-		t.Token, t.CAFile = cmp.Or(t.Token, saved.Token), cmp.Or(t.CAFile, saved.CAFile)
+		t.Token = cmp.Or(t.Token, saved.Token)
+		t.CAFile = cmp.Or(t.CAFile, saved.CAFile)
 	}
 	if t.Token == "" && t.within(Target{URL: local}) {
 		t.Token = contentOf(dir.AdminTokenFile())
@@ -68,7 +71,7 @@ func (t Target) within(other Target) bool {
 // Client returns a client for the target.
 func (t Target) Client() (*Client, error) {
 	for _, text := range t.urls() {
-		if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.User != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		if !isNodeURL(text) {
 			return nil, fault.New(fault.InvalidArgument, "HOLDFAST_URL must hold URLs such as http://%s, with commas between", DefaultAddress)
 		}
 	}
@@ -96,7 +99,8 @@ func (t Target) trusted() (*tls.Config, error) {
 // pinned trusts the one certificate that the node on this machine says it serves, which seldom names loopback.
 func pinned(file string) *tls.Config {
 	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		if block, _ := pem.Decode([]byte(contentOf(file))); block == nil || !bytes.Equal(block.Bytes, state.PeerCertificates[0].Raw) {
+		block, _ := pem.Decode([]byte(contentOf(file)))
+		if block == nil || !bytes.Equal(block.Bytes, state.PeerCertificates[0].Raw) {
 			return errors.New("its certificate is not the one in " + file)
 		}
 		return nil
@@ -105,13 +109,13 @@ func pinned(file string) *tls.Config {
 
 // LoginFile is where `holdfast login` saves its target.
 func LoginFile() string {
-	dir, _ := os.UserConfigDir()
+	dir, _ := os.UserConfigDir() // a service has no home, and uses /etc
 	return filepath.Join(cmp.Or(dir, "/etc"), "holdfast", "login.json")
 }
 
 // SavedLogin returns what the last login saved, if anything.
 func SavedLogin() (saved Target) {
-	_ = json.Unmarshal([]byte(contentOf(LoginFile())), &saved)
+	_ = json.Unmarshal([]byte(contentOf(LoginFile())), &saved) // a missing or damaged file is no login
 	return saved
 }
 
@@ -129,6 +133,17 @@ func (t Target) Save() (err error) {
 
 // contentOf returns "" for a file that is missing or not ours to read.
 func contentOf(path string) string {
-	content, _ := os.ReadFile(path)
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return ""
+	}
 	return strings.TrimSpace(string(content))
+}
+
+func isNodeURL(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.User != nil {
+		return false
+	}
+	return parsed.Scheme == "http" || parsed.Scheme == "https"
 }

@@ -28,7 +28,8 @@ func ReadFiles(paths []string, stdin io.Reader) ([]manifest.File, error) {
 			return nil, err
 		case err != nil:
 			if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
-				path, err = unreadable.Path, unreadable.Err
+				path = unreadable.Path
+				err = unreadable.Err
 			}
 			return nil, fault.New(fault.InvalidArgument, "cannot read %s: %v", path, err)
 		case len(g.files) == before:
@@ -79,7 +80,8 @@ func (g *gatherer) readFile(name string) error {
 
 func (g *gatherer) read(name string, source io.Reader) error {
 	content, err := io.ReadAll(io.LimitReader(source, g.left+1))
-	if g.left -= int64(len(content)); g.left < 0 {
+	g.left -= int64(len(content))
+	if g.left < 0 {
 		return errTooLarge
 	}
 	g.files = append(g.files, manifest.File{Name: name, Content: content})

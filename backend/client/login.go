@@ -22,14 +22,21 @@ func (c *Client) SignIn(ctx context.Context, name, password string) (wire.Sessio
 }
 
 // Provider returns the URL of a node that can send a browser to the identity provider, or "" if it has none.
-func (c *Client) Provider(ctx context.Context) (node string, err error) {
-	for _, node = range c.urls {
-		var methods struct{ OIDC bool }
-		if methods, err = Call[struct{ OIDC bool }](ctx, &Client{urls: []string{node}, http: c.http}, http.MethodGet, "/auth/methods", nil); err == nil {
-			return map[bool]string{true: node}[methods.OIDC], nil
+func (c *Client) Provider(ctx context.Context) (string, error) {
+	var lastFailure error
+	for _, node := range c.urls {
+		one := &Client{urls: []string{node}, http: c.http}
+		methods, err := Call[struct{ OIDC bool }](ctx, one, http.MethodGet, "/auth/methods", nil)
+		if err != nil {
+			lastFailure = err
+			continue
 		}
+		if !methods.OIDC {
+			return "", nil
+		}
+		return node, nil
 	}
-	return "", err
+	return "", lastFailure
 }
 
 // SignInWithBrowser has open show a page, and waits on loopback for the browser to come back from the provider.
@@ -39,7 +46,8 @@ func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(p
 	if err != nil {
 		return session, err
 	}
-	verifier, arrived := oauth2.GenerateVerifier(), make(chan url.Values, 1)
+	verifier := oauth2.GenerateVerifier()
+	arrived := make(chan url.Values, 1)
 	challenge := oauth2.S256ChallengeFromVerifier(verifier)
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Get("challenge") != challenge {
@@ -52,15 +60,16 @@ func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(p
 		default:
 		}
 	})}
-	go func() { _ = server.Serve(listener) }()
+	go func() { _ = server.Serve(listener) }() // it ends at the shutdown below
 	ctx, cancel := context.WithTimeout(ctx, wire.FlowLifetime)
 	defer cancel()
 	defer func() {
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		_ = server.Shutdown(brief)
+		_ = server.Shutdown(brief) // the sign-in is over either way
 	}()
-	open(node + "/auth/oidc/start?" + url.Values{"port": {strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}, "challenge": {challenge}}.Encode())
+	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	open(node + "/auth/oidc/start?" + url.Values{"port": {port}, "challenge": {challenge}}.Encode())
 	select {
 	case <-ctx.Done():
 		return session, fmt.Errorf("the browser did not come back: %w", ctx.Err())

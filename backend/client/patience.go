@@ -24,11 +24,12 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		seconds, timed := retryAfter(response)
 		wait := time.Duration(max(seconds, 1))*time.Second + rand.N(time.Second/4) // so that those who were refused together come back apart
 		_, repeatable := body.(*bytes.Reader)
-		if left -= wait; !timed || left < 0 || body != nil && !repeatable {
+		left -= wait
+		if !timed || left < 0 || body != nil && !repeatable {
 			return response, nil
 		}
 		_, _ = io.Copy(io.Discard, response.Body) // which keeps the connection
-		_ = response.Body.Close()
+		_ = response.Body.Close()                 // it was only read from
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

@@ -78,7 +78,7 @@ type NewToken struct {
 	Name string `json:"name,omitempty" doc:"What it is for."`
 	Role string `json:"role,omitempty" doc:"By default, the account's own."`
 	// Expires is a duration such as 12h or 90d, or "never".
-	Expires string `json:"expires,omitempty" doc:"Such as 12h, 90d (the default) or never. A person's lasts a year at most."`
+	Expires string `json:"expires,omitempty" doc:"Such as 12h, 90d (the default) or never. People get a year at most."`
 	// For is a service account. People get tokens for themselves alone.
 	For string `json:"for,omitempty" doc:"A service account. By default, the caller."`
 }

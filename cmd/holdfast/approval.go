@@ -84,14 +84,20 @@ func commentFlag(cmd *cobra.Command, comment *string) {
 }
 
 func (c *cli) showState(r wire.Approval) {
-	if c.say("Approval %s is %s: %s", r.ID, r.State, r.Summary); r.State == wire.ApprovalPending && r.Required > 1 {
+	c.say("Approval %s is %s: %s", r.ID, r.State, r.Summary)
+	if r.State == wire.ApprovalPending && r.Required > 1 {
 		c.say("It has %d of %d approvals. Someone else gives the next with `holdfast approval approve %s`.", len(r.Approvers()), r.Required, r.ID)
 	}
 }
 
 func (c *cli) showRequest(r wire.Approval) {
 	c.showState(r)
-	c.fields("asked by", r.RequestedBy, "asked at", r.RequestedAt.Format(time.RFC3339), "reason", r.Reason, "approved by", strings.Join(r.Approvers(), ", "))
+	c.fields(
+		"asked by", r.RequestedBy,
+		"asked at", r.RequestedAt.Format(time.RFC3339),
+		"reason", r.Reason,
+		"approved by", strings.Join(r.Approvers(), ", "),
+	)
 	if r.State == wire.ApprovalPending && r.ExpiresAt != nil {
 		c.fields("expires at", r.ExpiresAt.Format(time.RFC3339))
 	}

@@ -79,7 +79,8 @@ func (c *cli) restore() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		restored, err := app.Restore(cmd.Context(), source, secret.New(passphrase), dataDir, logOptions{level: slog.LevelWarn}.logger(c))
+		logger := logOptions{level: slog.LevelWarn}.logger(c)
+		restored, err := app.Restore(cmd.Context(), source, secret.New(passphrase), dataDir, logger)
 		if err != nil {
 			return err
 		}

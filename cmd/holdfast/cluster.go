@@ -62,7 +62,8 @@ func (c *cli) showCluster(status wire.ClusterStatus) {
 		}
 		rows = append(rows, []string{m.Name, m.Site, role, m.State(), m.Address, m.Version})
 	}
-	switch c.table(rows...); {
+	c.table(rows...)
+	switch {
 	case !status.Quorum:
 		c.say("This may be stale: %s.", status.Trouble)
 	case status.Spare == 0:

@@ -24,7 +24,8 @@ func (c *cli) demo() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		options.ShopCommand, options.Logger = []string{program, demoSiteCommand}, logOptions{level: slog.LevelError}.logger(c)
+		options.ShopCommand = []string{program, demoSiteCommand}
+		options.Logger = logOptions{level: slog.LevelError}.logger(c)
 		running, err := demo.Start(cmd.Context(), options)
 		if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("listen") {
 			options.Listen = "127.0.0.1:0"
@@ -73,7 +74,9 @@ Three things to try, in the console or there:
     Then approve that in a private window, as %[9]s with the password %[10]s
     To mend the switch: curl -X DELETE %[5]s/dead/%[8]s
 
-`, d.SignInLink, d.DataDir, program, d.ServiceURL, d.LabURL, demo.Plan, demo.FirstOwner, demo.OtherSite, demo.Colleague, d.Password)
+`,
+		d.SignInLink, d.DataDir, program, d.ServiceURL, d.LabURL,
+		demo.Plan, demo.FirstOwner, demo.OtherSite, demo.Colleague, d.Password)
 	if docker {
 		c.say("The ControlPlane is starting; `holdfast controlplane get` says how far it is.")
 	}

@@ -48,7 +48,8 @@ func (c *cli) remarkOnFullDisk() {
 func (c *cli) showCheckup(checkup wire.Checkup) {
 	c.say("Node %s", checkup.Node)
 	for _, f := range checkup.Findings {
-		if c.say("  %-6s  %-12s  %s", f.Result, f.Check, f.Detail); f.Remedy != "" {
+		c.say("  %-6s  %-12s  %s", f.Result, f.Check, f.Detail)
+		if f.Remedy != "" {
 			c.say("%24s%s", "", f.Remedy)
 		}
 	}

@@ -39,7 +39,9 @@ func (c *cli) login() *cobra.Command {
 			if printOnly {
 				return c.print(session, func() { c.say("%s", session.Token) })
 			}
-			if target.Token, session.Token = session.Token, ""; os.Getenv("HOLDFAST_TOKEN") != "" {
+			target.Token = session.Token
+			session.Token = ""
+			if os.Getenv("HOLDFAST_TOKEN") != "" {
 				c.remark("warning: HOLDFAST_TOKEN is set, and commands use that first")
 			}
 			if err := target.Save(); err != nil {
@@ -71,8 +73,11 @@ func (c *cli) signIn(cmd *cobra.Command, node *client.Client, name string, fromS
 		return session, usage(cmd, "--password-stdin needs --username")
 	}
 	url, err := node.Provider(cmd.Context())
+	if err != nil {
+		return session, err
+	}
 	if url == "" {
-		return session, cmp.Or(err, usage(cmd, "the node has no identity provider; name a local account with --username"))
+		return session, usage(cmd, "the node has no identity provider; name a local account with --username")
 	}
 	return node.SignInWithBrowser(cmd.Context(), url, func(page string) {
 		c.remark("Sign in with a browser on this machine, at\n    %s", page)

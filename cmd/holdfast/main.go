@@ -75,7 +75,8 @@ func (c *cli) root() *cobra.Command {
 
 Commands talk to the node at HOLDFAST_URL, with the token in HOLDFAST_TOKEN.
 Without those they use the last login, or else the node on this machine, found by its data folder.`
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "output `format`: table, json or yaml")
 	root.PersistentPreRunE = c.checkOutput
 	root.SetFlagErrorFunc(usageError)

@@ -29,7 +29,8 @@ func (m *meter) show(line string, percent *int) {
 	}
 	if columns := m.columns(); percent != nil && columns > 0 {
 		filled := barWidth * min(max(*percent, 0), 100) / 100
-		bar := []rune(fmt.Sprintf("[%s%s] %3d%% %s", strings.Repeat("=", filled), strings.Repeat(" ", barWidth-filled), *percent, line))
+		gauge := strings.Repeat("=", filled) + strings.Repeat(" ", barWidth-filled)
+		bar := []rune(fmt.Sprintf("[%s] %3d%% %s", gauge, *percent, line))
 		fmt.Fprint(m.cli.stderr, "\r", printable(string(bar[:min(len(bar), columns-1)])), "\x1b[K")
 		m.drawn = true
 		return
@@ -40,7 +41,8 @@ func (m *meter) show(line string, percent *int) {
 	}
 	if line != m.shown && time.Since(m.shownAt) > time.Second {
 		m.cli.remark("%s", line)
-		m.shown, m.shownAt = line, time.Now()
+		m.shown = line
+		m.shownAt = time.Now()
 	}
 }
 

@@ -86,7 +86,8 @@ func (c *cli) table(rows ...[]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = strings.Join(strings.Fields(cell), " "); cells[i] == "" {
+			cells[i] = strings.Join(strings.Fields(cell), " ")
+			if cells[i] == "" {
 				cells[i] = "-"
 			}
 		}

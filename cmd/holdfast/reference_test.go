@@ -38,7 +38,8 @@ func manual(t *testing.T) map[string]string {
 }
 
 func TestEveryCommandAndFlagInTheManualExists(t *testing.T) {
-	root, checked := new(cli).root(), 0
+	root := new(cli).root()
+	checked := 0
 	root.InitDefaultCompletionCmd()
 	mention := regexp.MustCompile("(?m)(?:^|`|[|;&] |\\$\\()holdfast ([a-z][^`#|;>)\n]*)")
 	for path, page := range manual(t) {
@@ -65,7 +66,9 @@ func checkMention(t *testing.T, root *cobra.Command, words []string, where strin
 }
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
-	pages, link, punctuation := manual(t), regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w\n# -]`)
+	pages := manual(t)
+	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	punctuation := regexp.MustCompile(`[^\w\n# -]`)
 	for path, page := range pages {
 		for _, found := range link.FindAllStringSubmatch(page, -1) {
 			target := path

@@ -41,7 +41,8 @@ func (c *cli) userAdd() *cobra.Command {
 			return err
 		}
 		return c.print(user, func() {
-			if c.say("User %s created, with the role %s", user.Name, user.Role); service {
+			c.say("User %s created, with the role %s", user.Name, user.Role)
+			if service {
 				c.say("Make it a token with `holdfast token create --for %s`.", user.Name)
 			}
 		})

@@ -27,7 +27,7 @@ func follow(t *testing.T, node *harness.Node) <-chan struct{} {
 	go func() {
 		defer close(ended)
 		defer response.Body.Close()
-		_, _ = io.Copy(io.Discard, response.Body)
+		_, _ = io.Copy(io.Discard, response.Body) // it only waits for the end
 	}()
 	return ended
 }
@@ -48,7 +48,8 @@ func TestDisablingSomeoneEndsTheirSignInsTokensAndStreams(t *testing.T) {
 	admin := harness.StartNode(t)
 	person := admin.AddUser("on-call", "operator")
 	script := person.As(person.Run("token", "create", "laptop"))
-	streams, bystander := []<-chan struct{}{follow(t, person), follow(t, script)}, follow(t, admin)
+	streams := []<-chan struct{}{follow(t, person), follow(t, script)}
+	bystander := follow(t, admin)
 	script.Apply(harness.Subnet(1))
 
 	admin.Run("user", "disable", "on-call")
@@ -69,7 +70,8 @@ func TestDisablingSomeoneEndsTheirSignInsTokensAndStreams(t *testing.T) {
 func TestATokenHasARoleAnExpiryAndOneOwner(t *testing.T) {
 	t.Parallel()
 	admin := harness.StartNode(t)
-	person, other := admin.AddUser("first", "operator"), admin.AddUser("second", "operator")
+	person := admin.AddUser("first", "operator")
+	other := admin.AddUser("second", "operator")
 	reader := person.As(person.Run("token", "create", "reader", "--role", "viewer", "--expires", "1h"))
 	reader.Try(harness.Subnet(1), "apply", "-f", "-").Expect(t, 3, "you need the role operator")
 	reader.Fails(3, "viewer at most", "token", "create", "--role", "operator")
@@ -121,11 +123,14 @@ func TestPasswordsAreChangedResetAndNotGuessed(t *testing.T) {
 
 func TestLoginIsSavedForItsOwnNodeAlone(t *testing.T) {
 	t.Parallel()
-	node, elsewhere, home := harness.StartNode(t), harness.StartNode(t), t.TempDir()
+	node := harness.StartNode(t)
+	elsewhere := harness.StartNode(t)
+	home := t.TempDir()
 	node.AddUser("on-call", "operator")
 	run := func(variable, stdin string, args ...string) harness.Result {
 		cmd := harness.Command(t, nil, args...)
-		cmd.Env, cmd.Stdin = append(cmd.Env, "XDG_CONFIG_HOME="+home, variable), strings.NewReader(stdin)
+		cmd.Env = append(cmd.Env, "XDG_CONFIG_HOME="+home, variable)
+		cmd.Stdin = strings.NewReader(stdin)
 		return harness.Run(t, cmd)
 	}
 	run("A=", "", "login", "--url", node.URL).Expect(t, 2, "no identity provider")
@@ -213,7 +218,10 @@ func TestOnlyAListedProxyIsBelieved(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())
 		assert.Equal(t, believed, response.Cookies()[0].Secure)
-		from := map[bool]string{true: "192.0.2.7", false: "127.0.0.1"}[believed]
+		from := "127.0.0.1"
+		if believed {
+			from = "192.0.2.7"
+		}
 		harness.Eventually(t, "the sign-in is recorded", func() bool {
 			return strings.Contains(node.Run("audit", "export", "--action", "sign-in"), `"address":"`+from)
 		})

@@ -25,12 +25,15 @@ func controlPlane(t *testing.T, logLevel string) string {
 func TestANetplanChangeTakesTwoPeopleWhenThePolicySaysSo(t *testing.T) {
 	t.Parallel()
 	admin := startWithRack(t)
-	first, second, promoted := admin.AddUser("first", "operator"), admin.AddUser("second", "operator"), admin.AddUser("promoted", "viewer")
+	first := admin.AddUser("first", "operator")
+	second := admin.AddUser("second", "operator")
+	promoted := admin.AddUser("promoted", "viewer")
 	admin.Run("user", "add", "ci", "--role", "operator", "--service")
 	first.Apply(example(t, "rack-change.yaml"))
 	first.Try(harness.Policy("netplan: 2"), "apply", "-f", "-").Expect(t, 3, "role admin")
 	admin.Apply(harness.Policy("netplan: 2")) // it holds for what is pending too
-	request, before := admin.Pending(), admin.Run("host", "file", "host-07")
+	request := admin.Pending()
+	before := admin.Run("host", "file", "host-07")
 
 	assert.Contains(t, first.Feed("y\n", "host", "approve", "host-07"), "waits for another person")
 	admin.Run("user", "set-role", "promoted", "operator")
@@ -90,7 +93,8 @@ func TestWhatWeakensATwoPersonRuleTakesTwo(t *testing.T) {
 func TestAHeldApplyStoresNothingUntilItsExactContentIsApproved(t *testing.T) {
 	t.Parallel()
 	admin := harness.StartNode(t)
-	first, second := admin.AddUser("first", "operator"), admin.AddUser("second", "operator")
+	first := admin.AddUser("first", "operator")
+	second := admin.AddUser("second", "operator")
 	admin.Apply(harness.Policy("controlPlane: 2"))
 	files := controlPlane(t, "info") + "---\n" + harness.Subnet(1)
 	assert.Contains(t, first.Apply(files, "--dry-run"), "It takes two people")
@@ -111,7 +115,8 @@ func TestAHeldApplyStoresNothingUntilItsExactContentIsApproved(t *testing.T) {
 	first.Apply(files)
 	admin.Kill()
 	admin.Start()
-	first, second = admin.As(first.Token), admin.As(second.Token)
+	first = admin.As(first.Token)
+	second = admin.As(second.Token)
 	second.Run("approval", "approve", admin.Pending().ID)
 	assert.Contains(t, admin.Run("audit", "export", "--actor", "first", "--object", "ControlPlane default/pot"), "Approved by first and second")
 	assert.Contains(t, first.Apply(files, "--no-wait"), "ControlPlane default/pot unchanged")
@@ -131,7 +136,8 @@ func TestRacingApprovalsAndEditsHaveOneOutcome(t *testing.T) {
 	for round := range 6 {
 		level := strings.Repeat("x", round+1)
 		admin.Apply(controlPlane(t, level) + "---\n" + harness.Subnet(round))
-		id, approvals := admin.Pending().ID, make([]int, 2)
+		id := admin.Pending().ID
+		approvals := make([]int, 2)
 		var racers sync.WaitGroup
 		for i, approver := range approvers {
 			racers.Go(func() { approvals[i] = approver.Try("", "approval", "approve", id).Code })
@@ -141,8 +147,13 @@ func TestRacingApprovalsAndEditsHaveOneOutcome(t *testing.T) {
 		}
 		racers.Wait()
 		applied := strings.Contains(admin.Run("get", "controlplanes", "-o", "yaml"), "logLevel: "+level+"\n")
-		assert.Equal(t, map[bool]string{true: "approved", false: "superseded"}[applied], admin.StateOf(id))
-		assert.ElementsMatch(t, map[bool][]int{true: {0, 5}, false: {5, 5}}[applied], approvals)
+		state, exitCodes := "superseded", []int{5, 5}
+		if applied {
+			state = "approved"
+			exitCodes = []int{0, 5}
+		}
+		assert.Equal(t, state, admin.StateOf(id))
+		assert.ElementsMatch(t, exitCodes, approvals)
 		assert.True(t, applied || round%2 == 1)
 	}
 }

@@ -28,7 +28,8 @@ func TestABackupBringsAllBackAndItsPlansWaitToBeAdopted(t *testing.T) {
 	nodes.B.Apply(strings.NewReplacer("id: bmc", "id: other", "site: a", "site: b").Replace(harness.BearerController(guarded, "local:bmc-at-b")))
 	nodes.A.Run("apply", "-f", harness.Root("examples", "rack"))
 	nodes.A.AddUser("on-call", "operator")
-	hosts, file := nodes.A.Run("get", "hosts", "-o", "yaml"), filepath.Join(t.TempDir(), "holdfast.backup")
+	hosts := nodes.A.Run("get", "hosts", "-o", "yaml")
+	file := filepath.Join(t.TempDir(), "holdfast.backup")
 
 	nodes.A.Fails(2, "12 characters or more", "backup", "-f", file, "--passphrase-file", passphraseFile(t, "short"))
 	assert.NoFileExists(t, file)

@@ -53,7 +53,9 @@ func TestEveryKindListsInTheSingularAndThePlural(t *testing.T) {
 
 func TestAnApplyIsAllOrNothingAcrossFilesAndSystems(t *testing.T) {
 	t.Parallel()
-	sites, node, dir := harness.StartController(t), harness.StartNode(t), t.TempDir()
+	sites := harness.StartController(t)
+	node := harness.StartNode(t)
+	dir := t.TempDir()
 	write := func(name, content string) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}

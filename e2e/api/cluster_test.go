@@ -20,7 +20,8 @@ const (
 
 func startClusterWithPlan(t *testing.T, settings string, bindings ...string) (*harness.Cluster, *harness.Controller) {
 	t.Parallel()
-	sites, nodes := harness.StartController(t), harness.StartCluster(t, "-automatic-failover")
+	sites := harness.StartController(t)
+	nodes := harness.StartCluster(t, "-automatic-failover")
 	nodes.B.Apply(sites.Registration() + harness.PlanEntry("db", settings, bindings...))
 	nodes.A.Run("plan", "adopt", "db", "--site", "a")
 	sites.Actions()
@@ -140,7 +141,8 @@ func TestADeadManStandsInForADeadBMC(t *testing.T) {
 
 func TestNodesWhoseFilesDifferRaiseAnAttentionItem(t *testing.T) {
 	t.Parallel()
-	sites, files := harness.StartController(t), map[int]string{}
+	sites := harness.StartController(t)
+	files := map[int]string{}
 	nodes := harness.StartClusterWith(t, func(number int, n *harness.Node) {
 		files[number] = harness.WriteFile(t, t.TempDir(), "holdfast.yaml", sites.Plan())
 		n.Flags = append(n.Flags, "--cluster-listen", "127.0.0.1:0", "--config", files[number])

@@ -36,7 +36,8 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		freezeFormat(t, filepath.Join(formats, *freeze))
 	}
 	require.DirExists(t, filepath.Join(formats, fmt.Sprint(migrations.Format())), "a new format needs its fixtures; run this test with -freeze")
-	folders, _ := filepath.Glob(filepath.Join(formats, "*"))
+	folders, err := filepath.Glob(filepath.Join(formats, "*"))
+	require.NoError(t, err)
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder)+"/data folder", func(t *testing.T) {
 			node := harness.NewNode(t)
@@ -111,7 +112,8 @@ func freezeFormat(t *testing.T, folder string) {
 	require.NoError(t, os.Mkdir(folder, 0o755))
 	listener, err := net.Listen("tcp", frozenAddress)
 	require.NoError(t, err)
-	sites, node := harness.StartControllerOn(t, listener), harness.StartNode(t)
+	sites := harness.StartControllerOn(t, listener)
+	node := harness.StartNode(t)
 	node.Apply("{apiVersion: holdfast/v1, kind: Policy, metadata: {name: default}, spec: {audit: {retention: 36500d}}}")
 	node.AddUser("on-call", "operator")
 	node.Feed("hidden-token", "secret", "set", "bmc")

@@ -20,7 +20,7 @@ func stall(t *testing.T, caller *harness.Node, path string, count int) (end func
 	var connections []net.Conn
 	end = func() {
 		for _, connection := range connections {
-			_ = connection.Close()
+			_ = connection.Close() // nothing was sent on it
 		}
 	}
 	t.Cleanup(end)
@@ -45,8 +45,10 @@ func stall(t *testing.T, caller *harness.Node, path string, count int) (end func
 func TestAFloodRefusesItsSenderAlone(t *testing.T) {
 	t.Parallel()
 	node, _ := startWithPlan(t)
-	script, stranger := node.As(node.Run("token", "create", "script")), node.As("")
-	agent, neighbour := node.As(node.Run("token", "create", "--host", "h1")), node.As(node.Run("token", "create", "--host", "h2"))
+	script := node.As(node.Run("token", "create", "script"))
+	stranger := node.As("")
+	agent := node.As(node.Run("token", "create", "--host", "h1"))
+	neighbour := node.As(node.Run("token", "create", "--host", "h2"))
 	stall(t, stranger, "/auth/password", 500)
 	stall(t, agent, "/api/v1/agent/report", 100)
 	endFlood := stall(t, script, "/api/v1/apply", 1000)
@@ -54,7 +56,8 @@ func TestAFloodRefusesItsSenderAlone(t *testing.T) {
 	for _, path := range []string{"/", "/graphql", "/v1/images", "/api/v1/kinds"} {
 		response, err := http.Get(node.URL + path)
 		require.NoError(t, err)
-		answer, _ := io.ReadAll(response.Body)
+		answer, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())
 		assert.Equal(t, http.StatusTooManyRequests, response.StatusCode)
 		assert.Equal(t, "1", response.Header.Get("Retry-After"))
@@ -109,7 +112,8 @@ func TestEveryRouteBoundsItsBody(t *testing.T) {
 			request.Header = http.Header{"Authorization": {"Bearer " + c.caller.Token}, "Content-Type": {"application/json"}, "Expect": {"100-continue"}}
 			response, err := http.DefaultClient.Do(request)
 			require.NoError(t, err, c.path)
-			answer, _ := io.ReadAll(response.Body)
+			answer, err := io.ReadAll(response.Body)
+			require.NoError(t, err)
 			require.NoError(t, response.Body.Close())
 			assert.Contains(t, string(answer), c.answer, c.path)
 		}

@@ -59,7 +59,8 @@ func TestTheDoctorFindsWhatIsWrongAndSaysWhatToDo(t *testing.T) {
 
 func TestEveryLineOfAJSONLogIsARecord(t *testing.T) {
 	t.Parallel()
-	sites, node := harness.StartController(t), harness.StartNode(t, "--log-format", "json", "--log-level", "debug")
+	sites := harness.StartController(t)
+	node := harness.StartNode(t, "--log-format", "json", "--log-level", "debug")
 	node.Apply(sites.Plan())
 	node.Run("plan", "adopt", "db", "--site", "a")
 	refused := harness.Run(t, node.Serve())

@@ -42,7 +42,9 @@ func TestAKillLosesNoAcknowledgedWrite(t *testing.T) {
 		writers.Wait()
 		node.Start()
 	}
-	stored, audited, count := node.Run("get", "subnets"), node.Run("get", "events"), 0
+	stored := node.Run("get", "subnets")
+	audited := node.Run("get", "events")
+	count := 0
 	for name := range acknowledged.Range {
 		assert.Contains(t, stored, name)
 		assert.Contains(t, audited, name)
@@ -120,7 +122,8 @@ func TestShutdownIsCleanEvenWithAConsoleOpen(t *testing.T) {
 
 func TestAnIdleNodeWritesNothing(t *testing.T) {
 	t.Parallel()
-	sites, node := harness.StartController(t), harness.StartNode(t)
+	sites := harness.StartController(t)
+	node := harness.StartNode(t)
 	node.Apply(strings.Replace(sites.Plan(), "fencing: {", "fencing: {recheck_seconds: 0.01, ", 1))
 	node.Run("plan", "adopt", "db", "--site", "a")
 	logAfterObservations := func() []byte {

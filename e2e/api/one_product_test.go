@@ -23,7 +23,8 @@ func planWithVIP(sites *harness.Controller, address string) string {
 
 func TestAPlansVIPIsNeverGivenToAHost(t *testing.T) {
 	t.Parallel()
-	node, sites := harness.StartNode(t, "--site", "w"), harness.StartController(t)
+	node := harness.StartNode(t, "--site", "w")
+	sites := harness.StartController(t)
 	node.Apply(planWithVIP(sites, "10.0.1.11"), "--no-wait") // before its Subnet exists
 	node.Run("apply", "-f", harness.Root("examples", "rack"))
 	assert.Contains(t, node.Run("host", "file", "host-01"), "10.0.1.12/24")
@@ -35,7 +36,8 @@ func TestAPlansVIPIsNeverGivenToAHost(t *testing.T) {
 	for at, want := range map[int]ipam.Cell{
 		1: {Reserved: 1, Holder: "the gateway"}, 5: {}, 11: {Reserved: 1, Holder: "plan db"}, 12: {Used: 1, Holder: "IpamHost default/host-01"}, 99: {Free: 1},
 	} {
-		want.First, want.Size = fmt.Sprint("10.0.1.", at), 1
+		want.First = fmt.Sprint("10.0.1.", at)
+		want.Size = 1
 		assert.Equal(t, want, answer.AddressMap[at])
 	}
 
@@ -51,7 +53,8 @@ func TestAPlansVIPIsNeverGivenToAHost(t *testing.T) {
 
 func TestAChangeToTheHostThatCarriesAPlanIsHighRisk(t *testing.T) {
 	t.Parallel()
-	node, sites := harness.StartNode(t, "--site", "w"), harness.StartController(t)
+	node := harness.StartNode(t, "--site", "w")
+	sites := harness.StartController(t)
 	node.Run("apply", "-f", harness.Root("examples", "rack"))
 	node.Apply(strings.NewReplacer("site: a\n", "site: a\n        host: host-01\n", "site: b\n", "site: b\n        host: default/host-02\n").Replace(sites.Plan()))
 	node.Run("plan", "adopt", "db", "--site", "a")

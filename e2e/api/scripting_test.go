@@ -20,7 +20,8 @@ import (
 
 func startWithOwner(t *testing.T) *harness.Node {
 	t.Helper()
-	node, sites := harness.StartNode(t, "--site", "w"), harness.StartController(t)
+	node := harness.StartNode(t, "--site", "w")
+	sites := harness.StartController(t)
 	node.Apply(sites.Plan())
 	node.Run("plan", "adopt", "db", "--site", "a")
 	return node
@@ -91,7 +92,8 @@ func TestOfTwoEditsOfOneVersionOneIsAConflict(t *testing.T) {
 	t.Parallel()
 	node := startWithRack(t)
 	read := editable(t, node, "subnets/pxe?view=manifest")
-	statuses, editors := make([]int, 2), sync.WaitGroup{}
+	statuses := make([]int, 2)
+	editors := sync.WaitGroup{}
 	for i := range statuses {
 		editors.Go(func() {
 			statuses[i], _ = node.Request(http.MethodPost, "/api/v1/apply?version="+read.Version, strings.Replace(read.Manifest, "10.0.0.99", fmt.Sprint("10.0.0.10", i), 1))
@@ -151,7 +153,8 @@ func TestGraphQLRefusesWhatIsTooDeepOrCostly(t *testing.T) {
 
 func TestAListMakesAsManyQueriesForManyAsForFew(t *testing.T) {
 	t.Parallel()
-	node, sites := startWithRack(t), harness.StartController(t)
+	node := startWithRack(t)
+	sites := harness.StartController(t)
 	node.Apply(rackTemplate(t, "id: 102", "id: 202"))
 	reads := func() int { return int(node.Metric("holdfast_store_reads_total")) }
 	// The least of several, as the node also reads for itself.

@@ -30,8 +30,10 @@ import (
 
 func TestAControllersSecretComesFromTheLocalStoreOrAFolder(t *testing.T) {
 	t.Parallel()
-	folder, outside := t.TempDir(), harness.WriteFile(t, t.TempDir(), "token", "hidden-right")
-	node, url := harness.StartNode(t, "--secrets-dir", folder), harness.StartGuardedController(t, "hidden-right")
+	folder := t.TempDir()
+	outside := harness.WriteFile(t, t.TempDir(), "token", "hidden-right")
+	node := harness.StartNode(t, "--secrets-dir", folder)
+	url := harness.StartGuardedController(t, "hidden-right")
 	register := func(ref string) harness.Result {
 		return node.Try(harness.BearerController(url, ref), "apply", "-f", "-", "--force")
 	}
@@ -102,7 +104,8 @@ func plant(v reflect.Value, into map[string]any) {
 			if below == nil {
 				below = map[string]any{}
 			}
-			if plant(value, below); len(below) > 0 {
+			plant(value, below)
+			if len(below) > 0 {
 				into[name] = below
 			}
 		}
@@ -136,7 +139,9 @@ func everything(schema *ast.Schema, of *ast.Definition, depth int) (selections [
 func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	t.Parallel()
 	node := harness.NewNode(t, "--log-level", "debug")
-	provider, hooks, url := harness.NewProvider(t, node), startReceiver(t), harness.StartGuardedController(t, "hidden-right")
+	provider := harness.NewProvider(t, node)
+	hooks := startReceiver(t)
+	url := harness.StartGuardedController(t, "hidden-right")
 	provider.Start()
 	node.Start()
 	var said strings.Builder
@@ -146,7 +151,8 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 		return result.Code
 	}
 	provider.SetPerson("second", "on-call")
-	second, first := node.As(login(t, node, provider, "second").Stdout), node.AddUser("first", "admin")
+	second := node.As(login(t, node, provider, "second").Stdout)
+	first := node.AddUser("first", "admin")
 	token := strings.TrimSpace(first.Run("token", "create"))
 	plane := planted[controlplane.Spec](t, `{"apiVersion": "edgelet.iofog.org/v1", "kind": "ControlPlane", "metadata": {"name": "pot"},
 		"spec": {"controller": {"image": "controller:1"}, "auth": {"mode": "embedded", "bootstrap": {"username": "admin"}}}}`)

@@ -22,7 +22,8 @@ func asBrowser(t *testing.T, node *harness.Node) *harness.Node {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	browser := *node
-	browser.Token, browser.HTTP = "", &http.Client{Jar: jar}
+	browser.Token = ""
+	browser.HTTP = &http.Client{Jar: jar}
 	return &browser
 }
 
@@ -59,7 +60,8 @@ func TestNoRouteAnswersWithoutAnIdentity(t *testing.T) {
 func TestTheLinkSignsInOnceAndSigningOutEndsEveryCopy(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
-	first, second := asBrowser(t, node), asBrowser(t, node)
+	first := asBrowser(t, node)
+	second := asBrowser(t, node)
 	assert.Equal(t, http.StatusOK, statusOf(first, http.MethodGet, node.SignInLink))
 	assert.JSONEq(t, `{"me": {"name": "admin", "role": "ADMIN"}}`, first.GraphQL(`{me {name role}}`, nil))
 	assert.Equal(t, http.StatusUnauthorized, statusOf(second, http.MethodGet, node.SignInLink))
@@ -91,7 +93,8 @@ func TestAnotherSitesPageCannotUseTheCookie(t *testing.T) {
 func TestDeletingTheAdminTokenRevokesItAtTheNextStart(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
-	path, old := filepath.Join(node.DataDir, "admin.token"), node.Token
+	path := filepath.Join(node.DataDir, "admin.token")
+	old := node.Token
 	info, err := os.Stat(path)
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())

@@ -30,7 +30,8 @@ func buildNextVersion(t *testing.T) string {
 
 func TestNodesUpgradeOneAtATimeThroughAMigration(t *testing.T) {
 	nodes, sites := startClusterWithPlan(t, "fencing: {"+quickFences+"}")
-	next, before := buildNextVersion(t), float64(migrations.Format())
+	next := buildNextVersion(t)
+	before := float64(migrations.Format())
 	all := []*harness.Node{nodes.W, nodes.A, nodes.B}
 	var written atomic.Int64
 	for i, node := range all {
@@ -88,7 +89,8 @@ func goBack(t *testing.T, upgraded *harness.Node, format float64) {
 	for name, pattern := range map[string]string{
 		"cluster.key": "cluster.key", "state.db": fmt.Sprintf("before-migration/state-%v.db", format), "local.db": "before-migration/local-*.db",
 	} {
-		found, _ := filepath.Glob(filepath.Join(upgraded.DataDir, pattern))
+		found, err := filepath.Glob(filepath.Join(upgraded.DataDir, pattern))
+		require.NoError(t, err)
 		require.Len(t, found, 1, pattern)
 		content, err := os.ReadFile(found[0])
 		require.NoError(t, err)

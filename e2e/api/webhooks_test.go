@@ -33,7 +33,8 @@ type receiver struct {
 func startReceiver(t *testing.T) *receiver {
 	r := &receiver{}
 	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		body, _ := io.ReadAll(request.Body)
+		body, err := io.ReadAll(request.Body)
+		assert.NoError(t, err)
 		mac := hmac.New(sha256.New, []byte(signingSecret))
 		fmt.Fprintf(mac, "%s.%s.%s", request.Header.Get("Webhook-Id"), request.Header.Get("Webhook-Timestamp"), body)
 		assert.Equal(t, "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)), request.Header.Get("Webhook-Signature"))
@@ -65,7 +66,9 @@ func (r *receiver) await(t *testing.T, text string) {
 
 func TestWebhooksAnnounceRequestsAndAlertsAndOutliveFailures(t *testing.T) {
 	t.Parallel()
-	node, pager, chat := harness.StartNode(t), startReceiver(t), startReceiver(t)
+	node := harness.StartNode(t)
+	pager := startReceiver(t)
+	chat := startReceiver(t)
 	node.Apply(pager.document("pager", "events: [approvals]") + "---\n" + chat.document("chat", "format: slack") + "---\n" + harness.Policy("controlPlane: 2"))
 	assert.Equal(t, 2, strings.Count(node.Apply(node.Run("get", "webhooks", "-o", "yaml")), "unchanged"))
 

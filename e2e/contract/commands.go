@@ -61,7 +61,8 @@ var commandHeading = regexp.MustCompile(`^## ((?:[a-z][a-z-]* ?)+)(.*)`)
 
 // Commands reads what CommandPages wrote.
 func Commands(text string) (*Terms, error) {
-	t, command := newTerms(), ""
+	t := newTerms()
+	command := ""
 	for line := range strings.Lines(text) {
 		if found := commandHeading.FindStringSubmatch(line); found != nil {
 			command = t.offer("%s", strings.TrimSpace(found[1]))
@@ -92,7 +93,8 @@ func (t *Terms) arguments(command string, usage []string) {
 				i++ // its value
 			}
 		} else if word != "|" {
-			if t.offer("%s takes argument %d", command, place); word[0] != '[' {
+			t.offer("%s takes argument %d", command, place)
+			if word[0] != '[' {
 				t.demand(command, fmt.Sprint("needs argument ", place), 0)
 			}
 			place++

@@ -35,7 +35,8 @@ func GraphQL(text string) (*Terms, error) {
 func (t *Terms) graphQLField(parent string, field *ast.FieldDefinition) {
 	name := t.offer("%s.%s", parent, field.Name)
 	for at, of := name, field.Type; of != nil; at, of = at+"[]", of.Elem {
-		if t.offer("%s is %s", at, shapeOf(of)); of.NonNull {
+		t.offer("%s is %s", at, shapeOf(of))
+		if of.NonNull {
 			t.offer("%s is never null", at)
 		}
 	}

@@ -68,12 +68,22 @@ func (t *Terms) taken(at string, s *schema) {
 	for _, name := range s.Required {
 		t.demand(at, "needs "+name, 0)
 	}
-	for words, made := range map[string]bool{"is one of a list": s.Enum != nil, fmt.Sprint("is ", s.Const): s.Const != nil, "matches " + s.Pattern: s.Pattern != ""} {
+	limits := map[string]bool{
+		"is one of a list":         s.Enum != nil,
+		fmt.Sprint("is ", s.Const): s.Const != nil,
+		"matches " + s.Pattern:     s.Pattern != "",
+	}
+	for words, made := range limits {
 		if made {
 			t.demand(at, words, 0)
 		}
 	}
-	for words, bounds := range map[string][2]*float64{"value": {s.Minimum, s.Maximum}, "length": {s.MinLength, s.MaxLength}, "count": {s.MinItems, s.MaxItems}} {
+	ranges := map[string][2]*float64{
+		"value":  {s.Minimum, s.Maximum},
+		"length": {s.MinLength, s.MaxLength},
+		"count":  {s.MinItems, s.MaxItems},
+	}
+	for words, bounds := range ranges {
 		if least := bounds[0]; least != nil {
 			t.demand(at, "has a least "+words, *least)
 		}
@@ -101,7 +111,8 @@ func (t *Terms) given(at string, s *schema) {
 // Manifests reads the JSON Schema of the documents that apply takes.
 func Manifests(text string) (*Terms, error) {
 	var document struct{ Definitions map[string]*schema }
-	t, err := newTerms(), json.Unmarshal([]byte(text), &document)
+	t := newTerms()
+	err := json.Unmarshal([]byte(text), &document)
 	for kind, s := range document.Definitions {
 		walk{note: t.taken}.visit(kind, s)
 	}

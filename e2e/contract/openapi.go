@@ -32,7 +32,8 @@ type body struct {
 // OpenAPI reads the description of the REST API.
 func OpenAPI(text string) (*Terms, error) {
 	var api openAPI
-	t, err := newTerms(), json.Unmarshal([]byte(text), &api)
+	t := newTerms()
+	err := json.Unmarshal([]byte(text), &api)
 	for path, methods := range api.Paths {
 		for method, op := range methods {
 			t.route(t.offer("%s %s", strings.ToUpper(method), path), op, api.Components.Schemas)
@@ -44,7 +45,8 @@ func OpenAPI(text string) (*Terms, error) {
 func (t *Terms) route(route string, op operation, named map[string]*schema) {
 	t.offer("%s is called %s", route, op.OperationID)
 	for _, parameter := range op.Parameters {
-		if (walk{named, t.taken}).visit(fmt.Sprint(route, " ", parameter.In, " ", parameter.Name), parameter.Schema); parameter.Required {
+		(walk{named, t.taken}).visit(fmt.Sprint(route, " ", parameter.In, " ", parameter.Name), parameter.Schema)
+		if parameter.Required {
 			t.demand(route, "needs "+parameter.Name, 0)
 		}
 	}
@@ -65,10 +67,12 @@ func (t *Terms) route(route string, op operation, named map[string]*schema) {
 // RouteTable lists the routes of an OpenAPI description, in Markdown.
 func RouteTable(text string) (string, error) {
 	var api openAPI
-	table, err := "| Route | Query | Does |\n| --- | --- | --- |\n", json.Unmarshal([]byte(text), &api)
+	table := "| Route | Query | Does |\n| --- | --- | --- |\n"
+	err := json.Unmarshal([]byte(text), &api)
 	for _, path := range slices.Sorted(maps.Keys(api.Paths)) {
 		for _, method := range slices.Sorted(maps.Keys(api.Paths[path])) {
-			op, query := api.Paths[path][method], []string{}
+			op := api.Paths[path][method]
+			query := []string{}
 			for _, parameter := range op.Parameters {
 				if parameter.In == "query" {
 					query = append(query, "`"+parameter.Name+"`")

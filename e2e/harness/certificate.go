@@ -41,7 +41,8 @@ func NewCertificate(t testing.TB, dir, name string) Certificate {
 	c := Certificate{
 		Cert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})), Key: string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})),
 	}
-	c.CertFile, c.KeyFile = WriteFile(t, dir, "tls.crt", c.Cert), WriteFile(t, dir, "tls.key", c.Key)
+	c.CertFile = WriteFile(t, dir, "tls.crt", c.Cert)
+	c.KeyFile = WriteFile(t, dir, "tls.key", c.Key)
 	c.Pair, err = tls.X509KeyPair([]byte(c.Cert), []byte(c.Key))
 	require.NoError(t, err)
 	return c
@@ -67,7 +68,8 @@ func WriteFile(t testing.TB, dir, name, content string) string {
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 10000 + int(lastPort.Add(1)+int64(os.Getpid())*211)%20000})
+		port := 10000 + int(lastPort.Add(1)+int64(os.Getpid())*211)%20000
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 		if err == nil {
 			require.NoError(t, listener.Close())
 			return listener.Addr().String()

@@ -78,7 +78,7 @@ func StartControllerOn(t testing.TB, listener net.Listener) *Controller {
 		if after != nil {
 			after(call)
 		}
-		_ = json.NewEncoder(w).Encode(answer)
+		_ = json.NewEncoder(w).Encode(answer) // the caller may have been killed
 	})
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: routes}}
 	server.Start()
@@ -91,7 +91,8 @@ func StartControllerOn(t testing.TB, listener net.Listener) *Controller {
 func (c *Controller) Registration() string {
 	return `controllers:
   infrastructure:
-    - {id: lab, type: external, reach: [a, b, w], connection: {url: "` + c.URL + `"}, capabilities: [power, switch, role, proxy, shield, replica, health, deadman]}
+    - {id: lab, type: external, reach: [a, b, w], connection: {url: "` + c.URL + `"}, ` +
+		`capabilities: [power, switch, role, proxy, shield, replica, health, deadman]}
 availability_plans:
 `
 }
@@ -136,7 +137,8 @@ func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call
 	}
 	switch call.Action {
 	case driver.Fence:
-		site.Off, site.Active = !site.Stuck, site.Active && site.Stuck
+		site.Off = !site.Stuck
+		site.Active = site.Active && site.Stuck
 	case driver.Unfence:
 		site.Off = false
 	case driver.Promote, driver.Demote, driver.Rejoin:
@@ -163,7 +165,10 @@ func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call
 
 func (c *Controller) observe(call driver.Call, site *Site) driver.Answer {
 	either := func(is bool, yes, no driver.State) driver.Answer {
-		return driver.Answer{State: map[bool]driver.State{true: yes, false: no}[is]}
+		if is {
+			return driver.Answer{State: yes}
+		}
+		return driver.Answer{State: no}
 	}
 	switch call.Capability {
 	case "proxy":
@@ -228,7 +233,8 @@ func (c *Controller) AwaitCalls(count int64) {
 }
 
 // PowerManifest is the manifest of a controller that has one compute fence.
-const PowerManifest = `{"type": "test", "version": "1", "capabilities": [{"id": "power", "roles": ["fence"], "class": "compute"}]}`
+const PowerManifest = `{"type": "test", "version": "1",
+	"capabilities": [{"id": "power", "roles": ["fence"], "class": "compute"}]}`
 
 // StartGuardedController returns the URL of a controller that wants a bearer token, and repeats a wrong one.
 func StartGuardedController(t testing.TB, token string) string {

@@ -31,17 +31,19 @@ func Main(m *testing.M) {
 	} else {
 		code = m.Run()
 	}
-	_ = os.RemoveAll(dir)
+	_ = os.RemoveAll(dir) // it is a temporary folder
 	os.Exit(code)
 }
 
 // Build builds the program, with some more flags for the go command. It has the race detector if the test does.
 func Build(to string, flags ...string) error {
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, known := debug.ReadBuildInfo()
+	if known && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		flags = append(flags, "-race")
 	}
 	build := exec.Command("go", slices.Concat([]string{"build", "-o", to}, flags, []string{"./cmd/holdfast"})...)
-	build.Dir, build.Stderr = Root(), os.Stderr
+	build.Dir = Root()
+	build.Stderr = os.Stderr
 	return build.Run()
 }
 

@@ -61,7 +61,9 @@ func (n *Node) Start() {
 	require.NoError(n.T, json.Unmarshal([]byte(n.Stdout()), &started))
 	token, err := os.ReadFile(started.AdminTokenFile)
 	require.NoError(n.T, err)
-	n.URL, n.Token, n.SignInLink = started.URL, strings.TrimSpace(string(token)), started.SignInLink
+	n.URL = started.URL
+	n.Token = strings.TrimSpace(string(token))
+	n.SignInLink = started.SignInLink
 }
 
 // Result is how a command ended.
@@ -74,7 +76,8 @@ type Result struct {
 func Run(t testing.TB, cmd *exec.Cmd) Result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	require.NotNil(t, cmd.ProcessState, "%v", err)
 	return Result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
@@ -150,7 +153,11 @@ func (n *Node) GraphQL(query string, variables map[string]any) string {
 
 // Acknowledges applies documents, and reports whether the node said that it has stored them. Unlike Request, it takes a dead node calmly.
 func (n *Node) Acknowledges(documents string) bool {
-	request, _ := http.NewRequest(http.MethodPost, n.URL+"/api/v1/apply", strings.NewReader(documents))
+	request, err := http.NewRequest(http.MethodPost, n.URL+"/api/v1/apply", strings.NewReader(documents))
+	if err != nil {
+		n.T.Error(err)
+		return false
+	}
 	request.Header.Set("Authorization", "Bearer "+n.Token)
 	response, err := n.HTTP.Do(request)
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK

@@ -35,10 +35,12 @@ type Process struct {
 func Background(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.stdout, &p.stderr, time.Second
+	cmd.Stdout = &p.stdout
+	cmd.Stderr = &p.stderr
+	cmd.WaitDelay = time.Second
 	require.NoError(t, cmd.Start())
 	go func() {
-		_ = cmd.Wait()
+		_ = cmd.Wait() // callers read the exit code
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
@@ -91,13 +93,13 @@ func (p *Process) Signal(signal syscall.Signal) { require.NoError(p.t, p.cmd.Pro
 
 // Kill ends the process as kill -9 does.
 func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Process.Kill() // it may have ended already
 	<-p.exited
 }
 
 // Stop asks the process to end, and returns its exit code.
 func (p *Process) Stop() int {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended already
 	select {
 	case <-p.exited:
 	case <-time.After(Patience):

@@ -27,7 +27,8 @@ type Provider struct {
 
 // NewProvider returns a provider that is not started yet, and points a node that is not either at it.
 func NewProvider(t testing.TB, node *Node) *Provider {
-	address, own := FreeAddress(t), FreeAddress(t)
+	address := FreeAddress(t)
+	own := FreeAddress(t)
 	p := &Provider{t: t, dir: t.TempDir(), Issuer: "https://" + address, node: "http://" + own, people: map[string]any{}}
 	_, p.port, _ = net.SplitHostPort(address)
 	p.certificate = NewCertificate(t, p.dir, "provider")

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,9 +32,12 @@ type AdminToken struct {
 // ReadAdminToken reads the node's admin token, and writes a new one if the file is missing. So whoever has the
 // data folder can always get in, by deleting the file. A token that has been revoked stays so until then.
 func (s *Service) ReadAdminToken(ctx context.Context, path, node string) (AdminToken, error) {
-	text, errFile := readOrWriteToken(path)
+	text, err := readOrWriteToken(path)
+	if err != nil {
+		return AdminToken{}, err
+	}
 	registered, err := s.store.Setting(ctx, registeredToken)
-	return AdminToken{text, node, registered != hashOf(text)}, cmp.Or(errFile, err)
+	return AdminToken{text: text, node: node, IsNew: registered != hashOf(text)}, err
 }
 
 // Identity is who the token stands for, once it is registered.
@@ -47,19 +49,28 @@ func (t AdminToken) Identity() identity.Identity {
 func (s *Service) RegisterAdminToken(ctx context.Context, file AdminToken) error {
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
 		token := newToken(file.text, adminAccount+"@"+file.node, tx.Now)
-		token.Account, token.Owner, token.Role = adminAccount, adminAccount, identity.Admin
+		token.Account = adminAccount
+		token.Owner = adminAccount
+		token.Role = identity.Admin
 		RevokeAdminToken(tx, file.node)
-		admin, errUser := store.Get[User](tx, adminAccount)
-		admin = cmp.Or(admin, &User{Row: store.Row{ID: adminAccount}, Name: adminAccount, Kind: identity.Local, Role: identity.Admin, Created: tx.Now})
+		admin, err := store.Get[User](tx, adminAccount)
+		if err != nil {
+			return err
+		}
+		if admin == nil {
+			admin = &User{Row: store.Row{ID: adminAccount}, Name: adminAccount, Kind: identity.Local, Role: identity.Admin, Created: tx.Now}
+		}
 		event := audit.Event{Action: "create", Object: token.object(), Detail: token.describe()}
 		if admin.Disabled {
-			event.Topic, event.Detail = audit.Alerts, "The disabled account admin was enabled from the data folder of node "+file.node+"."
+			event.Topic = audit.Alerts
+			event.Detail = "The disabled account admin was enabled from the data folder of node " + file.node + "."
 		}
-		admin.Disabled, admin.Since = false, tx.Now
+		admin.Disabled = false
+		admin.Since = tx.Now
 		tx.Put(admin)
 		tx.Put(token)
 		audit.Write(ctx, tx, event)
-		return errUser
+		return nil
 	})
 	if err != nil {
 		return err
@@ -82,9 +93,12 @@ func readOrWriteToken(path string) (string, error) {
 		text := newTokenText()
 		return text, secret.WriteFile(path, []byte(text+"\n"))
 	}
-	text := strings.TrimSpace(string(content))
-	if err == nil && (!strings.HasPrefix(text, tokenPrefix) || len(text) < len(newTokenText())) {
-		err = fmt.Errorf("%s does not hold a token; delete it, and the node writes a new one", path)
+	if err != nil {
+		return "", err
 	}
-	return text, err
+	text := strings.TrimSpace(string(content))
+	if !strings.HasPrefix(text, tokenPrefix) || len(text) < len(newTokenText()) {
+		return "", fmt.Errorf("%s does not hold a token; delete it, and the node writes a new one", path)
+	}
+	return text, nil
 }

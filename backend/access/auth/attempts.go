@@ -29,8 +29,8 @@ type attempts struct {
 }
 
 func newAttempts() *attempts {
-	spent, _ := simplelru.NewLRU[attempt, time.Time](50_000, nil)
-	familiar, _ := simplelru.NewLRU[attempt, bool](1000, nil)
+	spent, _ := simplelru.NewLRU[attempt, time.Time](50_000, nil) // only a size below 1 is an error
+	familiar, _ := simplelru.NewLRU[attempt, bool](1000, nil)     // likewise
 	return &attempts{spent: spent, familiar: familiar}
 }
 
@@ -40,7 +40,9 @@ func (a *attempts) allowances(try attempt) []allowance {
 	if a.familiar.Contains(try) {
 		return all
 	}
-	return append(all, allowance{attempt{address: try.address}, 30, 5 * time.Second}, allowance{attempt{account: try.account}, 30, 10 * time.Second})
+	byAddress := allowance{attempt{address: try.address}, 30, 5 * time.Second}
+	byAccount := allowance{attempt{account: try.account}, 30, 10 * time.Second}
+	return append(all, byAddress, byAccount)
 }
 
 // network gives an IPv6 client's whole /64, since it may use any address there.
@@ -63,10 +65,13 @@ func (a *attempts) begin(try attempt, now time.Time) (wait time.Duration) {
 	for _, limit := range all {
 		wait = max(wait, owed(limit)-time.Duration(limit.burst-1)*limit.every)
 	}
-	for i := 0; i < len(all) && wait == 0; i++ {
-		a.spent.Add(all[i].key, now.Add(owed(all[i])+all[i].every))
+	if wait > 0 {
+		return wait
 	}
-	return wait
+	for _, limit := range all {
+		a.spent.Add(limit.key, now.Add(owed(limit)+limit.every))
+	}
+	return 0
 }
 
 // succeed takes back what begin counted.

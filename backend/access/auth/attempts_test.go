@@ -6,12 +6,15 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/base/secret"
 )
 
 func TestFailuresAreLimitedAndComeBackSlowly(t *testing.T) {
-	limits, now, try := newAttempts(), time.Now(), attempt{"on-call", "192.0.2.1"}
+	limits := newAttempts()
+	now := time.Now()
+	try := attempt{"on-call", "192.0.2.1"}
 	for range 5 {
 		assert.Zero(t, limits.begin(try, now))
 	}
@@ -21,7 +24,9 @@ func TestFailuresAreLimitedAndComeBackSlowly(t *testing.T) {
 }
 
 func TestSuccessesCostNothing(t *testing.T) {
-	limits, now, try := newAttempts(), time.Now(), attempt{"on-call", "192.0.2.1"}
+	limits := newAttempts()
+	now := time.Now()
+	try := attempt{"on-call", "192.0.2.1"}
 	for range 100 {
 		assert.Zero(t, limits.begin(try, now))
 		limits.succeed(try)
@@ -29,7 +34,9 @@ func TestSuccessesCostNothing(t *testing.T) {
 }
 
 func TestGuessingFromManyAddressesIsLimitedAndLocksNobodyOutAtHome(t *testing.T) {
-	limits, now, home := newAttempts(), time.Now(), attempt{"on-call", "192.0.2.1"}
+	limits := newAttempts()
+	now := time.Now()
+	home := attempt{"on-call", "192.0.2.1"}
 	limits.begin(home, now)
 	limits.succeed(home)
 	admitted := map[string]int{}
@@ -48,8 +55,10 @@ func TestGuessingFromManyAddressesIsLimitedAndLocksNobodyOutAtHome(t *testing.T)
 
 func TestAHashIsSaltedArgon2idAndHoldsItsOwnCost(t *testing.T) {
 	password := secret.New("un café très long")
-	first, _ := hashPassword(password)
-	second, _ := hashPassword(password)
+	first, err := hashPassword(password)
+	require.NoError(t, err)
+	second, err := hashPassword(password)
+	require.NoError(t, err)
 	assert.Regexp(t, `^\$argon2id\$v=19\$m=19456,t=2,p=1\$.{22}\$.{43}$`, first)
 	assert.NotEqual(t, first, second)
 	assert.True(t, matches(first, secret.New("un cafe\u0301 tre\u0300s long")))

@@ -2,7 +2,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -50,7 +49,8 @@ type Service struct {
 // NewService returns the service, and puts what waits for quorum on the queue.
 func NewService(config Config) *Service {
 	s := &Service{store: config.Store, trail: config.Trail, provider: config.Provider, attempts: newAttempts(), visitors: &visitors{}}
-	s.tokens, s.users = store.NewCache[Token](s.store), store.NewCache[User](s.store)
+	s.tokens = store.NewCache[Token](s.store)
+	s.users = store.NewCache[User](s.store)
 	s.signOuts = config.Queue.RegisterTask("sign-outs", nil, s.flushSignOuts)
 	s.visitors.loop = config.Queue.Register(reconcile.Reconciler{Name: "visitors", Pass: s.enrol})
 	return s
@@ -81,8 +81,11 @@ func (s *Service) Identify(ctx context.Context, credential string) (identity.Ide
 	}
 	hash := hashOf(credential)
 	token, err := s.tokens.Get(ctx, hash[:12])
+	if err != nil {
+		return identity.Identity{}, err
+	}
 	if token == nil || !hmac.Equal([]byte(token.Hash), []byte(hash)) {
-		return identity.Identity{}, cmp.Or[error](err, errBadToken)
+		return identity.Identity{}, errBadToken
 	}
 	return s.check(ctx, &proof{Token: token.ID})
 }
@@ -95,7 +98,8 @@ var (
 // WhileValid returns a context that ends as soon as the caller's credential does, or their role changes.
 func (s *Service) WhileValid(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	who, changed := identity.From(ctx), make(chan struct{}, 1)
+	who := identity.From(ctx)
+	changed := make(chan struct{}, 1)
 	wake := func(store.Change) {
 		select {
 		case changed <- struct{}{}:

@@ -20,7 +20,8 @@ import (
 
 // startService returns a service whose queue does not run, with the admin's context and token.
 func startService(t testing.TB) (*Service, context.Context, string) {
-	node, logger := clustertest.Start(t), slog.New(slog.DiscardHandler)
+	node := clustertest.Start(t)
+	logger := slog.New(slog.DiscardHandler)
 	queue := reconcile.NewQueue(logger)
 	s := NewService(Config{Store: node.Store, Trail: audit.NewTrail(node.Store, queue, logger), Queue: queue})
 	admin, err := s.ReadAdminToken(t.Context(), filepath.Join(node.Dir, "admin.token"), "node-1")
@@ -41,7 +42,8 @@ func TestAScopesExpiredTokensMakeRoomUntilItIsFull(t *testing.T) {
 	require.NoError(t, s.store.Update(ctx, func(tx *store.Tx) error {
 		for n := range mostTokens {
 			token := newToken(strconv.Itoa(n), "old", tx.Now)
-			if token.Scope = "leases"; n == 0 {
+			token.Scope = "leases"
+			if n == 0 {
 				token.Expires = new(tx.Now.Add(-time.Hour))
 			}
 			tx.Put(token)

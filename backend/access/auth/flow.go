@@ -72,15 +72,17 @@ func (s *Service) FinishFlow(ctx context.Context, note, state string, answer oid
 		return arrival, err
 	}
 	p, err := s.admit(ctx, claims, true)
-	switch {
-	case err != nil:
-	case f.Port != 0:
-		p.Session, p.Expires = rand.Text(), time.Now().UTC().Add(SessionLifetime).Truncate(time.Second)
-		arrival.Code = s.sign("handover", handover{p, f.Challenge, time.Now().Add(time.Minute)})
-	default:
-		arrival.IDToken = claims.IDToken
-		arrival.Session, err = s.signIn(ctx, p, "at the identity provider")
+	if err != nil {
+		return arrival, err
 	}
+	if f.Port != 0 {
+		p.Session = rand.Text()
+		p.Expires = time.Now().UTC().Add(SessionLifetime).Truncate(time.Second)
+		arrival.Code = s.sign("handover", handover{p, f.Challenge, time.Now().Add(time.Minute)})
+		return arrival, nil
+	}
+	arrival.IDToken = claims.IDToken
+	arrival.Session, err = s.signIn(ctx, p, "at the identity provider")
 	return arrival, err
 }
 

@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"time"
 
 	"holdfast/backend/base/fault"
@@ -22,11 +21,17 @@ func (s *Service) NewLinkCode(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	code, now, local := rand.Text(), time.Now().UTC(), s.store.Local(ctx)
-	return code, errors.Join(
-		local.Exec("DELETE FROM sign_in_links WHERE expires < ? OR hash IN (SELECT hash FROM sign_in_links ORDER BY expires DESC LIMIT -1 OFFSET ?)", now, mostLinks-1).Error,
-		local.Exec("INSERT INTO sign_in_links VALUES (?, ?, ?)", hashOf(code), s.sign("link", p), now.Add(LinkLifetime)).Error,
-	)
+	code := rand.Text()
+	now := time.Now().UTC()
+	local := s.store.Local(ctx)
+	const expiredAndOldest = "DELETE FROM sign_in_links WHERE expires < ? " +
+		"OR hash IN (SELECT hash FROM sign_in_links ORDER BY expires DESC LIMIT -1 OFFSET ?)"
+	if err := local.Exec(expiredAndOldest, now, mostLinks-1).Error; err != nil {
+		return "", err
+	}
+	signed := s.sign("link", p)
+	err = local.Exec("INSERT INTO sign_in_links VALUES (?, ?, ?)", hashOf(code), signed, now.Add(LinkLifetime)).Error
+	return code, err
 }
 
 // SignInWithLink uses a link's code up.

@@ -29,10 +29,10 @@ const (
 // cost is argon2id's. Each hash holds its own, so this can rise without locking anyone out.
 type cost struct {
 	kibibytes, passes uint32
-	lanes             uint8
+	threads           uint8
 }
 
-var currentCost = cost{kibibytes: 19 << 10, passes: 2, lanes: 1}
+var currentCost = cost{kibibytes: 19 << 10, passes: 2, threads: 1}
 
 const hashPrefix = "$argon2id$v=19$m=%d,t=%d,p=%d$"
 
@@ -43,8 +43,9 @@ func (c cost) hash(password secret.Value, salt []byte) string {
 	hashing <- struct{}{}
 	defer func() { <-hashing }()
 	// Keyboards differ in how they compose an accent.
-	key := argon2.IDKey([]byte(norm.NFKC.String(password.Reveal())), salt, c.passes, c.kibibytes, c.lanes, 32)
-	return fmt.Sprintf(hashPrefix+"%s$%s", c.kibibytes, c.passes, c.lanes, base64.RawStdEncoding.EncodeToString(salt), base64.RawStdEncoding.EncodeToString(key))
+	key := argon2.IDKey([]byte(norm.NFKC.String(password.Reveal())), salt, c.passes, c.kibibytes, c.threads, 32)
+	encode := base64.RawStdEncoding.EncodeToString
+	return fmt.Sprintf(hashPrefix+"%s$%s", c.kibibytes, c.passes, c.threads, encode(salt), encode(key))
 }
 
 func hashPassword(password secret.Value) (string, error) {
@@ -58,10 +59,11 @@ func hashPassword(password secret.Value) (string, error) {
 
 // matches takes as long for an account with no hash, so that timing does not tell which accounts exist.
 func matches(stored string, password secret.Value) bool {
-	c, salt := currentCost, make([]byte, 16)
+	c := currentCost
+	salt := make([]byte, 16)
 	if parts := strings.Split(stored, "$"); len(parts) == 6 {
-		_, _ = fmt.Sscanf(stored, hashPrefix, &c.kibibytes, &c.passes, &c.lanes) // a damaged hash matches nothing
-		salt, _ = base64.RawStdEncoding.DecodeString(parts[4])
+		_, _ = fmt.Sscanf(stored, hashPrefix, &c.kibibytes, &c.passes, &c.threads) // a damaged hash matches nothing
+		salt, _ = base64.RawStdEncoding.DecodeString(parts[4])                     // nor does a damaged salt
 	}
 	return subtle.ConstantTimeCompare([]byte(c.hash(password, salt)), []byte(stored)) == 1
 }
@@ -78,14 +80,17 @@ func (s *Service) SignInWithPassword(ctx context.Context, name string, password 
 func (s *Service) checkPassword(ctx context.Context, name string, password secret.Value) (*User, error) {
 	name = strings.ToLower(strings.TrimSpace(name))
 	attempt := attempt{account: hashOf(name), address: identity.From(ctx).Address}
-	if wait := s.attempts.begin(attempt, time.Now()); wait > 0 {
+	wait := s.attempts.begin(attempt, time.Now())
+	if wait > 0 {
 		return nil, fault.New(fault.RateLimited, "too many sign-ins have failed; try again in %s", wait.Truncate(time.Second)+time.Second)
 	}
-	found, err := store.Select[User](s.store.Reader(ctx), store.Match{"name": name, "kind": identity.Local})
+	user, err := LocalAccount(s.store.Reader(ctx), name)
 	if err != nil {
 		return nil, err
 	}
-	user := append(found, &User{})[0]
+	if user == nil {
+		user = &User{} // which matches no password, and takes as long to say so
+	}
 	if !matches(user.PasswordHash, password) || user.Disabled {
 		return nil, &WrongPassword{Name: user.Name}
 	}
@@ -107,7 +112,8 @@ func (*WrongPassword) Unwrap() error { return errWrongPassword }
 // SetPassword changes a local account's password, and ends its sign-ins. People change their own by giving the
 // current one. Without that it is a reset: it takes an admin, and revokes the account's tokens too.
 func (s *Service) SetPassword(ctx context.Context, name string, current, next secret.Value) (*User, error) {
-	own, role := !current.IsZero() && strings.EqualFold(name, identity.From(ctx).Name), identity.Admin
+	own := !current.IsZero() && strings.EqualFold(name, identity.From(ctx).Name)
+	role := identity.Admin
 	if own {
 		role = identity.Viewer
 	}
@@ -115,9 +121,11 @@ func (s *Service) SetPassword(ctx context.Context, name string, current, next se
 		return nil, err
 	}
 	if !current.IsZero() {
-		if _, err := s.checkPassword(ctx, name, current); fault.Is(err, fault.Unauthorized) {
+		_, err := s.checkPassword(ctx, name, current)
+		if fault.Is(err, fault.Unauthorized) {
 			return nil, fault.New(fault.Forbidden, "the current password is wrong")
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -130,10 +138,12 @@ func (s *Service) SetPassword(ctx context.Context, name string, current, next se
 			return audit.Event{}, fault.New(fault.InvalidArgument, "%s is not a local account, and has no password here", user.Name)
 		}
 		user.PasswordHash = hash
-		if user.Generation++; own {
+		user.Generation++
+		if own {
 			return audit.Event{Action: "change-password"}, nil
 		}
 		user.Since = tx.Now
-		return audit.Event{Action: "reset-password", Detail: "Its sign-ins and tokens have ended."}, revokeAll(tx, user, keepFileTokens)
+		err := revokeAll(tx, user, keepFileTokens)
+		return audit.Event{Action: "reset-password", Detail: "Its sign-ins and tokens have ended."}, err
 	})
 }

@@ -49,50 +49,67 @@ func (s *Service) check(ctx context.Context, p *proof) (who identity.Identity, e
 		return who, errSignedOut
 	}
 	if p.Session != "" {
-		if revoked, err := s.revoked(ctx, p.Session); revoked || err != nil {
-			return who, cmp.Or[error](err, errSignedOut)
+		revoked, err := s.revoked(ctx, p.Session)
+		if err != nil {
+			return who, err
+		}
+		if revoked {
+			return who, errSignedOut
 		}
 	}
 	if p.Token != "" {
 		return s.checkToken(ctx, *p)
 	}
 	user, err := s.users.Get(ctx, p.Account)
+	if err != nil {
+		return who, err
+	}
 	if user == nil && p.Visitor != nil {
 		user = p.Visitor.user(p.Account)
 	}
 	if user == nil || user.Disabled || user.Generation != p.Generation {
-		return who, cmp.Or[error](err, errSignedOut)
+		return who, errSignedOut
 	}
 	who = user.identity()
 	if p.Visitor != nil {
-		who.Name, who.Role = p.Visitor.Name, p.Visitor.Role
+		who.Name = p.Visitor.Name
+		who.Role = p.Visitor.Role
 		if p.Session == "" {
 			who.Kind = identity.Service // nothing shows whether a person or a program got the provider's token
 		}
 	}
 	who.Credential = p
-	return who, err
+	return who, nil
 }
 
 func (s *Service) checkToken(ctx context.Context, p proof) (who identity.Identity, err error) {
 	token, err := s.tokens.Get(ctx, p.Token)
+	if err != nil {
+		return who, err
+	}
 	if token == nil {
-		return who, cmp.Or[error](err, errBadToken)
+		return who, errBadToken
 	}
 	if token.Expires != nil && !time.Now().Before(*token.Expires) {
 		return who, fault.New(fault.Unauthorized, "the token %s expired at %s; make a new one", token.ID, token.Expires.UTC().Format(time.RFC3339))
-	} else if token.Expires != nil {
+	}
+	if token.Expires != nil {
 		p.TokenExpires = *token.Expires
 	}
 	if token.Scope != "" {
 		return identity.Identity{Name: token.Owner, Kind: identity.Service, Scope: token.Scope, Sponsor: token.Sponsor, Credential: &p}, nil
 	}
 	user, err := s.users.Get(ctx, token.Account)
+	if err != nil {
+		return who, err
+	}
 	if user == nil || user.Disabled || user.Role == "" {
-		return who, cmp.Or[error](err, errBadToken)
+		return who, errBadToken
 	}
 	who = user.identity()
-	if who.Sponsor, who.Credential = token.Sponsor, &p; who.Role.Includes(token.Role) {
+	who.Sponsor = token.Sponsor
+	who.Credential = &p
+	if who.Role.Includes(token.Role) {
 		who.Role = token.Role
 	}
 	return who, nil
@@ -108,6 +125,9 @@ func (s *Service) sign(purpose string, value any) string {
 func (s *Service) unsign(purpose, text string, into any) bool {
 	encoded, signature, _ := strings.Cut(text, ".")
 	content, err := base64.RawURLEncoding.DecodeString(encoded)
-	return err == nil && hmac.Equal([]byte(signature), []byte(s.store.Keyring().Digest(purpose, []byte(encoded)))) &&
-		json.Unmarshal(content, into) == nil
+	expected := s.store.Keyring().Digest(purpose, []byte(encoded))
+	if err != nil || !hmac.Equal([]byte(signature), []byte(expected)) {
+		return false
+	}
+	return json.Unmarshal(content, into) == nil
 }

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -52,7 +51,8 @@ func transferable(ctx context.Context) (proof, error) {
 
 func (s *Service) signIn(ctx context.Context, p proof, how string) (*wire.Session, error) {
 	if p.Session == "" {
-		p.Session, p.Expires = rand.Text(), time.Now().UTC().Add(SessionLifetime).Truncate(time.Second)
+		p.Session = rand.Text()
+		p.Expires = time.Now().UTC().Add(SessionLifetime).Truncate(time.Second)
 	}
 	who, err := s.check(ctx, &p)
 	if err != nil {
@@ -73,9 +73,12 @@ func (revokedSession) TableName() string { return revokedTable }
 func (s *Service) revoked(ctx context.Context, id string) (bool, error) {
 	// The local note first: it goes only once the replicated row is there.
 	var waiting int64
-	errLocal := s.store.Local(ctx).Table("sign_outs").Where("id = ?", id).Count(&waiting).Error
+	err := s.store.Local(ctx).Table("sign_outs").Where("id = ?", id).Count(&waiting).Error
+	if err != nil {
+		return false, err
+	}
 	row, err := store.Get[revokedSession](s.store.Reader(ctx), id)
-	return waiting > 0 || row != nil, cmp.Or(errLocal, err)
+	return waiting > 0 || row != nil, err
 }
 
 // SignOut ends the caller's sign-in, so that a copy of it is of no use. Without quorum
@@ -85,7 +88,8 @@ func (s *Service) SignOut(ctx context.Context) error {
 	if p.Session == "" {
 		return fault.New(fault.InvalidArgument, "a token is not a sign-in; end it with `holdfast token revoke`")
 	}
-	if err := s.store.Local(ctx).Exec("INSERT OR IGNORE INTO sign_outs VALUES (?, ?)", p.Session, p.Expires.UTC()).Error; err != nil {
+	err := s.store.Local(ctx).Exec("INSERT OR IGNORE INTO sign_outs VALUES (?, ?)", p.Session, p.Expires.UTC()).Error
+	if err != nil {
 		return err
 	}
 	s.store.Notify(store.Change{Table: revokedTable, ID: p.Session})
@@ -105,12 +109,16 @@ func (s *Service) flushSignOuts(ctx context.Context) (reconcile.Result, error) {
 		Expires time.Time
 	}
 	local := s.store.Local(ctx)
-	errLapsed := local.Exec("DELETE FROM sign_outs WHERE expires < ?", time.Now().UTC()).Error
-	if err := cmp.Or(errLapsed, local.Table("sign_outs").Limit(signOutsPerEntry).Find(&waiting).Error); err != nil || len(waiting) == 0 {
+	err := local.Exec("DELETE FROM sign_outs WHERE expires < ?", time.Now().UTC()).Error
+	if err != nil {
+		return reconcile.Done, err
+	}
+	err = local.Table("sign_outs").Limit(signOutsPerEntry).Find(&waiting).Error
+	if err != nil || len(waiting) == 0 {
 		return reconcile.Done, err
 	}
 	ids := make([]string, len(waiting))
-	err := s.store.Update(ctx, func(tx *store.Tx) error {
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		lapsed, err := store.Find[revokedSession](tx, func(db *gorm.DB) *gorm.DB { return db.Where("expires < ?", tx.Now).Limit(signOutsPerEntry) })
 		for _, row := range lapsed {
 			tx.Delete(row)

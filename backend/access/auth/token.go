@@ -85,7 +85,8 @@ func newToken(text, name string, now time.Time) *Token {
 func (s *Service) CreateToken(ctx context.Context, wanted NewToken) (issued *IssuedToken, err error) {
 	needs, action := identity.Viewer, "make tokens"
 	if wanted.For != "" {
-		needs, action = identity.Admin, "make a service account's tokens"
+		needs = identity.Admin
+		action = "make a service account's tokens"
 	}
 	if err := identity.Require(ctx, needs, action); err != nil {
 		return nil, err
@@ -110,7 +111,8 @@ func (s *Service) CreateToken(ctx context.Context, wanted NewToken) (issued *Iss
 
 // issue makes a token that nobody owns yet, and its text. The usual lifetime applies unless another is wanted.
 func issue(ctx context.Context, tx *store.Tx, wanted NewToken, usual time.Duration) (*Token, string, error) {
-	text, who := newTokenText(), identity.From(ctx)
+	text := newTokenText()
+	who := identity.From(ctx)
 	token := newToken(text, cmp.Or(wanted.Name, "unnamed"), tx.Now)
 	token.Sponsor = cmp.Or(who.Sponsor, who.Account)
 	if !manifest.IsName(token.Name) {
@@ -152,16 +154,9 @@ func ownerFor(ctx context.Context, tx *store.Tx, service string) (owner *User, e
 	if p := proofOf(who); p.Session+p.Token == "" {
 		return nil, fault.New(fault.Forbidden, "the identity provider's tokens cannot make tokens; sign in with `holdfast login`")
 	}
-	if service != "" {
-		named, err := usersNamed(tx, service)
-		if err != nil {
-			return nil, err
-		}
-		if owner = named[0]; owner.Kind != identity.Service {
-			return nil, fault.New(fault.Forbidden, "%s is a person, and people make their own tokens", owner.Name)
-		}
-	} else if owner, err = store.Get[User](tx, who.Account); owner == nil {
-		return nil, cmp.Or[error](err, fault.New(fault.Unavailable, "your account has not been stored yet; try again"))
+	owner, err = findOwner(tx, who, service)
+	if err != nil {
+		return nil, err
 	}
 	if owner.Disabled {
 		return nil, fault.New(fault.Refused, "%s is disabled; enable it first", owner.Name)
@@ -170,28 +165,56 @@ func ownerFor(ctx context.Context, tx *store.Tx, service string) (owner *User, e
 	return owner, nil
 }
 
+// findOwner returns the service account with a name, or with no name the caller's own account.
+func findOwner(tx *store.Tx, who identity.Identity, service string) (*User, error) {
+	if service == "" {
+		own, err := store.Get[User](tx, who.Account)
+		if err == nil && own == nil {
+			return nil, fault.New(fault.Unavailable, "your account has not been stored yet; try again")
+		}
+		return own, err
+	}
+	named, err := usersNamed(tx, service)
+	if err != nil {
+		return nil, err
+	}
+	if named[0].Kind != identity.Service {
+		return nil, fault.New(fault.Forbidden, "%s is a person, and people make their own tokens", named[0].Name)
+	}
+	return named[0], nil
+}
+
 // grant gives a token its owner and role. It gets no more than the credential that asks for it has.
 func (t *Token) grant(who identity.Identity, owner *User, wanted NewToken) (err error) {
-	t.Account, t.Owner, t.Role = owner.ID, owner.Name, owner.Role
+	t.Account = owner.ID
+	t.Owner = owner.Name
+	t.Role = owner.Role
 	if !who.Role.Includes(t.Role) {
 		t.Role = who.Role
 	}
-	if most := t.Role; wanted.Role != "" {
-		if t.Role, err = identity.ParseRole(wanted.Role); err != nil {
+	if wanted.Role != "" {
+		most := t.Role
+		t.Role, err = identity.ParseRole(wanted.Role)
+		if err != nil {
 			return err
-		} else if !most.Includes(t.Role) {
+		}
+		if !most.Includes(t.Role) {
 			return fault.New(fault.Forbidden, "a token of %s can have the role %s at most", owner.Name, most)
 		}
 	}
 	if owner.ID != who.Account {
 		return nil
 	}
-	if t.Sponsor = who.Sponsor; owner.Kind != identity.Service && (t.Expires == nil || t.Expires.Sub(t.Created) > longestPersonalToken) {
+	t.Sponsor = who.Sponsor
+	if owner.Kind != identity.Service && (t.Expires == nil || t.Expires.Sub(t.Created) > longestPersonalToken) {
 		return fault.New(fault.InvalidArgument, "a person's token lasts a year at most; for longer, use a service account")
 	}
 	// Else a stolen token could renew itself for ever.
-	if parent := proofOf(who); !parent.TokenExpires.IsZero() && (t.Expires == nil || t.Expires.After(parent.TokenExpires)) {
-		if t.Expires = &parent.TokenExpires; wanted.Expires != "" {
+	parent := proofOf(who)
+	outlastsParent := t.Expires == nil || t.Expires.After(parent.TokenExpires)
+	if !parent.TokenExpires.IsZero() && outlastsParent {
+		t.Expires = &parent.TokenExpires
+		if wanted.Expires != "" {
 			return fault.New(fault.Refused, "a token cannot outlast the one that makes it, which ends at %s; sign in with `holdfast login` first",
 				parent.TokenExpires.UTC().Format(time.RFC3339))
 		}
@@ -202,17 +225,20 @@ func (t *Token) grant(who identity.Identity, owner *User, wanted NewToken) (err 
 // makeRoom drops an owner's expired tokens once it has too many.
 func makeRoom(tx *store.Tx, owner string, owned store.Match) error {
 	all, err := store.Select[Token](tx, owned)
+	if err != nil || len(all) <= mostTokens {
+		return err
+	}
 	left := len(all)
-	for i := 0; i < len(all) && len(all) > mostTokens; i++ {
-		if all[i].Expires != nil && all[i].Expires.Before(tx.Now) {
-			tx.Delete(all[i])
+	for _, token := range all {
+		if token.Expires != nil && token.Expires.Before(tx.Now) {
+			tx.Delete(token)
 			left--
 		}
 	}
 	if left > mostTokens {
 		return fault.New(fault.Refused, "there are %d tokens for %s, which is the most; revoke some", mostTokens, owner)
 	}
-	return err
+	return nil
 }
 
 // RevokeToken ends a token, and the sign-ins that came from it. It takes the token's id, its name or its text.
@@ -225,9 +251,14 @@ func (s *Service) RevokeToken(ctx context.Context, which string) (token *Token, 
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		found, err := store.Find[Token](tx, func(db *gorm.DB) *gorm.DB { return visibleTokens(ctx, db).Where("id = ? OR name = ?", which, which) })
+		if err != nil {
+			return err
+		}
 		if len(found) == 0 {
-			return cmp.Or[error](err, fault.New(fault.NotFound, "you have no such token; `holdfast get tokens` lists them"))
-		} else if token = found[0]; len(found) > 1 {
+			return fault.New(fault.NotFound, "you have no such token; `holdfast get tokens` lists them")
+		}
+		token = found[0]
+		if len(found) > 1 {
 			return fault.New(fault.Conflict, "%d tokens have that name; give the id that `holdfast get tokens` shows", len(found))
 		}
 		tx.Delete(token)

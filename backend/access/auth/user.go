@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -56,39 +55,60 @@ func userRef(name string) catalog.Ref { return catalog.Ref{Kind: "User", Name: n
 var userName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 // AddUser makes a local or a service account.
-func (s *Service) AddUser(ctx context.Context, wanted wire.NewUser) (user *User, err error) {
+func (s *Service) AddUser(ctx context.Context, wanted wire.NewUser) (*User, error) {
 	if err := identity.Require(ctx, identity.Admin, "add users"); err != nil {
 		return nil, err
 	}
-	user = &User{Row: store.Row{ID: strings.ToLower(rand.Text())}, Name: strings.ToLower(wanted.Name), Kind: identity.Service}
-	switch user.Role, err = identity.ParseRole(wanted.Role); {
-	case err != nil:
-	case !userName.MatchString(user.Name) || user.Name == identity.System.Name:
-		err = fault.New(fault.InvalidArgument, "a user's name takes up to 64 letters, digits, dots, dashes and underscores, and cannot be %s", identity.System.Name)
-	case !wanted.Service:
-		user.Kind = identity.Local
-		user.PasswordHash, err = hashPassword(wanted.Password)
-	case !wanted.Password.IsZero():
-		err = fault.New(fault.InvalidArgument, "a service account has tokens, and takes no password")
-	}
+	user, err := newUser(wanted)
 	if err != nil {
 		return nil, err
 	}
-	return user, s.store.Update(ctx, func(tx *store.Tx) error {
-		if taken, err := store.Select[User](tx, store.Match{"name": user.Name}); err != nil || len(taken) > 0 {
-			return cmp.Or[error](err, fault.New(fault.Conflict, "there is a user %s already; `holdfast user` changes its role or password", user.Name))
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		taken, err := store.Select[User](tx, store.Match{"name": user.Name})
+		if err != nil {
+			return err
 		}
-		user.Created, user.Since = tx.Now, tx.Now
+		if len(taken) > 0 {
+			return fault.New(fault.Conflict, "there is a user %s already; `holdfast user` changes its role or password", user.Name)
+		}
+		user.Created = tx.Now
+		user.Since = tx.Now
 		tx.Put(user)
-		audit.Write(ctx, tx, audit.Event{Action: "create", Object: userRef(user.Name).String(), Detail: fmt.Sprintf("A %s account with the role %s.", user.Kind, user.Role)})
+		detail := fmt.Sprintf("A %s account with the role %s.", user.Kind, user.Role)
+		audit.Write(ctx, tx, audit.Event{Action: "create", Object: userRef(user.Name).String(), Detail: detail})
 		return nil
 	})
+	return user, err
+}
+
+func newUser(wanted wire.NewUser) (*User, error) {
+	role, err := identity.ParseRole(wanted.Role)
+	if err != nil {
+		return nil, err
+	}
+	name := strings.ToLower(wanted.Name)
+	if !userName.MatchString(name) || name == identity.System.Name {
+		return nil, fault.New(fault.InvalidArgument, "a user's name takes up to 64 letters, digits, dots, dashes and underscores, and cannot be %s", identity.System.Name)
+	}
+	user := &User{Row: store.Row{ID: strings.ToLower(rand.Text())}, Name: name, Kind: identity.Service, Role: role}
+	if !wanted.Service {
+		user.Kind = identity.Local
+		user.PasswordHash, err = hashPassword(wanted.Password)
+		return user, err
+	}
+	if !wanted.Password.IsZero() {
+		return nil, fault.New(fault.InvalidArgument, "a service account has tokens, and takes no password")
+	}
+	return user, nil
 }
 
 // SetRole changes the role of a local or a service account. It holds for its sign-ins and tokens at once.
 func (s *Service) SetRole(ctx context.Context, name, text string) (*User, error) {
+	if err := identity.Require(ctx, identity.Admin, "change roles"); err != nil {
+		return nil, err
+	}
 	role, err := identity.ParseRole(text)
-	if err := cmp.Or(identity.Require(ctx, identity.Admin, "change roles"), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return s.amendUser(ctx, name, func(tx *store.Tx, user *User) (event audit.Event, err error) {
@@ -102,7 +122,8 @@ func (s *Service) SetRole(ctx context.Context, name, text string) (*User, error)
 		case role.Includes(user.Role):
 			user.Since = tx.Now
 		}
-		event, user.Role = audit.Event{Action: "set-role", Detail: fmt.Sprintf("From %s to %s.", user.Role, role)}, role
+		event = audit.Event{Action: "set-role", Detail: fmt.Sprintf("From %s to %s.", user.Role, role)}
+		user.Role = role
 		return event, nil
 	})
 }
@@ -116,14 +137,19 @@ func (s *Service) SetDisabled(ctx context.Context, name string, disabled bool) (
 		if user.Disabled == disabled {
 			return audit.Event{}, nil
 		}
-		if user.Disabled = disabled; !disabled {
+		user.Disabled = disabled
+		if !disabled {
 			if user.Kind != identity.OIDC {
 				user.Since = tx.Now
 			}
 			return audit.Event{Action: "enable"}, nil
 		}
+		if err := notOneself(ctx, user); err != nil {
+			return audit.Event{}, err
+		}
 		user.Generation++
-		return audit.Event{Action: "disable", Detail: "Its sign-ins and tokens have ended."}, cmp.Or(notOneself(ctx, user), revokeAll(tx, user, nil))
+		err := revokeAll(tx, user, nil)
+		return audit.Event{Action: "disable", Detail: "Its sign-ins and tokens have ended."}, err
 	})
 }
 
@@ -139,16 +165,21 @@ func notOneself(ctx context.Context, user *User) error {
 func (s *Service) amendUser(ctx context.Context, name string, change func(*store.Tx, *User) (audit.Event, error)) (user *User, err error) {
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		named, err := usersNamed(tx, name)
-		for i := 0; i < len(named) && err == nil; i++ {
-			var event audit.Event
-			user = named[i]
-			if event, err = change(tx, user); event.Action != "" {
+		if err != nil {
+			return err
+		}
+		for _, user = range named {
+			event, err := change(tx, user)
+			if err != nil {
+				return err
+			}
+			if event.Action != "" {
 				event.Object = userRef(user.Name).String()
 				tx.Put(user)
 				audit.Write(ctx, tx, event)
 			}
 		}
-		return err
+		return nil
 	})
 	return user, err
 }
@@ -163,16 +194,22 @@ func usersNamed(r store.Reader, name string) ([]*User, error) {
 
 func deleteUser(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
 	change := catalog.Change{Ref: ref, Action: catalog.Deleted}
+	if err := identity.Require(ctx, identity.Admin, "delete users"); err != nil {
+		return change, err
+	}
 	named, err := usersNamed(tx, ref.Name)
-	if err := cmp.Or(identity.Require(ctx, identity.Admin, "delete users"), err); err != nil {
+	if err != nil {
 		return change, err
 	}
 	user := named[0]
 	if user.Kind == identity.OIDC || user.ID == adminAccount {
 		return change, fault.New(fault.Refused, "%s would come back by itself; use `holdfast user disable`", ref)
 	}
+	if err := notOneself(ctx, user); err != nil {
+		return change, err
+	}
 	tx.Delete(user)
-	return change, cmp.Or(notOneself(ctx, user), revokeAll(tx, user, nil))
+	return change, revokeAll(tx, user, nil)
 }
 
 // Users lists the accounts, by name. Someone of the provider's is among them once they have signed in.
@@ -195,5 +232,8 @@ func Enabled(r store.Reader, account string) (bool, error) {
 // LocalAccount returns the person's local account with a name, or nil.
 func LocalAccount(r store.Reader, name string) (*User, error) {
 	found, err := store.Select[User](r, store.Match{"name": name, "kind": identity.Local})
-	return append(found, nil)[0], err
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
 }

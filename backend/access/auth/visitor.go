@@ -32,21 +32,28 @@ type visitors struct {
 	loop    *reconcile.Loop
 }
 
-// admit turns the provider's word into a proof. Only a sign-in changes the role that an account's tokens have.
+// admit turns the provider's claims into a proof. Only a sign-in changes the role that an account's tokens have.
 func (s *Service) admit(ctx context.Context, claims *oidc.Claims, signingIn bool) (proof, error) {
-	p := proof{Account: visitorPrefix + hashOf(claims.Issuer + "\n" + claims.Subject)[:26], Visitor: &visitor{claims.Name, claims.Role}}
+	account := visitorPrefix + hashOf(claims.Issuer + "\n" + claims.Subject)[:26]
+	p := proof{Account: account, Visitor: &visitor{claims.Name, claims.Role}}
 	user, err := store.Get[User](s.store.Reader(ctx), p.Account)
 	if err != nil {
 		return p, err
 	}
-	if user == nil && claims.Role != "" || user != nil && signingIn && (user.Name != claims.Name || user.Role != claims.Role) {
+	isNew := user == nil && claims.Role != ""
+	hasChanged := user != nil && (user.Name != claims.Name || user.Role != claims.Role)
+	if isNew || hasChanged && signingIn {
 		s.visitors.waiting.Store(p.Account, *p.Visitor)
 		soon, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		if _, err := s.enrol(soon, p.Account); err != nil {
 			s.visitors.loop.Wake(p.Account)
 		}
-		if stored, _ := store.Get[User](s.store.Reader(ctx), p.Account); stored != nil {
+		stored, err := store.Get[User](s.store.Reader(ctx), p.Account)
+		if err != nil {
+			return p, err
+		}
+		if stored != nil {
 			user = stored
 		}
 	}
@@ -71,10 +78,14 @@ func (s *Service) enrol(ctx context.Context, account string) (reconcile.Result, 
 	said := latest.(visitor)
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
 		user, err := store.Get[User](tx, account)
+		if err != nil {
+			return err
+		}
 		event := audit.Event{Action: "update", Object: userRef(said.Name).String(), Detail: fmt.Sprintf("The identity provider gives the role %s.", said.Role)}
 		switch {
 		case user == nil:
-			user, event.Action = said.user(account), "create"
+			user = said.user(account)
+			event.Action = "create"
 			user.Created = tx.Now
 		case user.Name == said.Name && user.Role == said.Role:
 			return nil
@@ -84,10 +95,11 @@ func (s *Service) enrol(ctx context.Context, account string) (reconcile.Result, 
 		if !said.Role.Includes(user.Role) {
 			user.Generation++ // earlier sign-ins carry the higher role
 		}
-		user.Name, user.Role = said.Name, said.Role
+		user.Name = said.Name
+		user.Role = said.Role
 		tx.Put(user)
 		audit.Write(identity.With(ctx, identity.System), tx, event)
-		return err
+		return nil
 	})
 	if err == nil {
 		s.visitors.waiting.CompareAndDelete(account, said)

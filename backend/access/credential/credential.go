@@ -32,7 +32,9 @@ func ParseRef(text string) (Ref, error) {
 	provider, rest, _ := strings.Cut(text, ":")
 	path, key, hasKey := strings.Cut(rest, "#")
 	odd := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
-	if !slices.Contains([]string{Local, File, Vault}, provider) || path == "" || hasKey && key == "" || len(text) > 500 || strings.ContainsFunc(text, odd) {
+	known := slices.Contains([]string{Local, File, Vault}, provider)
+	incomplete := path == "" || hasKey && key == ""
+	if !known || incomplete || len(text) > 500 || strings.ContainsFunc(text, odd) {
 		return Ref{}, errors.New("must name a secret as provider:path or provider:path#key, where the provider is local, file or vault")
 	}
 	if slices.Contains(strings.Split(path, "/"), "..") {
@@ -125,7 +127,8 @@ func (s *Service) Resolve(ctx context.Context, text string, fields []string, fre
 		return nil, fmt.Errorf("node %s cannot read the secret %s: %w", s.config.Node, ref, err)
 	}
 	if value, single := found[ref.Key]; single {
-		if found = (keys{fields[0]: value}); len(fields) > 1 {
+		found = (keys{fields[0]: value})
+		if len(fields) > 1 {
 			found = keysIn(value)
 		}
 	} else if ref.Key != "" {
@@ -133,7 +136,8 @@ func (s *Service) Resolve(ctx context.Context, text string, fields []string, fre
 	}
 	values := map[string]secret.Value{}
 	for _, field := range fields {
-		if values[field] = secret.New(found[field]); values[field].IsZero() {
+		values[field] = secret.New(found[field])
+		if values[field].IsZero() {
 			return nil, fmt.Errorf("the secret %s has nothing for %s; it needs the keys %s", ref, field, strings.Join(fields, ", "))
 		}
 	}

@@ -64,7 +64,8 @@ func (v *VaultClient) get(ctx context.Context, path string, data any) error {
 	if err != nil {
 		return fmt.Errorf("%w, for want of its token: %w", errVaultAway, err)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(v.Address, "/")+(&url.URL{Path: "/v1/" + path}).EscapedPath(), nil)
+	address := strings.TrimRight(v.Address, "/") + (&url.URL{Path: "/v1/" + path}).EscapedPath()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
 	}

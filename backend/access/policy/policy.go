@@ -2,7 +2,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -70,7 +69,10 @@ func (row) TableName() string { return Table }
 
 func read(r store.Reader) (*row, error) {
 	stored, err := store.Get[row](r, name)
-	return cmp.Or(stored, &row{Row: store.Row{ID: name}, Spec: defaults}), err
+	if stored == nil {
+		stored = &row{Row: store.Row{ID: name}, Spec: defaults}
+	}
+	return stored, err
 }
 
 // Read returns the policy in force.
@@ -109,7 +111,8 @@ func (s *Service) Retain(others ...Trimmer) func(context.Context) (reconcile.Res
 			result = reconcile.Done
 			for _, trim := range append([]Trimmer{records, approval.Trim}, others...) {
 				more, err := trim(tx, before)
-				if tx.Fail(err); more {
+				tx.Fail(err)
+				if more {
 					result = reconcile.After(time.Second)
 				}
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -158,12 +157,18 @@ func (s *Service) List(ctx context.Context) (all []*Webhook, err error) {
 		return nil, err
 	}
 	err = s.store.View(ctx, func(r store.Reader) error {
-		rows, errRows := store.Select[row](r, nil)
-		cursors, errCursors := store.Select[cursor](r, nil)
+		rows, err := store.Select[row](r, nil)
+		if err != nil {
+			return err
+		}
+		cursors, err := store.Select[cursor](r, nil)
+		if err != nil {
+			return err
+		}
 		for i := range min(len(rows), len(cursors)) { // each has one, of the same id
 			all = append(all, &Webhook{rows[i].ID, rows[i].Spec, cursors[i].Status})
 		}
-		return errors.Join(errRows, errCursors)
+		return nil
 	})
 	return all, err
 }

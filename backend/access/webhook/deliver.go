@@ -36,10 +36,13 @@ const (
 // deliver sends what has happened since a webhook's last delivery, as one message.
 func (s *Service) deliver(ctx context.Context, name string) (reconcile.Result, error) {
 	r := s.store.Reader(ctx)
-	hook, errHook := store.Get[row](r, name)
-	at, errCursor := store.Get[cursor](r, name)
-	if hook == nil || at == nil {
-		return reconcile.Done, errors.Join(errHook, errCursor)
+	hook, err := store.Get[row](r, name)
+	if err != nil || hook == nil {
+		return reconcile.Done, err
+	}
+	at, err := store.Get[cursor](r, name)
+	if err != nil || at == nil {
+		return reconcile.Done, err
 	}
 	records, err := audit.Announced(r, hook.Spec.Events, at.Seq, mostEvents)
 	if err != nil || len(records) == 0 {
@@ -62,38 +65,53 @@ func (s *Service) deliver(ctx context.Context, name string) (reconcile.Result, e
 
 // note records how a delivery went. Of failures in a row it writes only the first.
 func (c *cursor) note(ctx context.Context, tx *store.Tx, records []*audit.Record, failure error) {
-	event, stale := audit.Event{Object: refOf(c.ID).String()}, 0
+	event := audit.Event{Object: refOf(c.ID).String()}
+	stale := 0
 	for stale < len(records) && tx.Now.Sub(records[stale].Time) > giveUpAfter {
 		stale++
 	}
 	switch {
 	case failure == nil:
-		c.Seq, c.Status = records[len(records)-1].Seq, Status{Delivered: &tx.Now}
+		c.Seq = records[len(records)-1].Seq
+		c.Status = Status{Delivered: &tx.Now}
 	case c.Failure == "":
 		c.Failure = failure.Error()
-		event.Action, event.Detail, event.Topic = "fail", "Deliveries fail, and are retried: "+c.Failure, audit.Alerts
+		event.Action = "fail"
+		event.Detail = "Deliveries fail, and are retried: " + c.Failure
+		event.Topic = audit.Alerts
 	case stale > 0:
 		c.Seq = records[stale-1].Seq
-		event.Action, event.Detail = "give-up", fmt.Sprintf("%d events could not be delivered within a day.", stale)
+		event.Action = "give-up"
+		event.Detail = fmt.Sprintf("%d events could not be delivered within a day.", stale)
 	default:
 		return
 	}
-	if tx.Put(c); event.Action != "" {
+	tx.Put(c)
+	if event.Action != "" {
 		audit.Write(ctx, tx, event)
 	}
 }
 
-// Shout sends an alert straight from this node, once, for when there is no quorum to record it.
-func (s *Service) Shout(ctx context.Context, event audit.Event) {
-	hooks, _ := store.Select[row](s.store.Reader(ctx), nil) // the alert is recorded later in any case
-	record := &audit.Record{ID: strings.ToLower(rand.Text()), Time: time.Now().UTC(), Actor: identity.From(ctx).Name, Event: event}
+// SendUrgentAlert sends an alert straight from this node, once, for when there is no quorum to record it.
+// It reports no failure, because the alert is recorded, and sent again, when quorum returns.
+func (s *Service) SendUrgentAlert(ctx context.Context, event audit.Event) {
+	hooks, err := store.Select[row](s.store.Reader(ctx), nil)
+	if err != nil {
+		return
+	}
+	record := unstoredRecord(ctx, event)
 	var sending sync.WaitGroup
 	for _, hook := range hooks {
 		if slices.Contains(hook.Spec.Events, audit.Alerts) {
-			sending.Go(func() { _ = s.send(ctx, hook.Spec, []*audit.Record{record}) })
+			sending.Go(func() { _ = s.send(ctx, hook.Spec, []*audit.Record{record}) }) // see above
 		}
 	}
 	sending.Wait()
+}
+
+func unstoredRecord(ctx context.Context, event audit.Event) *audit.Record {
+	id := strings.ToLower(rand.Text())
+	return &audit.Record{ID: id, Time: time.Now().UTC(), Actor: identity.From(ctx).Name, Event: event}
 }
 
 // Test sends a webhook an event that means nothing, and says how that went.
@@ -103,22 +121,32 @@ func (s *Service) Test(ctx context.Context, name string) error {
 		return err
 	}
 	event := audit.Event{Action: "test", Object: refOf(name).String(), Detail: "This is a test.", Topic: audit.Alerts}
-	record := &audit.Record{ID: strings.ToLower(rand.Text()), Time: time.Now().UTC(), Actor: identity.From(ctx).Name, Event: event}
+	record := unstoredRecord(ctx, event)
 	if err := s.send(ctx, hook.Spec, []*audit.Record{record}); err != nil {
 		return fault.New(fault.Unavailable, "webhook %s: %v", name, err)
 	}
 	return nil
 }
 
+// errCannotCompose has no cause, which could quote the URL.
+var errCannotCompose = errors.New("the message could not be made")
+
 // send signs as Standard Webhooks lays down. Its errors leave the URL out.
 func (s *Service) send(ctx context.Context, spec Spec, records []*audit.Record) error {
-	body, errBody := s.message(spec.Format, records)
-	settings, errCA := trust.TLS(spec.CA)
-	request, errURL := http.NewRequestWithContext(ctx, http.MethodPost, spec.URL.Reveal(), bytes.NewReader(body))
-	if err := cmp.Or(errBody, errCA, errors.Unwrap(errURL)); err != nil || request == nil {
-		return errors.New("the message could not be made")
+	body, err := s.message(spec.Format, records)
+	if err != nil {
+		return errCannotCompose
 	}
-	id, now := records[0].ID+"-"+strconv.Itoa(len(records)), strconv.FormatInt(time.Now().Unix(), 10)
+	settings, err := trust.TLS(spec.CA)
+	if err != nil {
+		return errCannotCompose
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, spec.URL.Reveal(), bytes.NewReader(body))
+	if err != nil {
+		return errCannotCompose
+	}
+	id := records[0].ID + "-" + strconv.Itoa(len(records))
+	now := strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Webhook-Id", id)
 	request.Header.Set("Webhook-Timestamp", now)

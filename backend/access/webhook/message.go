@@ -26,7 +26,8 @@ func (s *Service) eventOf(r *audit.Record) event {
 	e := event{ID: r.ID, Type: "alert", Time: r.Time, Actor: r.Actor, Action: r.Action, Object: r.Object, Text: r.Detail}
 	e.URL = s.publicURL + "/activity?" + url.Values{"object": {r.Object}}.Encode()
 	if r.Topic == audit.Approvals {
-		e.Type, e.URL = "approval.requested", s.publicURL+"/approvals/"+strings.TrimPrefix(r.Object, "Approval ")
+		e.Type = "approval.requested"
+		e.URL = s.publicURL + "/approvals/" + strings.TrimPrefix(r.Object, "Approval ")
 	}
 	return e
 }
@@ -53,7 +54,8 @@ func slackText(events []event) string {
 	for _, e := range events {
 		text := strings.TrimSpace("Alert: "+e.Object) + ": " + e.Text
 		if e.Type != "alert" {
-			if requests++; requests > mostRequests {
+			requests++
+			if requests > mostRequests {
 				continue
 			}
 			text = e.Actor + " asks for approval: " + e.Text

@@ -92,7 +92,8 @@ func handleStream[In any](a routes, op huma.Operation, serve func(context.Contex
 		}
 		return &huma.StreamResponse{Body: func(out huma.Context) {
 			defer cancel()
-			if out.SetHeader("Content-Type", file.contentType); file.name != "" {
+			out.SetHeader("Content-Type", file.contentType)
+			if file.name != "" {
 				out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.name}))
 			}
 			if err := write(out.BodyWriter()); err != nil {

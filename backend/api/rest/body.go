@@ -23,14 +23,14 @@ import (
 const (
 	largestBody  = manifest.LargestInput
 	ordinaryBody = 1 << 20
-	// bodyTimeout is how long a body may take to arrive, and how long it may wait for its turn.
+	// bodyTimeout is how long a body may take to arrive, and how long it may wait for memory.
 	bodyTimeout    = time.Minute
 	mostJSONValues = 500_000
 
-	// A body can take 200 times its size once it is parsed, so those above slightBody take turns: as
-	// many as add up to turnBytes, or a larger one alone. What steers a plan is slight, and never waits.
-	slightBody = 64 << 10
-	turnBytes  = 4 << 20
+	// A body can take 200 times its size once it is parsed, so those above slightBody share a budget: the node takes
+	// as many at once as add up to budgetBytes, or a larger one alone. A failover's requests are small, and never wait.
+	slightBody  = 64 << 10
+	budgetBytes = 4 << 20
 )
 
 // bodyRule is what a route takes. The zero value is JSON, of up to ordinaryBody.
@@ -64,21 +64,22 @@ func setReadDeadline(c *gin.Context, deadline time.Time) {
 	_ = http.NewResponseController(c.Writer).SetReadDeadline(deadline) // fails only on a connection that is gone
 }
 
-// limitBodies returns the middleware that reads each body whole, so that a handler sees only one that is within the limits.
+// limitBodies rebudget the middleware that reads each body whole, so that a handler sees only one that is within the limits.
 func (s *server) limitBodies() gin.HandlerFunc {
-	turns := semaphore.NewWeighted(turnBytes)
+	budget := semaphore.NewWeighted(budgetBytes)
 	return func(c *gin.Context) {
 		rule := bodyRules[c.FullPath()]
 		if c.Request.ContentLength == 0 {
 			return
-		} else if rule.streamed {
+		}
+		if rule.streamed {
 			if identity.Require(c.Request.Context(), identity.Operator, "load images") == nil {
 				setReadDeadline(c, time.Time{})
 			}
 			return
 		}
-		in := &intake{Context: c, rule: rule, turns: turns}
-		defer in.endTurn()
+		in := &intake{Context: c, rule: rule, budget: budget}
+		defer in.release()
 		body, err := in.read()
 		if err == nil && !rule.files {
 			err = checkJSON(body)
@@ -90,7 +91,7 @@ func (s *server) limitBodies() gin.HandlerFunc {
 		setReadDeadline(c, time.Time{})
 		c.Request.Body = io.NopCloser(bytes.NewReader(body))
 		if in.held > 0 {
-			c.Writer = answerWriter{c.Writer, in.endTurn}
+			c.Writer = answerWriter{c.Writer, in.release}
 		}
 		c.Next()
 	}
@@ -99,19 +100,21 @@ func (s *server) limitBodies() gin.HandlerFunc {
 // intake is one body on its way in.
 type intake struct {
 	*gin.Context
-	rule  bodyRule
-	turns *semaphore.Weighted
-	held  int64
-	ended sync.Once
+	rule   bodyRule
+	budget *semaphore.Weighted
+	held   int64
+	ended  sync.Once
 }
 
-// read lets only an operator hold a turn while a body still arrives, since a slow sender keeps others waiting.
+// read lets only an operator hold part of the budget while a body arrives, since a slow sender keeps others waiting.
 func (in *intake) read() (body []byte, err error) {
 	if in.Request.ContentLength <= ordinaryBody {
-		if body, err = in.readMore(nil, ordinaryBody); err != nil {
+		body, err = in.readMore(nil, ordinaryBody)
+		if err != nil {
 			return nil, err
-		} else if len(body) <= ordinaryBody {
-			return body, in.awaitTurn(int64(len(body)))
+		}
+		if len(body) <= ordinaryBody {
+			return body, in.reserve(int64(len(body)))
 		}
 	}
 	switch {
@@ -120,18 +123,20 @@ func (in *intake) read() (body []byte, err error) {
 	case in.Request.ContentLength > largestBody:
 		return nil, tooLarge(largestBody)
 	}
-	if err := identity.Require(in.Request.Context(), identity.Operator, fmt.Sprintf("send more than %d MiB", ordinaryBody>>20)); err != nil {
+	action := fmt.Sprintf("send more than %d MiB", ordinaryBody>>20)
+	if err := identity.Require(in.Request.Context(), identity.Operator, action); err != nil {
 		return nil, err
 	}
 	size := in.Request.ContentLength
 	if size < 0 {
 		size = largestBody
 	}
-	if err := in.awaitTurn(size); err != nil {
+	if err := in.reserve(size); err != nil {
 		return nil, err
 	}
 	expectBody(in.Context)
-	if body, err = in.readMore(body, largestBody); len(body) > largestBody {
+	body, err = in.readMore(body, largestBody)
+	if len(body) > largestBody {
 		return nil, tooLarge(largestBody)
 	}
 	return body, err
@@ -157,22 +162,22 @@ func tooLarge(limit int) error {
 	return fault.New(fault.InvalidArgument, "the body is larger than %d MiB, which is the most that this route takes; send it in parts", limit>>20)
 }
 
-func (in *intake) awaitTurn(size int64) error {
+func (in *intake) reserve(size int64) error {
 	if size <= slightBody {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(in.Request.Context(), bodyTimeout)
 	defer cancel()
-	if in.turns.Acquire(ctx, min(size, turnBytes)) != nil {
+	if in.budget.Acquire(ctx, min(size, budgetBytes)) != nil {
 		return fault.New(fault.Unavailable, "the node is busy with other large requests, and nothing was done; try again")
 	}
-	in.held = min(size, turnBytes)
+	in.held = min(size, budgetBytes)
 	return nil
 }
 
-func (in *intake) endTurn() { in.ended.Do(func() { in.turns.Release(in.held) }) }
+func (in *intake) release() { in.ended.Do(func() { in.budget.Release(in.held) }) }
 
-// answerWriter ends a turn as the answer starts, since a stream, or a slow reader, may go on for long.
+// answerWriter frees the budget as the answer starts, since a stream, or a slow reader, may go on for long.
 type answerWriter struct {
 	gin.ResponseWriter
 	started func()
@@ -211,7 +216,8 @@ func measureJSON(body []byte) (values, deepest int) {
 				i++
 			}
 		case b == '{' || b == '[':
-			values, depth = values+1, depth+1
+			values = values + 1
+			depth = depth + 1
 			deepest = max(deepest, depth)
 		case b == '}' || b == ']':
 			depth--

@@ -19,13 +19,17 @@ import (
 	"holdfast/backend/base/identity"
 )
 
-func TestLargeBodiesTakeTurnsAndSlightOnesNeverWait(t *testing.T) {
+func TestLargeBodiesShareABudgetAndSlightOnesNeverWait(t *testing.T) {
 	gin.SetMode(gin.ReleaseMode)
 	synctest.Test(t, func(t *testing.T) {
-		s, router, answer, finish := &server{Config{Logger: slog.New(slog.DiscardHandler)}}, gin.New(), make(chan bool), make(chan bool)
+		s := &server{Config{Logger: slog.New(slog.DiscardHandler)}}
+		router := gin.New()
+		answer := make(chan bool)
+		finish := make(chan bool)
 		router.Use(noteRequest, func(c *gin.Context) { setIdentity(c, identity.System) }, s.limitBodies())
 		router.POST("/graphql", func(c *gin.Context) {
-			size, _ := io.Copy(io.Discard, c.Request.Body)
+			size, err := io.Copy(io.Discard, c.Request.Body)
+			assert.NoError(t, err)
 			if c.Query("stream") == "" {
 				c.JSON(http.StatusOK, size)
 				return
@@ -77,7 +81,8 @@ func FuzzMeasureJSON(f *testing.F) {
 					walk() // the key
 				}
 				inner, innerDepth := walk()
-				values, depth = values+1+inner, max(depth, innerDepth)
+				values = values + 1 + inner
+				depth = max(depth, innerDepth)
 			}
 			_, err = decoder.Token()
 			require.NoError(t, err)

@@ -23,7 +23,7 @@ type Upload struct {
 
 type applyInput struct {
 	Upload
-	Version string `query:"version" doc:"Apply one object, if it is still at the version that its view manifest gave. With 0 it must be new."`
+	Version string `query:"version" doc:"Apply one object, if it is still at this version. With 0 it must be new."`
 	DryRun  bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
 	Force   bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
 	Node    string `query:"node" doc:"The node that is to run a ControlPlane."`
@@ -54,7 +54,7 @@ type deleteInput struct {
 
 type getInput struct {
 	Named
-	View string `query:"view" enum:"objects,table,manifest" default:"objects" doc:"With manifest, the YAML to edit, and its version."`
+	View string `query:"view" enum:"objects,table,manifest" default:"objects" doc:"With manifest: YAML and version."`
 	Node string `query:"node" doc:"For the manifest of a ControlPlane, its node."`
 }
 
@@ -85,7 +85,8 @@ func (s *server) addCatalog(a routes) {
 
 	handle(a, operation("list-kinds", "GET /kinds", "List the kinds of object"),
 		func(ctx context.Context, _ *struct{}) (List[catalog.Names], error) {
-			return List[catalog.Names]{Items: s.Catalog.Names()}, identity.Require(ctx, identity.Viewer, "list the kinds")
+			err := identity.Require(ctx, identity.Viewer, "list the kinds")
+			return List[catalog.Names]{Items: s.Catalog.Names()}, err
 		})
 
 	handle(a, operation("get-schema", "GET /schema", "Read the JSON Schema of all that apply takes"),
@@ -97,7 +98,8 @@ func (s *server) addCatalog(a routes) {
 }
 
 func (s *server) addKind(a routes, kind catalog.Kind) {
-	all, one := "/"+kind.Plural, "/"+kind.Plural+"/{name}"
+	all := "/" + kind.Plural
+	one := "/" + kind.Plural + "/{name}"
 	ref := func(namespace, name string) catalog.Ref {
 		return catalog.Ref{Kind: kind.Name, Namespace: namespace, Name: name}
 	}
@@ -135,7 +137,7 @@ func (s *server) addKind(a routes, kind catalog.Kind) {
 // files reads a body that is one file, or a multipart form of several.
 func (u Upload) files() ([]manifest.File, error) {
 	body := u.RawBody
-	mediaType, parameters, _ := mime.ParseMediaType(u.ContentType)
+	mediaType, parameters, _ := mime.ParseMediaType(u.ContentType) // a type that cannot be read is not a form
 	if mediaType != "multipart/form-data" {
 		return []manifest.File{{Name: "body", Content: body}}, nil
 	}
@@ -157,7 +159,7 @@ func (u Upload) files() ([]manifest.File, error) {
 			return nil, errors.Join(fault.New(fault.InvalidArgument, "the multipart form is malformed or cut short"), err)
 		}
 		// Not part.FileName, which drops the folder: the name is only shown, never opened.
-		_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+		_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition")) // the name is optional
 		files = append(files, manifest.File{Name: cmp.Or(disposition["filename"], part.FormName()), Content: content})
 	}
 }

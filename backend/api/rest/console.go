@@ -48,7 +48,8 @@ func (s *server) console(c *gin.Context) {
 }
 
 func (s *server) noSuchRoute(c *gin.Context) {
-	if s.authenticate(c); !c.IsAborted() {
+	s.authenticate(c)
+	if !c.IsAborted() {
 		s.fail(c, fault.New(fault.NotFound, "there is no route %s %s; %s/openapi.json lists them", c.Request.Method, c.Request.URL.Path, apiPrefix))
 	}
 }

@@ -40,7 +40,8 @@ func (f *Failure) GetStatus() int { return statuses[f.Cause.Code] }
 
 // failure is what the caller may see of err. What they may not see goes to the log, and a refusal to the audit trail.
 func (s *server) failure(ctx context.Context, err error) *Failure {
-	public, tried := fault.Public(err), attemptOf(ctx)
+	public := fault.Public(err)
+	tried := attemptOf(ctx)
 	if public.Code == fault.Internal && !errors.Is(err, context.Canceled) {
 		s.Logger.Error("request failed", "action", tried.action, "object", tried.object, "error", err)
 	}

@@ -42,9 +42,15 @@ func (s *server) securityHeaders(c *gin.Context) {
 
 // secure reports whether the client speaks HTTPS, to this node or to a proxy before it.
 func (s *server) secure(c *gin.Context) bool {
-	peer, _ := netip.ParseAddr(c.RemoteIP())
-	proxied := slices.ContainsFunc(s.TrustedProxies, func(proxy netip.Prefix) bool { return proxy.Contains(peer.Unmap()) })
-	return c.Request.TLS != nil || s.PublicURL.Scheme == "https" || proxied && c.GetHeader("X-Forwarded-Proto") == "https"
+	if c.Request.TLS != nil || s.PublicURL.Scheme == "https" {
+		return true
+	}
+	peer, err := netip.ParseAddr(c.RemoteIP())
+	if err != nil {
+		return false
+	}
+	isPeer := func(proxy netip.Prefix) bool { return proxy.Contains(peer.Unmap()) }
+	return slices.ContainsFunc(s.TrustedProxies, isPeer) && c.GetHeader("X-Forwarded-Proto") == "https"
 }
 
 // sameOriginOnly keeps other sites from making a signed-in browser change things.
@@ -77,7 +83,8 @@ func attemptOf(ctx context.Context) *attempt { return ctx.Value(attemptKey{}).(*
 
 func noteSignIn(c *gin.Context, object string) {
 	current := attemptOf(c.Request.Context())
-	current.action, current.object = "sign-in", object
+	current.action = "sign-in"
+	current.object = object
 }
 
 func (s *server) noteRequest(c *gin.Context) {
@@ -119,7 +126,8 @@ var errNoCredential = fault.New(fault.Unauthorized,
 func (s *server) identify(c *gin.Context) (identity.Identity, error) {
 	current := attemptOf(c.Request.Context())
 	if !current.identified {
-		current.identified, current.unknown = true, errNoCredential
+		current.identified = true
+		current.unknown = errNoCredential
 		if credential := s.credential(c); credential != "" {
 			current.who, current.unknown = s.Auth.Identify(c.Request.Context(), credential)
 		}

@@ -44,7 +44,8 @@ var requests = promauto.NewHistogramVec(prometheus.HistogramOpts{
 func (s *server) measure(c *gin.Context) {
 	start := time.Now()
 	c.Next()
-	route, took := "other", time.Since(start)
+	route := "other"
+	took := time.Since(start)
 	if c.FullPath() != "" {
 		route = c.Request.Method + " " + c.FullPath()
 	}

@@ -78,15 +78,19 @@ func (l *limiter) begin(name string, now time.Time) (end func(), _ error) {
 // limitRate returns the middleware that holds each caller to their allowance. It looks at the credential
 // on every route, so that those who have a valid one never share an allowance, whatever their address.
 func (s *server) limitRate() gin.HandlerFunc {
-	users, scoped, strangers := newLimiter(userAllowance), newLimiter(scopedAllowance), newLimiter(strangerAllowance)
+	users := newLimiter(userAllowance)
+	scoped := newLimiter(scopedAllowance)
+	strangers := newLimiter(strangerAllowance)
 	return func(c *gin.Context) {
 		if strings.HasPrefix(c.FullPath(), "/health/") {
 			return
 		}
 		who, unknown := s.identify(c)
-		limit, name := users, s.credential(c)
+		limit := users
+		name := s.credential(c)
 		if unknown != nil {
-			limit, name = strangers, networkOf(c.ClientIP())
+			limit = strangers
+			name = networkOf(c.ClientIP())
 		} else if who.Scope != "" {
 			limit = scoped
 		}

@@ -24,7 +24,8 @@ func admitted(l *limiter, name string, requests int, now time.Time) (count int) 
 
 func TestEachCallerHasABurstAndThenARate(t *testing.T) {
 	for _, each := range []allowance{userAllowance, scopedAllowance, strangerAllowance} {
-		l, now := newLimiter(each), time.Now()
+		l := newLimiter(each)
+		now := time.Now()
 		assert.Equal(t, each.burst, admitted(l, "flood", 2*each.burst, now))
 		assert.Equal(t, 1, admitted(l, "another", 1, now))
 		assert.Equal(t, each.perSecond, admitted(l, "flood", each.burst, now.Add(time.Second)), "refusals cost nothing")
@@ -32,7 +33,8 @@ func TestEachCallerHasABurstAndThenARate(t *testing.T) {
 }
 
 func TestOnlySoManyRequestsAreUnderWayAtOnce(t *testing.T) {
-	l, now := newLimiter(scopedAllowance), time.Now()
+	l := newLimiter(scopedAllowance)
+	now := time.Now()
 	var end func()
 	var err error
 	for range scopedAllowance.atOnce {
@@ -46,7 +48,9 @@ func TestOnlySoManyRequestsAreUnderWayAtOnce(t *testing.T) {
 }
 
 func TestACrowdTakesBoundedMemoryAndIsNotRefused(t *testing.T) {
-	l, now, count := newLimiter(strangerAllowance), time.Now(), 0
+	l := newLimiter(strangerAllowance)
+	now := time.Now()
+	count := 0
 	for i := range 2 * callersKept {
 		count += admitted(l, strconv.Itoa(i), 1, now)
 	}

@@ -3,7 +3,6 @@
 package rest
 
 import (
-	"cmp"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -35,15 +34,19 @@ type server struct{ Config }
 // NewHandler returns all of the node's routes.
 func NewHandler(config Config) (http.Handler, error) {
 	gin.SetMode(gin.ReleaseMode)
-	s, router := &server{config}, gin.New()
+	s := &server{config}
+	router := gin.New()
 	router.RemoteIPHeaders = []string{"X-Forwarded-For"}
 	router.UseEscapedPath = true // a name may hold a slash
 	var proxies []string
 	for _, proxy := range s.TrustedProxies {
 		proxies = append(proxies, proxy.String())
 	}
+	if err := router.SetTrustedProxies(proxies); err != nil {
+		return nil, err
+	}
 	guardOrigin, err := s.sameOriginOnly()
-	if err := cmp.Or(err, router.SetTrustedProxies(proxies)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	router.Use(s.measure, s.noteRequest, s.recoverPanic, s.securityHeaders, expectBody, s.limitRate(), guardOrigin)

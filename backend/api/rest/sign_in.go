@@ -55,7 +55,7 @@ func (s *server) setCookie(c *gin.Context, which cookie, value string) {
 }
 
 func (s *server) cookie(c *gin.Context, which cookie) string {
-	value, _ := c.Cookie(s.Auth.CookieName() + which.suffix)
+	value, _ := c.Cookie(s.Auth.CookieName() + which.suffix) // the only error is that there is none
 	return value
 }
 

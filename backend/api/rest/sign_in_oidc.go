@@ -28,7 +28,7 @@ func (s *server) startFlow(c *gin.Context) {
 		c.Redirect(http.StatusSeeOther, s.PublicURL.String()+c.Request.URL.Path+"?"+query.Encode())
 		return
 	}
-	port, _ := strconv.ParseUint(c.Query("port"), 10, 16)
+	port, _ := strconv.ParseUint(c.Query("port"), 10, 16) // a browser's own sign-in has none
 	to := auth.Destination{Page: ownPage(c.Query("next")), Port: uint16(port), Challenge: fmt.Sprintf("%.43s", c.Query("challenge"))}
 	page, state, note, err := s.Auth.BeginFlow(c.Request.Context(), s.PublicURL.String()+callbackPath, to)
 	if err != nil {
@@ -41,7 +41,8 @@ func (s *server) startFlow(c *gin.Context) {
 
 // ownPage keeps a path that anyone can write into a link from leading to another site.
 func ownPage(path string) string {
-	if parsed, err := url.Parse(path); err != nil || len(path) > 1000 || !strings.HasPrefix(path, "/") || parsed.Host != "" {
+	parsed, err := url.Parse(path)
+	if err != nil || len(path) > 1000 || !strings.HasPrefix(path, "/") || parsed.Host != "" {
 		return "/"
 	}
 	return path
@@ -57,14 +58,16 @@ func (s *server) finishFlow(c *gin.Context) {
 	if note != "" {
 		s.setCookie(c, flowCookie(state), "")
 	}
-	arrival, err := s.Auth.FinishFlow(c.Request.Context(), note, state, oidc.Answer{Code: c.Query("code"), Error: c.Query("error")})
+	answer := oidc.Answer{Code: c.Query("code"), Error: c.Query("error")}
+	arrival, err := s.Auth.FinishFlow(c.Request.Context(), note, state, answer)
 	switch {
 	case err != nil:
 		s.abandonFlow(c, arrival.Destination, err)
 	case arrival.Session == nil:
 		toCommand(c, arrival.Destination, "code", arrival.Code)
 	default:
-		if s.setCookie(c, sessionCookie, arrival.Session.Token); len(arrival.IDToken) < longestCookie {
+		s.setCookie(c, sessionCookie, arrival.Session.Token)
+		if len(arrival.IDToken) < longestCookie {
 			s.setCookie(c, idTokenCookie, arrival.IDToken)
 		}
 		c.Redirect(http.StatusSeeOther, s.PublicURL.String()+arrival.Page)

@@ -18,6 +18,7 @@ import (
 	"holdfast/backend/app/demo/lab"
 	"holdfast/backend/base/datadir"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/client"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/failover/engine"
@@ -73,10 +74,12 @@ func Start(ctx context.Context, options Options) (*Demo, error) {
 }
 
 func (d *Demo) start(ctx context.Context, options Options) (err error) {
-	if d.DataDir, err = os.MkdirTemp("", "holdfast-demo-"); err != nil {
+	d.DataDir, err = os.MkdirTemp("", "holdfast-demo-")
+	if err != nil {
 		return err
 	}
-	if d.lab, err = lab.Start(options.ShopCommand, FirstOwner, OtherSite); err != nil {
+	d.lab, err = lab.Start(options.ShopCommand, FirstOwner, OtherSite)
+	if err != nil {
 		return err
 	}
 	d.node, err = app.Start(ctx, app.Options{DataDir: d.DataDir, Listen: options.Listen, Web: app.WebOptions{AllowPlainHTTP: options.AllowPlainHTTP}, Node: "demo", Site: nodeSite, Logger: options.Logger})
@@ -87,12 +90,16 @@ func (d *Demo) start(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	d.URL, d.SignInLink, d.Token = d.node.URL, d.node.SignInLink, strings.TrimSpace(string(token))
-	d.LabURL, d.ServiceURL = d.lab.URL, d.lab.ServiceURL
+	d.URL = d.node.URL
+	d.SignInLink = d.node.SignInLink
+	d.Token = strings.TrimSpace(string(token))
+	d.LabURL = d.lab.URL
+	d.ServiceURL = d.lab.ServiceURL
 	d.client = client.New(d.Token, d.URL)
 
 	d.Password = strings.ToLower(rand.Text()[:16])
-	if _, err := client.Call[any](ctx, d.client, http.MethodPost, client.Path(nil, "users"), map[string]string{"name": Colleague, "role": "operator", "password": d.Password}); err != nil {
+	colleague := wire.NewUser{Name: Colleague, Role: "operator", Password: secret.New(d.Password)}
+	if _, err := d.client.AddUser(ctx, colleague); err != nil {
 		return err
 	}
 

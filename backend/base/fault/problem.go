@@ -33,7 +33,10 @@ func (p Problem) String() string {
 
 // Brief shortens each part that is too long to read, as one that repeats a huge name is. It keeps both ends, since the remedy comes last.
 func (p Problem) Brief() Problem {
-	p.File, p.Object, p.Path, p.Message = Shorten(p.File), Shorten(p.Object), Shorten(p.Path), Shorten(p.Message)
+	p.File = Shorten(p.File)
+	p.Object = Shorten(p.Object)
+	p.Path = Shorten(p.Path)
+	p.Message = Shorten(p.Message)
 	return p
 }
 
@@ -70,7 +73,8 @@ func Invalid(problems []Problem) error {
 	case len(problems) > len(shown):
 		err.Message = fmt.Sprintf("found more than %d problems; nothing was stored", len(shown))
 	}
-	if err.Problems = shown[:min(len(shown), MostProblems)]; len(shown) > MostProblems {
+	err.Problems = shown[:min(len(shown), MostProblems)]
+	if len(shown) > MostProblems {
 		err.Message += fmt.Sprintf(" (%d are shown)", MostProblems)
 	}
 	return err

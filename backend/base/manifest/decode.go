@@ -45,7 +45,8 @@ func (d *decoder) silent() bool {
 // reject never quotes the value: the field that it was meant for may be a secret.
 func (d *decoder) reject(at *yaml.Node, path, format string, args ...any) {
 	if !d.silent() {
-		d.Problems, d.unread = append(d.Problems, d.remark(at, path, format, args...)), append(d.unread, path)
+		d.Problems = append(d.Problems, d.remark(at, path, format, args...))
+		d.unread = append(d.unread, path)
 	}
 }
 

@@ -53,7 +53,8 @@ func (d *Document) Has(path string) bool {
 // Problem refuses the document, for a reason at a path such as "spec.includeRanges[0]".
 // The message names the cause and the way out, and never repeats a secret.
 func (d *Document) Problem(path, format string, args ...any) {
-	noise := d.remarks.problems.Load() <= mostRemarks && slices.ContainsFunc(d.unread, func(unread string) bool { return within(path, unread) })
+	isWithin := func(unread string) bool { return within(path, unread) }
+	noise := d.remarks.problems.Load() <= mostRemarks && slices.ContainsFunc(d.unread, isWithin)
 	if !noise && !d.onlyNoted() {
 		d.Problems = append(d.Problems, d.remark(d.nodeAt(path), path, format, args...))
 	}

@@ -35,8 +35,10 @@ func FuzzRead(f *testing.F) {
 			again, problems := readPumps(written)
 			require.Empty(t, problems, written)
 			require.Len(t, again, 1)
-			first, _ := json.Marshal(pumps[i])
-			second, _ := json.Marshal(again[0])
+			first, err := json.Marshal(pumps[i])
+			require.NoError(t, err)
+			second, err := json.Marshal(again[0])
+			require.NoError(t, err)
 			require.Equal(t, string(first), string(second), written)
 		}
 	})
@@ -73,7 +75,8 @@ func FuzzWrite(f *testing.F) {
 			t.Skip("JSON, and so the store, holds no such text")
 		}
 		want := pump{Kind: "Pump", Metadata: Metadata{Labels: map[string]string{text: text}}}
-		want.Spec.Version, want.Spec.Ranges = text, []string{text}
+		want.Spec.Version = text
+		want.Spec.Ranges = []string{text}
 		written, err := YAML(want)
 		require.NoError(t, err)
 		got, problems := readPumps(written)

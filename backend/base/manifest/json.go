@@ -52,16 +52,20 @@ func (p *jsonParser) value() (*yaml.Node, error) {
 		}
 		return node, p.fill(node)
 	case string:
-		node.Tag, node.Value = "!!str", token
+		node.Tag = "!!str"
+		node.Value = token
 	case json.Number:
-		node.Tag, node.Value = "!!int", token.String()
+		node.Tag = "!!int"
+		node.Value = token.String()
 		if strings.ContainsAny(node.Value, ".eE") {
 			node.Tag = "!!float"
 		}
 	case bool:
-		node.Tag, node.Value = "!!bool", strconv.FormatBool(token)
+		node.Tag = "!!bool"
+		node.Value = strconv.FormatBool(token)
 	default:
-		node.Tag, node.Value = "!!null", "null"
+		node.Tag = "!!null"
+		node.Value = "null"
 	}
 	return node, nil
 }

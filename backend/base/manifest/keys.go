@@ -82,16 +82,20 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, parent strin
 
 func (d *decoder) describeUnknown(p pair, parent string, known []string) {
 	key := p.key.Value
-	path, nearest := keyPath(parent, key), Nearest(key, known)
+	path := keyPath(parent, key)
+	nearest := Nearest(key, known)
 	var message string
 	switch {
 	// In {password:abc} or {password: a,bc}, what YAML takes for a key is part of a secret.
 	case strings.ContainsAny(key, ": =") || nearest == "" && isNull(p.value):
-		path, message = parent, "found text that is not a known key; write `key: value` with the space, and put quotes around a value that holds a comma"
+		path = parent
+		message = "found text that is not a known key; write `key: value` with the space, and put quotes around a value that holds a comma"
 	case nearest == "":
-		message, d.unread = "unknown key; the known ones are "+strings.Join(known, ", "), append(d.unread, path)
+		message = "unknown key; the known ones are " + strings.Join(known, ", ")
+		d.unread = append(d.unread, path)
 	default:
-		message, d.unread = "unknown key; did you mean "+nearest+"?", append(d.unread, path, keyPath(parent, nearest))
+		message = "unknown key; did you mean " + nearest + "?"
+		d.unread = append(d.unread, path, keyPath(parent, nearest))
 	}
 	d.Problems = append(d.Problems, d.remark(p.key, path, "%s", message))
 }
@@ -103,14 +107,16 @@ func Nearest(word string, known []string) string {
 	}
 	word = plainWord(word)
 	letters := utf8.RuneCountInString(word)
-	nearest, fewest := "", max(2, letters/3)+1
+	nearest := ""
+	fewest := max(2, letters/3) + 1
 	for _, candidate := range known {
 		edits := levenshtein.ComputeDistance(word, plainWord(candidate))
 		if letters > 3 && strings.HasPrefix(plainWord(candidate), word) {
 			edits = min(edits, 2)
 		}
 		if edits < fewest && edits < letters {
-			nearest, fewest = candidate, edits
+			nearest = candidate
+			fewest = edits
 		}
 	}
 	return nearest

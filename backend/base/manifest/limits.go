@@ -58,7 +58,8 @@ func countEntries(content []byte) (entries int) {
 	for i, b := range content {
 		switch b {
 		case ',', '[', '{':
-			entries, inFlow = entries+1, true
+			entries = entries + 1
+			inFlow = true
 		case ':', '-', '?':
 			// Beyond ASCII there are line breaks too.
 			if last := i+1 == len(content); last || content[i+1] <= ' ' || content[i+1] > '~' {
@@ -88,7 +89,8 @@ type gauge struct {
 
 func (g *gauge) refuse(at *yaml.Node, format string, args ...any) {
 	if g.fault == nil {
-		g.fault, g.message = at, fmt.Sprintf(format, args...)
+		g.fault = at
+		g.message = fmt.Sprintf(format, args...)
 	}
 }
 
@@ -120,7 +122,8 @@ func (g *gauge) measure(node *yaml.Node) extent {
 func (g *gauge) measureAlias(alias *yaml.Node) extent {
 	// An anchor comes before its aliases, so one that has not been measured to its end holds this alias.
 	target, finished := g.anchored[alias.Alias]
-	if g.aliased += target.values; !finished {
+	g.aliased += target.values
+	if !finished {
 		g.refuse(alias, "the aliases here refer to themselves; write the values out")
 	} else if g.aliased > mostAliased {
 		g.refuse(alias, "the aliases expand to far more than the input holds, over %d values; write the values out, or apply it in parts", mostAliased)

@@ -36,7 +36,8 @@ func pairs(node *yaml.Node) []pair {
 			own, further := ownPairs(resolve(source))
 			for _, p := range own {
 				if !taken[p.key.Value] {
-					taken[p.key.Value], all = true, append(all, p)
+					taken[p.key.Value] = true
+					all = append(all, p)
 				}
 			}
 			merge(further)
@@ -53,7 +54,8 @@ func ownPairs(node *yaml.Node) (own []pair, sources []*yaml.Node) {
 	}
 	own = make([]pair, 0, len(node.Content)/2)
 	for i := 0; i < len(node.Content); i += 2 {
-		key, value := resolve(node.Content[i]), resolve(node.Content[i+1])
+		key := resolve(node.Content[i])
+		value := resolve(node.Content[i+1])
 		if merged := mergeSources(key, value); merged != nil {
 			sources = append(sources, merged...)
 		} else {
@@ -99,7 +101,8 @@ func scalarAt(node *yaml.Node, path string) string {
 
 // locate follows a path such as "spec.ranges[0]" as far as it leads. Keys may hold dots.
 func locate(from pair, path string) (found pair, exact bool) {
-	if path = strings.TrimPrefix(path, "."); path == "" {
+	path = strings.TrimPrefix(path, ".")
+	if path == "" {
 		return from, true
 	}
 	if rest, ok := strings.CutPrefix(path, "["); ok && from.value.Kind == yaml.SequenceNode {
@@ -112,7 +115,8 @@ func locate(from pair, path string) (found pair, exact bool) {
 	found = from
 	for _, p := range pairs(from.value) {
 		if within(path, p.key.Value) {
-			if found, exact = locate(p, path[len(p.key.Value):]); exact {
+			found, exact = locate(p, path[len(p.key.Value):])
+			if exact {
 				break
 			}
 		}

@@ -35,7 +35,8 @@ func Read(files ...File) ([]*Document, []fault.Problem) {
 	}
 	r := reader{gauge: gauge{anchored: map[*yaml.Node]extent{}}, remarks: &remarks{}}
 	for _, file := range files {
-		if r.read(file); r.fault != nil {
+		r.read(file)
+		if r.fault != nil {
 			return nil, []fault.Problem{r.at(r.fault, r.message)}
 		}
 	}
@@ -85,14 +86,16 @@ func (r *reader) read(file File) {
 }
 
 func (r *reader) admit(root *yaml.Node) {
-	if r.measure(root); r.fault == nil {
+	r.measure(root)
+	if r.fault == nil {
 		r.add(r.wrapper.around(root))
 	}
 }
 
 func (r *reader) add(node *yaml.Node) {
 	node = resolve(node)
-	kind, items := scalarAt(node, "kind"), child(node, "items")
+	kind := scalarAt(node, "kind")
+	items := child(node, "items")
 	switch {
 	case isNull(node):
 	case len(r.documents)+len(r.problems) >= MostDocuments:

@@ -36,7 +36,8 @@ func readPumps(text string) (pumps []pump, problems []string) {
 	for _, document := range documents {
 		var p pump
 		document.Decode(&p)
-		pumps, found = append(pumps, p), append(found, document.Problems...)
+		pumps = append(pumps, p)
+		found = append(found, document.Problems...)
 	}
 	for _, problem := range found {
 		problems = append(problems, problem.String())

@@ -43,7 +43,11 @@ func SchemaOf(document any, guide string) *Schema {
 	d := describer{used: map[int]bool{}}
 	for line := range strings.Lines(guide) {
 		if cells := strings.SplitN(line, "|", 3); len(cells) == 3 {
-			d.lines = append(d.lines, guideLine{strings.TrimSpace(cells[0]), strings.Fields(cells[1]), strings.TrimSpace(cells[2])})
+			d.lines = append(d.lines, guideLine{
+				path:   strings.TrimSpace(cells[0]),
+				traits: strings.Fields(cells[1]),
+				help:   strings.TrimSpace(cells[2]),
+			})
 		}
 	}
 	schema := d.describe(reflect.TypeOf(document), "")
@@ -94,21 +98,24 @@ func (d describer) describe(t reflect.Type, path string) *Schema {
 }
 
 func (d describer) describeStruct(t reflect.Type, parent string) *Schema {
-	s, keys := &Schema{Type: "object", Properties: map[string]*Schema{}, Others: false}, keysOf(t)
+	s := &Schema{Type: "object", Properties: map[string]*Schema{}, Others: false}
+	keys := keysOf(t)
 	if _, short := reflect.New(t).Interface().(Shorthand); short {
 		s.Type = []string{"object", "string"}
 	}
 	for _, name := range keys.ignored {
 		s.Properties[name] = &Schema{Description: "The node sets this, and ignores it in a document."}
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(keys.fields), func(a, b string) int { return slices.Compare(keys.fields[a], keys.fields[b]) }) {
+	asDeclared := func(a, b string) int { return slices.Compare(keys.fields[a], keys.fields[b]) }
+	for _, name := range slices.SortedFunc(maps.Keys(keys.fields), asDeclared) {
 		if s.Properties[name] != nil {
 			continue
 		}
 		path := keyPath(parent, name)
 		field := d.describe(t.FieldByIndex(keys.fields[name]).Type, path)
 		traits := d.annotate(field, path)
-		if s.Properties[name] = field; slices.Contains(traits, "required") {
+		s.Properties[name] = field
+		if slices.Contains(traits, "required") {
 			s.Required = append(s.Required, name)
 		}
 		if !slices.Contains(traits, "hidden") && field.Const == "" {
@@ -127,7 +134,8 @@ func (d describer) annotate(s *Schema, path string) (traits []string) {
 	if at < 0 {
 		return nil
 	}
-	d.used[at], s.Description = true, d.lines[at].help
+	d.used[at] = true
+	s.Description = d.lines[at].help
 	one := s
 	if s.Items != nil {
 		one = s.Items
@@ -144,7 +152,8 @@ func (d describer) annotate(s *Schema, path string) (traits []string) {
 		case "choices":
 			one.Enum = strings.Split(value, ",")
 		case "default":
-			if s.Default = value; s.Type != "string" {
+			s.Default = value
+			if s.Type != "string" {
 				s.Default = json.RawMessage(value)
 			}
 		default:

@@ -43,7 +43,8 @@ func syntaxProblem(file string, content []byte, err error) fault.Problem {
 	if !ok {
 		return problem
 	}
-	problem.Line, problem.Column = syntax.Mark.Line, syntax.Mark.Column
+	problem.Line = syntax.Mark.Line
+	problem.Column = syntax.Mark.Column
 	cause, remedy := syntax.Message, "check the indentation, and put quotes around values that hold punctuation"
 	switch slip, line := slipNear(content, problem.Line); {
 	case strings.Contains(cause, "max depth"):
@@ -51,11 +52,16 @@ func syntaxProblem(file string, content []byte, err error) fault.Problem {
 		return problem
 	case strings.Contains(cause, "anchor"):
 		// The library would repeat the alias's name, which may be a password that starts with *.
-		cause, remedy = "a value that starts with * or & is read as an alias or anchor, and this one is not valid", "put quotes around it"
+		cause = "a value that starts with * or & is read as an alias or anchor, and this one is not valid"
+		remedy = "put quotes around it"
 	case strings.Contains(cause, "UTF") || strings.Contains(cause, "control characters"):
-		cause, remedy = "the file holds bytes that are not text", "save it as UTF-8"
+		cause = "the file holds bytes that are not text"
+		remedy = "save it as UTF-8"
 	case slip != nil:
-		problem.Line, problem.Column, cause, remedy = line, 0, slip.cause, slip.remedy
+		problem.Line = line
+		problem.Column = 0
+		cause = slip.cause
+		remedy = slip.remedy
 	case syntax.ContextMark.Line > 0 && syntax.ContextMark.Line != problem.Line:
 		cause += fmt.Sprintf(" (%s that starts on line %d)", syntax.ContextMsg, syntax.ContextMark.Line)
 	}
@@ -65,7 +71,8 @@ func syntaxProblem(file string, content []byte, err error) fault.Problem {
 
 func lineOf(content []byte, number int) []byte {
 	for line := range bytes.Lines(content) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return line
 		}
 	}

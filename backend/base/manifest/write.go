@@ -20,10 +20,15 @@ func YAML(value any) (string, error) { return marshal(value, nil) }
 
 // Equal reports whether two pointers to documents say the same, secrets included.
 func Equal[T any](a, b *T) bool {
-	first, errFirst := json.Marshal(a)
-	second, errSecond := json.Marshal(b)
-	return errors.Join(errFirst, errSecond) == nil && bytes.Equal(first, second) &&
-		maps.Equal(secret.Collect(a), secret.Collect(b))
+	first, err := json.Marshal(a)
+	if err != nil {
+		return false
+	}
+	second, err := json.Marshal(b)
+	if err != nil {
+		return false
+	}
+	return bytes.Equal(first, second) && maps.Equal(secret.Collect(a), secret.Collect(b))
 }
 
 // Diff returns the unified diff of two documents as masked YAML. A nil one counts as empty.
@@ -36,13 +41,24 @@ func Diff[T any](before, after *T) (string, error) {
 			changed = append(changed, path)
 		}
 	}
-	from, errFrom := marshal(before, nil)
-	to, errTo := marshal(after, changed)
-	return DiffText(from, to), errors.Join(errFrom, errTo)
+	from, err := marshal(before, nil)
+	if err != nil {
+		return "", err
+	}
+	to, err := marshal(after, changed)
+	if err != nil {
+		return "", err
+	}
+	return DiffText(from, to), nil
 }
 
 // DiffText returns the unified diff of two texts, or "" when they are equal.
 func DiffText(before, after string) string { return udiff.Unified("before", "after", before, after) }
+
+// Retitle returns a diff of this package's with a title in the place of the word "after" in its header.
+func Retitle(diff, title string) string {
+	return "--- before\n+++ " + title + "\n" + strings.TrimPrefix(diff, "--- before\n+++ after\n")
+}
 
 func marshal(value any, changedPaths []string) (string, error) {
 	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && v.IsNil() {

@@ -38,7 +38,8 @@ func TestWhatIsWrittenReadsBackTheSame(t *testing.T) {
 
 func TestADiffShowsThatASecretChangedAndNeitherValue(t *testing.T) {
 	var before, after pump
-	before.Spec.Password, after.Spec.Password = secret.New("hunter2"), secret.New("hunter3")
+	before.Spec.Password = secret.New("hunter2")
+	after.Spec.Password = secret.New("hunter3")
 	diff, err := Diff(&before, &after)
 	require.NoError(t, err)
 	assert.Contains(t, diff, "-  password: '***'\n+  password: '***' # changed\n")

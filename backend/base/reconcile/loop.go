@@ -106,10 +106,12 @@ func (l *Loop) next() (key string, ok bool) {
 	if len(l.ready) == 0 || l.active == l.reconciler.Workers {
 		return "", false
 	}
-	key, l.ready = l.ready[0], l.ready[1:]
+	key = l.ready[0]
+	l.ready = l.ready[1:]
 	l.active++
 	state := l.keys[key]
-	state.woken, state.running = false, true
+	state.woken = false
+	state.running = true
 	if state.timer != nil {
 		state.timer.Stop()
 	}

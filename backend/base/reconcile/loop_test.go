@@ -21,7 +21,8 @@ type passes struct {
 }
 
 func run(t *testing.T, r Reconciler, pass func(n int) (Result, error)) *passes {
-	p, queue := &passes{start: time.Now()}, NewQueue(slog.New(slog.DiscardHandler))
+	p := &passes{start: time.Now()}
+	queue := NewQueue(slog.New(slog.DiscardHandler))
 	r.Pass = func(context.Context, string) (Result, error) {
 		p.mu.Lock()
 		p.at = append(p.at, time.Since(p.start))
@@ -104,7 +105,8 @@ func TestAResyncVisitsEveryKey(t *testing.T) {
 
 func TestRunReturnsOnlyAfterTheLastPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		queue, start := NewQueue(slog.New(slog.DiscardHandler)), time.Now()
+		queue := NewQueue(slog.New(slog.DiscardHandler))
+		start := time.Now()
 		ctx, cancel := context.WithCancel(t.Context())
 		queue.Register(Reconciler{Keys: oneKey, Pass: func(context.Context, string) (Result, error) {
 			cancel()

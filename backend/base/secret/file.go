@@ -15,15 +15,16 @@ func WriteFile(path string, content []byte) error {
 
 // WriteFileWith is WriteFile for content of any size.
 func WriteFileWith(path string, write func(io.Writer) error) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	temporary, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
+	err = errors.Join(write(temporary), temporary.Sync(), temporary.Close())
+	if err == nil {
+		err = os.Rename(temporary.Name(), path)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
+		return errors.Join(err, os.Remove(temporary.Name()))
 	}
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {

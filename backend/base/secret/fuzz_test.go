@@ -14,7 +14,8 @@ func FuzzMasker(f *testing.F) {
 	f.Fuzz(func(t *testing.T, one, other, before, after string) {
 		masked := NewMasker([]string{one, other}).Replace(before + one + after + other)
 		for line := range strings.Lines(one + "\n" + other) {
-			if line = strings.TrimSpace(line); !strings.Contains(line, "*") && !slices.Contains([]string{"", "{", "}"}, line) {
+			line = strings.TrimSpace(line)
+			if !strings.Contains(line, "*") && !slices.Contains([]string{"", "{", "}"}, line) {
 				require.NotContains(t, masked, line)
 			}
 		}

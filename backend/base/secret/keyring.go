@@ -76,7 +76,8 @@ func NewKeyring(clusterKey []byte, keys []WrappedKey) (*Keyring, error) {
 			ring.digestKey = plain
 			continue
 		}
-		if ring.data[key.ID], err = newCipher(plain); err != nil {
+		ring.data[key.ID], err = newCipher(plain)
+		if err != nil {
 			return nil, err
 		}
 		ring.currentID = key.ID

@@ -17,7 +17,8 @@ func NewMasker(secrets []string) Masker {
 	for _, plain := range secrets {
 		// A secret of many lines, such as a key, is logged line by line. Many programs log JSON.
 		for line := range strings.Lines(plain) {
-			if line = strings.TrimSpace(line); line != "" && line != "{" && line != "}" {
+			line = strings.TrimSpace(line)
+			if line != "" && line != "{" && line != "}" {
 				lines = append(lines, line, jsonEscapes.Replace(line))
 			}
 		}

@@ -63,7 +63,8 @@ func Read(content []byte, isHeader func(cells []string) bool) (header Row, rows 
 	for _, separator := range ",;\t|" {
 		p := newParser(text, separator)
 		for range mostTitles + 1 {
-			if header, err = p.next(); err != nil {
+			header, err = p.next()
+			if err != nil {
 				break
 			} else if isHeader(header.Cells) {
 				rows, err = p.rowsBelow(header)
@@ -101,7 +102,10 @@ type parser struct {
 func newParser(text string, separator rune) *parser {
 	source := &io.LimitedReader{R: strings.NewReader(text)}
 	reader := csv.NewReader(source)
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1
+	reader.LazyQuotes = true
+	reader.TrimLeadingSpace = separator != '\t'
 	reader.ReuseRecord = true
 	return &parser{text: text, csv: reader, source: source}
 }
@@ -113,7 +117,7 @@ func (p *parser) rowsBelow(header Row) (rows []Row, _ error) {
 			return rows, nil
 		case err != nil:
 			return nil, err
-		case strings.HasPrefix(row.Cells[0], "#"), strings.HasPrefix(row.Cells[0], "```"), slices.Equal(row.Cells, header.Cells):
+		case isRemark(row), slices.Equal(row.Cells, header.Cells):
 		case len(rows) == mostRows:
 			return nil, &Error{row.Line, fmt.Sprintf("there are more than %d rows; import them in parts", mostRows)}
 		default:
@@ -134,7 +138,8 @@ func (p *parser) next() (Row, error) {
 		}
 		if len(row.Cells) > mostColumns {
 			return Row{}, &Error{row.Line, fmt.Sprintf("the row has more than %d columns; remove those that are not needed", mostColumns)}
-		} else if len(row.Cells) > 0 {
+		}
+		if len(row.Cells) > 0 {
 			return Row{row.Line, slices.Clone(row.Cells), row.Width}, nil
 		}
 	}
@@ -152,12 +157,14 @@ func (p *parser) record() (Row, error) {
 	line, _ := p.csv.FieldPos(0)
 	for i, cell := range cells {
 		// A cell that holds whole rows has swallowed them.
-		if _, later, broken := strings.Cut(cell, "\n"); broken && p.width > 0 && strings.Count(later, string(p.csv.Comma)) >= max(p.width-1, 2) {
+		_, later, broken := strings.Cut(cell, "\n")
+		if broken && p.width > 0 && strings.Count(later, string(p.csv.Comma)) >= max(p.width-1, 2) {
 			return Row{}, &Error{line, fmt.Sprintf("a quote in column %d is never closed; close it, or remove it", i+1)}
 		}
 		cells[i] = plain(cell)
 	}
-	if p.width = len(cells); p.source.N == 0 {
+	p.width = len(cells)
+	if p.source.N == 0 {
 		return Row{}, &Error{line, fmt.Sprintf("the row is longer than %d KiB; close its quotes, or break it into lines", longestRow>>10)}
 	}
 	return Row{line, cells, len(cells)}, nil
@@ -174,4 +181,9 @@ func plain(cell string) string {
 
 func isBlank(r rune) bool {
 	return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r)
+}
+
+// isRemark reports whether a row is a comment, or one of Markdown's code fences.
+func isRemark(row Row) bool {
+	return strings.HasPrefix(row.Cells[0], "#") || strings.HasPrefix(row.Cells[0], "```")
 }

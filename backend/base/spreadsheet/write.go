@@ -18,7 +18,8 @@ func NewWriter(w io.Writer) Writer { return Writer{csv.NewWriter(w)} }
 func (w Writer) Row(cells ...string) error {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = cell; looksLikeFormula(cell) || strings.HasPrefix(cell, "'") {
+		texts[i] = cell
+		if looksLikeFormula(cell) || strings.HasPrefix(cell, "'") {
 			texts[i] = "'" + cell
 		}
 	}

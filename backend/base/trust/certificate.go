@@ -35,7 +35,7 @@ func (c *Certificate) Current() *tls.Certificate {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	cert, _ := os.ReadFile(c.certFile) // a missing file makes no pair
-	key, _ := os.ReadFile(c.keyFile)
+	key, _ := os.ReadFile(c.keyFile)   // nor does a missing key
 	if content := string(cert) + string(key); content != c.loaded {
 		c.loaded = content
 		if pair, err := tls.X509KeyPair(cert, key); err != nil {

@@ -18,7 +18,8 @@ func TLS(authorities string) (*tls.Config, error) {
 	if authorities == "" {
 		return config, nil
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(authorities)) {
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM([]byte(authorities)) {
 		return nil, errors.New("holds no certificate; give the CA in PEM, from its BEGIN CERTIFICATE line on")
 	}
 	return config, nil
@@ -38,14 +39,16 @@ func Client(config *tls.Config, timeout time.Duration) *http.Client {
 
 // IsLoopback reports whether a host's name or address never leads off this machine.
 func IsLoopback(host string) bool {
-	addr, _ := netip.ParseAddr(host)
+	addr, _ := netip.ParseAddr(host) // a name gives the zero address, which is not loopback
 	return addr.IsLoopback() || host == "localhost"
 }
 
 // CheckPrivateURL refuses a URL at which a secret would cross a network in the clear.
 func CheckPrivateURL(text string) error {
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Hostname() == "" || parsed.User != nil || parsed.Scheme != "https" && (parsed.Scheme != "http" || !IsLoopback(parsed.Hostname())) {
+	wellFormed := err == nil && parsed.Hostname() != "" && parsed.User == nil
+	private := wellFormed && (parsed.Scheme == "https" || parsed.Scheme == "http" && IsLoopback(parsed.Hostname()))
+	if !private {
 		return errors.New("must be a URL that starts with https://, or with http:// on loopback")
 	}
 	return nil

@@ -61,7 +61,8 @@ func (d *desk) stepsTaken() (digests []string) {
 
 func TestOfRacingApprovalsOneTakesTheStep(t *testing.T) {
 	d := newDesk(t)
-	id, codes := d.open("v1"), make([]fault.Code, 4)
+	id := d.open("v1")
+	codes := make([]fault.Code, 4)
 	var racers sync.WaitGroup
 	for i := range codes {
 		racers.Go(func() { codes[i] = d.approve(id, approval.Consent{}) })

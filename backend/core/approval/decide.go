@@ -35,7 +35,11 @@ func (s *Service) Approve(ctx context.Context, id string, consent Consent) (*Req
 	if !errors.Is(err, ErrChanged) {
 		return request, err
 	}
-	if _, closed := s.amend(ctx, id, "approve a request", func(tx *store.Tx, request *Request) error { request.Supersede(tx); return nil }); closed != nil {
+	supersede := func(tx *store.Tx, request *Request) error {
+		request.Supersede(tx)
+		return nil
+	}
+	if _, closed := s.amend(ctx, id, "approve a request", supersede); closed != nil {
 		return nil, closed
 	}
 	return nil, fault.New(fault.Conflict, "request %s is superseded: %v", id, err)
@@ -64,7 +68,13 @@ func (s *Service) ApproveIn(ctx context.Context, tx *store.Tx, request *Request,
 
 func (s *Service) approve(ctx context.Context, tx *store.Tx, request *Request, consent Consent, effect Effect) error {
 	rules, err := s.check(ctx, tx, request)
-	if err := cmp.Or(err, checkText("comment", consent.Comment), s.dropLapsed(tx, request)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := checkText("comment", consent.Comment); err != nil {
+		return err
+	}
+	if err := s.dropLapsed(tx, request); err != nil {
 		return err
 	}
 	if len(request.Risks) > 0 && !consent.AcceptRisk {
@@ -86,19 +96,26 @@ func (s *Service) approve(ctx context.Context, tx *store.Tx, request *Request, c
 // Objections says of each request why the caller cannot approve it, or nil.
 func (s *Service) Objections(ctx context.Context, requests []*Request) (map[*Request]error, error) {
 	rules, err := s.config.Rules(s.store.Reader(ctx))
+	notAllowed := identity.Require(ctx, identity.Operator, "approve a request")
 	all := map[*Request]error{}
 	for _, request := range requests {
-		all[request] = cmp.Or(identity.Require(ctx, identity.Operator, "approve a request"), request.checkPending(), rules.objection(request, identity.From(ctx)))
+		all[request] = cmp.Or(notAllowed, request.checkPending(), rules.objection(request, identity.From(ctx)))
 	}
 	return all, err
 }
 
 func (s *Service) check(ctx context.Context, r store.Reader, request *Request) (Rules, error) {
-	if err := cmp.Or(identity.Require(ctx, identity.Operator, "approve a request"), request.checkPending()); err != nil {
+	if err := identity.Require(ctx, identity.Operator, "approve a request"); err != nil {
+		return Rules{}, err
+	}
+	if err := request.checkPending(); err != nil {
 		return Rules{}, err
 	}
 	rules, err := s.config.Rules(r)
-	return rules, cmp.Or(err, rules.objection(request, identity.From(ctx)))
+	if err != nil {
+		return Rules{}, err
+	}
+	return rules, rules.objection(request, identity.From(ctx))
 }
 
 // dropLapsed forgets the approvals of those who have been disabled since. If the requester has, nothing is left to approve.
@@ -139,7 +156,8 @@ func (s *Service) Withdraw(ctx context.Context, id, comment string) (*Request, e
 // IsOwn reports whether the caller asked for the request, or has approved it.
 func (r *Request) IsOwn(ctx context.Context) bool {
 	account := identity.From(ctx).Account
-	return account == r.Requester.Account || slices.ContainsFunc(r.Decisions, func(d Decision) bool { return d.Account == account })
+	isTheirs := func(d Decision) bool { return d.Account == account }
+	return account == r.Requester.Account || slices.ContainsFunc(r.Decisions, isTheirs)
 }
 
 const (
@@ -176,7 +194,8 @@ func (s *Service) amend(ctx context.Context, id, action string, change func(*sto
 		return nil, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if request, err = s.get(tx, id); err != nil {
+		request, err = s.get(tx, id)
+		if err != nil {
 			return err
 		}
 		if err := request.checkPending(); err != nil {

@@ -82,7 +82,8 @@ func (s *Service) Supersede(tx *store.Tx, kind, subject string) error {
 func (r *Request) Supersede(tx *store.Tx) { r.close(tx, Superseded) }
 
 func (r *Request) close(tx *store.Tx, state State) {
-	r.State, r.ClosedAt = state, &tx.Now
+	r.State = state
+	r.ClosedAt = &tx.Now
 	tx.Put(r)
 	tx.Delete(&payload{Row: store.Row{ID: r.ID}})
 }
@@ -115,7 +116,8 @@ func (r *Request) Attached(reader store.Reader) (string, error) {
 	found, err := store.Get[payload](reader, r.ID)
 	if err == nil && found == nil {
 		return "", fmt.Errorf("%w: it was closed just now", ErrChanged)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	return found.Content.Reveal(), nil

@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"cmp"
 	"context"
 
 	"gorm.io/gorm"
@@ -21,8 +20,11 @@ func (s *Service) Get(ctx context.Context, id string) (*Request, error) {
 
 func (s *Service) get(r store.Reader, id string) (*Request, error) {
 	request, err := store.Get[Request](r, id)
+	if err != nil {
+		return nil, err
+	}
 	if request == nil {
-		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "there is no approval request %q", id))
+		return nil, fault.New(fault.NotFound, "there is no approval request %q", id)
 	}
 	return request, s.settle(r, request)
 }
@@ -72,7 +74,10 @@ func (s *Service) List(ctx context.Context, filter Filter) (page []*Request, tot
 			}
 			return matching(db).Order("requested_at DESC, id DESC")
 		})
-		return cmp.Or(err, s.settle(r, page...))
+		if err != nil {
+			return err
+		}
+		return s.settle(r, page...)
 	})
 	return page, total, err
 }

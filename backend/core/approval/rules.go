@@ -39,7 +39,8 @@ func (r Rules) settle(request *Request) {
 
 // objection says why someone's approval of a request would not count, or returns nil.
 func (r Rules) objection(request *Request, who identity.Identity) error {
-	if r.settle(request); request.Required < 2 {
+	r.settle(request)
+	if request.Required < 2 {
 		return nil
 	}
 	refuse := func(format string, args ...any) error {

@@ -11,7 +11,8 @@ import (
 
 func TestTheSecondPersonIsTrulyAnother(t *testing.T) {
 	opened := time.Now()
-	before, after := opened.Add(-time.Hour), opened.Add(time.Second)
+	before := opened.Add(-time.Hour)
+	after := opened.Add(time.Second)
 	local := func(name string, since time.Time) identity.Identity {
 		return identity.Identity{Name: name, Account: name, Kind: identity.Local, Since: since}
 	}

@@ -35,7 +35,8 @@ type book struct {
 }
 
 func newBook(t *testing.T) book {
-	node, logger := clustertest.Start(t), slog.New(slog.DiscardHandler)
+	node := clustertest.Start(t)
+	logger := slog.New(slog.DiscardHandler)
 	b := book{audit.NewTrail(node.Store, reconcile.NewQueue(logger), logger), t, identity.With(t.Context(), identity.System), filepath.Join(node.Dir, "state.db"), node.Store}
 	require.NoError(t, node.Store.Update(b.ctx, func(tx *store.Tx) error {
 		for day := range 5 {

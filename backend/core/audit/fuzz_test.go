@@ -17,7 +17,8 @@ func FuzzVerifyExport(f *testing.F) {
 	for seq := uint64(1); seq <= 3; seq++ {
 		body := fmt.Sprintf(`{"id":"%d","actor":"on-call","action":"fence"}`, seq)
 		hash := store.ChainHash(previous, seq, body)
-		export, previous = export+fmt.Sprintf(`{"seq":%d,"previous":%q,"hash":%q,%s`+"\n", seq, previous, hash, body[1:]), hash
+		export = export + fmt.Sprintf(`{"seq":%d,"previous":%q,"hash":%q,%s`+"\n", seq, previous, hash, body[1:])
+		previous = hash
 	}
 	records := strings.Fields(export)
 	second := len(records[0]) + 1
@@ -31,7 +32,8 @@ func FuzzVerifyExport(f *testing.F) {
 		verdict, err := audit.VerifyExport(strings.NewReader(text), "3:"+previous)
 		require.NoError(t, err)
 		require.Equal(t, verdict.Intact, verdict.Problem == "")
-		if require.True(t, verdict.Intact || text != export); verdict.Intact {
+		require.True(t, verdict.Intact || text != export)
+		if verdict.Intact {
 			found := strings.Fields(strings.ReplaceAll(text, "\ufeff", " "))
 			require.Len(t, found, verdict.Records)
 			require.Equal(t, records[max(0, len(records)-len(found)):], found)

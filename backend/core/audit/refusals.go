@@ -73,7 +73,8 @@ func (t *Trail) summarize(ctx context.Context, _ string) (reconcile.Result, erro
 type refusalBudget struct {
 	mu       sync.Mutex
 	bySource *simplelru.LRU[string, *rate.Limiter]
-	byClass  map[bool]*rate.Limiter
+	// Callers who have signed in have a budget of their own, which strangers cannot use up.
+	signedIn, strangers *rate.Limiter
 
 	counted int
 	latest  string
@@ -83,9 +84,9 @@ type refusalBudget struct {
 }
 
 func newRefusalBudget() *refusalBudget {
-	sources, _ := simplelru.NewLRU[string, *rate.Limiter](4096, nil)
+	sources, _ := simplelru.NewLRU[string, *rate.Limiter](4096, nil) // only a size below 1 is an error
 	class := func() *rate.Limiter { return rate.NewLimiter(rate.Every(classEvery), classBurst) }
-	return &refusalBudget{bySource: sources, byClass: map[bool]*rate.Limiter{true: class(), false: class()}}
+	return &refusalBudget{bySource: sources, signedIn: class(), strangers: class()}
 }
 
 func (b *refusalBudget) admit(who identity.Identity, now time.Time) bool {
@@ -97,7 +98,11 @@ func (b *refusalBudget) admit(who identity.Identity, now time.Time) bool {
 		own = rate.NewLimiter(rate.Every(sourceEvery), sourceBurst)
 		b.bySource.Add(source, own)
 	}
-	if own.AllowN(now, 1) && b.byClass[who.Name == ""].AllowN(now, 1) {
+	class := b.signedIn
+	if who.Name == "" {
+		class = b.strangers
+	}
+	if own.AllowN(now, 1) && class.AllowN(now, 1) {
 		return true
 	}
 	if b.counted == 0 {
@@ -107,7 +112,8 @@ func (b *refusalBudget) admit(who identity.Identity, now time.Time) bool {
 		b.wait = min(max(2*b.wait, firstSummary), longestSummary)
 		b.due = now.Add(b.wait)
 	}
-	b.counted, b.latest = b.counted+1, source
+	b.counted++
+	b.latest = source
 	return false
 }
 

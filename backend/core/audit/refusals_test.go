@@ -11,7 +11,10 @@ import (
 )
 
 func TestADayOfFloodingLeavesABoundedNumberOfRecordsAndHidesNoUser(t *testing.T) {
-	budget, recorded, summaries, counted := newRefusalBudget(), 0, 0, 0
+	budget := newRefusalBudget()
+	recorded := 0
+	summaries := 0
+	counted := 0
 	const attempts = 24 * 60 * 60
 	for i := range attempts {
 		now := time.Unix(1e9, 0).Add(time.Duration(i) * time.Second)
@@ -20,8 +23,10 @@ func TestADayOfFloodingLeavesABoundedNumberOfRecordsAndHidesNoUser(t *testing.T)
 		}
 		var more int
 		if detail, _ := budget.summary(now); detail != "" {
-			_, _ = fmt.Sscan(detail, &more)
-			summaries, counted = summaries+1, counted+more
+			_, err := fmt.Sscan(detail, &more)
+			assert.NoError(t, err)
+			summaries = summaries + 1
+			counted = counted + more
 		}
 		if i%3600 == 0 {
 			assert.True(t, budget.admit(identity.Identity{Name: "on-call"}, now))

@@ -24,7 +24,8 @@ func (t *Trail) Spool(ctx context.Context, outcome Outcome, event Event) {
 		// A client that hangs up must not be able to take its record with it.
 		added := t.store.Local(context.WithoutCancel(ctx)).Exec(
 			"INSERT INTO audit_spool (id, body) SELECT ?, ? WHERE (SELECT count(*) FROM audit_spool) < ?", id, body, spoolSize)
-		if err = added.Error; err == nil && added.RowsAffected == 0 {
+		err = added.Error
+		if err == nil && added.RowsAffected == 0 {
 			err = fmt.Errorf("%d records wait for quorum already", spoolSize)
 		}
 	}
@@ -53,5 +54,6 @@ func (t *Trail) flush(ctx context.Context, _ string) (reconcile.Result, error) {
 	if err != nil {
 		return reconcile.Done, err
 	}
-	return reconcile.After(0), t.store.Local(ctx).Exec("DELETE FROM audit_spool WHERE seq <= ?", waiting[len(waiting)-1].Seq).Error
+	last := waiting[len(waiting)-1].Seq
+	return reconcile.After(0), t.store.Local(ctx).Exec("DELETE FROM audit_spool WHERE seq <= ?", last).Error
 }

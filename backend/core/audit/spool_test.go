@@ -16,8 +16,10 @@ import (
 func TestAFullSpoolSaysWhatItLoses(t *testing.T) {
 	const spoolSize = 10_000
 	var log strings.Builder
-	node, logger := clustertest.Start(t), slog.New(slog.NewTextHandler(&log, nil))
-	trail, local := audit.NewTrail(node.Store, reconcile.NewQueue(logger), logger), node.Store.Local(t.Context())
+	node := clustertest.Start(t)
+	logger := slog.New(slog.NewTextHandler(&log, nil))
+	trail := audit.NewTrail(node.Store, reconcile.NewQueue(logger), logger)
+	local := node.Store.Local(t.Context())
 	require.NoError(t, local.Exec(`WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
 		INSERT INTO audit_spool (id, body) SELECT n, '{}' FROM numbers`, spoolSize-1).Error)
 	trail.Spool(t.Context(), audit.Done, audit.Event{Action: "sign-in"})

@@ -44,7 +44,8 @@ type Filter struct {
 }
 
 func (f Filter) narrow(query *gorm.DB) *gorm.DB {
-	for column, value := range map[string]string{"actor": f.Actor, "action": f.Action, "object": f.Object, "outcome": string(f.Outcome)} {
+	exact := map[string]string{"actor": f.Actor, "action": f.Action, "object": f.Object, "outcome": string(f.Outcome)}
+	for column, value := range exact {
 		if value != "" {
 			query = query.Where(map[string]any{column: value})
 		}
@@ -83,10 +84,13 @@ func findRecords(query *gorm.DB) (records []*Record, err error) {
 		return nil, err
 	}
 	records = make([]*Record, len(links))
-	for i := 0; i < len(links) && err == nil; i++ {
-		records[i], err = links[i].decode()
+	for i, l := range links {
+		records[i], err = l.decode()
+		if err != nil {
+			return nil, err
+		}
 	}
-	return records, err
+	return records, nil
 }
 
 // List returns up to limit records, newest first. Unless before is 0, they are older than that sequence number.
@@ -103,7 +107,8 @@ func (t *Trail) List(ctx context.Context, filter Filter, before uint64, limit in
 
 // Announced returns up to limit records of the topics that come after a sequence number, oldest first.
 func Announced(r store.Reader, topics []Topic, after uint64, limit int) ([]*Record, error) {
-	return findRecords(r.DB().Where("topic IS NOT NULL AND topic IN ? AND seq > ?", topics, after).Order("seq").Limit(limit))
+	later := r.DB().Where("topic IS NOT NULL AND topic IN ? AND seq > ?", topics, after)
+	return findRecords(later.Order("seq").Limit(limit))
 }
 
 // Mark is a place in the chain.

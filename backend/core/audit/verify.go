@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -41,7 +40,8 @@ func (c *checker) fail(format string, args ...any) {
 }
 
 func (c *checker) reach(mark Mark) {
-	c.last, c.met = mark, c.met || mark == c.expected
+	c.last = mark
+	c.met = c.met || mark == c.expected
 }
 
 func (c *checker) add(l link) {
@@ -51,7 +51,8 @@ func (c *checker) add(l link) {
 	case store.ChainHash(c.last.Hash, l.Seq, l.Body) != l.Hash:
 		c.fail("record %d does not match its hash: it has been altered", l.Seq)
 	default:
-		c.Records, c.First = c.Records+1, cmp.Or(c.First, l.Seq)
+		c.Records = c.Records + 1
+		c.First = cmp.Or(c.First, l.Seq)
 		c.reach(Mark{l.Seq, l.Hash})
 	}
 }
@@ -64,7 +65,8 @@ func (c *checker) verdict() *wire.AuditVerdict {
 	default:
 		c.fail("record %d is not the one expected: the trail has been rewritten or cut short", c.expected.Seq)
 	}
-	c.Intact, c.Head = c.Problem == "", c.last.String()
+	c.Intact = c.Problem == ""
+	c.Head = c.last.String()
 	return &c.AuditVerdict
 }
 
@@ -82,9 +84,12 @@ func (t *Trail) Verify(ctx context.Context, expect string) (*wire.AuditVerdict, 
 }
 
 func (c *checker) follow(r store.Reader) error {
-	start, errStart := readCheckpoint(r)
-	head, errHead := Head(r)
-	if err := errors.Join(errStart, errHead); err != nil {
+	start, err := readCheckpoint(r)
+	if err != nil {
+		return err
+	}
+	head, err := Head(r)
+	if err != nil {
 		return err
 	}
 	c.reach(start.Mark)

@@ -45,7 +45,7 @@ func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Opti
 			return err
 		})
 	} else {
-		result.Changes, result.Approval, err = c.commit(ctx, wish{Files: files, Options: options}, stage)
+		result.Changes, result.Approval, err = c.commit(ctx, submission{Files: files, Options: options}, stage)
 	}
 	if err != nil {
 		return nil, err

@@ -22,20 +22,23 @@ const (
 	heldDelete = "delete"
 )
 
-// wish is an apply or a delete as it was asked for. A request keeps it, and its approval carries it out.
-type wish struct {
-	Files   []manifest.File
-	Delete  *Ref
-	Options Options
+// submission is an apply or a delete as it was asked for. An approval request stores it, and a node of another
+// version may be the one that carries it out, so the JSON names must stay.
+type submission struct {
+	Files   []manifest.File `json:"Files"`
+	Delete  *Ref            `json:"Delete"`
+	Options Options         `json:"Options"`
 }
 
 // commit stores what a stage puts. If any of that takes two people, it stores none of it, and opens a request for all.
-func (c *Catalog) commit(ctx context.Context, asked wish, stage Stage) (changes []Change, request string, err error) {
+func (c *Catalog) commit(ctx context.Context, asked submission, stage Stage) (changes []Change, request string, err error) {
 	err = c.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if changes, err = stage(tx); err != nil {
+		changes, err = stage(tx)
+		if err != nil {
 			return err
 		}
-		if request = ""; slices.ContainsFunc(changes, func(change Change) bool { return change.NeedsTwo != "" }) {
+		request = ""
+		if slices.ContainsFunc(changes, func(change Change) bool { return change.NeedsTwo != "" }) {
 			tx.DropWrites()
 			request, err = c.hold(ctx, tx, asked, changes)
 			return err
@@ -63,17 +66,14 @@ func record(ctx context.Context, tx *store.Tx, changes []Change, reason string) 
 
 // supersede closes the requests that would change any of the same objects, but for the one with a digest.
 func supersede(tx *store.Tx, changes []Change, digest string) error {
-	changed := map[string]bool{}
-	for _, change := range changes {
-		changed[subjectOf(change.Ref)] = true
-	}
+	changed := objectSetOf(changes)
 	for _, kind := range []string{heldApply, heldDelete} {
 		pending, err := store.Select[approval.Request](tx.Peek(), store.Match{"kind": kind, "state": approval.Pending})
 		if err != nil {
 			return err
 		}
 		for _, request := range pending {
-			if request.Digest != digest && slices.ContainsFunc(strings.Split(request.Subject, ", "), func(name string) bool { return changed[name] }) {
+			if request.Digest != digest && changed.overlaps(request.Subject) {
 				request.Supersede(tx)
 			}
 		}
@@ -81,14 +81,7 @@ func supersede(tx *store.Tx, changes []Change, digest string) error {
 	return nil
 }
 
-func subjectOf(r Ref) string {
-	if r.Node != "" {
-		return r.String() + " on " + r.Node
-	}
-	return r.String()
-}
-
-func (c *Catalog) hold(ctx context.Context, tx *store.Tx, asked wish, changes []Change) (id string, err error) {
+func (c *Catalog) hold(ctx context.Context, tx *store.Tx, asked submission, changes []Change) (id string, err error) {
 	content, err := json.Marshal(asked)
 	if err != nil {
 		return "", err
@@ -112,29 +105,21 @@ func (c *Catalog) hold(ctx context.Context, tx *store.Tx, asked wish, changes []
 	return request.ID, nil
 }
 
-func (c *Catalog) propose(asked wish, changes []Change) approval.Proposal {
+func (c *Catalog) propose(asked submission, changes []Change) approval.Proposal {
 	proposal := approval.Proposal{Kind: heldApply, Reason: asked.Options.Reason, Required: 2}
 	if asked.Delete != nil {
 		proposal.Kind = heldDelete
 	}
-	var subjects []string
 	var diff strings.Builder
 	changes = effective(changes)
 	for _, change := range changes {
-		subjects = append(subjects, subjectOf(change.Ref))
-		// Each object's diff opens with its name and what else will follow, where a file's would have its path.
-		fmt.Fprintf(&diff, "--- before\n+++ %s %s. %s\n%s", verbs[change.Action], subjectOf(change.Ref),
-			strings.Join(strings.Fields(strings.Join(change.Notes, " ")), " "), strings.TrimPrefix(change.Diff, "--- before\n+++ after\n"))
+		diff.WriteString(diffSection(change))
 		if change.NeedsTwo != "" && proposal.Summary == "" {
-			verb := verbs[change.Action]
-			proposal.Summary = strings.ToUpper(verb[:1]) + verb[1:] + " " + subjectOf(change.Ref)
-			if len(changes) > 1 {
-				proposal.Summary += fmt.Sprintf(" and %d more", len(changes)-1)
-			}
-			proposal.Summary += ", which takes two people as " + change.NeedsTwo
+			proposal.Summary = summarise(change, len(changes)-1)
 		}
 	}
-	proposal.Subject, proposal.Diff = strings.Join(subjects, ", "), diff.String()
+	proposal.Subject = subjectOf(changes)
+	proposal.Diff = diff.String()
 	// The files are part of it, as the diff hides their secrets.
 	covered := []byte(proposal.Diff)
 	for _, file := range asked.Files {
@@ -144,13 +129,30 @@ func (c *Catalog) propose(asked wish, changes []Change) approval.Proposal {
 	return proposal
 }
 
-// prepareHeld prepares a request's wish again, as its requester. The effect stores it if it still makes the same changes.
+// diffSection opens an object's diff with its name and its notes, where a file's diff would have its path.
+func diffSection(change Change) string {
+	notes := strings.Join(strings.Fields(strings.Join(change.Notes, " ")), " ")
+	title := fmt.Sprintf("%s %s. %s", verbs[change.Action], keyOf(change.Ref), notes)
+	return manifest.Retitle(change.Diff, title)
+}
+
+// summarise names the change that takes two people, and counts the others that wait with it.
+func summarise(change Change, others int) string {
+	verb := verbs[change.Action]
+	summary := strings.ToUpper(verb[:1]) + verb[1:] + " " + keyOf(change.Ref)
+	if others > 0 {
+		summary += fmt.Sprintf(" and %d more", others)
+	}
+	return summary + ", which takes two people as " + change.NeedsTwo
+}
+
+// prepareHeld prepares a request's submission again, as its requester. The effect stores it if it still makes the same changes.
 func (c *Catalog) prepareHeld(ctx context.Context, request *approval.Request) (approval.Effect, error) {
 	content, err := request.Attached(c.store.Reader(ctx))
 	if err != nil {
 		return nil, err
 	}
-	var asked wish
+	var asked submission
 	if json.Unmarshal([]byte(content), &asked) != nil {
 		return nil, fmt.Errorf("what request %s asks for is damaged", request.ID)
 	}
@@ -172,7 +174,8 @@ func (c *Catalog) prepareHeld(ctx context.Context, request *approval.Request) (a
 		if c.propose(asked, changes).Digest != request.Digest {
 			return approval.ErrChanged
 		}
-		return record(ctx, tx, changes, fmt.Sprintf("Approved by %s, as request %s.", strings.Join(request.Approvers(), " and "), request.ID))
+		approvers := strings.Join(request.Approvers(), " and ")
+		return record(ctx, tx, changes, fmt.Sprintf("Approved by %s, as request %s.", approvers, request.ID))
 	}, nil
 }
 

@@ -33,22 +33,24 @@ func (c *Catalog) Edit(ctx context.Context, ref Ref) (*wire.Editable, error) {
 	kind, ref, err := c.complete(ref)
 	if err != nil {
 		return nil, err
-	} else if kind.StoredIn == "" {
+	}
+	if kind.StoredIn == "" {
 		return nil, fault.New(fault.InvalidArgument, "%s have no manifest", kind.Plural)
 	}
 	if ref.Node == "" && kind.PerNode {
 		return nil, fault.New(fault.InvalidArgument, "name the node that has this %s", kind.Name)
 	}
 	// The version is read first, so that it is never newer than the manifest.
-	version, errVersion := store.Version(c.store.Reader(ctx), kind.StoredIn, rowID(ref))
-	items, err := kind.List(ctx, ref.Namespace, ref.Name)
-	at := slices.IndexFunc(items, func(item Item) bool { return item.Node == ref.Node })
-	switch {
-	case err != nil:
+	version, err := store.Version(c.store.Reader(ctx), kind.StoredIn, rowID(ref))
+	if err != nil {
 		return nil, err
-	case errVersion != nil:
-		return nil, errVersion
-	case at < 0:
+	}
+	items, err := kind.List(ctx, ref.Namespace, ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(items, func(item Item) bool { return item.Node == ref.Node })
+	if at < 0 {
 		return nil, NotFound(ref)
 	}
 	declared := items[at].Declared
@@ -65,7 +67,8 @@ func (c *Catalog) onlyAt(version string, stage Stage) Stage {
 		changes, err := stage(tx)
 		if err != nil {
 			return nil, err
-		} else if len(changes) != 1 {
+		}
+		if len(changes) != 1 {
 			return nil, fault.New(fault.InvalidArgument, "a version goes with one object, and this apply has %d", len(changes))
 		}
 		ref := changes[0].Ref
@@ -73,9 +76,13 @@ func (c *Catalog) onlyAt(version string, stage Stage) Stage {
 		if err != nil {
 			return nil, err
 		}
-		switch stored, err := store.Version(tx, kind.StoredIn, rowID(ref)); {
-		case err != nil || strconv.FormatUint(stored, 10) == version:
-			return changes, err
+		stored, err := store.Version(tx, kind.StoredIn, rowID(ref))
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case strconv.FormatUint(stored, 10) == version:
+			return changes, nil
 		case version == "0":
 			return nil, fault.New(fault.Conflict, "%s exists already; edit that, or choose another name", ref)
 		case stored == 0:
@@ -99,12 +106,17 @@ func (c *Catalog) Schema(ctx context.Context, word string) (*manifest.Schema, er
 
 // SchemaOfAll returns one JSON Schema for any document that `apply` takes.
 func (c *Catalog) SchemaOfAll(ctx context.Context) (map[string]any, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read schemas"); err != nil {
+		return nil, err
+	}
 	type object = map[string]any
-	definitions, kinds := object{}, []string{}
+	definitions := object{}
+	kinds := []string{}
 	var choices []object
 	for _, kind := range c.kinds {
 		if kind.Schema != nil {
-			definitions[kind.Name], kinds = kind.Schema, append(kinds, kind.Name)
+			definitions[kind.Name] = kind.Schema
+			kinds = append(kinds, kind.Name)
 			choices = append(choices, object{
 				"if":   object{"required": []string{"kind"}, "properties": object{"kind": object{"const": kind.Name}}},
 				"then": object{"$ref": "#/definitions/" + kind.Name},
@@ -113,14 +125,24 @@ func (c *Catalog) SchemaOfAll(ctx context.Context) (map[string]any, error) {
 	}
 	listOf := func(pointer string) object { return object{"type": "array", "items": object{"$ref": pointer}} }
 	controllers := listOf("#/definitions/Controller/properties/config")
-	return object{
-		"$schema": "http://json-schema.org/draft-07/schema#", "title": "A document for holdfast apply", "type": "object",
-		"definitions": definitions, "allOf": choices, "properties": object{
-			"kind": object{"enum": append(kinds, "List")}, "items": listOf("#"),
-			"availability_plans": listOf("#/definitions/AvailabilityPlan/properties/config"),
-			"controllers":        object{"type": "object", "additionalProperties": false, "properties": object{"infrastructure": controllers, "application": controllers}},
+	properties := object{
+		"kind":               object{"enum": append(kinds, "List")},
+		"items":              listOf("#"),
+		"availability_plans": listOf("#/definitions/AvailabilityPlan/properties/config"),
+		"controllers": object{
+			"type":                 "object",
+			"additionalProperties": false,
+			"properties":           object{"infrastructure": controllers, "application": controllers},
 		},
-	}, identity.Require(ctx, identity.Viewer, "read schemas")
+	}
+	return object{
+		"$schema":     "http://json-schema.org/draft-07/schema#",
+		"title":       "A document for holdfast apply",
+		"type":        "object",
+		"definitions": definitions,
+		"allOf":       choices,
+		"properties":  properties,
+	}, nil
 }
 
 // Text returns a file's text as Apply would read it, for an editor.

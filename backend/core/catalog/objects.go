@@ -56,7 +56,7 @@ func (c *Catalog) Delete(ctx context.Context, ref Ref, reason string) (Change, e
 	if err != nil {
 		return Change{}, err
 	}
-	changes, _, err := c.commit(ctx, wish{Delete: &ref, Options: Options{Reason: reason}}, stage)
+	changes, _, err := c.commit(ctx, submission{Delete: &ref, Options: Options{Reason: reason}}, stage)
 	if err != nil {
 		return Change{}, err
 	}
@@ -77,7 +77,8 @@ func (c *Catalog) deletion(ctx context.Context, ref Ref) (Stage, error) {
 // complete gives a reference its kind's proper name, and the namespace that applies.
 func (c *Catalog) complete(ref Ref) (Kind, Ref, error) {
 	kind, err := c.kind(ref.Kind)
-	ref.Kind, ref.Namespace = kind.Name, cmp.Or(ref.Namespace, manifest.DefaultNamespace)
+	ref.Kind = kind.Name
+	ref.Namespace = cmp.Or(ref.Namespace, manifest.DefaultNamespace)
 	if !kind.Namespaced {
 		ref.Namespace = ""
 	}

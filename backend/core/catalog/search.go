@@ -40,7 +40,8 @@ func (c *Catalog) Search(ctx context.Context, text string) ([]*Match, error) {
 	if err := identity.Require(ctx, identity.Viewer, "search"); err != nil {
 		return nil, err
 	}
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return nil, fault.New(fault.InvalidArgument, "give an address, a MAC or a name to look for, or a part of one")
 	}
 	matches := []*Match{}

@@ -42,7 +42,8 @@ func ParseSelector(text string) (Selector, error) {
 				required.values = append(required.values, strings.TrimSpace(value))
 			}
 		}
-		selector, rest = append(selector, required), rest[len(m[0]):]
+		selector = append(selector, required)
+		rest = rest[len(m[0]):]
 	}
 	return selector, nil
 }

@@ -41,11 +41,7 @@ func FuzzSelector(f *testing.F) {
 		}
 		var spelled []string
 		for _, required := range slices.Concat(one, other) {
-			forms := map[bool]string{false: "%s in (%s)", true: "%s notin (%s)"}
-			if required.values == nil {
-				forms = map[bool]string{false: "%s%s", true: "!%s%s"}
-			}
-			spelled = append(spelled, fmt.Sprintf(forms[required.negated], required.key, strings.Join(required.values, ",")))
+			spelled = append(spelled, spell(required))
 		}
 		both, err := ParseSelector(strings.Join(spelled, ","))
 		require.NoError(t, err)
@@ -53,4 +49,17 @@ func FuzzSelector(f *testing.F) {
 		labels := map[string]string{key: value}
 		require.Equal(t, one.Matches(labels) && other.Matches(labels), both.Matches(labels))
 	})
+}
+
+func spell(required requirement) string {
+	values := strings.Join(required.values, ",")
+	switch {
+	case required.values == nil && required.negated:
+		return "!" + required.key
+	case required.values == nil:
+		return required.key
+	case required.negated:
+		return fmt.Sprintf("%s notin (%s)", required.key, values)
+	}
+	return fmt.Sprintf("%s in (%s)", required.key, values)
 }

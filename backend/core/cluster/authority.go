@@ -87,7 +87,8 @@ func trusting(root *x509.Certificate, protocols ...string) *tls.Config {
 // settings serves both ends. A client without a certificate gets as far as asking to join.
 func (a *authority) settings(protocols ...string) *tls.Config {
 	settings := trusting(a.root, protocols...)
-	settings.ClientAuth, settings.SessionTicketsDisabled = tls.VerifyClientCertIfGiven, true
+	settings.ClientAuth = tls.VerifyClientCertIfGiven
+	settings.SessionTicketsDisabled = true
 	settings.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return a.certificate() }
 	settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return a.certificate() }
 	return settings
@@ -104,6 +105,6 @@ func peerOf(state *tls.ConnectionState) peer {
 		return peer{}
 	}
 	subject := state.PeerCertificates[0].Subject
-	joined, _ := strconv.ParseUint(subject.SerialNumber, 10, 64)
+	joined, _ := strconv.ParseUint(subject.SerialNumber, 10, 64) // the cluster itself wrote and signed it
 	return peer{subject.CommonName, joined}
 }

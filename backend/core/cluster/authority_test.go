@@ -12,7 +12,8 @@ import (
 )
 
 func TestCertificatesRenewThemselves(t *testing.T) {
-	key, now := secret.NewKey(), time.Now()
+	key := secret.NewKey()
+	now := time.Now()
 	own, err := newAuthority(key, card{Cluster: "one"}, "node-1")
 	require.NoError(t, err)
 	own.now = func() time.Time { return now }

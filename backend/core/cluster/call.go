@@ -47,7 +47,7 @@ func handle[Question, Answer any](c *Cluster, method string, serve func(context.
 }
 
 func (c *Cluster) isMember(ctx context.Context, p peer) bool {
-	known, _ := c.rows.Get(ctx, p.name)
+	known := c.member(ctx, p.name)
 	return known != nil && known.Joined == p.joined
 }
 
@@ -63,7 +63,8 @@ func (c *Cluster) dispatch(ctx context.Context, from peer, method string, questi
 	}
 	answer, err := serve.(handler)(ctx, from, question)
 	content, errJSON := json.Marshal(answer)
-	if err = errors.Join(err, errJSON); err == nil {
+	err = errors.Join(err, errJSON)
+	if err == nil {
 		return reply{Answer: content}
 	}
 	if fault.Is(err, fault.Internal) && ctx.Err() == nil {
@@ -73,15 +74,18 @@ func (c *Cluster) dispatch(ctx context.Context, from peer, method string, questi
 }
 
 func (c *Cluster) answer(w http.ResponseWriter, r *http.Request) {
-	from, method, limit := peerOf(r.TLS), strings.TrimPrefix(r.URL.Path, "/"), int64(1<<30)
+	from := peerOf(r.TLS)
+	method := strings.TrimPrefix(r.URL.Path, "/")
+	limit := int64(1 << 30)
 	if from.name == "" {
-		if limit = 4 << 10; method != joinMethod {
+		limit = 4 << 10
+		if method != joinMethod {
 			http.Error(w, "this takes a certificate of the cluster's", http.StatusUnauthorized)
 			return
 		}
 	}
 	if question, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit)); err == nil {
-		_ = json.NewEncoder(w).Encode(c.dispatch(r.Context(), from, method, question))
+		_ = json.NewEncoder(w).Encode(c.dispatch(r.Context(), from, method, question)) // the caller may have gone
 	}
 }
 
@@ -99,7 +103,8 @@ func Ask[Answer any](ctx context.Context, c *Cluster, node, method string, quest
 		return answer, fault.New(fault.Unavailable, "node %s has no cluster port", c.Name())
 	default:
 		// In hex, as names that differ in case must not share connections.
-		if got, err = post(ctx, c.port.client, "node "+node, hex.EncodeToString([]byte(node)), method, body); err != nil {
+		got, err = post(ctx, c.port.client, "node "+node, hex.EncodeToString([]byte(node)), method, body)
+		if err != nil {
 			return answer, err
 		}
 	}
@@ -110,8 +115,14 @@ func Ask[Answer any](ctx context.Context, c *Cluster, node, method string, quest
 }
 
 func (c *Cluster) dialForCall(ctx context.Context, _, address string) (net.Conn, error) {
-	host, _, _ := net.SplitHostPort(address)
-	node, _ := hex.DecodeString(host)
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	node, err := hex.DecodeString(host)
+	if err != nil {
+		return nil, err
+	}
 	return c.dial(ctx, string(node), callProtocol)
 }
 
@@ -126,7 +137,8 @@ func post(ctx context.Context, client *http.Client, whom, host, method string, b
 	if err == nil {
 		defer response.Body.Close()
 		var content []byte
-		if content, err = io.ReadAll(response.Body); err == nil {
+		content, err = io.ReadAll(response.Body)
+		if err == nil {
 			err = json.Unmarshal(content, &got)
 		}
 	}
@@ -161,6 +173,6 @@ func (c *Cluster) serve() {
 	c.tasks.Go(c.watch)
 	if c.port != nil {
 		c.tasks.Go(c.accept)
-		c.tasks.Go(func() { _ = c.port.server.Serve(c.port.calls) })
+		c.tasks.Go(func() { _ = c.port.server.Serve(c.port.calls) }) // it ends when the port is closed
 	}
 }

@@ -70,7 +70,8 @@ func (c *Cluster) notePeers(ctx context.Context, noted string) string {
 
 // readCard finds out which cluster this node belongs to. A new node joins one, or else founds it.
 func (c *Cluster) readCard(ctx context.Context, emptyLog bool) (err error) {
-	switch c.card, err = loadCard(ctx, c.store); {
+	c.card, err = loadCard(ctx, c.store)
+	switch {
 	case err != nil:
 		return err
 	case c.card.Removed:
@@ -91,10 +92,12 @@ func (c *Cluster) readCard(ctx context.Context, emptyLog bool) (err error) {
 	case c.config.Invite != nil:
 		return c.join(ctx)
 	}
-	if _, err = c.store.ClusterKey(); errors.Is(err, fs.ErrNotExist) {
+	_, err = c.store.ClusterKey()
+	if errors.Is(err, fs.ErrNotExist) {
 		err = c.store.SetClusterKey(secret.NewKey())
 	}
-	if c.card = (card{Cluster: rand.Text()}); err != nil {
+	c.card = (card{Cluster: rand.Text()})
+	if err != nil {
 		return err
 	}
 	return c.card.save(ctx, c.store)

@@ -116,11 +116,13 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if c.logs, err = c.openLog(filepath.Join(dir, "log.db")); err != nil {
+	c.logs, err = c.openLog(filepath.Join(dir, "log.db"))
+	if err != nil {
 		return fmt.Errorf("open the log in %s: %w", dir, err)
 	}
 	settings := c.raftSettings()
-	if c.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, snapshotsKept, settings.Logger); err != nil {
+	c.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, snapshotsKept, settings.Logger)
+	if err != nil {
 		return err
 	}
 	last, err := c.lastIndex()
@@ -143,7 +145,8 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	if err := c.prepareLog(last == 0, settings, transport); err != nil {
 		return err
 	}
-	if c.raft, err = raft.NewRaft(settings, c.machine(), c.logs, c.logs, c.snapshots, transport); err != nil {
+	c.raft, err = raft.NewRaft(settings, c.machine(), c.logs, c.logs, c.snapshots, transport)
+	if err != nil {
 		return fmt.Errorf("start the log in %s: %w", dir, err)
 	}
 	c.stopRaft = sync.OnceValue(c.raft.Shutdown)
@@ -172,18 +175,22 @@ func (c *Cluster) prepareLog(empty bool, settings *raft.Config, transport raft.T
 }
 
 func (c *Cluster) raftSettings() *raft.Config {
-	settings, timeout := raft.DefaultConfig(), c.config.Timeout
+	settings := raft.DefaultConfig()
+	timeout := c.config.Timeout
 	if c.config.Listen == "" {
 		timeout = loneTimeout
 	}
 	settings.LocalID = raft.ServerID(c.config.Name)
 	settings.Logger = newRaftLogger(c.logger)
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = timeout, timeout, timeout
+	settings.HeartbeatTimeout = timeout
+	settings.ElectionTimeout = timeout
+	settings.LeaderLeaseTimeout = timeout
 	settings.CommitTimeout = 20 * time.Millisecond // how soon a follower hears that its write is committed
 	settings.BatchApplyCh = true
 	settings.ShutdownOnRemove = false
-	settings.NoSnapshotRestoreOnStart = true                                           // alignState does it, only when needed
-	settings.SnapshotThreshold, settings.TrailingLogs = math.MaxUint64, math.MaxUint64 // boundLog does both
+	settings.NoSnapshotRestoreOnStart = true // alignState does it, only when needed
+	settings.SnapshotThreshold = math.MaxUint64
+	settings.TrailingLogs = math.MaxUint64 // boundLog does both
 	return settings
 }
 
@@ -201,6 +208,20 @@ func (c *Cluster) every(ctx context.Context, pause time.Duration, do func() (aga
 		}
 	}
 	return nil
+}
+
+// repeat is every for a caller that has nothing to do about being stopped.
+func (c *Cluster) repeat(ctx context.Context, pause time.Duration, do func() (again bool)) {
+	_ = c.every(ctx, pause, do) // its only errors say why it stopped
+}
+
+// member returns a node's row, or nil if it is no member. A row that cannot be read counts as none.
+func (c *Cluster) member(ctx context.Context, name string) *Node {
+	node, err := c.rows.Get(ctx, name)
+	if err != nil {
+		c.logger.Debug("a member's row cannot be read", "node", name, "error", err)
+	}
+	return node
 }
 
 // Close stops the log. Updates fail from then on.

@@ -68,7 +68,8 @@ func TestTheStateIsRebuiltFromTheSnapshotAndTheLog(t *testing.T) {
 
 // spoilSnapshots flips a byte in the newest few.
 func spoilSnapshots(t *testing.T, dir string, count int) {
-	paths, _ := filepath.Glob(filepath.Join(dir, "raft", "snapshots", "*", "state.bin"))
+	paths, err := filepath.Glob(filepath.Join(dir, "raft", "snapshots", "*", "state.bin"))
+	require.NoError(t, err)
 	require.GreaterOrEqual(t, len(paths), count)
 	slices.SortFunc(paths, func(a, b string) int { // by the time at the end of the folder's name
 		return strings.Compare(b[strings.LastIndex(b, "-"):], a[strings.LastIndex(a, "-"):])
@@ -119,7 +120,8 @@ func TestWithNoSoundSnapshotTheStateComesFromAPeerOrNotAtAll(t *testing.T) {
 	nodes := grow(t, 3)
 	lone := clustertest.Start(t)
 	eventually(t, "n0 knows where its peers are", func() bool {
-		noted, _ := nodes[0].Store.Setting(t.Context(), "peers")
+		noted, err := nodes[0].Store.Setting(t.Context(), "peers")
+		require.NoError(t, err)
 		return strings.Count(noted, "127.0.0.1") == 3
 	})
 	var want []string
@@ -141,7 +143,7 @@ func TestLargeEntriesTrimTheLog(t *testing.T) {
 	node := clustertest.Start(t)
 	// The row is absent, so each entry is large and the state stays small.
 	noise := make([]byte, 8<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
 	for round := range uint64(2) {
 		for range 8 {
 			require.NoError(t, node.Store.Update(t.Context(), func(tx *store.Tx) error {
@@ -151,7 +153,8 @@ func TestLargeEntriesTrimTheLog(t *testing.T) {
 			}))
 		}
 		eventually(t, "there is a snapshot", func() bool {
-			saved, _ := filepath.Glob(filepath.Join(node.Dir, "raft", "snapshots", "*[0-9]"))
+			saved, err := filepath.Glob(filepath.Join(node.Dir, "raft", "snapshots", "*[0-9]"))
+			require.NoError(t, err)
 			return uint64(len(saved)) > round
 		})
 	}

@@ -21,9 +21,10 @@ type backlog struct {
 }
 
 func (c *Cluster) boundLog() {
-	_ = c.every(c.life, c.config.Timeout, func() bool {
+	c.repeat(c.life, c.config.Timeout, func() bool {
 		entries := c.backlog.entries.Load()
-		if entries >= entriesPerSnapshot || c.backlog.bytes.Load() >= bytesPerSnapshot || entries > 0 && c.backlog.unreadable.Load() {
+		tooLong := entries >= entriesPerSnapshot || c.backlog.bytes.Load() >= bytesPerSnapshot
+		if tooLong || entries > 0 && c.backlog.unreadable.Load() {
 			if err := c.compact(); err != nil && c.life.Err() == nil {
 				c.logger.Warn("the log cannot be trimmed, for want of a snapshot", "error", err)
 			}

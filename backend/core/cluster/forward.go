@@ -10,8 +10,8 @@ import (
 
 // forwarded is a user's request, on its way to the one node that can serve it.
 type forwarded[Question any] struct {
-	As       identity.Identity
-	Question Question
+	As       identity.Identity `json:"As"`
+	Question Question          `json:"Question"`
 }
 
 // HandleForwarded is Handle for a method that runs as the user who asked.
@@ -23,7 +23,7 @@ func HandleForwarded[Question, Answer any](c *Cluster, method string, serve func
 
 // Forward has a node, which may be this one, serve the caller's request. Its errors are fit for users.
 func Forward[Answer any](ctx context.Context, c *Cluster, node, method string, question any) (answer Answer, err error) {
-	if known, _ := c.rows.Get(ctx, node); known == nil {
+	if known := c.member(ctx, node); known == nil {
 		return answer, fault.New(fault.NotFound, "there is no node %q; holdfast get nodes lists them", node)
 	}
 	answer, err = Ask[Answer](ctx, c, node, method, forwarded[any]{identity.From(ctx), question})

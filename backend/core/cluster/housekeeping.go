@@ -14,7 +14,7 @@ import (
 // keepHouse records this node's description once there is quorum. On the leader it also makes Raft's members follow the rows.
 func (c *Cluster) keepHouse(ctx context.Context) {
 	described, outdone, peers := false, 0, ""
-	_ = c.every(ctx, c.pulse(), func() bool {
+	c.repeat(ctx, c.pulse(), func() bool {
 		peers = c.notePeers(ctx, peers)
 		if !described && c.HasQuorum() {
 			described = c.describeSelf(ctx, 0) == nil
@@ -26,11 +26,17 @@ func (c *Cluster) keepHouse(ctx context.Context) {
 			c.logger.Debug("the members are not as they should be yet", "error", err)
 		}
 		// A node that no leader reaches is without quorum, and would fence itself. So whoever reaches more should lead.
-		if heir := c.bestConnected(); heir.reach <= c.reachOf(c.Name()) {
+		heir := c.bestConnected()
+		if heir.reach <= c.reachOf(c.Name()) {
 			outdone = 0
-		} else if outdone++; time.Duration(outdone)*c.pulse() > c.config.Timeout {
+			return true
+		}
+		outdone++
+		if time.Duration(outdone)*c.pulse() > c.config.Timeout {
 			outdone = 0
-			_ = c.HandOver(ctx, heir.Name, "it reaches more nodes")
+			if err := c.HandOver(ctx, heir.Name, "it reaches more nodes"); err != nil {
+				c.logger.Debug("the lead was not handed over", "to", heir.Name, "error", err)
+			}
 		}
 		return true
 	})
@@ -38,6 +44,10 @@ func (c *Cluster) keepHouse(ctx context.Context) {
 
 // closeBehind is by how many entries a new member may lag when it gets its vote.
 const closeBehind = 16
+
+func (c *Cluster) hasCaughtUp(name string) bool {
+	return c.reaches(name) && c.peers.get(name).applied > max(c.store.Applied(), closeBehind)-closeBehind
+}
 
 // mendMembers makes at most one change.
 func (c *Cluster) mendMembers(ctx context.Context) error {
@@ -49,7 +59,8 @@ func (c *Cluster) mendMembers(ctx context.Context) error {
 	if err := c.store.Reader(ctx).DB().Table(NodesTable).Pluck("id", &names).Error; err != nil {
 		return err
 	}
-	members, voters := c.memberNames(), c.voterNames()
+	members := c.memberNames()
+	voters := c.voterNames()
 	for _, name := range members {
 		switch {
 		case slices.Contains(names, name):
@@ -60,10 +71,11 @@ func (c *Cluster) mendMembers(ctx context.Context) error {
 		}
 	}
 	for _, name := range names {
-		switch id, address := raft.ServerID(name), raft.ServerAddress(name); {
+		id, address := raft.ServerID(name), raft.ServerAddress(name)
+		switch {
 		case !slices.Contains(members, name):
 			return c.await(ctx, c.raft.AddNonvoter(id, address, 0, 0))
-		case !slices.Contains(voters, name) && c.reaches(name) && c.peers.get(name).applied > max(c.store.Applied(), closeBehind)-closeBehind:
+		case !slices.Contains(voters, name) && c.hasCaughtUp(name):
 			return c.await(ctx, c.raft.AddVoter(id, address, 0, 0))
 		}
 	}

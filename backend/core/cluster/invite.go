@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"net"
 	"slices"
 	"strings"
@@ -101,34 +100,39 @@ func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *w
 
 // application is a new node's request to join.
 type application struct {
-	Secret, Nonce string
-	Node          Node
+	Secret string `json:"Secret"`
+	Nonce  string `json:"Nonce"`
+	Node   Node   `json:"Node"`
 }
 
-// admission is the only message that carries the cluster key.
-type admission struct {
-	Key  []byte
-	Card card
+// welcome is the answer to an application, and the only message that carries the cluster key.
+type welcome struct {
+	Key  []byte `json:"Key"`
+	Card card   `json:"Card"`
 }
 
-func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*admission, error) {
+func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*welcome, error) {
 	// Tried first, so that a stranger cannot make this node call an address.
 	if err := c.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	if err := c.store.DryRun(ctx, func(tx *store.Tx) error { _, err := c.enrol(ctx, tx, asked); return err }); err != nil {
+	tryEnrol := func(tx *store.Tx) error {
+		_, err := c.enrol(ctx, tx, asked)
+		return err
+	}
+	if err := c.store.DryRun(ctx, tryEnrol); err != nil {
 		return nil, err
 	}
 	conn, err := (&net.Dialer{Timeout: c.patience()}).DialContext(ctx, "tcp", asked.Node.Address)
 	if err != nil {
 		return nil, fault.New(fault.Refused, "node %s cannot reach the new node at %s; check --cluster-advertise, and any firewall", c.Name(), asked.Node.Address)
 	}
-	_ = conn.Close()
+	_ = conn.Close() // it only showed that the node can be reached
 	key, err := c.store.ClusterKey()
 	if err != nil {
 		return nil, err
 	}
-	admitted := &admission{Key: key}
+	admitted := &welcome{Key: key}
 	return admitted, c.store.Update(ctx, func(tx *store.Tx) (err error) {
 		admitted.Card, err = c.enrol(ctx, tx, asked)
 		return err
@@ -137,17 +141,22 @@ func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*admiss
 
 func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked application) (card, error) {
 	tx.Guard(NodesTable)
-	node, given := asked.Node, card{Cluster: c.card.Cluster, Peers: map[string]string{}}
-	invite, errInvite := store.Get[inviteRow](tx, hashOf(asked.Secret))
-	members, errMembers := store.Select[Node](tx, nil)
+	node := asked.Node
+	given := card{Cluster: c.card.Cluster, Peers: map[string]string{}}
+	invite, err := store.Get[inviteRow](tx, hashOf(asked.Secret))
+	if err != nil {
+		return given, err
+	}
+	members, err := store.Select[Node](tx, nil)
+	if err != nil {
+		return given, err
+	}
 	for _, member := range members {
 		given.Peers[member.ID] = member.Address
 	}
 	namesake := slices.IndexFunc(members, func(member *Node) bool { return member.ID == node.ID })
 	const again = "; make another with `holdfast cluster invite`"
-	switch err := errors.Join(errInvite, errMembers); {
-	case err != nil:
-		return given, err
+	switch {
 	case invite == nil:
 		return given, fault.New(fault.Unauthorized, "the cluster does not know this invite"+again)
 	case tx.Now.After(invite.Expires):
@@ -164,8 +173,10 @@ func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked application) (c
 	case node.Format < c.store.Format():
 		return given, fault.New(fault.Refused, "the cluster has format %d, and the new node reads up to %d; run a newer version", c.store.Format(), node.Format)
 	}
-	invite.UsedBy, invite.Nonce = node.ID, hashOf(asked.Nonce)
-	node.Joined, node.Version = c.store.Applied(), 0
+	invite.UsedBy = node.ID
+	invite.Nonce = hashOf(asked.Nonce)
+	node.Joined = c.store.Applied()
+	node.Version = 0
 	given.Joined = node.Joined
 	tx.Put(invite)
 	tx.Put(&node)

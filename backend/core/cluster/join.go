@@ -47,17 +47,27 @@ func (c *Cluster) join(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot join: %w", err)
 	}
-	if c.card, err = admitted.Card, c.store.SetClusterKey(admitted.Key); err != nil {
+	c.card = admitted.Card
+	err = c.store.SetClusterKey(admitted.Key)
+	if err != nil {
 		return err
 	}
 	return c.card.save(ctx, c.store)
 }
 
 // apply asks the invite's nodes in turn, until one says yes or no.
-func (c *Cluster) apply(ctx context.Context, invite invitation, client *http.Client) (admitted admission, err error) {
-	body, _ := json.Marshal(application{invite.Secret, c.card.Nonce, Node{ // of plain fields
-		Row: store.Row{ID: c.Name()}, Site: c.Site(), Build: c.config.Build, Format: migrations.Format(), Address: c.config.Advertise,
-	}})
+func (c *Cluster) apply(ctx context.Context, invite invitation, client *http.Client) (admitted welcome, err error) {
+	self := Node{
+		Row:     store.Row{ID: c.Name()},
+		Site:    c.Site(),
+		Build:   c.config.Build,
+		Format:  migrations.Format(),
+		Address: c.config.Advertise,
+	}
+	body, err := json.Marshal(application{Secret: invite.Secret, Nonce: c.card.Nonce, Node: self})
+	if err != nil {
+		return admitted, err
+	}
 	deadline := time.Now().Add(joinPatience)
 	stopped := c.every(ctx, c.config.Timeout, func() bool {
 		for _, address := range invite.Addresses {
@@ -85,11 +95,20 @@ func (c *Cluster) remarkOnInvite() {
 	if c.config.Invite == nil {
 		return
 	}
-	text, _ := c.config.Invite()
-	invite, errInvite := readInvitation(text)
-	key, errKey := c.store.ClusterKey()
-	own, errOwn := newAuthority(key, c.card, c.Name())
-	if errors.Join(errInvite, errKey, errOwn) == nil && !bytes.Equal(invite.Root, own.root.Raw) {
+	file, err := c.config.Invite()
+	if err != nil {
+		return // a member needs no join file
+	}
+	invite, err := readInvitation(file)
+	if err != nil {
+		return
+	}
+	key, err := c.store.ClusterKey()
+	if err != nil {
+		return
+	}
+	own, err := newAuthority(key, c.card, c.Name())
+	if err == nil && !bytes.Equal(invite.Root, own.root.Raw) {
 		c.logger.Warn("the join file is ignored, as this node belongs to another cluster; to join, start it with an empty data folder")
 	}
 }

@@ -52,13 +52,16 @@ func InTerm(ctx context.Context, term uint64) context.Context {
 // state holds every write acknowledged before the call. Read after it to decide on safety.
 // It returns the term, which changes whenever leadership may have been elsewhere.
 func (c *Cluster) ConfirmLeader(ctx context.Context) (term uint64, err error) {
-	asked, term := time.Now(), c.raft.CurrentTerm()
+	asked := time.Now()
+	term = c.raft.CurrentTerm()
 	if c.leadership.caughtUpIn.Load() != term {
 		err = c.await(ctx, c.raft.Barrier(0))
 	}
 	// Raft counts an answer that was already on its way, such as one that waited while this node was frozen.
-	for confirmed := false; err == nil && !confirmed && c.raft.CurrentTerm() == term; confirmed = c.acceptedSince(term, asked) {
+	confirmed := false
+	for err == nil && !confirmed && c.raft.CurrentTerm() == term {
 		err = c.await(ctx, c.raft.VerifyLeader())
+		confirmed = c.acceptedSince(term, asked)
 	}
 	if err != nil || c.raft.CurrentTerm() != term || c.store.Err() != nil {
 		return 0, fault.New(fault.Unavailable, "node %s cannot confirm that it leads the cluster", c.config.Name)
@@ -76,7 +79,8 @@ func (c *Cluster) acceptedSince(term uint64, since time.Time) bool {
 }
 
 func (c *Cluster) isQuorum(counts func(voter string) bool) bool {
-	voters, counted := c.voterNames(), 0
+	voters := c.voterNames()
+	counted := 0
 	for _, voter := range voters {
 		if counts(voter) {
 			counted++

@@ -14,8 +14,8 @@ import (
 
 // outcome is what became of an entry on the leader.
 type outcome struct {
-	Index uint64
-	Stale bool
+	Index uint64 `json:"Index"`
+	Stale bool   `json:"Stale"`
 }
 
 var errNotLeader = fault.New(fault.Unavailable, "the leader has changed, and nothing was stored; try again")
@@ -25,18 +25,24 @@ func (c *Cluster) Commit(ctx context.Context, entry []byte) error {
 	var result outcome
 	err := c.viaLeader(ctx, func(ctx context.Context, leader string) (err error) {
 		if term, bound := ctx.Value(termKey{}).(uint64); bound && term != c.Term() {
-			err = fault.New(fault.Conflict, "node %s leads no more", c.Name())
-		} else if leader == c.Name() {
+			return fault.New(fault.Conflict, "node %s leads no more", c.Name())
+		}
+		if leader == c.Name() {
 			result, err = c.commitAsLeader(ctx, entry)
-		} else if result, err = Ask[outcome](ctx, c, leader, "commit", entry); errors.Is(err, ErrNoAnswer) {
-			err = errUnconfirmed
+			return err
+		}
+		result, err = Ask[outcome](ctx, c, leader, "commit", entry)
+		if errors.Is(err, ErrNoAnswer) {
+			return errUnconfirmed
 		}
 		return err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.awaitApplied(ctx, result.Index) != nil && !result.Stale:
+	}
+	err = c.awaitApplied(ctx, result.Index)
+	switch {
+	case err != nil && !result.Stale:
 		return errUnconfirmed
 	case result.Stale:
 		return store.ErrStale
@@ -80,7 +86,8 @@ func (c *Cluster) awaitApplied(ctx context.Context, index uint64) error {
 	for deadline := time.Now().Add(applyPatience); ; {
 		wait, cancel := context.WithTimeout(ctx, 3*c.config.Timeout)
 		err := c.store.AwaitApplied(wait, index)
-		if cancel(); err == nil || ctx.Err() != nil || c.life.Err() != nil || !c.HasQuorum() || time.Now().After(deadline) {
+		cancel()
+		if err == nil || ctx.Err() != nil || c.life.Err() != nil || !c.HasQuorum() || time.Now().After(deadline) {
 			return err
 		}
 	}
@@ -126,7 +133,7 @@ func (c *Cluster) while(ctx context.Context, node string, holds func() bool) (co
 		return ctx, cancel
 	}
 	watch := time.AfterFunc(c.config.Timeout, func() {
-		_ = c.every(ctx, c.pulse(), holds)
+		c.repeat(ctx, c.pulse(), holds)
 		cancel()
 	})
 	return ctx, func() { watch.Stop(); cancel() }

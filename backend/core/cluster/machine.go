@@ -57,7 +57,7 @@ func (c *Cluster) openLog(path string) (logFile, error) {
 func (l logFile) StoreLogs(entries []*raft.Log) error {
 	err := l.BoltStore.StoreLogs(entries)
 	if err != nil {
-		_ = l.c.store.Fail(fmt.Errorf("write the log: %w", err))
+		_ = l.c.store.Fail(fmt.Errorf("write the log: %w", err)) // it returns the first failure, not a new one
 		<-l.c.started
 		l.c.stopRaft()
 	}

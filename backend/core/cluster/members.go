@@ -19,18 +19,18 @@ import (
 // NodesTable holds one Node for each member. The leader makes Raft's own list follow it.
 const NodesTable = "nodes"
 
-// Node is a member, and what it says of itself. Its ID is its name.
+// Node is a member, and what it says of itself. Its ID is its name. A new node sends its own when it asks to join.
 type Node struct {
 	store.Row
-	Site  string
-	Build string
+	Site  string `json:"Site"`
+	Build string `json:"Build"`
 	// Format is the newest cluster format that the node supports.
-	Format  uint64
-	Address string
+	Format  uint64 `json:"Format"`
+	Address string `json:"Address"`
 	// Joined rises with each node that takes the name.
-	Joined uint64
+	Joined uint64 `json:"Joined"`
 	// Grace is set while the node is stopped on purpose: it is how long its silence means nothing.
-	Grace time.Duration
+	Grace time.Duration `json:"Grace"`
 }
 
 // TableName implements store.Model.
@@ -91,7 +91,11 @@ func (c *Cluster) awaitState(ctx context.Context) (err error) {
 }
 
 func (c *Cluster) leadAlone(ctx context.Context) error {
-	if err := c.every(ctx, 5*time.Millisecond, func() bool { _, err := c.ConfirmLeader(ctx); return err != nil }); err != nil {
+	notLeaderYet := func() bool {
+		_, err := c.ConfirmLeader(ctx)
+		return err != nil
+	}
+	if err := c.every(ctx, 5*time.Millisecond, notLeaderYet); err != nil {
 		return fmt.Errorf("wait for a leader: %w", err)
 	}
 	// Format 1 brings the table in which members say what they support. All of them support it.
@@ -114,10 +118,17 @@ func (c *Cluster) leadAlone(ctx context.Context) error {
 
 func (c *Cluster) finishRecovery(ctx context.Context) error {
 	return c.store.Update(ctx, func(tx *store.Tx) error {
-		nodes, errNodes := store.Select[Node](tx, nil)
-		invites, errInvites := store.Select[inviteRow](tx, nil)
+		nodes, err := store.Select[Node](tx, nil)
+		if err != nil {
+			return err
+		}
+		invites, err := store.Select[inviteRow](tx, nil)
+		if err != nil {
+			return err
+		}
 		for _, node := range nodes {
-			if tx.Delete(node); node.ID != c.Name() && c.config.Forget != nil {
+			tx.Delete(node)
+			if node.ID != c.Name() && c.config.Forget != nil {
 				c.config.Forget(tx, node.ID)
 			}
 		}
@@ -129,7 +140,7 @@ func (c *Cluster) finishRecovery(ctx context.Context) error {
 		}
 		detail := "The cluster goes on from this node's data alone, and every other member is removed."
 		audit.Write(ctx, tx, audit.Event{Action: "recover", Object: "Node " + c.Name(), Detail: detail, Topic: audit.Alerts})
-		return errors.Join(errNodes, errInvites)
+		return nil
 	})
 }
 
@@ -153,7 +164,8 @@ func (c *Cluster) describeSelf(ctx context.Context, grace time.Duration) error {
 
 // Rest prepares for a stop. It tells the cluster that this node's silence means nothing for a while, and hands over if it leads.
 func (c *Cluster) Rest(grace time.Duration) {
-	if c.stopKeeping(); len(c.members()) < 2 || !c.quorumInSight() {
+	c.stopKeeping()
+	if len(c.members()) < 2 || !c.quorumInSight() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(c.life, 5*c.config.Timeout)
@@ -178,7 +190,8 @@ func (c *Cluster) Remove(ctx context.Context, name string) error {
 		if err != nil || at < 0 {
 			return errors.Join(err, fault.New(fault.NotFound, "there is no node %s; `holdfast cluster status` lists them", name))
 		}
-		if tx.Delete(nodes[at]); c.config.Forget != nil {
+		tx.Delete(nodes[at])
+		if c.config.Forget != nil {
 			c.config.Forget(tx, name)
 		}
 		audit.Write(ctx, tx, audit.Event{Action: "remove", Object: "Node " + name})
@@ -189,7 +202,8 @@ func (c *Cluster) Remove(ctx context.Context, name string) error {
 	}
 	wait, cancel := context.WithTimeout(ctx, 5*c.config.Timeout)
 	defer cancel()
-	_ = c.every(wait, 10*time.Millisecond, func() bool { return name != c.Name() && slices.Contains(c.memberNames(), name) }) // the leader does the rest in any case
+	// The leader finishes the removal even if this wait runs out.
+	c.repeat(wait, 10*time.Millisecond, func() bool { return name != c.Name() && slices.Contains(c.memberNames(), name) })
 	return nil
 }
 
@@ -197,7 +211,8 @@ func (c *Cluster) checkRemaining(nodes []*Node) error {
 	var voters, silent []string
 	for _, node := range nodes {
 		if slices.Contains(c.voterNames(), node.ID) {
-			if voters = append(voters, node.ID); c.silence(node.ID) >= c.config.Timeout {
+			voters = append(voters, node.ID)
+			if c.silence(node.ID) >= c.config.Timeout {
 				silent = append(silent, node.ID)
 			}
 		}

@@ -58,7 +58,8 @@ func grow(t *testing.T, size int) (nodes []*clustertest.Node) {
 	for i, text := 0, ""; i < size; i++ {
 		node, err := member(t, t.TempDir(), fmt.Sprint("n", i), text)
 		require.NoError(t, err)
-		nodes, text = append(nodes, node), invite(t, node, time.Hour)
+		nodes = append(nodes, node)
+		text = invite(t, node, time.Hour)
 	}
 	return nodes
 }
@@ -111,7 +112,8 @@ func TestANewNodeAndALongAbsentOneCatchUpFromASnapshot(t *testing.T) {
 	require.NoError(t, err)
 	for _, node := range []*clustertest.Node{fresh, restart(t, nodes[2])} {
 		eventually(t, "it has the write", func() bool { return slices.Contains(written(t, node), "missed") })
-		snapshots, _ := os.ReadDir(filepath.Join(node.Dir, "raft", "snapshots"))
+		snapshots, err := os.ReadDir(filepath.Join(node.Dir, "raft", "snapshots"))
+		require.NoError(t, err)
 		assert.NotEmpty(t, snapshots)
 	}
 }
@@ -120,7 +122,9 @@ func TestAnInviteAdmitsOneNodeOnceAndInTime(t *testing.T) {
 	founder := grow(t, 1)[0]
 	stranger, err := member(t, t.TempDir(), "stranger", "")
 	require.NoError(t, err)
-	brief, text, dir := invite(t, founder, time.Second), invite(t, founder, time.Hour), t.TempDir()
+	brief := invite(t, founder, time.Second)
+	text := invite(t, founder, time.Hour)
+	dir := t.TempDir()
 	made := time.Now()
 
 	_, err = member(t, dir, "n0", text)

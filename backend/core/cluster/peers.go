@@ -25,16 +25,16 @@ func (c *Cluster) Watch(notify func(Event)) (stop func()) { return c.events.Subs
 // Weather is an Event in the form of a store.Change.
 //
 // Deprecated: use Cluster.Watch.
-const Weather = "cluster weather"
+const Weather = "cluster connectivity"
 
 // ping is both the question and its answer.
 type ping struct {
-	Address string
-	Applied uint64
+	Address string `json:"Address"`
+	Applied uint64 `json:"Applied"`
 	// Heard says how long ago the node last heard each peer itself.
-	Heard map[string]time.Duration
-	// Removed is the leader's word that the asker is no member.
-	Removed bool
+	Heard map[string]time.Duration `json:"Heard"`
+	// Removed is set by the leader if the asker is no member.
+	Removed bool `json:"Removed"`
 }
 
 // acquaintance is what is known of a peer.
@@ -82,7 +82,12 @@ func later(a, b time.Time) time.Time {
 func (p *peers) hear(name string, said ping) {
 	now := time.Now()
 	p.update(name, func(a *acquaintance) {
-		a.address, a.applied, a.hears, a.heard, a.rumoured, a.met = said.Address, said.Applied, said.Heard, now, now, true
+		a.address = said.Address
+		a.applied = said.Applied
+		a.hears = said.Heard
+		a.heard = now
+		a.rumoured = now
+		a.met = true
 	})
 	for other, ago := range said.Heard {
 		p.update(other, func(a *acquaintance) { a.rumoured = later(a.rumoured, now.Add(-ago)) })
@@ -108,7 +113,8 @@ func (p *peers) tick(pulse time.Duration, hasQuorum bool) {
 			excuse(&a.rumoured)
 		}
 	}
-	if p.ticked = now; hasQuorum {
+	p.ticked = now
+	if hasQuorum {
 		p.inQuorum = now
 	}
 }
@@ -201,7 +207,7 @@ func (c *Cluster) watch() {
 	for before := map[string]string{}; ; {
 		c.peers.tick(c.pulse(), c.HasQuorum())
 		c.pingAll()
-		if now := c.weather(); !maps.Equal(before, now) {
+		if now := c.connectivity(); !maps.Equal(before, now) {
 			c.tellOf(before, now)
 			before = now
 		}
@@ -221,14 +227,18 @@ func (c *Cluster) pingAll() {
 	}
 	for _, name := range names {
 		busy := true
-		if c.peers.update(name, func(a *acquaintance) { busy, a.pinging = a.pinging, true }); !busy && name != c.Name() {
+		c.peers.update(name, func(a *acquaintance) {
+			busy = a.pinging
+			a.pinging = true
+		})
+		if !busy && name != c.Name() {
 			c.tasks.Go(func() { c.ping(name) })
 		}
 	}
 }
 
-// weather describes each peer by its name, and the cluster under "".
-func (c *Cluster) weather() map[string]string {
+// connectivity describes each peer by its name, and the cluster under "".
+func (c *Cluster) connectivity() map[string]string {
 	now := map[string]string{"": "the cluster has no leader that this node hears"}
 	if c.HasQuorum() {
 		now[""] = fmt.Sprintf("node %s leads the cluster, in term %d", c.Leader(), c.raft.CurrentTerm())

@@ -59,7 +59,8 @@ func (c *Cluster) accept() {
 		conn, err := c.port.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			time.Sleep(c.pulse()) // such as too many open files
 			continue
 		}
@@ -77,13 +78,13 @@ func (c *Cluster) route(conn *tls.Conn) {
 	case err == nil && c.isCurrent(ctx, peerOf(&state)):
 		c.port.raft.offer(conn)
 	default:
-		_ = conn.Close()
+		_ = conn.Close() // it is being dropped
 	}
 }
 
 // isCurrent refuses a stranger, and a node whose name has since gone to another. One that is unknown may have joined while this node was away.
 func (c *Cluster) isCurrent(ctx context.Context, p peer) bool {
-	known, _ := c.rows.Get(ctx, p.name)
+	known := c.member(ctx, p.name)
 	return p.name != "" && (known == nil || p.joined >= known.Joined)
 }
 
@@ -99,7 +100,8 @@ func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, er
 		return nil, err
 	}
 	conn := tls.Client(c.endingWithNode(plain), c.port.authority.settings(protocol))
-	if err = conn.HandshakeContext(ctx); err == nil {
+	err = conn.HandshakeContext(ctx)
+	if err == nil {
 		if found := peerOf(new(conn.ConnectionState())); found.name != node || !c.isCurrent(ctx, found) {
 			err = fmt.Errorf("another node has the address of %s", node)
 		}
@@ -113,7 +115,7 @@ func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, er
 // addressOf prefers what a node has said itself: one that has moved needs quorum to record that, and quorum may need it.
 func (c *Cluster) addressOf(ctx context.Context, node string) string {
 	address := c.peers.get(node).address
-	if known, _ := c.rows.Get(ctx, node); address == "" && known != nil {
+	if known := c.member(ctx, node); address == "" && known != nil {
 		address = known.Address
 	}
 	return cmp.Or(address, c.card.Peers[node])
@@ -126,7 +128,7 @@ type mortal struct {
 }
 
 func (c *Cluster) endingWithNode(conn net.Conn) net.Conn {
-	return mortal{conn, context.AfterFunc(c.life, func() { _ = conn.Close() })}
+	return mortal{conn, context.AfterFunc(c.life, func() { _ = conn.Close() })} // it may be closed already
 }
 
 func (m mortal) Close() error {
@@ -150,7 +152,7 @@ func (i *inlet) offer(conn net.Conn) {
 	select {
 	case i.conns <- conn:
 	case <-i.closed:
-		_ = conn.Close()
+		_ = conn.Close() // nobody is left to take it
 	}
 }
 

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +17,12 @@ import (
 
 // lastIndex returns where the log ends, or else its newest snapshot.
 func (c *Cluster) lastIndex() (uint64, error) {
-	last, errLog := c.logs.LastIndex()
-	newest, errSnapshots := c.newestSnapshot()
-	return max(last, newest.Index), errors.Join(errLog, errSnapshots)
+	last, err := c.logs.LastIndex()
+	if err != nil {
+		return 0, err
+	}
+	newest, err := c.newestSnapshot()
+	return max(last, newest.Index), err
 }
 
 // alignState leaves the state where Raft can go on from: at the newest snapshot or past it, and not past the log's end.
@@ -35,7 +37,8 @@ func (c *Cluster) alignState(ctx context.Context, last uint64, transport raft.Tr
 	if err != nil || len(saved) == 0 {
 		return err
 	}
-	if err = c.restore(ctx, saved[0]); err == nil || c.store.Err() != nil {
+	err = c.restore(ctx, saved[0])
+	if err == nil || c.store.Err() != nil {
 		return err
 	}
 	c.logger.Warn("the newest snapshot is damaged", "snapshot", saved[0].ID, "cause", err)
@@ -67,9 +70,11 @@ func (c *Cluster) replay(after uint64, until *raft.SnapshotMeta) bool {
 		return false
 	}
 	for index := after + 1; index <= until.Index; index++ {
-		if entry = (raft.Log{}); c.logs.GetLog(index, &entry) != nil {
+		entry = (raft.Log{})
+		if c.logs.GetLog(index, &entry) != nil {
 			return false
-		} else if entry.Type == raft.LogCommand {
+		}
+		if entry.Type == raft.LogCommand {
 			_ = c.store.Apply(index, entry.Data) // a rejection is a result too, and the store keeps any other error
 		}
 	}
@@ -103,8 +108,8 @@ func (c *Cluster) keepSnapshot(meta *raft.SnapshotMeta, transport raft.Transport
 
 // loan is a snapshot on its way to a peer.
 type loan struct {
-	Meta    *raft.SnapshotMeta
-	Content []byte
+	Meta    *raft.SnapshotMeta `json:"Meta"`
+	Content []byte             `json:"Content"`
 }
 
 const loanPatience = 5 * time.Minute
@@ -123,7 +128,11 @@ func (c *Cluster) borrowSnapshot(ctx context.Context, atLeast uint64, transport 
 			continue
 		}
 		c.logger.Warn("rebuilding the state from a peer's snapshot", "peer", peer)
-		if err := c.keepSnapshot(lent.Meta, transport, func(w io.Writer) error { _, err := w.Write(lent.Content); return err }); err != nil {
+		write := func(w io.Writer) error {
+			_, err := w.Write(lent.Content)
+			return err
+		}
+		if err := c.keepSnapshot(lent.Meta, transport, write); err != nil {
 			return err
 		}
 		return c.store.Restore(ctx, bytes.NewReader(lent.Content))
@@ -133,11 +142,15 @@ func (c *Cluster) borrowSnapshot(ctx context.Context, atLeast uint64, transport 
 }
 
 func (c *Cluster) lendSnapshot(_ context.Context, _ string, atLeast uint64) (lent loan, err error) {
-	if lent.Meta, err = c.newestSnapshot(); err == nil && lent.Meta.Index < atLeast && c.compact() == nil {
+	lent.Meta, err = c.newestSnapshot()
+	if err == nil && lent.Meta.Index < atLeast && c.compact() == nil {
 		lent.Meta, err = c.newestSnapshot()
 	}
-	if err != nil || lent.Meta.Index < atLeast {
-		return lent, cmp.Or[error](err, fault.New(fault.Unavailable, "node %s has no snapshot as far as entry %d", c.Name(), atLeast))
+	if err != nil {
+		return lent, err
+	}
+	if lent.Meta.Index < atLeast {
+		return lent, fault.New(fault.Unavailable, "node %s has no snapshot as far as entry %d", c.Name(), atLeast)
 	}
 	_, content, err := c.snapshots.Open(lent.Meta.ID)
 	if err != nil {

@@ -29,7 +29,7 @@ type Voter struct {
 func (c *Cluster) Voters(ctx context.Context) (voters []Voter) {
 	own := c.reachOf(c.Name())
 	for _, name := range c.voterNames() {
-		if node, _ := c.rows.Get(ctx, name); node != nil {
+		if node := c.member(ctx, name); node != nil {
 			voter := Voter{Name: name, Site: node.Site, Reached: c.reaches(name), Silence: c.silence(name), Grace: node.Grace, reach: c.reachOf(name)}
 			voter.CanLead = voter.Reached && voter.Grace == 0 && voter.reach >= own
 			voters = append(voters, voter)
@@ -42,13 +42,17 @@ func (c *Cluster) Voters(ctx context.Context) (voters []Voter) {
 func (c *Cluster) Ports(ctx context.Context) (ports []uint16) {
 	addresses := []string{c.config.Listen}
 	for _, name := range c.memberNames() {
-		if node, _ := c.rows.Get(ctx, name); node != nil {
+		if node := c.member(ctx, name); node != nil {
 			addresses = append(addresses, node.Address)
 		}
 	}
 	for _, address := range addresses {
-		_, text, _ := net.SplitHostPort(address)
-		if port, _ := strconv.ParseUint(text, 10, 16); port != 0 && !slices.Contains(ports, uint16(port)) {
+		_, text, err := net.SplitHostPort(address)
+		if err != nil {
+			continue // a cluster of one has no address
+		}
+		port, err := strconv.ParseUint(text, 10, 16)
+		if err == nil && port != 0 && !slices.Contains(ports, uint16(port)) {
 			ports = append(ports, uint16(port))
 		}
 	}
@@ -60,7 +64,8 @@ func (c *Cluster) Status(ctx context.Context) (*wire.ClusterStatus, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read the cluster's nodes"); err != nil {
 		return nil, err
 	}
-	status, voters := &wire.ClusterStatus{Quorum: c.HasQuorum()}, c.voterNames()
+	status := &wire.ClusterStatus{Quorum: c.HasQuorum()}
+	voters := c.voterNames()
 	if status.Quorum {
 		status.Leader = c.Leader()
 	} else {
@@ -73,7 +78,8 @@ func (c *Cluster) Status(ctx context.Context) (*wire.ClusterStatus, error) {
 			Name: node.ID, Site: node.Site, Version: node.Build, Address: node.Address, Leader: node.ID == status.Leader,
 			Voter: slices.Contains(voters, node.ID), Reachable: c.reaches(node.ID), Stopped: node.Grace > 0, Self: node.ID == c.Name(),
 		}
-		if status.Nodes = append(status.Nodes, member); member.Voter && c.silence(node.ID) < c.config.Timeout {
+		status.Nodes = append(status.Nodes, member)
+		if member.Voter && c.silence(node.ID) < c.config.Timeout {
 			alive++
 		}
 	}

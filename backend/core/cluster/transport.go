@@ -18,7 +18,8 @@ func (c *Cluster) transport(logger hclog.Logger) (raft.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.port.authority, err = newAuthority(key, c.card, c.Name()); err != nil {
+	c.port.authority, err = newAuthority(key, c.card, c.Name())
+	if err != nil {
 		return nil, err
 	}
 	// With one request in flight, each passes through AppendEntries below.
@@ -45,12 +46,17 @@ type transport struct {
 func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) (err error) {
 	c := t.c
 	<-c.started
-	_ = c.every(c.life, c.pulse(), func() bool {
+	c.repeat(c.life, c.pulse(), func() bool {
 		sent := time.Now()
-		if err = t.NetworkTransport.AppendEntries(id, target, request, response); err == nil && response.Term == request.Term {
+		err = t.NetworkTransport.AppendEntries(id, target, request, response)
+		if err == nil && response.Term == request.Term {
 			c.leadership.accepted.Store(string(id), acceptance{request.Term, sent})
 		}
-		return err != nil && c.IsLeader() && c.raft.CurrentTerm() == request.Term && slices.Contains(c.memberNames(), string(id))
+		if err == nil {
+			return false
+		}
+		stillLeads := c.IsLeader() && c.raft.CurrentTerm() == request.Term
+		return stillLeads && slices.Contains(c.memberNames(), string(id))
 	})
 	return err
 }

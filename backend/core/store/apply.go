@@ -66,7 +66,7 @@ func (s *Store) transact(ctx context.Context, index, format uint64, change func(
 	if err != nil {
 		return err
 	}
-	defer func() { _ = tx.Rollback() }()
+	defer func() { _ = tx.Rollback() }() // after a commit it does nothing
 	w := &rowWriter{ctx: ctx, tx: tx, index: index, prepared: map[string]*sql.Stmt{}}
 	if err := change(w); err != nil {
 		return err

@@ -47,9 +47,11 @@ func (w *rowWriter) insertNew(change write) error {
 	if change.Delete {
 		return nil
 	}
-	names, values := []string{"id", "version"}, []any{change.Row.ID, w.index}
+	names := []string{"id", "version"}
+	values := []any{change.Row.ID, w.index}
 	for _, name := range slices.Sorted(maps.Keys(change.Columns)) {
-		names, values = append(names, quoted(name)), append(values, change.Columns[name])
+		names = append(names, quoted(name))
+		values = append(values, change.Columns[name])
 	}
 	_, err := w.exec(fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
 		quoted(change.Row.Table), strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1)), values...)
@@ -83,7 +85,8 @@ func (w *rowWriter) extendChains(records []link) error {
 			next.seq, record.ID, next.hash, record.Body)
 		if err != nil {
 			return err
-		} else if added > 0 {
+		}
+		if added > 0 {
 			heads[record.Table] = next
 		}
 	}
@@ -132,7 +135,8 @@ func (w *rowWriter) scan(query, key string, targets ...any) error {
 
 // prepare returns a statement that lives as long as the transaction.
 func (w *rowWriter) prepare(query string) (statement *sql.Stmt, err error) {
-	if statement = w.prepared[query]; statement == nil {
+	statement = w.prepared[query]
+	if statement == nil {
 		statement, err = w.tx.PrepareContext(w.ctx, query)
 		w.prepared[query] = statement
 	}

@@ -26,7 +26,8 @@ func (c *Cache[T, P]) drop(change Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.changes++
-	if delete(c.rows, change.ID); change.ID == "" {
+	delete(c.rows, change.ID)
+	if change.ID == "" {
 		clear(c.rows)
 	}
 }

@@ -40,7 +40,8 @@ func damageIn(ctx context.Context, path string) (damage string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if damage, err = runCheck(ctx, pool, "quick_check"); err != nil {
+	damage, err = runCheck(ctx, pool, "quick_check")
+	if err != nil {
 		err = fmt.Errorf("check %s: %w", path, err)
 	}
 	return damage, errors.Join(err, pool.Close())
@@ -58,7 +59,8 @@ func runCheck(ctx context.Context, pool *sql.DB, pragma string) (verdict string,
 
 // setAsideIfDamaged renames a damaged state file, keeping the latest for inspection.
 func (s *Store) setAsideIfDamaged(ctx context.Context, logger *slog.Logger) error {
-	path, marker := filepath.Join(s.dir, stateFile), filepath.Join(s.dir, condemnedFile)
+	path := filepath.Join(s.dir, stateFile)
+	marker := filepath.Join(s.dir, condemnedFile)
 	damage, err := damageIn(ctx, path)
 	if _, errMarker := os.Stat(marker); errMarker == nil {
 		damage = "found while the node last ran"
@@ -79,7 +81,7 @@ func (s *Store) setAsideIfDamaged(ctx context.Context, logger *slog.Logger) erro
 func (s *Store) watchForDamage() error {
 	return s.reader.Callback().Query().After("*").Register("holdfast:damage", func(db *gorm.DB) {
 		if isDamage(db.Error) {
-			_ = s.Fail(db.Error)
+			_ = s.Fail(db.Error) // the query returns that error itself
 		}
 	})
 }

@@ -35,7 +35,8 @@ func TestDamageWhileRunningStopsTheStoreAndTheNextStartSetsTheFileAside(t *testi
 	require.NoError(t, err)
 	require.Empty(t, damage)
 
-	readers, _ := s.reader.DB()
+	readers, err := s.reader.DB()
+	require.NoError(t, err)
 	readers.SetMaxIdleConns(0) // and with them the pages in memory
 	overwritePage(t, path, "on-the-page")
 	damage, err = s.Inspect(t.Context())

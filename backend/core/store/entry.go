@@ -95,7 +95,8 @@ func decodeEntry(data []byte) (*entry, error) {
 	body := data[n+1:]
 	if data[n] == deflated {
 		var err error
-		if body, err = io.ReadAll(flate.NewReader(bytes.NewReader(body))); err != nil {
+		body, err = io.ReadAll(flate.NewReader(bytes.NewReader(body)))
+		if err != nil {
 			return nil, err
 		}
 	}

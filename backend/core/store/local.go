@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -15,9 +14,13 @@ func (s *Store) Local(ctx context.Context) *gorm.DB { return s.local.WithContext
 
 func (s *Store) openLocal(ctx context.Context) error {
 	path := filepath.Join(s.dir, localFile)
-	if damage, err := damageIn(ctx, path); err != nil || damage != "" {
-		return cmp.Or(err, fmt.Errorf("%s is damaged (%s), and no log or peer holds what it did; move the data folder away, "+
-			"then restore a backup, or in a cluster remove this node and let it join again", path, damage))
+	damage, err := damageIn(ctx, path)
+	if err != nil {
+		return err
+	}
+	if damage != "" {
+		return fmt.Errorf("%s is damaged (%s), and no log or peer holds what it did; move the data folder away, "+
+			"then restore a backup, or in a cluster remove this node and let it join again", path, damage)
 	}
 	pool, err := s.openPool(path, forWriting+"&_pragma=synchronous(FULL)")
 	if err != nil {

@@ -20,7 +20,8 @@ func (s *Store) SaveLocal(ctx context.Context, name string, value any) error {
 	if err != nil {
 		return err
 	}
-	return s.Local(ctx).Exec("INSERT OR REPLACE INTO records (id, secrets) VALUES (?, ?)", name, s.Keyring().Seal("records/"+name, plain)).Error
+	sealed := s.Keyring().Seal("records/"+name, plain)
+	return s.Local(ctx).Exec("INSERT OR REPLACE INTO records (id, secrets) VALUES (?, ?)", name, sealed).Error
 }
 
 // LoadLocal reads what SaveLocal kept into a struct, which it leaves as it is if there is nothing.

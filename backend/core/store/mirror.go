@@ -48,7 +48,8 @@ func (m *Mirror[T]) note(change Change) {
 func (m *Mirror[T]) takeChanged() (changed map[string]bool) {
 	m.changedLock.Lock()
 	defer m.changedLock.Unlock()
-	changed, m.changed = m.changed, map[string]bool{}
+	changed = m.changed
+	m.changed = map[string]bool{}
 	return changed
 }
 
@@ -79,11 +80,14 @@ func replaced[T Keyed](items []T, ids []string, fresh []T) []T {
 	merged := make([]T, 0, len(items)+len(fresh))
 	for _, id := range ids {
 		at, found := slices.BinarySearchFunc(items, id, func(item T, id string) int { return strings.Compare(item.Key(), id) })
-		if merged, items = append(merged, items[:at]...), items[at:]; found {
+		merged = append(merged, items[:at]...)
+		items = items[at:]
+		if found {
 			items = items[1:]
 		}
 		if len(fresh) > 0 && fresh[0].Key() == id {
-			merged, fresh = append(merged, fresh[0]), fresh[1:]
+			merged = append(merged, fresh[0])
+			fresh = fresh[1:]
 		}
 	}
 	return append(merged, items...)

@@ -16,7 +16,8 @@ func TestAMirrorEqualsItsTableAndReadsOnlyWhatChanged(t *testing.T) {
 	var asked []string
 	mirror := NewMirror(s, func(r Reader, ids []string) ([]*lease, error) {
 		return Find[lease](r, func(db *gorm.DB) *gorm.DB {
-			if asked = ids; ids != nil {
+			asked = ids
+			if ids != nil {
 				db = db.Where("id IN ?", ids)
 			}
 			return db.Order("id")
@@ -24,9 +25,11 @@ func TestAMirrorEqualsItsTableAndReadsOnlyWhatChanged(t *testing.T) {
 	}, "test_leases")
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 60 {
-		writes, among := 1+random.IntN(5), 20
+		writes := 1 + random.IntN(5)
+		among := 20
 		if round == 50 {
-			writes, among = 2*mostChanged, 1_000_000
+			writes = 2 * mostChanged
+			among = 1_000_000
 		}
 		require.NoError(t, s.Update(t.Context(), func(tx *Tx) error {
 			for range writes {

@@ -15,7 +15,8 @@ type progress struct {
 func (p *progress) reach(index uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.index = index; p.moved != nil {
+	p.index = index
+	if p.moved != nil {
 		close(p.moved)
 		p.moved = nil
 	}

@@ -98,7 +98,8 @@ func Select[T any, P pointerTo[T]](r Reader, match Match) ([]*T, error) {
 	want := make(map[string]any, len(match))
 	for column, value := range match {
 		var err error
-		if want[column], err = columnValue(value); err != nil {
+		want[column], err = columnValue(value)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -31,7 +31,8 @@ func (s *Store) Reseal(ctx context.Context) (count int, err error) {
 }
 
 func (tx *Tx) reseal(table, id string) error {
-	key, columns := rowKey{table, id}, map[string]any{}
+	key := rowKey{table, id}
+	columns := map[string]any{}
 	if tx.depend(key) == 0 {
 		return nil
 	}
@@ -76,7 +77,8 @@ func eachOutdated(db *gorm.DB, keys *secret.Keyring, visit func(table, id string
 	}
 	return each(tables, func(table string) error {
 		var ids []string
-		if err := db.Table(table).Where("secrets != '' AND secrets NOT LIKE ?", keys.CurrentID()+":%").Pluck("id", &ids).Error; err != nil {
+		underOldKeys := db.Table(table).Where("secrets != '' AND secrets NOT LIKE ?", keys.CurrentID()+":%")
+		if err := underOldKeys.Pluck("id", &ids).Error; err != nil {
 			return err
 		}
 		return each(ids, func(id string) error { return visit(table, id) })

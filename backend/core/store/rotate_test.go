@@ -12,8 +12,10 @@ import (
 
 func TestRotationMovesEverySecretToTheNewKeyAndChangesNothingElse(t *testing.T) {
 	s, _ := newStore(t)
-	ctx, stored := t.Context(), newLease("a", "10.0.0.1")
-	stored.Count, stored.Login.Password = 7, secret.New("hidden")
+	ctx := t.Context()
+	stored := newLease("a", "10.0.0.1")
+	stored.Count = 7
+	stored.Login.Password = secret.New("hidden")
 	require.NoError(t, s.Update(ctx, func(tx *Tx) error { tx.Put(stored); tx.Put(newLease("b", "10.0.0.2")); return nil }))
 	require.NoError(t, s.Local(ctx).Exec("INSERT INTO local_secrets VALUES ('own', ?, '', '')", s.Keyring().Seal("local_secrets/own", []byte("mine"))).Error)
 

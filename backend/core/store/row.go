@@ -106,7 +106,8 @@ func columnsOf(m Model) (map[string]any, error) {
 			continue
 		}
 		value, _ := field.ValueOf(context.Background(), model)
-		if columns[name], err = columnValue(value); err != nil {
+		columns[name], err = columnValue(value)
+		if err != nil {
 			return nil, fmt.Errorf("%s: column %s: %w", ownerOf(m), name, err)
 		}
 	}

@@ -72,8 +72,8 @@ func (s *Snapshot) Save(w io.Writer) error {
 
 // Release lets go of the pinned state.
 func (s *Snapshot) Release() {
-	_ = s.pin.Rollback()
-	_ = s.conn.Close()
+	_ = s.pin.Rollback() // it only read
+	_ = s.conn.Close()   // likewise
 }
 
 // Restore replaces the state with a snapshot's, unless the state is as new already:

@@ -84,7 +84,8 @@ func (s *Store) open(ctx context.Context, logger *slog.Logger) (err error) {
 		return err
 	}
 	// The log is what makes a write durable, and it can replay what a power cut takes from this file.
-	if s.writer, err = s.openPool(path, forWriting+"&_pragma=synchronous(NORMAL)"); err != nil {
+	s.writer, err = s.openPool(path, forWriting+"&_pragma=synchronous(NORMAL)")
+	if err != nil {
 		return err
 	}
 	s.writer.SetMaxOpenConns(1)
@@ -95,7 +96,8 @@ func (s *Store) open(ctx context.Context, logger *slog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.reader, err = withGORM(readers); err != nil {
+	s.reader, err = withGORM(readers)
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(s.watchForDamage(), s.load(ctx)); err != nil {
@@ -148,7 +150,8 @@ func (s *Store) Err() error {
 // Fail closes Failed, and returns the first failure.
 func (s *Store) Fail(err error) error {
 	s.failOnce.Do(func() {
-		if s.failure = err; isDamage(err) {
+		s.failure = err
+		if isDamage(err) {
 			s.failure = s.condemn(err)
 		}
 		close(s.failed)

@@ -47,7 +47,7 @@ func openIn(t *testing.T, dir string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), dir, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = s.Close() })
+	t.Cleanup(func() { _ = s.Close() }) // a test may have closed it already
 	return s
 }
 

@@ -129,7 +129,10 @@ func (tx *Tx) Trim(table string, through uint64) { tx.trims = append(tx.trims, t
 func (tx *Tx) DropWrites() {
 	clear(tx.pending)
 	clear(tx.bumps)
-	tx.appends, tx.trims, tx.shared, tx.finishers = nil, nil, nil, nil
+	tx.appends = nil
+	tx.trims = nil
+	tx.shared = nil
+	tx.finishers = nil
 }
 
 // Shared returns the Update's one value for a key, and makes it if need be. Its finish runs after all else.
@@ -141,7 +144,8 @@ func Shared[T any](tx *Tx, key any, create func() (value T, finish func())) T {
 	if tx.shared == nil {
 		tx.shared = map[any]any{}
 	}
-	tx.shared[key], tx.finishers = value, append(tx.finishers, finish)
+	tx.shared[key] = value
+	tx.finishers = append(tx.finishers, finish)
 	return value
 }
 

@@ -62,7 +62,8 @@ func TestAnUpdateRunsAgainOnlyIfWhatItDependsOnChanged(t *testing.T) {
 			require.NoError(t, s.Update(t.Context(), func(tx *Tx) error {
 				c.read(tx)
 				tx.Put(newLease("mine", "9"))
-				if runs++; runs > 1 {
+				runs++
+				if runs > 1 {
 					return nil
 				}
 				return s.Update(t.Context(), func(other *Tx) error { c.meanwhile(other); return nil })
@@ -109,7 +110,8 @@ func TestAnUpdateSeesItsOwnWrites(t *testing.T) {
 
 func TestNothingReachesTheLogUnlessAnUpdateWritesAndSucceeds(t *testing.T) {
 	s, log := newStore(t)
-	before, refusal := len(log.entries), errors.New("no")
+	before := len(log.entries)
+	refusal := errors.New("no")
 	write := func(err error) func(*Tx) error {
 		return func(tx *Tx) error { tx.Put(newLease("a", "1")); return err }
 	}
@@ -157,7 +159,8 @@ func TestAnUrgentUpdateDoesNotQueueBehindOthersThatLostARace(t *testing.T) {
 	attempts := 0
 	require.NoError(t, s.UpdateUrgently(t.Context(), func(tx *Tx) error {
 		_, err := Get[lease](tx, "a")
-		if attempts++; attempts == 1 {
+		attempts++
+		if attempts == 1 {
 			require.NoError(t, s.Update(t.Context(), func(rival *Tx) error { rival.Put(newLease("a", "1")); return nil }))
 		}
 		tx.Put(newLease("b", "2"))

@@ -90,7 +90,8 @@ func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.Re
 	}
 	// Whole on disk first, so that a failure can still be told as one.
 	err = s.config.Store.WithScratchFile(func(scratch *os.File) (err error) {
-		if err = pack(ctx, scratch, terms.Passphrase, label, sources); err == nil {
+		err = pack(ctx, scratch, terms.Passphrase, label, sources)
+		if err == nil {
 			whole, err = os.Open(scratch.Name())
 		}
 		return err

@@ -20,8 +20,9 @@ var passphrase = secret.New("a long passphrase")
 // packed returns a backup whose one file spans many of age's chunks.
 func packed(t *testing.T, label Label, name string) []byte {
 	var out bytes.Buffer
-	path, noise := filepath.Join(t.TempDir(), "noise"), make([]byte, 1<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	path := filepath.Join(t.TempDir(), "noise")
+	noise := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
 	require.NoError(t, os.WriteFile(path, noise, 0o600))
 	require.NoError(t, pack(t.Context(), &out, passphrase, label, []Source{func(_ context.Context, take func(string, *os.File) error) error {
 		file, err := os.Open(path)

@@ -34,10 +34,12 @@ func Unpack(r io.Reader, passphrase secret.Value, dir string) (label Label, err 
 		return label, errDamaged
 	}
 	archive := tar.NewReader(plain)
-	if label, err = readLabel(archive); err != nil {
+	label, err = readLabel(archive)
+	if err != nil {
 		return label, err
 	}
-	if err = extract(archive, dir); err == nil {
+	err = extract(archive, dir)
+	if err == nil {
 		_, err = io.Copy(io.Discard, plain) // the last bytes are what shows that none are missing
 	}
 	if _, local := errors.AsType[*fs.PathError](err); err != nil && !local {
@@ -72,7 +74,8 @@ func extract(archive *tar.Reader, dir string) error {
 		member, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if err := root.MkdirAll(path.Dir(member.Name), 0o700); err != nil {

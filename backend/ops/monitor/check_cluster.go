@@ -25,7 +25,8 @@ func (f *findings) judgeQuorum(status *wire.ClusterStatus) {
 	if !status.Quorum {
 		f.add(Failed, "Bring a missing node back. If most are gone for good, see `holdfast cluster recover --help`.", "%s", sentence(status.Trouble))
 	}
-	voters, atSite := 0, map[string]int{}
+	voters := 0
+	atSite := map[string]int{}
 	for _, node := range status.Nodes {
 		if node.Voter {
 			voters++
@@ -40,7 +41,8 @@ func (f *findings) judgeQuorum(status *wire.ClusterStatus) {
 			f.add(Warned, "Spread three or five voters over three sites; one may be a small witness.", "Losing site %s would lose quorum.", site)
 		}
 	}
-	if at := slices.IndexFunc(status.Nodes, func(n *wire.Member) bool { return n.Version != status.Nodes[0].Version }); at >= 0 {
+	differs := func(n *wire.Member) bool { return n.Version != status.Nodes[0].Version }
+	if at := slices.IndexFunc(status.Nodes, differs); at >= 0 {
 		first, other := status.Nodes[0], status.Nodes[at]
 		f.add(Warned, "Finish the upgrade, one node at a time.", "Node %s runs %s, and node %s runs %s.", first.Name, first.Version, other.Name, other.Version)
 	}
@@ -63,8 +65,9 @@ func (m *Monitor) checkControllers(ctx context.Context, f *findings) error {
 	for i, controller := range all {
 		checks.Go(func() error { troubles[i] = m.checkController(ctx, controller); return nil })
 	}
-	_ = checks.Wait()
-	switch *f = slices.Concat(troubles...); {
+	_ = checks.Wait() // each check keeps its own outcome
+	*f = slices.Concat(troubles...)
+	switch {
 	case len(*f) > 0 || err != nil:
 	case len(all) == 0:
 		f.pass("None is enabled.")

@@ -16,11 +16,15 @@ import (
 )
 
 func (m *Monitor) checkEngine(ctx context.Context, f *findings) error {
-	own, errOwn := m.ownControlPlane(ctx)
+	own, err := m.ownControlPlane(ctx)
+	if err != nil {
+		return err
+	}
 	engine, err := m.ControlPlane.Engine(ctx)
+	if err != nil {
+		return err
+	}
 	switch {
-	case errOwn != nil || err != nil:
-		return cmp.Or(errOwn, err)
 	case !engine.Available && own == nil:
 		f.pass("No Docker engine answers, and this node has no ControlPlane that would need one.")
 	case !engine.Available:
@@ -120,7 +124,8 @@ var renewals = map[string]struct{ whose, remedy string }{
 }
 
 func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, now time.Time) {
-	renewal, until := renewals[use], certificate.NotAfter.Format(time.RFC3339)
+	renewal := renewals[use]
+	until := certificate.NotAfter.Format(time.RFC3339)
 	// One that is meant to be short-lived is not late until a quarter of its life is left.
 	notice := min(21*24*time.Hour, certificate.NotAfter.Sub(certificate.NotBefore)/4)
 	switch left := certificate.NotAfter.Sub(now); {

@@ -68,7 +68,11 @@ func (s scrape) set(of *prometheus.Desc, value float64, labels ...string) {
 }
 
 func (s scrape) flag(of *prometheus.Desc, holds bool, labels ...string) {
-	s.set(of, map[bool]float64{true: 1}[holds], labels...)
+	value := 0.0
+	if holds {
+		value = 1
+	}
+	s.set(of, value, labels...)
 }
 
 // Describe implements prometheus.Collector.
@@ -83,9 +87,13 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(identity.With(context.Background(), identity.System), 10*time.Second)
 	defer cancel()
 	s := scrape{m, ctx, out}
-	for part, read := range map[string]func() error{"node": s.node, "cluster": s.cluster, "plans": s.plans, "hosts": s.hosts, "controlplane": s.controlPlane} {
+	parts := map[string]func() error{
+		"node": s.node, "cluster": s.cluster, "plans": s.plans, "hosts": s.hosts, "controlplane": s.controlPlane,
+	}
+	for part, read := range parts {
 		err := read()
-		if s.flag(partFailed, err != nil, part); err != nil {
+		s.flag(partFailed, err != nil, part)
+		if err != nil {
 			m.Logger.Warn("some metrics cannot be read", "part", part, "error", err)
 		}
 	}
@@ -96,10 +104,16 @@ func (s scrape) node() error {
 	for use, certificate := range s.certificates(s.ctx) {
 		s.set(certificateExpiry, float64(certificate.NotAfter.Unix()), use)
 	}
-	free, size, errSpace := s.Dir.Space()
-	last, errBackup := s.Backups.Last(s.ctx)
-	_, pending, errApprovals := s.Approvals.List(s.ctx, approval.Filter{States: []approval.State{approval.Pending}, Limit: 1})
-	if err := errors.Join(errSpace, errBackup, errApprovals); err != nil {
+	free, size, err := s.Dir.Space()
+	if err != nil {
+		return err
+	}
+	last, err := s.Backups.Last(s.ctx)
+	if err != nil {
+		return err
+	}
+	_, pending, err := s.Approvals.List(s.ctx, approval.Filter{States: []approval.State{approval.Pending}, Limit: 1})
+	if err != nil {
 		return err
 	}
 	s.set(diskFree, float64(free))
@@ -161,7 +175,8 @@ func (s scrape) hosts() error {
 		s.set(subnetFree, subnet.Allocatable, subnet.ID)
 	}
 	rollouts, errRollouts := s.IPAM.Rollouts(s.ctx)
-	s.set(stoppedRollouts, float64(len(slices.DeleteFunc(rollouts, func(r *ipam.Rollout) bool { return r.State != ipam.RolloutStopped }))))
+	stopped := slices.DeleteFunc(rollouts, func(r *ipam.Rollout) bool { return r.State != ipam.RolloutStopped })
+	s.set(stoppedRollouts, float64(len(stopped)))
 	return errors.Join(errCounts, errSubnets, errRollouts)
 }
 

@@ -40,7 +40,7 @@ type Monitor struct {
 func (m *Monitor) certificates(ctx context.Context) map[string]*x509.Certificate {
 	files := map[string][]byte{"controlplane": m.ControlPlane.Certificate(ctx)}
 	if m.ServesTLS {
-		files["node"], _ = os.ReadFile(m.Dir.CertificateFile())
+		files["node"], _ = os.ReadFile(m.Dir.CertificateFile()) // one that cannot be read is left out below
 	}
 	found := map[string]*x509.Certificate{}
 	for use, file := range files {

@@ -43,11 +43,14 @@ func (p *Provider) VerifyBearer(ctx context.Context, raw string) (*Claims, error
 }
 
 func verify(ctx context.Context, known *discovery, raw, audience string) (token *gooidc.IDToken, values map[string]any, err error) {
-	if token, err = known.Verifier(&gooidc.Config{ClientID: audience}).Verify(ctx, raw); err == nil {
+	token, err = known.Verifier(&gooidc.Config{ClientID: audience}).Verify(ctx, raw)
+	if err == nil {
 		err = token.Claims(&values)
 	}
-	// Not the library's words, which may quote the token.
-	switch _, expired := errors.AsType[*gooidc.TokenExpiredError](err); {
+	// The library's message may quote the token, so it is never passed on. The library has a type for expiry alone:
+	// its other errors can only be told apart by their text. All of them refuse the token.
+	_, expired := errors.AsType[*gooidc.TokenExpiredError](err)
+	switch {
 	case expired:
 		return nil, nil, fault.New(fault.Unauthorized, "the identity provider's token has expired")
 	case err != nil && strings.Contains(err.Error(), "expected audience"):

@@ -33,7 +33,8 @@ func NewAttempt(callback string) Attempt {
 func (p *Provider) client(known *discovery, attempt Attempt) *oauth2.Config {
 	scopes := p.config.Scopes
 	if len(scopes) == 0 {
-		if scopes = []string{"profile", "email"}; slices.Contains(known.Scopes, "groups") {
+		scopes = []string{"profile", "email"}
+		if slices.Contains(known.Scopes, "groups") {
 			scopes = append(scopes, "groups")
 		}
 	}
@@ -49,7 +50,8 @@ func (p *Provider) SignInPage(ctx context.Context, attempt Attempt) (string, err
 	if err != nil {
 		return "", err
 	}
-	return p.client(known, attempt).AuthCodeURL(attempt.State, gooidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier)), nil
+	challenge := oauth2.S256ChallengeOption(attempt.Verifier)
+	return p.client(known, attempt).AuthCodeURL(attempt.State, gooidc.Nonce(attempt.Nonce), challenge), nil
 }
 
 // Answer is what the provider sends the browser back with.
@@ -79,7 +81,8 @@ func (p *Provider) Redeem(ctx context.Context, attempt Attempt, answer Answer) (
 	}
 	// Many providers keep groups and the e-mail address out of the ID token.
 	if known.UserInfoEndpoint() != "" && (lookUp(values, p.config.RoleClaim) == nil || values["email"] == nil) {
-		if values, err = withUserInfo(ctx, known, tokens, values); err != nil {
+		values, err = withUserInfo(ctx, known, tokens, values)
+		if err != nil {
 			return nil, p.unavailable(err)
 		}
 	}
@@ -89,7 +92,8 @@ func (p *Provider) Redeem(ctx context.Context, attempt Attempt, answer Answer) (
 }
 
 func (p *Provider) exchange(ctx context.Context, client *oauth2.Config, attempt Attempt, code string) (tokens *oauth2.Token, err error) {
-	if client.ClientSecret, err = p.config.ClientSecret(); err != nil {
+	client.ClientSecret, err = p.config.ClientSecret()
+	if err != nil {
 		return nil, err
 	}
 	if client.ClientSecret == "" {
@@ -100,7 +104,8 @@ func (p *Provider) exchange(ctx context.Context, client *oauth2.Config, attempt 
 		// Not the whole answer, which may repeat the request.
 		return nil, fault.New(fault.Unauthorized, "the identity provider refused the code (%d %.60s); start again, and if that fails check the client's id and secret",
 			refusal.Response.StatusCode, refusal.ErrorCode)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, p.unavailable(err)
 	}
 	return tokens, nil

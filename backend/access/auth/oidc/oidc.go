@@ -68,7 +68,9 @@ func (p *Provider) discover(ctx context.Context) (*discovery, error) {
 	if err == nil {
 		err = provider.Claims(found)
 	}
-	if p.asked, p.failure = time.Now(), nil; err != nil {
+	p.asked = time.Now()
+	p.failure = nil
+	if err != nil {
 		p.failure = p.unavailable(err)
 		return nil, p.failure
 	}

@@ -59,16 +59,18 @@ func (h *host) powerOn() error {
 	url, err := bufio.NewReader(out).ReadString('\n')
 	exited := make(chan struct{})
 	go func() {
-		_ = process.Wait()
+		_ = process.Wait() // being killed is how it usually ends
 		close(exited)
 	}()
-	h.process, h.exited, h.url = process, exited, strings.TrimSpace(url)
+	h.process = process
+	h.exited = exited
+	h.url = strings.TrimSpace(url)
 	return err
 }
 
 func (h *host) powerOff() {
 	if h.isOn() {
-		_ = h.process.Process.Kill()
+		_ = h.process.Process.Kill() // it may have ended already
 		<-h.exited
 	}
 }

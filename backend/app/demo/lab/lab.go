@@ -127,7 +127,8 @@ func (l *Lab) setFault(w http.ResponseWriter, r *http.Request) {
 	case h == nil || faults[fault] == "":
 		http.Error(w, "there is no such site or fault", http.StatusNotFound)
 	case r.Method == http.MethodPut:
-		if h.fault = fault; fault == dead {
+		h.fault = fault
+		if fault == dead {
 			h.powerOff()
 		}
 		fmt.Fprintln(w, faults[fault])
@@ -140,9 +141,11 @@ func (l *Lab) setFault(w http.ResponseWriter, r *http.Request) {
 func (l *Lab) proxy(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	var target *url.URL
-	shielded := slices.ContainsFunc(slices.Collect(maps.Values(l.hosts)), func(h *host) bool { return h.shielded && h != l.hosts[l.pointsAt] })
-	if h := l.hosts[l.pointsAt]; h != nil && h.isOn() && !shielded {
-		target, _ = url.Parse(h.url)
+	h := l.hosts[l.pointsAt]
+	shieldsAgainstIt := func(other *host) bool { return other.shielded && other != h }
+	shielded := slices.ContainsFunc(slices.Collect(maps.Values(l.hosts)), shieldsAgainstIt)
+	if h != nil && h.isOn() && !shielded {
+		target, _ = url.Parse(h.url) // without a target, the caller is told so below
 	}
 	l.mu.Unlock()
 	if target == nil || r.URL.Path != "/" {
@@ -155,5 +158,5 @@ func (l *Lab) proxy(w http.ResponseWriter, r *http.Request) {
 func reply(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body)
+	_ = json.NewEncoder(w).Encode(body) // fails only if the caller has gone
 }

@@ -20,7 +20,11 @@ func ServeShop(site string, parent io.Reader, out io.Writer) error {
 	routes.HandleFunc("POST /role", func(http.ResponseWriter, *http.Request) { active.Store(true) })
 	routes.HandleFunc("DELETE /role", func(http.ResponseWriter, *http.Request) { active.Store(false) })
 	routes.HandleFunc("GET /role", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, map[bool]driver.State{true: driver.Active, false: driver.Standby}[active.Load()])
+		role := driver.Standby
+		if active.Load() {
+			role = driver.Active
+		}
+		fmt.Fprint(w, role)
 	})
 	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		if !active.Load() {
@@ -34,7 +38,7 @@ func ServeShop(site string, parent io.Reader, out io.Writer) error {
 		return err
 	}
 	fmt.Fprintln(out, url)
-	_, _ = io.Copy(io.Discard, parent)
+	_, _ = io.Copy(io.Discard, parent) // however it ends, the parent has gone
 	return server.Close()
 }
 
@@ -45,6 +49,6 @@ func serve(handler http.Handler) (*http.Server, string, error) {
 		return nil, "", err
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }()
+	go func() { _ = server.Serve(listener) }() // it ends when the server is closed
 	return server, "http://" + listener.Addr().String(), nil
 }
