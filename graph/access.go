@@ -52,8 +52,15 @@ func (q query) Policy(ctx context.Context) (*model.Policy, error) {
 	return policy, nil
 }
 
-func (m mutation) AddUser(ctx context.Context, name string, role identity.Role, password string, service bool) (*auth.User, error) {
-	return m.services.Auth.AddUser(ctx, wire.NewUser{Name: name, Role: string(role), Password: secret.New(password), Service: service})
+func (m mutation) AddUser(
+	ctx context.Context, name string, role identity.Role, password string, service bool,
+) (*auth.User, error) {
+	return m.services.Auth.AddUser(ctx, wire.NewUser{
+		Name:     name,
+		Role:     string(role),
+		Password: secret.New(password),
+		Service:  service,
+	})
 }
 
 func (m mutation) SetRole(ctx context.Context, name string, role identity.Role) (*auth.User, error) {
@@ -68,8 +75,15 @@ func (m mutation) SetDisabled(ctx context.Context, name string, disabled bool) (
 	return m.services.Auth.SetDisabled(ctx, name, disabled)
 }
 
-func (m mutation) CreateToken(ctx context.Context, name string, role *identity.Role, expires, owner string) (*auth.IssuedToken, error) {
-	return m.services.Auth.CreateToken(ctx, auth.NewToken{Name: name, Role: string(orZero(role)), Expires: expires, For: owner})
+func (m mutation) CreateToken(
+	ctx context.Context, name string, role *identity.Role, expires, owner string,
+) (*auth.IssuedToken, error) {
+	return m.services.Auth.CreateToken(ctx, auth.NewToken{
+		Name:    name,
+		Role:    string(orZero(role)),
+		Expires: expires,
+		For:     owner,
+	})
 }
 
 func (m mutation) RevokeToken(ctx context.Context, id string) (*wire.Token, error) {

@@ -10,12 +10,19 @@ import (
 	"holdfast/graph/generated/model"
 )
 
-func (q query) Approvals(ctx context.Context, states []approval.State, subject string, first int, after *string) (*model.ApprovalPage, error) {
+func (q query) Approvals(
+	ctx context.Context, states []approval.State, subject string, first int, after *string,
+) (*model.ApprovalPage, error) {
 	limit, err := pageLimit(first)
 	if err != nil {
 		return nil, err
 	}
-	requests, total, err := q.services.Approvals.List(ctx, approval.Filter{States: states, Subject: subject, After: orZero(after), Limit: limit})
+	requests, total, err := q.services.Approvals.List(ctx, approval.Filter{
+		States:  states,
+		Subject: subject,
+		After:   orZero(after),
+		Limit:   limit,
+	})
 	nodes, info := pageOf(requests, first, func(r *approval.Request) string { return r.ID })
 	return &model.ApprovalPage{Nodes: nodes, TotalCount: int(total), PageInfo: info}, err
 }

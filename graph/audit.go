@@ -11,7 +11,9 @@ import (
 	"holdfast/graph/generated/model"
 )
 
-func (q query) AuditRecords(ctx context.Context, input *model.AuditFilter, first int, after *string) (*model.AuditRecordPage, error) {
+func (q query) AuditRecords(
+	ctx context.Context, input *model.AuditFilter, first int, after *string,
+) (*model.AuditRecordPage, error) {
 	in := orZero(input)
 	filter := audit.Filter{
 		Actor: orZero(in.Actor), Action: orZero(in.Action), Object: orZero(in.Object), Outcome: orZero(in.Outcome),

@@ -15,7 +15,8 @@ import (
 	"holdfast/backend/base/fault"
 )
 
-// A field costs 1, times the size of the pages that it is in. One that starts a request does work of its own, and costs more.
+// A field costs 1, times the size of the pages that it is in.
+// One that starts a request does work of its own, and costs more.
 const (
 	mostDepth = 15
 	mostCost  = 100_000
@@ -23,7 +24,13 @@ const (
 )
 
 // heavyRoots cost more still, as each goes through a whole fleet, file or trail, and a query's fields run side by side.
-var heavyRoots = map[string]float64{"exportHosts": 50_000, "hostImpact": 50_000, "tryTemplate": 50_000, "verifyAudit": 50_000, "hostReview": 20_000}
+var heavyRoots = map[string]float64{
+	"exportHosts": 50_000,
+	"hostImpact":  50_000,
+	"tryTemplate": 50_000,
+	"verifyAudit": 50_000,
+	"hostReview":  20_000,
+}
 
 // schemaLists are the long lists of introspection, which has no pages, each with the page size that it counts as.
 var schemaLists = map[string]float64{"__Schema.types": 50, "__Type.fields": 10}
@@ -40,7 +47,8 @@ func (limits) MutateOperationContext(_ context.Context, op *graphql.OperationCon
 	case found.depth > mostDepth:
 		return refusal("the request is %d fields deep, and the limit is %d; ask for it in parts", found.depth, mostDepth)
 	case found.cost > mostCost:
-		return refusal("the request costs %.7g, and the limit is %d; ask for smaller pages, or fewer fields", found.cost, mostCost)
+		return refusal("the request costs %.7g, and the limit is %d; ask for smaller pages, or fewer fields",
+			found.cost, mostCost)
 	}
 	return nil
 }

@@ -26,7 +26,8 @@ const (
 	longestCached = 16 << 10
 )
 
-// MutateOperationParameters implements graphql.OperationParameterMutator. A query that does not parse is left for gqlgen to explain.
+// MutateOperationParameters implements graphql.OperationParameterMutator.
+// A query that does not parse is left for gqlgen to explain.
 func (limits) MutateOperationParameters(_ context.Context, request *graphql.RawParams) *gqlerror.Error {
 	if len(request.Query) > longestQuery {
 		return refusal("the query is longer than %d KiB; pass files and long texts as variables", longestQuery>>10)
@@ -41,7 +42,8 @@ func (limits) MutateOperationParameters(_ context.Context, request *graphql.RawP
 		}
 	}
 	if fields > mostFields {
-		return refusal("the query names %d fields and fragments, and the limit is %d; ask for it in parts", fields, mostFields)
+		return refusal("the query names %d fields and fragments, and the limit is %d; ask for it in parts",
+			fields, mostFields)
 	}
 	return nil
 }
@@ -80,7 +82,8 @@ func (c shortQueries) Add(ctx context.Context, query string, document *ast.Query
 	}
 }
 
-// streams leaves a body that does not decode to the next transport, as gqlgen's own would log it whole, secrets and all.
+// streams leaves a body that does not decode to the next transport, as gqlgen's own would log it whole,
+// secrets and all.
 type streams struct{ transport.SSE }
 
 func (s streams) Supports(r *http.Request) bool {

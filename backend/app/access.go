@@ -60,7 +60,8 @@ func (o *Options) access() (a access, err error) {
 	host, _, err := net.SplitHostPort(o.Listen)
 	onLoopback := err == nil && trust.IsLoopback(host)
 	if o.Web.CertFile == "" && !o.Web.AllowPlainHTTP && !onLoopback {
-		return a, badFlag("--listen", "%s would carry passwords and tokens over the network in the clear; give --tls-cert and --tls-key, or behind a proxy --allow-plain-http", o.Listen)
+		return a, badFlag("--listen", "%s would carry passwords and tokens over the network in the clear; "+
+			"give --tls-cert and --tls-key, or behind a proxy --allow-plain-http", o.Listen)
 	}
 	for _, text := range o.Web.TrustedProxies {
 		proxy, err := parseAddressOrNetwork(strings.TrimSpace(text))
@@ -97,7 +98,8 @@ func (o OIDCOptions) provider() (*oidc.Provider, error) {
 	case o.ClientID == "":
 		return nil, badFlag("--oidc-client-id", "is missing")
 	case !mapped:
-		return nil, badFlag("--oidc-admins,", "--oidc-operators or --oidc-viewers must name a group, or nobody would have a role")
+		return nil, badFlag("--oidc-admins,",
+			"--oidc-operators or --oidc-viewers must name a group, or nobody would have a role")
 	}
 	clientSecret := func() (string, error) { return readOptional("--oidc-client-secret-file", o.ClientSecretFile) }
 	if _, err := clientSecret(); err != nil {
@@ -111,8 +113,17 @@ func (o OIDCOptions) provider() (*oidc.Provider, error) {
 		o.RoleClaim = "groups"
 	}
 	return oidc.New(oidc.Config{
-		Issuer: o.Issuer, ClientID: o.ClientID, ClientSecret: clientSecret, Audience: o.Audience, Scopes: o.Scopes, RoleClaim: o.RoleClaim,
-		Roles:  map[identity.Role][]string{identity.Admin: o.Admins, identity.Operator: o.Operators, identity.Viewer: o.Viewers},
+		Issuer:       o.Issuer,
+		ClientID:     o.ClientID,
+		ClientSecret: clientSecret,
+		Audience:     o.Audience,
+		Scopes:       o.Scopes,
+		RoleClaim:    o.RoleClaim,
+		Roles: map[identity.Role][]string{
+			identity.Admin:    o.Admins,
+			identity.Operator: o.Operators,
+			identity.Viewer:   o.Viewers,
+		},
 		Client: trust.Client(settings, outsideTimeout),
 	}), nil
 }
@@ -137,7 +148,10 @@ func (o *SecretOptions) check() (vault *credential.VaultClient, err error) {
 	}
 	settings, err := trustFile("--vault-ca", o.VaultCA)
 	return &credential.VaultClient{
-		Address: o.VaultAddr, Namespace: o.VaultNamespace, TokenFile: o.VaultTokenFile, HTTP: trust.Client(settings, outsideTimeout),
+		Address:   o.VaultAddr,
+		Namespace: o.VaultNamespace,
+		TokenFile: o.VaultTokenFile,
+		HTTP:      trust.Client(settings, outsideTimeout),
 	}, err
 }
 

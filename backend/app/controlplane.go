@@ -25,8 +25,16 @@ func (n *Node) wireControlPlane(queue *reconcile.Queue) error {
 	}
 	s := &n.services
 	s.ControlPlane, err = controlplane.New(controlplane.Config{
-		Options: n.ControlPlane, DataDir: dataDir, Logger: n.Logger,
-		Store: n.store, Cluster: n.cluster, Engine: docker, Catalog: s.Catalog, Trail: s.Audit, Agent: fog.StateIn(n.store), Gate: n.leaseForControlPlane,
+		Options: n.ControlPlane,
+		DataDir: dataDir,
+		Logger:  n.Logger,
+		Store:   n.store,
+		Cluster: n.cluster,
+		Engine:  docker,
+		Catalog: s.Catalog,
+		Trail:   s.Audit,
+		Agent:   fog.StateIn(n.store),
+		Gate:    n.leaseForControlPlane,
 	}, queue)
 	if err != nil {
 		return err

@@ -72,7 +72,11 @@ func nodeKind(members *cluster.Cluster) catalog.Kind {
 				return nil, err
 			}
 			return catalog.Items(status.Nodes, name, func(m *wire.Member) catalog.Item {
-				return catalog.Item{Name: m.Name, Object: m, Cells: []string{m.Site, strconv.FormatBool(m.Leader), m.State(), m.Address, m.Version}}
+				return catalog.Item{
+					Name:   m.Name,
+					Object: m,
+					Cells:  []string{m.Site, strconv.FormatBool(m.Leader), m.State(), m.Address, m.Version},
+				}
 			}), nil
 		},
 	}

@@ -106,7 +106,8 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if err := n.serve(listener, secure); err != nil {
 		return err
 	}
-	n.Logger.Info("the node serves", "node", n.Node, "site", n.Site, "url", n.URL, "version", Version(), "format", n.store.Format())
+	n.Logger.Info("the node serves", "node", n.Node, "site", n.Site, "url", n.URL, "version", Version(), "format",
+		n.store.Format())
 	n.onClose(func() error {
 		n.Logger.Info("the node is stopping")
 		n.cluster.Rest(n.Cluster.ShutdownGrace)
@@ -218,7 +219,8 @@ func (n *Node) Wait(ctx context.Context) (err error) {
 func (n *Node) blameDisk(err error) error {
 	free, _, errSpace := datadir.Dir(n.DataDir).Space()
 	if fault.Is(err, fault.Internal) && (errors.Is(err, syscall.ENOSPC) || errSpace == nil && free < 64<<20) {
-		return fmt.Errorf("the disk that holds %s is full; make room and start the node, which has lost no acknowledged write: %w", n.DataDir, err)
+		return fmt.Errorf("the disk that holds %s is full; make room and start the node, "+
+			"which has lost no acknowledged write: %w", n.DataDir, err)
 	}
 	return err
 }

@@ -66,7 +66,8 @@ func (o *Options) recallNames(ctx context.Context, st *store.Store) error {
 	}
 	// A node that has never got as far as a cluster, as when its name was taken there, may still choose.
 	if node != "" && o.Node != "" && o.Node != node && st.Applied() > 0 {
-		return fault.New(fault.Conflict, "the data folder belongs to node %s, and a node keeps its name; leave --node out", node)
+		return fault.New(fault.Conflict,
+			"the data folder belongs to node %s, and a node keeps its name; leave --node out", node)
 	}
 	site, err := st.Setting(ctx, "site")
 	if err != nil {

@@ -54,8 +54,11 @@ type Restored struct {
 	MissingSecrets []string `json:"missingSecrets"`
 }
 
-// Restore makes a cluster of one from a backup, in a folder that is empty or absent. After an error the folder is empty again.
-func Restore(ctx context.Context, file io.Reader, passphrase secret.Value, dataDir string, logger *slog.Logger) (restored Restored, err error) {
+// Restore makes a cluster of one from a backup, in a folder that is empty or absent.
+// After an error the folder is empty again.
+func Restore(
+	ctx context.Context, file io.Reader, passphrase secret.Value, dataDir string, logger *slog.Logger,
+) (restored Restored, err error) {
 	dir := datadir.Dir(dataDir)
 	unlock, err := dir.Lock()
 	if err != nil {
@@ -65,7 +68,8 @@ func Restore(ctx context.Context, file io.Reader, passphrase secret.Value, dataD
 	if held, err := dir.Contents(); err != nil {
 		return restored, err
 	} else if len(held) > 0 {
-		return restored, fault.New(fault.Conflict, "the folder %s is not empty, and restore overwrites nothing; move it away, or choose another --data-dir", dir)
+		return restored, fault.New(fault.Conflict,
+			"the folder %s is not empty, and restore overwrites nothing; move it away, or choose another --data-dir", dir)
 	}
 	ctx = identity.With(ctx, identity.System)
 	n := &Node{Options: Options{DataDir: dataDir, Logger: logger}}

@@ -31,38 +31,71 @@ const scoped identity.Role = "scoped"
 // leastRoles is the role rule of every REST route, and of every GraphQL field that a request can start at.
 // The services enforce the rules; this table is the second opinion. Whatever is not in it fails the test.
 var leastRoles = map[identity.Role]string{
-	anyone: `GET /health/{live,ready}; GET /auth/{methods,link,oidc/start,oidc/callback}; POST /auth/{token,password,oidc/code}`,
+	anyone: `GET /health/{live,ready}; GET /auth/{methods,link,oidc/start,oidc/callback}; ` +
+		`POST /auth/{token,password,oidc/code}`,
 	scoped: `POST ~/plans/:name/lease; POST ~/agent/report; GET ~/agent/file`,
 	identity.Viewer: `POST /graphql; GET /metrics; POST /auth/sign-out; GET /v1/system/controlplane{,/manifest}
 		GET ~/rollouts{,/:name,/:name/steps}; query {rollouts,rollout,exportHosts,search}
-		GET ~/{openapi.json,cluster,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}; POST ~/{progress,sign-in-links,tokens,tokens/revoke}
-		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools,ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
-		GET ~/{attention,controllertypes}{,/:name}; GET ~/{plans,controllers}/:name/config; POST ~/plans/:name/drill; query {attention,drill,controllerTypes}
+		GET ~/{openapi.json,cluster,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}
+		POST ~/{progress,sign-in-links,tokens,tokens/revoke}
+		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools}{,/:name}
+		GET ~/{ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
+		GET ~/{attention,controllertypes}{,/:name}
+		GET ~/{plans,controllers}/:name/config
+		POST ~/plans/:name/drill
+		query {attention,drill,controllerTypes}
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
-		GET ~/{fog,controlplane/logs,controlplane/revisions,registries,registries/:name}; query {fog,microservices,controlPlaneLog,controlPlaneRevisions,registries,images,imageJob}
-		GET /v1/{system/config,ms,ms/:id,ms/:id/logs,images,images:pull/:id,images:load/:id,deploy/registries,deploy/registries/:id,deploy/controlplane:apply/:id}
+		GET ~/{fog,controlplane/logs,controlplane/revisions,registries,registries/:name}
+		query {fog,microservices,controlPlaneLog,controlPlaneRevisions,registries,images,imageJob}
+		GET /v1/{system/config,ms,ms/:id,ms/:id/logs,images}
+		GET /v1/{images:pull/:id,images:load/:id,deploy/registries,deploy/registries/:id,deploy/controlplane:apply/:id}
 		GET ~/schema; query {editable,schema,fileText,addressMap}
 		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
 		query {hosts,host,hostCounts,hostHistory,hostReview,subnets,subnet,subnetAddresses,subnetPools,l2Templates}
 		mutation {createToken,revokeToken}; subscription changes`,
-	identity.Operator: `GET ~/doctor; query doctor; POST ~/apply; POST ~/approvals/:name/{approve,reject,withdraw,comment}; DELETE ~/controlplane
+	identity.Operator: `GET ~/doctor
+		query doctor
+		POST ~/apply
+		POST ~/approvals/:name/{approve,reject,withdraw,comment}
+		DELETE ~/controlplane
 		DELETE ~/{controlplanes,plans,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}/:name
-		POST ~/{controlplane/restart,controlplane/rollback,images/load}; DELETE ~/registries/:name; mutation {restartControlPlane,rollBackControlPlane,pullImage}
-		POST /v1/deploy/{controlplane,registries}:{apply,validate}; POST /v1/{system/controlplane/restart,images:pull}; POST /v1/ms/:id/{start,stop,restart,kill}
+		POST ~/{controlplane/restart,controlplane/rollback,images/load}
+		DELETE ~/registries/:name
+		mutation {restartControlPlane,rollBackControlPlane,pullImage}
+		POST /v1/deploy/{controlplane,registries}:{apply,validate}
+		POST /v1/{system/controlplane/restart,images:pull}
+		POST /v1/ms/:id/{start,stop,restart,kill}
 		DELETE /v1/{system/controlplane,ms/:id,deploy/registries/:id}
-		PUT ~/plans/:name/config; GET ~/controllers/:name/resources; POST ~/controllers/:name/check; query {controllerResources,checkController}
-		mutation {switchOverPlan,returnToStandby,attestFence,overrideReadiness,retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken}
-		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort,attest,override,retire,pause,resume,rearm,tokens}; POST ~/ipamhosts/:name/{approve,rollback}; POST ~/fleet/{approve,impact,import}
-		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}; POST ~/rollouts/:name/{pause,resume,cancel}; query {hostImpact,tryTemplate}
+		PUT ~/plans/:name/config
+		GET ~/controllers/:name/resources
+		POST ~/controllers/:name/check
+		query {controllerResources,checkController}
+		mutation {switchOverPlan,returnToStandby,attestFence,overrideReadiness}
+		mutation {retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken}
+		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort}
+		POST ~/plans/:name/{attest,override,retire,pause,resume,rearm,tokens}
+		POST ~/ipamhosts/:name/{approve,rollback}
+		POST ~/fleet/{approve,impact,import}
+		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}
+		POST ~/rollouts/:name/{pause,resume,cancel}
+		query {hostImpact,tryTemplate}
 		mutation {importHosts,allocateAddress,createAgentToken,pauseRollout,resumeRollout,cancelRollout}
-		mutation {apply,delete,approve,reject,withdraw,comment,adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
+		mutation {apply,delete,approve,reject,withdraw,comment}
+		mutation {adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
-		POST ~/{backup,users,keys/rotate,webhooks/:name/test}; POST ~/users/:name/{disable,enable}; PUT ~/users/:name/{role,password}; PUT ~/secrets/:name
+		POST ~/{backup,users,keys/rotate,webhooks/:name/test}
+		POST ~/users/:name/{disable,enable}
+		PUT ~/users/:name/{role,password}
+		PUT ~/secrets/:name
 		PUT ~/controllers/:name/config; POST ~/cluster/invites; DELETE ~/cluster/nodes/:name; mutation {inviteNode,removeNode}
-		POST ~/controlplane/provision; POST /v1/{system/provision,system/controller/cert,images:load}; DELETE /v1/system/provision; PATCH /v1/system/config
+		POST ~/controlplane/provision
+		POST /v1/{system/provision,system/controller/cert,images:load}
+		DELETE /v1/system/provision
+		PATCH /v1/system/config
 		mutation {provisionSystemFog,provision,deprovision,configureFog}
-		query {users,secrets}; mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,testWebhook}`,
+		query {users,secrets}
+		mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,testWebhook}`,
 }
 
 // expand does what a shell does with braces.
@@ -82,12 +115,15 @@ type probe struct{ method, path, body string }
 
 func TestEveryRouteAndFieldHasARoleRule(t *testing.T) {
 	node, err := Start(t.Context(), Options{
-		DataDir: t.TempDir(), Listen: "127.0.0.1:0", DockerHost: "unix://" + t.TempDir() + "/absent.sock", Logger: slog.New(slog.DiscardHandler),
+		DataDir:    t.TempDir(),
+		Listen:     "127.0.0.1:0",
+		DockerHost: "unix://" + t.TempDir() + "/absent.sock",
+		Logger:     slog.New(slog.DiscardHandler),
 	})
 	require.NoError(t, err)
 	defer node.Close()
 	tokens := tokensByRole(t, node)
-	probes := graphQLProbes()
+	probes := graphQLProbes(t)
 	restProbes(t, node, tokens[identity.Viewer], probes)
 
 	rules := map[string]identity.Role{}
@@ -124,7 +160,11 @@ func tokensByRole(t *testing.T, node *Node) map[identity.Role]string {
 	require.NoError(t, err)
 	tokens := map[identity.Role]string{"": other.Text}
 	for _, role := range identity.Roles {
-		user, err := node.services.Auth.AddUser(ctx, wire.NewUser{Name: "as-" + string(role), Role: string(role), Service: true})
+		user, err := node.services.Auth.AddUser(ctx, wire.NewUser{
+			Name:    "as-" + string(role),
+			Role:    string(role),
+			Service: true,
+		})
 		require.NoError(t, err)
 		issued, err := node.services.Auth.CreateToken(ctx, auth.NewToken{For: user.Name})
 		require.NoError(t, err)
@@ -158,10 +198,12 @@ func restProbes(t *testing.T, node *Node, token string, probes map[string]probe)
 		}
 		Components struct{ Schemas map[string]jsonSchema }
 	}
-	require.NoError(t, json.Unmarshal([]byte(probe{method: "GET", path: "/api/v1/openapi.json"}.send(t, node, token)), &described))
+	require.NoError(t,
+		json.Unmarshal([]byte(probe{method: "GET", path: "/api/v1/openapi.json"}.send(t, node, token)), &described))
 	parameter := regexp.MustCompile(`/:(\w+)`)
 	for _, route := range node.handler.(*gin.Engine).Routes() {
-		content := described.Paths[parameter.ReplaceAllString(strings.TrimPrefix(route.Path, "/api/v1"), "/{$1}")][strings.ToLower(route.Method)].RequestBody.Content
+		template := parameter.ReplaceAllString(strings.TrimPrefix(route.Path, "/api/v1"), "/{$1}")
+		content := described.Paths[template][strings.ToLower(route.Method)].RequestBody.Content
 		body, err := json.Marshal(content["application/json"].Schema.example(described.Components.Schemas))
 		require.NoError(t, err)
 		probes[route.Method+" "+route.Path] = probe{route.Method, parameter.ReplaceAllString(route.Path, "/1"), string(body)}
@@ -202,11 +244,13 @@ func (s jsonSchema) example(named map[string]jsonSchema) any {
 	return object
 }
 
-func graphQLProbes() map[string]probe {
+func graphQLProbes(t *testing.T) map[string]probe {
 	schema := generated.NewExecutableSchema(generated.Config{}).Schema()
 	probes := map[string]probe{}
 	for _, root := range []*ast.Definition{schema.Query, schema.Mutation, schema.Subscription} {
-		for _, field := range slices.DeleteFunc(slices.Clone(root.Fields), func(f *ast.FieldDefinition) bool { return strings.HasPrefix(f.Name, "__") }) {
+		for _, field := range slices.DeleteFunc(slices.Clone(root.Fields), func(f *ast.FieldDefinition) bool {
+			return strings.HasPrefix(f.Name, "__")
+		}) {
 			var arguments []string
 			for _, argument := range field.Arguments {
 				if argument.Type.NonNull && argument.DefaultValue == nil {
@@ -241,5 +285,12 @@ func literal(schema *ast.Schema, of *ast.Type) string {
 		}
 		return "{" + strings.Join(fields, ", ") + "}"
 	}
-	return map[string]string{"Int": "1", "Float": "1", "Boolean": "false", "String": `"x"`, "ID": `"x"`, "JSON": "{}"}[of.Name()]
+	return map[string]string{
+		"Int":     "1",
+		"Float":   "1",
+		"Boolean": "false",
+		"String":  `"x"`,
+		"ID":      `"x"`,
+		"JSON":    "{}",
+	}[of.Name()]
 }

@@ -42,19 +42,46 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		return nil, err
 	}
 	s.IPAM = ipam.NewService(ipam.Config{
-		Store: n.store, Approvals: s.Approvals, Auth: s.Auth, Catalog: s.Catalog, Queue: queue, IsLeader: n.cluster.IsLeader, Version: Version(),
-		Duties: n.hostDuties, DutyTables: []string{state.PlansTable, state.StatusesTable, state.ControllersTable},
+		Store:      n.store,
+		Approvals:  s.Approvals,
+		Auth:       s.Auth,
+		Catalog:    s.Catalog,
+		Queue:      queue,
+		IsLeader:   n.cluster.IsLeader,
+		Version:    Version(),
+		Duties:     n.hostDuties,
+		DutyTables: []string{state.PlansTable, state.StatusesTable, state.ControllersTable},
 	})
 	// After IPAM, so that an apply's Subnets are staged before its plans take addresses.
 	n.wireFailover(queue)
 
 	s.Policy = policy.NewService(n.store, n.access.provider != nil)
-	s.Webhooks = webhook.NewService(webhook.Config{Store: n.store, Queue: queue, PublicURL: n.PublicURL, IsLeader: n.cluster.IsLeader})
+	s.Webhooks = webhook.NewService(webhook.Config{
+		Store:     n.store,
+		Queue:     queue,
+		PublicURL: n.PublicURL,
+		IsLeader:  n.cluster.IsLeader,
+	})
 	s.Catalog.Register(kinds(s)...)
-	s.Backups = backup.NewService(backup.Config{Node: n.Node, Version: Version(), Store: n.store, Trail: s.Audit, Volumes: s.ControlPlane.Export})
+	s.Backups = backup.NewService(backup.Config{
+		Node:    n.Node,
+		Version: Version(),
+		Store:   n.store,
+		Trail:   s.Audit,
+		Volumes: s.ControlPlane.Export,
+	})
 	s.Monitor = &monitor.Monitor{
-		Version: Version(), Dir: datadir.Dir(n.DataDir), ServesTLS: n.Web.CertFile != "", Logger: n.Logger, Store: n.store, Cluster: n.cluster,
-		Approvals: s.Approvals, Backups: s.Backups, ControlPlane: s.ControlPlane, Failover: s.Failover, IPAM: s.IPAM,
+		Version:      Version(),
+		Dir:          datadir.Dir(n.DataDir),
+		ServesTLS:    n.Web.CertFile != "",
+		Logger:       n.Logger,
+		Store:        n.store,
+		Cluster:      n.cluster,
+		Approvals:    s.Approvals,
+		Backups:      s.Backups,
+		ControlPlane: s.ControlPlane,
+		Failover:     s.Failover,
+		IPAM:         s.IPAM,
 	}
 	n.onLeader(queue, "expiry", s.Approvals.Expire, approval.Table)
 	n.onLeader(queue, "retention", s.Policy.Retain(ipam.TrimRollouts), policy.Table)
@@ -67,7 +94,9 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 }
 
 // onLeader runs a pass on the leader, whenever a table changes and at each resync.
-func (n *Node) onLeader(queue *reconcile.Queue, name string, pass func(context.Context) (reconcile.Result, error), table string) {
+func (n *Node) onLeader(
+	queue *reconcile.Queue, name string, pass func(context.Context) (reconcile.Result, error), table string,
+) {
 	task := queue.RegisterTask(name, n.cluster.IsLeader, pass)
 	n.store.Watch(func(store.Change) { task.Wake() }, table)
 }
@@ -79,7 +108,12 @@ func (n *Node) routes(closing <-chan struct{}) (http.Handler, error) {
 		return nil, err
 	}
 	return rest.NewHandler(rest.Config{
-		Services: n.services, Version: Version(), PublicURL: publicURL, TrustedProxies: n.access.proxies, Logger: n.Logger, Console: web.Console(),
-		GraphQL: graph.NewHandler(graph.Config{Services: n.services, Logger: n.Logger, Closing: closing}),
+		Services:       n.services,
+		Version:        Version(),
+		PublicURL:      publicURL,
+		TrustedProxies: n.access.proxies,
+		Logger:         n.Logger,
+		Console:        web.Console(),
+		GraphQL:        graph.NewHandler(graph.Config{Services: n.services, Logger: n.Logger, Closing: closing}),
 	})
 }

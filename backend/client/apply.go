@@ -14,15 +14,26 @@ import (
 )
 
 // Apply stores the documents in the files, all or none.
-func (c *Client) Apply(ctx context.Context, files []manifest.File, options wire.ApplyOptions) (*wire.ApplyResult, error) {
+func (c *Client) Apply(
+	ctx context.Context, files []manifest.File, options wire.ApplyOptions,
+) (*wire.ApplyResult, error) {
 	return c.upload(ctx, files, Path(map[string]string{
-		"dryRun": strconv.FormatBool(options.DryRun), "force": strconv.FormatBool(options.Force), "node": options.Node, "reason": options.Reason,
+		"dryRun": strconv.FormatBool(options.DryRun),
+		"force":  strconv.FormatBool(options.Force),
+		"node":   options.Node,
+		"reason": options.Reason,
 	}, "apply"))
 }
 
 // Import takes in a spreadsheet of hosts, all or none.
-func (c *Client) Import(ctx context.Context, file manifest.File, namespace string, options wire.ApplyOptions) (*wire.ApplyResult, error) {
-	query := map[string]string{"dryRun": strconv.FormatBool(options.DryRun), "namespace": namespace, "reason": options.Reason}
+func (c *Client) Import(
+	ctx context.Context, file manifest.File, namespace string, options wire.ApplyOptions,
+) (*wire.ApplyResult, error) {
+	query := map[string]string{
+		"dryRun":    strconv.FormatBool(options.DryRun),
+		"namespace": namespace,
+		"reason":    options.Reason,
+	}
 	return c.upload(ctx, []manifest.File{file}, Path(query, "fleet", "import"))
 }
 
@@ -51,7 +62,9 @@ func (c *Client) upload(ctx context.Context, files []manifest.File, path string)
 
 // AwaitReconciled waits until none of the changed objects is still reconciling,
 // calling report with those that are. It returns the last progress that it saw.
-func (c *Client) AwaitReconciled(ctx context.Context, changes []wire.Change, report func(waiting []wire.Progress)) ([]wire.Progress, error) {
+func (c *Client) AwaitReconciled(
+	ctx context.Context, changes []wire.Change, report func(waiting []wire.Progress),
+) ([]wire.Progress, error) {
 	refs := List[wire.Ref]{Items: make([]wire.Ref, len(changes))}
 	for i, change := range changes {
 		refs.Items[i] = change.Ref
@@ -63,7 +76,9 @@ func (c *Client) AwaitReconciled(ctx context.Context, changes []wire.Change, rep
 			return false, err
 		}
 		last = progress.Items
-		waiting := slices.DeleteFunc(slices.Clone(last), func(p wire.Progress) bool { return p.Phase != wire.ProgressReconciling })
+		waiting := slices.DeleteFunc(slices.Clone(last), func(p wire.Progress) bool {
+			return p.Phase != wire.ProgressReconciling
+		})
 		if len(waiting) > 0 {
 			report(waiting)
 		}

@@ -129,11 +129,14 @@ func readAnswer(response *http.Response, answer any) error {
 	case !ok && json.Unmarshal(content, &failure) == nil && failure.Error != nil:
 		return failure.Error
 	}
-	return fmt.Errorf("%w: %s answered %q, and not as Holdfast does; check HOLDFAST_URL", ErrUnreachable, response.Request.URL.Host, response.Status)
+	return fmt.Errorf("%w: %s answered %q, and not as Holdfast does; check HOLDFAST_URL", ErrUnreachable,
+		response.Request.URL.Host, response.Status)
 }
 
 // sendOnce sends a request to the first node that takes a connection.
-func (c *Client) sendOnce(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
+func (c *Client) sendOnce(
+	ctx context.Context, method, path, contentType string, body io.Reader,
+) (*http.Response, error) {
 	var refusals []string
 	for _, base := range c.urls {
 		request, err := http.NewRequestWithContext(ctx, method, base+path, fromTheStart(body))
@@ -156,7 +159,8 @@ func (c *Client) sendOnce(ctx context.Context, method, path, contentType string,
 			return nil, ctx.Err()
 		}
 		if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-			return nil, fmt.Errorf("%w at %s: %w; if a private CA signed its certificate, name that in HOLDFAST_CA", ErrUnreachable, base, untrusted.Err)
+			return nil, fmt.Errorf("%w at %s: %w; if a private CA signed its certificate, name that in HOLDFAST_CA",
+				ErrUnreachable, base, untrusted.Err)
 		}
 		// Only a request that was never sent may go to the next node: a write must not happen twice.
 		dial, ok := errors.AsType[*net.OpError](err)
@@ -165,7 +169,8 @@ func (c *Client) sendOnce(ctx context.Context, method, path, contentType string,
 		}
 		refusals = append(refusals, fmt.Sprintf("%s (%v)", base, dial.Err))
 	}
-	return nil, fmt.Errorf("%w at %s; start it with `holdfast serve`, or set HOLDFAST_URL", ErrUnreachable, strings.Join(refusals, ", "))
+	return nil, fmt.Errorf("%w at %s; start it with `holdfast serve`, or set HOLDFAST_URL", ErrUnreachable,
+		strings.Join(refusals, ", "))
 }
 
 // fromTheStart gives each try a reader of its own, as the transport may still be reading that of the last.

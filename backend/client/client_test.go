@@ -27,7 +27,9 @@ type busyNode struct {
 func (n *busyNode) RoundTrip(request *http.Request) (*http.Response, error) {
 	answer := httptest.NewRecorder()
 	body, err := io.ReadAll(request.Body)
-	assert.NoError(t, err)
+	if err != nil {
+		return nil, err
+	}
 	n.requests++
 	if n.requests <= n.refusals {
 		answer.Header().Set("Retry-After", n.retryAfter)

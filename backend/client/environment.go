@@ -72,7 +72,8 @@ func (t Target) within(other Target) bool {
 func (t Target) Client() (*Client, error) {
 	for _, text := range t.urls() {
 		if !isNodeURL(text) {
-			return nil, fault.New(fault.InvalidArgument, "HOLDFAST_URL must hold URLs such as http://%s, with commas between", DefaultAddress)
+			return nil, fault.New(fault.InvalidArgument,
+				"HOLDFAST_URL must hold URLs such as http://%s, with commas between", DefaultAddress)
 		}
 	}
 	settings, err := t.trusted()

@@ -33,7 +33,8 @@ func ReadFiles(paths []string, stdin io.Reader) ([]manifest.File, error) {
 			}
 			return nil, fault.New(fault.InvalidArgument, "cannot read %s: %v", path, err)
 		case len(g.files) == before:
-			return nil, fault.New(fault.InvalidArgument, "%s holds no file that ends in %s", path, strings.Join(manifestEndings, ", "))
+			return nil, fault.New(fault.InvalidArgument, "%s holds no file that ends in %s", path,
+				strings.Join(manifestEndings, ", "))
 		}
 	}
 	return g.files, nil

@@ -18,7 +18,11 @@ import (
 
 // SignIn trades a name and a password for a sign-in.
 func (c *Client) SignIn(ctx context.Context, name, password string) (wire.Session, error) {
-	return Call[wire.Session](ctx, c, http.MethodPost, "/auth/password", map[string]any{"username": name, "password": password, "bearer": true})
+	return Call[wire.Session](ctx, c, http.MethodPost, "/auth/password", map[string]any{
+		"username": name,
+		"password": password,
+		"bearer":   true,
+	})
 }
 
 // Provider returns the URL of a node that can send a browser to the identity provider, or "" if it has none.
@@ -41,7 +45,9 @@ func (c *Client) Provider(ctx context.Context) (string, error) {
 
 // SignInWithBrowser has open show a page, and waits on loopback for the browser to come back from the provider.
 // What it brings is of use only with a verifier that never leaves this process but for the node.
-func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(page string)) (session wire.Session, err error) {
+func (c *Client) SignInWithBrowser(
+	ctx context.Context, node string, open func(page string),
+) (session wire.Session, err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return session, err
@@ -49,17 +55,18 @@ func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(p
 	verifier := oauth2.GenerateVerifier()
 	arrived := make(chan url.Values, 1)
 	challenge := oauth2.S256ChallengeFromVerifier(verifier)
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("challenge") != challenge {
-			http.NotFound(w, r)
-			return
-		}
-		fmt.Fprintln(w, "You can close this tab, and go back to the terminal.")
-		select {
-		case arrived <- r.URL.Query():
-		default:
-		}
-	})}
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Query().Get("challenge") != challenge {
+				http.NotFound(w, r)
+				return
+			}
+			fmt.Fprintln(w, "You can close this tab, and go back to the terminal.")
+			select {
+			case arrived <- r.URL.Query():
+			default:
+			}
+		})}
 	go func() { _ = server.Serve(listener) }() // it ends at the shutdown below
 	ctx, cancel := context.WithTimeout(ctx, wire.FlowLifetime)
 	defer cancel()
@@ -77,7 +84,11 @@ func (c *Client) SignInWithBrowser(ctx context.Context, node string, open func(p
 		if code, message, failed := strings.Cut(answer.Get("error"), " "); failed {
 			return session, fault.New(fault.Code(code), "%s", message)
 		}
-		return Call[wire.Session](ctx, c, http.MethodPost, "/auth/oidc/code", map[string]any{"code": answer.Get("code"), "verifier": verifier, "bearer": true})
+		return Call[wire.Session](ctx, c, http.MethodPost, "/auth/oidc/code", map[string]any{
+			"code":     answer.Get("code"),
+			"verifier": verifier,
+			"bearer":   true,
+		})
 	}
 }
 

@@ -14,7 +14,8 @@ import (
 const patience = time.Minute
 
 // send waits out the node's limit on requests. The node refuses before it does anything, so repeating a write is safe.
-// A refusal that names no time, such as that of a password, goes to the caller, as does one of a body that cannot be read twice.
+// A refusal that names no time, such as that of a password, goes to the caller,
+// as does one of a body that cannot be read twice.
 func (c *Client) send(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
 	for left := patience; ; {
 		response, err := c.sendOnce(ctx, method, path, contentType, body)
@@ -22,7 +23,8 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 			return response, err
 		}
 		seconds, timed := retryAfter(response)
-		wait := time.Duration(max(seconds, 1))*time.Second + rand.N(time.Second/4) // so that those who were refused together come back apart
+		// So that those who were refused together come back apart.
+		wait := time.Duration(max(seconds, 1))*time.Second + rand.N(time.Second/4)
 		_, repeatable := body.(*bytes.Reader)
 		left -= wait
 		if !timed || left < 0 || body != nil && !repeatable {

@@ -22,6 +22,7 @@ type AuditVerdict struct {
 	// Records counts those that were found good, which run from First to Head.
 	Records int    `json:"records"`
 	First   uint64 `json:"first"`
-	// Head is the last good record, as SEQ:HASH. Whoever keeps it elsewhere can later prove that nothing before it changed.
+	// Head is the last good record, as SEQ:HASH. Whoever keeps it elsewhere can later prove that nothing before it
+	// changed.
 	Head string `json:"head"`
 }

@@ -47,9 +47,11 @@ func (c *cli) apply() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	reasonFlag(cmd, &options.Reason)
-	flags.StringArrayVarP(&paths, "file", "f", nil, "a `path` to a file or folder, or - for standard input; may be repeated")
+	flags.StringArrayVarP(&paths, "file", "f", nil,
+		"a `path` to a file or folder, or - for standard input; may be repeated")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the diff and its effects, and store nothing")
-	flags.BoolVar(&options.Force, "force", false, "save a document even if it equals the one last saved, and abandon a ControlPlane's update")
+	flags.BoolVar(&options.Force, "force", false,
+		"save a document even if it equals the one last saved, and abandon a ControlPlane's update")
 	flags.StringVar(&options.Node, "node", "", "the `node` that is to run a ControlPlane")
 	flags.BoolVar(&noWait, "no-wait", false, "return as soon as the documents are stored")
 	flags.DurationVar(&timeout, "timeout", defaultWait, "how long to wait")
@@ -59,7 +61,9 @@ func (c *cli) apply() *cobra.Command {
 const defaultWait = 15 * time.Minute
 
 // finishApply shows what was applied, and waits until it is reconciled unless timeout is 0.
-func (c *cli) finishApply(ctx context.Context, node *client.Client, result *wire.ApplyResult, err error, timeout time.Duration) error {
+func (c *cli) finishApply(
+	ctx context.Context, node *client.Client, result *wire.ApplyResult, err error, timeout time.Duration,
+) error {
 	if err != nil {
 		return err
 	}
@@ -90,7 +94,8 @@ func (c *cli) showChanges(result *wire.ApplyResult) {
 // showHeld says what to do about a change that waits for a request, if it does.
 func (c *cli) showHeld(request string) {
 	if request != "" {
-		c.say("Nothing is stored yet: it awaits approval %[1]s.\nSomeone else can read it with `holdfast approval show %[1]s`, and approve it.", request)
+		c.say("Nothing is stored yet: it awaits approval %[1]s.\nSomeone else can read it with `holdfast approval show "+
+			"%[1]s`, and approve it.", request)
 	}
 }
 
@@ -112,7 +117,9 @@ func (c *cli) showChange(change wire.Change, dryRun bool) {
 }
 
 // awaitReconciled fails if anything did, or is not done in time.
-func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes []wire.Change, timeout time.Duration) ([]wire.Progress, error) {
+func (c *cli) awaitReconciled(
+	ctx context.Context, node *client.Client, changes []wire.Change, timeout time.Duration,
+) ([]wire.Progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	meter := c.newMeter()
@@ -127,7 +134,8 @@ func (c *cli) awaitReconciled(ctx context.Context, node *client.Client, changes 
 		meter.show(line, waiting[0].Percent)
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return progress, fault.New(notReconciled, "everything is stored, but not all was reconciled within %s; the node goes on with it", timeout)
+		return progress, fault.New(notReconciled,
+			"everything is stored, but not all was reconciled within %s; the node goes on with it", timeout)
 	}
 	failures := 0
 	for _, p := range progress {

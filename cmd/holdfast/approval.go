@@ -49,7 +49,11 @@ func (c *cli) commentOnApproval(ctx context.Context, node *client.Client, args [
 
 func (c *cli) approvalApprove() *cobra.Command {
 	var consent wire.Consent
-	cmd := &cobra.Command{Use: "approve ID", Short: "Approve a request; the last approval takes its step", Args: takes("ID")}
+	cmd := &cobra.Command{
+		Use:   "approve ID",
+		Short: "Approve a request; the last approval takes its step",
+		Args:  takes("ID"),
+	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		decided, err := node.Approve(ctx, args[0], consent)
 		if err != nil {
@@ -86,7 +90,8 @@ func commentFlag(cmd *cobra.Command, comment *string) {
 func (c *cli) showState(r wire.Approval) {
 	c.say("Approval %s is %s: %s", r.ID, r.State, r.Summary)
 	if r.State == wire.ApprovalPending && r.Required > 1 {
-		c.say("It has %d of %d approvals. Someone else gives the next with `holdfast approval approve %s`.", len(r.Approvers()), r.Required, r.ID)
+		c.say("It has %d of %d approvals. Someone else gives the next with `holdfast approval approve %s`.",
+			len(r.Approvers()), r.Required, r.ID)
 	}
 }
 

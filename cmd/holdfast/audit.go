@@ -15,7 +15,8 @@ import (
 )
 
 func (c *cli) audit() *cobra.Command {
-	return group("audit", "Export and check the audit trail; `holdfast get events` shows its end", c.auditExport(), c.auditVerify())
+	return group("audit",
+		"Export and check the audit trail; `holdfast get events` shows its end", c.auditExport(), c.auditVerify())
 }
 
 func (c *cli) auditExport() *cobra.Command {
@@ -43,7 +44,8 @@ func (c *cli) auditExport() *cobra.Command {
 	flags.StringVar(&query.Object, "object", "", "only about this `object`, such as \"Subnet default/lcm\"")
 	flags.StringVar(&query.Outcome, "outcome", "", "only this `outcome`: done or refused")
 	flags.StringVar(&query.Text, "text", "", "only records that mention this `text`")
-	flags.StringVar(&since, "since", "", "only from this `time` on: a date, an RFC 3339 time, or how long ago, such as 24h")
+	flags.StringVar(&since, "since", "",
+		"only from this `time` on: a date, an RFC 3339 time, or how long ago, such as 24h")
 	flags.StringVar(&until, "until", "", "only before this `time`")
 	return cmd
 }
@@ -81,11 +83,14 @@ func (c *cli) auditVerify() *cobra.Command {
 			return fault.New(failed, "the audit trail is not intact: %s", verdict.Problem)
 		}
 		return c.print(verdict, func() {
-			c.say("The trail is intact: %d records, from %d on.\nKeep its head somewhere else, and give it as --expect next time:\n%s", verdict.Records, verdict.First, verdict.Head)
+			c.say("The trail is intact: %d records, from %d on.\nKeep its head somewhere else, "+
+				"and give it as --expect next time:\n%s", verdict.Records, verdict.First, verdict.Head)
 		})
 	}
-	cmd.Flags().StringVarP(&file, "file", "f", "", "check a whole export in JSON Lines, from this `path` or - for standard input, and ask no node")
-	cmd.Flags().StringVar(&expect, "expect", "", "the `head` that an earlier check printed, which the chain must still pass through")
+	cmd.Flags().StringVarP(&file, "file", "f", "",
+		"check a whole export in JSON Lines, from this `path` or - for standard input, and ask no node")
+	cmd.Flags().StringVar(&expect, "expect", "",
+		"the `head` that an earlier check printed, which the chain must still pass through")
 	return cmd
 }
 

@@ -48,9 +48,12 @@ func (c *cli) backup() *cobra.Command {
 			}
 			return err
 		}
-		return c.print(map[string]string{"file": file}, func() { c.say("The backup is in %s. Nothing opens it but the passphrase.", file) })
+		return c.print(map[string]string{"file": file}, func() {
+			c.say("The backup is in %s. Nothing opens it but the passphrase.", file)
+		})
 	})
-	cmd.Flags().StringVarP(&file, "file", "f", "", "the `path` to write, or - for standard output; an earlier backup there stays until this one is whole")
+	cmd.Flags().StringVarP(&file, "file", "f", "",
+		"the `path` to write, or - for standard output; an earlier backup there stays until this one is whole")
 	cmd.Flags().BoolVar(&withoutVolumes, "without-volumes", false, "leave the Controller's database out")
 	passphraseFlag(cmd, &passphraseFile)
 	return cmd
@@ -87,24 +90,29 @@ func (c *cli) restore() *cobra.Command {
 		return c.print(restored, func() { c.showRestored(restored, dataDir) })
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "the backup's `path`, or - for standard input")
-	cmd.Flags().StringVar(&dataDir, "data-dir", string(datadir.Default()), "the `folder` to make, which must be absent or empty")
+	cmd.Flags().StringVar(&dataDir, "data-dir", string(datadir.Default()),
+		"the `folder` to make, which must be absent or empty")
 	passphraseFlag(cmd, &passphraseFile)
 	return cmd
 }
 
 func (c *cli) showRestored(r app.Restored, dataDir string) {
-	c.say("Node %s is in %s as it was at %s, and is a cluster of one.", r.Backup.Node, dataDir, r.Backup.Time.Format(time.RFC3339))
+	c.say("Node %s is in %s as it was at %s, and is a cluster of one.", r.Backup.Node, dataDir,
+		r.Backup.Time.Format(time.RFC3339))
 	c.say("Make sure that every node of the old cluster stays off. Then start this one.")
 	if len(r.MissingSecrets) > 0 {
-		c.say("These local secrets were not on that node; set each with `holdfast secret set`: %s", strings.Join(r.MissingSecrets, ", "))
+		c.say("These local secrets were not on that node; set each with `holdfast secret set`: %s",
+			strings.Join(r.MissingSecrets, ", "))
 	}
 	if len(r.Plans) > 0 {
-		c.say("These plans act on nothing until you run `holdfast plan adopt` with the site that is active now: %s", strings.Join(r.Plans, ", "))
+		c.say("These plans act on nothing until you run `holdfast plan adopt` with the site that is active now: %s",
+			strings.Join(r.Plans, ", "))
 	}
 }
 
 func passphraseFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVar(file, "passphrase-file", "", "the `file` whose first line is the passphrase (default: ask on the terminal)")
+	cmd.Flags().StringVar(file, "passphrase-file", "",
+		"the `file` whose first line is the passphrase (default: ask on the terminal)")
 }
 
 func (c *cli) passphrase(cmd *cobra.Command, file string, isNew bool) (string, error) {
@@ -118,7 +126,8 @@ func (c *cli) passphrase(cmd *cobra.Command, file string, isNew bool) (string, e
 	}
 	content, err := os.ReadFile(file)
 	if err != nil {
-		return "", fault.New(fault.InvalidArgument, "--passphrase-file cannot be read: %v", errors.Unwrap(err)) // not the path, which may be the secret itself
+		// Not the path, which may be the secret itself.
+		return "", fault.New(fault.InvalidArgument, "--passphrase-file cannot be read: %v", errors.Unwrap(err))
 	}
 	line, _, _ := strings.Cut(string(text.Decode(content)), "\n")
 	return strings.TrimRight(line, "\r"), nil

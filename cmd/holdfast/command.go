@@ -22,7 +22,8 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 				return cmd.Help()
 			}
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fault.New(fault.InvalidArgument, "there is no command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
+				return fault.New(fault.InvalidArgument,
+					"there is no command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
 			}
 			return fault.New(fault.InvalidArgument, "there is no command %q; `%s --help` lists them", args[0], cmd.CommandPath())
 		},
@@ -55,7 +56,9 @@ func usage(cmd *cobra.Command, format string, args ...any) error {
 func usageError(cmd *cobra.Command, err error) error { return usage(cmd, "%v", err) }
 
 // withNode makes the RunE of a command that talks to a node.
-func withNode(run func(ctx context.Context, node *client.Client, args []string) error) func(*cobra.Command, []string) error {
+func withNode(
+	run func(ctx context.Context, node *client.Client, args []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		node, err := client.FromEnvironment()
 		if err != nil {
@@ -74,7 +77,9 @@ func namespaceFlag(cmd *cobra.Command, namespace *string) {
 }
 
 // request makes one call, and prints its answer.
-func request[Answer any](ctx context.Context, c *cli, node *client.Client, method, path string, body any, forPeople func(Answer)) error {
+func request[Answer any](
+	ctx context.Context, c *cli, node *client.Client, method, path string, body any, forPeople func(Answer),
+) error {
 	answer, err := client.Call[Answer](ctx, node, method, path, body)
 	if err != nil {
 		return err

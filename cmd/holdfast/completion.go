@@ -13,8 +13,18 @@ import (
 
 // namedBy holds, for each group of commands, the kind that their first argument names.
 var namedBy = map[string]string{
-	"approval": "approvals", "cluster": "nodes", "controller": "controllers", "host": "ipamhosts", "lease": "plans", "plan": "plans",
-	"registry": "registries", "rollout": "rollouts", "secret": "secrets", "subnet": "subnets", "user": "users", "webhook": "webhooks",
+	"approval":   "approvals",
+	"cluster":    "nodes",
+	"controller": "controllers",
+	"host":       "ipamhosts",
+	"lease":      "plans",
+	"plan":       "plans",
+	"registry":   "registries",
+	"rollout":    "rollouts",
+	"secret":     "secrets",
+	"subnet":     "subnets",
+	"user":       "users",
+	"webhook":    "webhooks",
 }
 
 // complete has the shell offer the names that the node knows.

@@ -18,7 +18,11 @@ const demoSiteCommand = "demo-site"
 
 func (c *cli) demo() *cobra.Command {
 	var options demo.Options
-	cmd := &cobra.Command{Use: "demo", Short: "Run a throwaway node with a rack of hosts and a plan to fail over", Args: takes()}
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run a throwaway node with a rack of hosts and a plan to fail over",
+		Args:  takes(),
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		program, err := os.Executable()
 		if err != nil {
@@ -44,9 +48,11 @@ func (c *cli) demo() *cobra.Command {
 		}
 		return running.Run(cmd.Context())
 	}
-	cmd.Flags().StringVar(&options.Listen, "listen", client.DefaultAddress, "the `address` of the API and the console; if the default is taken, a free port")
+	cmd.Flags().StringVar(&options.Listen, "listen", client.DefaultAddress,
+		"the `address` of the API and the console; if the default is taken, a free port")
 	cmd.Flags().BoolVar(&options.AllowPlainHTTP, "allow-plain-http", false, "let --listen name an address beyond loopback")
-	cmd.Flags().BoolVar(&options.Docker, "docker", false, "also run the example ControlPlane on this machine's Docker engine")
+	cmd.Flags().BoolVar(&options.Docker, "docker", false,
+		"also run the example ControlPlane on this machine's Docker engine")
 	return cmd
 }
 

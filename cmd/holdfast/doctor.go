@@ -17,7 +17,9 @@ import (
 
 func (c *cli) doctor() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check a node's engine, disk, clock, certificates, quorum, controllers and backups", Args: takes(),
+		Use:   "doctor",
+		Short: "Check a node's engine, disk, clock, certificates, quorum, controllers and backups",
+		Args:  takes(),
 		Long: "Check a node's engine, disk, clock, certificates, quorum, controllers and backups, and say what to do.\n\n" +
 			"It changes nothing. It exits with 1 if a check failed, and with 0 if there are only warnings.",
 		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {

@@ -48,20 +48,25 @@ func (c *cli) login() *cobra.Command {
 				return err
 			}
 			return c.print(session, func() {
-				c.say("Signed in to %s as %s, with the role %s, until %s", target.URL, session.Name, session.Role, session.Expires.Local().Format(time.DateTime))
+				c.say("Signed in to %s as %s, with the role %s, until %s", target.URL, session.Name, session.Role,
+					session.Expires.Local().Format(time.DateTime))
 			})
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&target.URL, "url", "", "the node's `URL`, or several with commas between (default: as for any command)")
-	flags.StringVar(&target.CAFile, "ca", "", "a `file` with the CA of the node's certificate (default: HOLDFAST_CA, or the system's)")
+	flags.StringVar(&target.URL, "url", "",
+		"the node's `URL`, or several with commas between (default: as for any command)")
+	flags.StringVar(&target.CAFile, "ca", "",
+		"a `file` with the CA of the node's certificate (default: HOLDFAST_CA, or the system's)")
 	flags.StringVar(&name, "username", "", "the `name` of a local account")
 	flags.BoolVar(&fromStdin, "password-stdin", false, "read the password from standard input")
 	flags.BoolVar(&printOnly, "print-token", false, "print the sign-in's token, and save nothing")
 	return cmd
 }
 
-func (c *cli) signIn(cmd *cobra.Command, node *client.Client, name string, fromStdin bool) (session wire.Session, err error) {
+func (c *cli) signIn(
+	cmd *cobra.Command, node *client.Client, name string, fromStdin bool,
+) (session wire.Session, err error) {
 	if name != "" {
 		password, err := c.password(cmd, "Password", fromStdin)
 		if err != nil {

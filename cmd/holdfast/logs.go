@@ -17,13 +17,14 @@ type logOptions struct {
 
 func (o *logOptions) flags(flags *pflag.FlagSet) {
 	flags.TextVar(&o.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
-	flags.Func("log-format", "the log's `format`: text or json (default: json with -o json, else text)", func(format string) error {
-		o.format = format
-		if format != "text" && format != "json" {
-			return errors.New("it takes text or json")
-		}
-		return nil
-	})
+	flags.Func("log-format", "the log's `format`: text or json (default: json with -o json, else text)",
+		func(format string) error {
+			o.format = format
+			if format != "text" && format != "json" {
+				return errors.New("it takes text or json")
+			}
+			return nil
+		})
 }
 
 func (o logOptions) logger(c *cli) *slog.Logger {

@@ -89,7 +89,9 @@ func (c *cli) version() *cobra.Command {
 		Use: "version", Short: "Print this program's version", Args: takes(),
 		RunE: func(*cobra.Command, []string) error {
 			build := app.ThisBuild()
-			return c.print(build, func() { c.say("holdfast %s, format %d, %s %s", build.Version, build.Format, build.Go, build.Platform) })
+			return c.print(build, func() {
+				c.say("holdfast %s, format %d, %s %s", build.Version, build.Format, build.Go, build.Platform)
+			})
 		},
 	}
 }

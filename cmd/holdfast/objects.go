@@ -30,7 +30,12 @@ secret, policy or webhook.`,
 		if err != nil {
 			return err
 		}
-		query := client.ObjectQuery{Plural: kind.Plural, Namespace: namespace, AllNamespaces: allNamespaces, Selector: selector}
+		query := client.ObjectQuery{
+			Plural:        kind.Plural,
+			Namespace:     namespace,
+			AllNamespaces: allNamespaces,
+			Selector:      selector,
+		}
 		if len(args) == 2 {
 			query.Name = args[1]
 		}

@@ -21,18 +21,20 @@ const repository = "../.."
 func TestTheReferenceKeepsEveryCommand(t *testing.T) {
 	pages := contract.CommandPages(new(cli).root())
 	pages = strings.ReplaceAll(pages, "`"+string(datadir.Default())+"`", "[by user](../node.md)")
-	contract.Keep(t, filepath.Join(repository, "docs", "reference", "commands.md"), "# Every command\n\n`make generate` writes this page from the program's own help.\n"+pages, contract.Commands)
+	contract.Keep(t, filepath.Join(repository, "docs", "reference", "commands.md"),
+		"# Every command\n\n`make generate` writes this page from the program's own help.\n"+pages, contract.Commands)
 }
 
 func manual(t *testing.T) map[string]string {
 	pages := map[string]string{}
 	for _, top := range []string{"README.md", "CONTRIBUTING.md", "docs", "examples"} {
-		require.NoError(t, filepath.WalkDir(filepath.Join(repository, top), func(path string, _ fs.DirEntry, err error) error {
-			if content, _ := os.ReadFile(path); strings.HasSuffix(path, ".md") {
-				pages[path] = string(content)
-			}
-			return err
-		}))
+		require.NoError(t,
+			filepath.WalkDir(filepath.Join(repository, top), func(path string, _ fs.DirEntry, err error) error {
+				if content, _ := os.ReadFile(path); strings.HasSuffix(path, ".md") {
+					pages[path] = string(content)
+				}
+				return err
+			}))
 	}
 	return pages
 }
@@ -78,7 +80,8 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			assert.NoError(t, err, path)
 			anchors := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(pages[target]), ""), " ", "-")
-			assert.True(t, found[2] == "" || strings.Contains(anchors, "#-"+found[2]+"\n"), "%s: %s has no heading %s", path, target, found[2])
+			assert.True(t, found[2] == "" || strings.Contains(anchors, "#-"+found[2]+"\n"), "%s: %s has no heading %s", path,
+				target, found[2])
 		}
 	}
 }

@@ -19,7 +19,8 @@ import (
 	"holdfast/backend/client"
 )
 
-// gcPercent is below Go's 100, as a node shares its host with what it protects, and a large apply is held whole in memory.
+// gcPercent is below Go's 100, as a node shares its host with what it protects,
+// and a large apply is held whole in memory.
 const gcPercent = 75
 
 func (c *cli) serve() *cobra.Command {
@@ -58,41 +59,55 @@ func (c *cli) serve() *cobra.Command {
 	flags.StringVar(&options.DataDir, "data-dir", string(datadir.Default()), "the `folder` for all of the node's state")
 	flags.StringVar(&options.Listen, "listen", client.DefaultAddress, "the `address` of the API and the console")
 	flags.StringVar(&options.Node, "node", "", "this node's `name`, fixed at its first start (default: the host's name)")
-	flags.StringVar(&options.Site, "site", "", "the `site` that this node is at (default: as at the last start, or \"default\")")
-	flags.StringVar(&options.DockerHost, "docker-host", "", "the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
-	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which browsers reach this node, if not at --listen")
+	flags.StringVar(&options.Site, "site", "",
+		"the `site` that this node is at (default: as at the last start, or \"default\")")
+	flags.StringVar(&options.DockerHost, "docker-host", "",
+		"the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
+	flags.StringVar(&options.PublicURL, "public-url", "",
+		"the `URL` at which browsers reach this node, if not at --listen")
 	controllerFlags(flags, &options.ControlPlane)
 	logs.flags(flags)
 	flags.StringVar(&options.ConfigFile, "config", "", "a `file` of controllers and plans, read again on SIGHUP")
-	flags.BoolVar(&options.AutomaticFailover, "automatic-failover", false, "let this node, while it leads, fail over the plans that ask for that")
-	flags.StringVar(&options.FenceAgents, "fence-agents-dir", "", "the only `folder` whose fence_* programs controllers may run, such as /usr/sbin")
+	flags.BoolVar(&options.AutomaticFailover, "automatic-failover", false,
+		"let this node, while it leads, fail over the plans that ask for that")
+	flags.StringVar(&options.FenceAgents, "fence-agents-dir", "",
+		"the only `folder` whose fence_* programs controllers may run, such as /usr/sbin")
 	clusterFlags(flags, &options.Cluster)
 	accessFlags(flags, &options)
 	return cmd
 }
 
 func clusterFlags(flags *pflag.FlagSet, options *app.ClusterOptions) {
-	flags.StringVar(&options.Listen, "cluster-listen", "", "the `address` at which other nodes call this one (default: none, for a cluster of one)")
+	flags.StringVar(&options.Listen, "cluster-listen", "",
+		"the `address` at which other nodes call this one (default: none, for a cluster of one)")
 	flags.StringVar(&options.Advertise, "cluster-advertise", "", "the `address` that they dial, if not that one")
 	flags.StringVar(&options.JoinFile, "join-file", "", "the `file` with an invite; a member ignores it")
-	flags.StringVar(&options.Timing, "cluster-timing", "lan", "the `timeout` for a silent leader: lan (1s), wan (3s), or one of your own; the same on every node")
-	flags.DurationVar(&options.ShutdownGrace, "shutdown-grace", 2*time.Minute, "for how long after a clean stop this node's silence starts no failover")
+	flags.StringVar(&options.Timing, "cluster-timing", "lan",
+		"the `timeout` for a silent leader: lan (1s), wan (3s), or one of your own; the same on every node")
+	flags.DurationVar(&options.ShutdownGrace, "shutdown-grace", 2*time.Minute,
+		"for how long after a clean stop this node's silence starts no failover")
 }
 
 func accessFlags(flags *pflag.FlagSet, options *app.Options) {
 	web, oidc, secrets := &options.Web, &options.OIDC, &options.Secrets
-	flags.StringVar(&web.CertFile, "tls-cert", "", "the `file` with the certificate chain to serve; it is read again when it changes")
+	flags.StringVar(&web.CertFile, "tls-cert", "",
+		"the `file` with the certificate chain to serve; it is read again when it changes")
 	flags.StringVar(&web.KeyFile, "tls-key", "", "the `file` with its key")
 	flags.BoolVar(&web.AllowPlainHTTP, "allow-plain-http", false, "serve without TLS beyond loopback, as behind a proxy")
-	flags.StringSliceVar(&web.TrustedProxies, "trusted-proxies", nil, "the `addresses` and networks whose X-Forwarded-For and X-Forwarded-Proto are believed")
+	flags.StringSliceVar(&web.TrustedProxies, "trusted-proxies", nil,
+		"the `addresses` and networks whose X-Forwarded-For and X-Forwarded-Proto are believed")
 
 	flags.StringVar(&oidc.Issuer, "oidc-issuer", "", "the identity provider's `URL`")
 	flags.StringVar(&oidc.ClientID, "oidc-client-id", "", "Holdfast's client `id` there")
-	flags.StringVar(&oidc.ClientSecretFile, "oidc-client-secret-file", "", "the `file` with its secret (default: a public client)")
+	flags.StringVar(&oidc.ClientSecretFile, "oidc-client-secret-file", "",
+		"the `file` with its secret (default: a public client)")
 	flags.StringVar(&oidc.CAFile, "oidc-ca", "", "the `file` with the provider's CA (default: the system's)")
-	flags.StringVar(&oidc.Audience, "oidc-audience", "", "the `audience` that a script's token must have (default: the client id)")
-	flags.StringSliceVar(&oidc.Scopes, "oidc-scopes", nil, "the `scopes` to ask for (default: profile, email and, if the provider has it, groups)")
-	flags.StringVar(&oidc.RoleClaim, "oidc-role-claim", "", "the `claim` that roles come from, such as realm_access.roles (default \"groups\")")
+	flags.StringVar(&oidc.Audience, "oidc-audience", "",
+		"the `audience` that a script's token must have (default: the client id)")
+	flags.StringSliceVar(&oidc.Scopes, "oidc-scopes", nil,
+		"the `scopes` to ask for (default: profile, email and, if the provider has it, groups)")
+	flags.StringVar(&oidc.RoleClaim, "oidc-role-claim", "",
+		"the `claim` that roles come from, such as realm_access.roles (default \"groups\")")
 	flags.StringSliceVar(&oidc.Admins, "oidc-admins", nil, "the claim's `values` that make an admin")
 	flags.StringSliceVar(&oidc.Operators, "oidc-operators", nil, "the `values` that make an operator")
 	flags.StringSliceVar(&oidc.Viewers, "oidc-viewers", nil, "the `values` that make a viewer")

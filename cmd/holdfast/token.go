@@ -35,7 +35,11 @@ func (c *cli) revokeToken(ctx context.Context, node *client.Client, args []strin
 func (c *cli) tokenCreate() *cobra.Command {
 	var wanted wire.NewToken
 	var host, namespace, plan, site string
-	cmd := &cobra.Command{Use: "create [NAME]", Short: "Make a token, and print it this once; NAME says what it is for", Args: takes("[NAME]")}
+	cmd := &cobra.Command{
+		Use:   "create [NAME]",
+		Short: "Make a token, and print it this once; NAME says what it is for",
+		Args:  takes("[NAME]"),
+	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if len(args) > 0 {
 			wanted.Name = args[0]
@@ -58,7 +62,8 @@ func (c *cli) tokenCreate() *cobra.Command {
 		return c.print(issued, func() { c.showToken(issued) })
 	})
 	cmd.Flags().StringVar(&wanted.Role, "role", "", "a `role` below the account's own")
-	cmd.Flags().StringVar(&wanted.Expires, "expires", "", "its `lifetime`, such as 12h or 30d, or for a script never (default 90d)")
+	cmd.Flags().StringVar(&wanted.Expires, "expires", "",
+		"its `lifetime`, such as 12h or 30d, or for a script never (default 90d)")
 	cmd.Flags().StringVar(&wanted.For, "for", "", "the service `account` that it is for (default: you)")
 	cmd.Flags().StringVar(&host, "host", "", "make it good for this `host`'s agent alone, and last until it is revoked")
 	cmd.Flags().StringVar(&plan, "plan", "", "make it good for this `plan`'s leases alone, and last until it is revoked")

@@ -13,7 +13,8 @@ import (
 func (c *cli) user() *cobra.Command {
 	return group("user", "Look after accounts; `holdfast get users` lists them, and `holdfast delete user` removes one",
 		c.userAdd(), c.userSetRole(), c.userPassword(),
-		c.userSwitch("disable", "End an account's sign-ins, tokens and streams, and refuse new ones", (*client.Client).DisableUser),
+		c.userSwitch("disable",
+			"End an account's sign-ins, tokens and streams, and refuse new ones", (*client.Client).DisableUser),
 		c.userSwitch("enable", "Let a disabled account sign in again", (*client.Client).EnableUser),
 	)
 }
@@ -21,7 +22,11 @@ func (c *cli) user() *cobra.Command {
 func (c *cli) userAdd() *cobra.Command {
 	var role string
 	var service, fromStdin bool
-	cmd := &cobra.Command{Use: "add NAME --role ROLE", Short: "Add a local account, or a service account", Args: takes("NAME")}
+	cmd := &cobra.Command{
+		Use:   "add NAME --role ROLE",
+		Short: "Add a local account, or a service account",
+		Args:  takes("NAME"),
+	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		wanted := wire.NewUser{Name: args[0], Role: role, Service: service}
 		switch {
@@ -72,7 +77,8 @@ func (c *cli) userPassword() *cobra.Command {
 	var fromStdin bool
 	cmd := &cobra.Command{
 		Use: "password [NAME]", Short: "Change your own password, or reset someone's", Args: takes("[NAME]"),
-		Long: "With no NAME, change your own password; that takes the current one first.\nWith a NAME, reset that account's, which also revokes its tokens. Either way its sign-ins end.",
+		Long: "With no NAME, change your own password; that takes the current one first.\n" +
+			"With a NAME, reset that account's, which also revokes its tokens. Either way its sign-ins end.",
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		var change wire.PasswordChange

@@ -17,9 +17,14 @@ import (
 
 // follow opens the stream of changes, and returns a channel that is closed when that ends.
 func follow(t *testing.T, node *harness.Node) <-chan struct{} {
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, node.URL+"/graphql", strings.NewReader(`{"query": "subscription {changes}"}`))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, node.URL+"/graphql",
+		strings.NewReader(`{"query": "subscription {changes}"}`))
 	require.NoError(t, err)
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "Authorization": {"Bearer " + node.Token}}
+	request.Header = http.Header{
+		"Content-Type":  {"application/json"},
+		"Accept":        {"text/event-stream"},
+		"Authorization": {"Bearer " + node.Token},
+	}
 	response, err := node.HTTP.Do(request) //nolint:bodyclose // the goroutine does
 	require.NoError(t, err)
 	require.Equal(t, http.StatusOK, response.StatusCode)
@@ -101,10 +106,12 @@ func TestATokenHasARoleAnExpiryAndOneOwner(t *testing.T) {
 func TestPasswordsAreChangedResetAndNotGuessed(t *testing.T) {
 	t.Parallel()
 	admin := harness.StartNode(t)
-	admin.Try("short", "user", "add", "on-call", "--role", "viewer", "--password-stdin").Expect(t, 2, "12 to 1024 characters")
+	admin.Try("short", "user", "add", "on-call", "--role", "viewer", "--password-stdin").Expect(t, 2,
+		"12 to 1024 characters")
 	person := admin.AddUser("on-call", "viewer")
 	script := person.As(person.Run("token", "create"))
-	person.Try("not the password\nanother long password\n", "user", "password", "--password-stdin").Expect(t, 3, "current password is wrong")
+	person.Try("not the password\nanother long password\n", "user", "password", "--password-stdin").Expect(t, 3,
+		"current password is wrong")
 	person.Feed(harness.Password+"\r\nanother long password\r\n", "user", "password", "--password-stdin")
 	person.Fails(3, "has ended", "whoami")
 	script.Run("whoami")
@@ -172,7 +179,8 @@ func TestTLSComesFromFilesThatMayChange(t *testing.T) {
 	}
 	servedBy := func(c harness.Certificate) http.Header {
 		client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: c.Pool()}}}
-		response, err := client.Post(node.URL+"/auth/token", "application/json", strings.NewReader(`{"token": "`+node.Token+`"}`))
+		response, err := client.Post(node.URL+"/auth/token", "application/json",
+			strings.NewReader(`{"token": "`+node.Token+`"}`))
 		require.NoError(t, err)
 		defer response.Body.Close()
 		return response.Header
@@ -203,7 +211,8 @@ func TestUnsafeOrIncompleteFlagsAreRefused(t *testing.T) {
 		"--vault-addr http://127.0.0.1:1":                      "--vault-token-file is missing",
 		"--secrets-dir absent":                                 "not a folder",
 	} {
-		harness.Run(t, harness.Command(t, nil, append([]string{"serve", "--listen", "127.0.0.1:0"}, strings.Fields(flags)...)...)).Expect(t, 2, remedy)
+		harness.Run(t, harness.Command(t, nil,
+			append([]string{"serve", "--listen", "127.0.0.1:0"}, strings.Fields(flags)...)...)).Expect(t, 2, remedy)
 	}
 }
 
@@ -211,7 +220,8 @@ func TestOnlyAListedProxyIsBelieved(t *testing.T) {
 	t.Parallel()
 	for proxies, believed := range map[string]bool{"127.0.0.1,10.9.0.0/16": true, "10.9.0.0/16": false} {
 		node := harness.StartNode(t, "--trusted-proxies", proxies)
-		request, err := http.NewRequest(http.MethodPost, node.URL+"/auth/token", strings.NewReader(`{"token": "`+node.Token+`"}`))
+		request, err := http.NewRequest(http.MethodPost, node.URL+"/auth/token",
+			strings.NewReader(`{"token": "`+node.Token+`"}`))
 		require.NoError(t, err)
 		request.Header = http.Header{"X-Forwarded-For": {"198.51.100.1, 192.0.2.7, 10.9.0.1"}, "X-Forwarded-Proto": {"https"}}
 		response, err := node.HTTP.Do(request)
@@ -234,6 +244,7 @@ func TestTheConsolesPolicyAllowsNothingInline(t *testing.T) {
 	response, err := node.HTTP.Get(node.URL + "/plans")
 	require.NoError(t, err)
 	defer response.Body.Close()
-	assert.Regexp(t, `^default-src 'none'; script-src 'self'; style-src 'self' 'nonce-\w{26}';`, response.Header.Get("Content-Security-Policy"))
+	assert.Regexp(t, `^default-src 'none'; script-src 'self'; style-src 'self' 'nonce-\w{26}';`,
+		response.Header.Get("Content-Security-Policy"))
 	assert.NotContains(t, response.Header.Get("Content-Security-Policy"), "unsafe")
 }

@@ -69,7 +69,11 @@ func TestWhatWeakensATwoPersonRuleTakesTwo(t *testing.T) {
 	for _, c := range []struct{ stdin, command, reason string }{
 		{harness.Policy("netplan: 1"), "apply -f -", "one person could then change"},
 		{harness.Policy("netplan: 2, expireAfter: 30d"), "apply -f -", "stand for longer"},
-		{strings.Replace(harness.Policy("netplan: 2"), "spec: {", "spec: {audit: {retention: 2d}, ", 1), "apply -f -", "would go sooner"},
+		{
+			strings.Replace(harness.Policy("netplan: 2"), "spec: {", "spec: {audit: {retention: 2d}, ", 1),
+			"apply -f -",
+			"would go sooner",
+		},
 		{"", "delete policy default", "one person could then change"},
 		{host("auto-unsafe"), "apply -f -", "changes with no approval"},
 		{host("manual-graceperiod"), "apply -f -", "changes with no approval"},
@@ -84,7 +88,9 @@ func TestWhatWeakensATwoPersonRuleTakesTwo(t *testing.T) {
 
 	admin.Apply(host("auto-unsafe"))
 	second.Run("approval", "approve", admin.Pending().ID)
-	harness.Eventually(t, "the host follows its template", func() bool { return strings.Contains(admin.Run("host", "file", "host-07"), "02:00:00:09:07:02") })
+	harness.Eventually(t, "the host follows its template", func() bool {
+		return strings.Contains(admin.Run("host", "file", "host-07"), "02:00:00:09:07:02")
+	})
 	admin.Run("delete", "policy", "default")
 	second.Run("approval", "approve", admin.Pending().ID)
 	assert.Contains(t, admin.Run("get", "policy", "-o", "yaml"), "netplan: 1")
@@ -101,7 +107,8 @@ func TestAHeldApplyStoresNothingUntilItsExactContentIsApproved(t *testing.T) {
 	first.Apply(files, "--reason", "a new site")
 	request := admin.Pending()
 	assert.Equal(t, "a new site", request.Reason)
-	assert.Regexp(t, `(?s)\+\+\+ create ControlPlane default/pot on node-1.*password: '\*\*\*'.*\+\+\+ create Subnet`, request.Diff)
+	assert.Regexp(t,
+		`(?s)\+\+\+ create ControlPlane default/pot on node-1.*password: '\*\*\*'.*\+\+\+ create Subnet`, request.Diff)
 	assert.Empty(t, admin.Run("get", "subnets")+admin.Run("get", "controlplanes"))
 
 	second.Apply(files)
@@ -118,7 +125,8 @@ func TestAHeldApplyStoresNothingUntilItsExactContentIsApproved(t *testing.T) {
 	first = admin.As(first.Token)
 	second = admin.As(second.Token)
 	second.Run("approval", "approve", admin.Pending().ID)
-	assert.Contains(t, admin.Run("audit", "export", "--actor", "first", "--object", "ControlPlane default/pot"), "Approved by first and second")
+	assert.Contains(t, admin.Run("audit", "export", "--actor", "first", "--object", "ControlPlane default/pot"),
+		"Approved by first and second")
 	assert.Contains(t, first.Apply(files, "--no-wait"), "ControlPlane default/pot unchanged")
 
 	assert.Contains(t, first.Run("controlplane", "delete"), "awaits approval")
@@ -147,7 +155,8 @@ func TestRacingApprovalsAndEditsHaveOneOutcome(t *testing.T) {
 		}
 		racers.Wait()
 		applied := strings.Contains(admin.Run("get", "controlplanes", "-o", "yaml"), "logLevel: "+level+"\n")
-		state, exitCodes := "superseded", []int{5, 5}
+		state := "superseded"
+		exitCodes := []int{5, 5}
 		if applied {
 			state = "approved"
 			exitCodes = []int{0, 5}
@@ -168,5 +177,7 @@ func TestAFirstApprovalExpires(t *testing.T) {
 	admin.Run("approval", "approve", id)
 	harness.Eventually(t, "it expires", func() bool { return admin.StateOf(id) == "expired" })
 	second.Fails(5, "has expired", "approval", "approve", id)
-	harness.Eventually(t, "the change is offered anew", func() bool { return strings.Contains(admin.Run("get", "approvals"), "0/2") })
+	harness.Eventually(t, "the change is offered anew", func() bool {
+		return strings.Contains(admin.Run("get", "approvals"), "0/2")
+	})
 }

@@ -25,7 +25,8 @@ func TestABackupBringsAllBackAndItsPlansWaitToBeAdopted(t *testing.T) {
 	nodes.A.Feed("hidden-token", "secret", "set", "bmc")
 	nodes.B.Feed("hidden-token", "secret", "set", "bmc-at-b")
 	nodes.A.Apply(harness.BearerController(guarded, "local:bmc"))
-	nodes.B.Apply(strings.NewReplacer("id: bmc", "id: other", "site: a", "site: b").Replace(harness.BearerController(guarded, "local:bmc-at-b")))
+	nodes.B.Apply(strings.NewReplacer("id: bmc", "id: other", "site: a", "site: b").
+		Replace(harness.BearerController(guarded, "local:bmc-at-b")))
 	nodes.A.Run("apply", "-f", harness.Root("examples", "rack"))
 	nodes.A.AddUser("on-call", "operator")
 	hosts := nodes.A.Run("get", "hosts", "-o", "yaml")

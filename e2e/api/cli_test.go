@@ -44,7 +44,8 @@ func TestEachFailureHasItsExitCodeAndAStableErrorCode(t *testing.T) {
 func TestEveryKindListsInTheSingularAndThePlural(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
-	for _, kind := range strings.Fields("ipamhost subnet l2template subnetpool ipaddr controlplane controller plan approval node event") {
+	for _, kind := range strings.Fields(
+		"ipamhost subnet l2template subnetpool ipaddr controlplane controller plan approval node event") {
 		list := node.Run("get", kind, "-o", "json")
 		assert.Regexp(t, `^\{\s*"items": \[`, list)
 		assert.Equal(t, list, node.Run("get", kind+"s", "-o", "json"))
@@ -65,7 +66,8 @@ func TestAnApplyIsAllOrNothingAcrossFilesAndSystems(t *testing.T) {
 	write("README.md", "not a manifest")
 	write("net.yaml", harness.Subnet(1))
 	write("plan.yml", sites.Plan())
-	write("wrong.yaml", strings.Replace(harness.Subnet(2), "Subnet", "Subnett", 1)+"---\n"+strings.Replace(harness.Subnet(3), "cidr", "cdir", 1))
+	write("wrong.yaml", strings.Replace(harness.Subnet(2), "Subnet", "Subnett",
+		1)+"---\n"+strings.Replace(harness.Subnet(3), "cidr", "cdir", 1))
 	refused := node.Try("", "apply", "-f", dir)
 	assert.Equal(t, 2, refused.Code)
 	assert.Contains(t, refused.Stderr, "wrong.yaml:2: Subnett default/net-2: kind: unknown kind; did you mean Subnet?")
@@ -80,6 +82,7 @@ func TestAnApplyIsAllOrNothingAcrossFilesAndSystems(t *testing.T) {
 
 	node.Run("delete", "subnet", "net-2")
 	assert.JSONEq(t, `{"auditRecords": {"nodes": [
-		{"action": "delete", "actor": "admin", "address": "127.0.0.1"}, {"action": "create", "actor": "admin", "address": "127.0.0.1"}]}}`,
+		{"action": "delete", "actor": "admin", "address": "127.0.0.1"},
+		{"action": "create", "actor": "admin", "address": "127.0.0.1"}]}}`,
 		node.GraphQL(`{auditRecords(filter: {object: "Subnet default/net-2"}) {nodes {action actor address}}}`, nil))
 }

@@ -15,7 +15,8 @@ import (
 const (
 	quickFences = "fence_timeout_seconds: 2, verify_timeout_seconds: 1"
 	automatic   = "failover: {automatic_failover: true, primary_unhealthy_for_seconds: 2}"
-	oneSubnet   = "{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: lab}, spec: {cidr: 10.9.0.0/24}}"
+	oneSubnet   = "{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: lab}, spec: {cidr: " +
+		"10.9.0.0/24}}"
 )
 
 func startClusterWithPlan(t *testing.T, settings string, bindings ...string) (*harness.Cluster, *harness.Controller) {
@@ -35,7 +36,9 @@ func TestANodeWithoutQuorumServesStaleReadsAndCanBeRecovered(t *testing.T) {
 	lease := nodes.A.As(nodes.A.Run("token", "create", "--plan", "db", "--site", "a"))
 	nodes.W.Kill()
 	nodes.B.Kill()
-	harness.Eventually(t, "a misses both", func() bool { return strings.Contains(nodes.A.Run("cluster", "status"), "b and w cannot be reached") })
+	harness.Eventually(t, "a misses both", func() bool {
+		return strings.Contains(nodes.A.Run("cluster", "status"), "b and w cannot be reached")
+	})
 
 	read := nodes.A.Try("", "get", "subnets")
 	read.Expect(t, 0, "this may be stale, as node a has no quorum")
@@ -66,11 +69,14 @@ func TestARollingRestartMovesNothingAndAKillDoes(t *testing.T) {
 		require.Zero(t, node.Stop())
 		if node == nodes.A {
 			sites.AwaitCalls(30) // well past the threshold
-			harness.Eventually(t, "a is missed", func() bool { return strings.Contains(nodes.W.Run("cluster", "status"), "stopped") })
+			harness.Eventually(t, "a is missed", func() bool {
+				return strings.Contains(nodes.W.Run("cluster", "status"), "stopped")
+			})
 		}
 		node.Start()
 		harness.Eventually(t, "it is back", func() bool {
-			return strings.Contains(node.GraphQL("{cluster {spare nodes {stopped}}}", nil), `"spare":1,"nodes":[{"stopped":false},{"stopped":false},{"stopped":false}]`)
+			return strings.Contains(node.GraphQL("{cluster {spare nodes {stopped}}}", nil),
+				`"spare":1,"nodes":[{"stopped":false},{"stopped":false},{"stopped":false}]`)
 		})
 	}
 	harness.Eventually(t, "a site that owns nothing leads", func() bool { return nodes.B.Leader() != "a" })
@@ -80,7 +86,8 @@ func TestARollingRestartMovesNothingAndAKillDoes(t *testing.T) {
 	nodes.A.Kill()
 	nodes.B.AwaitStanding("ACTIVE at b, epoch 2")
 	assert.Equal(t, []string{"fence a", "promote b", "point b"}, sites.Actions())
-	assert.Regexp(t, `(?s)Trigger +site a has had no reachable voter for 2s.*Time to recover.*a +power-a +FENCED +[bw]`, nodes.B.Run("plan", "report", "db"))
+	assert.Regexp(t, `(?s)Trigger +site a has had no reachable voter for 2s.*Time to recover.*a +power-a +FENCED +[bw]`,
+		nodes.B.Run("plan", "report", "db"))
 
 	nodes.B.Run("cluster", "remove", "a")
 	assert.NotContains(t, nodes.B.Run("get", "nodes"), "unreachable")
@@ -89,7 +96,8 @@ func TestARollingRestartMovesNothingAndAKillDoes(t *testing.T) {
 func TestOnlyANodeInReachCallsAController(t *testing.T) {
 	t.Parallel()
 	nodes := harness.StartCluster(t)
-	document := strings.Replace(harness.BearerController(harness.StartGuardedController(t, "hidden-token"), "local:bmc"), "site: a", "site: b", 1)
+	document := strings.Replace(harness.BearerController(harness.StartGuardedController(t, "hidden-token"), "local:bmc"),
+		"site: a", "site: b", 1)
 	nodes.W.Feed("hidden-token", "secret", "set", "bmc")
 	nodes.W.Try(document, "apply", "-f", "-").Expect(t, 2, "node b cannot read the secret local:bmc")
 	nodes.B.Feed("hidden-token", "secret", "set", "bmc")
@@ -107,7 +115,8 @@ func TestOnlyANodeInReachCallsAController(t *testing.T) {
 }
 
 func TestASiteWithoutQuorumFencesItselfAndIsRecovered(t *testing.T) {
-	nodes, sites := startClusterWithPlan(t, "fencing: {"+quickFences+", self_fence: {enabled: true, after_seconds: 3, auto_recover: true}}")
+	nodes, sites := startClusterWithPlan(t,
+		"fencing: {"+quickFences+", self_fence: {enabled: true, after_seconds: 3, auto_recover: true}}")
 	pager := startReceiver(t)
 	nodes.A.Apply(pager.document("pager", "events: [alerts]"))
 	nodes.W.Kill()
@@ -127,7 +136,8 @@ func TestASiteWithoutQuorumFencesItselfAndIsRecovered(t *testing.T) {
 }
 
 func TestADeadManStandsInForADeadBMC(t *testing.T) {
-	nodes, sites := startClusterWithPlan(t, "fencing: {"+quickFences+", self_fence: {enabled: true, after_seconds: 4, backs_failover: true}}\n"+automatic, "deadman")
+	nodes, sites := startClusterWithPlan(t, "fencing: {"+quickFences+
+		", self_fence: {enabled: true, after_seconds: 4, backs_failover: true}}\n"+automatic, "deadman")
 	armed := sites.Look("a").OpenUntil
 	harness.Eventually(t, "the dead-man is fed", func() bool { return sites.Look("a").OpenUntil.After(armed) })
 	nodes.W.Fails(7, "is armed, and would trip", "delete", "plan", "db")
@@ -155,5 +165,6 @@ func TestNodesWhoseFilesDifferRaiseAnAttentionItem(t *testing.T) {
 	nodes.B.Stop()
 	nodes.B.Start()
 	nodes.B.Apply(oneSubnet)
-	assert.Contains(t, nodes.B.Run("get", "plan", "db", "-o", "yaml"), "Orders", "a file that has not changed is not proposed again")
+	assert.Contains(t, nodes.B.Run("get", "plan", "db", "-o", "yaml"), "Orders",
+		"a file that has not changed is not proposed again")
 }

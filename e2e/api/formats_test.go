@@ -19,14 +19,16 @@ import (
 	"holdfast/migrations"
 )
 
-// Each folder in testdata/formats holds a data folder and a backup that a release wrote, and what it answered then. None may ever change.
+// Each folder in testdata/formats holds a data folder and a backup that a release wrote, and what it answered then.
+// None may ever change.
 
 var freeze = flag.String("freeze", "", "write a new folder of this name in testdata/formats")
 
 // frozenAddress is that of the stored controller and webhook. No other test listens there.
 const frozenAddress = "127.0.0.77:7477"
 
-const frozenPlane = `{apiVersion: edgelet.iofog.org/v1, kind: ControlPlane, metadata: {name: pot}, spec: {controller: {image: "controller:1"},
+const frozenPlane = `{apiVersion: edgelet.iofog.org/v1, kind: ControlPlane, metadata: {name: pot},
+  spec: {controller: {image: "controller:1"},
   auth: {mode: embedded, insecureAllowHttp: true, bootstrap: {username: admin, password: Hidden-password-1}}}}`
 
 func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
@@ -35,14 +37,16 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	if *freeze != "" {
 		freezeFormat(t, filepath.Join(formats, *freeze))
 	}
-	require.DirExists(t, filepath.Join(formats, fmt.Sprint(migrations.Format())), "a new format needs its fixtures; run this test with -freeze")
+	require.DirExists(t, filepath.Join(formats, fmt.Sprint(migrations.Format())),
+		"a new format needs its fixtures; run this test with -freeze")
 	folders, err := filepath.Glob(filepath.Join(formats, "*"))
 	require.NoError(t, err)
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder)+"/data folder", func(t *testing.T) {
 			node := harness.NewNode(t)
 			require.NoError(t, os.Mkdir(node.DataDir, 0o700))
-			require.Zero(t, harness.Run(t, exec.Command("tar", "-xzf", filepath.Join(folder, "data.tar.gz"), "-C", node.DataDir)).Code)
+			require.Zero(t,
+				harness.Run(t, exec.Command("tar", "-xzf", filepath.Join(folder, "data.tar.gz"), "-C", node.DataDir)).Code)
 			node.Start()
 			assert.Equal(t, "ACTIVE at b, epoch 2", node.Standing())
 			checkThawed(t, node, folder)
@@ -55,7 +59,8 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		})
 		t.Run(filepath.Base(folder)+"/backup", func(t *testing.T) {
 			node := harness.NewNode(t)
-			node.Run("restore", "-f", filepath.Join(folder, "holdfast.backup"), "--data-dir", node.DataDir, "--passphrase-file", passphraseFile(t, passphrase))
+			node.Run("restore", "-f", filepath.Join(folder, "holdfast.backup"), "--data-dir", node.DataDir, "--passphrase-file",
+				passphraseFile(t, passphrase))
 			node.Start()
 			assert.EqualValues(t, "INITIALIZING", node.PlanStatus("db").State)
 			checkThawed(t, node, folder)
@@ -121,22 +126,27 @@ func freezeFormat(t *testing.T, folder string) {
 	node.Run("plan", "adopt", "db", "--site", "a")
 	node.Run("plan", "failover", "db", "--site", "b")
 	node.Apply(frozenPlane, "--no-wait")
-	node.Apply("{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {url: '" + frozenAddress + "', private: true, username: deploy, password: hidden}}")
+	node.Apply("{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {url: '" + frozenAddress +
+		"', private: true, username: deploy, password: hidden}}")
 	node.Run("secret", "rotate-key")
 	node.Run("apply", "-f", harness.Root("examples", "rack"))
 	node.Run("apply", "-f", harness.Root("examples", "rack-change.yaml"))
 	node.Feed("y\n", "host", "approve", "host-07", "--accept-risk")
-	node.Apply("{apiVersion: holdfast/v1, kind: Webhook, metadata: {name: pager}, spec: {url: 'http://" + frozenAddress + "/page', secret: hidden-signing-secret}}")
+	node.Apply("{apiVersion: holdfast/v1, kind: Webhook, metadata: {name: pager}, spec: {url: 'http://" + frozenAddress +
+		"/page', secret: hidden-signing-secret}}")
 
 	node.Run("backup", "-f", filepath.Join(folder, "holdfast.backup"), "--passphrase-file", passphraseFile(t, passphrase))
 	answers := map[string]any{}
-	for path := range strings.FieldsSeq(`ipamhosts/host-01 ipamhosts/host-07 ipamhosts/host-07/history subnets l2templates plans/db/config plans/db/operations/2
-		controllers/lab/config controlplane/revisions registries approvals secrets policies events/1 events/9`) {
+	for path := range strings.FieldsSeq(
+		`ipamhosts/host-01 ipamhosts/host-07 ipamhosts/host-07/history subnets l2templates plans/db/config
+		plans/db/operations/2 controllers/lab/config
+		controlplane/revisions registries approvals secrets policies events/1 events/9`) {
 		answers[path] = answerOf(t, node, path)
 	}
 	content, err := json.MarshalIndent(answers, "", " ")
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "answers.json"), append(content, '\n'), 0o644))
 	node.Stop()
-	require.Zero(t, harness.Run(t, exec.Command("tar", "-czf", filepath.Join(folder, "data.tar.gz"), "-C", node.DataDir, "raft", "state.db", "local.db", "cluster.key")).Code)
+	require.Zero(t, harness.Run(t, exec.Command("tar", "-czf", filepath.Join(folder, "data.tar.gz"), "-C", node.DataDir,
+		"raft", "state.db", "local.db", "cluster.key")).Code)
 }

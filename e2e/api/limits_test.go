@@ -28,7 +28,8 @@ func stall(t *testing.T, caller *harness.Node, path string, count int) (end func
 		connection, err := net.Dial("tcp", strings.TrimPrefix(caller.URL, "http://"))
 		require.NoError(t, err)
 		connections = append(connections, connection)
-		_, err = fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer %s\r\nContent-Length: 2\r\n\r\n{", path, caller.Token)
+		_, err = fmt.Fprintf(connection,
+			"POST %s HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer %s\r\nContent-Length: 2\r\n\r\n{", path, caller.Token)
 		require.NoError(t, err)
 	}
 	for range count {
@@ -109,7 +110,11 @@ func TestEveryRouteBoundsItsBody(t *testing.T) {
 		for _, body := range []io.Reader{strings.NewReader(c.body), io.MultiReader(strings.NewReader(c.body))} {
 			request, err := http.NewRequest(http.MethodPost, node.URL+c.path, body)
 			require.NoError(t, err)
-			request.Header = http.Header{"Authorization": {"Bearer " + c.caller.Token}, "Content-Type": {"application/json"}, "Expect": {"100-continue"}}
+			request.Header = http.Header{
+				"Authorization": {"Bearer " + c.caller.Token},
+				"Content-Type":  {"application/json"},
+				"Expect":        {"100-continue"},
+			}
 			response, err := http.DefaultClient.Do(request)
 			require.NoError(t, err, c.path)
 			answer, err := io.ReadAll(response.Body)
@@ -131,20 +136,28 @@ func TestGraphQLRefusesAQueryBeforeTheWorkOfCheckingIt(t *testing.T) {
 		"longer than 256 KiB": "{__typename}" + strings.Repeat(" ", 256<<10),
 		"token limit":         "{__typename" + strings.Repeat(" @a", 7500) + "}",
 		"costs 150000":        "{a: exportHosts b: exportHosts c: exportHosts}",
-		"costs 122051":        "{__schema {types {fields {type {fields {type {name} a: type {name} b: type {name} c: type {name} " + strings.Repeat("name ", 16) + "}}}}}}",
+		"costs 122051": "{__schema {types {fields {type {fields {type {name} a: type {name} b: type {name} c: " +
+			"type {name} " + strings.Repeat("name ", 16) + "}}}}}}",
 	} {
 		assert.Contains(t, node.TryGraphQL(query, nil), refusal)
 	}
-	assert.Equal(t, 200, strings.Count(node.TryGraphQL("{plans {"+strings.Repeat("a: id a: state ", 50)+"}}", nil), `"message"`))
+	assert.Equal(t, 200,
+		strings.Count(node.TryGraphQL("{plans {"+strings.Repeat("a: id a: state ", 50)+"}}", nil), `"message"`))
 }
 
 func TestAStreamsMalformedBodyIsNotLogged(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
-	for _, body := range []string{`{"variables": {"password": "hunter2"`, `{"query": 1, "variables": {"password": "hunter2"}}`} {
+	for _, body := range []string{
+		`{"variables": {"password": "hunter2"`, `{"query": 1, "variables": {"password": "hunter2"}}`,
+	} {
 		request, err := http.NewRequest(http.MethodPost, node.URL+"/graphql", strings.NewReader(body))
 		require.NoError(t, err)
-		request.Header = http.Header{"Authorization": {"Bearer " + node.Token}, "Content-Type": {"application/json"}, "Accept": {"text/event-stream"}}
+		request.Header = http.Header{
+			"Authorization": {"Bearer " + node.Token},
+			"Content-Type":  {"application/json"},
+			"Accept":        {"text/event-stream"},
+		}
 		response, err := node.HTTP.Do(request)
 		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())

@@ -31,12 +31,16 @@ func TestTheDoctorFindsWhatIsWrongAndSaysWhatToDo(t *testing.T) {
 	nodes, _ := startClusterWithPlan(t, "fencing: {"+quickFences+"}")
 	code, lines := examine(t, nodes.A)
 	assert.Zero(t, code, lines)
-	for _, want := range []string{"passed engine", "passed disk state.db", " clock ", "passed certificates", "leads 3 voters, with 1 to spare", "passed controllers 1 of 1", "never been backed up"} {
+	for _, want := range []string{
+		"passed engine", "passed disk state.db", " clock ", "passed certificates", "leads 3 voters, with 1 to spare",
+		"passed controllers 1 of 1", "never been backed up",
+	} {
 		assert.Contains(t, lines, want)
 	}
 
 	certificate := harness.NewCertificate(t, t.TempDir(), "controller")
-	nodes.A.Apply(strings.Replace(frozenPlane, "spec: {", "spec: {tls: {path: "+filepath.Dir(certificate.CertFile)+"}, ", 1), "--node", "a", "--no-wait")
+	nodes.A.Apply(strings.Replace(frozenPlane, "spec: {", "spec: {tls: {path: "+filepath.Dir(certificate.CertFile)+"}, ",
+		1), "--node", "a", "--no-wait")
 	nodes.A.Feed("hidden-token", "secret", "set", "bmc")
 	nodes.A.Apply(harness.BearerController(harness.StartGuardedController(t, "hidden-token"), "local:bmc"))
 	nodes.A.Feed("hidden-wrong", "secret", "set", "bmc")
@@ -72,7 +76,13 @@ func TestEveryLineOfAJSONLogIsARecord(t *testing.T) {
 		require.NotNil(t, record.Msg, line)
 		fields += fmt.Sprintln(record.Msg, record.Plan, record.Route, record.Code)
 	}
-	for _, want := range []string{"the node serves", " db <nil>", "POST /api/v1/plans/:name/adopt 200", "the command has failed <nil> <nil> CONFLICT", "the node is stopping"} {
+	for _, want := range []string{
+		"the node serves",
+		" db <nil>",
+		"POST /api/v1/plans/:name/adopt 200",
+		"the command has failed <nil> <nil> CONFLICT",
+		"the node is stopping",
+	} {
 		assert.Contains(t, fields, want)
 	}
 	assert.NotContains(t, node.Stderr(), node.Token)

@@ -107,9 +107,14 @@ func TestASecondNodeOnOneDataFolderIsRefused(t *testing.T) {
 func TestShutdownIsCleanEvenWithAConsoleOpen(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
-	request, err := http.NewRequest(http.MethodPost, node.URL+"/graphql", strings.NewReader(`{"query": "subscription {changes}"}`))
+	request, err := http.NewRequest(http.MethodPost, node.URL+"/graphql",
+		strings.NewReader(`{"query": "subscription {changes}"}`))
 	require.NoError(t, err)
-	request.Header = http.Header{"Authorization": {"Bearer " + node.Token}, "Content-Type": {"application/json"}, "Accept": {"text/event-stream"}}
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + node.Token},
+		"Content-Type":  {"application/json"},
+		"Accept":        {"text/event-stream"},
+	}
 	stream, err := node.HTTP.Do(request)
 	require.NoError(t, err)
 	defer stream.Body.Close()

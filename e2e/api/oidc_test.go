@@ -26,7 +26,8 @@ func login(t *testing.T, node *harness.Node, provider *harness.Provider, name st
 	command := harness.Background(t, harness.Command(t, nil, "login", "--url", node.URL, "--print-token"))
 	link := regexp.MustCompile(`http\S+\n`)
 	harness.Eventually(t, "the command shows a link", func() bool { return link.MatchString(command.Stderr()) })
-	provider.SignIn(provider.Browser(), strings.TrimSpace(link.FindString(command.Stderr())), name) //nolint:bodyclose // it is closed
+	provider.SignIn(provider.Browser(), strings.TrimSpace(link.FindString(command.Stderr())),
+		name) //nolint:bodyclose // it is closed
 	return command.Wait()
 }
 
@@ -66,7 +67,9 @@ func TestAScriptsTokenIsCheckedForIssuerAudienceAndExpiry(t *testing.T) {
 	node.As(provider.ScriptToken("pipeline", "billing", "600")).Fails(3, "audience holdfast", "whoami")
 	node.As(pipeline.Token[:len(pipeline.Token)-8]+"AAAAAAAA").Fails(3, "not issued by", "whoami")
 	brief := node.As(provider.ScriptToken("pipeline", "holdfast", "1"))
-	harness.Eventually(t, "it expires", func() bool { return strings.Contains(brief.Try("", "whoami").Stderr, "has expired") })
+	harness.Eventually(t, "it expires", func() bool {
+		return strings.Contains(brief.Try("", "whoami").Stderr, "has expired")
+	})
 
 	other := harness.NewProvider(t, harness.NewNode(t))
 	other.Start()
@@ -104,7 +107,9 @@ func TestAFlowBelongsToTheBrowserThatBeganIt(t *testing.T) {
 	t.Parallel()
 	node, provider := startWithProvider(t)
 	provider.SetPerson("lead", "platform")
-	signIn := func(browser *http.Client, next string, rewrite func(url.Values)) (landed string, status int, callback string) {
+	signIn := func(
+		browser *http.Client, next string, rewrite func(url.Values),
+	) (landed string, status int, callback string) {
 		browser.CheckRedirect = func(request *http.Request, _ []*http.Request) error {
 			if query := request.URL.Query(); request.URL.Path == "/auth" {
 				assert.Equal(t, "S256", query.Get("code_challenge_method"))
@@ -115,10 +120,15 @@ func TestAFlowBelongsToTheBrowserThatBeganIt(t *testing.T) {
 			}
 			return nil
 		}
-		response, _ := provider.SignIn(browser, node.URL+"/auth/oidc/start?next="+url.QueryEscape(next), "lead") //nolint:bodyclose // it is closed
+		response, _ := provider.SignIn(browser, node.URL+"/auth/oidc/start?next="+url.QueryEscape(next),
+			"lead") //nolint:bodyclose // it is closed
 		return response.Request.URL.String(), response.StatusCode, callback
 	}
-	for name, value := range map[string]string{"state": "another", "nonce": "another", "code_challenge": strings.Repeat("A", 43)} {
+	for name, value := range map[string]string{
+		"state":          "another",
+		"nonce":          "another",
+		"code_challenge": strings.Repeat("A", 43),
+	} {
 		_, status, _ := signIn(provider.Browser(), "/", func(query url.Values) { query.Set(name, value) })
 		assert.Equal(t, http.StatusUnauthorized, status, name)
 	}
@@ -147,7 +157,8 @@ func TestAPolicyCanRequireOIDCAndNameEmergencyAccounts(t *testing.T) {
 	second := node.As(login(t, node, provider, "second").Stdout)
 	glass := node.AddUser("glass", "operator")
 	other := node.AddUser("other", "operator")
-	node.Try(harness.Policy("requireOIDC: true, emergencyAccounts: [absent]"), "apply", "-f", "-").Expect(t, 2, "no local account absent")
+	node.Try(harness.Policy("requireOIDC: true, emergencyAccounts: [absent]"), "apply", "-f", "-").Expect(t, 2,
+		"no local account absent")
 	strict := harness.Policy("controlPlane: 2, requireOIDC: true, emergencyAccounts: [glass]")
 	node.Apply(strict)
 

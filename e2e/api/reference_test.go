@@ -32,8 +32,10 @@ func TestTheReferenceKeepsEveryRouteAndManifest(t *testing.T) {
 
 	table, err := contract.RouteTable(served)
 	require.NoError(t, err)
-	contract.Publish(t, reference("routes.md"), "# Every route\n\n`make generate` writes this page from [`openapi.json`](openapi.json), which has the bodies and answers too.\n"+
-		"All are below `/api/v1`, and [take a token](../cli.md#the-apis).\n\n"+table)
+	contract.Publish(t, reference("routes.md"),
+		"# Every route\n\n`make generate` writes this page from [`openapi.json`](openapi.json), "+
+			"which has the bodies and answers too.\n"+
+			"All are below `/api/v1`, and [take a token](../cli.md#the-apis).\n\n"+table)
 }
 
 // goBindings matches the directives that tie the schema to Go types, and their definitions. Users have no use for them.

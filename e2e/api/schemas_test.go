@@ -39,8 +39,10 @@ func TestTheManifestsSchemaFitsTheExamples(t *testing.T) {
 		}
 		return err
 	}))
-	assert.ErrorContains(t, validate("{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: s}, spec: {cdir: x}}"), "cdir")
-	assert.ErrorContains(t, validate("availability_plans: [{id: p, sites: [a], instances: [], fencing: {success: MOST}}]"), "success")
+	assert.ErrorContains(t,
+		validate("{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: s}, spec: {cdir: x}}"), "cdir")
+	assert.ErrorContains(t,
+		validate("availability_plans: [{id: p, sites: [a], instances: [], fencing: {success: MOST}}]"), "success")
 
 	var all struct{ Definitions map[string]*fieldSchema }
 	require.NoError(t, json.Unmarshal(committed, &all))
@@ -76,7 +78,8 @@ func TestEveryGraphQLTypeAndRootFieldIsDescribed(t *testing.T) {
 	var answer struct {
 		Schema struct{ Types []described }
 	}
-	require.NoError(t, json.Unmarshal([]byte(harness.StartNode(t).GraphQL("{schema: __schema {types {name description fields {name description}}}}", nil)), &answer))
+	require.NoError(t, json.Unmarshal([]byte(harness.StartNode(t).
+		GraphQL("{schema: __schema {types {name description fields {name description}}}}", nil)), &answer))
 	require.NotEmpty(t, answer.Schema.Types)
 	for _, one := range answer.Schema.Types {
 		assert.True(t, one.Description != "" || strings.HasPrefix(one.Name, "__"), one.Name)

@@ -30,7 +30,11 @@ func startWithOwner(t *testing.T) *harness.Node {
 func script(t *testing.T, node *harness.Node, name string, args ...string) harness.Result {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), harness.Root("examples", "scripts", name), args...)
-	cmd.Env = []string{"PATH=" + filepath.Dir(harness.Binary()) + ":" + os.Getenv("PATH"), "HOLDFAST_URL=" + node.URL, "HOLDFAST_TOKEN=" + node.Token}
+	cmd.Env = []string{
+		"PATH=" + filepath.Dir(harness.Binary()) + ":" + os.Getenv("PATH"),
+		"HOLDFAST_URL=" + node.URL,
+		"HOLDFAST_TOKEN=" + node.Token,
+	}
 	return harness.Run(t, cmd)
 }
 
@@ -48,7 +52,8 @@ func TestARetriedFailoverStartsNoSecondOne(t *testing.T) {
 	// Even once the plan is back where it was.
 	node.Run("plan", "failover", "db", "--site", "a")
 	node.Run("plan", "failover", "db", "--site", "b", "--request-id", "ticket 7&8")
-	assert.JSONEq(t, `{"failOverPlan": {"number": 2}}`, node.GraphQL(`mutation {failOverPlan(id: "db", site: "b", requestId: "ticket 7&8") {number}}`, nil))
+	assert.JSONEq(t, `{"failOverPlan": {"number": 2}}`,
+		node.GraphQL(`mutation {failOverPlan(id: "db", site: "b", requestId: "ticket 7&8") {number}}`, nil))
 	assert.Equal(t, "a", node.PlanStatus("db").Owner)
 	node.Fails(5, "has started operation 2", "plan", "fence", "db", "--site", "b", "--request-id", "ticket 7&8")
 }
@@ -73,7 +78,12 @@ func TestTheShellCompletesKindsNamesAndSites(t *testing.T) {
 	t.Parallel()
 	node := startWithOwner(t)
 	for typed, offered := range map[string]string{
-		"get ": "\nplans\n", "delete plan ": "db\n", "plan failover ": "db\n", "plan failover db --site ": "a\nb\n", "controller check ": "lab\n", "get -o ": "json\n",
+		"get ":                     "\nplans\n",
+		"delete plan ":             "db\n",
+		"plan failover ":           "db\n",
+		"plan failover db --site ": "a\nb\n",
+		"controller check ":        "lab\n",
+		"get -o ":                  "json\n",
 	} {
 		assert.Contains(t, node.Run(strings.Split("__complete "+typed, " ")...), offered, typed)
 	}
@@ -96,7 +106,8 @@ func TestOfTwoEditsOfOneVersionOneIsAConflict(t *testing.T) {
 	editors := sync.WaitGroup{}
 	for i := range statuses {
 		editors.Go(func() {
-			statuses[i], _ = node.Request(http.MethodPost, "/api/v1/apply?version="+read.Version, strings.Replace(read.Manifest, "10.0.0.99", fmt.Sprint("10.0.0.10", i), 1))
+			statuses[i], _ = node.Request(http.MethodPost, "/api/v1/apply?version="+read.Version,
+				strings.Replace(read.Manifest, "10.0.0.99", fmt.Sprint("10.0.0.10", i), 1))
 		})
 	}
 	editors.Wait()
@@ -109,17 +120,23 @@ func TestOfTwoEditsOfOneVersionOneIsAConflict(t *testing.T) {
 func TestEveryKindsManifestAppliesAtItsVersionAsNoChange(t *testing.T) {
 	t.Parallel()
 	node := startWithOwner(t)
-	node.Run("apply", "--no-wait", "-f", harness.Root("examples", "rack"), "-f", harness.Root("examples", "controlplane.yaml"))
+	node.Run("apply", "--no-wait", "-f", harness.Root("examples", "rack"), "-f",
+		harness.Root("examples", "controlplane.yaml"))
 	node.Apply(harness.Policy("netplan: 2") + `
 ---
-{apiVersion: ipam.mirantis.com/v1alpha1, kind: SubnetPool, metadata: {name: p}, spec: {cidr: 10.8.0.0/16, blockSize: /24}}
+{apiVersion: ipam.mirantis.com/v1alpha1, kind: SubnetPool, metadata: {name: p},
+  spec: {cidr: 10.8.0.0/16, blockSize: /24}}
 ---
-{apiVersion: ipam.mirantis.com/v1alpha1, kind: IPaddr, metadata: {name: r}, spec: {wantedAddress: 10.0.0.200, subnetRef: pxe}}
+{apiVersion: ipam.mirantis.com/v1alpha1, kind: IPaddr, metadata: {name: r},
+  spec: {wantedAddress: 10.0.0.200, subnetRef: pxe}}
 ---
-{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {id: 4, url: registry.example, private: true, username: u, password: hidden-1}}
+{apiVersion: edgelet.iofog.org/v1, kind: Registry,
+  spec: {id: 4, url: registry.example, private: true, username: u, password: hidden-1}}
 ---
-{apiVersion: holdfast/v1, kind: Webhook, metadata: {name: w}, spec: {url: "http://127.0.0.1:1/", secret: hidden-2-hidden-2}}`)
-	for _, object := range strings.Fields(`plans/db? controllers/lab? ipamhosts/host-01? subnets/lcm? l2templates/bonded? subnetpools/p? ipaddrs/r?
+{apiVersion: holdfast/v1, kind: Webhook, metadata: {name: w},
+  spec: {url: "http://127.0.0.1:1/", secret: hidden-2-hidden-2}}`)
+	for _, object := range strings.Fields(
+		`plans/db? controllers/lab? ipamhosts/host-01? subnets/lcm? l2templates/bonded? subnetpools/p? ipaddrs/r?
 		registries/4? webhooks/w? policies/default? controlplanes/pot?node=node-1&`) {
 		read := editable(t, node, object+"view=manifest")
 		assert.NotRegexp(t, `status:|hidden-|Change-me`, read.Manifest)
@@ -164,7 +181,8 @@ func TestAListMakesAsManyQueriesForManyAsForFew(t *testing.T) {
 			before := reads()
 			node.GraphQL(`query ($first: Int!) {
 				hosts(first: $first) {nodes {manifest addresses {address} effective {content} candidate {diff} agent {lastSeen}}}
-				approvals(first: $first) {nodes {objection own}} subnets {allocatable} controllers {state} plans {state moves {refusal} operations {number}}}`, map[string]any{"first": first})
+				approvals(first: $first) {nodes {objection own}} subnets {allocatable} controllers {state}
+		plans {state moves {refusal} operations {number}}}`, map[string]any{"first": first})
 			least = min(least, reads()-before)
 		}
 		return least
@@ -174,7 +192,8 @@ func TestAListMakesAsManyQueriesForManyAsForFew(t *testing.T) {
 	few := cost(2)
 	for i := range 10 {
 		plans += harness.PlanEntry(fmt.Sprint("p", i), "")
-		node.Apply(fmt.Sprintf("{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: s%d}, spec: {cidr: 10.9.%[1]d.0/24}}", i))
+		node.Apply(fmt.Sprintf(
+			"{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: s%d}, spec: {cidr: 10.9.%[1]d.0/24}}", i))
 	}
 	node.Apply(strings.Replace(plans, "[a, b, w]", "[a, b, default]", 1))
 	harness.Eventually(t, "it costs no more", func() bool { return cost(24) <= few })

@@ -54,30 +54,51 @@ func TestAControllersSecretComesFromTheLocalStoreOrAFolder(t *testing.T) {
 	harness.WriteFile(t, folder, "plain", "hidden-right\r\n")
 	harness.WriteFile(t, folder, "mounted/token", "hidden-right\n")
 	require.NoError(t, os.Symlink(outside, filepath.Join(folder, "link")))
-	for _, ref := range []string{"file:plain", "file:mounted", "file:mounted#token", "file:" + folder + "/plain", "local:site/a#spare", "local:bmc"} {
+	for _, ref := range []string{
+		"file:plain",
+		"file:mounted",
+		"file:mounted#token",
+		"file:" + folder + "/plain",
+		"local:site/a#spare",
+		"local:bmc",
+	} {
 		register(ref).Expect(t, 0, "")
 	}
 	for ref, problem := range map[string]string{
-		"file:link": "does not lie below", "file:" + outside: "does not lie below", "file:../token": "no ..", "file:absent": "no such file", "vault:secret/x": "--vault-addr",
+		"file:link":       "does not lie below",
+		"file:" + outside: "does not lie below",
+		"file:../token":   "no ..",
+		"file:absent":     "no such file",
+		"vault:secret/x":  "--vault-addr",
 	} {
 		register(ref).Expect(t, 2, problem)
 	}
 
 	node.Run("secret", "delete", "bmc")
-	harness.Eventually(t, "the controller fails for want of it", func() bool { return strings.Contains(node.Run("get", "controllers"), "failing") })
+	harness.Eventually(t, "the controller fails for want of it", func() bool {
+		return strings.Contains(node.Run("get", "controllers"), "failing")
+	})
 	node.Fails(4, "has no secret", "secret", "delete", "bmc")
 }
 
 func TestAControllerCanAskForAClientCertificate(t *testing.T) {
 	t.Parallel()
-	node, own, theirs := harness.StartNode(t), harness.NewCertificate(t, t.TempDir(), "node"), harness.NewCertificate(t, t.TempDir(), "controller")
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, harness.PowerManifest) }))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{theirs.Pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.Pool()}
+	node, own, theirs := harness.StartNode(t), harness.NewCertificate(t, t.TempDir(), "node"), harness.NewCertificate(t,
+		t.TempDir(), "controller")
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, harness.PowerManifest)
+	}))
+	server.TLS = &tls.Config{
+		Certificates: []tls.Certificate{theirs.Pair},
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		ClientCAs:    own.Pool(),
+	}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
 	register := func(ca string) harness.Result {
-		return node.Try(fmt.Sprintf(`{controllers: {infrastructure: [{id: bmc, type: external, site: a, connection: {url: %q, ca: %q},
+		return node.Try(
+			fmt.Sprintf(`{controllers: {infrastructure: [{id: bmc, type: external, site: a, connection: {url: %q, ca: %q},
 			auth: {method: mtls, credentials_ref: "local:pair"}, capabilities: [power]}]}}`, server.URL, ca), "apply", "-f", "-")
 	}
 	node.Feed(own.Cert, "secret", "set", "pair#cert")
@@ -124,7 +145,9 @@ func planted[Spec any](t *testing.T, document string) string {
 // everything selects all of a type's fields that need no argument.
 func everything(schema *ast.Schema, of *ast.Definition, depth int) (selections []string) {
 	for _, field := range of.Fields {
-		needsArguments := slices.ContainsFunc(field.Arguments, func(a *ast.ArgumentDefinition) bool { return a.Type.NonNull && a.DefaultValue == nil })
+		needsArguments := slices.ContainsFunc(field.Arguments, func(a *ast.ArgumentDefinition) bool {
+			return a.Type.NonNull && a.DefaultValue == nil
+		})
 		switch inner := schema.Types[field.Type.Name()]; {
 		case needsArguments || strings.HasPrefix(field.Name, "__"):
 		case inner.IsLeafType():
@@ -154,7 +177,8 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	second := node.As(login(t, node, provider, "second").Stdout)
 	first := node.AddUser("first", "admin")
 	token := strings.TrimSpace(first.Run("token", "create"))
-	plane := planted[controlplane.Spec](t, `{"apiVersion": "edgelet.iofog.org/v1", "kind": "ControlPlane", "metadata": {"name": "pot"},
+	plane := planted[controlplane.Spec](t,
+		`{"apiVersion": "edgelet.iofog.org/v1", "kind": "ControlPlane", "metadata": {"name": "pot"},
 		"spec": {"controller": {"image": "controller:1"}, "auth": {"mode": "embedded", "bootstrap": {"username": "admin"}}}}`)
 	require.GreaterOrEqual(t, strings.Count(plane, "hidden"), 14)
 	hook := planted[webhook.Spec](t, `{"apiVersion": "holdfast/v1", "kind": "Webhook", "metadata": {"name": "pager"},
@@ -167,9 +191,12 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 		require.Zero(t, try(second, "", "approval show "+id)+try(second, "", "approval approve "+id))
 		hooks.await(t, id)
 	}
-	require.Zero(t, try(first, "hidden-right", "secret set bmc")+try(first, harness.BearerController(url, "local:bmc"), "apply -f -"))
+	require.Zero(t,
+		try(first, "hidden-right", "secret set bmc")+try(first, harness.BearerController(url, "local:bmc"), "apply -f -"))
 	require.Zero(t, try(first, "hidden-wrong", "secret set bmc")+try(first, "", "secret rotate-key"))
-	harness.Eventually(t, "the controller repeats the wrong secret", func() bool { return strings.Contains(node.Run("get", "controllers"), "401") })
+	harness.Eventually(t, "the controller repeats the wrong secret", func() bool {
+		return strings.Contains(node.Run("get", "controllers"), "401")
+	})
 
 	hooks.down.Store(true)
 	for _, mistake := range [][2]string{
@@ -186,7 +213,9 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	}
 	assert.NotZero(t, try(node.As("hf_hidden"), "", "whoami")+try(node.As("hidden.hidden.hidden"), "", "whoami"))
 	for _, route := range []string{"PUT /api/v1/secrets/x", "POST /api/v1/users", "POST /auth/password", "POST /graphql"} {
-		for _, body := range []string{`{"value": ["hidden"], "password": {"hidden": 1}}`, `{"value": "hidden", "password": "hidden`} {
+		for _, body := range []string{
+			`{"value": ["hidden"], "password": {"hidden": 1}}`, `{"value": "hidden", "password": "hidden`,
+		} {
 			method, path, _ := strings.Cut(route, " ")
 			_, answer := node.Request(method, path, body)
 			said.WriteString(answer)
@@ -196,7 +225,9 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	var openAPI struct{ Paths map[string]map[string]any }
 	_, description := node.Request(http.MethodGet, "/api/v1/openapi.json", "")
 	require.NoError(t, json.Unmarshal([]byte(description), &openAPI))
-	paths := []string{"/metrics", "/v1/system/controlplane", "/v1/system/controlplane/manifest", "/api/v1/audit/export?format=csv"}
+	paths := []string{
+		"/metrics", "/v1/system/controlplane", "/v1/system/controlplane/manifest", "/api/v1/audit/export?format=csv",
+	}
 	for path := range openAPI.Paths {
 		for _, name := range []string{"pot", "bmc", "pager", "first"} {
 			paths = append(paths, "/api/v1"+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, name))
@@ -209,7 +240,8 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	schema := generated.NewExecutableSchema(generated.Config{}).Schema()
 	for _, selection := range everything(schema, schema.Query, 3) {
 		answer := node.TryGraphQL("{"+selection+"}", nil)
-		assert.Equal(t, strings.HasPrefix(selection, "images"), strings.Contains(answer, `"errors"`), "only images needs an engine: %s", answer)
+		assert.Equal(t, strings.HasPrefix(selection, "images"), strings.Contains(answer, `"errors"`),
+			"only images needs an engine: %s", answer)
 		said.WriteString(answer)
 	}
 	require.Contains(t, said.String(), "# changed")
@@ -221,7 +253,11 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 		markers = append(markers, encoded[4:12])
 	}
 	for _, marker := range markers {
-		for place, text := range map[string]string{"an answer": said.String(), "the log": node.Stderr(), "a webhook": hooks.all()} {
+		for place, text := range map[string]string{
+			"an answer": said.String(),
+			"the log":   node.Stderr(),
+			"a webhook": hooks.all(),
+		} {
 			if at := strings.Index(text, marker); at >= 0 {
 				t.Errorf("%s holds a secret, after: %s", place, text[max(at-200, 0):at])
 			}

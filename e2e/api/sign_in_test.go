@@ -74,7 +74,9 @@ func TestTheLinkSignsInOnceAndSigningOutEndsEveryCopy(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, statusOf(second, http.MethodGet, "/api/v1/nodes"))
 
 	assert.Equal(t, http.StatusOK, statusOf(second, http.MethodGet, strings.TrimSpace(node.Run("console"))))
-	harness.Eventually(t, "both sign-ins are audited", func() bool { return strings.Count(node.Run("audit", "export", "--outcome", "done"), `"sign-in"`) == 2 })
+	harness.Eventually(t, "both sign-ins are audited", func() bool {
+		return strings.Count(node.Run("audit", "export", "--outcome", "done"), `"sign-in"`) == 2
+	})
 }
 
 func TestAnotherSitesPageCannotUseTheCookie(t *testing.T) {

@@ -24,7 +24,8 @@ func buildNextVersion(t *testing.T) string {
 	}})
 	require.NoError(t, err)
 	program := filepath.Join(dir, "holdfast")
-	require.NoError(t, harness.Build(program, "-overlay", harness.WriteFile(t, dir, "overlay.json", string(overlay)), "-ldflags", "-X holdfast/backend/app.version=next"))
+	require.NoError(t, harness.Build(program, "-overlay", harness.WriteFile(t, dir, "overlay.json", string(overlay)),
+		"-ldflags", "-X holdfast/backend/app.version=next"))
 	return program
 }
 
@@ -87,7 +88,9 @@ func TestNodesUpgradeOneAtATimeThroughAMigration(t *testing.T) {
 func goBack(t *testing.T, upgraded *harness.Node, format float64) {
 	old := harness.NewNode(t, "--node", "b")
 	for name, pattern := range map[string]string{
-		"cluster.key": "cluster.key", "state.db": fmt.Sprintf("before-migration/state-%v.db", format), "local.db": "before-migration/local-*.db",
+		"cluster.key": "cluster.key",
+		"state.db":    fmt.Sprintf("before-migration/state-%v.db", format),
+		"local.db":    "before-migration/local-*.db",
 	} {
 		found, err := filepath.Glob(filepath.Join(upgraded.DataDir, pattern))
 		require.NoError(t, err)

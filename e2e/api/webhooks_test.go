@@ -51,7 +51,8 @@ func startReceiver(t *testing.T) *receiver {
 }
 
 func (r *receiver) document(name, more string) string {
-	return fmt.Sprintf("{apiVersion: holdfast/v1, kind: Webhook, metadata: {name: %s}, spec: {url: %q, secret: %s, %s}}\n", name, r.URL+"/hidden-path", signingSecret, more)
+	return fmt.Sprintf("{apiVersion: holdfast/v1, kind: Webhook, metadata: {name: %s}, spec: {url: %q, secret: %s, %s}}\n",
+		name, r.URL+"/hidden-path", signingSecret, more)
 }
 
 func (r *receiver) all() string {
@@ -69,7 +70,8 @@ func TestWebhooksAnnounceRequestsAndAlertsAndOutliveFailures(t *testing.T) {
 	node := harness.StartNode(t)
 	pager := startReceiver(t)
 	chat := startReceiver(t)
-	node.Apply(pager.document("pager", "events: [approvals]") + "---\n" + chat.document("chat", "format: slack") + "---\n" + harness.Policy("controlPlane: 2"))
+	node.Apply(pager.document("pager", "events: [approvals]") + "---\n" + chat.document("chat",
+		"format: slack") + "---\n" + harness.Policy("controlPlane: 2"))
 	assert.Equal(t, 2, strings.Count(node.Apply(node.Run("get", "webhooks", "-o", "yaml")), "unchanged"))
 
 	pager.down.Store(true)
@@ -89,6 +91,9 @@ func TestWebhooksAnnounceRequestsAndAlertsAndOutliveFailures(t *testing.T) {
 	var message struct{ Events []map[string]string }
 	require.NoError(t, json.Unmarshal([]byte(pager.all()), &message))
 	require.Len(t, message.Events, 1)
-	assert.Equal(t, "approval.requested admin Approval "+id, message.Events[0]["type"]+" "+message.Events[0]["actor"]+" "+message.Events[0]["object"])
-	harness.Eventually(t, "the failure is forgotten", func() bool { return !strings.Contains(node.Run("get", "webhooks"), "502") })
+	assert.Equal(t, "approval.requested admin Approval "+id,
+		message.Events[0]["type"]+" "+message.Events[0]["actor"]+" "+message.Events[0]["object"])
+	harness.Eventually(t, "the failure is forgotten", func() bool {
+		return !strings.Contains(node.Run("get", "webhooks"), "502")
+	})
 }

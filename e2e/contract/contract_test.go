@@ -27,7 +27,9 @@ func checkEdits(t *testing.T, read Reader, text string, edits ...edit) {
 }
 
 func TestChangesToAGraphQLSchema(t *testing.T) {
-	checkEdits(t, GraphQL, `type Query {plan(id: ID!, first: Int = 5, filter: Filter): Plan} type Plan {sites: [String!]! owner: String state: State}
+	checkEdits(t, GraphQL,
+		`type Query {plan(id: ID!, first: Int = 5, filter: Filter): Plan}
+		type Plan {sites: [String!]! owner: String state: State}
 		enum State {ACTIVE BLOCKED} input Filter {text: String}`,
 		edit{"owner: String", "", "gone: Plan.owner"},
 		edit{"owner: String", "owner: Int", "gone: Plan.owner is String"},
@@ -45,10 +47,14 @@ func TestChangesToAGraphQLSchema(t *testing.T) {
 
 func TestChangesToAnOpenAPIDescription(t *testing.T) {
 	const answer = "POST /plans answer 200 in application/json"
-	checkEdits(t, OpenAPI, `{"paths": {"/plans": {"post": {"parameters": [{"name": "limit", "in": "query", "schema": {"type": "integer", "maximum": 500}}],
-		"requestBody": {"content": {"application/json": {"schema": {"required": [], "properties": {"mode": {"enum": ["fast", "safe"]}}}}}},
+	checkEdits(t, OpenAPI,
+		`{"paths": {"/plans": {"post": {"parameters": [{"name": "limit", "in": "query", "schema": {"type": "integer",
+		"maximum": 500}}],
+		"requestBody": {"content": {"application/json": {"schema": {"required": [], "properties": {"mode": {"enum":
+		["fast", "safe"]}}}}}},
 		"responses": {"200": {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Plan"}}}}}}}},
-		"components": {"schemas": {"Plan": {"required": ["owner"], "properties": {"owner": {"type": "string"}, "parent": {"$ref": "#/components/schemas/Plan"}}}}}}`,
+		"components": {"schemas": {"Plan": {"required": ["owner"], "properties": {"owner": {"type": "string"},
+		"parent": {"$ref": "#/components/schemas/Plan"}}}}}}`,
 		edit{`"post"`, `"put"`, "gone: POST /plans"},
 		edit{`"in": "query"`, `"in": "query", "required": true`, "stricter: POST /plans needs limit"},
 		edit{"500", "100", "stricter: POST /plans query limit has a greatest value"},
@@ -63,7 +69,8 @@ func TestChangesToAnOpenAPIDescription(t *testing.T) {
 }
 
 func TestChangesToTheManifests(t *testing.T) {
-	checkEdits(t, Manifests, `{"definitions": {"Subnet": {"properties": {"labels": {"additionalProperties": {"type": "string"}}, "mtu": {"default": 1500}}}}}`,
+	checkEdits(t, Manifests, `{"definitions": {"Subnet": {"properties": {"labels": {"additionalProperties": {"type": `+
+		`"string"}}, "mtu": {"default": 1500}}}}}`,
 		edit{`"mtu"`, `"size"`, "gone: Subnet.mtu"},
 		edit{"1500", "9000", "gone: Subnet.mtu is by default 1500"},
 		edit{`"string"`, `"integer"`, "gone: Subnet.labels.* takes string"},
@@ -72,7 +79,8 @@ func TestChangesToTheManifests(t *testing.T) {
 }
 
 func TestChangesToTheCommands(t *testing.T) {
-	checkEdits(t, Commands, "## holdfast get KIND [NAME] [--site SITE]\n\nAlso spelt: ls\n\n| `--file` `-f` | string |  | a file |\n",
+	checkEdits(t, Commands,
+		"## holdfast get KIND [NAME] [--site SITE]\n\nAlso spelt: ls\n\n| `--file` `-f` | string |  | a file |\n",
 		edit{"get", "list", "gone: holdfast get"},
 		edit{" [NAME]", "", "gone: holdfast get takes argument 2"},
 		edit{"[NAME]", "NAME", "stricter: holdfast get needs argument 2"},

@@ -31,15 +31,20 @@ func NewCertificate(t testing.TB, dir, name string) Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 2, 0),
+		Subject:               pkix.Name{CommonName: name},
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().AddDate(0, 2, 0),
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	require.NoError(t, err)
 	c := Certificate{
-		Cert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})), Key: string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})),
+		Cert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
+		Key:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})),
 	}
 	c.CertFile = WriteFile(t, dir, "tls.crt", c.Cert)
 	c.KeyFile = WriteFile(t, dir, "tls.key", c.Key)
@@ -64,7 +69,8 @@ func WriteFile(t testing.TB, dir, name, content string) string {
 	return path
 }
 
-// FreeAddress returns a loopback address that nothing listens on just now. Its port is below those that the system hands out.
+// FreeAddress returns a loopback address that nothing listens on just now.
+// Its port is below those that the system hands out.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for {

@@ -25,7 +25,8 @@ func StartCluster(t testing.TB, flags ...string) *Cluster {
 	})
 }
 
-// StartClusterWith lets prepare give each node its cluster port, and perhaps a namespace. The witness founds the cluster, and so leads it at first.
+// StartClusterWith lets prepare give each node its cluster port, and perhaps a namespace.
+// The witness founds the cluster, and so leads it at first.
 func StartClusterWith(t testing.TB, prepare func(number int, n *Node)) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t}

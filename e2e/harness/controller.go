@@ -61,8 +61,10 @@ func StartControllerOn(t testing.TB, listener net.Listener) *Controller {
 	routes.HandleFunc("GET /v1/manifest", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"type": "test", "version": "1", "capabilities": [
 			{"id": "power", "roles": ["fence"], "class": "compute"}, {"id": "switch", "roles": ["fence"], "class": "network"},
-			{"id": "role", "roles": ["switchover"]}, {"id": "proxy", "roles": ["service"]}, {"id": "shield", "roles": ["shield"]},
-			{"id": "replica", "roles": ["readiness"]}, {"id": "health", "roles": ["health", "recovery"]}, {"id": "deadman", "roles": ["dead-man"]}]}`)
+			{"id": "role", "roles": ["switchover"]}, {"id": "proxy", "roles": ["service"]},
+		{"id": "shield", "roles": ["shield"]},
+			{"id": "replica", "roles": ["readiness"]}, {"id": "health", "roles": ["health", "recovery"]},
+		{"id": "deadman", "roles": ["dead-man"]}]}`)
 	})
 	routes.HandleFunc("GET /v1/resources", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"items": [{"id": "a", "name": "Host at site a"}]}`)
@@ -98,19 +100,25 @@ availability_plans:
 }
 
 var bindings = map[string]string{
-	"power": "role: fence, required: true, controller: lab, capability: power", "role": "role: switchover, controller: lab, capability: role",
-	"shield": "role: shield, required: true, controller: lab, capability: shield", "replica": "role: readiness, controller: lab, capability: replica",
-	"health": "role: health, controller: lab, capability: health", "restart": "role: recovery, controller: lab, capability: health",
+	"power":   "role: fence, required: true, controller: lab, capability: power",
+	"role":    "role: switchover, controller: lab, capability: role",
+	"shield":  "role: shield, required: true, controller: lab, capability: shield",
+	"replica": "role: readiness, controller: lab, capability: replica",
+	"health":  "role: health, controller: lab, capability: health",
+	"restart": "role: recovery, controller: lab, capability: health",
 	"deadman": "role: dead-man, controller: lab, capability: deadman",
 }
 
-// PlanEntry returns a plan with a power switch and a role at each site, and more bindings if named. The resources of any but "db" begin with its id.
+// PlanEntry returns a plan with a power switch and a role at each site, and more bindings if named.
+// The resources of any but "db" begin with its id.
 func PlanEntry(id, settings string, more ...string) string {
-	entry := fmt.Sprintf("  - id: %s\n    sites: [a, b]\n    %s\n    instances:\n", id, strings.ReplaceAll(settings, "\n", "\n    "))
+	entry := fmt.Sprintf("  - id: %s\n    sites: [a, b]\n    %s\n    instances:\n", id,
+		strings.ReplaceAll(settings, "\n", "\n    "))
 	for _, site := range []string{"a", "b"} {
 		entry += fmt.Sprintf("      - id: %s-%s\n        site: %[2]s\n        bindings:\n", id, site)
 		for _, kind := range append([]string{"power", "role"}, more...) {
-			entry += fmt.Sprintf("          - {id: %s-%s, %s, resource: %s}\n", kind, site, bindings[kind], strings.TrimPrefix(id+"."+site, "db."))
+			entry += fmt.Sprintf("          - {id: %s-%s, %s, resource: %s}\n", kind, site, bindings[kind],
+				strings.TrimPrefix(id+"."+site, "db."))
 		}
 	}
 	return entry + "    service:\n      - {id: front, controller: lab, capability: proxy, resource: " + id + "}\n"
@@ -118,7 +126,8 @@ func PlanEntry(id, settings string, more ...string) string {
 
 // Plan returns the controller, and the plan "db" over its sites.
 func (c *Controller) Plan() string {
-	return c.Registration() + PlanEntry("db", "fencing: {fence_timeout_seconds: 2, verify_timeout_seconds: 2, unfence_on_promote: true}")
+	return c.Registration() + PlanEntry("db",
+		"fencing: {fence_timeout_seconds: 2, verify_timeout_seconds: 2, unfence_on_promote: true}")
 }
 
 func (c *Controller) site(resource string) *Site {

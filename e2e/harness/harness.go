@@ -70,6 +70,7 @@ func commandOf(t testing.TB, words []string) *exec.Cmd {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
-	cmd.Env = append(cmd.Env, "XDG_DATA_HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir, "BROWSER=true", "GORACE=atexit_sleep_ms=0", "DOCKER_HOST=unix://"+filepath.Join(os.TempDir(), "holdfast-no-engine.sock"))
+	cmd.Env = append(cmd.Env, "XDG_DATA_HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir, "BROWSER=true",
+		"GORACE=atexit_sleep_ms=0", "DOCKER_HOST=unix://"+filepath.Join(os.TempDir(), "holdfast-no-engine.sock"))
 	return cmd
 }

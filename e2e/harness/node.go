@@ -48,7 +48,10 @@ func StartNode(t testing.TB, flags ...string) *Node {
 
 // Serve returns the command that Start runs.
 func (n *Node) Serve() *exec.Cmd {
-	words := []string{cmp.Or(n.Program, binary), "serve", "-o", "json", "--data-dir", n.DataDir, "--listen", "127.0.0.1:0", "--node", "node-1", "--site", "a"}
+	words := []string{
+		cmp.Or(n.Program, binary), "serve", "-o", "json", "--data-dir", n.DataDir, "--listen", "127.0.0.1:0", "--node",
+		"node-1", "--site", "a",
+	}
 	return commandOf(n.T, slices.Concat(n.Prefix, words, n.Flags))
 }
 
@@ -151,7 +154,8 @@ func (n *Node) GraphQL(query string, variables map[string]any) string {
 	return string(answer.Data)
 }
 
-// Acknowledges applies documents, and reports whether the node said that it has stored them. Unlike Request, it takes a dead node calmly.
+// Acknowledges applies documents, and reports whether the node said that it has stored them.
+// Unlike Request, it takes a dead node calmly.
 func (n *Node) Acknowledges(documents string) bool {
 	request, err := http.NewRequest(http.MethodPost, n.URL+"/api/v1/apply", strings.NewReader(documents))
 	if err != nil {
@@ -175,5 +179,6 @@ func (n *Node) Metric(series string) (value float64) {
 
 // Subnet returns a document for the Subnet net-N.
 func Subnet(n int) string {
-	return fmt.Sprintf("apiVersion: ipam.mirantis.com/v1alpha1\nkind: Subnet\nmetadata: {name: net-%d}\nspec: {cidr: 10.%d.%d.0/24}\n", n, n/256, n%256)
+	return fmt.Sprintf("apiVersion: ipam.mirantis.com/v1alpha1\nkind: Subnet\nmetadata: {name: net-%d}\n"+
+		"spec: {cidr: 10.%d.%d.0/24}\n", n, n/256, n%256)
 }

@@ -46,7 +46,11 @@ func (p *Provider) SetPerson(login string, groups ...string) {
 }
 
 func (p *Provider) save() {
-	settings, err := json.Marshal(map[string]any{"port": json.Number(p.port), "nodes": []string{p.node}, "people": p.people})
+	settings, err := json.Marshal(map[string]any{
+		"port":   json.Number(p.port),
+		"nodes":  []string{p.node},
+		"people": p.people,
+	})
 	require.NoError(p.t, err)
 	WriteFile(p.t, p.dir, "settings.json", string(settings))
 }
@@ -75,7 +79,10 @@ func (p *Provider) SignIn(browser *http.Client, page, login string) (*http.Respo
 func (p *Provider) ScriptToken(script, audience, seconds string) string {
 	p.t.Helper()
 	_, body := p.read(p.Browser().PostForm(p.Issuer+"/token", url.Values{ //nolint:bodyclose // read closes it
-		"grant_type": {"client_credentials"}, "client_id": {script}, "client_secret": {script + "-secret"}, "resource": {"urn:" + audience + ":" + seconds},
+		"grant_type":    {"client_credentials"},
+		"client_id":     {script},
+		"client_secret": {script + "-secret"},
+		"resource":      {"urn:" + audience + ":" + seconds},
 	}))
 	var answer map[string]any
 	require.NoError(p.t, json.Unmarshal([]byte(body), &answer))

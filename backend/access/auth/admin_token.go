@@ -58,7 +58,13 @@ func (s *Service) RegisterAdminToken(ctx context.Context, file AdminToken) error
 			return err
 		}
 		if admin == nil {
-			admin = &User{Row: store.Row{ID: adminAccount}, Name: adminAccount, Kind: identity.Local, Role: identity.Admin, Created: tx.Now}
+			admin = &User{
+				Row:     store.Row{ID: adminAccount},
+				Name:    adminAccount,
+				Kind:    identity.Local,
+				Role:    identity.Admin,
+				Created: tx.Now,
+			}
 		}
 		event := audit.Event{Action: "create", Object: token.object(), Detail: token.describe()}
 		if admin.Disabled {

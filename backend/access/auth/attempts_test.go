@@ -42,7 +42,9 @@ func TestGuessingFromManyAddressesIsLimitedAndLocksNobodyOutAtHome(t *testing.T)
 	admitted := map[string]int{}
 	for i := range 200 {
 		for how, try := range map[string]attempt{
-			"one account": {"on-call", fmt.Sprintf("198.51.100.%d", i)}, "one address": {fmt.Sprint(i), "203.0.113.1"}, "one /64": {"other", fmt.Sprintf("2001:db8::%x", i)},
+			"one account": {"on-call", fmt.Sprintf("198.51.100.%d", i)},
+			"one address": {fmt.Sprint(i), "203.0.113.1"},
+			"one /64":     {"other", fmt.Sprintf("2001:db8::%x", i)},
 		} {
 			if limits.begin(try, now) == 0 {
 				admitted[how]++

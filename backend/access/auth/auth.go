@@ -48,7 +48,13 @@ type Service struct {
 
 // NewService returns the service, and puts what waits for quorum on the queue.
 func NewService(config Config) *Service {
-	s := &Service{store: config.Store, trail: config.Trail, provider: config.Provider, attempts: newAttempts(), visitors: &visitors{}}
+	s := &Service{
+		store:    config.Store,
+		trail:    config.Trail,
+		provider: config.Provider,
+		attempts: newAttempts(),
+		visitors: &visitors{},
+	}
 	s.tokens = store.NewCache[Token](s.store)
 	s.users = store.NewCache[User](s.store)
 	s.signOuts = config.Queue.RegisterTask("sign-outs", nil, s.flushSignOuts)

@@ -60,7 +60,8 @@ func TestAScopesExpiredTokensMakeRoomUntilItIsFull(t *testing.T) {
 
 func TestANewSignInLinkTakesThePlaceOfTheOldest(t *testing.T) {
 	s, ctx, _ := startService(t)
-	require.NoError(t, s.store.Local(ctx).Exec(numbers+"INSERT INTO sign_in_links SELECT n, '', ? FROM numbers", mostLinks, time.Now().UTC().Add(time.Minute)).Error)
+	require.NoError(t, s.store.Local(ctx).Exec(numbers+"INSERT INTO sign_in_links SELECT n, '', ? FROM numbers", mostLinks,
+		time.Now().UTC().Add(time.Minute)).Error)
 	earlier, errEarlier := s.NewLinkCode(ctx)
 	_, err := s.NewLinkCode(ctx)
 	require.NoError(t, errEarlier)
@@ -73,7 +74,8 @@ func TestANewSignInLinkTakesThePlaceOfTheOldest(t *testing.T) {
 func TestSignOutsThatWaitedGoInSmallEntriesUnlessTheyHaveLapsed(t *testing.T) {
 	s, ctx, _ := startService(t)
 	for name, left := range map[string]time.Duration{"lapsed": -time.Hour, "live": time.Hour} {
-		require.NoError(t, s.store.Local(ctx).Exec(numbers+"INSERT INTO sign_outs SELECT ? || n, ? FROM numbers", signOutsPerEntry+1, name, time.Now().UTC().Add(left)).Error)
+		require.NoError(t, s.store.Local(ctx).Exec(numbers+"INSERT INTO sign_outs SELECT ? || n, ? FROM numbers",
+			signOutsPerEntry+1, name, time.Now().UTC().Add(left)).Error)
 	}
 	for _, waiting := range []int64{1, 0} {
 		_, err := s.flushSignOuts(ctx)

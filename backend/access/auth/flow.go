@@ -32,10 +32,13 @@ type flow struct {
 // HasProvider reports whether people can sign in at an identity provider.
 func (s *Service) HasProvider() bool { return s.provider != nil }
 
-var errNoProvider = fault.New(fault.InvalidArgument, "this node has no identity provider; sign in with a name and a password")
+var errNoProvider = fault.New(fault.InvalidArgument,
+	"this node has no identity provider; sign in with a name and a password")
 
 // BeginFlow returns the provider's page, the flow's state, and a note for the browser to keep meanwhile.
-func (s *Service) BeginFlow(ctx context.Context, callback string, to Destination) (page, state, note string, err error) {
+func (s *Service) BeginFlow(
+	ctx context.Context, callback string, to Destination,
+) (page, state, note string, err error) {
 	if s.provider == nil {
 		return "", "", "", errNoProvider
 	}
@@ -64,7 +67,8 @@ type handover struct {
 func (s *Service) FinishFlow(ctx context.Context, note, state string, answer oidc.Answer) (arrival Arrival, err error) {
 	var f flow
 	if s.provider == nil || !s.unsign("flow", note, &f) || f.State != state || time.Now().After(f.Expires) {
-		return arrival, fault.New(fault.Unauthorized, "this sign-in took too long, or was not started in this browser; start again")
+		return arrival, fault.New(fault.Unauthorized,
+			"this sign-in took too long, or was not started in this browser; start again")
 	}
 	arrival.Destination = f.Destination
 	claims, err := s.provider.Redeem(ctx, f.Attempt, answer)
@@ -91,7 +95,8 @@ func (s *Service) SignInWithCode(ctx context.Context, code, verifier string) (*w
 	var h handover
 	if !s.unsign("handover", code, &h) || time.Now().After(h.Expires) ||
 		subtle.ConstantTimeCompare([]byte(h.Challenge), []byte(oauth2.S256ChallengeFromVerifier(verifier))) != 1 {
-		return nil, fault.New(fault.Unauthorized, "this code has expired, or is another command's; run `holdfast login` again")
+		return nil, fault.New(fault.Unauthorized,
+			"this code has expired, or is another command's; run `holdfast login` again")
 	}
 	return s.signIn(ctx, h.Proof, "at the identity provider, for a command")
 }

@@ -44,7 +44,8 @@ func (s *Service) SignInWithLink(ctx context.Context, code string) (*wire.Sessio
 	}
 	var p proof
 	if !s.unsign("link", signed, &p) {
-		return nil, fault.New(fault.Unauthorized, "this sign-in link was used already, or has expired; `holdfast console` prints a new one")
+		return nil, fault.New(fault.Unauthorized,
+			"this sign-in link was used already, or has expired; `holdfast console` prints a new one")
 	}
 	return s.signIn(ctx, p, "with a one-time link")
 }

@@ -82,7 +82,8 @@ func (s *Service) checkPassword(ctx context.Context, name string, password secre
 	attempt := attempt{account: hashOf(name), address: identity.From(ctx).Address}
 	wait := s.attempts.begin(attempt, time.Now())
 	if wait > 0 {
-		return nil, fault.New(fault.RateLimited, "too many sign-ins have failed; try again in %s", wait.Truncate(time.Second)+time.Second)
+		return nil, fault.New(fault.RateLimited,
+			"too many sign-ins have failed; try again in %s", wait.Truncate(time.Second)+time.Second)
 	}
 	user, err := LocalAccount(s.store.Reader(ctx), name)
 	if err != nil {
@@ -100,7 +101,8 @@ func (s *Service) checkPassword(ctx context.Context, name string, password secre
 
 // WrongPassword is the one answer to every failed sign-in with a password.
 type WrongPassword struct {
-	// Name is for the audit trail. It is empty unless there is such an account, as people type passwords into the wrong box.
+	// Name is for the audit trail. It is empty unless there is such an account,
+	// as people type passwords into the wrong box.
 	Name string
 }
 
@@ -135,7 +137,8 @@ func (s *Service) SetPassword(ctx context.Context, name string, current, next se
 	}
 	return s.amendUser(ctx, name, func(tx *store.Tx, user *User) (audit.Event, error) {
 		if user.Kind != identity.Local {
-			return audit.Event{}, fault.New(fault.InvalidArgument, "%s is not a local account, and has no password here", user.Name)
+			return audit.Event{}, fault.New(fault.InvalidArgument,
+				"%s is not a local account, and has no password here", user.Name)
 		}
 		user.PasswordHash = hash
 		user.Generation++

@@ -91,13 +91,20 @@ func (s *Service) checkToken(ctx context.Context, p proof) (who identity.Identit
 		return who, errBadToken
 	}
 	if token.Expires != nil && !time.Now().Before(*token.Expires) {
-		return who, fault.New(fault.Unauthorized, "the token %s expired at %s; make a new one", token.ID, token.Expires.UTC().Format(time.RFC3339))
+		return who, fault.New(fault.Unauthorized,
+			"the token %s expired at %s; make a new one", token.ID, token.Expires.UTC().Format(time.RFC3339))
 	}
 	if token.Expires != nil {
 		p.TokenExpires = *token.Expires
 	}
 	if token.Scope != "" {
-		return identity.Identity{Name: token.Owner, Kind: identity.Service, Scope: token.Scope, Sponsor: token.Sponsor, Credential: &p}, nil
+		return identity.Identity{
+			Name:       token.Owner,
+			Kind:       identity.Service,
+			Scope:      token.Scope,
+			Sponsor:    token.Sponsor,
+			Credential: &p,
+		}, nil
 	}
 	user, err := s.users.Get(ctx, token.Account)
 	if err != nil {

@@ -37,14 +37,16 @@ func (s *Service) SignInWithToken(ctx context.Context, text string) (*wire.Sessi
 	return s.signIn(ctx, p, "with a token")
 }
 
-// transferable returns the caller's proof, if a browser may have it too. A sign-in stays the same one, and so ends for both.
+// transferable returns the caller's proof, if a browser may have it too.
+// A sign-in stays the same one, and so ends for both.
 func transferable(ctx context.Context) (proof, error) {
 	p := *proofOf(identity.From(ctx))
 	if err := identity.Require(ctx, identity.Viewer, "sign in to the console"); err != nil {
 		return p, err
 	}
 	if p.Session+p.Token == "" {
-		return p, fault.New(fault.Forbidden, "the identity provider's tokens are for scripts; sign in through the provider instead")
+		return p, fault.New(fault.Forbidden,
+			"the identity provider's tokens are for scripts; sign in through the provider instead")
 	}
 	return p, nil
 }
@@ -60,7 +62,12 @@ func (s *Service) signIn(ctx context.Context, p proof, how string) (*wire.Sessio
 	}
 	who.Address = identity.From(ctx).Address
 	s.trail.Spool(identity.With(ctx, who), audit.Done, audit.Event{Action: "sign-in", Detail: how})
-	return &wire.Session{Token: sessionPrefix + s.sign("session", p), Name: who.Name, Role: who.Role, Expires: proofOf(who).end()}, nil
+	return &wire.Session{
+		Token:   sessionPrefix + s.sign("session", p),
+		Name:    who.Name,
+		Role:    who.Role,
+		Expires: proofOf(who).end(),
+	}, nil
 }
 
 type revokedSession struct {
@@ -119,7 +126,9 @@ func (s *Service) flushSignOuts(ctx context.Context) (reconcile.Result, error) {
 	}
 	ids := make([]string, len(waiting))
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		lapsed, err := store.Find[revokedSession](tx, func(db *gorm.DB) *gorm.DB { return db.Where("expires < ?", tx.Now).Limit(signOutsPerEntry) })
+		lapsed, err := store.Find[revokedSession](tx, func(db *gorm.DB) *gorm.DB {
+			return db.Where("expires < ?", tx.Now).Limit(signOutsPerEntry)
+		})
 		for _, row := range lapsed {
 			tx.Delete(row)
 		}

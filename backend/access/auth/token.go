@@ -152,7 +152,8 @@ func (t *Token) save(ctx context.Context, tx *store.Tx, text string) *IssuedToke
 func ownerFor(ctx context.Context, tx *store.Tx, service string) (owner *User, err error) {
 	who := identity.From(ctx)
 	if p := proofOf(who); p.Session+p.Token == "" {
-		return nil, fault.New(fault.Forbidden, "the identity provider's tokens cannot make tokens; sign in with `holdfast login`")
+		return nil, fault.New(fault.Forbidden,
+			"the identity provider's tokens cannot make tokens; sign in with `holdfast login`")
 	}
 	owner, err = findOwner(tx, who, service)
 	if err != nil {
@@ -215,7 +216,8 @@ func (t *Token) grant(who identity.Identity, owner *User, wanted NewToken) (err 
 	if !parent.TokenExpires.IsZero() && outlastsParent {
 		t.Expires = &parent.TokenExpires
 		if wanted.Expires != "" {
-			return fault.New(fault.Refused, "a token cannot outlast the one that makes it, which ends at %s; sign in with `holdfast login` first",
+			return fault.New(fault.Refused,
+				"a token cannot outlast the one that makes it, which ends at %s; sign in with `holdfast login` first",
 				parent.TokenExpires.UTC().Format(time.RFC3339))
 		}
 	}
@@ -250,7 +252,9 @@ func (s *Service) RevokeToken(ctx context.Context, which string) (token *Token, 
 		which = hashOf(which)[:12]
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		found, err := store.Find[Token](tx, func(db *gorm.DB) *gorm.DB { return visibleTokens(ctx, db).Where("id = ? OR name = ?", which, which) })
+		found, err := store.Find[Token](tx, func(db *gorm.DB) *gorm.DB {
+			return visibleTokens(ctx, db).Where("id = ? OR name = ?", which, which)
+		})
 		if err != nil {
 			return err
 		}
@@ -259,7 +263,8 @@ func (s *Service) RevokeToken(ctx context.Context, which string) (token *Token, 
 		}
 		token = found[0]
 		if len(found) > 1 {
-			return fault.New(fault.Conflict, "%d tokens have that name; give the id that `holdfast get tokens` shows", len(found))
+			return fault.New(fault.Conflict,
+				"%d tokens have that name; give the id that `holdfast get tokens` shows", len(found))
 		}
 		tx.Delete(token)
 		audit.Write(ctx, tx, audit.Event{Action: "revoke", Object: token.object(), Detail: token.describe()})
@@ -281,7 +286,9 @@ func (s *Service) Tokens(ctx context.Context) ([]*Token, error) {
 	if err := identity.Require(ctx, identity.Viewer, "list tokens"); err != nil {
 		return nil, err
 	}
-	return store.Find[Token](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB { return visibleTokens(ctx, db).Order("owner, created") })
+	return store.Find[Token](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB {
+		return visibleTokens(ctx, db).Order("owner, created")
+	})
 }
 
 func revokeAll(tx *store.Tx, user *User, keep func(*Token) bool) error {

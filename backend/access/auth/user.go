@@ -69,7 +69,8 @@ func (s *Service) AddUser(ctx context.Context, wanted wire.NewUser) (*User, erro
 			return err
 		}
 		if len(taken) > 0 {
-			return fault.New(fault.Conflict, "there is a user %s already; `holdfast user` changes its role or password", user.Name)
+			return fault.New(fault.Conflict,
+				"there is a user %s already; `holdfast user` changes its role or password", user.Name)
 		}
 		user.Created = tx.Now
 		user.Since = tx.Now
@@ -88,7 +89,8 @@ func newUser(wanted wire.NewUser) (*User, error) {
 	}
 	name := strings.ToLower(wanted.Name)
 	if !userName.MatchString(name) || name == identity.System.Name {
-		return nil, fault.New(fault.InvalidArgument, "a user's name takes up to 64 letters, digits, dots, dashes and underscores, and cannot be %s", identity.System.Name)
+		return nil, fault.New(fault.InvalidArgument,
+			"a user's name takes up to 64 letters, digits, dots, dashes and underscores, and cannot be %s", identity.System.Name)
 	}
 	user := &User{Row: store.Row{ID: strings.ToLower(rand.Text())}, Name: name, Kind: identity.Service, Role: role}
 	if !wanted.Service {
@@ -114,7 +116,8 @@ func (s *Service) SetRole(ctx context.Context, name, text string) (*User, error)
 	return s.amendUser(ctx, name, func(tx *store.Tx, user *User) (event audit.Event, err error) {
 		switch {
 		case user.Kind == identity.OIDC:
-			return event, fault.New(fault.Refused, "the identity provider gives %s their role; change their groups there", user.Name)
+			return event, fault.New(fault.Refused,
+				"the identity provider gives %s their role; change their groups there", user.Name)
 		case user.ID == adminAccount:
 			return event, fault.New(fault.Refused, "the built-in admin keeps its role; you can disable it")
 		case user.Role == role:
@@ -162,7 +165,9 @@ func notOneself(ctx context.Context, user *User) error {
 
 // amendUser changes the account with a name, unless change returns no event. The provider
 // may have given one name to several people in turn, and then it changes them all.
-func (s *Service) amendUser(ctx context.Context, name string, change func(*store.Tx, *User) (audit.Event, error)) (user *User, err error) {
+func (s *Service) amendUser(
+	ctx context.Context, name string, change func(*store.Tx, *User) (audit.Event, error),
+) (user *User, err error) {
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		named, err := usersNamed(tx, name)
 		if err != nil {

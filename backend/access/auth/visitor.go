@@ -59,7 +59,8 @@ func (s *Service) admit(ctx context.Context, claims *oidc.Claims, signingIn bool
 	}
 	switch {
 	case claims.Role == "":
-		return p, fault.New(fault.Forbidden, "%s has no role in Holdfast; ask to be put in one of its groups at the identity provider", claims.Name)
+		return p, fault.New(fault.Forbidden,
+			"%s has no role in Holdfast; ask to be put in one of its groups at the identity provider", claims.Name)
 	case user == nil:
 	case user.Disabled:
 		return p, fault.New(fault.Forbidden, "%s is disabled in Holdfast; an admin can enable the account", claims.Name)
@@ -81,7 +82,11 @@ func (s *Service) enrol(ctx context.Context, account string) (reconcile.Result, 
 		if err != nil {
 			return err
 		}
-		event := audit.Event{Action: "update", Object: userRef(said.Name).String(), Detail: fmt.Sprintf("The identity provider gives the role %s.", said.Role)}
+		event := audit.Event{
+			Action: "update",
+			Object: userRef(said.Name).String(),
+			Detail: fmt.Sprintf("The identity provider gives the role %s.", said.Role),
+		}
 		switch {
 		case user == nil:
 			user = said.user(account)

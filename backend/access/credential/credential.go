@@ -27,7 +27,8 @@ const (
 // Ref names a secret. It holds none, so it may be shown.
 type Ref struct{ Provider, Path, Key string }
 
-// ParseRef reads provider:path or provider:path#key. Its errors do not repeat the text, which may be a password in the wrong place.
+// ParseRef reads provider:path or provider:path#key. Its errors do not repeat the text,
+// which may be a password in the wrong place.
 func ParseRef(text string) (Ref, error) {
 	provider, rest, _ := strings.Cut(text, ":")
 	path, key, hasKey := strings.Cut(rest, "#")
@@ -35,7 +36,8 @@ func ParseRef(text string) (Ref, error) {
 	known := slices.Contains([]string{Local, File, Vault}, provider)
 	incomplete := path == "" || hasKey && key == ""
 	if !known || incomplete || len(text) > 500 || strings.ContainsFunc(text, odd) {
-		return Ref{}, errors.New("must name a secret as provider:path or provider:path#key, where the provider is local, file or vault")
+		return Ref{}, errors.New(
+			"must name a secret as provider:path or provider:path#key, where the provider is local, file or vault")
 	}
 	if slices.Contains(strings.Split(path, "/"), "..") {
 		return Ref{}, errors.New("must have no .. in its path")
@@ -109,7 +111,8 @@ func NewService(config Config) *Service {
 // Freshness says whether Vault's last answer will do.
 type Freshness bool
 
-// A failover must not wait for a Vault that may sit at the dead site. Validation asks anew, and so keeps the copy current.
+// A failover must not wait for a Vault that may sit at the dead site.
+// Validation asks anew, and so keeps the copy current.
 const (
 	Remembered Freshness = false
 	Fresh      Freshness = true
@@ -117,7 +120,9 @@ const (
 
 // Resolve returns a secret's values for some fields, each of which must be among its keys.
 // One value, whether a whole secret or a key that the reference names, is for the first field.
-func (s *Service) Resolve(ctx context.Context, text string, fields []string, freshness Freshness) (map[string]secret.Value, error) {
+func (s *Service) Resolve(
+	ctx context.Context, text string, fields []string, freshness Freshness,
+) (map[string]secret.Value, error) {
 	ref, err := ParseRef(text)
 	if err != nil {
 		return nil, fmt.Errorf("credentials_ref %w", err)
@@ -138,7 +143,8 @@ func (s *Service) Resolve(ctx context.Context, text string, fields []string, fre
 	for _, field := range fields {
 		values[field] = secret.New(found[field])
 		if values[field].IsZero() {
-			return nil, fmt.Errorf("the secret %s has nothing for %s; it needs the keys %s", ref, field, strings.Join(fields, ", "))
+			return nil, fmt.Errorf("the secret %s has nothing for %s; it needs the keys %s", ref, field,
+				strings.Join(fields, ", "))
 		}
 	}
 	return values, nil

@@ -11,13 +11,17 @@ import (
 )
 
 func FuzzRef(f *testing.F) {
-	for _, text := range []string{"local:bmc", "vault:kv/site/bmc#password", "file:/run/secrets/pdu", "file:../shadow", "local:a#b#", "hunter2", "local:a b", "local:#key"} {
+	for _, text := range []string{
+		"local:bmc", "vault:kv/site/bmc#password", "file:/run/secrets/pdu", "file:../shadow", "local:a#b#", "hunter2",
+		"local:a b", "local:#key",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		ref, err := ParseRef(text)
 		if err != nil {
-			require.Regexp(t, `^must (name a secret as provider:path or provider:path#key, where the provider is local, file or vault|have no \.\. in its path)$`, err.Error())
+			require.Regexp(t, `^must (name a secret as provider:path or provider:path#key, where the provider is local, `+
+				`file or vault|have no \.\. in its path)$`, err.Error())
 			return
 		}
 		require.Equal(t, text, ref.String())
@@ -27,7 +31,14 @@ func FuzzRef(f *testing.F) {
 }
 
 func FuzzKeys(f *testing.F) {
-	for _, text := range []string{"hunter2\n", `{"username": "on-call", "port": 623}`, "\ufeff{}", `{"password": null}`, `"quoted"`, "two\nlines\r\n"} {
+	for _, text := range []string{
+		"hunter2\n",
+		`{"username": "on-call", "port": 623}`,
+		"\ufeff{}",
+		`{"password": null}`,
+		`"quoted"`,
+		"two\nlines\r\n",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -74,21 +74,24 @@ func (s *Service) readLocal(ctx context.Context, name string) (keys, error) {
 	return s.open(&row)
 }
 
-// Set stores a secret on this node, or with NAME#KEY one of its keys. A whole secret that is a JSON object has that object's keys.
+// Set stores a secret on this node, or with NAME#KEY one of its keys.
+// A whole secret that is a JSON object has that object's keys.
 func (s *Service) Set(ctx context.Context, name string, value secret.Value) (*wire.Secret, error) {
 	if err := identity.Require(ctx, identity.Admin, "set secrets"); err != nil {
 		return nil, err
 	}
 	text := withoutLineEnd(value.Reveal())
 	if text == "" || len(text) > largestSecret || !utf8.ValidString(text) {
-		return nil, fault.New(fault.InvalidArgument, "a secret is UTF-8 text of at most %d KB, and not empty", largestSecret>>10)
+		return nil, fault.New(fault.InvalidArgument,
+			"a secret is UTF-8 text of at most %d KB, and not empty", largestSecret>>10)
 	}
 	return s.amend(ctx, name, "set", func(ref Ref, found keys) (keys, error) {
 		if ref.Key == "" {
 			return keysIn(value.Reveal()), nil
 		}
 		if _, bare := found[""]; bare {
-			return nil, fault.New(fault.Conflict, "the secret %s is one value with no keys; set it whole, or delete it first", ref.Path)
+			return nil, fault.New(fault.Conflict,
+				"the secret %s is one value with no keys; set it whole, or delete it first", ref.Path)
 		}
 		found[ref.Key] = text
 		return found, nil

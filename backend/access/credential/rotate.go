@@ -10,7 +10,8 @@ import (
 	"holdfast/backend/wire"
 )
 
-// RotateKey makes a new encryption key, and moves all stored secrets to it. Each other node moves its own when it hears.
+// RotateKey makes a new encryption key, and moves all stored secrets to it.
+// Each other node moves its own when it hears.
 func (s *Service) RotateKey(ctx context.Context) (rotation wire.KeyRotation, err error) {
 	if err := identity.Require(ctx, identity.Admin, "rotate the encryption key"); err != nil {
 		return rotation, err

@@ -89,10 +89,16 @@ func Rules(r store.Reader) (approval.Rules, error) {
 	stored, err := read(r)
 	approvals := stored.Spec.Approvals
 	rules := approval.Rules{
-		Counts: map[string]int{NetplanRequests: approvals.Netplan}, Lifetime: time.Duration(approvals.ExpireAfter), RequireOIDC: approvals.RequireOIDC,
+		Counts:      map[string]int{NetplanRequests: approvals.Netplan},
+		Lifetime:    time.Duration(approvals.ExpireAfter),
+		RequireOIDC: approvals.RequireOIDC,
 	}
 	for _, account := range approvals.EmergencyAccounts {
-		rules.Emergency = append(rules.Emergency, approval.EmergencyAccount{Name: account.Name, Person: account.Person, NamedAt: stored.NamedAt[account.Name]})
+		rules.Emergency = append(rules.Emergency, approval.EmergencyAccount{
+			Name:    account.Name,
+			Person:  account.Person,
+			NamedAt: stored.NamedAt[account.Name],
+		})
 	}
 	return rules, err
 }
@@ -100,7 +106,8 @@ func Rules(r store.Reader) (approval.Rules, error) {
 // Trimmer removes some of what is older than a time, and reports whether there may be more.
 type Trimmer func(tx *store.Tx, before time.Time) (more bool, err error)
 
-// Retain returns the leader's pass that removes audit records, closed requests and whatever else is older than the policy keeps.
+// Retain returns the leader's pass that removes audit records,
+// closed requests and whatever else is older than the policy keeps.
 func (s *Service) Retain(others ...Trimmer) func(context.Context) (reconcile.Result, error) {
 	return func(ctx context.Context) (result reconcile.Result, err error) {
 		records := func(tx *store.Tx, before time.Time) (bool, error) { return audit.Trim(ctx, tx, before) }

@@ -45,7 +45,8 @@ func (s *server) addAccounts(a routes) {
 			user, err := s.Auth.SetPassword(ctx, in.Name, in.Body.Current, in.Body.Password)
 			return user.Wire(), err
 		})
-	handle(a, operation("disable-user", "POST /users/{name}/disable", "End an account's sign-ins, tokens and streams, and refuse new ones"),
+	handle(a, operation("disable-user", "POST /users/{name}/disable",
+		"End an account's sign-ins, tokens and streams, and refuse new ones"),
 		func(ctx context.Context, in *byName) (*wire.User, error) {
 			user, err := s.Auth.SetDisabled(ctx, in.Name, true)
 			return user.Wire(), err
@@ -63,5 +64,23 @@ func (s *server) addAccounts(a routes) {
 		func(ctx context.Context, in *with[wire.TokenChoice]) (*wire.Token, error) {
 			token, err := s.Auth.RevokeToken(ctx, in.Body.Token)
 			return token.Wire(), err
+		})
+}
+
+func (s *server) addSecrets(a routes) {
+	handle(a, operation("set-secret", "PUT /secrets/{name}",
+		"Store a secret on the node that answers, or with NAME#KEY one of its keys"),
+		func(ctx context.Context, in *about[wire.SecretValue]) (*wire.Secret, error) {
+			return s.Secrets.Set(ctx, in.Name, in.Body.Value)
+		})
+	handle(a, operation("delete-secret", "DELETE /secrets/{name}", "Remove a secret from the node that answers"),
+		func(ctx context.Context, in *byName) (*wire.Secret, error) {
+			return s.Secrets.Delete(ctx, in.Name)
+		})
+	handle(a, operation("rotate-key", "POST /keys/rotate", "Encrypt all stored secrets under a new key"),
+		func(ctx context.Context, _ *struct{}) (wire.KeyRotation, error) { return s.Secrets.RotateKey(ctx) })
+	handle(a, operation("test-webhook", "POST /webhooks/{name}/test", "Send a webhook a test message"),
+		func(ctx context.Context, in *byName) (wire.Delivery, error) {
+			return wire.Delivery{Delivered: true}, s.Webhooks.Test(ctx, in.Name)
 		})
 }

@@ -50,7 +50,15 @@ func (s *server) newAPI(router *gin.Engine, group *gin.RouterGroup) routes {
 func operation(id, route, summary string) huma.Operation {
 	method, routePath, _ := strings.Cut(route, " ")
 	// Huma's own limits on the body are off, as limitBodies has read it already.
-	return huma.Operation{OperationID: id, Method: method, Path: routePath, Summary: summary, DefaultStatus: http.StatusOK, MaxBodyBytes: -1, BodyReadTimeout: -1}
+	return huma.Operation{
+		OperationID:     id,
+		Method:          method,
+		Path:            routePath,
+		Summary:         summary,
+		DefaultStatus:   http.StatusOK,
+		MaxBodyBytes:    -1,
+		BodyReadTimeout: -1,
+	}
 }
 
 // handle adds a route whose answer is what serve returns, as JSON.
@@ -81,7 +89,9 @@ type download struct{ contentType, name string }
 
 // handleStream adds a route whose answer is written as it comes. It ends when the caller's credential does.
 // A failure halfway breaks the connection, so that no client takes a part for the whole.
-func handleStream[In any](a routes, op huma.Operation, serve func(context.Context, *In) (download, func(io.Writer) error, error)) {
+func handleStream[In any](
+	a routes, op huma.Operation, serve func(context.Context, *In) (download, func(io.Writer) error, error),
+) {
 	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
 		attemptOf(ctx).action = op.OperationID
 		ctx, cancel := a.server.Auth.WhileValid(ctx)

@@ -14,10 +14,11 @@ func (s *server) addApprovals(a routes) {
 			return request.Wire(), err
 		})
 	remark := func(verb, summary string, say func(ctx context.Context, id, comment string) (*approval.Request, error)) {
-		handle(a, operation(verb, "POST /approvals/{name}/"+verb, summary), func(ctx context.Context, in *about[*wire.Remark]) (*wire.Approval, error) {
-			request, err := say(ctx, in.Name, orZero(in.Body).Comment)
-			return request.Wire(), err
-		})
+		handle(a, operation(verb, "POST /approvals/{name}/"+verb, summary),
+			func(ctx context.Context, in *about[*wire.Remark]) (*wire.Approval, error) {
+				request, err := say(ctx, in.Name, orZero(in.Body).Comment)
+				return request.Wire(), err
+			})
 	}
 	remark("reject", "Reject a request", s.Approvals.Reject)
 	remark("withdraw", "Withdraw your own request", s.Approvals.Withdraw)

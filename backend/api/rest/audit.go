@@ -17,7 +17,15 @@ var exportTypes = map[audit.Format]string{audit.JSONLines: "application/jsonl", 
 func (s *server) addAudit(a routes) {
 	handleStream(a, operation("export-audit", "GET /audit/export", "Export the audit trail, oldest first"),
 		func(ctx context.Context, in *wire.AuditQuery) (download, func(io.Writer) error, error) {
-			filter := audit.Filter{Actor: in.Actor, Action: in.Action, Object: in.Object, Outcome: audit.Outcome(in.Outcome), Text: in.Text, Since: in.Since, Until: in.Until}
+			filter := audit.Filter{
+				Actor:   in.Actor,
+				Action:  in.Action,
+				Object:  in.Object,
+				Outcome: audit.Outcome(in.Outcome),
+				Text:    in.Text,
+				Since:   in.Since,
+				Until:   in.Until,
+			}
 			write, err := s.Audit.Export(ctx, filter, audit.Format(in.Format))
 			return download{exportTypes[audit.Format(in.Format)], "audit." + in.Format}, write, err
 		})

@@ -64,7 +64,8 @@ func setReadDeadline(c *gin.Context, deadline time.Time) {
 	_ = http.NewResponseController(c.Writer).SetReadDeadline(deadline) // fails only on a connection that is gone
 }
 
-// limitBodies rebudget the middleware that reads each body whole, so that a handler sees only one that is within the limits.
+// limitBodies returns the middleware that reads each body whole,
+// so that a handler sees only one that is within the limits.
 func (s *server) limitBodies() gin.HandlerFunc {
 	budget := semaphore.NewWeighted(budgetBytes)
 	return func(c *gin.Context) {
@@ -151,7 +152,8 @@ func (in *intake) readMore(start []byte, limit int) ([]byte, error) {
 	_, err := body.ReadFrom(io.LimitReader(in.Request.Body, int64(limit+1-len(start))))
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, fault.New(fault.InvalidArgument, "the body did not arrive within %.0f seconds; send it in parts", bodyTimeout.Seconds())
+		return nil, fault.New(fault.InvalidArgument,
+			"the body did not arrive within %.0f seconds; send it in parts", bodyTimeout.Seconds())
 	case err != nil:
 		return nil, fault.New(fault.InvalidArgument, "the body broke off; send it again")
 	}
@@ -159,7 +161,8 @@ func (in *intake) readMore(start []byte, limit int) ([]byte, error) {
 }
 
 func tooLarge(limit int) error {
-	return fault.New(fault.InvalidArgument, "the body is larger than %d MiB, which is the most that this route takes; send it in parts", limit>>20)
+	return fault.New(fault.InvalidArgument,
+		"the body is larger than %d MiB, which is the most that this route takes; send it in parts", limit>>20)
 }
 
 func (in *intake) reserve(size int64) error {
@@ -197,7 +200,8 @@ func checkJSON(body []byte) error {
 	}
 	switch values, depth := measureJSON(body); {
 	case depth > manifest.MostNesting:
-		return fault.New(fault.InvalidArgument, "the body is nested more than %d deep; check its brackets", manifest.MostNesting)
+		return fault.New(fault.InvalidArgument,
+			"the body is nested more than %d deep; check its brackets", manifest.MostNesting)
 	case values > mostJSONValues:
 		return fault.New(fault.InvalidArgument, "the body holds more than %d values; send it in parts", mostJSONValues)
 	}

@@ -17,16 +17,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/admission"
 )
 
 func TestLargeBodiesShareABudgetAndSlightOnesNeverWait(t *testing.T) {
 	gin.SetMode(gin.ReleaseMode)
 	synctest.Test(t, func(t *testing.T) {
 		s := &server{Config{Logger: slog.New(slog.DiscardHandler)}}
+		s.Admission = admission.NewLimiter()
 		router := gin.New()
 		answer := make(chan bool)
 		finish := make(chan bool)
-		router.Use(noteRequest, func(c *gin.Context) { setIdentity(c, identity.System) }, s.limitBodies())
+		router.Use(s.noteRequest, func(c *gin.Context) { setIdentity(c, identity.System) }, s.limitBodies())
 		router.POST("/graphql", func(c *gin.Context) {
 			size, err := io.Copy(io.Discard, c.Request.Body)
 			assert.NoError(t, err)
@@ -40,7 +42,8 @@ func TestLargeBodiesShareABudgetAndSlightOnesNeverWait(t *testing.T) {
 		})
 		post := func(query string, size int) string {
 			recorder := httptest.NewRecorder()
-			router.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, "/graphql"+query, strings.NewReader(strings.Repeat(" ", size))))
+			router.ServeHTTP(recorder,
+				httptest.NewRequest(http.MethodPost, "/graphql"+query, strings.NewReader(strings.Repeat(" ", size))))
 			return recorder.Body.String()
 		}
 		go post("?stream=yes", 5<<20)

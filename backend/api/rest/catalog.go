@@ -65,7 +65,13 @@ func (s *server) addCatalog(a routes) {
 		if err != nil {
 			return nil, err
 		}
-		return s.Catalog.Apply(ctx, files, catalog.Options{DryRun: in.DryRun, Force: in.Force, Node: in.Node, Reason: in.Reason, Version: in.Version})
+		return s.Catalog.Apply(ctx, files, catalog.Options{
+			DryRun:  in.DryRun,
+			Force:   in.Force,
+			Node:    in.Node,
+			Reason:  in.Reason,
+			Version: in.Version,
+		})
 	})
 
 	progress := operation("progress", "POST /progress", "Say how far applied objects have come")
@@ -104,33 +110,40 @@ func (s *server) addKind(a routes, kind catalog.Kind) {
 		return catalog.Ref{Kind: kind.Name, Namespace: namespace, Name: name}
 	}
 
-	handle(a, operation("list-"+kind.Plural, "GET "+all, "List "+kind.Plural), func(ctx context.Context, in *listInput) (any, error) {
-		items, err := s.Catalog.List(ctx, catalog.Query{Ref: ref(in.Namespace, ""), AllNamespaces: in.AllNamespaces, Selector: in.Selector})
-		if in.View == "table" {
-			return kind.Table(items, in.AllNamespaces), err
-		}
-		objects := make([]any, len(items))
-		for i, item := range items {
-			objects[i] = item.Object
-		}
-		return List[any]{Items: objects}, err
-	})
+	handle(a, operation("list-"+kind.Plural, "GET "+all, "List "+kind.Plural),
+		func(ctx context.Context, in *listInput) (any, error) {
+			items, err := s.Catalog.List(ctx, catalog.Query{
+				Ref:           ref(in.Namespace, ""),
+				AllNamespaces: in.AllNamespaces,
+				Selector:      in.Selector,
+			})
+			if in.View == "table" {
+				return kind.Table(items, in.AllNamespaces), err
+			}
+			objects := make([]any, len(items))
+			for i, item := range items {
+				objects[i] = item.Object
+			}
+			return List[any]{Items: objects}, err
+		})
 
-	handle(a, operation("get-"+kind.Plural, "GET "+one, "Read one "+kind.Name), func(ctx context.Context, in *getInput) (any, error) {
-		if in.View == "manifest" {
-			return s.Catalog.Edit(ctx, catalog.Ref{Kind: kind.Name, Namespace: in.Namespace, Name: in.Name, Node: in.Node})
-		}
-		items, err := s.Catalog.List(ctx, catalog.Query{Ref: ref(in.Namespace, in.Name)})
-		if err != nil || in.View == "table" {
-			return kind.Table(items, false), err
-		}
-		return items[0].Object, nil
-	})
+	handle(a, operation("get-"+kind.Plural, "GET "+one, "Read one "+kind.Name),
+		func(ctx context.Context, in *getInput) (any, error) {
+			if in.View == "manifest" {
+				return s.Catalog.Edit(ctx, catalog.Ref{Kind: kind.Name, Namespace: in.Namespace, Name: in.Name, Node: in.Node})
+			}
+			items, err := s.Catalog.List(ctx, catalog.Query{Ref: ref(in.Namespace, in.Name)})
+			if err != nil || in.View == "table" {
+				return kind.Table(items, false), err
+			}
+			return items[0].Object, nil
+		})
 
 	if kind.Delete != nil {
-		handle(a, operation("delete-"+kind.Plural, "DELETE "+one, "Delete one "+kind.Name), func(ctx context.Context, in *deleteInput) (catalog.Change, error) {
-			return s.Catalog.Delete(ctx, ref(in.Namespace, in.Name), in.Reason)
-		})
+		handle(a, operation("delete-"+kind.Plural, "DELETE "+one, "Delete one "+kind.Name),
+			func(ctx context.Context, in *deleteInput) (catalog.Change, error) {
+				return s.Catalog.Delete(ctx, ref(in.Namespace, in.Name), in.Reason)
+			})
 	}
 }
 
@@ -149,7 +162,8 @@ func (u Upload) files() ([]manifest.File, error) {
 			return files, nil
 		}
 		if len(files) == manifest.MostDocuments {
-			return nil, fault.New(fault.InvalidArgument, "the form has more than %d files; send it in parts", manifest.MostDocuments)
+			return nil, fault.New(fault.InvalidArgument,
+				"the form has more than %d files; send it in parts", manifest.MostDocuments)
 		}
 		var content []byte
 		if err == nil {

@@ -19,8 +19,10 @@ import (
 // notConsole lists the first segments of the paths that are never one of the console's pages.
 var notConsole = []string{"api", "v1", "graphql", "auth", "health", "metrics", "assets"}
 
-// contentPolicy allows nothing inline but the style elements that carry the page's nonce, which the component libraries make.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-%s'; connect-src 'self'; font-src 'self'; " +
+// contentPolicy allows nothing inline but the style elements that carry the page's nonce,
+// which the component libraries make.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-%s'; connect-src 'self'; " +
+	"font-src 'self'; " +
 	"img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 // console serves the console's files. Any other page gets index.html, and the console routes it.
@@ -50,7 +52,8 @@ func (s *server) console(c *gin.Context) {
 func (s *server) noSuchRoute(c *gin.Context) {
 	s.authenticate(c)
 	if !c.IsAborted() {
-		s.fail(c, fault.New(fault.NotFound, "there is no route %s %s; %s/openapi.json lists them", c.Request.Method, c.Request.URL.Path, apiPrefix))
+		s.fail(c, fault.New(fault.NotFound,
+			"there is no route %s %s; %s/openapi.json lists them", c.Request.Method, c.Request.URL.Path, apiPrefix))
 	}
 }
 

@@ -59,7 +59,8 @@ func (s *server) sameOriginOnly() (gin.HandlerFunc, error) {
 	err := protection.AddTrustedOrigin(s.PublicURL.String())
 	return func(c *gin.Context) {
 		if protection.Check(c.Request) != nil {
-			s.fail(c, fault.New(fault.Forbidden, "this request came from another site's page; behind a proxy, start the node with --public-url"))
+			s.fail(c, fault.New(fault.Forbidden,
+				"this request came from another site's page; behind a proxy, start the node with --public-url"))
 		}
 	}, err
 }
@@ -120,7 +121,8 @@ func (s *server) credential(c *gin.Context) string {
 }
 
 var errNoCredential = fault.New(fault.Unauthorized,
-	"sign in with `holdfast login`, or send a token as `Authorization: Bearer`; the first one is admin.token in the node's data folder")
+	"sign in with `holdfast login`, or send a token as `Authorization: Bearer`; "+
+		"the first one is admin.token in the node's data folder")
 
 // identify checks the request's credential once, however often it is asked.
 func (s *server) identify(c *gin.Context) (identity.Identity, error) {

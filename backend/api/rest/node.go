@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"strconv"
@@ -33,11 +34,14 @@ func (s *server) addNode(a routes) {
 func (s *server) metrics() gin.HandlerFunc {
 	own := prometheus.NewRegistry()
 	own.MustRegister(s.Monitor)
-	return gin.WrapH(promhttp.HandlerFor(prometheus.Gatherers{prometheus.DefaultGatherer, own}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	return gin.WrapH(promhttp.HandlerFor(prometheus.Gatherers{prometheus.DefaultGatherer, own},
+		promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
 }
 
 var requests = promauto.NewHistogramVec(prometheus.HistogramOpts{
-	Name: "holdfast_http_request_duration_seconds", Help: "How long requests took, by route and status code.", Buckets: []float64{.005, .025, .1, .5, 2.5, 10},
+	Name:    "holdfast_http_request_duration_seconds",
+	Help:    "How long requests took, by route and status code.",
+	Buckets: []float64{.005, .025, .1, .5, 2.5, 10},
 }, []string{"route", "code"})
 
 // measure names a request by its route, and never by its path, which holds users' text.
@@ -51,5 +55,26 @@ func (s *server) measure(c *gin.Context) {
 	}
 	requests.WithLabelValues(route, strconv.Itoa(c.Writer.Status())).Observe(took.Seconds())
 	who := identity.From(c.Request.Context())
-	s.Logger.Debug("request", "route", route, "code", c.Writer.Status(), "seconds", took.Seconds(), "actor", who.Name, "address", who.Address)
+	s.Logger.Debug("request", "route", route, "code", c.Writer.Status(), "seconds", took.Seconds(), "actor", who.Name,
+		"address", who.Address)
+}
+
+func (s *server) addCluster(a routes) {
+	handle(a, operation("cluster-status", "GET /cluster", "Read the cluster as this node sees it"),
+		func(ctx context.Context, _ *struct{}) (*wire.ClusterStatus, error) { return s.Cluster.Status(ctx) })
+	handle(a, operation("invite-node", "POST /cluster/invites", "Make an invite, with which one node can join"),
+		func(ctx context.Context, in *with[*wire.InviteTerms]) (*wire.Invite, error) {
+			return s.Cluster.Invite(ctx, cmp.Or(time.Duration(orZero(in.Body).ExpiresInSeconds)*time.Second, time.Hour))
+		})
+	handle(a, operation("remove-node", "DELETE /cluster/nodes/{name}", "Take a node out of the cluster for good"),
+		func(ctx context.Context, in *byName) (wire.Removal, error) {
+			return wire.Removal{Removed: in.Name}, s.Cluster.Remove(ctx, in.Name)
+		})
+}
+
+// markStale says why a node's answer may lack the latest writes.
+func (s *server) markStale(c *gin.Context) {
+	if !s.Cluster.HasQuorum() {
+		c.Header("Holdfast-Stale", s.Cluster.Trouble())
+	}
 }

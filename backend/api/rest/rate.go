@@ -63,9 +63,11 @@ func (l *limiter) begin(name string, now time.Time) (end func(), _ error) {
 	}
 	switch {
 	case who.underWay >= l.atOnce:
-		return nil, fault.New(fault.RateLimited, "%s has %d requests under way; nothing was done, so try again in a second", l.whose, l.atOnce)
+		return nil, fault.New(fault.RateLimited,
+			"%s has %d requests under way; nothing was done, so try again in a second", l.whose, l.atOnce)
 	case !who.rate.AllowN(now, 1):
-		return nil, fault.New(fault.RateLimited, "%s makes more than %d requests a second; nothing was done, so try again in a second", l.whose, l.perSecond)
+		return nil, fault.New(fault.RateLimited,
+			"%s makes more than %d requests a second; nothing was done, so try again in a second", l.whose, l.perSecond)
 	}
 	who.underWay++
 	return func() {

@@ -76,7 +76,9 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addFleet(v1)
 	s.addRollouts(v1)
 	s.addAgents(v1)
-	signedIn.GET(apiPrefix+"/openapi.json", s.viewersOnly, func(c *gin.Context) { c.JSON(http.StatusOK, v1.huma.OpenAPI()) })
+	signedIn.GET(apiPrefix+"/openapi.json", s.viewersOnly, func(c *gin.Context) {
+		c.JSON(http.StatusOK, v1.huma.OpenAPI())
+	})
 	s.addEdgelet(signedIn.Group(edgeletPrefix))
 	return router, nil
 }

@@ -29,7 +29,11 @@ func (s *server) startFlow(c *gin.Context) {
 		return
 	}
 	port, _ := strconv.ParseUint(c.Query("port"), 10, 16) // a browser's own sign-in has none
-	to := auth.Destination{Page: ownPage(c.Query("next")), Port: uint16(port), Challenge: fmt.Sprintf("%.43s", c.Query("challenge"))}
+	to := auth.Destination{
+		Page:      ownPage(c.Query("next")),
+		Port:      uint16(port),
+		Challenge: fmt.Sprintf("%.43s", c.Query("challenge")),
+	}
 	page, state, note, err := s.Auth.BeginFlow(c.Request.Context(), s.PublicURL.String()+callbackPath, to)
 	if err != nil {
 		s.abandonFlow(c, to, err)
@@ -85,5 +89,6 @@ func (s *server) abandonFlow(c *gin.Context, to auth.Destination, err error) {
 
 // toCommand sends the browser to the `holdfast login` on its own machine.
 func toCommand(c *gin.Context, to auth.Destination, name, value string) {
-	c.Redirect(http.StatusSeeOther, fmt.Sprintf("http://127.0.0.1:%d/?%s", to.Port, url.Values{name: {value}, "challenge": {to.Challenge}}.Encode()))
+	c.Redirect(http.StatusSeeOther,
+		fmt.Sprintf("http://127.0.0.1:%d/?%s", to.Port, url.Values{name: {value}, "challenge": {to.Challenge}}.Encode()))
 }

@@ -82,7 +82,14 @@ func (d *Demo) start(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	d.node, err = app.Start(ctx, app.Options{DataDir: d.DataDir, Listen: options.Listen, Web: app.WebOptions{AllowPlainHTTP: options.AllowPlainHTTP}, Node: "demo", Site: nodeSite, Logger: options.Logger})
+	d.node, err = app.Start(ctx, app.Options{
+		DataDir: d.DataDir,
+		Listen:  options.Listen,
+		Web:     app.WebOptions{AllowPlainHTTP: options.AllowPlainHTTP},
+		Node:    "demo",
+		Site:    nodeSite,
+		Logger:  options.Logger,
+	})
 	if err != nil {
 		return err
 	}
@@ -129,7 +136,10 @@ func (d *Demo) apply(ctx context.Context, pattern string) (*catalog.Result, erro
 		if err != nil {
 			return nil, err
 		}
-		files[i] = manifest.File{Name: "examples/" + name, Content: bytes.ReplaceAll(content, []byte(examplesLab), []byte(d.LabURL))}
+		files[i] = manifest.File{
+			Name:    "examples/" + name,
+			Content: bytes.ReplaceAll(content, []byte(examplesLab), []byte(d.LabURL)),
+		}
 	}
 	return d.client.Apply(ctx, files, catalog.Options{})
 }

@@ -51,7 +51,8 @@ func (d Dir) Lock() (unlock func() error, err error) {
 		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
 	}
 	if !locked {
-		return nil, fault.New(fault.Conflict, "the data folder %s is in use by another Holdfast node; stop that one, or choose another --data-dir", d)
+		return nil, fault.New(fault.Conflict,
+			"the data folder %s is in use by another Holdfast node; stop that one, or choose another --data-dir", d)
 	}
 	return lock.Unlock, nil
 }

@@ -31,7 +31,8 @@ func (p Problem) String() string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
-// Brief shortens each part that is too long to read, as one that repeats a huge name is. It keeps both ends, since the remedy comes last.
+// Brief shortens each part that is too long to read, as one that repeats a huge name is.
+// It keeps both ends, since the remedy comes last.
 func (p Problem) Brief() Problem {
 	p.File = Shorten(p.File)
 	p.Object = Shorten(p.Object)
@@ -52,7 +53,8 @@ func Shorten(text string) string {
 // MostProblems bounds an answer: one mistake in a generated file can repeat 10,000 times.
 const MostProblems = 200
 
-// Invalid reports the problems as one error, in reading order. One with no message only says that there are more. It returns nil when there are none.
+// Invalid reports the problems as one error, in reading order. One with no message only says that there are more.
+// It returns nil when there are none.
 func Invalid(problems []Problem) error {
 	if len(problems) == 0 {
 		return nil

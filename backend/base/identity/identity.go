@@ -95,7 +95,8 @@ func Require(ctx context.Context, role Role, action string) error {
 	case who.Scope != "":
 		return fault.New(fault.Forbidden, "this token is good for %s alone, and cannot %s", who.Scope, action)
 	case !who.Role.Includes(role):
-		return fault.New(fault.Forbidden, "you need the role %s to %s, and %s has the role %s", role, action, who.Name, who.Role)
+		return fault.New(fault.Forbidden,
+			"you need the role %s to %s, and %s has the role %s", role, action, who.Name, who.Role)
 	}
 	return nil
 }

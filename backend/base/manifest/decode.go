@@ -128,7 +128,8 @@ var shapeRemedies = map[[2]yaml.Kind]string{
 
 func (d *decoder) expect(node *yaml.Node, wanted yaml.Kind, path string) bool {
 	if node.Kind != wanted {
-		d.reject(node, path, "expected %s, found %s; %s", shapes[wanted], shapes[node.Kind], shapeRemedies[[2]yaml.Kind{wanted, node.Kind}])
+		d.reject(node, path, "expected %s, found %s; %s", shapes[wanted], shapes[node.Kind],
+			shapeRemedies[[2]yaml.Kind{wanted, node.Kind}])
 	}
 	return node.Kind == wanted
 }

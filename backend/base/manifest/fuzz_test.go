@@ -13,10 +13,12 @@ import (
 )
 
 var manifestSeeds = []string{
-	"kind: Pump\nmetadata: {name: a, labels: {a.b: 1}}\nspec:\n  port: 80\n  enabled: on\n  includeRanges: [a, 010]\n---\n# nothing\n",
+	"kind: Pump\nmetadata: {name: a, labels: {a.b: 1}}\nspec:\n  port: 80\n  enabled: on\n  includeRanges: [a, 010]\n" +
+		"---\n# nothing\n",
 	"kind: List\nitems:\n- &a {kind: Pump, spec: &s {version: 1.10}}\n- {<<: [*a], spec: {<<: *s, port: x}}\n",
 	`[{"kind": "Pump", "spec": {"version": "\ud83d\ude00", "includeRanges": [1e3, true]}}] {"kind": "Pump"}`,
-	"kind: Pump\nspec:\n  version: |+\n    two\n    lines\n\n? [a]\n: b\n", "&a [*a]", "[?, a: b, {c, d}]", "- - - a:\n      b:", inUTF16("kind: Pump\nspec: {}"),
+	"kind: Pump\nspec:\n  version: |+\n    two\n    lines\n\n? [a]\n: b\n", "&a [*a]", "[?, a: b, {c, d}]",
+	"- - - a:\n      b:", inUTF16("kind: Pump\nspec: {}"),
 }
 
 // FuzzRead checks that every problem has a place and words, and that what is read without one survives being written.
@@ -67,7 +69,10 @@ func FuzzCountEntries(f *testing.F) {
 
 // FuzzWrite checks that any text, as a key, a value or an item, reads back as itself.
 func FuzzWrite(f *testing.F) {
-	for _, seed := range []string{"no", "1.10", "~", " a\n\n", "\ta\n", "<<", "12:34:56", "a: b #c", "\u2028\ufeff", "---\n", strings.Repeat("long ", 50)} {
+	for _, seed := range []string{
+		"no", "1.10", "~", " a\n\n", "\ta\n", "<<", "12:34:56", "a: b #c", "\u2028\ufeff", "---\n",
+		strings.Repeat("long ", 50),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -87,7 +92,9 @@ func FuzzWrite(f *testing.F) {
 
 // FuzzDuration checks that a duration is in range, reads back as itself, and in days is that many days.
 func FuzzDuration(f *testing.F) {
-	for _, seed := range []string{"90d", "1d", "36501d", "1h30m", "10m0.5s", "1h0m10s", "1.5h", "1ns", "0s", "-1h", "1.5d", "10"} {
+	for _, seed := range []string{
+		"90d", "1d", "36501d", "1h30m", "10m0.5s", "1h0m10s", "1.5h", "1ns", "0s", "-1h", "1.5d", "10",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -89,7 +89,8 @@ func (d *decoder) describeUnknown(p pair, parent string, known []string) {
 	// In {password:abc} or {password: a,bc}, what YAML takes for a key is part of a secret.
 	case strings.ContainsAny(key, ": =") || nearest == "" && isNull(p.value):
 		path = parent
-		message = "found text that is not a known key; write `key: value` with the space, and put quotes around a value that holds a comma"
+		message = "found text that is not a known key; write `key: value` with the space, " +
+			"and put quotes around a value that holds a comma"
 	case nearest == "":
 		message = "unknown key; the known ones are " + strings.Join(known, ", ")
 		d.unread = append(d.unread, path)

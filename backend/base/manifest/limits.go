@@ -94,7 +94,8 @@ func (g *gauge) refuse(at *yaml.Node, format string, args ...any) {
 	}
 }
 
-var tooDeep = fmt.Sprintf("keys and lists are nested more than %d deep here; check the brackets and the indentation", MostNesting)
+var tooDeep = fmt.Sprintf("keys and lists are nested more than %d deep here; check the brackets and the indentation",
+	MostNesting)
 
 func (g *gauge) measure(node *yaml.Node) extent {
 	if node.Kind == yaml.AliasNode {
@@ -109,7 +110,8 @@ func (g *gauge) measure(node *yaml.Node) extent {
 	case len(node.Value) > longestText:
 		g.refuse(node, "this value is longer than %d MiB; shorten it, or close its quote", longestText>>20)
 	case node.Kind == yaml.MappingNode && len(node.Content) > 2*mostKeys:
-		g.refuse(node, "there are more than %d keys side by side here; check the indentation, and put --- between documents", mostKeys)
+		g.refuse(node,
+			"there are more than %d keys side by side here; check the indentation, and put --- between documents", mostKeys)
 	case whole.depth > MostNesting:
 		g.refuse(node, "%s", tooDeep)
 	}
@@ -126,7 +128,8 @@ func (g *gauge) measureAlias(alias *yaml.Node) extent {
 	if !finished {
 		g.refuse(alias, "the aliases here refer to themselves; write the values out")
 	} else if g.aliased > mostAliased {
-		g.refuse(alias, "the aliases expand to far more than the input holds, over %d values; write the values out, or apply it in parts", mostAliased)
+		g.refuse(alias, "the aliases expand to far more than the input holds, over %d values; "+
+			"write the values out, or apply it in parts", mostAliased)
 	}
 	return target
 }

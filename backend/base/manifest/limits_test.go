@@ -29,10 +29,22 @@ func TestInputAtALimitIsReadAndPastItRefused(t *testing.T) {
 		text    func(n int) string
 	}{
 		{100, "nested more than 100 deep", func(n int) string { return "kind: Pump\nstatus: " + nested("[", "]", n) }},
-		{100, "nested more than 100 deep", func(n int) string { return `{"kind": "Pump", "status": ` + nested(`{"a": `, "}", n) + "}" }},
-		{100, "nested more than 100 deep", func(n int) string { return "kind: Pump\nstatus:\n- &a0 1\n" + lines(n-2, "- &a%[2]d [*a%[1]d]") }},
+		{
+			100,
+			"nested more than 100 deep",
+			func(n int) string { return `{"kind": "Pump", "status": ` + nested(`{"a": `, "}", n) + "}" },
+		},
+		{
+			100,
+			"nested more than 100 deep",
+			func(n int) string { return "kind: Pump\nstatus:\n- &a0 1\n" + lines(n-2, "- &a%[2]d [*a%[1]d]") },
+		},
 		{1000, "more than 1000 keys", func(n int) string { return "kind: Pump\nstatus:\n" + lines(n, "  k%d: %d") }},
-		{10_000, "a list may have 10000", func(n int) string { return "kind: Pump\nspec:\n  includeRanges:\n" + lines(n, "  - %d-%d") }},
+		{
+			10_000,
+			"a list may have 10000",
+			func(n int) string { return "kind: Pump\nspec:\n  includeRanges:\n" + lines(n, "  - %d-%d") },
+		},
 		{1 << 20, "longer than 1 MiB", func(n int) string { return "kind: Pump\nstatus: " + strings.Repeat("a", n) }},
 		{100_000, "more than 100000 documents", func(n int) string { return strings.Repeat(`{"kind":"Pump"}`, n) }},
 		{1000, "over 1000000 values", func(n int) string {
@@ -51,7 +63,8 @@ func TestTheFilesOfOneReadShareItsLimits(t *testing.T) {
 	for refusal, half := range map[string]string{
 		"larger than 64 MiB":                    strings.Repeat("#", 33<<20),
 		"more than 2000000 keys and list items": "[" + strings.Repeat("a,", 1_000_000) + "]",
-		"over 1000000 values":                   "kind: Pump\nstatus:\n- &a " + strings.Repeat("x", 64_000) + strings.Repeat("\n- *a", 600),
+		"over 1000000 values": "kind: Pump\nstatus:\n- &a " + strings.Repeat("x",
+			64_000) + strings.Repeat("\n- *a", 600),
 	} {
 		file := File{Name: "f.yaml", Content: []byte(half)}
 		documents, problems := Read(file, file)

@@ -53,9 +53,13 @@ type reader struct {
 }
 
 func (r *reader) read(file File) {
-	r.file, r.wrapper = file.Name, file.Wrapper
+	r.file = file.Name
+	r.wrapper = file.Wrapper
 	if strings.HasSuffix(strings.ToLower(file.Name), ".csv") && !bytes.HasPrefix(file.Content, []byte("{")) {
-		r.problems = append(r.problems, fault.Problem{File: file.Name, Message: "this is a spreadsheet; take it in with `holdfast host import`"})
+		r.problems = append(r.problems, fault.Problem{
+			File:    file.Name,
+			Message: "this is a spreadsheet; take it in with `holdfast host import`",
+		})
 		return
 	}
 	content := file.Content
@@ -113,7 +117,8 @@ func (r *reader) add(node *yaml.Node) {
 	case child(node, "controllers") != nil || child(node, "availability_plans") != nil:
 		r.documents = append(r.documents, r.newDocument(KindConfiguration, node))
 	default:
-		r.problems = append(r.problems, r.at(node, "cannot tell what this document is; give it a kind, or one of the keys controllers and availability_plans"))
+		r.problems = append(r.problems, r.at(node,
+			"cannot tell what this document is; give it a kind, or one of the keys controllers and availability_plans"))
 	}
 }
 

@@ -55,7 +55,8 @@ func inUTF16(text string) string {
 
 func TestEveryOrdinaryFormReadsTheSame(t *testing.T) {
 	const (
-		plain  = "kind: Pump\nmetadata:\n  name: a\nspec:\n  port: 80\n---\nkind: Pump\nmetadata:\n  name: b\nspec:\n  port: 80\n"
+		plain = "kind: Pump\nmetadata:\n  name: a\nspec:\n  port: 80\n---\nkind: Pump\nmetadata:\n  name: b\nspec:\n" +
+			"  port: 80\n"
 		first  = `{"kind": "Pump", "metadata": {"name": "a"}, "spec": {"port": 80}}`
 		second = `{"kind": "Pump", "metadata": {"name": "\u0062"}, "spec": {"port": 80}}`
 	)
@@ -70,7 +71,8 @@ func TestEveryOrdinaryFormReadsTheSame(t *testing.T) {
 		"JSON array":      "[" + first + ",\n\t" + second + "]",
 		"JSON items":      `{"items": [` + first + "," + second + "]}",
 		"JSON lines":      first + "\n" + second + "\n",
-		"anchors in List": "kind: List\nitems:\n- &a {kind: Pump, metadata: {name: a}, spec: {port: 80}}\n- {<<: *a, metadata: {name: b}}\n",
+		"anchors in List": "kind: List\nitems:\n- &a {kind: Pump, metadata: {name: a}, spec: {port: 80}}\n" +
+			"- {<<: *a, metadata: {name: b}}\n",
 		"server's fields": strings.ReplaceAll(plain, "spec:", "  uid: 1\n  managedFields: [{}]\nstatus: {x: 1}\nspec:"),
 	} {
 		got, problems := readPumps(text)
@@ -108,7 +110,8 @@ just: text
 		"f.yaml:6: Pump default/lcm: spec.port: must be a whole number, in digits alone and of a sensible size",
 		"f.yaml:7: Pump default/lcm: spec.enabled: must be true or false",
 		"f.yaml:8: Pump default/lcm: spec.enabled: this key is on line 7 already; keep one, or start a new document with ---",
-		"f.yaml:9: Pump default/lcm: spec.version: expected a single value, found a list; give one, and if it is text, put quotes around it",
+		"f.yaml:9: Pump default/lcm: spec.version: expected a single value, found a list; " +
+			"give one, and if it is text, put quotes around it",
 	}, problems)
 }
 
@@ -147,7 +150,11 @@ func TestWhatIsNotAManifestGetsItsCause(t *testing.T) {
 func TestTheNearestWordIsALikelySlipOrNone(t *testing.T) {
 	kinds := []string{"Registry", "IpamHost", "ControlPlane"}
 	for word, nearest := range map[string]string{
-		"ipam_host": "IpamHost", "ControlPlane.": "ControlPlane", "ＣｏｎｔｒｏｌＰｌａｎｅ": "ControlPlane", "ПанельУправления": "", "Pump": "",
+		"ipam_host":        "IpamHost",
+		"ControlPlane.":    "ControlPlane",
+		"ＣｏｎｔｒｏｌＰｌａｎｅ":     "ControlPlane",
+		"ПанельУправления": "",
+		"Pump":             "",
 	} {
 		assert.Equal(t, nearest, Nearest(word, kinds), word)
 	}

@@ -37,8 +37,9 @@ type Schema struct {
 
 // SchemaOf describes what Decode reads into a document. It panics on a guide that does not fit.
 //
-// Each line of the guide is `path | traits | description`. A path passes through lists, and one that starts with * fits any path
-// that ends so. The traits are required, hidden, lines, names=WHAT, default=VALUE, const=VALUE and choices=A,B.
+// Each line of the guide is `path | traits | description`.
+// A path passes through lists, and one that starts with * fits any path that ends so.
+// The traits are required, hidden, lines, names=WHAT, default=VALUE, const=VALUE and choices=A,B.
 func SchemaOf(document any, guide string) *Schema {
 	d := describer{used: map[int]bool{}}
 	for line := range strings.Lines(guide) {
@@ -94,7 +95,15 @@ func (d describer) describe(t reflect.Type, path string) *Schema {
 		}
 		return &Schema{Type: "object", Others: d.describe(t.Elem(), path)}
 	}
-	return &Schema{Type: map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Int64: "integer", reflect.Float64: "number"}[t.Kind()]}
+	return &Schema{
+		Type: map[reflect.Kind]string{
+			reflect.String:  "string",
+			reflect.Bool:    "boolean",
+			reflect.Int:     "integer",
+			reflect.Int64:   "integer",
+			reflect.Float64: "number",
+		}[t.Kind()],
+	}
 }
 
 func (d describer) describeStruct(t reflect.Type, parent string) *Schema {

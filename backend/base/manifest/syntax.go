@@ -21,7 +21,11 @@ type slip struct {
 var slips = []slip{
 	{regexp.MustCompile(`^ *\t`), "the line is indented with a tab", "indent with spaces"},
 	{regexp.MustCompile("^ *```"), "the line is a Markdown code fence", "remove it, and the one that closes it"},
-	{regexp.MustCompile(`^ *\x{a0}|[:-]\x{a0}`), "the line holds a no-break space, as text copied from a page may", "type an ordinary space"},
+	{
+		regexp.MustCompile(`^ *\x{a0}|[:-]\x{a0}`),
+		"the line holds a no-break space, as text copied from a page may",
+		"type an ordinary space",
+	},
 	{regexp.MustCompile(`^\s*(//|/\*)`), "neither JSON nor YAML has such comments", "remove it, or start it with #"},
 }
 

@@ -17,7 +17,10 @@ func TestMain(m *testing.M) {
 }
 
 func TestWhatIsWrittenReadsBackTheSame(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"null", "~", "no", "1.10", "\n", " ", "\t", "#", ": ", "- ", "'", `"`, "<<", "---", "!", "*", "é", "\r", "\u2028", "a"})
+	pieces := rapid.SampledFrom([]string{
+		"null", "~", "no", "1.10", "\n", " ", "\t", "#", ": ", "- ", "'", `"`, "<<", "---", "!", "*", "é", "\r", "\u2028",
+		"a",
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		written := pump{Kind: "Pump"}
 		for range 20 {

@@ -9,7 +9,9 @@ import (
 const leaderPoll = 500 * time.Millisecond
 
 // OnLeader wraps a pass so that it runs only where leads says so.
-func OnLeader(leads func() bool, pass func(context.Context, string) (Result, error)) func(context.Context, string) (Result, error) {
+func OnLeader(
+	leads func() bool, pass func(context.Context, string) (Result, error),
+) func(context.Context, string) (Result, error) {
 	return func(ctx context.Context, key string) (Result, error) {
 		if !leads() {
 			return After(leaderPoll), nil

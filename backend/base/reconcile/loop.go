@@ -15,8 +15,14 @@ import (
 const firstBackoff = 100 * time.Millisecond
 
 var (
-	passesMade   = promauto.NewCounterVec(prometheus.CounterOpts{Name: "holdfast_reconcile_passes_total", Help: "Passes that a reconciler has made."}, []string{"reconciler"})
-	passesFailed = promauto.NewCounterVec(prometheus.CounterOpts{Name: "holdfast_reconcile_failures_total", Help: "Those that ended in an error."}, []string{"reconciler"})
+	passesMade = promauto.NewCounterVec(prometheus.CounterOpts{
+		Name: "holdfast_reconcile_passes_total",
+		Help: "Passes that a reconciler has made.",
+	}, []string{"reconciler"})
+	passesFailed = promauto.NewCounterVec(prometheus.CounterOpts{
+		Name: "holdfast_reconcile_failures_total",
+		Help: "Those that ended in an error.",
+	}, []string{"reconciler"})
 )
 
 // Loop is one reconciler's part of the queue.

@@ -44,7 +44,10 @@ func TestMasksAreFilledByPath(t *testing.T) {
 	stored := Collect(&settings{Admin: &login{Password: New("one")}, Others: []login{{}, {Password: New("two")}}})
 	assert.Equal(t, map[string]string{"admin.password": "one", "others[1].password": "two"}, stored)
 
-	edited := &settings{Admin: &login{Password: New("changed")}, Others: []login{{Password: New(Mask)}, {Password: New(Mask)}}}
+	edited := &settings{
+		Admin:  &login{Password: New("changed")},
+		Others: []login{{Password: New(Mask)}, {Password: New(Mask)}},
+	}
 	assert.Equal(t, []string{"others[0].password"}, Unmask(edited, stored))
 	assert.Equal(t, "changed", edited.Admin.Password.Reveal())
 	assert.Equal(t, "two", edited.Others[1].Password.Reveal())

@@ -13,10 +13,12 @@ import (
 
 func startsWithHost(cells []string) bool { return cells[0] == "host" && len(cells) > 1 }
 
-// FuzzRead checks that rows come in order, each with its line and some text, and that Windows's line ends change nothing.
+// FuzzRead checks that rows come in order, each with its line and some text,
+// and that Windows's line ends change nothing.
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{
-		"host,mac\na,b\n", "Rack 7\n\nhost;mac;\n# note\n\"a;\n\";=\"01\"\n;;\nhost;mac\n", "host|mac\r'a|\xe9\x1a", "\xff\xfeh\x00o\x00s\x00t\x00\t\x00a\x00\n\x00b\x00", "host,a\n\"b\nc,d,e\n",
+		"host,mac\na,b\n", "Rack 7\n\nhost;mac;\n# note\n\"a;\n\";=\"01\"\n;;\nhost;mac\n", "host|mac\r'a|\xe9\x1a",
+		"\xff\xfeh\x00o\x00s\x00t\x00\t\x00a\x00\n\x00b\x00", "host,a\n\"b\nc,d,e\n",
 	} {
 		f.Add([]byte(seed))
 	}
@@ -43,7 +45,9 @@ func FuzzRead(f *testing.F) {
 
 // FuzzWrite checks that no cell is written as a formula, and that one line of text reads back as itself.
 func FuzzWrite(f *testing.F) {
-	for _, seed := range []string{"plain", "=1+1", " @cmd", "\t-1", "＝1", `="01"`, `a,"b";c`, "'tis", "\u200b=1", "two\nlines"} {
+	for _, seed := range []string{
+		"plain", "=1+1", " @cmd", "\t-1", "＝1", `="01"`, `a,"b";c`, "'tis", "\u200b=1", "two\nlines",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -54,7 +58,8 @@ func FuzzWrite(f *testing.F) {
 		require.NoError(t, err)
 		require.NotRegexp(t, `^\s*[=+@-]`, records[1][1])
 
-		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\n\x1a") && text == strings.TrimFunc(text, isBlank) && len(text) < longestRow/4 {
+		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\n\x1a") && text == strings.TrimFunc(text, isBlank) &&
+			len(text) < longestRow/4 {
 			_, rows, err := Read(file.Bytes(), startsWithHost)
 			require.NoError(t, err)
 			require.Equal(t, []string{"a", text, "z"}, rows[0].Cells)

@@ -54,7 +54,9 @@ const (
 // out titles above the header, empty rows, rows that start with #, Markdown's code fences, and repeats of the header.
 func Read(content []byte, isHeader func(cells []string) bool) (header Row, rows []Row, err error) {
 	if len(content) > largestFile {
-		return header, nil, &Error{Message: fmt.Sprintf("the file is larger than %d MiB; import it in parts", largestFile>>20)}
+		return header, nil, &Error{
+			Message: fmt.Sprintf("the file is larger than %d MiB; import it in parts", largestFile>>20),
+		}
 	}
 	text, err := decode(content)
 	if err != nil {
@@ -137,7 +139,9 @@ func (p *parser) next() (Row, error) {
 			row.Cells = row.Cells[:len(row.Cells)-1]
 		}
 		if len(row.Cells) > mostColumns {
-			return Row{}, &Error{row.Line, fmt.Sprintf("the row has more than %d columns; remove those that are not needed", mostColumns)}
+			return Row{}, &Error{
+				row.Line, fmt.Sprintf("the row has more than %d columns; remove those that are not needed", mostColumns),
+			}
 		}
 		if len(row.Cells) > 0 {
 			return Row{row.Line, slices.Clone(row.Cells), row.Width}, nil
@@ -165,7 +169,9 @@ func (p *parser) record() (Row, error) {
 	}
 	p.width = len(cells)
 	if p.source.N == 0 {
-		return Row{}, &Error{line, fmt.Sprintf("the row is longer than %d KiB; close its quotes, or break it into lines", longestRow>>10)}
+		return Row{}, &Error{
+			line, fmt.Sprintf("the row is longer than %d KiB; close its quotes, or break it into lines", longestRow>>10),
+		}
 	}
 	return Row{line, cells, len(cells)}, nil
 }

@@ -96,7 +96,12 @@ type Service struct {
 
 // NewService returns a service that knows no kinds yet.
 func NewService(config Config) *Service {
-	return &Service{config: config, store: config.Store, effects: map[string]Effect{}, preparations: map[string]Preparation{}}
+	return &Service{
+		config:       config,
+		store:        config.Store,
+		effects:      map[string]Effect{},
+		preparations: map[string]Preparation{},
+	}
 }
 
 // Handle sets a kind's effect. It must be called before the node serves.

@@ -55,7 +55,8 @@ func (d *desk) approve(id string, consent approval.Consent) fault.Code {
 }
 
 func (d *desk) stepsTaken() (digests []string) {
-	require.NoError(d.t, d.store.Reader(d.operator).DB().Table("audit").Where("action = 'step'").Pluck("object", &digests).Error)
+	require.NoError(d.t,
+		d.store.Reader(d.operator).DB().Table("audit").Where("action = 'step'").Pluck("object", &digests).Error)
 	return digests
 }
 
@@ -97,5 +98,7 @@ func TestARefusedApprovalLeavesTheRequestPending(t *testing.T) {
 
 	rejected, err := d.Reject(d.operator, id, "not tonight")
 	require.NoError(t, err)
-	assert.Equal(t, []approval.Decision{{By: "on-call", At: *rejected.ClosedAt, Verdict: approval.Rejected, Comment: "not tonight"}}, rejected.Decisions)
+	assert.Equal(t, []approval.Decision{
+		{By: "on-call", At: *rejected.ClosedAt, Verdict: approval.Rejected, Comment: "not tonight"},
+	}, rejected.Decisions)
 }

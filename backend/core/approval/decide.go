@@ -78,7 +78,8 @@ func (s *Service) approve(ctx context.Context, tx *store.Tx, request *Request, c
 		return err
 	}
 	if len(request.Risks) > 0 && !consent.AcceptRisk {
-		return fault.New(fault.Refused, "this change is high risk: %s; accept the risk to approve it (--accept-risk)", strings.Join(request.Risks, "; "))
+		return fault.New(fault.Refused,
+			"this change is high risk: %s; accept the risk to approve it (--accept-risk)", strings.Join(request.Risks, "; "))
 	}
 	request.record(ctx, tx, Approved, "approve", consent.Comment)
 	if len(request.Decisions) < request.Required {
@@ -118,7 +119,8 @@ func (s *Service) check(ctx context.Context, r store.Reader, request *Request) (
 	return rules, rules.objection(request, identity.From(ctx))
 }
 
-// dropLapsed forgets the approvals of those who have been disabled since. If the requester has, nothing is left to approve.
+// dropLapsed forgets the approvals of those who have been disabled since.
+// If the requester has, nothing is left to approve.
 func (s *Service) dropLapsed(tx *store.Tx, request *Request) error {
 	lapsed := func(account string) bool {
 		enabled, err := s.config.Enabled(tx, account)
@@ -128,7 +130,9 @@ func (s *Service) dropLapsed(tx *store.Tx, request *Request) error {
 	if lapsed(request.Requester.Account) {
 		return fmt.Errorf("%s, who asked for it, has been disabled, so %w", request.RequestedBy, ErrChanged)
 	}
-	request.Decisions = slices.DeleteFunc(request.Decisions, func(earlier Decision) bool { return lapsed(earlier.Account) })
+	request.Decisions = slices.DeleteFunc(request.Decisions, func(earlier Decision) bool {
+		return lapsed(earlier.Account)
+	})
 	return nil
 }
 
@@ -189,7 +193,9 @@ func checkText(what, text string) error {
 }
 
 // amend changes a pending request for an operator.
-func (s *Service) amend(ctx context.Context, id, action string, change func(*store.Tx, *Request) error) (request *Request, err error) {
+func (s *Service) amend(
+	ctx context.Context, id, action string, change func(*store.Tx, *Request) error,
+) (request *Request, err error) {
 	if err := identity.Require(ctx, identity.Operator, action); err != nil {
 		return nil, err
 	}
@@ -213,13 +219,21 @@ func (r *Request) checkPending() error {
 	case r.State == Pending:
 		return nil
 	case r.State == Superseded:
-		return fault.New(fault.Conflict, "request %s is superseded: what it would do has changed; review the newest request for %s", r.ID, r.Subject)
+		return fault.New(fault.Conflict,
+			"request %s is superseded: what it would do has changed; review the newest request for %s", r.ID, r.Subject)
 	}
 	return fault.New(fault.Conflict, "request %s is %s already", r.ID, r.State)
 }
 
 func (r *Request) record(ctx context.Context, tx *store.Tx, verdict State, action, comment string) {
 	who := identity.From(ctx)
-	r.Decisions = append(r.Decisions, Decision{By: who.Name, At: tx.Now, Verdict: verdict, Comment: comment, Account: who.Account, Sponsor: who.Sponsor})
+	r.Decisions = append(r.Decisions, Decision{
+		By:      who.Name,
+		At:      tx.Now,
+		Verdict: verdict,
+		Comment: comment,
+		Account: who.Account,
+		Sponsor: who.Sponsor,
+	})
 	audit.Write(ctx, tx, audit.Event{Action: action, Object: r.object(), Detail: r.summaryWith(comment), Diff: r.Diff})
 }

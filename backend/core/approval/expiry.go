@@ -21,7 +21,11 @@ func (r *Request) overdue(now time.Time) bool {
 
 func (r *Request) expire(ctx context.Context, tx *store.Tx) {
 	r.close(tx, Expired)
-	audit.Write(identity.With(ctx, identity.System), tx, audit.Event{Action: "expire", Object: r.object(), Detail: r.Summary})
+	audit.Write(identity.With(ctx, identity.System), tx, audit.Event{
+		Action: "expire",
+		Object: r.object(),
+		Detail: r.Summary,
+	})
 }
 
 // Expire is the leader's pass that closes the requests whose time has run out.
@@ -45,7 +49,9 @@ func (s *Service) Expire(ctx context.Context) (result reconcile.Result, err erro
 
 // Trim removes requests that were closed before a time, and reports whether there may be more.
 func Trim(tx *store.Tx, before time.Time) (more bool, err error) {
-	old, err := store.Find[Request](tx, func(db *gorm.DB) *gorm.DB { return db.Where("closed_at < ?", before).Limit(perEntry) })
+	old, err := store.Find[Request](tx, func(db *gorm.DB) *gorm.DB {
+		return db.Where("closed_at < ?", before).Limit(perEntry)
+	})
 	for _, request := range old {
 		tx.Delete(request)
 	}

@@ -45,7 +45,12 @@ func (s *Service) Open(ctx context.Context, tx *store.Tx, proposal Proposal) (*R
 		State: Pending, Requester: who, RequestedBy: who.Name, RequestedAt: tx.Now,
 	}
 	tx.Insert(request)
-	audit.Write(ctx, tx, audit.Event{Action: "request", Object: request.object(), Detail: request.summaryWith(proposal.Reason), Topic: audit.Approvals})
+	audit.Write(ctx, tx, audit.Event{
+		Action: "request",
+		Object: request.object(),
+		Detail: request.summaryWith(proposal.Reason),
+		Topic:  audit.Approvals,
+	})
 	return request, nil
 }
 

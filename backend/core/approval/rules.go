@@ -67,7 +67,8 @@ func (r Rules) objection(request *Request, who identity.Identity) error {
 	case named == nil:
 		return refuse("the policy counts only those who sign in at the identity provider, and its emergency accounts")
 	case who.Since.After(named.NamedAt):
-		return refuse("the account %s was made, reset or promoted after the policy named it; name it again with `holdfast apply --force`", who.Name)
+		return refuse("the account %s was made, reset or promoted after the policy named it; "+
+			"name it again with `holdfast apply --force`", who.Name)
 	}
 	return nil
 }

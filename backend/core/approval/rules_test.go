@@ -20,7 +20,10 @@ func TestTheSecondPersonIsTrulyAnother(t *testing.T) {
 		return identity.Identity{Name: name + "@example.com", Account: "oidc-" + name, Kind: identity.OIDC}
 	}
 	script := identity.Identity{Name: "ci", Account: "ci", Kind: identity.Service, Sponsor: "first"}
-	strict := Rules{RequireOIDC: true, Emergency: []EmergencyAccount{{"glass", "first@example.com", before}, {"reset", "", before.Add(-time.Second)}}}
+	strict := Rules{
+		RequireOIDC: true,
+		Emergency:   []EmergencyAccount{{"glass", "first@example.com", before}, {"reset", "", before.Add(-time.Second)}},
+	}
 	nobody := identity.Identity{}
 	for _, c := range []struct {
 		rules            Rules
@@ -37,9 +40,21 @@ func TestTheSecondPersonIsTrulyAnother(t *testing.T) {
 		{Rules{}, script, script, local("first", before), "you made the token"},
 		{Rules{}, identity.System, nobody, script, "is a script"},
 		{Rules{}, identity.System, nobody, local("second", after), "after it was opened"},
-		{Rules{}, identity.System, provided("first"), identity.Identity{Name: "First@example.com", Account: "oidc-other", Kind: identity.OIDC}, "approved it already"},
+		{
+			Rules{},
+			identity.System,
+			provided("first"),
+			identity.Identity{Name: "First@example.com", Account: "oidc-other", Kind: identity.OIDC},
+			"approved it already",
+		},
 		{strict, provided("first"), provided("first"), provided("second"), ""},
-		{strict, provided("first"), provided("first"), local("second", before), "only those who sign in at the identity provider"},
+		{
+			strict,
+			provided("first"),
+			provided("first"),
+			local("second", before),
+			"only those who sign in at the identity provider",
+		},
 		{strict, local("first", before), nobody, local("first", before), "only those who sign in at the identity provider"},
 		{strict, script, nobody, script, "is a script"},
 		{strict, provided("second"), provided("second"), local("glass", before), ""},
@@ -49,7 +64,9 @@ func TestTheSecondPersonIsTrulyAnother(t *testing.T) {
 	} {
 		request := &Request{Proposal: Proposal{Required: 2}, State: Pending, Requester: c.requester, RequestedAt: opened}
 		if c.first.Name != "" {
-			request.Decisions = []Decision{{By: c.first.Name, Account: c.first.Account, Sponsor: c.first.Sponsor, Verdict: Approved}}
+			request.Decisions = []Decision{
+				{By: c.first.Name, Account: c.first.Account, Sponsor: c.first.Sponsor, Verdict: Approved},
+			}
 		}
 		if err := c.rules.objection(request, c.second); c.objection == "" {
 			assert.NoError(t, err)

@@ -69,6 +69,13 @@ func Write(ctx context.Context, tx *store.Tx, event Event) {
 func newRecord(ctx context.Context, at time.Time, outcome Outcome, event Event) (id, body string, err error) {
 	who := identity.From(ctx)
 	id = uuid.Must(uuid.NewV7()).String() // in order of time, so that a batch touches one page of the index
-	data, err := json.Marshal(Record{ID: id, Time: at, Actor: who.Name, Address: who.Address, Outcome: outcome, Event: event})
+	data, err := json.Marshal(Record{
+		ID:      id,
+		Time:    at,
+		Actor:   who.Name,
+		Address: who.Address,
+		Outcome: outcome,
+		Event:   event,
+	})
 	return id, string(data), err
 }

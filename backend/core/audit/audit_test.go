@@ -37,11 +37,21 @@ type book struct {
 func newBook(t *testing.T) book {
 	node := clustertest.Start(t)
 	logger := slog.New(slog.DiscardHandler)
-	b := book{audit.NewTrail(node.Store, reconcile.NewQueue(logger), logger), t, identity.With(t.Context(), identity.System), filepath.Join(node.Dir, "state.db"), node.Store}
+	b := book{
+		audit.NewTrail(node.Store, reconcile.NewQueue(logger), logger),
+		t,
+		identity.With(t.Context(), identity.System),
+		filepath.Join(node.Dir, "state.db"),
+		node.Store,
+	}
 	require.NoError(t, node.Store.Update(b.ctx, func(tx *store.Tx) error {
 		for day := range 5 {
 			tx.Now = firstDay.AddDate(0, 0, day)
-			audit.Write(b.ctx, tx, audit.Event{Action: "update", Object: fmt.Sprint("Day ", day+1), Detail: "=1+1, \"<é>\"\nmore"})
+			audit.Write(b.ctx, tx, audit.Event{
+				Action: "update",
+				Object: fmt.Sprint("Day ", day+1),
+				Detail: "=1+1, \"<é>\"\nmore",
+			})
 		}
 		return nil
 	}))
@@ -76,7 +86,8 @@ func TestVerifyNamesWhatWasTamperedWith(t *testing.T) {
 		"DELETE FROM audit WHERE seq = 3":                                     "record 4 follows record 2",
 		"DELETE FROM audit WHERE seq = 1":                                     "record 2 follows record 0",
 		"DELETE FROM audit WHERE seq = 5":                                     "ends at record 4",
-		"DELETE FROM audit WHERE seq = 5; UPDATE chains SET seq = 4, hash = (SELECT hash FROM audit WHERE seq = 4)": "record 5 is not the one expected",
+		"DELETE FROM audit WHERE seq = 5; " +
+			"UPDATE chains SET seq = 4, hash = (SELECT hash FROM audit WHERE seq = 4)": "record 5 is not the one expected",
 	} {
 		b := newBook(t)
 		before := b.verify("")
@@ -129,5 +140,6 @@ func TestCSVIsFilteredAndHoldsNoFormula(t *testing.T) {
 	rows, err := csv.NewReader(strings.NewReader(newBook(t).export(filter, audit.CSV))).ReadAll()
 	require.NoError(t, err)
 	require.Len(t, rows, 3)
-	assert.Equal(t, []string{"2", "2030-01-02T12:00:00Z", "holdfast", "", "update", "Day 2", "done", "'=1+1, \"<é>\"\nmore"}, rows[1][:8])
+	assert.Equal(t,
+		[]string{"2", "2030-01-02T12:00:00Z", "holdfast", "", "update", "Day 2", "done", "'=1+1, \"<é>\"\nmore"}, rows[1][:8])
 }

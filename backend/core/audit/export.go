@@ -44,7 +44,8 @@ func (t *Trail) Export(ctx context.Context, filter Filter, format Format) (func(
 }
 
 func (t *Trail) writeCSV(ctx context.Context, filter Filter, out spreadsheet.Writer) error {
-	_ = out.Row("seq", "time", "actor", "address", "action", "object", "outcome", "detail", "diff", "hash") // Flush returns its error
+	// Flush returns its error.
+	_ = out.Row("seq", "time", "actor", "address", "action", "object", "outcome", "detail", "diff", "hash")
 	err := t.eachLink(ctx, filter, func(l link) error {
 		r, err := l.decode()
 		if err != nil {

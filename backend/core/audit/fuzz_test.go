@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// FuzzVerifyExport splices text into an export. Whatever then passes with the true head holds only true records, up to that head.
+// FuzzVerifyExport splices text into an export. Whatever then passes with the true head holds only true records,
+// up to that head.
 func FuzzVerifyExport(f *testing.F) {
 	var export, previous string
 	for seq := uint64(1); seq <= 3; seq++ {

@@ -127,7 +127,8 @@ func (b *refusalBudget) summary(now time.Time) (detail string, wait time.Duratio
 	if now.Before(b.due) {
 		return "", b.due.Sub(now)
 	}
-	detail = fmt.Sprintf("%d more refusals in %s were counted, and not recorded one by one. The last came from %s.", b.counted, b.wait, b.latest)
+	detail = fmt.Sprintf("%d more refusals in %s were counted, and not recorded one by one. The last came from %s.",
+		b.counted, b.wait, b.latest)
 	b.counted = 0
 	return detail, 0
 }

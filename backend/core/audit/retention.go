@@ -36,7 +36,8 @@ func Trim(ctx context.Context, tx *store.Tx, before time.Time) (more bool, err e
 	}
 	limit, from := start.Seq+mostTrimmed, start.Seq+1
 	var last Mark
-	err = tx.DB().Raw("SELECT seq, hash FROM audit WHERE seq < coalesce((SELECT min(seq) FROM audit WHERE at >= ? AND seq <= ?), ? + 1) ORDER BY seq DESC LIMIT 1",
+	err = tx.DB().Raw("SELECT seq, hash FROM audit WHERE seq < coalesce((SELECT min(seq) FROM audit WHERE at >= ? AND "+
+		"seq <= ?), ? + 1) ORDER BY seq DESC LIMIT 1",
 		before.Unix(), limit, limit).Scan(&last).Error
 	if err != nil || last.Seq == 0 {
 		return false, err
@@ -44,6 +45,9 @@ func Trim(ctx context.Context, tx *store.Tx, before time.Time) (more bool, err e
 	start.Mark = last
 	tx.Put(start)
 	tx.Trim(Table, last.Seq)
-	Write(ctx, tx, Event{Action: "trim-audit", Detail: fmt.Sprintf("Records %d to %d are past retention. The chain goes on from %s.", from, last.Seq, last)})
+	Write(ctx, tx, Event{
+		Action: "trim-audit",
+		Detail: fmt.Sprintf("Records %d to %d are past retention. The chain goes on from %s.", from, last.Seq, last),
+	})
 	return last.Seq == limit, nil
 }

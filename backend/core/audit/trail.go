@@ -51,7 +51,8 @@ func (f Filter) narrow(query *gorm.DB) *gorm.DB {
 		}
 	}
 	if f.Text != "" {
-		query = query.Where("instr(lower(concat_ws(' ', actor, body ->> 'address', action, object, body ->> 'detail')), lower(?))", strings.TrimSpace(f.Text))
+		query = query.Where("instr(lower(concat_ws(' ', actor, body ->> 'address', action, object, body ->> 'detail')), "+
+			"lower(?))", strings.TrimSpace(f.Text))
 	}
 	for condition, limit := range map[string]time.Time{"at >= ?": f.Since, "at < ?": f.Until} {
 		if !limit.IsZero() {

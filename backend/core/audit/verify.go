@@ -30,7 +30,8 @@ func newChecker(expect string) (*checker, error) {
 	seq, hash, _ := strings.Cut(expect, ":")
 	number, err := strconv.ParseUint(seq, 10, 63)
 	if expect != "" && (err != nil || len(hash) != 64) {
-		return nil, fault.New(fault.InvalidArgument, "what to expect must be the head that an earlier check printed, as SEQ:HASH")
+		return nil, fault.New(fault.InvalidArgument,
+			"what to expect must be the head that an earlier check printed, as SEQ:HASH")
 	}
 	return &checker{expected: Mark{number, hash}, met: expect == ""}, nil
 }

@@ -56,7 +56,9 @@ func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Opti
 	return result, nil
 }
 
-func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Options) ([]*manifest.Document, Stage, error) {
+func (c *Catalog) prepare(
+	ctx context.Context, files []manifest.File, options Options,
+) ([]*manifest.Document, Stage, error) {
 	documents, problems := manifest.Read(files...)
 	if len(documents)+len(problems) == 0 {
 		return nil, nil, fault.New(fault.InvalidArgument, "there is nothing to apply: the input holds no documents")
@@ -66,7 +68,9 @@ func (c *Catalog) prepare(ctx context.Context, files []manifest.File, options Op
 	for _, applier := range c.appliers {
 		kinds := applier.Kinds()
 		known = append(known, kinds...)
-		own := slices.DeleteFunc(slices.Clone(documents), func(d *manifest.Document) bool { return !slices.Contains(kinds, d.Kind) })
+		own := slices.DeleteFunc(slices.Clone(documents), func(d *manifest.Document) bool {
+			return !slices.Contains(kinds, d.Kind)
+		})
 		if len(own) == 0 {
 			continue
 		}

@@ -31,7 +31,9 @@ type submission struct {
 }
 
 // commit stores what a stage puts. If any of that takes two people, it stores none of it, and opens a request for all.
-func (c *Catalog) commit(ctx context.Context, asked submission, stage Stage) (changes []Change, request string, err error) {
+func (c *Catalog) commit(
+	ctx context.Context, asked submission, stage Stage,
+) (changes []Change, request string, err error) {
 	err = c.store.Update(ctx, func(tx *store.Tx) (err error) {
 		changes, err = stage(tx)
 		if err != nil {
@@ -59,7 +61,12 @@ func record(ctx context.Context, tx *store.Tx, changes []Change, reason string) 
 	changes = effective(changes)
 	for _, change := range changes {
 		detail := strings.TrimSpace(strings.Join(change.Notes, " ") + " " + reason)
-		audit.Write(ctx, tx, audit.Event{Action: verbs[change.Action], Object: change.String(), Detail: detail, Diff: change.Diff})
+		audit.Write(ctx, tx, audit.Event{
+			Action: verbs[change.Action],
+			Object: change.String(),
+			Detail: detail,
+			Diff:   change.Diff,
+		})
 	}
 	return supersede(tx, changes, "")
 }
@@ -146,7 +153,8 @@ func summarise(change Change, others int) string {
 	return summary + ", which takes two people as " + change.NeedsTwo
 }
 
-// prepareHeld prepares a request's submission again, as its requester. The effect stores it if it still makes the same changes.
+// prepareHeld prepares a request's submission again, as its requester.
+// The effect stores it if it still makes the same changes.
 func (c *Catalog) prepareHeld(ctx context.Context, request *approval.Request) (approval.Effect, error) {
 	content, err := request.Attached(c.store.Reader(ctx))
 	if err != nil {
@@ -185,10 +193,15 @@ func cannotNow(err error) error {
 	if !ok {
 		return err
 	}
-	return &fault.Error{Code: fault.Refused, Message: "the step cannot be taken now: " + public.Message, Problems: public.Problems}
+	return &fault.Error{
+		Code:     fault.Refused,
+		Message:  "the step cannot be taken now: " + public.Message,
+		Problems: public.Problems,
+	}
 }
 
 // Held is the answer to a change that waits for a second person, for a caller that cannot be told so in any other way.
 func Held(request string) error {
-	return fault.New(fault.Refused, "this takes two people, and is not done yet; it waits for holdfast approval approve %s", request)
+	return fault.New(fault.Refused,
+		"this takes two people, and is not done yet; it waits for holdfast approval approve %s", request)
 }

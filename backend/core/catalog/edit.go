@@ -88,7 +88,8 @@ func (c *Catalog) onlyAt(version string, stage Stage) Stage {
 		case stored == 0:
 			return nil, fault.New(fault.Conflict, "there is no %s now: it was deleted, or this has another name", ref)
 		}
-		return nil, fault.New(fault.Conflict, "somebody changed %s since you read it; read it again, and make your change to that", ref)
+		return nil, fault.New(fault.Conflict,
+			"somebody changed %s since you read it; read it again, and make your change to that", ref)
 	}
 }
 

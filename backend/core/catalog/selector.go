@@ -19,7 +19,8 @@ type requirement struct {
 
 // term matches one requirement and the comma after it. Its groups are: !, the key,
 // an equality operator and its value, a set operator and its values.
-var term = regexp.MustCompile(`^\s*(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([^\s,=!()]*)|\s+(in|notin)\s*\(([^()]*)\))?\s*(?:,|$)`)
+var term = regexp.MustCompile(
+	`^\s*(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([^\s,=!()]*)|\s+(in|notin)\s*\(([^()]*)\))?\s*(?:,|$)`)
 
 // longestSelector bounds the work on each object of a list.
 const longestSelector = 4096
@@ -27,7 +28,8 @@ const longestSelector = 4096
 // ParseSelector reads requirements such as `rack=7,role!=storage,gpu,!spare,zone in (a,b)`.
 func ParseSelector(text string) (Selector, error) {
 	if len(text) > longestSelector {
-		return nil, fault.New(fault.InvalidArgument, "the selector is longer than %d characters; give its objects a label of their own", longestSelector)
+		return nil, fault.New(fault.InvalidArgument,
+			"the selector is longer than %d characters; give its objects a label of their own", longestSelector)
 	}
 	var selector Selector
 	for rest := strings.TrimSpace(text); rest != ""; {

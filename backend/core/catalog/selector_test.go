@@ -29,7 +29,8 @@ func TestSelectors(t *testing.T) {
 	}
 }
 
-// FuzzSelector checks that a selector, spelled out again, means the same, and that two joined by a comma pick what both do.
+// FuzzSelector checks that a selector, spelled out again, means the same,
+// and that two joined by a comma pick what both do.
 func FuzzSelector(f *testing.F) {
 	f.Add("rack=7, !spare", "zone in (a, b),ipam/role", "rack", "7")
 	f.Add("a!=,b notin ()", "a == b", "b", "")

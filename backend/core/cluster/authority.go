@@ -17,7 +17,8 @@ import (
 const (
 	// serverName is in every node's certificate. The subject says which node it is.
 	serverName = "node.holdfast.invalid"
-	// certificateSpan is how far a certificate reaches into both past and future, so that no likely clock error splits the cluster.
+	// certificateSpan is how far a certificate reaches into both past and future,
+	// so that no likely clock error splits the cluster.
 	certificateSpan = 30 * 24 * time.Hour
 	renewAfter      = 24 * time.Hour
 )
@@ -39,7 +40,11 @@ func newAuthority(clusterKey []byte, held card, node string) (*authority, error)
 	if err != nil {
 		return nil, err
 	}
-	a := &authority{key: ed25519.NewKeyFromSeed(seed), self: pkix.Name{CommonName: node, SerialNumber: strconv.FormatUint(held.Joined, 10)}, now: time.Now}
+	a := &authority{
+		key:  ed25519.NewKeyFromSeed(seed),
+		self: pkix.Name{CommonName: node, SerialNumber: strconv.FormatUint(held.Joined, 10)},
+		now:  time.Now,
+	}
 	root := &x509.Certificate{
 		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "Holdfast cluster " + held.Cluster},
 		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC),
@@ -67,8 +72,12 @@ func (a *authority) certificate() (*tls.Certificate, error) {
 	}
 	public, private, _ := ed25519.GenerateKey(nil) // the system's source does not fail
 	leaf, err := a.sign(&x509.Certificate{
-		Subject: a.self, DNSNames: []string{serverName}, NotBefore: now.Add(-certificateSpan), NotAfter: now.Add(certificateSpan),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		Subject:     a.self,
+		DNSNames:    []string{serverName},
+		NotBefore:   now.Add(-certificateSpan),
+		NotAfter:    now.Add(certificateSpan),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, a.root, public)
 	if err != nil {
 		return nil, err
@@ -81,7 +90,13 @@ func (a *authority) certificate() (*tls.Certificate, error) {
 func trusting(root *x509.Certificate, protocols ...string) *tls.Config {
 	pool := x509.NewCertPool()
 	pool.AddCert(root)
-	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: pool, ClientCAs: pool, ServerName: serverName, NextProtos: protocols}
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13,
+		RootCAs:    pool,
+		ClientCAs:  pool,
+		ServerName: serverName,
+		NextProtos: protocols,
+	}
 }
 
 // settings serves both ends. A client without a certificate gets as far as asking to join.

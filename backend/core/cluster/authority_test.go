@@ -22,7 +22,11 @@ func TestCertificatesRenewThemselves(t *testing.T) {
 		shown, errShown := own.certificate()
 		require.NoError(t, errOther)
 		require.NoError(t, errShown)
-		_, err := shown.Leaf.Verify(x509.VerifyOptions{Roots: other.settings().RootCAs, DNSName: serverName, CurrentTime: now.Add(-2 * time.Hour)})
+		_, err := shown.Leaf.Verify(x509.VerifyOptions{
+			Roots:       other.settings().RootCAs,
+			DNSName:     serverName,
+			CurrentTime: now.Add(-2 * time.Hour),
+		})
 		return err == nil
 	}
 	for _, years := range []int{0, 1, -5} {

@@ -19,15 +19,19 @@ import (
 	"holdfast/backend/base/identity"
 )
 
-// Calls between nodes are JSON over HTTP. Nodes of different versions make them, so a method may gain fields and never lose one.
+// Calls between nodes are JSON over HTTP. Nodes of different versions make them,
+// so a method may gain fields and never lose one.
 
-// ErrNoAnswer marks a call that the other node may have got, and may still act on. Any other error means that it has not, or is done.
+// ErrNoAnswer marks a call that the other node may have got, and may still act on.
+// Any other error means that it has not, or is done.
 var ErrNoAnswer = errors.New("no answer")
 
 type handler func(ctx context.Context, from peer, question []byte) (any, error)
 
 // Handle sets what answers a method. It runs as identity.System, for any member.
-func Handle[Question, Answer any](c *Cluster, method string, serve func(ctx context.Context, from string, question Question) (Answer, error)) {
+func Handle[Question, Answer any](
+	c *Cluster, method string, serve func(ctx context.Context, from string, question Question) (Answer, error),
+) {
 	handle(c, method, func(ctx context.Context, from peer, question Question) (none Answer, err error) {
 		if from.name != c.Name() && !c.isMember(ctx, from) {
 			return none, fault.New(fault.Unavailable, "node %s does not know node %s as a member", c.Name(), from.name)
@@ -36,7 +40,9 @@ func Handle[Question, Answer any](c *Cluster, method string, serve func(ctx cont
 	})
 }
 
-func handle[Question, Answer any](c *Cluster, method string, serve func(context.Context, peer, Question) (Answer, error)) {
+func handle[Question, Answer any](
+	c *Cluster, method string, serve func(context.Context, peer, Question) (Answer, error),
+) {
 	c.handlers.Store(method, handler(func(ctx context.Context, from peer, body []byte) (any, error) {
 		var question Question
 		if json.Unmarshal(body, &question) != nil {
@@ -59,7 +65,10 @@ type reply struct {
 func (c *Cluster) dispatch(ctx context.Context, from peer, method string, question []byte) reply {
 	serve, known := c.handlers.Load(method)
 	if !known {
-		return reply{Error: fault.New(fault.Unavailable, "node %s does not answer %s calls; it is starting, or is of an older version", c.Name(), method)}
+		return reply{
+			Error: fault.New(fault.Unavailable,
+				"node %s does not answer %s calls; it is starting, or is of an older version", c.Name(), method),
+		}
 	}
 	answer, err := serve.(handler)(ctx, from, question)
 	content, errJSON := json.Marshal(answer)
@@ -128,7 +137,9 @@ func (c *Cluster) dialForCall(ctx context.Context, _, address string) (net.Conn,
 
 func post(ctx context.Context, client *http.Client, whom, host, method string, body []byte) (got reply, err error) {
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+host+"/"+method, bytes.NewReader(body))
 	if err != nil {
 		return got, err
@@ -175,4 +186,33 @@ func (c *Cluster) serve() {
 		c.tasks.Go(c.accept)
 		c.tasks.Go(func() { _ = c.port.server.Serve(c.port.calls) }) // it ends when the port is closed
 	}
+}
+
+// forwarded is a user's request, on its way to the one node that can serve it.
+type forwarded[Question any] struct {
+	As       identity.Identity `json:"As"`
+	Question Question          `json:"Question"`
+}
+
+// HandleForwarded is Handle for a method that runs as the user who asked.
+func HandleForwarded[Question, Answer any](
+	c *Cluster, method string, serve func(context.Context, Question) (Answer, error),
+) {
+	Handle(c, method, func(ctx context.Context, _ string, asked forwarded[Question]) (Answer, error) {
+		return serve(identity.With(ctx, asked.As), asked.Question)
+	})
+}
+
+// Forward has a node, which may be this one, serve the caller's request. Its errors are fit for users.
+func Forward[Answer any](
+	ctx context.Context, c *Cluster, node, method string, question any,
+) (answer Answer, err error) {
+	if known := c.member(ctx, node); known == nil {
+		return answer, fault.New(fault.NotFound, "there is no node %q; holdfast get nodes lists them", node)
+	}
+	answer, err = Ask[Answer](ctx, c, node, method, forwarded[any]{identity.From(ctx), question})
+	if errors.Is(err, ErrNoAnswer) {
+		err = fault.New(fault.OutcomeUnknown, "node %s was asked, and did not answer", node)
+	}
+	return answer, err
 }

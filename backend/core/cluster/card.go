@@ -77,10 +77,13 @@ func (c *Cluster) readCard(ctx context.Context, emptyLog bool) (err error) {
 	case c.card.Removed:
 		return c.Removal()
 	case emptyLog && c.store.Applied() > 0 && !c.card.Recovering:
-		return fmt.Errorf("%s has a state and no log; put the raft folder back, or run `holdfast cluster recover`", c.config.Dir)
+		return fmt.Errorf("%s has a state and no log; put the raft folder back, or run `holdfast cluster recover`",
+			c.config.Dir)
 	case c.card.Settled && emptyLog:
 		// It has voted and acknowledged entries, and would now do so again as if it had not.
-		return fault.New(fault.Conflict, "the log of node %s is gone; put the raft folder back, or run `holdfast cluster remove %[1]s` and let it join with an empty data folder", c.Name())
+		return fault.New(fault.Conflict,
+			"the log of node %s is gone; put the raft folder back, or run `holdfast cluster remove %[1]s` and let it join "+
+				"with an empty data folder", c.Name())
 	case c.card.Cluster != "":
 		if err := c.recallPeers(ctx); err != nil {
 			return err
@@ -88,7 +91,8 @@ func (c *Cluster) readCard(ctx context.Context, emptyLog bool) (err error) {
 		c.remarkOnInvite()
 		return nil
 	case !emptyLog:
-		return fmt.Errorf("local.db in %s does not say which cluster this node belongs to; put the file back, or run `holdfast cluster recover`", c.config.Dir)
+		return fmt.Errorf("local.db in %s does not say which cluster this node belongs to; "+
+			"put the file back, or run `holdfast cluster recover`", c.config.Dir)
 	case c.config.Invite != nil:
 		return c.join(ctx)
 	}
@@ -103,7 +107,8 @@ func (c *Cluster) readCard(ctx context.Context, emptyLog bool) (err error) {
 	return c.card.save(ctx, c.store)
 }
 
-// PrepareRecovery makes the next Start on the store leave this node as the cluster's only member, with the entries that it holds.
+// PrepareRecovery makes the next Start on the store leave this node as the cluster's only member,
+// with the entries that it holds.
 // Its former peers can never talk to it again.
 func PrepareRecovery(ctx context.Context, st *store.Store) error {
 	if st.Applied() == 0 {
@@ -117,5 +122,6 @@ func (c *Cluster) Removed() <-chan struct{} { return c.removed }
 
 // Removal is the error of a node that was removed.
 func (c *Cluster) Removal() error {
-	return fault.New(fault.Conflict, "node %s was removed from its cluster; to join again, start it with an empty data folder and a new invite", c.Name())
+	return fault.New(fault.Conflict,
+		"node %s was removed from its cluster; to join again, start it with an empty data folder and a new invite", c.Name())
 }

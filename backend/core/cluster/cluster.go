@@ -152,7 +152,8 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	c.stopRaft = sync.OnceValue(c.raft.Shutdown)
 	close(c.started)
 	if others := len(c.members()) - 1; c.port == nil && others > 0 {
-		return fault.New(fault.InvalidArgument, "node %s has %d peers, and needs --cluster-listen to talk to them", c.Name(), others)
+		return fault.New(fault.InvalidArgument,
+			"node %s has %d peers, and needs --cluster-listen to talk to them", c.Name(), others)
 	}
 	return nil
 }

@@ -41,11 +41,13 @@ func written(t *testing.T, node *clustertest.Node) (ids []string) {
 
 func TestTheStateIsRebuiltFromTheSnapshotAndTheLog(t *testing.T) {
 	for name, damage := range map[string]func(path string, older []byte) error{
-		"untouched":   func(string, []byte) error { return nil },
-		"missing":     func(path string, _ []byte) error { return os.Remove(path) },
-		"overwritten": func(path string, _ []byte) error { return os.WriteFile(path, bytes.Repeat([]byte("x"), 8192), 0o600) },
-		"cut short":   func(path string, _ []byte) error { return os.Truncate(path, 3*4096) },
-		"behind":      func(path string, older []byte) error { return os.WriteFile(path, older, 0o600) },
+		"untouched": func(string, []byte) error { return nil },
+		"missing":   func(path string, _ []byte) error { return os.Remove(path) },
+		"overwritten": func(path string, _ []byte) error {
+			return os.WriteFile(path, bytes.Repeat([]byte("x"), 8192), 0o600)
+		},
+		"cut short": func(path string, _ []byte) error { return os.Truncate(path, 3*4096) },
+		"behind":    func(path string, older []byte) error { return os.WriteFile(path, older, 0o600) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

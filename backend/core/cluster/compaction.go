@@ -34,7 +34,8 @@ func (c *Cluster) boundLog() {
 }
 
 // compact takes a snapshot, and trims the log back to the one before: a peer that lags a little
-// needs no snapshot, and the older one can stand in for the newer. After a failure, the next try waits for as much again.
+// needs no snapshot, and the older one can stand in for the newer.
+// After a failure, the next try waits for as much again.
 func (c *Cluster) compact() error {
 	c.backlog.entries.Store(0)
 	c.backlog.bytes.Store(0)

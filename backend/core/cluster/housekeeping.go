@@ -11,7 +11,8 @@ import (
 	"holdfast/migrations"
 )
 
-// keepHouse records this node's description once there is quorum. On the leader it also makes Raft's members follow the rows.
+// keepHouse records this node's description once there is quorum.
+// On the leader it also makes Raft's members follow the rows.
 func (c *Cluster) keepHouse(ctx context.Context) {
 	described, outdone, peers := false, 0, ""
 	c.repeat(ctx, c.pulse(), func() bool {
@@ -71,7 +72,8 @@ func (c *Cluster) mendMembers(ctx context.Context) error {
 		}
 	}
 	for _, name := range names {
-		id, address := raft.ServerID(name), raft.ServerAddress(name)
+		id := raft.ServerID(name)
+		address := raft.ServerAddress(name)
 		switch {
 		case !slices.Contains(members, name):
 			return c.await(ctx, c.raft.AddNonvoter(id, address, 0, 0))

@@ -90,9 +90,21 @@ func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *w
 				tx.Delete(old)
 			}
 		}
-		invite = &wire.Invite{Text: invitePrefix + base64.RawURLEncoding.EncodeToString(content), ExpiresAt: tx.Now.Add(lifetime)}
-		tx.Put(&inviteRow{Row: store.Row{ID: hashOf(made.Secret)}, Expires: invite.ExpiresAt, MadeBy: identity.From(ctx).Name})
-		audit.Write(ctx, tx, audit.Event{Action: "invite", Object: "Cluster", Detail: "One node may join until " + invite.ExpiresAt.Format(time.RFC3339) + ".", Topic: audit.Alerts})
+		invite = &wire.Invite{
+			Text:      invitePrefix + base64.RawURLEncoding.EncodeToString(content),
+			ExpiresAt: tx.Now.Add(lifetime),
+		}
+		tx.Put(&inviteRow{
+			Row:     store.Row{ID: hashOf(made.Secret)},
+			Expires: invite.ExpiresAt,
+			MadeBy:  identity.From(ctx).Name,
+		})
+		audit.Write(ctx, tx, audit.Event{
+			Action: "invite",
+			Object: "Cluster",
+			Detail: "One node may join until " + invite.ExpiresAt.Format(time.RFC3339) + ".",
+			Topic:  audit.Alerts,
+		})
 		return err
 	})
 	return invite, err
@@ -125,7 +137,8 @@ func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*welcom
 	}
 	conn, err := (&net.Dialer{Timeout: c.patience()}).DialContext(ctx, "tcp", asked.Node.Address)
 	if err != nil {
-		return nil, fault.New(fault.Refused, "node %s cannot reach the new node at %s; check --cluster-advertise, and any firewall", c.Name(), asked.Node.Address)
+		return nil, fault.New(fault.Refused,
+			"node %s cannot reach the new node at %s; check --cluster-advertise, and any firewall", c.Name(), asked.Node.Address)
 	}
 	_ = conn.Close() // it only showed that the node can be reached
 	key, err := c.store.ClusterKey()
@@ -167,11 +180,14 @@ func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked application) (c
 	case invite.UsedBy != "":
 		return given, fault.New(fault.Unauthorized, "node %s has used this invite"+again, invite.UsedBy)
 	case !manifest.IsName(node.ID) || !manifest.IsName(node.Site):
-		return given, fault.New(fault.InvalidArgument, "the names of a node and its site take letters, digits, dots, dashes and underscores")
+		return given, fault.New(fault.InvalidArgument,
+			"the names of a node and its site take letters, digits, dots, dashes and underscores")
 	case namesake >= 0 || slices.Contains(c.memberNames(), node.ID):
-		return given, fault.New(fault.Conflict, "the cluster has a node %s; choose another name with --node, or first run `holdfast cluster remove %[1]s`", node.ID)
+		return given, fault.New(fault.Conflict,
+			"the cluster has a node %s; choose another name with --node, or first run `holdfast cluster remove %[1]s`", node.ID)
 	case node.Format < c.store.Format():
-		return given, fault.New(fault.Refused, "the cluster has format %d, and the new node reads up to %d; run a newer version", c.store.Format(), node.Format)
+		return given, fault.New(fault.Refused,
+			"the cluster has format %d, and the new node reads up to %d; run a newer version", c.store.Format(), node.Format)
 	}
 	invite.UsedBy = node.ID
 	invite.Nonce = hashOf(asked.Nonce)
@@ -180,6 +196,10 @@ func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked application) (c
 	given.Joined = node.Joined
 	tx.Put(invite)
 	tx.Put(&node)
-	audit.Write(ctx, tx, audit.Event{Action: "join", Object: "Node " + node.ID, Detail: "At site " + node.Site + " and " + node.Address + ", invited by " + invite.MadeBy + "."})
+	audit.Write(ctx, tx, audit.Event{
+		Action: "join",
+		Object: "Node " + node.ID,
+		Detail: "At site " + node.Site + " and " + node.Address + ", invited by " + invite.MadeBy + ".",
+	})
 	return given, nil
 }

@@ -35,14 +35,16 @@ func (c *Cluster) join(ctx context.Context) error {
 		return fault.New(fault.InvalidArgument, "the invite is damaged; copy it again")
 	}
 	if c.port == nil {
-		return fault.New(fault.InvalidArgument, "--join-file needs --cluster-listen, the address at which the other nodes call this one")
+		return fault.New(fault.InvalidArgument,
+			"--join-file needs --cluster-listen, the address at which the other nodes call this one")
 	}
 	c.card.Nonce = cmp.Or(c.card.Nonce, rand.Text())
 	if err := c.card.save(ctx, c.store); err != nil {
 		return err
 	}
 	admitted, err := c.apply(ctx, invite, &http.Client{
-		Timeout: 3 * c.patience(), Transport: &http.Transport{TLSClientConfig: trusting(root, callProtocol), DisableKeepAlives: true},
+		Timeout:   3 * c.patience(),
+		Transport: &http.Transport{TLSClientConfig: trusting(root, callProtocol), DisableKeepAlives: true},
 	})
 	if err != nil {
 		return fmt.Errorf("cannot join: %w", err)
@@ -109,6 +111,7 @@ func (c *Cluster) remarkOnInvite() {
 	}
 	own, err := newAuthority(key, c.card, c.Name())
 	if err == nil && !bytes.Equal(invite.Root, own.root.Raw) {
-		c.logger.Warn("the join file is ignored, as this node belongs to another cluster; to join, start it with an empty data folder")
+		c.logger.Warn(
+			"the join file is ignored, as this node belongs to another cluster; to join, start it with an empty data folder")
 	}
 }

@@ -43,7 +43,8 @@ func (c *Cluster) Term() uint64 {
 
 type termKey struct{}
 
-// InTerm returns a context whose Updates commit only while this node leads in the term. Others are passed on to whoever leads.
+// InTerm returns a context whose Updates commit only while this node leads in the term.
+// Others are passed on to whoever leads.
 func InTerm(ctx context.Context, term uint64) context.Context {
 	return context.WithValue(ctx, termKey{}, term)
 }

@@ -50,7 +50,8 @@ func (c *Cluster) Commit(ctx context.Context, entry []byte) error {
 	return nil
 }
 
-var errUnconfirmed = fault.New(fault.OutcomeUnknown, "the node could not confirm the write, which may still take effect; check before you repeat it")
+var errUnconfirmed = fault.New(fault.OutcomeUnknown,
+	"the node could not confirm the write, which may still take effect; check before you repeat it")
 
 func (c *Cluster) commitAsLeader(ctx context.Context, entry []byte) (outcome, error) {
 	applied := c.raft.Apply(entry, 0)
@@ -73,7 +74,8 @@ func (c *Cluster) CatchUp(ctx context.Context) error {
 			err = c.awaitApplied(ctx, index)
 		}
 		if err != nil {
-			return fault.New(fault.Unavailable, "node %s cannot catch up with the cluster just now, and nothing was stored; try again", c.Name())
+			return fault.New(fault.Unavailable,
+				"node %s cannot catch up with the cluster just now, and nothing was stored; try again", c.Name())
 		}
 		return nil
 	})
@@ -121,7 +123,8 @@ func (c *Cluster) whileLeads(ctx context.Context, leader string) (context.Contex
 	return c.while(ctx, leader, func() bool { return c.Leader() == leader })
 }
 
-// WhileReached returns a context that ends once a node has stopped answering, so that a call to it need not wait for its whole timeout.
+// WhileReached returns a context that ends once a node has stopped answering,
+// so that a call to it need not wait for its whole timeout.
 func (c *Cluster) WhileReached(ctx context.Context, node string) (context.Context, context.CancelFunc) {
 	return c.while(ctx, node, func() bool { return c.reaches(node) })
 }

@@ -16,7 +16,8 @@ func newRaftLogger(logger *slog.Logger) hclog.Logger {
 }
 
 // aboutAPeer matches what Raft repeats for as long as a peer is away. The node says that once, in its own words.
-var aboutAPeer = regexp.MustCompile(`^failed to (make|heartbeat|appendEntries|contact|decode|flush|accept|install|send)`)
+var aboutAPeer = regexp.MustCompile(
+	`^failed to (make|heartbeat|appendEntries|contact|decode|flush|accept|install|send)`)
 
 type raftSink struct{ logger *slog.Logger }
 

@@ -71,7 +71,8 @@ func (c *Cluster) settleIn(ctx context.Context) error {
 func (c *Cluster) awaitState(ctx context.Context) (err error) {
 	switch names := c.memberNames(); {
 	case len(names) == 1 && c.card.Joined == 0 && names[0] != c.Name():
-		return fmt.Errorf("the data folder belongs to node %q, not to %q; a node keeps its name, so leave --node out", names[0], c.Name())
+		return fmt.Errorf("the data folder belongs to node %q, not to %q; a node keeps its name, so leave --node out",
+			names[0], c.Name())
 	case slices.Equal(names, []string{c.Name()}):
 		return errors.Join(c.leadAlone(ctx), c.store.Err())
 	case c.card.Settled && c.store.Keyring() != nil:
@@ -162,7 +163,8 @@ func (c *Cluster) describeSelf(ctx context.Context, grace time.Duration) error {
 	})
 }
 
-// Rest prepares for a stop. It tells the cluster that this node's silence means nothing for a while, and hands over if it leads.
+// Rest prepares for a stop. It tells the cluster that this node's silence means nothing for a while,
+// and hands over if it leads.
 func (c *Cluster) Rest(grace time.Duration) {
 	c.stopKeeping()
 	if len(c.members()) < 2 || !c.quorumInSight() {
@@ -221,7 +223,8 @@ func (c *Cluster) checkRemaining(nodes []*Node) error {
 	case len(voters) == 0:
 		return fault.New(fault.Refused, "that is the cluster's last voter")
 	case len(voters)-len(silent) <= len(voters)/2:
-		return fault.New(fault.Refused, "the rest would have no quorum while %s is away; bring that back, or remove it first", list(silent))
+		return fault.New(fault.Refused,
+			"the rest would have no quorum while %s is away; bring that back, or remove it first", list(silent))
 	}
 	return nil
 }

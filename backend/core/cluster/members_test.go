@@ -97,7 +97,9 @@ func TestFiveVotersOutliveTwoAndRefuseWritesAfterAThird(t *testing.T) {
 	assert.Len(t, written(t, nodes[4]), 6)
 
 	restart(t, nodes[0])
-	eventually(t, "a node that is back at another address restores quorum", func() bool { return write(t, nodes[4], "6") == nil })
+	eventually(t, "a node that is back at another address restores quorum", func() bool {
+		return write(t, nodes[4], "6") == nil
+	})
 }
 
 func TestANewNodeAndALongAbsentOneCatchUpFromASnapshot(t *testing.T) {

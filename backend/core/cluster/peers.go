@@ -25,7 +25,7 @@ func (c *Cluster) Watch(notify func(Event)) (stop func()) { return c.events.Subs
 // Weather is an Event in the form of a store.Change.
 //
 // Deprecated: use Cluster.Watch.
-const Weather = "cluster connectivity"
+const Weather = "cluster weather"
 
 // ping is both the question and its answer.
 type ping struct {

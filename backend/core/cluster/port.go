@@ -39,10 +39,17 @@ func (c *Cluster) listen(ctx context.Context) error {
 	}
 	name := nodeAddress(c.Name())
 	c.port = &port{listener: listener, raft: newInlet(name), calls: newInlet(name)}
-	c.port.server = &http.Server{Handler: http.HandlerFunc(c.answer), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	c.port.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DialTLSContext: c.dialForCall}}
+	c.port.server = &http.Server{
+		Handler:           http.HandlerFunc(c.answer),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+	}
+	c.port.client = &http.Client{
+		Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DialTLSContext: c.dialForCall},
+	}
 	if bound := listener.Addr().(*net.TCPAddr); c.config.Advertise == "" && bound.IP.IsUnspecified() {
-		return fault.New(fault.InvalidArgument, "--cluster-listen %s names no one address; say with --cluster-advertise where peers reach it", c.config.Listen)
+		return fault.New(fault.InvalidArgument,
+			"--cluster-listen %s names no one address; say with --cluster-advertise where peers reach it", c.config.Listen)
 	}
 	c.config.Advertise = cmp.Or(c.config.Advertise, listener.Addr().String())
 	return nil
@@ -82,7 +89,8 @@ func (c *Cluster) route(conn *tls.Conn) {
 	}
 }
 
-// isCurrent refuses a stranger, and a node whose name has since gone to another. One that is unknown may have joined while this node was away.
+// isCurrent refuses a stranger, and a node whose name has since gone to another.
+// One that is unknown may have joined while this node was away.
 func (c *Cluster) isCurrent(ctx context.Context, p peer) bool {
 	known := c.member(ctx, p.name)
 	return p.name != "" && (known == nil || p.joined >= known.Joined)
@@ -112,7 +120,8 @@ func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, er
 	return conn, nil
 }
 
-// addressOf prefers what a node has said itself: one that has moved needs quorum to record that, and quorum may need it.
+// addressOf prefers what a node has said itself: one that has moved needs quorum to record that,
+// and quorum may need it.
 func (c *Cluster) addressOf(ctx context.Context, node string) string {
 	address := c.peers.get(node).address
 	if known := c.member(ctx, node); address == "" && known != nil {

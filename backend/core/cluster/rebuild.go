@@ -31,7 +31,8 @@ func (c *Cluster) alignState(ctx context.Context, last uint64, transport raft.Tr
 	case applied > last && c.card.Recovering:
 		return c.startLogFromState(ctx, transport)
 	case applied > last:
-		return fmt.Errorf("the state in %s is at entry %d, but its log ends at entry %d; put the raft folder back", c.config.Dir, applied, last)
+		return fmt.Errorf("the state in %s is at entry %d, but its log ends at entry %d; put the raft folder back",
+			c.config.Dir, applied, last)
 	}
 	saved, err := c.snapshots.List()
 	if err != nil || len(saved) == 0 {
@@ -81,7 +82,8 @@ func (c *Cluster) replay(after uint64, until *raft.SnapshotMeta) bool {
 	return true
 }
 
-// startLogFromState is for a state that has no log, as one from a backup. Rows' versions are indexes, so those go on from its own.
+// startLogFromState is for a state that has no log, as one from a backup.
+// Rows' versions are indexes, so those go on from its own.
 func (c *Cluster) startLogFromState(ctx context.Context, transport raft.Transport) error {
 	newest, err := c.newestSnapshot()
 	if err != nil {
@@ -96,7 +98,8 @@ func (c *Cluster) startLogFromState(ctx context.Context, transport raft.Transpor
 }
 
 func (c *Cluster) keepSnapshot(meta *raft.SnapshotMeta, transport raft.Transport, save func(io.Writer) error) error {
-	sink, err := c.snapshots.Create(raft.SnapshotVersionMax, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, transport)
+	sink, err := c.snapshots.Create(raft.SnapshotVersionMax, meta.Index, meta.Term, meta.Configuration,
+		meta.ConfigurationIndex, transport)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,14 @@ func (c *Cluster) Voters(ctx context.Context) (voters []Voter) {
 	own := c.reachOf(c.Name())
 	for _, name := range c.voterNames() {
 		if node := c.member(ctx, name); node != nil {
-			voter := Voter{Name: name, Site: node.Site, Reached: c.reaches(name), Silence: c.silence(name), Grace: node.Grace, reach: c.reachOf(name)}
+			voter := Voter{
+				Name:    name,
+				Site:    node.Site,
+				Reached: c.reaches(name),
+				Silence: c.silence(name),
+				Grace:   node.Grace,
+				reach:   c.reachOf(name),
+			}
 			voter.CanLead = voter.Reached && voter.Grace == 0 && voter.reach >= own
 			voters = append(voters, voter)
 		}
@@ -75,8 +82,15 @@ func (c *Cluster) Status(ctx context.Context) (*wire.ClusterStatus, error) {
 	alive := 0
 	for _, node := range nodes {
 		member := &wire.Member{
-			Name: node.ID, Site: node.Site, Version: node.Build, Address: node.Address, Leader: node.ID == status.Leader,
-			Voter: slices.Contains(voters, node.ID), Reachable: c.reaches(node.ID), Stopped: node.Grace > 0, Self: node.ID == c.Name(),
+			Name:      node.ID,
+			Site:      node.Site,
+			Version:   node.Build,
+			Address:   node.Address,
+			Leader:    node.ID == status.Leader,
+			Voter:     slices.Contains(voters, node.ID),
+			Reachable: c.reaches(node.ID),
+			Stopped:   node.Grace > 0,
+			Self:      node.ID == c.Name(),
 		}
 		status.Nodes = append(status.Nodes, member)
 		if member.Voter && c.silence(node.ID) < c.config.Timeout {

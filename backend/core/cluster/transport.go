@@ -24,7 +24,12 @@ func (c *Cluster) transport(logger hclog.Logger) (raft.Transport, error) {
 	}
 	// With one request in flight, each passes through AppendEntries below.
 	return transport{c: c, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: stream{c.port.raft, c}, Logger: logger, MaxPool: 3, MaxRPCsInFlight: 1, Timeout: c.patience(), MsgpackUseNewTimeFormat: true,
+		Stream:                  stream{c.port.raft, c},
+		Logger:                  logger,
+		MaxPool:                 3,
+		MaxRPCsInFlight:         1,
+		Timeout:                 c.patience(),
+		MsgpackUseNewTimeFormat: true,
 	})}, nil
 }
 
@@ -42,8 +47,11 @@ type transport struct {
 	c *Cluster
 }
 
-// AppendEntries keeps trying a peer that is away. Raft would back off for many seconds, and leave it behind for as long once it is back.
-func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) (err error) {
+// AppendEntries keeps trying a peer that is away. Raft would back off for many seconds,
+// and leave it behind for as long once it is back.
+func (t transport) AppendEntries(
+	id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) (err error) {
 	c := t.c
 	<-c.started
 	c.repeat(c.life, c.pulse(), func() bool {

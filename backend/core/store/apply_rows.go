@@ -81,7 +81,8 @@ func (w *rowWriter) extendChains(records []link) error {
 			}
 		}
 		next := chainHead{head.seq + 1, ChainHash(head.hash, head.seq+1, record.Body)}
-		added, err := w.exec("INSERT INTO "+quoted(record.Table)+" (seq, id, hash, body) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+		added, err := w.exec("INSERT INTO "+quoted(record.Table)+
+			" (seq, id, hash, body) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
 			next.seq, record.ID, next.hash, record.Body)
 		if err != nil {
 			return err

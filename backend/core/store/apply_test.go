@@ -38,7 +38,11 @@ func TestARequestThatIsCommittedTwiceAppliesOnce(t *testing.T) {
 }
 
 func TestAnEntryThatCannotBeAppliedStopsTheStore(t *testing.T) {
-	unknownTable, err := (&entry{format: migrations.Format(), Request: "r", Writes: []write{{Row: versionedRow{Table: "absent", ID: "a"}}}}).encode()
+	unknownTable, err := (&entry{
+		format:  migrations.Format(),
+		Request: "r",
+		Writes:  []write{{Row: versionedRow{Table: "absent", ID: "a"}}},
+	}).encode()
 	require.NoError(t, err)
 	for cause, data := range map[string][]byte{
 		"run a newer version": append(binary.AppendUvarint(nil, migrations.Format()+1), uncompressed, 0xa0),

@@ -14,7 +14,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// condemnedFile tells the next start to rebuild the state, which may well pass the quick check that a start has time for.
+// condemnedFile tells the next start to rebuild the state,
+// which may well pass the quick check that a start has time for.
 const condemnedFile = stateFile + ".condemned"
 
 func isDamage(err error) bool {

@@ -83,7 +83,8 @@ func (s *Store) ClusterKey() ([]byte, error) {
 	path := filepath.Join(s.dir, clusterKeyFile)
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("the stored secrets cannot be read without the cluster key; put the file back from a copy: %w", err)
+		return nil, fmt.Errorf("the stored secrets cannot be read without the cluster key; put the file back from a copy: %w",
+			err)
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(text)))
 	if err != nil || len(key) != secret.KeySize {

@@ -42,7 +42,11 @@ func TestASecretIsEncryptedInTheDatabaseTheLogAndSnapshots(t *testing.T) {
 	require.NoError(t, s.Close())
 	database, err := os.ReadFile(filepath.Join(s.dir, stateFile))
 	require.NoError(t, err)
-	for name, content := range map[string][]byte{"log": bytes.Join(log.entries, nil), "snapshot": snapshot, "database": database} {
+	for name, content := range map[string][]byte{
+		"log":      bytes.Join(log.entries, nil),
+		"snapshot": snapshot,
+		"database": database,
+	} {
 		assert.True(t, bytes.Contains(content, []byte("plainly-visible")), "the %s is searched in the clear", name)
 		assert.False(t, bytes.Contains(content, []byte(password)), "the %s holds the secret", name)
 	}

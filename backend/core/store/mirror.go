@@ -11,7 +11,8 @@ import (
 // Keyed is an item of a Mirror.
 type Keyed interface{ Key() string }
 
-// Mirror holds an item for each id of some tables, in order. Unlike Derived, it reads again only the ids that have changed.
+// Mirror holds an item for each id of some tables, in order.
+// Unlike Derived, it reads again only the ids that have changed.
 type Mirror[T Keyed] struct {
 	store *Store
 	// read gives the items of some ids in order, and all for nil.
@@ -79,7 +80,9 @@ func (m *Mirror[T]) Get(ctx context.Context) ([]T, error) {
 func replaced[T Keyed](items []T, ids []string, fresh []T) []T {
 	merged := make([]T, 0, len(items)+len(fresh))
 	for _, id := range ids {
-		at, found := slices.BinarySearchFunc(items, id, func(item T, id string) int { return strings.Compare(item.Key(), id) })
+		at, found := slices.BinarySearchFunc(items, id, func(item T, id string) int {
+			return strings.Compare(item.Key(), id)
+		})
 		merged = append(merged, items[:at]...)
 		items = items[at:]
 		if found {

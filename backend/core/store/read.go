@@ -148,4 +148,7 @@ func Find[T any, P pointerTo[T]](r Reader, query func(*gorm.DB) *gorm.DB) ([]*T,
 	return rows, nil
 }
 
-var reads = promauto.NewCounter(prometheus.CounterOpts{Name: "holdfast_store_reads_total", Help: "Queries for rows that this node has made."})
+var reads = promauto.NewCounter(prometheus.CounterOpts{
+	Name: "holdfast_store_reads_total",
+	Help: "Queries for rows that this node has made.",
+})

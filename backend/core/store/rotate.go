@@ -71,7 +71,8 @@ func (s *Store) ResealLocal(ctx context.Context) error {
 // is in a column named secrets, and its owner is the table and the id with a slash between.
 func eachOutdated(db *gorm.DB, keys *secret.Keyring, visit func(table, id string) error) error {
 	var tables []string
-	err := db.Raw("SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'secrets'").Scan(&tables).Error
+	err := db.Raw("SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = " +
+		"'secrets'").Scan(&tables).Error
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,8 @@ func TestRotationMovesEverySecretToTheNewKeyAndChangesNothingElse(t *testing.T) 
 	stored.Count = 7
 	stored.Login.Password = secret.New("hidden")
 	require.NoError(t, s.Update(ctx, func(tx *Tx) error { tx.Put(stored); tx.Put(newLease("b", "10.0.0.2")); return nil }))
-	require.NoError(t, s.Local(ctx).Exec("INSERT INTO local_secrets VALUES ('own', ?, '', '')", s.Keyring().Seal("local_secrets/own", []byte("mine"))).Error)
+	require.NoError(t, s.Local(ctx).Exec("INSERT INTO local_secrets VALUES ('own', ?, '', '')",
+		s.Keyring().Seal("local_secrets/own", []byte("mine"))).Error)
 
 	var key string
 	require.NoError(t, s.Update(ctx, func(tx *Tx) (err error) { key, err = s.AddDataKey(tx); return err }))
@@ -28,7 +29,9 @@ func TestRotationMovesEverySecretToTheNewKeyAndChangesNothingElse(t *testing.T) 
 	moved, err := Get[lease](s.Reader(ctx), "a")
 	require.NoError(t, err)
 	assert.True(t, strings.HasPrefix(moved.Secrets, key+":") && !strings.HasPrefix(stored.Secrets, key))
-	assert.Equal(t, []any{1, "10.0.0.1", 7, "hidden"}, []any{count, moved.Address, moved.Count, moved.Login.Password.Reveal()})
+	assert.Equal(t, []any{1, "10.0.0.1", 7, "hidden"}, []any{
+		count, moved.Address, moved.Count, moved.Login.Password.Reveal(),
+	})
 	var own string
 	require.NoError(t, s.Local(ctx).Raw("SELECT secrets FROM local_secrets").Scan(&own).Error)
 	plain, err := s.Keyring().Open("local_secrets/own", own)

@@ -47,7 +47,8 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 	}
 	snapshot := &Snapshot{store: s, conn: conn, pin: pin, header: snapshotHeader{Magic: snapshotMagic}}
 	// SQLite fixes what a transaction sees at its first read.
-	err = pin.QueryRowContext(ctx, "SELECT format, applied FROM position").Scan(&snapshot.header.Format, &snapshot.header.Applied)
+	err = pin.QueryRowContext(ctx, "SELECT format, applied FROM position").Scan(&snapshot.header.Format,
+		&snapshot.header.Applied)
 	if err != nil {
 		snapshot.Release()
 		return nil, err

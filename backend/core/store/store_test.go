@@ -54,7 +54,8 @@ func openIn(t *testing.T, dir string) *Store {
 func addLeases(t *testing.T, s *Store) {
 	t.Helper()
 	_, err := s.writer.ExecContext(t.Context(),
-		"CREATE TABLE test_leases (id TEXT PRIMARY KEY, version INTEGER, secrets TEXT, address TEXT UNIQUE, count INTEGER, login TEXT)")
+		"CREATE TABLE test_leases (id TEXT PRIMARY KEY, version INTEGER, secrets TEXT, address TEXT UNIQUE, "+
+			"count INTEGER, login TEXT)")
 	require.NoError(t, err)
 }
 

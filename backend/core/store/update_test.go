@@ -52,8 +52,10 @@ func TestAnUpdateRunsAgainOnlyIfWhatItDependsOnChanged(t *testing.T) {
 			tx.BumpGuard("set")
 			tx.Put(newLease("b", "2"))
 		}, 1},
-		"another row is written":  {get("a"), func(tx *Tx) { tx.Put(newLease("b", "2")) }, 1},
-		"a peeked row is written": {func(tx *Tx) { _, _ = Get[lease](tx.Peek(), "a") }, func(tx *Tx) { tx.Put(newLease("a", "2")) }, 1},
+		"another row is written": {get("a"), func(tx *Tx) { tx.Put(newLease("b", "2")) }, 1},
+		"a peeked row is written": {
+			func(tx *Tx) { _, _ = Get[lease](tx.Peek(), "a") }, func(tx *Tx) { tx.Put(newLease("a", "2")) }, 1,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, _ := newStore(t)

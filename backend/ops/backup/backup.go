@@ -77,13 +77,20 @@ func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.Re
 		return nil, err
 	}
 	if utf8.RuneCountInString(terms.Passphrase.Reveal()) < shortestPassphrase {
-		return nil, fault.New(fault.InvalidArgument, "the passphrase guards every secret, so give one of %d characters or more", shortestPassphrase)
+		return nil, fault.New(fault.InvalidArgument,
+			"the passphrase guards every secret, so give one of %d characters or more", shortestPassphrase)
 	}
 	if !s.taking.TryLock() {
 		return nil, fault.New(fault.Conflict, "node %s is taking another backup; try again when that is done", s.config.Node)
 	}
 	defer s.taking.Unlock()
-	label := Label{Layout: layout, Format: s.config.Store.Format(), Version: s.config.Version, Node: s.config.Node, Time: time.Now().UTC().Truncate(time.Second)}
+	label := Label{
+		Layout:  layout,
+		Format:  s.config.Store.Format(),
+		Version: s.config.Version,
+		Node:    s.config.Node,
+		Time:    time.Now().UTC().Truncate(time.Second),
+	}
 	sources := []Source{s.config.Store.Export}
 	if !terms.WithoutVolumes {
 		sources = append(sources, s.config.Volumes)
@@ -99,7 +106,11 @@ func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.Re
 	if err != nil {
 		return nil, err
 	}
-	s.config.Trail.Spool(ctx, audit.Done, audit.Event{Action: "backup", Object: "Node " + label.Node, Detail: "It holds the cluster's key, under a passphrase."})
+	s.config.Trail.Spool(ctx, audit.Done, audit.Event{
+		Action: "backup",
+		Object: "Node " + label.Node,
+		Detail: "It holds the cluster's key, under a passphrase.",
+	})
 	_ = s.config.Store.SetSetting(ctx, lastSetting, label.Time.Format(time.RFC3339)) // the backup is good without it
 	return whole, nil
 }

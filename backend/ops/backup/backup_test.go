@@ -24,17 +24,20 @@ func packed(t *testing.T, label Label, name string) []byte {
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
 	require.NoError(t, os.WriteFile(path, noise, 0o600))
-	require.NoError(t, pack(t.Context(), &out, passphrase, label, []Source{func(_ context.Context, take func(string, *os.File) error) error {
-		file, err := os.Open(path)
-		require.NoError(t, err)
-		defer file.Close()
-		return take(name, file)
-	}}))
+	require.NoError(t,
+		pack(t.Context(), &out, passphrase, label, []Source{func(_ context.Context, take func(string, *os.File) error) error {
+			file, err := os.Open(path)
+			require.NoError(t, err)
+			defer file.Close()
+			return take(name, file)
+		}}))
 	return out.Bytes()
 }
 
 func TestABackupFromANewerVersionIsRefusedBeforeAnythingIsWritten(t *testing.T) {
-	for _, label := range []Label{{Layout: layout + 1, Version: "v9"}, {Layout: layout, Format: migrations.Format() + 1, Version: "v9"}} {
+	for _, label := range []Label{
+		{Layout: layout + 1, Version: "v9"}, {Layout: layout, Format: migrations.Format() + 1, Version: "v9"},
+	} {
 		dir := t.TempDir()
 		_, err := Unpack(bytes.NewReader(packed(t, label, "state.db")), passphrase, dir)
 		require.ErrorContains(t, err, "from Holdfast v9, which is newer")
@@ -46,7 +49,11 @@ func TestDamageAnywhereIsNoticed(t *testing.T) {
 	whole := packed(t, Label{Layout: layout}, "deep/state.db")
 	flipped := bytes.Clone(whole)
 	flipped[len(flipped)/2]++
-	for name, content := range map[string][]byte{"flipped": flipped, "halved": whole[:len(whole)/2], "a byte short": whole[:len(whole)-1]} {
+	for name, content := range map[string][]byte{
+		"flipped":      flipped,
+		"halved":       whole[:len(whole)/2],
+		"a byte short": whole[:len(whole)-1],
+	} {
 		_, err := Unpack(bytes.NewReader(content), passphrase, t.TempDir())
 		assert.ErrorContains(t, err, "damaged or cut short", name)
 	}

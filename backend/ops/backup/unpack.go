@@ -59,7 +59,9 @@ func readLabel(archive *tar.Reader) (label Label, _ error) {
 		return label, errNoBackup
 	}
 	if label.Layout > layout || store.Supports("", label.Format) != nil {
-		return label, fault.New(fault.Refused, "the backup is from Holdfast %s, which is newer than this one; restore it with that version or a later one", label.Version)
+		return label, fault.New(fault.Refused,
+			"the backup is from Holdfast %s, which is newer than this one; restore it with that version or a later one",
+			label.Version)
 	}
 	return label, nil
 }

@@ -23,7 +23,8 @@ func (m *Monitor) checkQuorum(ctx context.Context, f *findings) error {
 
 func (f *findings) judgeQuorum(status *wire.ClusterStatus) {
 	if !status.Quorum {
-		f.add(Failed, "Bring a missing node back. If most are gone for good, see `holdfast cluster recover --help`.", "%s", sentence(status.Trouble))
+		f.add(Failed, "Bring a missing node back. If most are gone for good, see `holdfast cluster recover --help`.", "%s",
+			sentence(status.Trouble))
 	}
 	voters := 0
 	atSite := map[string]int{}
@@ -33,18 +34,21 @@ func (f *findings) judgeQuorum(status *wire.ClusterStatus) {
 			atSite[node.Site]++
 		}
 		if !node.Reachable {
-			f.add(Warned, "Start it and check its cluster port, or run `holdfast cluster remove "+node.Name+"`.", "Node %s at site %s is %s.", node.Name, node.Site, node.State())
+			f.add(Warned, "Start it and check its cluster port, or run `holdfast cluster remove "+node.Name+"`.",
+				"Node %s at site %s is %s.", node.Name, node.Site, node.State())
 		}
 	}
 	for _, site := range slices.Sorted(maps.Keys(atSite)) {
 		if voters > 1 && voters-atSite[site] <= voters/2 {
-			f.add(Warned, "Spread three or five voters over three sites; one may be a small witness.", "Losing site %s would lose quorum.", site)
+			f.add(Warned, "Spread three or five voters over three sites; one may be a small witness.",
+				"Losing site %s would lose quorum.", site)
 		}
 	}
 	differs := func(n *wire.Member) bool { return n.Version != status.Nodes[0].Version }
 	if at := slices.IndexFunc(status.Nodes, differs); at >= 0 {
 		first, other := status.Nodes[0], status.Nodes[at]
-		f.add(Warned, "Finish the upgrade, one node at a time.", "Node %s runs %s, and node %s runs %s.", first.Name, first.Version, other.Name, other.Version)
+		f.add(Warned, "Finish the upgrade, one node at a time.", "Node %s runs %s, and node %s runs %s.", first.Name,
+			first.Version, other.Name, other.Version)
 	}
 	switch {
 	case len(*f) > 0:
@@ -79,7 +83,8 @@ func (m *Monitor) checkControllers(ctx context.Context, f *findings) error {
 
 // checkController gives the worst that is wrong with it, if anything.
 func (m *Monitor) checkController(ctx context.Context, c *failover.Controller) (f findings) {
-	remedy := "Run `holdfast controller check " + c.ID + "` for the details. Check its address and credentials on that node."
+	remedy := "Run `holdfast controller check " + c.ID +
+		"` for the details. Check its address and credentials on that node."
 	seen, err := m.Failover.Controllers.Check(ctx, c.ID, "")
 	if err != nil {
 		f.add(Failed, remedy, "Controller %s cannot be checked: %s.", c.ID, fault.Public(err).Message)
@@ -87,7 +92,8 @@ func (m *Monitor) checkController(ctx context.Context, c *failover.Controller) (
 	}
 	for _, result := range []string{Failed, Warned} {
 		if at := slices.IndexFunc(seen, func(one *wire.ControllerFinding) bool { return one.Result == result }); at >= 0 {
-			f.add(result, remedy, "Controller %s, from node %s: %s.", c.ID, seen[at].Node, cmp.Or(seen[at].Detail, seen[at].Check))
+			f.add(result, remedy, "Controller %s, from node %s: %s.", c.ID, seen[at].Node,
+				cmp.Or(seen[at].Detail, seen[at].Check))
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func (m *Monitor) checkEngine(ctx context.Context, f *findings) error {
 		cause, remedy, _ := strings.Cut(engine.Problem, "; ")
 		f.add(Failed, sentence(remedy), "The ControlPlane cannot run: %s.", cause)
 	case own != nil && own.LastError != "":
-		f.add(Failed, "Run `holdfast controlplane get`, which shows the end of its log.", "The ControlPlane is %s: %s.", own.State, own.LastError)
+		f.add(Failed, "Run `holdfast controlplane get`, which shows the end of its log.", "The ControlPlane is %s: %s.",
+			own.State, own.LastError)
 	case own != nil && own.State == controlplane.Running:
 		f.pass("Docker %s answers, and runs the ControlPlane.", engine.Version)
 	default:
@@ -54,7 +55,8 @@ func (m *Monitor) checkDisk(ctx context.Context, f *findings) error {
 	}
 	damage, err := m.Store.Inspect(ctx)
 	if damage != "" {
-		f.add(Failed, "Stop the node, delete state.db from its data folder, and start it: it rebuilds the file. Then check the disk.", "state.db is damaged: %s.", damage)
+		f.add(Failed, "Stop the node, delete state.db from its data folder, and start it: it rebuilds the file. "+
+			"Then check the disk.", "state.db is damaged: %s.", damage)
 	} else if err == nil {
 		f.pass("state.db is sound.")
 	}
@@ -68,7 +70,11 @@ func CheckSpace(dir datadir.Dir) (wire.CheckupFinding, error) {
 }
 
 func judgeSpace(dir datadir.Dir, free, size uint64) wire.CheckupFinding {
-	found := wire.CheckupFinding{Check: "disk", Result: Passed, Detail: fmt.Sprintf("%s has %.1f of %.1f GB free.", dir, float64(free)/1e9, float64(size)/1e9)}
+	found := wire.CheckupFinding{
+		Check:  "disk",
+		Result: Passed,
+		Detail: fmt.Sprintf("%s has %.1f of %.1f GB free.", dir, float64(free)/1e9, float64(size)/1e9),
+	}
 	switch {
 	case free < 256e6:
 		found.Result = Failed
@@ -119,8 +125,10 @@ func (m *Monitor) checkCertificates(ctx context.Context, f *findings) error {
 }
 
 var renewals = map[string]struct{ whose, remedy string }{
-	"node":         {"The node's", "Replace the files of --tls-cert and --tls-key; the node needs no restart."},
-	"controlplane": {"The Controller's", "Give spec.tls a new one, then apply the manifest or run `holdfast controlplane restart`."},
+	"node": {"The node's", "Replace the files of --tls-cert and --tls-key; the node needs no restart."},
+	"controlplane": {
+		"The Controller's", "Give spec.tls a new one, then apply the manifest or run `holdfast controlplane restart`.",
+	},
 }
 
 func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, now time.Time) {
@@ -130,7 +138,8 @@ func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, n
 	notice := min(21*24*time.Hour, certificate.NotAfter.Sub(certificate.NotBefore)/4)
 	switch left := certificate.NotAfter.Sub(now); {
 	case now.Before(certificate.NotBefore):
-		f.add(Failed, "Check this machine's clock.", "%s is not valid before %s.", renewal.whose, certificate.NotBefore.Format(time.RFC3339))
+		f.add(Failed, "Check this machine's clock.", "%s is not valid before %s.", renewal.whose,
+			certificate.NotBefore.Format(time.RFC3339))
 	case left < 0:
 		f.add(Failed, renewal.remedy, "%s expired at %s.", renewal.whose, until)
 	case left < notice:

@@ -27,8 +27,9 @@ var (
 	nodeInfo          = gauge("node_info", "Always 1. Its labels describe this node.", "node", "site", "version")
 	diskFree          = gauge("disk_free_bytes", "Room on the data folder's disk.")
 	diskSize          = gauge("disk_size_bytes", "The size of the data folder's disk.")
-	certificateExpiry = gauge("certificate_expiry_timestamp_seconds", "When the certificate of the node or the controlplane expires.", "use")
-	lastBackup        = gauge("last_backup_timestamp_seconds", "When this node last took a backup, or 0.")
+	certificateExpiry = gauge("certificate_expiry_timestamp_seconds",
+		"When the certificate of the node or the controlplane expires.", "use")
+	lastBackup = gauge("last_backup_timestamp_seconds", "When this node last took a backup, or 0.")
 
 	hasQuorum     = gauge("cluster_has_quorum", "1 while this node leads, or hears the leader.")
 	isLeader      = gauge("cluster_is_leader", "1 while this node leads.")
@@ -37,12 +38,13 @@ var (
 	appliedIndex  = gauge("cluster_applied_index", "The last entry of the log that this node has applied.")
 	clusterFormat = gauge("cluster_format", "The cluster's format.")
 
-	planState         = gauge("plan_state", "1 for the state that a plan is in.", "plan", "state")
-	planOwner         = gauge("plan_owner", "1 for the site that owns a plan, and 0 for its others.", "plan", "site")
-	planEpoch         = gauge("plan_epoch", "A plan's epoch, which rises with each change of owner.", "plan")
-	planDebts         = gauge("plan_debts", "How many of a plan's sites owe a fence.", "plan")
-	planAttention     = gauge("plan_attention_items", "How many things about a plan need a person.", "plan")
-	planReady         = gauge("plan_failover_ready", "1 if the latest drill found a site to fail over to. Absent until there is a drill.", "plan")
+	planState     = gauge("plan_state", "1 for the state that a plan is in.", "plan", "state")
+	planOwner     = gauge("plan_owner", "1 for the site that owns a plan, and 0 for its others.", "plan", "site")
+	planEpoch     = gauge("plan_epoch", "A plan's epoch, which rises with each change of owner.", "plan")
+	planDebts     = gauge("plan_debts", "How many of a plan's sites owe a fence.", "plan")
+	planAttention = gauge("plan_attention_items", "How many things about a plan need a person.", "plan")
+	planReady     = gauge("plan_failover_ready",
+		"1 if the latest drill found a site to fail over to. Absent until there is a drill.", "plan")
 	controllerFailing = gauge("controller_failing", "1 while a controller fails its revalidation.", "controller")
 
 	hosts            = gauge("hosts", "How many hosts are in a phase. Absent for a phase with none.", "phase")
@@ -51,7 +53,8 @@ var (
 	stoppedRollouts  = gauge("rollouts_stopped", "How many rollouts have stopped at a host.")
 	pendingApprovals = gauge("approvals_pending", "How many requests wait for a decision.")
 
-	controlPlaneUp       = gauge("controlplane_up", "1 while this node's Controller runs, or is held back by a plan. Absent if it has none.")
+	controlPlaneUp = gauge("controlplane_up",
+		"1 while this node's Controller runs, or is held back by a plan. Absent if it has none.")
 	controlPlaneRestarts = gauge("controlplane_restarts", "How often this node's Controller has been started again.")
 	partFailed           = gauge("scrape_failed", "1 if a part of these metrics could not be read.", "part")
 )
@@ -139,7 +142,9 @@ func (s scrape) cluster() error {
 	return nil
 }
 
-var planStates = []engine.State{engine.Initializing, engine.Active, engine.SwitchingOver, engine.FailingOver, engine.Blocked, engine.SelfFenced}
+var planStates = []engine.State{
+	engine.Initializing, engine.Active, engine.SwitchingOver, engine.FailingOver, engine.Blocked, engine.SelfFenced,
+}
 
 func (s scrape) plans() error {
 	plans, errPlans := s.Failover.Plans.List(s.ctx)
@@ -154,7 +159,9 @@ func (s scrape) plans() error {
 		s.set(planDebts, float64(len(plan.Debts)), plan.ID)
 		s.set(planAttention, float64(len(plan.Attention)), plan.ID)
 		if plan.Drill != nil {
-			s.flag(planReady, slices.ContainsFunc(plan.Drill.Sites, func(r engine.Rehearsal) bool { return r.Blocked == "" }), plan.ID)
+			s.flag(planReady, slices.ContainsFunc(plan.Drill.Sites, func(r engine.Rehearsal) bool {
+				return r.Blocked == ""
+			}), plan.ID)
 		}
 	}
 	controllers, errControllers := s.Failover.Controllers.List(s.ctx)

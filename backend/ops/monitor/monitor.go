@@ -1,4 +1,5 @@
-// Package monitor says how a node is: to a person as the doctor's findings, and to Prometheus as metrics. It changes nothing.
+// Package monitor says how a node is: to a person as the doctor's findings, and to Prometheus as metrics.
+// It changes nothing.
 package monitor
 
 import (

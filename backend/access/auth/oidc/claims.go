@@ -42,7 +42,9 @@ func (p *Provider) VerifyBearer(ctx context.Context, raw string) (*Claims, error
 	return p.claimsOf(token, values), nil
 }
 
-func verify(ctx context.Context, known *discovery, raw, audience string) (token *gooidc.IDToken, values map[string]any, err error) {
+func verify(
+	ctx context.Context, known *discovery, raw, audience string,
+) (token *gooidc.IDToken, values map[string]any, err error) {
 	token, err = known.Verifier(&gooidc.Config{ClientID: audience}).Verify(ctx, raw)
 	if err == nil {
 		err = token.Claims(&values)
@@ -54,11 +56,14 @@ func verify(ctx context.Context, known *discovery, raw, audience string) (token 
 	case expired:
 		return nil, nil, fault.New(fault.Unauthorized, "the identity provider's token has expired")
 	case err != nil && strings.Contains(err.Error(), "expected audience"):
-		return nil, nil, fault.New(fault.Unauthorized, "the identity provider's token is not meant for the audience %s", audience)
+		return nil, nil, fault.New(fault.Unauthorized,
+			"the identity provider's token is not meant for the audience %s", audience)
 	case err != nil && strings.Contains(err.Error(), "fetching keys"):
-		return nil, nil, fault.New(fault.Unavailable, "the identity provider's keys cannot be fetched, so its token cannot be checked")
+		return nil, nil, fault.New(fault.Unavailable,
+			"the identity provider's keys cannot be fetched, so its token cannot be checked")
 	case err != nil || token.Subject == "":
-		return nil, nil, fault.New(fault.Unauthorized, "the token was not issued by this node's identity provider, or is not valid yet")
+		return nil, nil, fault.New(fault.Unauthorized,
+			"the token was not issued by this node's identity provider, or is not valid yet")
 	}
 	return token, values, nil
 }

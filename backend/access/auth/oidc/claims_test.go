@@ -26,7 +26,11 @@ func TestAnyClaimCanGiveTheRole(t *testing.T) {
 	} {
 		var values map[string]any
 		require.NoError(t, json.Unmarshal([]byte(c.values), &values))
-		roles := map[identity.Role][]string{identity.Viewer: {"see"}, identity.Operator: {"run"}, identity.Admin: {"true", "root@example.com"}}
+		roles := map[identity.Role][]string{
+			identity.Viewer:   {"see"},
+			identity.Operator: {"run"},
+			identity.Admin:    {"true", "root@example.com"},
+		}
 		claims := New(Config{RoleClaim: c.claim, Roles: roles}).claimsOf(&gooidc.IDToken{Subject: "42"}, values)
 		assert.Equal(t, []string{c.name, c.role}, []string{claims.Name, string(claims.Role)}, c.values)
 	}

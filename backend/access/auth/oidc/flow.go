@@ -22,12 +22,18 @@ type Attempt struct {
 	Verifier string `json:"verifier"`
 }
 
-// noncePrefix marks the ID tokens of Holdfast's own sign-ins. They pass through the browser at sign-out, so none may serve as a bearer token.
+// noncePrefix marks the ID tokens of Holdfast's own sign-ins.
+// They pass through the browser at sign-out, so none may serve as a bearer token.
 const noncePrefix = "holdfast-"
 
 // NewAttempt returns an attempt that is to come back to a URL.
 func NewAttempt(callback string) Attempt {
-	return Attempt{Callback: callback, State: rand.Text(), Nonce: noncePrefix + rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	return Attempt{
+		Callback: callback,
+		State:    rand.Text(),
+		Nonce:    noncePrefix + rand.Text(),
+		Verifier: oauth2.GenerateVerifier(),
+	}
 }
 
 func (p *Provider) client(known *discovery, attempt Attempt) *oauth2.Config {
@@ -41,7 +47,12 @@ func (p *Provider) client(known *discovery, attempt Attempt) *oauth2.Config {
 	if !slices.Contains(scopes, gooidc.ScopeOpenID) {
 		scopes = append([]string{gooidc.ScopeOpenID}, scopes...)
 	}
-	return &oauth2.Config{ClientID: p.config.ClientID, Endpoint: known.Endpoint(), RedirectURL: attempt.Callback, Scopes: scopes}
+	return &oauth2.Config{
+		ClientID:    p.config.ClientID,
+		Endpoint:    known.Endpoint(),
+		RedirectURL: attempt.Callback,
+		Scopes:      scopes,
+	}
 }
 
 // SignInPage returns where to send the browser.
@@ -91,7 +102,9 @@ func (p *Provider) Redeem(ctx context.Context, attempt Attempt, answer Answer) (
 	return claims, nil
 }
 
-func (p *Provider) exchange(ctx context.Context, client *oauth2.Config, attempt Attempt, code string) (tokens *oauth2.Token, err error) {
+func (p *Provider) exchange(
+	ctx context.Context, client *oauth2.Config, attempt Attempt, code string,
+) (tokens *oauth2.Token, err error) {
 	client.ClientSecret, err = p.config.ClientSecret()
 	if err != nil {
 		return nil, err
@@ -102,7 +115,8 @@ func (p *Provider) exchange(ctx context.Context, client *oauth2.Config, attempt 
 	tokens, err = client.Exchange(ctx, code, oauth2.VerifierOption(attempt.Verifier))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Not the whole answer, which may repeat the request.
-		return nil, fault.New(fault.Unauthorized, "the identity provider refused the code (%d %.60s); start again, and if that fails check the client's id and secret",
+		return nil, fault.New(fault.Unauthorized,
+			"the identity provider refused the code (%d %.60s); start again, and if that fails check the client's id and secret",
 			refusal.Response.StatusCode, refusal.ErrorCode)
 	}
 	if err != nil {
@@ -111,7 +125,9 @@ func (p *Provider) exchange(ctx context.Context, client *oauth2.Config, attempt 
 	return tokens, nil
 }
 
-func withUserInfo(ctx context.Context, known *discovery, tokens *oauth2.Token, signed map[string]any) (values map[string]any, err error) {
+func withUserInfo(
+	ctx context.Context, known *discovery, tokens *oauth2.Token, signed map[string]any,
+) (values map[string]any, err error) {
 	info, err := known.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 	if err != nil || info.Subject != signed["sub"] || info.Claims(&values) != nil {
 		return nil, errors.New("its userinfo endpoint did not describe the person who signed in")

@@ -56,7 +56,8 @@ type discovery struct {
 // askAgain keeps callers from queueing behind a provider that is down.
 const askAgain = time.Second
 
-// discover asks the provider about itself, once it answers. Its keys are fetched again whenever a token names a new one.
+// discover asks the provider about itself, once it answers.
+// Its keys are fetched again whenever a token names a new one.
 func (p *Provider) discover(ctx context.Context) (*discovery, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -89,5 +90,6 @@ func (p *Provider) calling(ctx context.Context) context.Context {
 }
 
 func (p *Provider) unavailable(cause error) error {
-	return fault.New(fault.Unavailable, "the identity provider at %s cannot be used, though local accounts can: %.200s", p.config.Issuer, cmp.Or(errors.Unwrap(cause), cause))
+	return fault.New(fault.Unavailable, "the identity provider at %s cannot be used, though local accounts can: %.200s",
+		p.config.Issuer, cmp.Or(errors.Unwrap(cause), cause))
 }

@@ -93,7 +93,12 @@ func (h *host) role(ctx context.Context, action driver.Action) (driver.Answer, e
 	if !h.isOn() {
 		return driver.Answer{State: driver.Stopped}, nil
 	}
-	method := map[driver.Action]string{driver.Observe: http.MethodGet, driver.Promote: http.MethodPost, driver.Demote: http.MethodDelete, driver.Rejoin: http.MethodDelete}[action]
+	method := map[driver.Action]string{
+		driver.Observe: http.MethodGet,
+		driver.Promote: http.MethodPost,
+		driver.Demote:  http.MethodDelete,
+		driver.Rejoin:  http.MethodDelete,
+	}[action]
 	request, err := http.NewRequestWithContext(ctx, method, h.url+"/role", nil)
 	if err != nil {
 		return driver.Answer{}, err

@@ -46,7 +46,9 @@ func Start(command []string, sites ...string) (*Lab, error) {
 		}
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /v1/manifest", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, manifest) })
+	routes.HandleFunc("GET /v1/manifest", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, manifest)
+	})
 	routes.HandleFunc("POST /v1/call", l.call)
 	routes.HandleFunc("PUT /{fault}/{site}", l.setFault)
 	routes.HandleFunc("DELETE /{fault}/{site}", l.setFault)
