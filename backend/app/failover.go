@@ -44,7 +44,7 @@ func (n *Node) wireFailover(queue *reconcile.Queue) {
 	s := &n.services
 	s.Failover = failover.NewService(failover.Config{
 		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals,
-		Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit, Logger: n.Logger,
+		Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit, Admission: s.Admission, Logger: n.Logger,
 		Types: n.controllerTypes(), Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
 		ReserveAddresses: s.IPAM.ReserveForPlan,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},

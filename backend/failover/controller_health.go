@@ -32,7 +32,8 @@ func (h *controllerHealth) start(queue *reconcile.Queue) {
 		Name: "controllers", Pass: h.pass, Keys: state.IDs(h.store, state.ControllersTable), Workers: 4,
 	})
 	h.store.Watch(func(change store.Change) { loop.Wake(change.ID) }, state.ControllersTable)
-	h.store.Watch(func(store.Change) { loop.Wake("") }, credential.Table, cluster.Weather)
+	h.store.Watch(func(store.Change) { loop.Wake("") }, credential.Table)
+	h.cluster.Watch(func(cluster.Event) { loop.Wake("") })
 }
 
 func (h *controllerHealth) pass(ctx context.Context, id string) (reconcile.Result, error) {

@@ -11,6 +11,7 @@ import (
 
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster"
@@ -24,6 +25,7 @@ import (
 
 // Drills says what a failover would do now. The leader also drills every plan regularly, and stores the result.
 type Drills struct {
+	admission  *admission.Limiter
 	store      *store.Store
 	cluster    *cluster.Cluster
 	cache      *state.Cache
@@ -147,7 +149,8 @@ func (d *Drills) start(queue *reconcile.Queue) {
 		Name: "drills", Pass: d.pass, Keys: state.IDs(d.store, state.PlansTable), Workers: 2,
 	})
 	wakeOne := func(change store.Change) { loop.Wake(change.ID) }
-	d.store.Watch(wakeOne, state.PlansTable, state.StatusesTable, cluster.Weather)
+	d.store.Watch(wakeOne, state.PlansTable, state.StatusesTable)
+	d.cluster.Watch(func(cluster.Event) { loop.Wake("") })
 	d.store.Watch(func(store.Change) { loop.Wake("") }, state.ControllersTable, state.FailuresTable)
 }
 
@@ -160,7 +163,7 @@ func (d *Drills) pass(ctx context.Context, id string) (reconcile.Result, error) 
 	if p == nil || p.Status.Operation != nil || !d.cluster.IsLeader() {
 		return reconcile.Done, nil
 	}
-	if left := calmBeforeDrill - d.store.SinceUrgency(); left > 0 {
+	if left := calmBeforeDrill - d.admission.SincePlanStep(); left > 0 {
 		return reconcile.After(left), nil
 	}
 	next := reconcile.After(max(p.Plan.Fencing.Recheck, leastDrillPause))

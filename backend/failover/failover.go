@@ -18,6 +18,7 @@ import (
 	"holdfast/backend/access/auth"
 	"holdfast/backend/access/credential"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
@@ -33,6 +34,7 @@ import (
 // Config is what the service stands on.
 type Config struct {
 	Store     *store.Store
+	Admission *admission.Limiter
 	Cluster   *cluster.Cluster
 	Queue     *reconcile.Queue
 	Catalog   *catalog.Catalog
@@ -89,11 +91,12 @@ func NewService(c Config) *Service {
 	s := &Service{
 		Plans:       plans,
 		Controllers: controllers,
-		Operations:  &Operations{store: c.Store},
+		Operations:  &Operations{store: c.Store, admission: c.Admission},
 		Automation:  &Automation{store: c.Store, plans: plans},
 		Requests:    &Requests{store: c.Store, approvals: c.Approvals},
 		Drills: &Drills{
-			store: c.Store, cluster: c.Cluster, cache: cache, dispatcher: dispatcher, automatic: c.Automatic,
+			store: c.Store, cluster: c.Cluster, admission: c.Admission,
+			cache: cache, dispatcher: dispatcher, automatic: c.Automatic,
 		},
 		Leases:    &Leases{store: c.Store, cluster: c.Cluster, auth: c.Auth, trail: c.Trail},
 		Attention: &Attention{store: c.Store, cluster: c.Cluster, plans: plans, controllers: controllers},
@@ -121,20 +124,21 @@ func NewService(c Config) *Service {
 	placement := &runner.LeaderPlacement{Cluster: c.Cluster, Cache: cache}
 	health := &controllerHealth{store: c.Store, cluster: c.Cluster, dispatcher: dispatcher, types: types}
 
-	s.File.task = c.runOn("config", s.File.pass, cluster.Weather)
-	c.runOn("self-fence", selfFence.Pass, cluster.Weather)
-	c.runOn("leadership", placement.Pass, cluster.Weather, state.StatusesTable)
+	s.File.task = c.runOn("config", s.File.pass)
+	c.runOn("self-fence", selfFence.Pass)
+	c.runOn("leadership", placement.Pass, state.StatusesTable)
 	health.start(c.Queue)
 	s.Drills.start(c.Queue)
-	c.Store.Watch(func(store.Change) { c.Store.NoteUrgency() }, state.OperationsTable)
+	c.Store.Watch(func(store.Change) { c.Admission.NotePlanStep() }, state.OperationsTable)
 	return s
 }
 
-// runOn runs a pass whenever one of the tables changes.
+// runOn runs a pass at each cluster event, and whenever one of the tables changes.
 func (c Config) runOn(
 	name string, pass func(context.Context) (reconcile.Result, error), tables ...string,
 ) reconcile.Task {
 	task := c.Queue.RegisterTask(name, nil, pass)
+	c.Cluster.Watch(func(cluster.Event) { task.Wake() })
 	c.Store.Watch(func(store.Change) { task.Wake() }, tables...)
 	return task
 }

@@ -9,6 +9,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/failover/state"
@@ -16,7 +17,10 @@ import (
 )
 
 // Operations starts failovers and the other moves of a plan, and shows their records.
-type Operations struct{ store *store.Store }
+type Operations struct {
+	store     *store.Store
+	admission *admission.Limiter
+}
 
 // Start begins an operation, and returns once it is committed. The leader carries it out.
 // A request that repeats an earlier one's id gets that one's operation.
@@ -26,7 +30,7 @@ func (o *Operations) Start(
 	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
 		return nil, err
 	}
-	o.store.NoteUrgency()
+	o.admission.NotePlanStep()
 	var operation *state.Operation
 	err := o.store.UpdateUrgently(ctx, func(tx *store.Tx) (err error) {
 		operation, err = start(ctx, tx, id, command, requestID)

@@ -27,7 +27,7 @@ func TestTheReferenceKeepsEveryCommand(t *testing.T) {
 
 func manual(t *testing.T) map[string]string {
 	pages := map[string]string{}
-	for _, top := range []string{"README.md", "CONTRIBUTING.md", "docs", "examples"} {
+	for _, top := range []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs", "examples"} {
 		require.NoError(t,
 			filepath.WalkDir(filepath.Join(repository, top), func(path string, _ fs.DirEntry, err error) error {
 				if content, _ := os.ReadFile(path); strings.HasSuffix(path, ".md") {

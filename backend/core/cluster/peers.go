@@ -22,11 +22,6 @@ type Event struct{}
 // Watch calls notify after each Event, until stop is called. Notify must only take note, and not wait.
 func (c *Cluster) Watch(notify func(Event)) (stop func()) { return c.events.Subscribe(notify) }
 
-// Weather is an Event in the form of a store.Change.
-//
-// Deprecated: use Cluster.Watch.
-const Weather = "cluster weather"
-
 // ping is both the question and its answer.
 type ping struct {
 	Address string `json:"Address"`
@@ -264,5 +259,4 @@ func (c *Cluster) tellOf(before, now map[string]string) {
 		}
 	}
 	c.events.Publish(Event{})
-	c.store.Notify(store.Change{Table: Weather})
 }

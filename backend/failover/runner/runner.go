@@ -64,8 +64,10 @@ type news struct {
 func Start(config Config, queue *reconcile.Queue) *Runner {
 	r := &Runner{Config: config}
 	r.task = queue.RegisterTask("plans", nil, r.round)
-	r.Store.Watch(r.noteChange,
-		state.StatusesTable, state.PlansTable, state.ControllersTable, cluster.Weather, cluster.NodesTable)
+	r.Store.Watch(r.noteChange, state.StatusesTable, state.PlansTable, state.ControllersTable, cluster.NodesTable)
+	r.Cluster.Watch(func(cluster.Event) {
+		r.addNews(func(n *news) { n.all = true })
+	})
 	cluster.Handle(r.Cluster, dispatch.ConfirmMethod, r.confirm)
 	return r
 }

@@ -66,11 +66,11 @@ function bindingOf({ root, path, known }: Place) {
   const at = path.slice(0, -1);
   const controller = known.controllers.find(({ id }) => id === text(root, ...at, "controller"));
   const capability = text(root, ...at, "capability");
-  const offers = known.controllerTypes.find(({ name }) => name === controller?.type)?.capabilities;
+  const capabilities = known.controllerTypes.find(({ name }) => name === controller?.type)?.capabilities;
   return {
     controller,
     roles: controller?.capabilities.find(({ id }) => id === capability)?.roles,
-    offer: offers?.find(({ id }) => id === capability),
+    described: capabilities?.find(({ id }) => id === capability),
     role: text(root, ...at, "role"),
   };
 }
@@ -135,26 +135,26 @@ const narrowings: Record<string, (place: Place) => FieldSchema> = {
   },
   capabilities: (place) => ({ suggestions: typeOf(place)?.capabilities.map(({ id }) => id) }),
   capability(place) {
-    const { controller, offer } = bindingOf(place);
+    const { controller, described } = bindingOf(place);
     return {
       enum: controller?.capabilities.map(({ id }) => id) ?? [],
-      description: offer?.help ?? place.schema.description,
+      description: described?.help ?? place.schema.description,
     };
   },
   role: (place) => ({ enum: bindingOf(place).roles ?? place.schema.enum }),
   resource(place) {
-    const { controller, offer } = bindingOf(place);
-    if (offer && !offer.resource) return nothing;
+    const { controller, described } = bindingOf(place);
+    if (described && !described.resource) return nothing;
     return {
       discoverAt: controller?.id,
-      description: offer?.resource ? sentence(offer.resource.help) : place.schema.description,
+      description: described?.resource ? sentence(described.resource.help) : place.schema.description,
     };
   },
   params(place) {
-    const { offer, role } = bindingOf(place);
-    const own = settings(offer?.params ?? [], sitesOf(place.root));
+    const { described, role } = bindingOf(place);
+    const own = settings(described?.params ?? [], sitesOf(place.root));
     const properties = { ...own.properties, ...(role === "readiness" && lagSettings) };
-    return { ...objectOf(properties, own.required), additionalProperties: !offer && {} };
+    return { ...objectOf(properties, own.required), additionalProperties: !described && {} };
   },
 };
 

@@ -62,7 +62,7 @@ export function ApprovalsPage() {
     </Empty>
   );
   return (
-    <Page title="Approvals" about="Steps that wait for a person's word.">
+    <Page title="Approvals" about="Steps that wait for a person to approve them.">
       <Sheet>
         <Toolbar>
           <Tabs label="Requests to show" param="view" choices={approvalViews} chosen={view} />

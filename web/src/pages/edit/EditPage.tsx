@@ -52,7 +52,7 @@ export default function EditPage() {
   const stored = name ? found(answer.editable ?? null) : { manifest: blank(schema, about.starter), version: "0" };
   return (
     <Page title={name ? `Edit ${about.noun} ${name}` : `New ${about.noun}`}>
-      <Draft key={JSON.stringify(object)} {...{ object, schema, stored }} />
+      <ObjectForm key={JSON.stringify(object)} {...{ object, schema, stored }} />
     </Page>
   );
 }
@@ -69,7 +69,7 @@ interface Props {
 
 const names = ["metadata.name", "metadata.namespace", "config.id", "spec.id"];
 
-function Draft({ object: { kind, name, node: storedAt }, schema, stored }: Props) {
+function ObjectForm({ object: { kind, name, node: storedAt }, schema, stored }: Props) {
   const { view = "form" } = useSearch({ from: "/console/edit/$kind" });
   const known = useLive(KnownQuery, {}, ["NODES", "PLANS", "HOSTS", "CONTROL_PLANES"]);
   const { nodes } = useSession();

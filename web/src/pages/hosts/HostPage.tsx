@@ -99,7 +99,7 @@ function Remarks({ phase, message, warnings, duties, candidate }: Host) {
   return (
     <>
       {explained && <Notice tone={hostTones[phase]} title={sentence(message)} />}
-      {candidate && duties.map((duty) => <Duty key={duty.plan} {...duty} />)}
+      {candidate && duties.map((role) => <ActiveRole key={role.plan} {...role} />)}
       {warnings.length > 0 && (
         <Notice tone="warn" title="Worth a look">
           <Bullets of={warnings} />
@@ -109,7 +109,7 @@ function Remarks({ phase, message, warnings, duties, candidate }: Host) {
   );
 }
 
-function Duty({ plan, site, standby }: Host["duties"][number]) {
+function ActiveRole({ plan, site, standby }: Host["duties"][number]) {
   const move = {
     kind: "SWITCHOVER",
     site: standby,
