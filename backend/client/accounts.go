@@ -69,11 +69,3 @@ func (c *Client) CreateHostToken(
 	route := Path(map[string]string{"namespace": namespace}, "ipamhosts", host, "tokens")
 	return Call[wire.IssuedToken](ctx, c, http.MethodPost, route, wanted)
 }
-
-// CreatePlanToken makes a token that is good for one site's leases on a plan alone.
-func (c *Client) CreatePlanToken(
-	ctx context.Context, plan, site string, wanted wire.NewToken,
-) (wire.IssuedToken, error) {
-	route := Path(map[string]string{"site": site}, "plans", plan, "tokens")
-	return Call[wire.IssuedToken](ctx, c, http.MethodPost, route, wanted)
-}

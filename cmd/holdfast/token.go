@@ -52,7 +52,7 @@ func (c *cli) tokenCreate() *cobra.Command {
 		case host != "":
 			issued, err = node.CreateHostToken(ctx, namespace, host, wanted)
 		case plan != "":
-			issued, err = node.CreatePlanToken(ctx, plan, site, wanted)
+			issued, err = node.CreateLeaseToken(ctx, plan, site, wanted)
 		default:
 			issued, err = node.CreateToken(ctx, wanted)
 		}
