@@ -60,8 +60,8 @@ var topics = map[string]model.Topic{
 	state.FilesTable:       model.TopicPlans,
 }
 
-// calm is the least time between two messages, so that a busy node does not flood its consoles.
-const calm = 150 * time.Millisecond
+// messageInterval is the least time between two messages, so that a busy node does not flood its consoles.
+const messageInterval = 150 * time.Millisecond
 
 func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error) {
 	if err := identity.Require(ctx, identity.Viewer, "follow changes"); err != nil {
@@ -90,7 +90,7 @@ func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error)
 			}
 			select {
 			case messages <- changed.take():
-				time.Sleep(calm)
+				time.Sleep(messageInterval)
 			case <-ctx.Done():
 				return
 			}

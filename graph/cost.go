@@ -43,7 +43,8 @@ func (limits) Validate(graphql.ExecutableSchema) error { return nil }
 
 func (limits) MutateOperationContext(_ context.Context, op *graphql.OperationContext) *gqlerror.Error {
 	m := meter{op.Variables, map[string]size{}}
-	switch found := m.measure(op.Operation.SelectionSet); {
+	found := m.measure(op.Operation.SelectionSet)
+	switch {
 	case found.depth > mostDepth:
 		return refusal("the request is %d fields deep, and the limit is %d; ask for it in parts", found.depth, mostDepth)
 	case found.cost > mostCost:

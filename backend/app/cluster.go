@@ -37,7 +37,8 @@ func (o ClusterOptions) timeout() time.Duration {
 
 func (o ClusterOptions) check() error {
 	for flag, address := range map[string]string{"--cluster-listen": o.Listen, "--cluster-advertise": o.Advertise} {
-		if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
+		_, _, err := net.SplitHostPort(address)
+		if address != "" && err != nil {
 			return badFlag(flag, "takes an address and a port, such as 10.0.0.5:7471")
 		}
 	}

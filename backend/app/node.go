@@ -110,7 +110,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 		n.store.Format())
 	n.onClose(func() error {
 		n.Logger.Info("the node is stopping")
-		n.cluster.Rest(n.Cluster.ShutdownGrace)
+		n.cluster.AnnounceStop(n.Cluster.ShutdownGrace)
 		return os.RemoveAll(dir.URLFile())
 	})
 	return secret.WriteFile(dir.URLFile(), []byte(n.URL+"\n"))

@@ -142,7 +142,8 @@ func TestEveryRouteAndFieldHasARoleRule(t *testing.T) {
 		}
 		assert.Contains(t, p.send(t, node, ""), `"UNAUTHORIZED"`, name)
 		for role, token := range tokens {
-			if answer := p.send(t, node, token); least != scoped && role.Includes(least) {
+			answer := p.send(t, node, token)
+			if least != scoped && role.Includes(least) {
 				assert.NotRegexp(t, `"(FORBIDDEN|UNAUTHORIZED|INTERNAL)"`, answer, "%s as %s", name, role)
 			} else {
 				assert.Contains(t, answer, `"FORBIDDEN"`, "%s as %q", name, role)
@@ -223,7 +224,8 @@ type jsonSchema struct {
 
 // example returns the least value that a schema accepts.
 func (s jsonSchema) example(named map[string]jsonSchema) any {
-	switch kind := fmt.Sprint(s.Type); {
+	kind := fmt.Sprint(s.Type)
+	switch {
 	case s.Ref != "":
 		return named[s.Ref[strings.LastIndex(s.Ref, "/")+1:]].example(named)
 	case len(s.Enum) > 0:
@@ -271,7 +273,8 @@ func graphQLProbes(t *testing.T) map[string]probe {
 }
 
 func literal(schema *ast.Schema, of *ast.Type) string {
-	switch definition := schema.Types[of.Name()]; {
+	definition := schema.Types[of.Name()]
+	switch {
 	case of.Elem != nil:
 		return "[]"
 	case definition.Kind == ast.Enum:

@@ -14,7 +14,8 @@ var version string
 
 // Version returns the program's version: a release's, or else what the Go toolchain stamped.
 func Version() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
+	info, ok := debug.ReadBuildInfo()
+	if version == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version
 	}
 	return cmp.Or(version, "development")

@@ -123,7 +123,8 @@ func readAnswer(response *http.Response, answer any) error {
 		return lostAnswer(response.Request, err)
 	}
 	var failure struct{ Error *fault.Error }
-	switch ok := response.StatusCode < http.StatusMultipleChoices; {
+	ok := response.StatusCode < http.StatusMultipleChoices
+	switch {
 	case response.StatusCode == http.StatusNoContent, ok && json.Unmarshal(content, answer) == nil:
 		return nil
 	case !ok && json.Unmarshal(content, &failure) == nil && failure.Error != nil:

@@ -23,7 +23,8 @@ func ReadFiles(paths []string, stdin io.Reader) ([]manifest.File, error) {
 	g := gatherer{left: manifest.LargestInput}
 	for _, path := range paths {
 		before := len(g.files)
-		switch err := g.readPath(path, stdin); {
+		err := g.readPath(path, stdin)
+		switch {
 		case errors.Is(err, errTooLarge):
 			return nil, err
 		case err != nil:

@@ -157,7 +157,8 @@ var phaseWords = map[wire.ProgressPhase]string{
 
 func (c *cli) showProgress(progress []wire.Progress) {
 	for _, p := range progress {
-		switch words, notable := phaseWords[p.Phase]; {
+		words, notable := phaseWords[p.Phase]
+		switch {
 		case notable && p.Message != "":
 			c.say("%s %s: %s", p.Ref, words, p.Message)
 		case notable:

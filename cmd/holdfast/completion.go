@@ -36,7 +36,8 @@ func complete(root *cobra.Command) {
 		for _, cmd := range top.Commands() {
 			words := strings.Fields(cmd.Use)
 			takesName := len(words) > 1 && words[1][0] != '-' && cmd.Name() != "add"
-			if plural := namedBy[top.Name()]; plural != "" && takesName {
+			plural := namedBy[top.Name()]
+			if plural != "" && takesName {
 				cmd.ValidArgsFunction = asking(firstArgumentFrom(plural))
 			}
 			if top.Name() == "plan" && cmd.Flag("site") != nil {

@@ -27,7 +27,8 @@ func (m *meter) show(line string, percent *int) {
 	if !m.cli.forPeople() {
 		return
 	}
-	if columns := m.columns(); percent != nil && columns > 0 {
+	columns := m.columns()
+	if percent != nil && columns > 0 {
 		filled := barWidth * min(max(*percent, 0), 100) / 100
 		gauge := strings.Repeat("=", filled) + strings.Repeat(" ", barWidth-filled)
 		bar := []rune(fmt.Sprintf("[%s] %3d%% %s", gauge, *percent, line))

@@ -59,7 +59,8 @@ func checkMention(t *testing.T, root *cobra.Command, words []string, where strin
 	assert.False(t, cmd.HasSubCommands() && len(rest) > 0 && rest[0][0] != '-', "%s is no command", where)
 	for _, word := range rest {
 		name, _, _ := strings.Cut(strings.Trim(word, "[]"), "=")
-		if long, ok := strings.CutPrefix(name, "--"); ok && long != "help" && long != "" {
+		long, ok := strings.CutPrefix(name, "--")
+		if ok && long != "help" && long != "" {
 			assert.NotNil(t, cmd.Flag(long), "%s has no %s", where, name)
 		} else if len(name) == 2 && name[0] == '-' && name != "--" {
 			assert.NotNil(t, cmd.Flags().ShorthandLookup(name[1:]), "%s has no %s", where, name)

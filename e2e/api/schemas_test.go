@@ -62,7 +62,8 @@ func (s *fieldSchema) checkHelp(t *testing.T, path string) {
 		s.Items.checkHelp(t, path)
 	}
 	for _, name := range s.Order {
-		if field := s.Properties[name]; strings.Contains(path, ".") || field.Properties == nil {
+		field := s.Properties[name]
+		if strings.Contains(path, ".") || field.Properties == nil {
 			assert.NotEmpty(t, field.Description, "%s.%s has no help", path, name)
 		}
 		s.Properties[name].checkHelp(t, path+"."+name)

@@ -112,7 +112,8 @@ func TestAControllerCanAskForAClientCertificate(t *testing.T) {
 func plant(v reflect.Value, into map[string]any) {
 	for field, value := range v.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch inner := value.Type(); {
+		inner := value.Type()
+		switch {
 		case inner == reflect.TypeFor[secret.Value]():
 			if into[name] == nil {
 				into[name] = "hidden/Marker+10" // also base64, and a password that the Controller takes
@@ -148,7 +149,8 @@ func everything(schema *ast.Schema, of *ast.Definition, depth int) (selections [
 		needsArguments := slices.ContainsFunc(field.Arguments, func(a *ast.ArgumentDefinition) bool {
 			return a.Type.NonNull && a.DefaultValue == nil
 		})
-		switch inner := schema.Types[field.Type.Name()]; {
+		inner := schema.Types[field.Type.Name()]
+		switch {
 		case needsArguments || strings.HasPrefix(field.Name, "__"):
 		case inner.IsLeafType():
 			selections = append(selections, field.Name)

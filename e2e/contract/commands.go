@@ -43,7 +43,8 @@ func CommandPages(cmd *cobra.Command) string {
 
 // takes names a flag's type as a user meets it, so that the Go type behind it can change.
 func takes(flag *pflag.Flag) string {
-	switch name := flag.Value.Type(); {
+	name := flag.Value.Type()
+	switch {
 	case name == "bool":
 		return "switch"
 	case name == "duration":

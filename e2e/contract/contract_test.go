@@ -18,7 +18,8 @@ func checkEdits(t *testing.T, read Reader, text string, edits ...edit) {
 		require.Contains(t, text, e.old)
 		now, err := read(strings.Replace(text, e.old, e.new, 1))
 		require.NoError(t, err)
-		if found := Breaks(before, now); e.breaks == "" {
+		found := Breaks(before, now)
+		if e.breaks == "" {
 			assert.Empty(t, found, e.new)
 		} else {
 			assert.Contains(t, found, e.breaks)

@@ -53,7 +53,8 @@ func (t *Terms) graphQLInput(parent, name string, of *ast.Type, byDefault *ast.V
 		t.demand(parent, "needs "+name, 0)
 	}
 	for ; of != nil; at, of = at+"[]", of.Elem {
-		if shape := t.offer("%s is %s", at, shapeOf(of)); of.NonNull {
+		shape := t.offer("%s is %s", at, shapeOf(of))
+		if of.NonNull {
 			t.demand(shape, "and not null", 0)
 		}
 	}

@@ -24,7 +24,8 @@ type schema struct {
 }
 
 func (s *schema) types() []any {
-	if several, ok := s.Type.([]any); ok || s.Type == nil {
+	several, ok := s.Type.([]any)
+	if ok || s.Type == nil {
 		return several
 	}
 	return []any{s.Type}

@@ -166,7 +166,8 @@ func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call
 	if call.Action != driver.Observe && call.Action != driver.Feed {
 		c.actions = append(c.actions, fmt.Sprintf("%s %s", call.Action, strings.TrimPrefix(call.Plan+"."+call.Site, "db.")))
 	}
-	if plan := strings.TrimSuffix(call.Resource, call.Site); c.site(plan+"a").serves() && c.site(plan+"b").serves() {
+	plan := strings.TrimSuffix(call.Resource, call.Site)
+	if c.site(plan+"a").serves() && c.site(plan+"b").serves() {
 		c.t.Errorf("both sites are active, after %v", c.actions)
 	}
 	return c.observe(call, site), c.after

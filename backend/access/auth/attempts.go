@@ -47,7 +47,8 @@ func (a *attempts) allowances(try attempt) []allowance {
 
 // network gives an IPv6 client's whole /64, since it may use any address there.
 func (try attempt) network() attempt {
-	if addr, err := netip.ParseAddr(try.address); err == nil && addr.Is6() {
+	addr, err := netip.ParseAddr(try.address)
+	if err == nil && addr.Is6() {
 		try.address = netip.PrefixFrom(addr.WithZone(""), 64).Masked().String()
 	}
 	return try

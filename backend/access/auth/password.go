@@ -49,7 +49,8 @@ func (c cost) hash(password secret.Value, salt []byte) string {
 }
 
 func hashPassword(password secret.Value) (string, error) {
-	if length := utf8.RuneCountInString(password.Reveal()); length < shortestPassword || length > longestPassword {
+	length := utf8.RuneCountInString(password.Reveal())
+	if length < shortestPassword || length > longestPassword {
 		return "", fault.New(fault.InvalidArgument, "a password takes %d to %d characters", shortestPassword, longestPassword)
 	}
 	salt := make([]byte, 16)

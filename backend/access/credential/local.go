@@ -104,7 +104,8 @@ func (s *Service) Delete(ctx context.Context, name string) (*wire.Secret, error)
 		return nil, err
 	}
 	return s.amend(ctx, name, "delete", func(ref Ref, found keys) (keys, error) {
-		if _, has := found[ref.Key]; len(found) == 0 || ref.Key != "" && !has {
+		_, has := found[ref.Key]
+		if len(found) == 0 || ref.Key != "" && !has {
 			return nil, fault.New(fault.NotFound, "node %s has no secret %s", s.config.Node, ref)
 		}
 		maps.DeleteFunc(found, func(key, _ string) bool { return ref.Key == "" || key == ref.Key })

@@ -29,7 +29,8 @@ type VaultClient struct {
 var errVaultAway = errors.New("no answer from Vault")
 
 func (v *VaultClient) read(ctx context.Context, path string, freshness Freshness) (keys, error) {
-	if last, ok := v.remembered.Load(path); ok && freshness == Remembered {
+	last, ok := v.remembered.Load(path)
+	if ok && freshness == Remembered {
 		return last.(keys), nil
 	}
 	found, err := v.fetch(ctx, strings.Trim(path, "/"))

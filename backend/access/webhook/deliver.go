@@ -171,7 +171,8 @@ func (s *Service) send(ctx context.Context, spec Spec, records []*audit.Record) 
 // signingKey is the secret's bytes, or what it encodes if it is whsec_ and base64.
 func signingKey(value secret.Value) []byte {
 	encoded, marked := strings.CutPrefix(value.Reveal(), "whsec_")
-	if key, err := base64.StdEncoding.DecodeString(encoded); marked && err == nil {
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if marked && err == nil {
 		return key
 	}
 	return []byte(value.Reveal())

@@ -27,9 +27,9 @@ const (
 	bodyTimeout    = time.Minute
 	mostJSONValues = 500_000
 
-	// A body can take 200 times its size once it is parsed, so those above slightBody share a budget: the node takes
+	// A body can take 200 times its size once it is parsed, so those above smallBody share a budget: the node takes
 	// as many at once as add up to budgetBytes, or a larger one alone. A failover's requests are small, and never wait.
-	slightBody  = 64 << 10
+	smallBody   = 64 << 10
 	budgetBytes = 4 << 20
 )
 
@@ -166,7 +166,7 @@ func tooLarge(limit int) error {
 }
 
 func (in *intake) reserve(size int64) error {
-	if size <= slightBody {
+	if size <= smallBody {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(in.Request.Context(), bodyTimeout)
@@ -195,10 +195,12 @@ func (w answerWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // checkJSON refuses JSON that would be too much to decode. Whether it is well formed is for the decoder to say.
 func checkJSON(body []byte) error {
-	if start := bytes.TrimSpace(body); len(start) == 0 || start[0] != '{' && start[0] != '[' {
+	start := bytes.TrimSpace(body)
+	if len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		return nil // one value at most, or a manifest in YAML
 	}
-	switch values, depth := measureJSON(body); {
+	values, depth := measureJSON(body)
+	switch {
 	case depth > manifest.MostNesting:
 		return fault.New(fault.InvalidArgument,
 			"the body is nested more than %d deep; check its brackets", manifest.MostNesting)
@@ -212,7 +214,8 @@ func checkJSON(body []byte) error {
 func measureJSON(body []byte) (values, deepest int) {
 	depth, inString := 0, false
 	for i := 0; i < len(body); i++ {
-		switch b := body[i]; {
+		b := body[i]
+		switch {
 		case b == '"':
 			inString = !inString
 		case inString:

@@ -20,7 +20,7 @@ import (
 	"holdfast/backend/core/admission"
 )
 
-func TestLargeBodiesShareABudgetAndSlightOnesNeverWait(t *testing.T) {
+func TestLargeBodiesShareABudgetAndSmallOnesNeverWait(t *testing.T) {
 	gin.SetMode(gin.ReleaseMode)
 	synctest.Test(t, func(t *testing.T) {
 		s := &server{Config{Logger: slog.New(slog.DiscardHandler)}}

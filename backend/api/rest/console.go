@@ -29,11 +29,13 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self' '
 func (s *server) console(c *gin.Context) {
 	name := strings.TrimPrefix(c.Request.URL.Path, "/")
 	content, err := fs.ReadFile(s.Console, name)
-	if first, _, _ := strings.Cut(name, "/"); err != nil && !slices.Contains(notConsole, first) {
+	first, _, _ := strings.Cut(name, "/")
+	if err != nil && !slices.Contains(notConsole, first) {
 		name = "index.html"
 		content, err = fs.ReadFile(s.Console, name)
 	}
-	if method := c.Request.Method; err != nil || method != http.MethodGet && method != http.MethodHead {
+	method := c.Request.Method
+	if err != nil || method != http.MethodGet && method != http.MethodHead {
 		s.noSuchRoute(c)
 		return
 	}

@@ -18,7 +18,8 @@ import (
 // recoverPanic stands in for Gin's, which would log the request's cookies.
 func (s *server) recoverPanic(c *gin.Context) {
 	defer func() {
-		switch cause := recover(); cause {
+		cause := recover()
+		switch cause {
 		case nil:
 		case http.ErrAbortHandler:
 			panic(cause)
@@ -69,7 +70,7 @@ func (s *server) sameOriginOnly() (gin.HandlerFunc, error) {
 type attempt struct {
 	action, object string
 	changes        bool
-	// routine is set when being turned away is no news.
+	// routine is set when a refusal is expected, and needs no audit record.
 	routine bool
 
 	// Once the credential is checked, who holds it, or else why that is unknown.

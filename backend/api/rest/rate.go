@@ -110,7 +110,8 @@ func (s *server) limitRate() gin.HandlerFunc {
 
 // networkOf gives an IPv6 client's whole /64, since it may use any address there.
 func networkOf(address string) string {
-	if addr, err := netip.ParseAddr(address); err == nil && addr.Unmap().Is6() {
+	addr, err := netip.ParseAddr(address)
+	if err == nil && addr.Unmap().Is6() {
 		return netip.PrefixFrom(addr.WithZone(""), 64).Masked().String()
 	}
 	return address

@@ -104,7 +104,8 @@ func (s *server) signInWith(signIn func(context.Context, signInForm) (*wire.Sess
 		}
 		session, err := signIn(c.Request.Context(), form)
 		noteSignIn(c, "")
-		if wrong, ok := errors.AsType[*auth.WrongPassword](err); ok && wrong.Name != "" {
+		wrong, ok := errors.AsType[*auth.WrongPassword](err)
+		if ok && wrong.Name != "" {
 			noteSignIn(c, "User "+wrong.Name)
 		}
 		switch {

@@ -23,7 +23,8 @@ func flowCookie(state string) cookie {
 
 func (s *server) startFlow(c *gin.Context) {
 	// The provider sends the browser back to the public URL, so that is where the cookie must be set.
-	if query := c.Request.URL.Query(); c.Request.Host != s.PublicURL.Host && !query.Has("moved") {
+	query := c.Request.URL.Query()
+	if c.Request.Host != s.PublicURL.Host && !query.Has("moved") {
 		query.Set("moved", "1")
 		c.Redirect(http.StatusSeeOther, s.PublicURL.String()+c.Request.URL.Path+"?"+query.Encode())
 		return

@@ -23,7 +23,8 @@ func Default() Dir {
 	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {
 		return Dir(filepath.Join(dir, "holdfast"))
 	}
-	if home, err := os.UserHomeDir(); err == nil && os.Geteuid() != 0 {
+	home, err := os.UserHomeDir()
+	if err == nil && os.Geteuid() != 0 {
 		return Dir(filepath.Join(home, ".local", "share", "holdfast"))
 	}
 	return "/var/lib/holdfast"

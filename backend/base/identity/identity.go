@@ -89,7 +89,8 @@ func From(ctx context.Context) Identity {
 // Require refuses a caller who lacks the role. It opens every service method that the API can reach.
 // The action completes the sentence "you need the role operator to …".
 func Require(ctx context.Context, role Role, action string) error {
-	switch who := From(ctx); {
+	who := From(ctx)
+	switch {
 	case who.Name == "":
 		return fault.New(fault.Unauthorized, "sign in to %s", action)
 	case who.Scope != "":

@@ -81,7 +81,8 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 		if !d.expect(node, yaml.ScalarNode, path) {
 			return
 		}
-		if wanted := setScalar(into, node.Value); wanted != "" {
+		wanted := setScalar(into, node.Value)
+		if wanted != "" {
 			d.reject(node, path, "must be %s", wanted)
 		}
 	}

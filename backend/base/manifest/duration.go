@@ -40,7 +40,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 func (d Duration) String() string {
-	if length := time.Duration(d); length > day && length%day == 0 {
+	length := time.Duration(d)
+	if length > day && length%day == 0 {
 		return strconv.Itoa(int(length/day)) + "d"
 	}
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(d).String())

@@ -97,7 +97,8 @@ func (d *decoder) untyped(node *yaml.Node, path string) any {
 		}
 		return list
 	}
-	switch tag := node.ShortTag(); {
+	tag := node.ShortTag()
+	switch {
 	case tag == "!!null":
 		return nil
 	case tag == "!!bool":

@@ -40,7 +40,8 @@ func keysOf(t reflect.Type) *structKeys {
 	}
 	keys := &structKeys{fields: map[string][]int{}}
 	for _, field := range reflect.VisibleFields(t) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name != "" && name != "-" {
 			keys.fields[name] = field.Index
 		}
 	}
@@ -56,7 +57,8 @@ func keysOf(t reflect.Type) *structKeys {
 
 func (k *structKeys) refusal(key string) string {
 	for pattern, message := range k.refused {
-		if prefix, isPrefix := strings.CutSuffix(pattern, "*"); key == pattern || isPrefix && strings.HasPrefix(key, prefix) {
+		prefix, isPrefix := strings.CutSuffix(pattern, "*")
+		if key == pattern || isPrefix && strings.HasPrefix(key, prefix) {
 			return message
 		}
 	}
@@ -68,7 +70,8 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, parent strin
 	d.eachKey(node, parent, func(p pair, path string) {
 		key := p.key.Value
 		field, known := keys.fields[key]
-		switch refusal := keys.refusal(key); {
+		refusal := keys.refusal(key)
+		switch {
 		case slices.Contains(keys.ignored, key):
 		case refusal != "":
 			d.reject(p.key, path, "%s", refusal)

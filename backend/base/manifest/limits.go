@@ -62,7 +62,8 @@ func countEntries(content []byte) (entries int) {
 			inFlow = true
 		case ':', '-', '?':
 			// Beyond ASCII there are line breaks too.
-			if last := i+1 == len(content); last || content[i+1] <= ' ' || content[i+1] > '~' {
+			last := i+1 == len(content)
+			if last || content[i+1] <= ' ' || content[i+1] > '~' {
 				if b != ':' || !inFlow {
 					entries++
 				}

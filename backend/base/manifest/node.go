@@ -93,7 +93,8 @@ func child(node *yaml.Node, key string) *yaml.Node {
 }
 
 func scalarAt(node *yaml.Node, path string) string {
-	if found, exact := locate(pair{node, node}, path); exact && !isNull(found.value) {
+	found, exact := locate(pair{node, node}, path)
+	if exact && !isNull(found.value) {
 		return found.value.Value
 	}
 	return ""
@@ -105,9 +106,11 @@ func locate(from pair, path string) (found pair, exact bool) {
 	if path == "" {
 		return from, true
 	}
-	if rest, ok := strings.CutPrefix(path, "["); ok && from.value.Kind == yaml.SequenceNode {
+	rest, ok := strings.CutPrefix(path, "[")
+	if ok && from.value.Kind == yaml.SequenceNode {
 		number, rest, _ := strings.Cut(rest, "]")
-		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(from.value.Content) {
+		i, err := strconv.Atoi(number)
+		if err == nil && i >= 0 && i < len(from.value.Content) {
 			item := from.value.Content[i]
 			return locate(pair{item, resolve(item)}, rest)
 		}

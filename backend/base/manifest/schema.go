@@ -150,7 +150,8 @@ func (d describer) annotate(s *Schema, path string) (traits []string) {
 		one = s.Items
 	}
 	for _, trait := range d.lines[at].traits {
-		switch name, value, _ := strings.Cut(trait, "="); name {
+		name, value, _ := strings.Cut(trait, "=")
+		switch name {
 		case "required", "hidden":
 		case "lines":
 			s.Lines = true

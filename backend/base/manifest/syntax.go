@@ -50,7 +50,8 @@ func syntaxProblem(file string, content []byte, err error) fault.Problem {
 	problem.Line = syntax.Mark.Line
 	problem.Column = syntax.Mark.Column
 	cause, remedy := syntax.Message, "check the indentation, and put quotes around values that hold punctuation"
-	switch slip, line := slipNear(content, problem.Line); {
+	slip, line := slipNear(content, problem.Line)
+	switch {
 	case strings.Contains(cause, "max depth"):
 		problem.Message = tooDeep
 		return problem

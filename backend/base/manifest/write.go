@@ -37,7 +37,8 @@ func Diff[T any](before, after *T) (string, error) {
 	var changed []string
 	old := secret.Collect(before)
 	for path, plain := range secret.Collect(after) {
-		if was, ok := old[path]; ok && was != plain {
+		was, ok := old[path]
+		if ok && was != plain {
 			changed = append(changed, path)
 		}
 	}
@@ -61,7 +62,8 @@ func Retitle(diff, title string) string {
 }
 
 func marshal(value any, changedPaths []string) (string, error) {
-	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && v.IsNil() {
+	v := reflect.ValueOf(value)
+	if v.Kind() == reflect.Pointer && v.IsNil() {
 		return "", nil
 	}
 	data, err := json.Marshal(value)

@@ -78,7 +78,8 @@ func (l *Loop) wake(key string) {
 func (l *Loop) wakeIfAtRest(key string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if state := l.keys[key]; state == nil || state.running && state.backoff == 0 {
+	state := l.keys[key]
+	if state == nil || state.running && state.backoff == 0 {
 		l.wake(key)
 	}
 }

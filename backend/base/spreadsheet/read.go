@@ -114,7 +114,8 @@ func newParser(text string, separator rune) *parser {
 
 func (p *parser) rowsBelow(header Row) (rows []Row, _ error) {
 	for {
-		switch row, err := p.next(); {
+		row, err := p.next()
+		switch {
 		case errors.Is(err, io.EOF):
 			return rows, nil
 		case err != nil:
@@ -179,7 +180,8 @@ func (p *parser) record() (Row, error) {
 // plain undoes the ="…" and the apostrophe with which people keep a spreadsheet from reading text as a number.
 func plain(cell string) string {
 	cell = strings.TrimFunc(cell, isBlank)
-	if inner, ok := strings.CutPrefix(cell, `="`); ok && strings.HasSuffix(inner, `"`) {
+	inner, ok := strings.CutPrefix(cell, `="`)
+	if ok && strings.HasSuffix(inner, `"`) {
 		return strings.TrimSuffix(inner, `"`)
 	}
 	return strings.TrimPrefix(cell, "'")

@@ -39,7 +39,8 @@ func (s *Service) Approve(ctx context.Context, id string, consent Consent) (*Req
 		request.Supersede(tx)
 		return nil
 	}
-	if _, closed := s.amend(ctx, id, "approve a request", supersede); closed != nil {
+	_, closed := s.amend(ctx, id, "approve a request", supersede)
+	if closed != nil {
 		return nil, closed
 	}
 	return nil, fault.New(fault.Conflict, "request %s is superseded: %v", id, err)

@@ -63,7 +63,8 @@ func (r Rules) objection(request *Request, who identity.Identity) error {
 	case !r.RequireOIDC || who.Kind == identity.OIDC:
 		return nil
 	}
-	switch named := r.emergencyAccount(who.Name); {
+	named := r.emergencyAccount(who.Name)
+	switch {
 	case named == nil:
 		return refuse("the policy counts only those who sign in at the identity provider, and its emergency accounts")
 	case who.Since.After(named.NamedAt):

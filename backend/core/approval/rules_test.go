@@ -68,7 +68,8 @@ func TestTheSecondPersonIsTrulyAnother(t *testing.T) {
 				{By: c.first.Name, Account: c.first.Account, Sponsor: c.first.Sponsor, Verdict: Approved},
 			}
 		}
-		if err := c.rules.objection(request, c.second); c.objection == "" {
+		err := c.rules.objection(request, c.second)
+		if c.objection == "" {
 			assert.NoError(t, err)
 		} else {
 			assert.ErrorContains(t, err, c.objection)

@@ -46,7 +46,8 @@ type Item struct {
 func Items[T any](objects []T, name string, itemOf func(T) Item) []Item {
 	items := make([]Item, 0, len(objects))
 	for _, object := range objects {
-		if item := itemOf(object); name == "" || item.Name == name {
+		item := itemOf(object)
+		if name == "" || item.Name == name {
 			items = append(items, item)
 		}
 	}

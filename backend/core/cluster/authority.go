@@ -35,7 +35,7 @@ type authority struct {
 	current *tls.Certificate
 }
 
-func newAuthority(clusterKey []byte, held card, node string) (*authority, error) {
+func newAuthority(clusterKey []byte, held membership, node string) (*authority, error) {
 	seed, err := hkdf.Key(sha256.New, clusterKey, []byte(held.Cluster), "holdfast cluster authority", ed25519.SeedSize)
 	if err != nil {
 		return nil, err

@@ -14,11 +14,11 @@ import (
 func TestCertificatesRenewThemselves(t *testing.T) {
 	key := secret.NewKey()
 	now := time.Now()
-	own, err := newAuthority(key, card{Cluster: "one"}, "node-1")
+	own, err := newAuthority(key, membership{Cluster: "one"}, "node-1")
 	require.NoError(t, err)
 	own.now = func() time.Time { return now }
 	trustedBy := func(key []byte, cluster string) bool {
-		other, errOther := newAuthority(key, card{Cluster: cluster}, "node-2")
+		other, errOther := newAuthority(key, membership{Cluster: cluster}, "node-2")
 		shown, errShown := own.certificate()
 		require.NoError(t, errOther)
 		require.NoError(t, errShown)

@@ -107,7 +107,7 @@ func Ask[Answer any](ctx context.Context, c *Cluster, node, method string, quest
 	var got reply
 	switch {
 	case node == c.Name():
-		got = c.dispatch(ctx, peer{name: node, joined: c.card.Joined}, method, body)
+		got = c.dispatch(ctx, peer{name: node, joined: c.membership.Joined}, method, body)
 	case c.port == nil:
 		return answer, fault.New(fault.Unavailable, "node %s has no cluster port", c.Name())
 	default:
@@ -178,7 +178,7 @@ func (c *Cluster) serve() {
 		return c.store.Applied(), err
 	})
 	handle(c, "ping", c.answerPing)
-	Handle(c, "snapshot", c.lendSnapshot)
+	Handle(c, "snapshot", c.sendSnapshot)
 	Handle(c, "clock", func(context.Context, string, any) (time.Time, error) { return time.Now(), nil })
 	handle(c, joinMethod, c.admit)
 	c.tasks.Go(c.watch)

@@ -64,7 +64,7 @@ type Cluster struct {
 	started  chan struct{}
 	stopRaft func() raft.Future
 
-	card       card
+	membership membership
 	rows       *store.Cache[Node, *Node]
 	port       *port // nil without Config.Listen
 	handlers   sync.Map
@@ -75,10 +75,10 @@ type Cluster struct {
 	markRemoved func()
 
 	// life ends at Close.
-	life        context.Context
-	end         context.CancelFunc
-	tasks       sync.WaitGroup
-	stopKeeping func()
+	life            context.Context
+	end             context.CancelFunc
+	tasks           sync.WaitGroup
+	stopMaintaining func()
 }
 
 // loneTimeout lets a node without a cluster port elect itself at once. Nobody can contest it.
@@ -90,7 +90,7 @@ func Start(ctx context.Context, config Config, st *store.Store, logger *slog.Log
 	config.Timeout = cmp.Or(config.Timeout, LAN)
 	c := &Cluster{
 		config: config, store: st, logger: logger, rows: store.NewCache[Node](st), peers: newPeers(),
-		started: make(chan struct{}), removed: make(chan struct{}), stopKeeping: func() {},
+		started: make(chan struct{}), removed: make(chan struct{}), stopMaintaining: func() {},
 	}
 	c.life, c.end = context.WithCancel(identity.With(context.WithoutCancel(ctx), identity.System))
 	c.markRemoved = sync.OnceFunc(func() { close(c.removed) })
@@ -98,16 +98,16 @@ func Start(ctx context.Context, config Config, st *store.Store, logger *slog.Log
 	err := c.open(ctx)
 	if err == nil {
 		c.serve()
-		err = c.settleIn(ctx)
+		err = c.awaitReady(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	keeping, cancel := context.WithCancel(c.life)
 	var keeper sync.WaitGroup
-	keeper.Go(func() { c.keepHouse(keeping) })
+	keeper.Go(func() { c.maintain(keeping) })
 	c.tasks.Go(c.boundLog)
-	c.stopKeeping = func() { cancel(); keeper.Wait() }
+	c.stopMaintaining = func() { cancel(); keeper.Wait() }
 	return c, nil
 }
 
@@ -132,7 +132,7 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	if err := c.listen(ctx); err != nil {
 		return err
 	}
-	if err := c.readCard(ctx, last == 0); err != nil {
+	if err := c.readMembership(ctx, last == 0); err != nil {
 		return err
 	}
 	transport, err := c.transport(settings.Logger)
@@ -151,7 +151,8 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	}
 	c.stopRaft = sync.OnceValue(c.raft.Shutdown)
 	close(c.started)
-	if others := len(c.members()) - 1; c.port == nil && others > 0 {
+	others := len(c.members()) - 1
+	if c.port == nil && others > 0 {
 		return fault.New(fault.InvalidArgument,
 			"node %s has %d peers, and needs --cluster-listen to talk to them", c.Name(), others)
 	}
@@ -162,9 +163,9 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 func (c *Cluster) prepareLog(empty bool, settings *raft.Config, transport raft.Transport) error {
 	alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: transport.LocalAddr()}}}
 	switch {
-	case c.card.Recovering:
+	case c.membership.Recovering:
 		return raft.RecoverCluster(settings, c.machine(), c.logs, c.logs, c.snapshots, transport, alone)
-	case !empty || c.card.Joined > 0:
+	case !empty || c.membership.Joined > 0:
 		return nil
 	}
 	// Bootstrapping writes the term, then the first entry. A crash between the two would
@@ -234,7 +235,7 @@ func (c *Cluster) Close() (err error) {
 	if c.port != nil {
 		c.port.close()
 	}
-	c.stopKeeping()
+	c.stopMaintaining()
 	c.tasks.Wait()
 	if c.logs.BoltStore != nil {
 		err = errors.Join(err, c.logs.Close())

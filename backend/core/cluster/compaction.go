@@ -25,7 +25,8 @@ func (c *Cluster) boundLog() {
 		entries := c.backlog.entries.Load()
 		tooLong := entries >= entriesPerSnapshot || c.backlog.bytes.Load() >= bytesPerSnapshot
 		if tooLong || entries > 0 && c.backlog.unreadable.Load() {
-			if err := c.compact(); err != nil && c.life.Err() == nil {
+			err := c.compact()
+			if err != nil && c.life.Err() == nil {
 				c.logger.Warn("the log cannot be trimmed, for want of a snapshot", "error", err)
 			}
 		}

@@ -110,20 +110,20 @@ func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *w
 	return invite, err
 }
 
-// application is a new node's request to join.
-type application struct {
+// joinRequest is a new node's request to join.
+type joinRequest struct {
 	Secret string `json:"Secret"`
 	Nonce  string `json:"Nonce"`
 	Node   Node   `json:"Node"`
 }
 
-// welcome is the answer to an application, and the only message that carries the cluster key.
-type welcome struct {
-	Key  []byte `json:"Key"`
-	Card card   `json:"Card"`
+// joinAnswer is the answer to a joinRequest, and the only message that carries the cluster key.
+type joinAnswer struct {
+	Key        []byte     `json:"Key"`
+	Membership membership `json:"Card"`
 }
 
-func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*welcome, error) {
+func (c *Cluster) admit(ctx context.Context, _ peer, asked joinRequest) (*joinAnswer, error) {
 	// Tried first, so that a stranger cannot make this node call an address.
 	if err := c.CatchUp(ctx); err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*welcom
 	if err := c.store.DryRun(ctx, tryEnrol); err != nil {
 		return nil, err
 	}
-	conn, err := (&net.Dialer{Timeout: c.patience()}).DialContext(ctx, "tcp", asked.Node.Address)
+	conn, err := (&net.Dialer{Timeout: c.exchangeTimeout()}).DialContext(ctx, "tcp", asked.Node.Address)
 	if err != nil {
 		return nil, fault.New(fault.Refused,
 			"node %s cannot reach the new node at %s; check --cluster-advertise, and any firewall", c.Name(), asked.Node.Address)
@@ -145,17 +145,17 @@ func (c *Cluster) admit(ctx context.Context, _ peer, asked application) (*welcom
 	if err != nil {
 		return nil, err
 	}
-	admitted := &welcome{Key: key}
+	admitted := &joinAnswer{Key: key}
 	return admitted, c.store.Update(ctx, func(tx *store.Tx) (err error) {
-		admitted.Card, err = c.enrol(ctx, tx, asked)
+		admitted.Membership, err = c.enrol(ctx, tx, asked)
 		return err
 	})
 }
 
-func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked application) (card, error) {
+func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked joinRequest) (membership, error) {
 	tx.Guard(NodesTable)
 	node := asked.Node
-	given := card{Cluster: c.card.Cluster, Peers: map[string]string{}}
+	given := membership{Cluster: c.membership.Cluster, Peers: map[string]string{}}
 	invite, err := store.Get[inviteRow](tx, hashOf(asked.Secret))
 	if err != nil {
 		return given, err

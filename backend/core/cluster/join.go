@@ -17,10 +17,10 @@ import (
 	"holdfast/migrations"
 )
 
-// joinPatience is how long a new node keeps trying a cluster that does not answer.
-const joinPatience = 30 * time.Second
+// joinTimeout is how long a new node keeps trying a cluster that does not answer.
+const joinTimeout = 30 * time.Second
 
-// join trades the invite for the cluster key and a card.
+// join trades the invite for the cluster key and a membership record.
 func (c *Cluster) join(ctx context.Context) error {
 	text, err := c.config.Invite()
 	if err != nil {
@@ -38,27 +38,29 @@ func (c *Cluster) join(ctx context.Context) error {
 		return fault.New(fault.InvalidArgument,
 			"--join-file needs --cluster-listen, the address at which the other nodes call this one")
 	}
-	c.card.Nonce = cmp.Or(c.card.Nonce, rand.Text())
-	if err := c.card.save(ctx, c.store); err != nil {
+	c.membership.Nonce = cmp.Or(c.membership.Nonce, rand.Text())
+	if err := c.membership.save(ctx, c.store); err != nil {
 		return err
 	}
-	admitted, err := c.apply(ctx, invite, &http.Client{
-		Timeout:   3 * c.patience(),
+	admitted, err := c.requestJoin(ctx, invite, &http.Client{
+		Timeout:   3 * c.exchangeTimeout(),
 		Transport: &http.Transport{TLSClientConfig: trusting(root, callProtocol), DisableKeepAlives: true},
 	})
 	if err != nil {
 		return fmt.Errorf("cannot join: %w", err)
 	}
-	c.card = admitted.Card
+	c.membership = admitted.Membership
 	err = c.store.SetClusterKey(admitted.Key)
 	if err != nil {
 		return err
 	}
-	return c.card.save(ctx, c.store)
+	return c.membership.save(ctx, c.store)
 }
 
 // apply asks the invite's nodes in turn, until one says yes or no.
-func (c *Cluster) apply(ctx context.Context, invite invitation, client *http.Client) (admitted welcome, err error) {
+func (c *Cluster) requestJoin(
+	ctx context.Context, invite invitation, client *http.Client,
+) (admitted joinAnswer, err error) {
 	self := Node{
 		Row:     store.Row{ID: c.Name()},
 		Site:    c.Site(),
@@ -66,11 +68,11 @@ func (c *Cluster) apply(ctx context.Context, invite invitation, client *http.Cli
 		Format:  migrations.Format(),
 		Address: c.config.Advertise,
 	}
-	body, err := json.Marshal(application{Secret: invite.Secret, Nonce: c.card.Nonce, Node: self})
+	body, err := json.Marshal(joinRequest{Secret: invite.Secret, Nonce: c.membership.Nonce, Node: self})
 	if err != nil {
 		return admitted, err
 	}
-	deadline := time.Now().Add(joinPatience)
+	deadline := time.Now().Add(joinTimeout)
 	stopped := c.every(ctx, c.config.Timeout, func() bool {
 		for _, address := range invite.Addresses {
 			var got reply
@@ -92,8 +94,9 @@ func (c *Cluster) apply(ctx context.Context, invite invitation, client *http.Cli
 	return admitted, cmp.Or(stopped, err)
 }
 
-// remarkOnInvite warns a member that was given another cluster's invite. Its own cluster's is no news.
-func (c *Cluster) remarkOnInvite() {
+// warnOfForeignInvite warns a member that was given another cluster's invite.
+// Its own cluster's invite needs no warning.
+func (c *Cluster) warnOfForeignInvite() {
 	if c.config.Invite == nil {
 		return
 	}
@@ -109,7 +112,7 @@ func (c *Cluster) remarkOnInvite() {
 	if err != nil {
 		return
 	}
-	own, err := newAuthority(key, c.card, c.Name())
+	own, err := newAuthority(key, c.membership, c.Name())
 	if err == nil && !bytes.Equal(invite.Root, own.root.Raw) {
 		c.logger.Warn(
 			"the join file is ignored, as this node belongs to another cluster; to join, start it with an empty data folder")

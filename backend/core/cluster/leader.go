@@ -35,7 +35,8 @@ func (c *Cluster) IsLeader() bool { return c.raft.State() == raft.Leader }
 
 // Term returns the term in which this node believes that it leads, or 0.
 func (c *Cluster) Term() uint64 {
-	if term := c.raft.CurrentTerm(); c.IsLeader() && term == c.raft.CurrentTerm() {
+	term := c.raft.CurrentTerm()
+	if c.IsLeader() && term == c.raft.CurrentTerm() {
 		return term
 	}
 	return 0

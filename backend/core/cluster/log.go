@@ -24,7 +24,8 @@ var errNotLeader = fault.New(fault.Unavailable, "the leader has changed, and not
 func (c *Cluster) Commit(ctx context.Context, entry []byte) error {
 	var result outcome
 	err := c.viaLeader(ctx, func(ctx context.Context, leader string) (err error) {
-		if term, bound := ctx.Value(termKey{}).(uint64); bound && term != c.Term() {
+		term, bound := ctx.Value(termKey{}).(uint64)
+		if bound && term != c.Term() {
 			return fault.New(fault.Conflict, "node %s leads no more", c.Name())
 		}
 		if leader == c.Name() {
@@ -55,7 +56,8 @@ var errUnconfirmed = fault.New(fault.OutcomeUnknown,
 
 func (c *Cluster) commitAsLeader(ctx context.Context, entry []byte) (outcome, error) {
 	applied := c.raft.Apply(entry, 0)
-	switch err := c.await(ctx, applied); {
+	err := c.await(ctx, applied)
+	switch {
 	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
 		return outcome{}, errNotLeader
 	case err != nil, c.store.Err() != nil:
@@ -67,7 +69,7 @@ func (c *Cluster) commitAsLeader(ctx context.Context, entry []byte) (outcome, er
 // CatchUp implements store.Log. Read after it to decide on safety.
 func (c *Cluster) CatchUp(ctx context.Context) error {
 	return c.viaLeader(ctx, func(ctx context.Context, leader string) error {
-		ctx, cancel := context.WithTimeout(ctx, applyPatience)
+		ctx, cancel := context.WithTimeout(ctx, applyTimeout)
 		defer cancel()
 		index, err := Ask[uint64](ctx, c, leader, "applied", nil)
 		if err == nil {
@@ -81,11 +83,11 @@ func (c *Cluster) CatchUp(ctx context.Context) error {
 	})
 }
 
-// applyPatience allows for a large entry ahead in the log.
-const applyPatience = 30 * time.Second
+// applyTimeout allows for a large entry ahead in the log.
+const applyTimeout = 30 * time.Second
 
 func (c *Cluster) awaitApplied(ctx context.Context, index uint64) error {
-	for deadline := time.Now().Add(applyPatience); ; {
+	for deadline := time.Now().Add(applyTimeout); ; {
 		wait, cancel := context.WithTimeout(ctx, 3*c.config.Timeout)
 		err := c.store.AwaitApplied(wait, index)
 		cancel()
@@ -111,9 +113,9 @@ func (c *Cluster) viaLeader(ctx context.Context, try func(ctx context.Context, l
 			err = try(whileLeader, leader)
 			cancel()
 		}
-		return fault.Is(err, fault.Unavailable) && time.Now().Before(deadline) && c.quorumInSight()
+		return fault.Is(err, fault.Unavailable) && time.Now().Before(deadline) && c.quorumLikely()
 	})
-	if fault.Is(err, fault.Unavailable) && !c.quorumInSight() {
+	if fault.Is(err, fault.Unavailable) && !c.quorumLikely() {
 		return fault.New(fault.Unavailable, "%s, and nothing was stored", c.Trouble())
 	}
 	return cmp.Or(err, stopped)
@@ -136,7 +138,7 @@ func (c *Cluster) while(ctx context.Context, node string, holds func() bool) (co
 		return ctx, cancel
 	}
 	watch := time.AfterFunc(c.config.Timeout, func() {
-		c.repeat(ctx, c.pulse(), holds)
+		c.repeat(ctx, c.pingInterval(), holds)
 		cancel()
 	})
 	return ctx, func() { watch.Stop(); cancel() }

@@ -60,22 +60,24 @@ func (c *Cluster) voterNames() (names []string) {
 	return names
 }
 
-// settleIn waits for whatever the node cannot serve without.
-func (c *Cluster) settleIn(ctx context.Context) error {
-	if err := c.awaitState(ctx); err != nil || c.card.Settled {
+// awaitReady waits for whatever the node cannot serve without.
+func (c *Cluster) awaitReady(ctx context.Context) error {
+	err := c.awaitState(ctx)
+	if err != nil || c.membership.Settled {
 		return err
 	}
-	return card{Cluster: c.card.Cluster, Joined: c.card.Joined, Settled: true}.save(ctx, c.store)
+	return membership{Cluster: c.membership.Cluster, Joined: c.membership.Joined, Settled: true}.save(ctx, c.store)
 }
 
 func (c *Cluster) awaitState(ctx context.Context) (err error) {
-	switch names := c.memberNames(); {
-	case len(names) == 1 && c.card.Joined == 0 && names[0] != c.Name():
+	names := c.memberNames()
+	switch {
+	case len(names) == 1 && c.membership.Joined == 0 && names[0] != c.Name():
 		return fmt.Errorf("the data folder belongs to node %q, not to %q; a node keeps its name, so leave --node out",
 			names[0], c.Name())
 	case slices.Equal(names, []string{c.Name()}):
 		return errors.Join(c.leadAlone(ctx), c.store.Err())
-	case c.card.Settled && c.store.Keyring() != nil:
+	case c.membership.Settled && c.store.Keyring() != nil:
 		return nil
 	}
 	c.logger.Info("catching up with the cluster")
@@ -103,7 +105,7 @@ func (c *Cluster) leadAlone(ctx context.Context) error {
 	if err := c.store.RaiseFormat(ctx, 1); err != nil {
 		return err
 	}
-	if c.card.Recovering {
+	if c.membership.Recovering {
 		if err := c.finishRecovery(ctx); err != nil {
 			return err
 		}
@@ -150,7 +152,7 @@ func (c *Cluster) describeSelf(ctx context.Context, grace time.Duration) error {
 		stored, err := store.Get[Node](tx, c.Name())
 		self := Node{
 			Row: store.Row{ID: c.Name()}, Site: c.Site(), Build: c.config.Build, Format: migrations.Format(),
-			Address: c.config.Advertise, Joined: c.card.Joined, Grace: grace,
+			Address: c.config.Advertise, Joined: c.membership.Joined, Grace: grace,
 		}
 		if stored != nil {
 			self.Row = stored.Row
@@ -163,20 +165,22 @@ func (c *Cluster) describeSelf(ctx context.Context, grace time.Duration) error {
 	})
 }
 
-// Rest prepares for a stop. It tells the cluster that this node's silence means nothing for a while,
+// AnnounceStop prepares for a stop. It tells the cluster that this node's silence means nothing for a while,
 // and hands over if it leads.
-func (c *Cluster) Rest(grace time.Duration) {
-	c.stopKeeping()
-	if len(c.members()) < 2 || !c.quorumInSight() {
+func (c *Cluster) AnnounceStop(grace time.Duration) {
+	c.stopMaintaining()
+	if len(c.members()) < 2 || !c.quorumLikely() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(c.life, 5*c.config.Timeout)
 	defer cancel()
-	if err := c.describeSelf(ctx, grace); err != nil && !fault.Is(err, fault.Unavailable) {
+	err := c.describeSelf(ctx, grace)
+	if err != nil && !fault.Is(err, fault.Unavailable) {
 		c.logger.Warn("the cluster may take this stop for an outage", "error", err)
 	}
-	if heir := c.bestConnected(); c.IsLeader() && heir.Name != "" {
-		_ = c.HandOver(ctx, heir.Name, "this node stops") // or else there is an election
+	successor := c.bestConnected()
+	if c.IsLeader() && successor.Name != "" {
+		_ = c.HandOver(ctx, successor.Name, "this node stops") // or else there is an election
 	}
 }
 

@@ -161,7 +161,7 @@ func TestARemovedNodeStopsAndStaysOut(t *testing.T) {
 	require.ErrorContains(t, nodes[0].Cluster.Remove(admin(t), "n1"), "no quorum while n2 is away")
 	require.NoError(t, nodes[0].Cluster.Remove(admin(t), "n2"))
 
-	heir, err := member(t, t.TempDir(), "n2", invite(t, nodes[0], time.Hour))
+	successor, err := member(t, t.TempDir(), "n2", invite(t, nodes[0], time.Hour))
 	require.NoError(t, err, "its name is free")
 	ghost := restart(t, nodes[2])
 	require.NoError(t, nodes[1].Cluster.Remove(admin(t), "n0"), "even the leader can go")
@@ -178,8 +178,8 @@ func TestARemovedNodeStopsAndStaysOut(t *testing.T) {
 		_, err = member(t, gone.Dir, gone.Cluster.Name(), "")
 		require.ErrorContains(t, err, "was removed")
 	}
-	eventually(t, "the rest go on", func() bool { return write(t, heir, "x") == nil })
-	assert.Len(t, status(t, heir).Nodes, 2)
+	eventually(t, "the rest go on", func() bool { return write(t, successor, "x") == nil })
+	assert.Len(t, status(t, successor).Nodes, 2)
 }
 
 func TestRecoveryKeepsTheDataAndShutsTheOldPeersOut(t *testing.T) {

@@ -32,13 +32,13 @@ type ping struct {
 	Removed bool `json:"Removed"`
 }
 
-// acquaintance is what is known of a peer.
-type acquaintance struct {
+// peerState is what is known of a peer.
+type peerState struct {
 	address string
 	applied uint64
-	// heard is when this node last did, and rumoured when any node did. Both begin as the time that it was first missed.
-	heard, rumoured time.Time
-	met             bool
+	// heard is when this node last did, and heardByAny when any node did. Both begin as the time that it was first missed.
+	heard, heardByAny time.Time
+	met               bool
 	// hears holds its own Heard.
 	hears   map[string]time.Duration
 	pinging bool
@@ -46,26 +46,26 @@ type acquaintance struct {
 
 type peers struct {
 	mu    sync.Mutex
-	known map[string]*acquaintance
+	known map[string]*peerState
 	// inQuorum is when this node last had a leader, and ticked when watch last ran.
 	inQuorum, ticked time.Time
 }
 
 func newPeers() *peers {
-	return &peers{known: map[string]*acquaintance{}, inQuorum: time.Now(), ticked: time.Now()}
+	return &peers{known: map[string]*peerState{}, inQuorum: time.Now(), ticked: time.Now()}
 }
 
-func (p *peers) update(name string, change func(*acquaintance)) acquaintance {
+func (p *peers) update(name string, change func(*peerState)) peerState {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.known[name] == nil {
-		p.known[name] = &acquaintance{heard: time.Now(), rumoured: time.Now()}
+		p.known[name] = &peerState{heard: time.Now(), heardByAny: time.Now()}
 	}
 	change(p.known[name])
 	return *p.known[name]
 }
 
-func (p *peers) get(name string) acquaintance { return p.update(name, func(*acquaintance) {}) }
+func (p *peers) get(name string) peerState { return p.update(name, func(*peerState) {}) }
 
 func later(a, b time.Time) time.Time {
 	if b.After(a) {
@@ -76,36 +76,36 @@ func later(a, b time.Time) time.Time {
 
 func (p *peers) hear(name string, said ping) {
 	now := time.Now()
-	p.update(name, func(a *acquaintance) {
+	p.update(name, func(a *peerState) {
 		a.address = said.Address
 		a.applied = said.Applied
 		a.hears = said.Heard
 		a.heard = now
-		a.rumoured = now
+		a.heardByAny = now
 		a.met = true
 	})
 	for other, ago := range said.Heard {
-		p.update(other, func(a *acquaintance) { a.rumoured = later(a.rumoured, now.Add(-ago)) })
+		p.update(other, func(a *peerState) { a.heardByAny = later(a.heardByAny, now.Add(-ago)) })
 	}
 }
 
 // since is the time from a moment, less any during which this node was frozen: it could have heard nothing then.
 // It excuses only a freeze that watch has not yet seen; tick moves the moments past the earlier ones.
-func (p *peers) since(moment func() time.Time, pulse time.Duration) time.Duration {
+func (p *peers) since(moment func() time.Time, pingInterval time.Duration) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return max(0, time.Since(moment())-max(0, time.Since(p.ticked)-2*pulse))
+	return max(0, time.Since(moment())-max(0, time.Since(p.ticked)-2*pingInterval))
 }
 
-func (p *peers) tick(pulse time.Duration, hasQuorum bool) {
+func (p *peers) tick(pingInterval time.Duration, hasQuorum bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	if frozen := now.Sub(p.ticked) - 2*pulse; frozen > 0 {
+	if frozen := now.Sub(p.ticked) - 2*pingInterval; frozen > 0 {
 		excuse := func(moment *time.Time) { *moment = now.Add(-max(0, now.Sub(*moment)-frozen)) }
 		excuse(&p.inQuorum)
 		for _, a := range p.known {
-			excuse(&a.rumoured)
+			excuse(&a.heardByAny)
 		}
 	}
 	p.ticked = now
@@ -114,16 +114,16 @@ func (p *peers) tick(pulse time.Duration, hasQuorum bool) {
 	}
 }
 
-// pulse is the time between pings.
-func (c *Cluster) pulse() time.Duration { return c.config.Timeout / 8 }
+// pingInterval is the time between pings.
+func (c *Cluster) pingInterval() time.Duration { return c.config.Timeout / 8 }
 
 // silence is for how long no node has heard a peer.
 func (c *Cluster) silence(node string) time.Duration {
 	if node == c.Name() {
 		return 0
 	}
-	rumoured := c.peers.get(node).rumoured
-	return c.peers.since(func() time.Time { return rumoured }, c.pulse())
+	heardByAny := c.peers.get(node).heardByAny
+	return c.peers.since(func() time.Time { return heardByAny }, c.pingInterval())
 }
 
 // reaches reports whether this node itself has heard a peer of late.
@@ -132,8 +132,8 @@ func (c *Cluster) reaches(node string) bool {
 	return node == c.Name() || known.met && time.Since(known.heard) < c.config.Timeout
 }
 
-// quorumInSight gives a peer that has not been missed for long the benefit of the doubt.
-func (c *Cluster) quorumInSight() bool {
+// quorumLikely gives a peer that has not been missed for long the benefit of the doubt.
+func (c *Cluster) quorumLikely() bool {
 	return len(c.members()) == 0 || c.isQuorum(func(voter string) bool { return c.silence(voter) < c.config.Timeout })
 }
 
@@ -147,7 +147,7 @@ func (c *Cluster) WithoutQuorum() time.Duration {
 	if c.HasQuorum() {
 		return 0
 	}
-	return c.peers.since(func() time.Time { return c.peers.inQuorum }, c.pulse())
+	return c.peers.since(func() time.Time { return c.peers.inQuorum }, c.pingInterval())
 }
 
 func (c *Cluster) ownPing() ping {
@@ -175,13 +175,14 @@ func (c *Cluster) answerPing(ctx context.Context, from peer, said ping) (ping, e
 }
 
 func (c *Cluster) ping(node string) {
-	defer c.peers.update(node, func(a *acquaintance) { a.pinging = false })
+	defer c.peers.update(node, func(a *peerState) { a.pinging = false })
 	ctx, cancel := context.WithTimeout(c.life, c.config.Timeout)
 	defer cancel()
-	switch said, err := Ask[ping](ctx, c, node, "ping", c.ownPing()); {
+	said, err := Ask[ping](ctx, c, node, "ping", c.ownPing())
+	switch {
 	case err != nil:
 	case said.Removed:
-		if err := (card{Cluster: c.card.Cluster, Removed: true}).save(c.life, c.store); err != nil {
+		if err := (membership{Cluster: c.membership.Cluster, Removed: true}).save(c.life, c.store); err != nil {
 			c.logger.Error("cannot note that this node was removed", "error", err)
 		}
 		c.markRemoved()
@@ -197,10 +198,10 @@ func (c *Cluster) watch() {
 		_, isElection := o.Data.(raft.LeaderObservation)
 		return isElection
 	}))
-	ticker := time.NewTicker(c.pulse())
+	ticker := time.NewTicker(c.pingInterval())
 	defer ticker.Stop()
 	for before := map[string]string{}; ; {
-		c.peers.tick(c.pulse(), c.HasQuorum())
+		c.peers.tick(c.pingInterval(), c.HasQuorum())
 		c.pingAll()
 		if now := c.connectivity(); !maps.Equal(before, now) {
 			c.tellOf(before, now)
@@ -218,11 +219,11 @@ func (c *Cluster) watch() {
 func (c *Cluster) pingAll() {
 	names := c.memberNames()
 	if len(names) == 0 {
-		names = slices.Collect(maps.Keys(c.card.Peers))
+		names = slices.Collect(maps.Keys(c.membership.Peers))
 	}
 	for _, name := range names {
 		busy := true
-		c.peers.update(name, func(a *acquaintance) {
+		c.peers.update(name, func(a *peerState) {
 			busy = a.pinging
 			a.pinging = true
 		})

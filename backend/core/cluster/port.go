@@ -24,7 +24,7 @@ const (
 type port struct {
 	listener    net.Listener
 	authority   *authority
-	raft, calls *inlet
+	raft, calls *protocolListener
 	server      *http.Server
 	client      *http.Client
 }
@@ -38,7 +38,7 @@ func (c *Cluster) listen(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another address with --cluster-listen", err)
 	}
 	name := nodeAddress(c.Name())
-	c.port = &port{listener: listener, raft: newInlet(name), calls: newInlet(name)}
+	c.port = &port{listener: listener, raft: newProtocolListener(name), calls: newProtocolListener(name)}
 	c.port.server = &http.Server{
 		Handler:           http.HandlerFunc(c.answer),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -47,7 +47,8 @@ func (c *Cluster) listen(ctx context.Context) error {
 	c.port.client = &http.Client{
 		Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DialTLSContext: c.dialForCall},
 	}
-	if bound := listener.Addr().(*net.TCPAddr); c.config.Advertise == "" && bound.IP.IsUnspecified() {
+	bound := listener.Addr().(*net.TCPAddr)
+	if c.config.Advertise == "" && bound.IP.IsUnspecified() {
 		return fault.New(fault.InvalidArgument,
 			"--cluster-listen %s names no one address; say with --cluster-advertise where peers reach it", c.config.Listen)
 	}
@@ -68,7 +69,7 @@ func (c *Cluster) accept() {
 			return
 		}
 		if err != nil {
-			time.Sleep(c.pulse()) // such as too many open files
+			time.Sleep(c.pingInterval()) // such as too many open files
 			continue
 		}
 		go c.route(tls.Server(c.endingWithNode(conn), settings))
@@ -76,10 +77,11 @@ func (c *Cluster) accept() {
 }
 
 func (c *Cluster) route(conn *tls.Conn) {
-	ctx, cancel := context.WithTimeout(c.life, c.patience())
+	ctx, cancel := context.WithTimeout(c.life, c.exchangeTimeout())
 	defer cancel()
 	err := conn.HandshakeContext(ctx)
-	switch state := conn.ConnectionState(); {
+	state := conn.ConnectionState()
+	switch {
 	case err == nil && state.NegotiatedProtocol != raftProtocol:
 		c.port.calls.offer(conn)
 	case err == nil && c.isCurrent(ctx, peerOf(&state)):
@@ -96,11 +98,11 @@ func (c *Cluster) isCurrent(ctx context.Context, p peer) bool {
 	return p.name != "" && (known == nil || p.joined >= known.Joined)
 }
 
-// patience bounds a handshake, and one exchange of Raft's.
-func (c *Cluster) patience() time.Duration { return 3 * c.config.Timeout }
+// exchangeTimeout bounds a handshake, and one exchange of Raft's.
+func (c *Cluster) exchangeTimeout() time.Duration { return 3 * c.config.Timeout }
 
 func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.exchangeTimeout())
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	plain, err := new(net.Dialer).DialContext(ctx, "tcp", c.addressOf(ctx, node))
@@ -110,7 +112,8 @@ func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, er
 	conn := tls.Client(c.endingWithNode(plain), c.port.authority.settings(protocol))
 	err = conn.HandshakeContext(ctx)
 	if err == nil {
-		if found := peerOf(new(conn.ConnectionState())); found.name != node || !c.isCurrent(ctx, found) {
+		found := peerOf(new(conn.ConnectionState()))
+		if found.name != node || !c.isCurrent(ctx, found) {
 			err = fmt.Errorf("another node has the address of %s", node)
 		}
 	}
@@ -124,40 +127,41 @@ func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, er
 // and quorum may need it.
 func (c *Cluster) addressOf(ctx context.Context, node string) string {
 	address := c.peers.get(node).address
-	if known := c.member(ctx, node); address == "" && known != nil {
+	known := c.member(ctx, node)
+	if address == "" && known != nil {
 		address = known.Address
 	}
-	return cmp.Or(address, c.card.Peers[node])
+	return cmp.Or(address, c.membership.Peers[node])
 }
 
-// mortal is a connection that closes when the node stops, so that no stop waits for a silent peer.
-type mortal struct {
+// closingConn is a connection that closes when the node stops, so that no stop waits for a silent peer.
+type closingConn struct {
 	net.Conn
 	spare func() bool
 }
 
 func (c *Cluster) endingWithNode(conn net.Conn) net.Conn {
-	return mortal{conn, context.AfterFunc(c.life, func() { _ = conn.Close() })} // it may be closed already
+	return closingConn{conn, context.AfterFunc(c.life, func() { _ = conn.Close() })} // it may be closed already
 }
 
-func (m mortal) Close() error {
+func (m closingConn) Close() error {
 	m.spare()
 	return m.Conn.Close()
 }
 
-// inlet is a listener for the connections of one protocol.
-type inlet struct {
+// protocolListener is a listener for the connections of one protocol.
+type protocolListener struct {
 	address net.Addr
 	conns   chan net.Conn
 	closed  chan struct{}
 	once    sync.Once
 }
 
-func newInlet(address net.Addr) *inlet {
-	return &inlet{address: address, conns: make(chan net.Conn), closed: make(chan struct{})}
+func newProtocolListener(address net.Addr) *protocolListener {
+	return &protocolListener{address: address, conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-func (i *inlet) offer(conn net.Conn) {
+func (i *protocolListener) offer(conn net.Conn) {
 	select {
 	case i.conns <- conn:
 	case <-i.closed:
@@ -165,7 +169,7 @@ func (i *inlet) offer(conn net.Conn) {
 	}
 }
 
-func (i *inlet) Accept() (net.Conn, error) {
+func (i *protocolListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-i.conns:
 		return conn, nil
@@ -174,12 +178,12 @@ func (i *inlet) Accept() (net.Conn, error) {
 	}
 }
 
-func (i *inlet) Close() error {
+func (i *protocolListener) Close() error {
 	i.once.Do(func() { close(i.closed) })
 	return nil
 }
 
-func (i *inlet) Addr() net.Addr { return i.address }
+func (i *protocolListener) Addr() net.Addr { return i.address }
 
 // nodeAddress is a node's name. Raft knows no other address, so a node can move without a change of membership.
 type nodeAddress string

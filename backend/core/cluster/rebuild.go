@@ -27,8 +27,9 @@ func (c *Cluster) lastIndex() (uint64, error) {
 
 // alignState leaves the state where Raft can go on from: at the newest snapshot or past it, and not past the log's end.
 func (c *Cluster) alignState(ctx context.Context, last uint64, transport raft.Transport) error {
-	switch applied := c.store.Applied(); {
-	case applied > last && c.card.Recovering:
+	applied := c.store.Applied()
+	switch {
+	case applied > last && c.membership.Recovering:
 		return c.startLogFromState(ctx, transport)
 	case applied > last:
 		return fmt.Errorf("the state in %s is at entry %d, but its log ends at entry %d; put the raft folder back",
@@ -48,10 +49,11 @@ func (c *Cluster) alignState(ctx context.Context, last uint64, transport raft.Tr
 	if len(saved) > 1 && c.restore(ctx, saved[1]) == nil {
 		reached = max(reached, saved[1].Index)
 	}
-	if replayed := c.replay(reached, saved[0]); replayed || c.store.Err() != nil {
+	replayed := c.replay(reached, saved[0])
+	if replayed || c.store.Err() != nil {
 		return c.store.Err()
 	}
-	return c.borrowSnapshot(ctx, saved[0].Index, transport)
+	return c.fetchSnapshot(ctx, saved[0].Index, transport)
 }
 
 // restore leaves a state alone that is newer than the snapshot.
@@ -109,57 +111,57 @@ func (c *Cluster) keepSnapshot(meta *raft.SnapshotMeta, transport raft.Transport
 	return sink.Close()
 }
 
-// loan is a snapshot on its way to a peer.
-type loan struct {
+// peerSnapshot is a snapshot on its way to a peer.
+type peerSnapshot struct {
 	Meta    *raft.SnapshotMeta `json:"Meta"`
 	Content []byte             `json:"Content"`
 }
 
 const loanPatience = 5 * time.Minute
 
-// borrowSnapshot takes a peer's, as if the leader had sent it. The node keeps its log, and so all that it has promised.
-func (c *Cluster) borrowSnapshot(ctx context.Context, atLeast uint64, transport raft.Transport) error {
+// fetchSnapshot takes a peer's, as if the leader had sent it. The node keeps its log, and so all that it has promised.
+func (c *Cluster) fetchSnapshot(ctx context.Context, atLeast uint64, transport raft.Transport) error {
 	ctx, cancel := context.WithTimeout(ctx, loanPatience)
 	defer cancel()
-	for _, peer := range slices.Sorted(maps.Keys(c.card.Peers)) {
+	for _, peer := range slices.Sorted(maps.Keys(c.membership.Peers)) {
 		if peer == c.Name() {
 			continue
 		}
-		lent, err := Ask[loan](ctx, c, peer, "snapshot", atLeast)
+		fetched, err := Ask[peerSnapshot](ctx, c, peer, "snapshot", atLeast)
 		if err != nil {
 			c.logger.Warn("a peer cannot give its snapshot", "peer", peer, "error", err)
 			continue
 		}
 		c.logger.Warn("rebuilding the state from a peer's snapshot", "peer", peer)
 		write := func(w io.Writer) error {
-			_, err := w.Write(lent.Content)
+			_, err := w.Write(fetched.Content)
 			return err
 		}
-		if err := c.keepSnapshot(lent.Meta, transport, write); err != nil {
+		if err := c.keepSnapshot(fetched.Meta, transport, write); err != nil {
 			return err
 		}
-		return c.store.Restore(ctx, bytes.NewReader(lent.Content))
+		return c.store.Restore(ctx, bytes.NewReader(fetched.Content))
 	}
 	return fmt.Errorf("the state in %s cannot be rebuilt, as its snapshots are damaged too and no peer gave one; "+
 		"start the node again once a peer runs, or restore a backup", c.config.Dir)
 }
 
-func (c *Cluster) lendSnapshot(_ context.Context, _ string, atLeast uint64) (lent loan, err error) {
-	lent.Meta, err = c.newestSnapshot()
-	if err == nil && lent.Meta.Index < atLeast && c.compact() == nil {
-		lent.Meta, err = c.newestSnapshot()
+func (c *Cluster) sendSnapshot(_ context.Context, _ string, atLeast uint64) (fetched peerSnapshot, err error) {
+	fetched.Meta, err = c.newestSnapshot()
+	if err == nil && fetched.Meta.Index < atLeast && c.compact() == nil {
+		fetched.Meta, err = c.newestSnapshot()
 	}
 	if err != nil {
-		return lent, err
+		return fetched, err
 	}
-	if lent.Meta.Index < atLeast {
-		return lent, fault.New(fault.Unavailable, "node %s has no snapshot as far as entry %d", c.Name(), atLeast)
+	if fetched.Meta.Index < atLeast {
+		return fetched, fault.New(fault.Unavailable, "node %s has no snapshot as far as entry %d", c.Name(), atLeast)
 	}
-	_, content, err := c.snapshots.Open(lent.Meta.ID)
+	_, content, err := c.snapshots.Open(fetched.Meta.ID)
 	if err != nil {
-		return lent, err
+		return fetched, err
 	}
 	defer content.Close()
-	lent.Content, err = io.ReadAll(content)
-	return lent, err
+	fetched.Content, err = io.ReadAll(content)
+	return fetched, err
 }

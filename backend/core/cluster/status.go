@@ -105,7 +105,8 @@ func (c *Cluster) Status(ctx context.Context) (*wire.ClusterStatus, error) {
 func (c *Cluster) Trouble() string {
 	voters := c.voterNames()
 	missing := slices.DeleteFunc(slices.Sorted(slices.Values(voters)), c.reaches)
-	if reached := len(voters) - len(missing); reached <= len(voters)/2 && len(missing) > 0 {
+	reached := len(voters) - len(missing)
+	if reached <= len(voters)/2 && len(missing) > 0 {
 		return fmt.Sprintf("node %s has no quorum: it takes %d of the %d voters, and %s cannot be reached",
 			c.Name(), len(voters)/2+1, len(voters), list(missing))
 	}
@@ -114,7 +115,7 @@ func (c *Cluster) Trouble() string {
 
 // ClockAhead returns by how much a node's clock is ahead of this one's, to within half the time that asking took.
 func (c *Cluster) ClockAhead(ctx context.Context, node string) (ahead, within time.Duration, err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.exchangeTimeout())
 	defer cancel()
 	asked := time.Now()
 	theirs, err := Ask[time.Time](ctx, c, node, "clock", nil)

@@ -18,7 +18,7 @@ func (c *Cluster) transport(logger hclog.Logger) (raft.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.port.authority, err = newAuthority(key, c.card, c.Name())
+	c.port.authority, err = newAuthority(key, c.membership, c.Name())
 	if err != nil {
 		return nil, err
 	}
@@ -28,13 +28,13 @@ func (c *Cluster) transport(logger hclog.Logger) (raft.Transport, error) {
 		Logger:                  logger,
 		MaxPool:                 3,
 		MaxRPCsInFlight:         1,
-		Timeout:                 c.patience(),
+		Timeout:                 c.exchangeTimeout(),
 		MsgpackUseNewTimeFormat: true,
 	})}, nil
 }
 
 type stream struct {
-	*inlet
+	*protocolListener
 	c *Cluster
 }
 
@@ -54,7 +54,7 @@ func (t transport) AppendEntries(
 ) (err error) {
 	c := t.c
 	<-c.started
-	c.repeat(c.life, c.pulse(), func() bool {
+	c.repeat(c.life, c.pingInterval(), func() bool {
 		sent := time.Now()
 		err = t.NetworkTransport.AppendEntries(id, target, request, response)
 		if err == nil && response.Term == request.Term {

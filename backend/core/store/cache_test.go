@@ -15,7 +15,8 @@ func TestACacheFollowsEveryWrite(t *testing.T) {
 	cache := store.NewCache[cluster.Node](st)
 	for _, site := range []string{"a", "b", ""} {
 		require.NoError(t, st.Update(t.Context(), func(tx *store.Tx) error {
-			if row := (&cluster.Node{Row: store.Row{ID: "cached"}, Site: site}); site == "" {
+			row := (&cluster.Node{Row: store.Row{ID: "cached"}, Site: site})
+			if site == "" {
 				tx.Delete(row)
 			} else {
 				tx.Put(row)

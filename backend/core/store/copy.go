@@ -48,7 +48,8 @@ const copiesFolder = "before-migration"
 
 // keepStateBefore copies the state file, if it is about to pass to a newer format.
 func (s *Store) keepStateBefore(ctx context.Context, format uint64) error {
-	if err := Supports("the cluster", format); err != nil || s.Format() == 0 || format <= s.Format() {
+	err := Supports("the cluster", format)
+	if err != nil || s.Format() == 0 || format <= s.Format() {
 		return err
 	}
 	return s.keepCopy(ctx, s.writer, fmt.Sprintf("state-%d.db", s.Format()))

@@ -49,7 +49,8 @@ func damageIn(ctx context.Context, path string) (damage string, err error) {
 }
 
 func runCheck(ctx context.Context, pool *sql.DB, pragma string) (verdict string, _ error) {
-	switch err := pool.QueryRowContext(ctx, "PRAGMA "+pragma+"(1)").Scan(&verdict); {
+	err := pool.QueryRowContext(ctx, "PRAGMA "+pragma+"(1)").Scan(&verdict)
+	switch {
 	case isDamage(err):
 		return err.Error(), nil
 	case err != nil || verdict == "ok":

@@ -34,7 +34,8 @@ func TestAMirrorEqualsItsTableAndReadsOnlyWhatChanged(t *testing.T) {
 		require.NoError(t, s.Update(t.Context(), func(tx *Tx) error {
 			for range writes {
 				id := fmt.Sprint(random.IntN(among))
-				if row := (&lease{Row: Row{ID: id}, Address: id, Count: round}); random.IntN(3) == 0 {
+				row := (&lease{Row: Row{ID: id}, Address: id, Count: round})
+				if random.IntN(3) == 0 {
 					tx.Delete(row)
 				} else {
 					tx.Put(row)

@@ -85,7 +85,8 @@ func (s *Store) unseal(m Model) error {
 	if json.Unmarshal(plain, &secrets) != nil {
 		return fmt.Errorf("the secrets of %s are damaged", ownerOf(m))
 	}
-	if missing := secret.Unmask(m, secrets); len(missing) > 0 {
+	missing := secret.Unmask(m, secrets)
+	if len(missing) > 0 {
 		return fmt.Errorf("%s lacks the secrets %v", ownerOf(m), missing)
 	}
 	return nil

@@ -78,7 +78,8 @@ func (tx *Tx) Put(m Model) {
 // it takes it to be absent, and the Update is stale if it is not.
 func (tx *Tx) Insert(m Model) {
 	key := rowKey{m.TableName(), m.row().ID}
-	if _, read := tx.read[key]; !read && m.row().Version == 0 {
+	_, read := tx.read[key]
+	if !read && m.row().Version == 0 {
 		tx.read[key] = 0
 	}
 	tx.Put(m)
@@ -89,7 +90,8 @@ func (tx *Tx) Delete(m Model) { tx.write(m, &pendingWrite{}) }
 
 func (tx *Tx) write(m Model, change *pendingWrite) {
 	key := rowKey{m.TableName(), m.row().ID}
-	if current := tx.depend(key); m.row().Version != 0 && m.row().Version != current {
+	current := tx.depend(key)
+	if m.row().Version != 0 && m.row().Version != current {
 		tx.Fail(fault.New(fault.Conflict, "%s changed since it was read; try again", key.id))
 	}
 	if tx.pending[key.table] == nil {
@@ -171,7 +173,8 @@ func (tx *Tx) entry(format uint64) *entry {
 	byName := func(a, b rowKey) int { return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.id, b.id)) }
 	for _, key := range slices.SortedFunc(maps.Keys(tx.read), byName) {
 		row := versionedRow{Table: key.table, ID: key.id, Version: tx.read[key]}
-		switch change := tx.pending[key.table][key.id]; {
+		change := tx.pending[key.table][key.id]
+		switch {
 		case change == nil, change.columns == nil && row.Version == 0:
 			e.Reads = append(e.Reads, row)
 		default:

@@ -42,7 +42,8 @@ func Unpack(r io.Reader, passphrase secret.Value, dir string) (label Label, err 
 	if err == nil {
 		_, err = io.Copy(io.Discard, plain) // the last bytes are what shows that none are missing
 	}
-	if _, local := errors.AsType[*fs.PathError](err); err != nil && !local {
+	_, local := errors.AsType[*fs.PathError](err)
+	if err != nil && !local {
 		return label, errDamaged
 	}
 	return label, err

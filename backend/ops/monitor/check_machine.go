@@ -104,7 +104,8 @@ func (m *Monitor) checkClock(ctx context.Context, f *findings) error {
 			peers++
 		}
 	}
-	switch adrift := clockIsAdrift(); {
+	adrift := clockIsAdrift()
+	switch {
 	case adrift:
 		f.add(Warned, remedy, "The kernel says that nothing keeps this machine's clock right.")
 	case len(*f) == 0:
@@ -136,7 +137,8 @@ func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, n
 	until := certificate.NotAfter.Format(time.RFC3339)
 	// One that is meant to be short-lived is not late until a quarter of its life is left.
 	notice := min(21*24*time.Hour, certificate.NotAfter.Sub(certificate.NotBefore)/4)
-	switch left := certificate.NotAfter.Sub(now); {
+	left := certificate.NotAfter.Sub(now)
+	switch {
 	case now.Before(certificate.NotBefore):
 		f.add(Failed, "Check this machine's clock.", "%s is not valid before %s.", renewal.whose,
 			certificate.NotBefore.Format(time.RFC3339))
@@ -151,7 +153,8 @@ func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, n
 
 func (m *Monitor) checkBackup(ctx context.Context, f *findings) error {
 	const remedy = "Run `holdfast backup` daily, against each node that has local secrets or a ControlPlane."
-	switch last, err := m.Backups.Last(ctx); {
+	last, err := m.Backups.Last(ctx)
+	switch {
 	case err != nil:
 		return err
 	case last.IsZero():

@@ -69,7 +69,8 @@ func verify(
 }
 
 func (p *Provider) claimsOf(token *gooidc.IDToken, values map[string]any) *Claims {
-	if verified := values["email_verified"]; verified == false || verified == "false" {
+	verified := values["email_verified"]
+	if verified == false || verified == "false" {
 		delete(values, "email") // anyone could have typed it
 	}
 	text := func(name string) string {
@@ -100,7 +101,8 @@ func lookUp(values map[string]any, path string) any {
 	}
 	for name, value := range values {
 		inner, isObject := value.(map[string]any)
-		if rest, leads := strings.CutPrefix(path, name+"."); leads && isObject {
+		rest, leads := strings.CutPrefix(path, name+".")
+		if leads && isObject {
 			if found := lookUp(inner, rest); found != nil {
 				return found
 			}

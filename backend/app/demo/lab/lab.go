@@ -100,7 +100,8 @@ func (l *Lab) call(w http.ResponseWriter, r *http.Request) {
 }
 
 func (l *Lab) carryOut(ctx context.Context, call driver.Call) (driver.Answer, error) {
-	switch h := l.hosts[call.Resource]; {
+	h := l.hosts[call.Resource]
+	switch {
 	case call.Capability == "proxy":
 		if call.Action == driver.Point {
 			l.pointsAt = call.Site
@@ -125,7 +126,9 @@ func (l *Lab) carryOut(ctx context.Context, call driver.Call) (driver.Answer, er
 func (l *Lab) setFault(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch h, fault := l.hosts[r.PathValue("site")], r.PathValue("fault"); {
+	h := l.hosts[r.PathValue("site")]
+	fault := r.PathValue("fault")
+	switch {
 	case h == nil || faults[fault] == "":
 		http.Error(w, "there is no such site or fault", http.StatusNotFound)
 	case r.Method == http.MethodPut:

@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// patience is how long one call waits, in all, for a node that says that it is asked too often.
-const patience = time.Minute
+// longestRetryWait is how long one call waits, in all, for a node that says that it is asked too often.
+const longestRetryWait = time.Minute
 
 // send waits out the node's limit on requests. The node refuses before it does anything, so repeating a write is safe.
 // A refusal that names no time, such as that of a password, goes to the caller,
 // as does one of a body that cannot be read twice.
 func (c *Client) send(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
-	for left := patience; ; {
+	for left := longestRetryWait; ; {
 		response, err := c.sendOnce(ctx, method, path, contentType, body)
 		if err != nil || response.StatusCode != http.StatusTooManyRequests {
 			return response, err

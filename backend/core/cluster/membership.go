@@ -13,8 +13,8 @@ import (
 	"holdfast/backend/core/store"
 )
 
-// card is what a node keeps to itself about its membership. Its JSON names are a stored format.
-type card struct {
+// membership is what a node stores locally about its place in the cluster. Its JSON names are a stored format.
+type membership struct {
 	// Cluster tells the certificates of a recovered cluster from those of the nodes that it left behind.
 	Cluster string `json:"cluster"`
 	// Joined is Node.Joined, and 0 for a founder.
@@ -29,30 +29,30 @@ type card struct {
 	Removed    bool `json:"removed,omitempty"`
 }
 
-const cardSetting = "cluster"
+const membershipSetting = "cluster"
 
-func loadCard(ctx context.Context, st *store.Store) (held card, err error) {
-	text, err := st.Setting(ctx, cardSetting)
+func loadCard(ctx context.Context, st *store.Store) (held membership, err error) {
+	text, err := st.Setting(ctx, membershipSetting)
 	if text != "" {
 		err = json.Unmarshal([]byte(text), &held)
 	}
 	return held, err
 }
 
-func (c card) save(ctx context.Context, st *store.Store) error {
+func (c membership) save(ctx context.Context, st *store.Store) error {
 	text, _ := json.Marshal(c) // of plain fields
-	return st.SetSetting(ctx, cardSetting, string(text))
+	return st.SetSetting(ctx, membershipSetting, string(text))
 }
 
-// peersSetting holds a later card.Peers than the card does.
+// peersSetting holds the peers' latest addresses, which may be newer than membership.Peers.
 const peersSetting = "peers"
 
 func (c *Cluster) recallPeers(ctx context.Context) error {
 	text, err := c.store.Setting(ctx, peersSetting)
-	if text == "" || c.card.Recovering {
+	if text == "" || c.membership.Recovering {
 		return err
 	}
-	return json.Unmarshal([]byte(text), &c.card.Peers)
+	return json.Unmarshal([]byte(text), &c.membership.Peers)
 }
 
 // notePeers saves the members' addresses unless they are the noted ones, and returns what is saved.
@@ -68,27 +68,27 @@ func (c *Cluster) notePeers(ctx context.Context, noted string) string {
 	return string(text)
 }
 
-// readCard finds out which cluster this node belongs to. A new node joins one, or else founds it.
-func (c *Cluster) readCard(ctx context.Context, emptyLog bool) (err error) {
-	c.card, err = loadCard(ctx, c.store)
+// readMembership finds out which cluster this node belongs to. A new node joins one, or else founds it.
+func (c *Cluster) readMembership(ctx context.Context, emptyLog bool) (err error) {
+	c.membership, err = loadCard(ctx, c.store)
 	switch {
 	case err != nil:
 		return err
-	case c.card.Removed:
+	case c.membership.Removed:
 		return c.Removal()
-	case emptyLog && c.store.Applied() > 0 && !c.card.Recovering:
+	case emptyLog && c.store.Applied() > 0 && !c.membership.Recovering:
 		return fmt.Errorf("%s has a state and no log; put the raft folder back, or run `holdfast cluster recover`",
 			c.config.Dir)
-	case c.card.Settled && emptyLog:
+	case c.membership.Settled && emptyLog:
 		// It has voted and acknowledged entries, and would now do so again as if it had not.
 		return fault.New(fault.Conflict,
 			"the log of node %s is gone; put the raft folder back, or run `holdfast cluster remove %[1]s` and let it join "+
 				"with an empty data folder", c.Name())
-	case c.card.Cluster != "":
+	case c.membership.Cluster != "":
 		if err := c.recallPeers(ctx); err != nil {
 			return err
 		}
-		c.remarkOnInvite()
+		c.warnOfForeignInvite()
 		return nil
 	case !emptyLog:
 		return fmt.Errorf("local.db in %s does not say which cluster this node belongs to; "+
@@ -100,11 +100,11 @@ func (c *Cluster) readCard(ctx context.Context, emptyLog bool) (err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = c.store.SetClusterKey(secret.NewKey())
 	}
-	c.card = (card{Cluster: rand.Text()})
+	c.membership = (membership{Cluster: rand.Text()})
 	if err != nil {
 		return err
 	}
-	return c.card.save(ctx, c.store)
+	return c.membership.save(ctx, c.store)
 }
 
 // PrepareRecovery makes the next Start on the store leave this node as the cluster's only member,
@@ -114,7 +114,7 @@ func PrepareRecovery(ctx context.Context, st *store.Store) error {
 	if st.Applied() == 0 {
 		return fault.New(fault.NotFound, "the data folder holds no cluster to recover; check --data-dir")
 	}
-	return card{Cluster: rand.Text(), Joined: st.Applied(), Recovering: true}.save(ctx, st)
+	return membership{Cluster: rand.Text(), Joined: st.Applied(), Recovering: true}.save(ctx, st)
 }
 
 // Removed is closed when the leader says that this node is a member no more. The node must stop; Removal says so.

@@ -11,11 +11,11 @@ import (
 	"holdfast/migrations"
 )
 
-// keepHouse records this node's description once there is quorum.
+// maintain records this node's description once there is quorum.
 // On the leader it also makes Raft's members follow the rows.
-func (c *Cluster) keepHouse(ctx context.Context) {
-	described, outdone, peers := false, 0, ""
-	c.repeat(ctx, c.pulse(), func() bool {
+func (c *Cluster) maintain(ctx context.Context) {
+	described, roundsBehind, peers := false, 0, ""
+	c.repeat(ctx, c.pingInterval(), func() bool {
 		peers = c.notePeers(ctx, peers)
 		if !described && c.HasQuorum() {
 			described = c.describeSelf(ctx, 0) == nil
@@ -23,20 +23,20 @@ func (c *Cluster) keepHouse(ctx context.Context) {
 		if !c.IsLeader() {
 			return true
 		}
-		if err := c.mendMembers(ctx); err != nil {
+		if err := c.syncMembers(ctx); err != nil {
 			c.logger.Debug("the members are not as they should be yet", "error", err)
 		}
 		// A node that no leader reaches is without quorum, and would fence itself. So whoever reaches more should lead.
-		heir := c.bestConnected()
-		if heir.reach <= c.reachOf(c.Name()) {
-			outdone = 0
+		successor := c.bestConnected()
+		if successor.reach <= c.reachOf(c.Name()) {
+			roundsBehind = 0
 			return true
 		}
-		outdone++
-		if time.Duration(outdone)*c.pulse() > c.config.Timeout {
-			outdone = 0
-			if err := c.HandOver(ctx, heir.Name, "it reaches more nodes"); err != nil {
-				c.logger.Debug("the lead was not handed over", "to", heir.Name, "error", err)
+		roundsBehind++
+		if time.Duration(roundsBehind)*c.pingInterval() > c.config.Timeout {
+			roundsBehind = 0
+			if err := c.HandOver(ctx, successor.Name, "it reaches more nodes"); err != nil {
+				c.logger.Debug("the lead was not handed over", "to", successor.Name, "error", err)
 			}
 		}
 		return true
@@ -50,8 +50,8 @@ func (c *Cluster) hasCaughtUp(name string) bool {
 	return c.reaches(name) && c.peers.get(name).applied > max(c.store.Applied(), closeBehind)-closeBehind
 }
 
-// mendMembers makes at most one change.
-func (c *Cluster) mendMembers(ctx context.Context) error {
+// syncMembers makes at most one change.
+func (c *Cluster) syncMembers(ctx context.Context) error {
 	if c.leadership.caughtUpIn.Load() != c.raft.CurrentTerm() {
 		_, err := c.ConfirmLeader(ctx)
 		return err
