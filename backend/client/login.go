@@ -55,7 +55,8 @@ func (c *Client) SignInWithBrowser(
 	verifier := oauth2.GenerateVerifier()
 	arrived := make(chan url.Values, 1)
 	challenge := oauth2.S256ChallengeFromVerifier(verifier)
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second,
+	server := &http.Server{
+		ReadHeaderTimeout: 10 * time.Second,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Query().Get("challenge") != challenge {
 				http.NotFound(w, r)
@@ -66,7 +67,8 @@ func (c *Client) SignInWithBrowser(
 			case arrived <- r.URL.Query():
 			default:
 			}
-		})}
+		}),
+	}
 	go func() { _ = server.Serve(listener) }() // it ends at the shutdown below
 	ctx, cancel := context.WithTimeout(ctx, wire.FlowLifetime)
 	defer cancel()

@@ -26,8 +26,9 @@ func login(t *testing.T, node *harness.Node, provider *harness.Provider, name st
 	command := harness.Background(t, harness.Command(t, nil, "login", "--url", node.URL, "--print-token"))
 	link := regexp.MustCompile(`http\S+\n`)
 	harness.Eventually(t, "the command shows a link", func() bool { return link.MatchString(command.Stderr()) })
+	//nolint:bodyclose // it is closed
 	provider.SignIn(provider.Browser(), strings.TrimSpace(link.FindString(command.Stderr())),
-		name) //nolint:bodyclose // it is closed
+		name)
 	return command.Wait()
 }
 
@@ -120,8 +121,9 @@ func TestAFlowBelongsToTheBrowserThatBeganIt(t *testing.T) {
 			}
 			return nil
 		}
+		//nolint:bodyclose // it is closed
 		response, _ := provider.SignIn(browser, node.URL+"/auth/oidc/start?next="+url.QueryEscape(next),
-			"lead") //nolint:bodyclose // it is closed
+			"lead")
 		return response.Request.URL.String(), response.StatusCode, callback
 	}
 	for name, value := range map[string]string{
