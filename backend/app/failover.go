@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"path/filepath"
 
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane"
@@ -23,7 +24,7 @@ import (
 )
 
 // controllerTypes has one line for each folder in backend/failover/driver.
-func (n *Node) controllerTypes() []driver.Type {
+func (n *Node) controllerTypes(firewall *nftables.Keeper) []driver.Type {
 	return []driver.Type{
 		drivercontrolplane.Type(controlplane.Protected{Service: n.services.ControlPlane}),
 		dns.Type,
@@ -33,24 +34,33 @@ func (n *Node) controllerTypes() []driver.Type {
 		haproxy.Type,
 		http.Type,
 		ipmi.Type,
-		nftables.Type,
+		nftables.Type(firewall),
 		postgresql.Type,
 		redfish.Type,
 		vip.Type,
 	}
 }
 
-func (n *Node) wireFailover(queue *reconcile.Queue) {
+// wireFailover returns the task that keeps this node's fences in its firewall.
+func (n *Node) wireFailover(queue *reconcile.Queue) (keepFirewall func(context.Context)) {
 	s := &n.services
+	firewall := nftables.NewKeeper(nftables.Config{
+		Folder: filepath.Join(n.DataDir, "firewall"), ClusterPorts: n.cluster.Ports, Logger: n.Logger,
+		Bindings: func(ctx context.Context) ([]driver.Call, error) {
+			return s.Failover.Hosts.Bindings(ctx, nftables.Name)
+		},
+	})
 	s.Failover = failover.NewService(failover.Config{
 		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals,
 		Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit, Admission: s.Admission, Logger: n.Logger,
-		Types: n.controllerTypes(), Automatic: n.AutomaticFailover, File: n.ConfigFile, FenceAgents: n.FenceAgents,
+		Types: n.controllerTypes(firewall), Automatic: n.AutomaticFailover,
+		File: n.ConfigFile, FenceAgents: n.FenceAgents,
 		ReserveAddresses: s.IPAM.ReserveForPlan,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},
 		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.SendUrgentAlert(ctx, event) },
 	})
 	n.onClose(func() error { s.Failover.Close(); return nil })
+	return firewall.Run
 }
 
 // Reload reads the configuration file again.

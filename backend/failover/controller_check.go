@@ -30,7 +30,12 @@ func (c *Controllers) Check(ctx context.Context, id, resource string) ([]*wire.C
 	if err != nil {
 		return nil, err
 	}
-	return c.dispatcher.Inspect(ctx, &controller.Config, probes[:min(len(probes), mostProbes)])
+	findings, err := c.dispatcher.Inspect(ctx, &controller.Config, probes[:min(len(probes), mostProbes)])
+	if err != nil || resource != "" {
+		return findings, err
+	}
+	fences, err := c.checkFences(ctx, controller)
+	return append(findings, fences...), err
 }
 
 func (c *Controllers) probes(ctx context.Context, controller *Controller, resource string) ([]driver.Call, error) {

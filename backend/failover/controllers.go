@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/dispatch"
 	"holdfast/backend/failover/driver"
@@ -21,6 +22,7 @@ import (
 // Controllers shows the controllers that plans call, and asks them questions that change nothing.
 type Controllers struct {
 	store      *store.Store
+	cluster    *cluster.Cluster
 	cache      *state.Cache
 	dispatcher *dispatch.Dispatcher
 	types      spec.Types

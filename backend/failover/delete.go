@@ -48,7 +48,7 @@ func (d *deleter) plan(ctx context.Context, tx *store.Tx, ref catalog.Ref) (cata
 		return catalog.Change{}, err
 	}
 	change, err := catalog.Deletion(ref, &plan.Config)
-	change.NeedsTwo = spec.Weakened(plan.Resolved, &engine.Plan{})
+	change.NeedsTwo = spec.DeletionNeedsTwo(plan.Resolved)
 	change.Notes = []string{"Its sites, fences and services stay as they are, and nothing watches them any more."}
 	return change, err
 }

@@ -103,14 +103,7 @@ func (d *Drills) observeAll(ctx context.Context, p *state.PlanState, around engi
 	}
 	var observing sync.WaitGroup
 	for i, o := range all {
-		call := &engine.Call{
-			Node: o.from.Name, Binding: o.binding, Action: driver.Observe,
-			Site: cmp.Or(o.binding.Site, p.Status.Owner), Owner: p.Status.Owner, Epoch: p.Status.Epoch,
-		}
-		observing.Go(func() {
-			result := d.dispatcher.Call(ctx, p.PlanRow.ID, call, p.Plan.Fencing.VerifyTimeout)
-			all[i].answer = result.Sighted(o.binding.Role)
-		})
+		observing.Go(func() { all[i].answer = d.dispatcher.Observe(ctx, p, o.binding, o.from.Name) })
 	}
 	observing.Wait()
 	return all

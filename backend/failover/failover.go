@@ -87,13 +87,13 @@ func NewService(c Config) *Service {
 	dispatcher := &dispatch.Dispatcher{Cluster: c.Cluster, Cache: cache, Types: types}
 	drivers := &dispatch.Drivers{Cluster: c.Cluster, Secrets: c.Secrets, Types: types, FenceAgents: c.FenceAgents}
 	plans := &Plans{store: c.Store, automatic: c.Automatic}
-	controllers := &Controllers{store: c.Store, cache: cache, dispatcher: dispatcher, types: types}
+	controllers := &Controllers{store: c.Store, cluster: c.Cluster, cache: cache, dispatcher: dispatcher, types: types}
 	s := &Service{
 		Plans:       plans,
 		Controllers: controllers,
 		Operations:  &Operations{store: c.Store, admission: c.Admission},
 		Automation:  &Automation{store: c.Store, plans: plans},
-		Requests:    &Requests{store: c.Store, approvals: c.Approvals},
+		Requests:    &Requests{store: c.Store, approvals: c.Approvals, types: types},
 		Drills: &Drills{
 			store: c.Store, cluster: c.Cluster, admission: c.Admission,
 			cache: cache, dispatcher: dispatcher, automatic: c.Automatic,

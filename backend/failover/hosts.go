@@ -83,6 +83,37 @@ func hostsOf(instance wire.InstanceConfig, graph *state.Graph) (names []string) 
 	return slices.Compact(names)
 }
 
+// Bindings lists what the plans and their running operations bind on this node's own controllers of a type.
+// It needs no quorum.
+func (h *Hosts) Bindings(ctx context.Context, controllerType string) (bindings []driver.Call, _ error) {
+	controllers, err := state.ReadControllers(h.store.Reader(ctx))
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(controllers, func(_ string, c *state.Controller) bool {
+		return c.Config.Type != controllerType || !slices.Contains(c.Config.Nodes(), h.node)
+	})
+	if len(controllers) == 0 {
+		return nil, nil
+	}
+	snapshot, err := h.cache.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range snapshot.Graph.Plans {
+		p := snapshot.Plan(id)
+		if p == nil {
+			continue
+		}
+		for _, b := range slices.Concat(p.PlanRow.Resolved.Bindings(), p.Plan.Bindings()) {
+			if controllers[b.Controller] != nil {
+				bindings = append(bindings, driver.Call{Capability: b.Capability, Resource: b.Resource, Params: b.Params})
+			}
+		}
+	}
+	return bindings, snapshot.Err()
+}
+
 // Protector names the plan that holds this node's ControlPlane back, if any, and the node's site in that plan.
 // It needs no quorum.
 func (h *Hosts) Protector(ctx context.Context) (plan, site string, _ error) {

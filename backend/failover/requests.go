@@ -21,6 +21,7 @@ import (
 type Requests struct {
 	store     *store.Store
 	approvals *approval.Service
+	types     spec.Types
 }
 
 // terms say exactly what a request would do. A request's digest is its terms in JSON, so these names are stored.
@@ -83,13 +84,17 @@ func (r *Requests) ask(ctx context.Context, kind string, asked terms, reason str
 		if err != nil {
 			return err
 		}
+		people, err := r.peopleFor(tx, kind, plan.ID)
+		if err != nil {
+			return err
+		}
 		digest, err := json.Marshal(asked)
 		if err != nil {
 			return err
 		}
 		request, err = r.approvals.Ask(ctx, tx, approval.Proposal{
 			Kind: kind, Subject: state.RequestSubject(asked.Plan, asked.Binding+asked.Site), Digest: string(digest),
-			Summary: result.summary, Reason: reason, Required: peopleFor(kind, plan.Resolved, row.Status),
+			Summary: result.summary, Reason: reason, Required: people,
 		})
 		return err
 	})
@@ -117,7 +122,11 @@ func (r *Requests) takeEffect(ctx context.Context, tx *store.Tx, request *approv
 	if err != nil {
 		return err
 	}
-	if len(given.By) < peopleFor(request.Kind, plan.Resolved, row.Status) {
+	people, err := r.peopleFor(tx, request.Kind, plan.ID)
+	if err != nil {
+		return err
+	}
+	if len(given.By) < people {
 		return approval.ErrChanged
 	}
 	given.Summary = result.summary
@@ -127,13 +136,28 @@ func (r *Requests) takeEffect(ctx context.Context, tx *store.Tx, request *approv
 	return nil
 }
 
-// peopleFor says how many people a request takes.
-func peopleFor(kind string, plan *engine.Plan, status engine.Status) int {
-	inForce := status.InForce(plan)
-	if kind == state.Override {
-		return max(plan.Override.Approvals, inForce.Override.Approvals)
+// peopleFor says how many people a request takes: the most that any plan asks for whose resources this plan acts on.
+func (r *Requests) peopleFor(tx *store.Tx, kind, plan string) (int, error) {
+	tx.ReadGuard(state.ConfigGuard)
+	estate, err := state.ReadEstate(tx.Peek())
+	if err != nil {
+		return 0, err
 	}
-	return max(plan.Fencing.Attesting.Approvals, inForce.Fencing.Attesting.Approvals)
+	statuses, err := store.Select[state.Status](tx.Peek(), nil)
+	if err != nil {
+		return 0, err
+	}
+	var running []*engine.Plan
+	for _, row := range statuses {
+		if op := row.Status.Operation; op != nil {
+			running = append(running, op.Plan)
+		}
+	}
+	people := spec.PeopleFor(plan, estate, running, r.types)
+	if kind == state.Override {
+		return people.Override, nil
+	}
+	return people.Attestation, nil
 }
 
 // occasion is what a request is for. An override is given before the failover takes its epoch, and holds after

@@ -84,7 +84,21 @@ func (s *staging) run(ctx context.Context) ([]catalog.Change, error) {
 			return nil, err
 		}
 	}
+	s.markWhatNeedsTwo()
 	return s.changes, nil
+}
+
+func (s *staging) markWhatNeedsTwo() {
+	review := spec.NewReview(s.before, s.after, s.types)
+	for i, change := range s.changes {
+		switch {
+		case change.Action == catalog.Unchanged:
+		case change.Kind == spec.KindController:
+			s.changes[i].NeedsTwo = review.Controller(change.Name)
+		default:
+			s.changes[i].NeedsTwo = review.Plan(change.Name)
+		}
+	}
 }
 
 // add notes a change, and refuses it if the object belongs to a configuration file.
@@ -121,7 +135,6 @@ func (s *staging) stageController(entry spec.ControllerEntry, stored *state.Cont
 		}
 	}
 	s.after.Controllers[id] = &spec.Controller{Config: entry.Config, Manifest: pinned}
-	change.NeedsTwo = spec.WeakenedByController(s.before.Controllers[id], s.after.Controllers[id], s.before.Plans)
 	s.add(entry.At, change)
 	if entry.At.IsRefused() {
 		return nil // it may not even have an id
@@ -190,7 +203,6 @@ func (s *staging) stagePlan(ctx context.Context, entry spec.PlanEntry) error {
 	}
 	if stored != nil {
 		spec.CheckEdit(entry.At, row.Status, stored.Resolved, resolved)
-		change.NeedsTwo = spec.Weakened(stored.Resolved, resolved)
 	}
 	change.Notes = notesOnPlan(s.before.Plans[id], resolved, row.Status)
 	s.add(entry.At, change)

@@ -94,3 +94,17 @@ func TestABindingIsHeldToItsCapability(t *testing.T) {
 	node.Apply(with("role: health, resource: /healthz, params: {status: [200, 204]}"))
 	assert.Regexp(t, `health /healthz +observes +passed +healthy`, node.Run("controller", "check", "shop"))
 }
+
+func TestACheckFindsAFenceThatReadsFencedWhileItsSiteIsActive(t *testing.T) {
+	node, sites, document := startWith(t, "protects: orders")
+	sites.Change("spare", func(site *harness.Site) { site.Off = true })
+	node.Apply(replaced(t, document, "capability: power, resource: a", "capability: power, resource: spare"))
+	result := node.Try("", "controller", "check", "lab")
+	result.Expect(t, 1, "controller lab failed a check")
+	assert.Regexp(t, `power spare +agrees with its site +failed +fence power-a of plan db reads fenced, `+
+		`but at site a role-a is active`, result.Stdout)
+
+	node.Apply(document)
+	node.Run("plan", "fence", "db", "--site", "b")
+	assert.Regexp(t, `power b +agrees with its site +passed`, node.Run("controller", "check", "lab"))
+}

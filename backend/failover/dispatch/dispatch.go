@@ -6,6 +6,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"holdfast/backend/core/cluster"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/failover/spec"
 	"holdfast/backend/failover/state"
@@ -50,6 +52,15 @@ func (d *Dispatcher) Call(ctx context.Context, plan string, call *engine.Call, l
 		return d.spread(ctx, request)
 	}
 	return d.send(ctx, call.Node, request)
+}
+
+// Observe has a node observe one of a plan's bindings, outside the engine. A call that fails gives the state unknown.
+func (d *Dispatcher) Observe(ctx context.Context, p *state.PlanState, b engine.Binding, node string) driver.Answer {
+	call := &engine.Call{
+		Node: node, Binding: b, Action: driver.Observe,
+		Site: cmp.Or(b.Site, p.Status.Owner), Owner: p.Status.Owner, Epoch: p.Status.Epoch,
+	}
+	return d.Call(ctx, p.PlanRow.ID, call, p.Plan.Fencing.VerifyTimeout).Sighted(b.Role)
 }
 
 func (d *Dispatcher) send(ctx context.Context, node string, request callRequest) engine.Result {

@@ -50,13 +50,22 @@ type Capability struct {
 	Class Class `json:"class,omitempty"`
 }
 
+// CapabilityFor returns a capability with one role, which is not a fence.
+func CapabilityFor(id string, role Role) Capability { return Capability{ID: id, Roles: []Role{role}} }
+
+// FenceCapability returns a capability that is a fence of a class.
+func FenceCapability(id string, class Class) Capability {
+	return Capability{ID: id, Roles: []Role{RoleFence}, Class: class}
+}
+
 // Capability finds a capability by its id. A nil manifest has none.
 func (m *Manifest) Capability(id string) (Capability, bool) {
-	if m != nil {
-		for _, capability := range m.Capabilities {
-			if capability.ID == id {
-				return capability, true
-			}
+	if m == nil {
+		return Capability{}, false
+	}
+	for _, capability := range m.Capabilities {
+		if capability.ID == id {
+			return capability, true
 		}
 	}
 	return Capability{}, false
@@ -68,11 +77,12 @@ func (m *Manifest) Check() error {
 		return errors.New("it lists no capabilities")
 	}
 	seen := map[string]bool{}
+	isUnknown := func(role Role) bool { return !slices.Contains(Roles, role) }
 	for _, capability := range m.Capabilities {
 		switch {
 		case capability.ID == "" || seen[capability.ID]:
 			return errors.New("each capability needs an id of its own")
-		case len(capability.Roles) == 0 || slices.ContainsFunc(capability.Roles, func(r Role) bool { return !slices.Contains(Roles, r) }):
+		case len(capability.Roles) == 0 || slices.ContainsFunc(capability.Roles, isUnknown):
 			return fmt.Errorf("capability %q needs roles from %v", capability.ID, Roles)
 		case slices.Contains(capability.Roles, RoleFence) && !slices.Contains(Classes, capability.Class):
 			return fmt.Errorf("capability %q is a fence, and needs a class from %v", capability.ID, Classes)

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"fmt"
-	"slices"
 
 	"holdfast/backend/base/secret"
 )
@@ -23,6 +22,8 @@ type Type struct {
 	Offers []Offer `json:"capabilities"`
 	// Spread marks a service that lives on the nodes themselves. Each is called, and answers for its own site.
 	Spread bool `json:"-"`
+	// Locate, if set, says what a binding acts on. Set it if two connections can reach the same thing.
+	Locate func(connection map[string]string, binding Call) []Location `json:"-"`
 	// Open returns a driver for settings that have passed the checks. It contacts nothing.
 	Open func(Settings) (Driver, error) `json:"-"`
 }
@@ -40,7 +41,8 @@ type Offer struct {
 func (o Offer) ResourceProblem(resource string) error {
 	if o.Resource != nil {
 		return o.Resource.Problem(resource)
-	} else if resource != "" {
+	}
+	if resource != "" {
 		return fmt.Errorf("capability %s takes no resource; remove this", o.ID)
 	}
 	return nil
@@ -60,16 +62,20 @@ func (t Type) Manifest() *Manifest {
 
 // Offer finds a capability by its id.
 func (t Type) Offer(id string) (Offer, bool) {
-	if i := slices.IndexFunc(t.Offers, func(offer Offer) bool { return offer.ID == id }); i >= 0 {
-		return t.Offers[i], true
+	for _, offer := range t.Offers {
+		if offer.ID == id {
+			return offer, true
+		}
 	}
 	return Offer{}, false
 }
 
 // AuthMethod finds a method by its name. No name means the default.
 func (t Type) AuthMethod(name string) (AuthMethod, bool) {
-	if i := slices.IndexFunc(t.AuthMethods, func(method AuthMethod) bool { return name == "" || method.Name == name }); i >= 0 {
-		return t.AuthMethods[i], true
+	for _, method := range t.AuthMethods {
+		if name == "" || method.Name == name {
+			return method, true
+		}
 	}
 	return AuthMethod{}, false
 }
@@ -109,11 +115,12 @@ type Host struct {
 	FenceAgents string
 }
 
-// Connect fills in the defaults, and returns a driver whose words hold none of the secrets.
+// Connect fills in the defaults, and returns a driver whose answers and errors hold none of the secrets.
 func (t Type) Connect(settings Settings) (Driver, error) {
 	method, _ := t.AuthMethod(settings.AuthMethod)
 	settings.AuthMethod = method.Name
-	settings.Connection, settings.Auth = withDefaults(settings.Connection, t.Connection), withDefaults(settings.Auth, method.Config)
+	settings.Connection = withDefaults(settings.Connection, t.Connection)
+	settings.Auth = withDefaults(settings.Auth, method.Config)
 	opened, err := t.Open(settings)
 	clean := scrub(opened, settings.Auth[Username.Name], settings.Secrets)
 	return clean, clean.cleanError(err)

@@ -8,92 +8,239 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/wire"
 )
 
-// Where an attestation or an override takes two people, so does every edit that would make one unnecessary.
+// A plan whose attestations or overrides take two people has a two-person rule. The rule protects the resources
+// that the plan binds, so it also covers every other plan that acts on one of them. A change takes two people if:
+//
+//   - it lets a plan act on a protected resource through a new or altered binding;
+//   - it leaves a plan able to activate a protected resource with less proof than the rule's own plan needs;
+//   - it weakens a covered plan (weaken.go), or points a controller that such a plan relies on somewhere else;
+//   - it deletes a plan that has a rule.
 
-func takesTwo(plan *engine.Plan) bool {
-	return plan.Fencing.Attesting.Approvals == 2 || plan.Override.Approvals == 2
+// Review compares the estate before and after a change. Each of its reasons completes "It takes two people, as …".
+type Review struct {
+	before, after *atlas
+	// rulesBefore and rulesAfter list the plans that have a two-person rule of their own.
+	rulesBefore, rulesAfter []string
 }
 
-// isSafeguard reports whether a failover's proof rests on the binding.
-func isSafeguard(b engine.Binding) bool {
-	return b.Required || slices.Contains([]driver.Role{driver.RoleReadiness, driver.RoleSwitchover, driver.RoleDeadMan}, b.Role)
+// NewReview returns the review of a change.
+func NewReview(before, after Estate, types Types) *Review {
+	r := &Review{before: newAtlas(before, types), after: newAtlas(after, types)}
+	r.rulesBefore, r.rulesAfter = r.before.withTwoPersonRule(), r.after.withTwoPersonRule()
+	return r
 }
 
-// Weakened says why an edit takes two people, or returns "".
-func Weakened(before, after *engine.Plan) string {
-	if !takesTwo(before) {
+// DeletionNeedsTwo says why deleting a plan takes two people, or returns "".
+func DeletionNeedsTwo(plan *engine.Plan) string {
+	if peopleOf(plan).takesTwo() {
+		return "it ends a plan with a two-person rule"
+	}
+	return ""
+}
+
+// Plan says why the change takes two people for the sake of a plan that it creates or edits, or returns "".
+func (r *Review) Plan(id string) string {
+	if len(r.rulesBefore)+len(r.rulesAfter) == 0 {
 		return ""
 	}
-	was, now := before.Fencing, after.Fencing
-	limit, newLimit := before.Override.MaxLagSeconds, after.Override.MaxLagSeconds
-	for _, rule := range []struct {
-		broken bool
-		how    string
-	}{
-		{len(after.Sites) == 0, "it ends a plan with a two-person rule"},
-		{now.Attesting.Approvals < was.Attesting.Approvals || after.Override.Approvals < before.Override.Approvals, "it lowers a count of approvals"},
-		{now.Attesting.MinFailing < was.Attesting.MinFailing, "it shortens min_failing_seconds"},
-		{limit != nil && (newLimit == nil || *newLimit > *limit), "it raises the cap on an override"},
-		{now.Any && !was.Any, "it lets one fence confirm a site"},
-		{now.NetworkOnly && !was.NetworkOnly, "it allows network-only fencing"},
-		{now.SelfFence.BacksFailover && !was.SelfFence.BacksFailover, "it lets a dead-man stand in for a fence"},
-	} {
-		if rule.broken {
-			return rule.how
-		}
-	}
-	return weakenedBindings(before, after)
-}
-
-func weakenedBindings(before, after *engine.Plan) string {
-	for _, b := range before.Bindings() {
-		if now, _ := after.Binding(b.ID); isSafeguard(b) && !guardsAsWell(b, now) {
-			return fmt.Sprintf("it drops or changes the %s binding %s", b.Role, b.ID)
-		}
-	}
-	for _, b := range after.Bindings() {
-		_, oldSite := before.Site(b.Site)
-		switch was, _ := before.Binding(b.ID); {
-		case !oldSite:
-		case after.Fencing.Any && b.Role == driver.RoleFence && b.Required && !was.Required:
-			return fmt.Sprintf("the new fence %s could confirm its site alone", b.ID)
-		case b.Role != was.Role && (b.Role == driver.RoleSwitchover || b.Role == driver.RoleDeadMan && after.Fencing.SelfFence.BacksFailover):
-			return fmt.Sprintf("the new %s binding %s could stand in for a fence", b.Role, b.ID)
+	for _, reason := range []func(string) string{r.weakens, r.reachesProtected, r.bypassesRule} {
+		if why := reason(id); why != "" {
+			return why
 		}
 	}
 	return ""
 }
 
-func guardsAsWell(was, now engine.Binding) bool {
-	essence := func(b engine.Binding) string {
-		params := maps.Clone(b.Params)
-		delete(params, "max_lag_seconds")
-		return fmt.Sprintf("%q %s", []string{b.Site, string(b.Role), b.Controller, b.Capability, b.Resource}, params)
+// Controller says why the change takes two people for the sake of a controller that it edits, or returns "".
+func (r *Review) Controller(id string) string {
+	before, after := r.before.Controllers[id], r.after.Controllers[id]
+	if before == nil || manifest.Equal(targetOf(before), targetOf(after)) {
+		return ""
 	}
-	return essence(was) == essence(now) && (now.Required || !was.Required) && now.MaxLagSeconds <= was.MaxLagSeconds
+	for _, planID := range slices.Sorted(maps.Keys(r.before.Plans)) {
+		plan := r.before.Plans[planID]
+		usesIt := func(b engine.Binding) bool { return b.Controller == id }
+		if !slices.ContainsFunc(plan.Bindings(), usesIt) {
+			continue
+		}
+		// One person must not point a safeguard at something that always agrees.
+		rule := r.ruleOver(planID)
+		if rule != "" && slices.ContainsFunc(safeguardsOf(plan), usesIt) {
+			return describeCovered(planID, rule) + " relies on it"
+		}
+		if why := r.Plan(planID); why != "" {
+			return fmt.Sprintf("it changes plan %s so that %s", planID, why)
+		}
+	}
+	return ""
 }
 
-// WeakenedByController keeps one person from pointing a safeguard at something that always agrees.
-func WeakenedByController(before, after *Controller, plans map[string]*engine.Plan) string {
-	essence := func(row *Controller) *[]any {
-		settings := map[string]any{}
-		for _, capability := range row.Config.Capabilities {
-			if len(capability.Config) > 0 {
-				settings[capability.ID] = capability.Config
+// controllerTarget is the part of a controller that decides what its calls reach.
+type controllerTarget struct {
+	Type       string
+	Connection map[string]string
+	Manifest   *driver.Manifest
+	// Params holds each capability's defaults for its bindings.
+	Params map[string]driver.Params
+	// SecretParameters holds the parameters of a fence agent that take their value from a secret.
+	SecretParameters []string
+}
+
+func targetOf(c *Controller) *controllerTarget {
+	target := &controllerTarget{
+		Type: c.Config.Type, Connection: c.Config.Connection, Manifest: c.Manifest, Params: map[string]driver.Params{},
+	}
+	addAuth := func(auth *wire.ControllerAuthConfig) {
+		if auth != nil && auth.Config["parameter"] != "" {
+			target.SecretParameters = append(target.SecretParameters, auth.Config["parameter"])
+		}
+	}
+	addAuth(c.Config.Auth)
+	for _, capability := range c.Config.Capabilities {
+		addAuth(capability.Auth)
+		if len(capability.Config) > 0 {
+			target.Params[capability.ID] = capability.Config
+		}
+	}
+	return target
+}
+
+// ruleOver names a plan whose rule covers a plan, which may be that plan itself, or returns "".
+// Another plan's rule counts only if the plan acts on its resources both before and after the change.
+func (r *Review) ruleOver(id string) string {
+	if slices.Contains(r.rulesBefore, id) {
+		return id
+	}
+	for _, rule := range r.rulesBefore {
+		protected := r.before.plan(rule)
+		if len(r.before.plan(id).actingOn(protected)) > 0 && len(r.after.plan(id).actingOn(protected)) > 0 {
+			return rule
+		}
+	}
+	return ""
+}
+
+func describeCovered(plan, rule string) string {
+	if plan == rule {
+		return fmt.Sprintf("plan %s, which has a two-person rule,", plan)
+	}
+	return fmt.Sprintf("plan %s, which is under the two-person rule of plan %s,", plan, rule)
+}
+
+func (r *Review) weakens(id string) string {
+	rule := r.ruleOver(id)
+	if rule == "" {
+		return ""
+	}
+	why := edit{before: r.before.plan(id), after: r.after.plan(id), review: r}.weakening()
+	if why == "" || rule == id {
+		return why
+	}
+	return fmt.Sprintf("%s, and the two-person rule of plan %s covers its resources", why, rule)
+}
+
+// reachesProtected finds a binding that comes to act on a resource which was protected before the change.
+func (r *Review) reachesProtected(id string) string {
+	for _, rule := range r.rulesBefore {
+		if rule == id {
+			continue
+		}
+		protected := r.before.plan(rule)
+		actedBefore := r.before.plan(id).actingOn(protected)
+		for _, b := range r.after.plan(id).actingOn(protected) {
+			if !slices.ContainsFunc(actedBefore, b.isSameCall) {
+				return fmt.Sprintf("its binding %s acts on a resource of plan %s, which has a two-person rule", b.ID, rule)
 			}
 		}
-		return &[]any{row.Config.Type, row.Config.Connection, settings, row.Manifest}
 	}
-	if before == nil || manifest.Equal(essence(before), essence(after)) {
+	return ""
+}
+
+// bypassesRule covers a rule that is new, or that comes to protect more. Whichever of the two plans has changed,
+// the change must not leave one that gets round the other's rule, unless it did so before.
+func (r *Review) bypassesRule(id string) string {
+	for _, rule := range r.rulesAfter {
+		if why := r.newBypass(id, rule); why != "" {
+			return why
+		}
+	}
+	if !slices.Contains(r.rulesAfter, id) {
 		return ""
 	}
-	for _, id := range slices.Sorted(maps.Keys(plans)) {
-		plan := plans[id]
-		if takesTwo(plan) && slices.ContainsFunc(plan.Bindings(), func(b engine.Binding) bool { return b.Controller == before.Config.ID && isSafeguard(b) }) {
-			return fmt.Sprintf("plan %s, which has a two-person rule, relies on it", plan.ID)
+	for _, other := range slices.Sorted(maps.Keys(r.after.Plans)) {
+		if why := r.newBypass(other, id); why != "" {
+			return why
 		}
 	}
 	return ""
+}
+
+func (r *Review) newBypass(id, rule string) string {
+	if id == rule {
+		return ""
+	}
+	plan, protected := r.after.plan(id), r.after.plan(rule)
+	activating := plan.activating(protected)
+	if len(activating) == 0 {
+		return ""
+	}
+	// Lower counts alone are no bypass, as the higher ones apply. But a copy that asks for them is no accident.
+	isNew := r.before.Plans[id] == nil
+	asksForFewer := peopleOf(plan.Plan).atLeast(peopleOf(protected.Plan)) != peopleOf(plan.Plan)
+	isLaxCopy := isNew && asksForFewer
+	if !isLaxCopy && plan.provesAsMuchAs(protected) {
+		return ""
+	}
+	var activatedBefore []*located
+	if !isNew && slices.Contains(r.rulesBefore, rule) && !r.before.plan(id).provesAsMuchAs(r.before.plan(rule)) {
+		activatedBefore = r.before.plan(id).activating(r.before.plan(rule))
+	}
+	for _, b := range activating {
+		if !slices.ContainsFunc(activatedBefore, b.isSameCall) {
+			return fmt.Sprintf("plan %s could activate a resource of plan %s through its binding %s, "+
+				"with fewer safeguards than that plan's two-person rule", id, rule, b.ID)
+		}
+	}
+	return ""
+}
+
+// activating lists the bindings through which a plan could make another plan's site active.
+// A fence, shield or dead-man that both name alike is not one, as the engine lifts it only when both plans agree.
+func (p *locatedPlan) activating(other *locatedPlan) (activating []*located) {
+	for _, b := range p.actingOn(other) {
+		canActivate := func(theirs *located) bool {
+			if !b.overlaps(theirs) {
+				return false
+			}
+			site, _ := other.Site(theirs.Site)
+			switch b.Role {
+			case driver.RoleSwitchover, driver.RoleRecovery:
+				return true
+			case driver.RoleFence, driver.RoleShield, driver.RoleDeadMan:
+				isCold := !site.Has(driver.RoleSwitchover)
+				return b.Role == theirs.Role && (isCold || b.Target() != theirs.Target())
+			}
+			return false
+		}
+		if slices.ContainsFunc(other.bindings, canActivate) {
+			activating = append(activating, b)
+		}
+	}
+	return activating
+}
+
+// provesAsMuchAs reports whether a plan is a copy of another, as far as proof goes and apart from its counts.
+func (p *locatedPlan) provesAsMuchAs(other *locatedPlan) bool {
+	if loosenedSetting(other.Plan, p.Plan) != "" {
+		return false
+	}
+	ours, theirs := safeguardsOf(p.Plan), safeguardsOf(other.Plan)
+	return slices.EqualFunc(theirs, ours, guardsAsWell)
+}
+
+func (r *Review) peopleAfter(id string) People {
+	return PeopleFor(id, r.after.Estate, nil, r.after.types)
 }

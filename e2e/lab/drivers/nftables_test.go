@@ -4,8 +4,11 @@ package drivers
 
 import (
 	"context"
+	"log/slog"
 	"net"
+	"path/filepath"
 	"regexp"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,47 +17,89 @@ import (
 
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/driver/nftables"
-	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
 
 // silence is how long nothing must come for a connection to count as cut.
 const silence = 300 * time.Millisecond
 
+// firewalled is a host with a keeper, and its neighbour.
 type firewalled struct {
 	controller
 	own, peer *labenv.Namespace
+	// journal is the keeper's folder.
+	journal    string
+	bound      sync.Map
+	stopKeeper func()
 }
 
 // startFirewalled gives the host a ruleset of its own, which accepts established connections before all else.
-func startFirewalled(t *testing.T) firewalled {
-	f := firewalled{controller: controller{t: t, Type: nftables.Type, connection: fields{"node": "a"}, host: driver.Host{ClusterPorts: []uint16{7471}}}}
+func startFirewalled(t *testing.T) *firewalled {
+	f := &firewalled{journal: filepath.Join(t.TempDir(), "firewall")}
+	f.controller = controller{t: t, connection: fields{"node": "a"}, host: driver.Host{ClusterPorts: []uint16{7471}}}
 	f.own, f.peer = link(t)
 	for _, port := range []string{":5432", ":7471", ":22"} {
 		go echo(f.own.Listen(t, port), "own")
 		go echo(f.peer.Listen(t, port), "peer")
 	}
-	f.nft("table inet theirs { chain first { type filter hook prerouting priority -190; ct state established accept; }; chain input { type filter hook input priority 0; ct state established accept; }; }")
-	t.Cleanup(func() { f.nft("flush ruleset") })
+	f.nft(`table inet theirs {
+		chain first { type filter hook prerouting priority -190; ct state established accept; }
+		chain input { type filter hook input priority 0; ct state established accept; }
+	}`)
+	f.startKeeper()
+	t.Cleanup(func() {
+		f.stopKeeper()
+		f.nft("flush ruleset")
+	})
 	return f
 }
 
-func (f firewalled) nft(args ...string) string {
+// startKeeper does what a node's start does.
+func (f *firewalled) startKeeper() {
+	keeper := nftables.NewKeeper(nftables.Config{
+		Folder: f.journal, Logger: slog.New(slog.NewTextHandler(f.t.Output(), nil)), Bindings: f.bindings,
+		ClusterPorts: func(context.Context) []uint16 { return f.host.ClusterPorts },
+	})
+	f.Type = nftables.Type(keeper)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { keeper.Run(ctx) })
+	f.stopKeeper = func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// bind returns a call that the keeper takes to be one of a plan's bindings.
+func (f *firewalled) bind(capability string, role driver.Role, resource, params string) driver.Call {
+	call := bind(capability, role, resource, params)
+	f.bound.Store(&call, true)
+	return call
+}
+
+func (f *firewalled) bindings(context.Context) (all []driver.Call, _ error) {
+	for call := range f.bound.Range {
+		all = append(all, *call.(*driver.Call))
+	}
+	return all, nil
+}
+
+func (f *firewalled) nft(args ...string) string {
 	return labenv.Output(f.t, f.own.Command("nft", args...))
 }
 
-func (f firewalled) ruleset() string {
+func (f *firewalled) ruleset() string {
 	return regexp.MustCompile(`expires \w+`).ReplaceAllString(f.nft("list ruleset"), "")
 }
 
-func (f firewalled) dial(from *labenv.Namespace, address string) net.Conn {
+func (f *firewalled) dial(from *labenv.Namespace, address string) net.Conn {
 	conn, err := from.DialContext(f.t.Context(), "tcp", address)
 	require.NoError(f.t, err)
 	require.NotEmpty(f.t, answers(conn, labenv.Patience))
 	return conn
 }
 
-func (f firewalled) isClosed(from *labenv.Namespace, address string) bool {
+func (f *firewalled) isClosed(from *labenv.Namespace, address string) bool {
 	ctx, cancel := context.WithTimeout(f.t.Context(), silence)
 	defer cancel()
 	_, err := from.DialContext(ctx, "tcp", address)
@@ -63,8 +108,10 @@ func (f firewalled) isClosed(from *labenv.Namespace, address string) bool {
 
 func TestLabNftablesFenceAndShield(t *testing.T) {
 	f := startFirewalled(t)
-	fence, shield := bind("fence", driver.RoleFence, ownAddress+",2001:db8::/64", ""), bind("shield", driver.RoleShield, peerAddress, `{"ports": [5432]}`)
-	f.conforms(suite{steps: append(fenceAndUnfence(fence), step{shield, driver.Raise, "raised"}, step{shield, driver.Lower, "lowered"}), truth: f.ruleset})
+	fence := f.bind("fence", driver.RoleFence, ownAddress+",2001:db8::/64", "")
+	shield := f.bind("shield", driver.RoleShield, peerAddress, `{"ports": [5432]}`)
+	steps := append(fenceAndUnfence(fence), step{shield, driver.Raise, "raised"}, step{shield, driver.Lower, "lowered"})
+	f.conforms(suite{steps: steps, truth: f.ruleset})
 
 	client, cluster := f.dial(f.peer, ownAddress+":5432"), f.dial(f.peer, ownAddress+":7471")
 	f.do(fence, driver.Fence)
@@ -72,9 +119,12 @@ func TestLabNftablesFenceAndShield(t *testing.T) {
 	assert.Equal(t, "own", answers(cluster, labenv.Patience), "the cluster's port is spared")
 	f.dial(f.own, peerAddress+":7471")
 	table := regexp.MustCompile(`holdfast-fence-\w+`).FindString(f.ruleset())
-	f.nft("insert rule inet " + table + " in ct state established accept")
+	saved := f.nft("list table inet " + table)
+	f.do(fence, driver.Unfence)
+
+	// A table that the node does not hold is reported as it is.
+	f.nft(saved + "\ninsert rule inet " + table + " in ct state established accept")
 	assert.Equal(t, "unknown", f.sees(fence), "an accept before the drop")
-	f.do(fence, driver.Fence)
 	f.nft("add table inet " + table + " { flags dormant; }")
 	assert.Equal(t, "unfenced", f.sees(fence))
 	f.do(fence, driver.Unfence)
@@ -87,7 +137,8 @@ func TestLabNftablesFenceAndShield(t *testing.T) {
 
 func TestLabNftablesFencesOfOneAddressKeepTheirOwnPorts(t *testing.T) {
 	f := startFirewalled(t)
-	database, shell := bind("fence", driver.RoleFence, ownAddress, `{"ports": [5432]}`), bind("fence", driver.RoleFence, ownAddress, `{"ports": [22]}`)
+	database := f.bind("fence", driver.RoleFence, ownAddress, `{"ports": [5432]}`)
+	shell := f.bind("fence", driver.RoleFence, ownAddress, `{"ports": [22]}`)
 	f.do(database, driver.Fence)
 	assert.Equal(t, "unfenced", f.sees(shell))
 	for _, action := range []driver.Action{driver.Fence, driver.Unfence} {
@@ -99,16 +150,25 @@ func TestLabNftablesFencesOfOneAddressKeepTheirOwnPorts(t *testing.T) {
 
 func TestLabNftablesDeadMan(t *testing.T) {
 	f := startFirewalled(t)
-	deadMan := bind("dead-man", driver.RoleDeadMan, "5432", "")
+	deadMan := f.bind("dead-man", driver.RoleDeadMan, "5432", "")
 	assert.Equal(t, "disarmed", f.sees(deadMan), "nothing guards the port")
 	_, err := f.try(deadMan, driver.Arm)
 	assert.ErrorContains(t, err, "load dead-man.nft at boot")
 
-	f.nft("-f", harness.Root("examples", "postgresql", "dead-man.nft"))
+	f.reload(withDeadMan + "insert rule inet holdfast in ct state established accept")
+	assert.Equal(t, "disarmed", f.sees(deadMan), "an accept before the drop")
+
+	f.nft("-f", deadManFile)
 	assert.True(t, f.isClosed(f.peer, ownAddress+":5432"), "it boots closed")
 	f.dial(f.own, peerAddress+":5432") // a standby still reaches its owner
 	f.conforms(suite{
-		steps: []step{{deadMan, driver.Feed, "tripped"}, {deadMan, driver.Disarm, "disarmed"}, {deadMan, driver.Arm, "armed"}, {deadMan, driver.Feed, "armed"}}, truth: f.ruleset,
+		steps: []step{
+			{deadMan, driver.Feed, "tripped"},
+			{deadMan, driver.Disarm, "disarmed"},
+			{deadMan, driver.Arm, "armed"},
+			{deadMan, driver.Feed, "armed"},
+		},
+		truth: f.ruleset,
 	})
 	assert.Equal(t, []string{"5432"}, f.resources())
 
@@ -121,10 +181,8 @@ func TestLabNftablesDeadMan(t *testing.T) {
 	f.awaits(deadMan, "tripped")
 	deadMan.DurationSeconds = 600
 	assert.Equal(t, driver.Tripped, f.do(deadMan, driver.Feed).State)
-	assert.Empty(t, answers(remote, silence)+answers(local, silence), "it stops local clients too, and a feed does not revive it")
+	assert.Empty(t, answers(remote, silence)+answers(local, silence),
+		"it stops local clients too, and a feed does not revive it")
 	f.do(deadMan, driver.Arm)
 	f.dial(f.peer, ownAddress+":5432")
-
-	f.nft("insert rule inet holdfast in ct state established accept")
-	assert.Equal(t, "disarmed", f.sees(deadMan), "an accept before the drop")
 }

@@ -51,6 +51,9 @@ func startEnclosure(t *testing.T) *enclosure {
 				{"target": "/redfish/v1/Oem/Switch/%[1]s", "ResetType@Redfish.AllowableValues": ["On", "ForceOff"]}}}`, id, e.power[id], fields{"blade-1": "AlwaysOn", "blade-2": "LastState"}[id])
 		}
 	})
+	routes.HandleFunc("GET /redfish/v1/Systems/empty-bay", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"Id": "empty-bay", "PowerState": "Off", "Status": {"State": "Absent"}}`)
+	})
 	routes.HandleFunc("POST /redfish/v1/Oem/Switch/{id}", e.reset)
 	routes.HandleFunc("POST /redfish/v1/SessionService/Sessions", func(w http.ResponseWriter, r *http.Request) {
 		var account struct{ UserName, Password string }
@@ -148,4 +151,12 @@ func TestLabRedfish(t *testing.T) {
 	assert.ErrorContains(t, err, "is not trusted")
 	_, err = c.with(fields{"ca": "", "insecure_skip_verify": "true"}).validate()
 	assert.NoError(t, err)
+}
+
+func TestLabRedfishDoesNotTakeAnEmptyBayForAServerThatIsOff(t *testing.T) {
+	e := startEnclosure(t)
+	connection := fields{"url": e.URL, "ca": authorityOf(e.Server)}
+	c := controller{t: t, Type: redfish.Type, connection: connection, auth: bmcUser, secrets: bmcPassword}
+	_, err := c.try(bind("power", driver.RoleFence, "empty-bay", ""), driver.Observe)
+	assert.ErrorContains(t, err, "system empty-bay is absent")
 }

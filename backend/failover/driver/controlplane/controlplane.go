@@ -37,6 +37,9 @@ func Type(local Local) driver.Type {
 			offer("health", driver.RoleHealth, "", "Healthy while the Controller's API answers."),
 			offer("restart", driver.RoleRecovery, "", "Replaces the container."),
 		},
+		Locate: func(connection map[string]string, _ driver.Call) []driver.Location {
+			return []driver.Location{{Family: Name, Node: connection[driver.Node.Name]}}
+		},
 		Open: func(driver.Settings) (driver.Driver, error) { return plane{local}, nil },
 	}
 }

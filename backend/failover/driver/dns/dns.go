@@ -44,6 +44,9 @@ var Type = driver.Type{
 		Resource:   &driver.Field{Name: "resource", Help: "the whole name, such as db.example.com", Required: true, Check: isName},
 		Params:     []driver.Field{addresses, ttl},
 	}},
+	Locate: func(_ map[string]string, binding driver.Call) []driver.Location {
+		return []driver.Location{{Family: "dns", Part: driver.PartOf(binding.Resource)}} // through whichever server
+	},
 	Open: open,
 }
 

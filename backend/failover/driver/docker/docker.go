@@ -45,6 +45,9 @@ var Type = driver.Type{
 		Capability: driver.Capability{ID: "restart", Roles: []driver.Role{driver.RoleRecovery}},
 		Help:       "Restarts the container.", Resource: containerName,
 	}},
+	Locate: func(connection map[string]string, binding driver.Call) []driver.Location {
+		return []driver.Location{driver.At("docker", connection["url"], connection).Within(binding.Resource)}
+	},
 	Open: func(settings driver.Settings) (driver.Driver, error) {
 		client, err := web.New(settings.Connection["url"], settings)
 		return engine{client}, err

@@ -15,10 +15,25 @@ var Type = driver.Type{
 	Name: "external", Help: "An HTTP service of your own, which serves its own manifest.",
 	Connection:  []driver.Field{web.URL("the controller's base URL, such as https://bmc-proxy.example.com"), driver.CA, driver.Insecure},
 	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.Bearer, driver.MTLS},
+	Locate:      locate,
 	Open: func(settings driver.Settings) (driver.Driver, error) {
 		client, err := web.New(settings.Connection["url"], settings)
 		return controller{client}, err
 	},
+}
+
+// locate takes a resource for the same thing under every capability, and with any params.
+// A binding that names no resource may mean any of its capability's.
+func locate(connection map[string]string, binding driver.Call) []driver.Location {
+	controller := driver.At("external", connection["url"], connection)
+	resource := driver.NormalName(binding.Resource)
+	if resource == "" {
+		return []driver.Location{controller.Within("capability", binding.Capability)}
+	}
+	return []driver.Location{
+		controller.Within("resource", resource),
+		controller.Within("capability", binding.Capability, resource),
+	}
 }
 
 type controller struct{ *web.Client }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -27,18 +28,23 @@ type entry struct {
 	} `xml:"content"`
 }
 
+var errNoMetadata = errors.New("is not a fence agent with the actions off and status")
+
 func (a agent) metadata(ctx context.Context) (metadata, error) {
 	result, err := a.execute(ctx, "action=metadata\n", "-o", "metadata")
-	about, ok := metadataIn(result.stdout)
-	if err == nil && !ok {
-		err = fmt.Errorf("%s is not a fence agent with the actions off and status", a.program)
+	if err != nil {
+		return metadata{}, err
 	}
-	return about, err
+	about, ok := metadataIn(result.stdout)
+	if !ok {
+		return about, fmt.Errorf("%s %w", a.program, errNoMetadata)
+	}
+	return about, nil
 }
 
 func metadataIn(text string) (about metadata, ok bool) {
-	ok = xml.Unmarshal([]byte(text), &about) == nil && about.can("off") && about.can("status")
-	return about, ok
+	err := xml.Unmarshal([]byte(text), &about)
+	return about, err == nil && about.can("off") && about.can("status")
 }
 
 func (m metadata) can(action string) bool {
@@ -46,8 +52,10 @@ func (m metadata) can(action string) bool {
 }
 
 func (m metadata) parameter(name string) (entry, bool) {
-	if at := slices.IndexFunc(m.Parameters, func(e entry) bool { return e.Name == name }); at >= 0 {
-		return m.Parameters[at], true
+	for _, parameter := range m.Parameters {
+		if parameter.Name == name {
+			return parameter, true
+		}
 	}
 	return entry{}, false
 }
@@ -67,30 +75,64 @@ var presencePing = []byte{0x06, 0, 0xff, 0x06, 0, 0, 0x11, 0xbe, 0x80, 0, 0, 0}
 
 const probeTimeout = 3 * time.Second
 
+// deviceAddress returns the address that the agent will call, or "" where that cannot be told or tried.
+func (m metadata) deviceAddress(parameters map[string]string) string {
+	if _, isSNMP := m.parameter("snmp_version"); isSNMP {
+		return ""
+	}
+	host, port := cmp.Or(parameters["ip"], parameters["ipaddr"]), parameters["ipport"]
+	// With ssh or ssl, an agent's port is not the one that its metadata names.
+	isSet := func(name string) bool { return parameters[name] != "" }
+	movesPort := slices.ContainsFunc([]string{"ssh", "ssl", "ssl_secure", "ssl_insecure", "secure"}, isSet)
+	if port == "" && !movesPort {
+		usual, _ := m.parameter("ipport")
+		port = usual.Content.Default
+	}
+	if host == "" || port == "" {
+		return ""
+	}
+	return net.JoinHostPort(host, port)
+}
+
 // probe tries the device's port. It reports false, and no error, where it cannot tell.
 func (m metadata) probe(ctx context.Context, parameters map[string]string) (reached bool, err error) {
-	usual, _ := m.parameter("ipport")
-	host, port := cmp.Or(parameters["ip"], parameters["ipaddr"]), cmp.Or(parameters["ipport"], usual.Content.Default)
-	_, isIPMI := m.parameter("lanplus")
-	_, isSNMP := m.parameter("snmp_version")
-	// With ssh or ssl, an agent's port is not the one that its metadata names.
-	if movesPort := parameters["ssh"]+parameters["ssl"]+parameters["ssl_secure"]+parameters["ssl_insecure"]+parameters["secure"] != ""; host == "" || port == "" || isSNMP || movesPort && parameters["ipport"] == "" {
+	address := m.deviceAddress(parameters)
+	if address == "" {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	address := net.JoinHostPort(host, port)
-	conn, err := new(net.Dialer).DialContext(ctx, map[bool]string{true: "udp", false: "tcp"}[isIPMI], address)
-	if err != nil {
+	try := connectTCP
+	if _, isIPMI := m.parameter("lanplus"); isIPMI {
+		try = pingBMC
+	}
+	if err := try(ctx, address); err != nil {
 		return false, driver.Unreachable(address, err)
 	}
-	defer conn.Close()
-	if deadline, _ := ctx.Deadline(); isIPMI {
-		_, errWrite := conn.Write(presencePing)
-		errDeadline := conn.SetDeadline(deadline)
-		if _, err := conn.Read(make([]byte, 64)); cmp.Or(errWrite, errDeadline, err) != nil {
-			return false, driver.Unreachable(address, cmp.Or(errWrite, errDeadline, err))
-		}
-	}
 	return true, nil
+}
+
+func connectTCP(ctx context.Context, address string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+func pingBMC(ctx context.Context, address string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "udp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	if err := conn.SetDeadline(deadline); err != nil {
+		return err
+	}
+	if _, err := conn.Write(presencePing); err != nil {
+		return err
+	}
+	_, err = conn.Read(make([]byte, 64))
+	return err
 }

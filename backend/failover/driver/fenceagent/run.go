@@ -26,14 +26,19 @@ type outcome struct {
 var logPrefix = regexp.MustCompile(`(?m)^[\d-]+ [\d:,]+ [A-Z]+: `)
 
 func (o outcome) Error() string {
-	return fmt.Sprintf("%s exited with %d: %s", o.agent, o.code, strings.TrimSpace(logPrefix.ReplaceAllString(o.stderr, "")))
+	complaint := strings.TrimSpace(logPrefix.ReplaceAllString(o.stderr, ""))
+	return fmt.Sprintf("%s exited with %d: %s", o.agent, o.code, complaint)
 }
 
 // saysOff reads the outcome of "status". The code for off, 2, is also that of a shell's syntax error,
-// of Python with no script, and of a panic in Go. So an agent that complains must say "off" in words too.
+// of Python with no script, and of a panic in Go. So an agent that complains must also print "Status: OFF".
 func (o outcome) saysOff() bool {
 	return o.code == 2 && (strings.TrimSpace(o.stderr) == "" || strings.Contains(o.stdout, "Status: OFF"))
 }
+
+// sawItGoOff reads the outcome of "off". The agents' library prints this only for a plug that was on, and is off now.
+// Of one that read as off from the start, it prints "Already OFF".
+func (o outcome) sawItGoOff() bool { return strings.Contains(o.stdout, "Success: Powered OFF") }
 
 // run gives the agent its parameters on standard input, where no other process can read a password.
 func (a agent) run(ctx context.Context, action, plug string) (outcome, error) {
@@ -54,8 +59,10 @@ func (a agent) input(action, plug string) (string, error) {
 		lines = append(lines, "plug="+plug)
 	}
 	for _, line := range lines {
-		if name, value, _ := strings.Cut(line, "="); isOneLine(value) != nil {
-			return "", fmt.Errorf("the value of %s has a line break, after which the agent would read another parameter", name)
+		name, value, _ := strings.Cut(line, "=")
+		if isOneLine(value) != nil {
+			return "", fmt.Errorf(
+				"the value of %s has a line break, after which the agent would read another parameter", name)
 		}
 	}
 	return strings.Join(lines, "\n") + "\n", nil
@@ -75,7 +82,8 @@ func (a agent) execute(ctx context.Context, input string, args ...string) (outco
 	// At the deadline the agent's own children must end too, or one could still act.
 	cmd.SysProcAttr, cmd.WaitDelay = ownGroup(), 100*time.Millisecond
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	switch err := cmd.Run(); {
+	err = cmd.Run()
+	switch {
 	case cmd.ProcessState == nil:
 		return outcome{}, fmt.Errorf("cannot run %s: %w", a.name, err)
 	case !cmd.ProcessState.Exited():

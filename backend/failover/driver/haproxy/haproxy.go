@@ -40,6 +40,10 @@ var Type = driver.Type{
 		Help:       "Puts another site's server into maintenance, and ends its sessions.",
 		Resource:   &driver.Field{Name: "resource", Help: "that server, as backend/server", Required: true, Check: driver.Matches(namePattern+"/"+namePattern, "must be backend/server")},
 	}},
+	Locate: func(connection map[string]string, binding driver.Call) []driver.Location {
+		proxy := driver.At("haproxy", connection["address"], connection)
+		return []driver.Location{proxy.Within(strings.Split(binding.Resource, "/")...)}
+	},
 	Open: open,
 }
 

@@ -38,6 +38,9 @@ var Type = driver.Type{
 		Capability: driver.Capability{ID: "readiness", Roles: []driver.Role{driver.RoleReadiness}},
 		Help:       "Ready on a good answer. Without lag_field or stateless, the lag is unknown.", Resource: page, Params: []driver.Field{statuses, contains, lagField, stateless},
 	}},
+	Locate: func(connection map[string]string, binding driver.Call) []driver.Location {
+		return []driver.Location{driver.At("http", connection["url"]+binding.Resource, connection)}
+	},
 	Open: func(settings driver.Settings) (driver.Driver, error) {
 		client, err := web.New(settings.Connection["url"], settings)
 		return application{client}, err

@@ -30,6 +30,9 @@ var Type = driver.Type{
 		Capability: driver.Capability{ID: "power", Roles: []driver.Role{driver.RoleFence}, Class: driver.Compute},
 		Help:       "Powers the chassis down. It never cycles, as that can report success with the power still on.",
 	}},
+	Locate: func(connection map[string]string, _ driver.Call) []driver.Location {
+		return []driver.Location{driver.At(driver.PowerFamily, connection["address"], connection)}
+	},
 	Open: func(settings driver.Settings) (driver.Driver, error) {
 		return bmc{settings, driver.WithPort(settings.Connection["address"], "623")}, nil
 	},

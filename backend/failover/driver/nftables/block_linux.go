@@ -19,131 +19,205 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// block is a fence or a shield: a table of its own, whose chains hook in before connection tracking and after everything else.
-// A drop there is final, whatever another table accepts, established connections included.
+// block is a fence or a shield. It has a table of its own, so its drops are final whatever another table accepts,
+// established connections included. Its JSON names are a stored format.
 type block struct {
-	table *nftables.Table
-	rules [][]expr.Any
-	// mark is each rule's comment. It tells this block's rules from anyone else's.
-	mark []byte
+	Capability string `json:"capability"`
+	Resource   string `json:"resource"`
+	// Closed lists the ports that it closes. If there are none, it closes all but the Spared ones.
+	Closed []string `json:"closed"`
+	Spared []uint16 `json:"spared"`
 }
 
-var hooks = []nftables.Chain{
-	{Name: "in", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityRaw},
-	{Name: "out", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityRef(300)},
+func blockOf(call driver.Call, spared []uint16) block {
+	closed := driver.Split(call.Params.Text(ports))
+	return block{Capability: call.Capability, Resource: call.Resource, Closed: closed, Spared: spared}
 }
 
-// end is one of a packet's two.
+// digest covers the ports too, or one plan's fence would take the place of another's on the same addresses.
+func (b block) digest() []byte {
+	sum := sha256.Sum256(fmt.Append(nil, b.Resource, b.Closed))
+	return sum[:6]
+}
+
+func (b block) name() string { return fmt.Sprintf("holdfast-%s-%x", b.Capability, b.digest()) }
+
+func (b block) table() *nftables.Table {
+	return &nftables.Table{Family: nftables.TableFamilyINet, Name: b.name()}
+}
+
+// comment is on each of the block's rules, and tells them from anyone else's.
+func (b block) comment() []byte {
+	return userdata.AppendString(nil, userdata.TypeComment, fmt.Sprintf("holdfast %x", b.digest()))
+}
+
+// end is the source or the destination of a packet, as offsets in its headers.
 type end struct{ address4, address6, port uint32 }
 
-var ends = []end{{12, 8, 0}, {16, 24, 2}} // offsets of the source, and of the destination
+var (
+	source      = end{address4: 12, address6: 8, port: 0}
+	destination = end{address4: 16, address6: 24, port: 2}
+	ends        = []end{source, destination}
+)
 
-func (f firewall) blockOf(call driver.Call) block {
-	// The ports are part of the name, or one plan's fence would take the place of another's on the same addresses.
-	closed := driver.Split(call.Params.Text(ports))
-	digest := sha256.Sum256(fmt.Append(nil, call.Resource, closed))
-	b := block{table: &nftables.Table{Family: nftables.TableFamilyINet, Name: fmt.Sprintf("holdfast-%s-%x", call.Capability, digest[:6])}}
-	b.mark = userdata.AppendString(nil, userdata.TypeComment, fmt.Sprintf("holdfast %x", digest[:6]))
-	for _, port := range f.spared {
+var (
+	accept = []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}}
+	drop   = []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
+)
+
+// rules returns those of each of the block's chains.
+func (b block) rules() (rules [][]expr.Any) {
+	for _, port := range b.Spared {
 		for _, e := range ends {
-			b.rules = append(b.rules, append(e.hasPort(unix.IPPROTO_TCP, port), &expr.Verdict{Kind: expr.VerdictAccept}))
+			rules = append(rules, slices.Concat(e.hasPort(unix.IPPROTO_TCP, port), accept))
 		}
 	}
-	for _, text := range driver.Split(call.Resource) {
+	for _, text := range driver.Split(b.Resource) {
 		for _, e := range ends {
 			portEnds := []end{e}
-			if call.Capability == "shield" {
+			if b.Capability == shieldCapability {
 				portEnds = ends
 			}
-			b.drop(e.isIn(prefixOf(text)), portEnds, closed)
+			rules = append(rules, b.dropsOf(e.isIn(prefixOf(text)), portEnds)...)
 		}
 	}
-	return b
+	return rules
 }
 
-func (b *block) drop(address []expr.Any, portEnds []end, closed []string) {
-	drop := []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
-	if len(closed) == 0 {
+func (b block) dropsOf(address []expr.Any, portEnds []end) (rules [][]expr.Any) {
+	if len(b.Closed) == 0 {
 		// Neighbour discovery is ICMP, and the cluster's port is no use without it.
-		notICMPv6 := []expr.Any{&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, &expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: []byte{unix.IPPROTO_ICMPV6}}}
-		b.rules = append(b.rules, slices.Concat(address, notICMPv6, drop))
+		notICMPv6 := []expr.Any{
+			&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1},
+			&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: []byte{unix.IPPROTO_ICMPV6}},
+		}
+		return [][]expr.Any{slices.Concat(address, notICMPv6, drop)}
 	}
-	for _, text := range closed {
-		port, _ := strconv.Atoi(text)
+	for _, text := range b.Closed {
 		for _, e := range portEnds {
-			b.rules = append(b.rules, slices.Concat(address, e.hasPort(unix.IPPROTO_TCP, uint16(port)), drop), slices.Concat(address, e.hasPort(unix.IPPROTO_UDP, uint16(port)), drop))
+			for _, protocol := range []byte{unix.IPPROTO_TCP, unix.IPPROTO_UDP} {
+				rules = append(rules, slices.Concat(address, e.hasPort(protocol, portOf(text)), drop))
+			}
 		}
 	}
+	return rules
+}
+
+// portOf reads a port that has passed driver.IsPort.
+func portOf(text string) uint16 {
+	port, _ := strconv.Atoi(text)
+	return uint16(port)
 }
 
 func (e end) isIn(network netip.Prefix) []expr.Any {
-	family, offset, address := byte(unix.NFPROTO_IPV4), e.address4, network.Addr().AsSlice()
+	family, offset := byte(unix.NFPROTO_IPV4), e.address4
 	if network.Addr().Is6() {
 		family, offset = unix.NFPROTO_IPV6, e.address6
 	}
-	size := uint32(len(address))
+	address := network.Addr().AsSlice()
+	size, mask := uint32(len(address)), net.CIDRMask(network.Bits(), len(address)*8)
 	return []expr.Any{
-		&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1}, &expr.Cmp{Register: 1, Data: []byte{family}},
+		&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1},
+		&expr.Cmp{Register: 1, Data: []byte{family}},
 		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: size},
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: size, Mask: net.CIDRMask(network.Bits(), len(address)*8), Xor: make([]byte, size)},
+		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: size, Mask: mask, Xor: make([]byte, size)},
 		&expr.Cmp{Register: 1, Data: address},
 	}
 }
 
-func (e end) hasPort(protocol byte, port uint16) []expr.Any {
+func hasProtocol(protocol byte) []expr.Any {
 	return []expr.Any{
-		&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, &expr.Cmp{Register: 1, Data: []byte{protocol}},
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: e.port, Len: 2},
-		&expr.Cmp{Register: 1, Data: binary.BigEndian.AppendUint16(nil, port)},
+		&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1},
+		&expr.Cmp{Register: 1, Data: []byte{protocol}},
 	}
 }
 
-var blockStates = map[string][2]driver.State{"fence": {driver.Fenced, driver.Unfenced}, "shield": {driver.Raised, driver.Lowered}}
+func (e end) loadPort() expr.Any {
+	return &expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: e.port, Len: 2}
+}
 
-func (b block) call(ctx context.Context, conn *nftables.Conn, call driver.Call) (driver.Answer, error) {
-	if call.Action == driver.Observe {
-		return b.observe(conn, blockStates[call.Capability])
+func (e end) hasPort(protocol byte, port uint16) []expr.Any {
+	return append(hasProtocol(protocol), e.loadPort(), &expr.Cmp{Register: 1, Data: portKey(port)})
+}
+
+func portKey(port uint16) []byte { return binary.BigEndian.AppendUint16(nil, port) }
+
+// queueRemoval adds the table first, so that the deletion works whether or not it is there.
+func (b block) queueRemoval(conn *nftables.Conn) { conn.DelTable(conn.AddTable(b.table())) }
+
+func (b block) remove(ctx context.Context, conn *nftables.Conn) error {
+	b.queueRemoval(conn)
+	return commit(ctx, conn)
+}
+
+// install replaces whatever is in the block's table, in one transaction.
+func (b block) install(ctx context.Context, conn *nftables.Conn) error {
+	b.queueRemoval(conn)
+	table := conn.AddTable(b.table())
+	for _, chain := range hooks {
+		chain.Table = table
+		conn.AddChain(&chain)
+		for _, rule := range b.rules() {
+			conn.AddRule(&nftables.Rule{Table: table, Chain: &chain, Exprs: rule, UserData: b.comment()})
+		}
 	}
-	// Adding it first lets the deletion work whether or not it is there.
-	conn.DelTable(conn.AddTable(b.table))
-	switch call.Action {
-	case driver.Fence, driver.Raise:
-		conn.AddTable(b.table)
-		for _, chain := range hooks {
-			chain.Table = b.table
-			conn.AddChain(&chain)
-			for _, rule := range b.rules {
-				conn.AddRule(&nftables.Rule{Table: b.table, Chain: &chain, Exprs: rule, UserData: b.mark})
+	return commit(ctx, conn)
+}
+
+// condition is how a block stands in the firewall.
+type condition int
+
+const (
+	// absent means that its table is missing or dormant.
+	absent condition = iota
+	// damaged means that a drop is missing, or that someone else's rule could accept a packet first.
+	damaged
+	// dropping means that it drops all that it should, but does not spare the ports that it should.
+	dropping
+	whole
+)
+
+func (b block) inspect(conn *nftables.Conn) (condition, error) {
+	table, err := findTable(conn, b.name())
+	if table == nil {
+		return absent, err
+	}
+	wanted, comment := b.rules(), b.comment()
+	wantedDrops := len(wanted) - len(b.Spared)*len(ends)
+	found := whole
+	for _, chain := range hooks {
+		rules := hookedRules(conn, table, chain)
+		dropCount := 0
+		for _, rule := range rules {
+			if !bytes.Equal(rule.UserData, comment) {
+				return damaged, nil
+			}
+			if drops(rule.Exprs) {
+				dropCount++
 			}
 		}
-	case driver.Unfence, driver.Lower:
-	default:
-		return driver.Answer{}, driver.Unsupported(call)
-	}
-	return driver.Answer{}, commit(ctx, conn)
-}
-
-// observe wants every drop, and no rule of anyone else's, which could accept something first.
-func (b block) observe(conn *nftables.Conn, states [2]driver.State) (driver.Answer, error) {
-	if table, err := findTable(conn, b.table.Name); table == nil {
-		return driver.Answer{State: states[1]}, err
-	}
-	drops := func(rules []*nftables.Rule) int {
-		return len(slices.DeleteFunc(rules, func(rule *nftables.Rule) bool {
-			kind, has := verdictOf(rule)
-			return !has || kind != expr.VerdictDrop
-		}))
-	}
-	var wanted []*nftables.Rule
-	for _, rule := range b.rules {
-		wanted = append(wanted, &nftables.Rule{Exprs: rule})
-	}
-	count := drops(wanted)
-	for _, chain := range hooks {
-		rules, err := conn.GetRules(b.table, &chain)
-		if err != nil || slices.ContainsFunc(rules, func(rule *nftables.Rule) bool { return !bytes.Equal(rule.UserData, b.mark) }) || drops(rules) != count {
-			return driver.Answer{State: driver.Unknown, Detail: "the table " + b.table.Name + " does not hold the rules that it should"}, nil //nolint:nilerr // a missing chain is such a change
+		if dropCount != wantedDrops {
+			return damaged, nil
+		}
+		if len(rules) != len(wanted) {
+			found = dropping
 		}
 	}
-	return driver.Answer{State: states[0], Detail: "the table " + b.table.Name + " drops its traffic"}, nil
+	return found, nil
+}
+
+// answer is what an observation of the block says.
+func (b block) answer(found condition) driver.Answer {
+	on, off := driver.Fenced, driver.Unfenced
+	if b.Capability == shieldCapability {
+		on, off = driver.Raised, driver.Lowered
+	}
+	switch found {
+	case absent:
+		return driver.Answer{State: off}
+	case damaged:
+		detail := "the table " + b.name() + " does not hold the rules that it should"
+		return driver.Answer{State: driver.Unknown, Detail: detail}
+	}
+	return driver.Answer{State: on, Detail: "the table " + b.name() + " drops its traffic"}
 }

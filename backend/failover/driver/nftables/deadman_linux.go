@@ -1,120 +1,183 @@
 package nftables
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/google/nftables"
+	"github.com/google/nftables/binaryutil"
 	"github.com/google/nftables/expr"
-
-	"holdfast/backend/failover/driver"
+	"golang.org/x/sys/unix"
 )
 
-// The dead-man's table drops the traffic of each port in the set "guarded", unless it is also in the set "open". An element
-// there runs out in the kernel, so it needs no living node. The table is the host's to load at boot, and is never made here:
-// one that only a node had made would be gone after a restart, and leave the port open.
-const deadManTable = "holdfast"
+// The dead-man's table drops the traffic of each port in the set "guarded", unless the port is also in the set "open".
+// An element of "open" runs out in the kernel, so the port closes even if no node is alive.
+//
+// The host must load the table at boot, or the port would be open from then until the node starts.
+// So a node never creates the table for a new dead-man. It only puts back one that it has seen.
+var deadManTable = &nftables.Table{Family: nftables.TableFamilyINet, Name: "holdfast"}
 
-var errNoDeadMan = errors.New("this host has no table inet " + deadManTable + " that drops guarded ports; have it load dead-man.nft at boot, as the manual shows")
+var errNoDeadMan = errors.New("this host has no table inet holdfast that drops guarded ports; " +
+	"have it load dead-man.nft at boot, as the manual shows")
 
-type deadMan struct {
-	open    *nftables.Set
-	guarded []uint16
+func portSet(name string, hasTimeout bool) *nftables.Set {
+	return &nftables.Set{
+		Table: deadManTable, Name: name, HasTimeout: hasTimeout,
+		KeyType: nftables.TypeInetService, KeyByteOrder: binaryutil.BigEndian,
+	}
 }
 
-func findDeadMan(conn *nftables.Conn) (d deadMan, err error) {
-	table, err := findTable(conn, deadManTable)
+func guardedSet() *nftables.Set { return portSet("guarded", false) }
+func openSet() *nftables.Set    { return portSet("open", true) }
+
+// element returns a port as the elements of a set. With no timeout it lasts for ever.
+func element(port uint16, timeout time.Duration) []nftables.SetElement {
+	return []nftables.SetElement{{Key: portKey(port), Timeout: timeout}}
+}
+
+// guardedPorts returns errNoDeadMan unless the table is there and drops.
+func guardedPorts(conn *nftables.Conn) (guarded []uint16, _ error) {
+	table, err := findTable(conn, deadManTable.Name)
 	if err != nil {
-		return d, err
-	} else if table == nil || slices.ContainsFunc(hooks, func(chain nftables.Chain) bool { return !dropsFirst(conn, table, chain) }) {
-		return d, errNoDeadMan
+		return nil, err
 	}
-	guarded, errGuarded := conn.GetSetByName(table, "guarded")
-	if d.open, err = conn.GetSetByName(table, "open"); err != nil || errGuarded != nil {
-		return d, errors.Join(err, errGuarded)
+	if table == nil {
+		return nil, errNoDeadMan
 	}
-	elements, err := conn.GetSetElements(guarded)
-	for _, element := range elements {
-		d.guarded = append(d.guarded, binary.BigEndian.Uint16(element.Key))
-	}
-	return d, err
-}
-
-// dropsFirst reports whether a chain is hooked in, and begins with the drop. Any rule before it could accept an open connection.
-func dropsFirst(conn *nftables.Conn, table *nftables.Table, wanted nftables.Chain) bool {
-	chain, err := conn.ListChain(table, wanted.Name)
-	if err != nil || chain.Hooknum == nil || *chain.Hooknum != *wanted.Hooknum {
-		return false
-	}
-	rules, err := conn.GetRules(table, chain)
-	if err != nil || len(rules) == 0 {
-		return false
-	}
-	var lookups []string
-	for _, e := range rules[0].Exprs {
-		if lookup, is := e.(*expr.Lookup); is {
-			lookups = append(lookups, fmt.Sprint(lookup.SetName, " ", !lookup.Invert))
+	for _, chain := range hooks {
+		if !dropsFirst(conn, chain) {
+			return nil, errNoDeadMan
 		}
 	}
-	kind, has := verdictOf(rules[0])
-	return has && kind == expr.VerdictDrop && slices.Equal(lookups, []string{"guarded true", "open false"})
+	elements, err := conn.GetSetElements(guardedSet())
+	for _, e := range elements {
+		guarded = append(guarded, binary.BigEndian.Uint16(e.Key))
+	}
+	return guarded, err
 }
 
-func callDeadMan(ctx context.Context, conn *nftables.Conn, call driver.Call) (driver.Answer, error) {
-	port, _ := strconv.Atoi(call.Resource)
-	d, err := findDeadMan(conn)
-	unguarded := errors.Is(err, errNoDeadMan) || err == nil && !slices.Contains(d.guarded, uint16(port))
-	if unguarded && err == nil {
-		err = fmt.Errorf("port %d is not in the set guarded of the table inet %s", port, deadManTable)
+// dropsFirst reports whether a chain begins with the drop. Any rule before it could accept an open connection.
+func dropsFirst(conn *nftables.Conn, chain nftables.Chain) bool {
+	rules := hookedRules(conn, deadManTable, chain)
+	if len(rules) == 0 || !drops(rules[0].Exprs) {
+		return false
 	}
-	switch {
-	case unguarded && (call.Action == driver.Observe || call.Action == driver.Disarm):
-		return driver.Answer{State: driver.Disarmed, Detail: err.Error()}, nil
-	case err != nil:
-		return driver.Answer{}, err
+	type test struct {
+		set    string
+		invert bool
 	}
-	element := nftables.SetElement{Key: binary.BigEndian.AppendUint16(nil, uint16(port))}
-	if call.Action == driver.Observe {
-		return d.observe(conn, element)
+	var tests []test
+	for _, e := range rules[0].Exprs {
+		if lookup, is := e.(*expr.Lookup); is {
+			tests = append(tests, test{lookup.SetName, lookup.Invert})
+		}
 	}
-	return d.extend(ctx, conn, element, call)
+	return slices.Equal(tests, []test{{"guarded", false}, {"open", true}})
 }
 
-func (d deadMan) observe(conn *nftables.Conn, element nftables.SetElement) (driver.Answer, error) {
-	open, err := conn.GetSetElements(d.open)
-	at := slices.IndexFunc(open, func(e nftables.SetElement) bool { return slices.Equal(e.Key, element.Key) })
-	if at < 0 {
-		return driver.Answer{State: driver.Tripped, Detail: "the port is closed"}, err
-	}
-	return driver.Either(open[at].Timeout > 0, driver.Armed, driver.Disarmed, "the port is open"), nil
+// portState is how one port stands in the dead-man's table.
+type portState struct {
+	// unguarded says why nothing would close the port. It is nil if the dead-man guards it.
+	unguarded error
+	// open is the port's element of the set "open", or nil.
+	open *nftables.SetElement
 }
 
-// extend deletes the element and adds it again in one transaction: an add alone leaves the old time running.
-// The deletion of one that has run out fails the whole, which is why a feed can never revive it.
-func (d deadMan) extend(ctx context.Context, conn *nftables.Conn, element nftables.SetElement, call driver.Call) (driver.Answer, error) {
-	renewed := element
-	switch call.Action {
-	case driver.Arm, driver.Feed:
-		renewed.Timeout = max(time.Duration(call.DurationSeconds*float64(time.Second)), time.Millisecond) // none would be for ever
-	case driver.Disarm:
-	default:
-		return driver.Answer{}, driver.Unsupported(call)
+func inspectPort(conn *nftables.Conn, port uint16) (portState, error) {
+	guarded, err := guardedPorts(conn)
+	if errors.Is(err, errNoDeadMan) {
+		return portState{unguarded: err}, nil
 	}
-	var err error
-	if call.Action != driver.Feed {
-		err = conn.SetAddElements(d.open, []nftables.SetElement{renewed})
+	if err != nil {
+		return portState{}, err
 	}
-	if err = errors.Join(err, conn.SetDeleteElements(d.open, []nftables.SetElement{element}), conn.SetAddElements(d.open, []nftables.SetElement{renewed})); err == nil {
-		err = commit(ctx, conn)
+	if !slices.Contains(guarded, port) {
+		why := fmt.Errorf("port %d is not in the set guarded of the table inet %s", port, deadManTable.Name)
+		return portState{unguarded: why}, nil
 	}
-	if call.Action == driver.Feed && errors.Is(err, fs.ErrNotExist) {
-		return driver.Answer{State: driver.Tripped}, nil
+	elements, err := conn.GetSetElements(openSet())
+	for _, e := range elements {
+		if bytes.Equal(e.Key, portKey(port)) {
+			return portState{open: &e}, err
+		}
 	}
-	return driver.Answer{}, err
+	return portState{}, err
+}
+
+// queueRenewal deletes a port's element and adds it again, as an add alone may leave the old time running.
+// The deletion of an element that has run out fails the whole transaction, which is why a feed can never revive one.
+func queueRenewal(conn *nftables.Conn, port uint16, timeout time.Duration) error {
+	return errors.Join(
+		conn.SetDeleteElements(openSet(), element(port, 0)),
+		conn.SetAddElements(openSet(), element(port, timeout)),
+	)
+}
+
+// feed fails with fs.ErrNotExist if the port is closed.
+func feed(ctx context.Context, conn *nftables.Conn, port uint16, timeout time.Duration) error {
+	if err := queueRenewal(conn, port, timeout); err != nil {
+		return err
+	}
+	return commit(ctx, conn)
+}
+
+// openPort opens a port for a time, or for ever with a timeout of 0, whether or not it is open now.
+func openPort(ctx context.Context, conn *nftables.Conn, port uint16, timeout time.Duration) error {
+	if err := conn.SetAddElements(openSet(), element(port, 0)); err != nil {
+		return err
+	}
+	return feed(ctx, conn, port, timeout)
+}
+
+// rebuildTable puts back whatever is missing of the table, its sets and its chains. It adds no port.
+func rebuildTable(conn *nftables.Conn) error {
+	// This also wakes a dormant table, which the kernel does not allow in one transaction with a new chain.
+	conn.AddTable(deadManTable)
+	if err := conn.Flush(); err != nil {
+		return err
+	}
+	sets, err := conn.GetSets(deadManTable)
+	if err != nil {
+		return err
+	}
+	for _, wanted := range []*nftables.Set{guardedSet(), openSet()} {
+		if slices.ContainsFunc(sets, func(set *nftables.Set) bool { return set.Name == wanted.Name }) {
+			continue
+		}
+		if err := conn.AddSet(wanted, nil); err != nil {
+			return err
+		}
+	}
+	for _, chain := range hooks {
+		if !dropsFirst(conn, chain) {
+			queueChain(conn, chain)
+		}
+	}
+	return conn.Flush()
+}
+
+// queueChain replaces a chain with the one that dead-man.nft has.
+func queueChain(conn *nftables.Conn, chain nftables.Chain) {
+	chain.Table = deadManTable
+	if existing, err := conn.ListChain(deadManTable, chain.Name); err == nil {
+		conn.FlushChain(existing)
+		conn.DelChain(existing)
+	}
+	own, addressType := source, &expr.Fib{Register: 1, ResultADDRTYPE: true, FlagSADDR: true}
+	if *chain.Hooknum == *nftables.ChainHookPrerouting {
+		own, addressType = destination, &expr.Fib{Register: 1, ResultADDRTYPE: true, FlagDADDR: true}
+	}
+	isLocal := []expr.Any{addressType, &expr.Cmp{Register: 1, Data: binary.NativeEndian.AppendUint32(nil, unix.RTN_LOCAL)}}
+	isClosed := []expr.Any{
+		own.loadPort(), &expr.Lookup{SourceRegister: 1, SetName: "guarded"},
+		own.loadPort(), &expr.Lookup{SourceRegister: 1, SetName: "open", Invert: true},
+	}
+	rule := slices.Concat(isLocal, hasProtocol(unix.IPPROTO_TCP), isClosed, drop)
+	conn.AddChain(&chain)
+	conn.AddRule(&nftables.Rule{Table: deadManTable, Chain: &chain, Exprs: rule})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,11 +15,55 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-type firewall struct{ spared []uint16 }
-
-func open(settings driver.Settings) (driver.Driver, error) {
-	return firewall{settings.Host.ClusterPorts}, nil
+// firewall is the driver.
+type firewall struct {
+	keeper *Keeper
+	spared []uint16
 }
+
+func (k *Keeper) open(settings driver.Settings) (driver.Driver, error) {
+	return firewall{keeper: k, spared: settings.Host.ClusterPorts}, nil
+}
+
+func (firewall) Validate(context.Context) (driver.Validation, error) {
+	table, err := findTable(&nftables.Conn{}, deadManTable.Name)
+	if err == nil && table == nil {
+		return driver.Validation{Unfit: map[string]string{deadManCapability: errNoDeadMan.Error()}}, nil
+	}
+	return driver.Validation{}, err
+}
+
+func (firewall) Resources(context.Context) (found []driver.Discovered, _ error) {
+	guarded, err := guardedPorts(&nftables.Conn{})
+	if errors.Is(err, errNoDeadMan) {
+		return nil, nil
+	}
+	for _, port := range guarded {
+		found = append(found, driver.Discovered{ID: strconv.Itoa(int(port)), Name: "a port that the dead-man guards"})
+	}
+	return found, err
+}
+
+func (f firewall) Call(ctx context.Context, call driver.Call) (answer driver.Answer, err error) {
+	err = f.keeper.withFirewall(func(conn *nftables.Conn) error {
+		if call.Capability == deadManCapability {
+			answer, err = f.keeper.callDeadMan(ctx, conn, call)
+		} else {
+			answer, err = f.keeper.callBlock(ctx, conn, blockOf(call, f.spared), call)
+		}
+		return err
+	})
+	return answer, err
+}
+
+// hooks are the chains of each of Holdfast's tables: one before connection tracking, and one after everything else.
+var hooks = []nftables.Chain{{
+	Name: "in", Type: nftables.ChainTypeFilter,
+	Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityRaw,
+}, {
+	Name: "out", Type: nftables.ChainTypeFilter,
+	Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityRef(300),
+}}
 
 // findTable returns nil for one that is missing, or dormant and so of no effect.
 func findTable(conn *nftables.Conn, name string) (*nftables.Table, error) {
@@ -28,58 +71,46 @@ func findTable(conn *nftables.Conn, name string) (*nftables.Table, error) {
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, errors.New("this node may not use the firewall; give it CAP_NET_ADMIN")
 	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the firewall: %w", err)
+	}
 	// The library reads the flags in the host's byte order, and the kernel writes them in the network's.
 	const dormant = unix.NFT_TABLE_F_DORMANT | unix.NFT_TABLE_F_DORMANT<<24
-	if at := slices.IndexFunc(tables, func(t *nftables.Table) bool { return t.Name == name && t.Flags&dormant == 0 }); at >= 0 {
-		return tables[at], nil
-	}
-	return nil, err
-}
-
-func verdictOf(rule *nftables.Rule) (expr.VerdictKind, bool) {
-	for _, e := range rule.Exprs {
-		if verdict, is := e.(*expr.Verdict); is {
-			return verdict.Kind, true
+	for _, table := range tables {
+		if table.Name == name && table.Flags&dormant == 0 {
+			return table, nil
 		}
 	}
-	return 0, false
+	return nil, nil
 }
 
-func (firewall) Validate(context.Context) (driver.Validation, error) {
-	conn := &nftables.Conn{}
-	table, err := findTable(conn, deadManTable)
-	if err == nil && table == nil {
-		return driver.Validation{Unfit: map[string]string{"dead-man": errNoDeadMan.Error()}}, nil
+// hookedRules returns a chain's rules. It returns none if the chain is missing, or is not hooked in where it should be.
+func hookedRules(conn *nftables.Conn, table *nftables.Table, wanted nftables.Chain) []*nftables.Rule {
+	chain, err := conn.ListChain(table, wanted.Name)
+	if err != nil || chain.Hooknum == nil || *chain.Hooknum != *wanted.Hooknum {
+		return nil
 	}
-	return driver.Validation{}, err
-}
-
-func (firewall) Resources(context.Context) (found []driver.Discovered, err error) {
-	d, err := findDeadMan(&nftables.Conn{})
-	if errors.Is(err, errNoDeadMan) {
-		return nil, nil
-	}
-	for _, port := range d.guarded {
-		found = append(found, driver.Discovered{ID: strconv.Itoa(int(port)), Name: "a port that the dead-man guards"})
-	}
-	return found, err
-}
-
-func (f firewall) Call(ctx context.Context, call driver.Call) (driver.Answer, error) {
-	conn, err := nftables.New(nftables.AsLasting())
+	rules, err := conn.GetRules(table, chain)
 	if err != nil {
-		return driver.Answer{}, fmt.Errorf("cannot open the firewall: %w", err)
+		return nil
 	}
-	defer func() { _ = conn.CloseLasting() }()
-	if call.Capability == "dead-man" {
-		return callDeadMan(ctx, conn, call)
+	return rules
+}
+
+func drops(rule []expr.Any) bool {
+	for _, e := range rule {
+		if verdict, is := e.(*expr.Verdict); is {
+			return verdict.Kind == expr.VerdictDrop
+		}
 	}
-	return f.blockOf(call).call(ctx, conn, call)
+	return false
 }
 
 // commit sends all that is queued as one transaction, unless it is too late for that.
 func commit(ctx context.Context, conn *nftables.Conn) error {
-	if deadline, has := ctx.Deadline(); has && time.Now().After(deadline) { // the context of a process that was frozen may not know yet
+	// Not ctx.Err: the context of a process that was frozen may not know yet.
+	deadline, has := ctx.Deadline()
+	if has && time.Now().After(deadline) {
 		return context.DeadlineExceeded
 	}
 	return conn.Flush()

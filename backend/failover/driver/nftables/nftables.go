@@ -1,24 +1,56 @@
 // Package nftables drops traffic in the firewall of a node's own host.
+//
+// Others change that firewall too, and a reload usually empties it. So a Keeper notes what this node
+// has put there, and puts it back as soon as it is gone.
 package nftables
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"net/netip"
 
 	"holdfast/backend/failover/driver"
 )
 
-var ports = driver.Field{Name: "ports", Help: "the TCP and UDP ports to close, if not all but the cluster's", Shape: driver.List, Check: driver.IsPort}
+// Name is the type's.
+const Name = "nftables"
 
-func addresses(help string) *driver.Field {
-	return &driver.Field{Name: "resource", Help: help, Required: true, Shape: driver.List, Check: func(text string) error {
-		if !prefixOf(text).IsValid() {
-			return errors.New("must be addresses or networks, with commas between")
-		}
-		return nil
-	}}
+// The capabilities.
+const (
+	fenceCapability   = "fence"
+	shieldCapability  = "shield"
+	deadManCapability = "dead-man"
+)
+
+// Config is what a Keeper stands on.
+type Config struct {
+	// Folder holds the keeper's journal. It is created when there is something to keep.
+	Folder string
+	// Bindings lists what the plans bind in this node's firewall. It must work without quorum.
+	Bindings func(context.Context) ([]driver.Call, error)
+	// ClusterPorts lists the ports that a fence spares.
+	ClusterPorts func(context.Context) []uint16
+	Logger       *slog.Logger
 }
 
+var ports = driver.Field{
+	Name: "ports", Help: "the TCP and UDP ports to close, if not all but the cluster's",
+	Shape: driver.List, Check: driver.IsPort,
+}
+
+func addresses(help string) *driver.Field {
+	return &driver.Field{Name: "resource", Help: help, Required: true, Shape: driver.List, Check: checkNetwork}
+}
+
+func checkNetwork(text string) error {
+	if !prefixOf(text).IsValid() {
+		return errors.New("must be addresses or networks, with commas between")
+	}
+	return nil
+}
+
+// prefixOf returns a prefix that is not valid for anything but an address or a network.
 func prefixOf(text string) netip.Prefix {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
@@ -30,23 +62,45 @@ func prefixOf(text string) netip.Prefix {
 	return prefix.Masked()
 }
 
-// Type is the controller type "nftables".
-var Type = driver.Type{
-	Name: "nftables", Help: "The firewall of a node's host, which may be the server itself or its gateway. The node needs Linux and CAP_NET_ADMIN.",
-	Connection:  []driver.Field{driver.Node.Needed()},
-	AuthMethods: []driver.AuthMethod{driver.NoAuth},
-	Offers: []driver.Offer{{
-		Capability: driver.Capability{ID: "fence", Roles: []driver.Role{driver.RoleFence}, Class: driver.Network},
-		Help:       "Cuts the site's ports off from everyone, open connections included. It lasts until the host restarts.",
-		Resource:   addresses("the site's own addresses or networks"), Params: []driver.Field{ports},
-	}, {
-		Capability: driver.Capability{ID: "shield", Roles: []driver.Role{driver.RoleShield}},
-		Help:       "Cuts other sites off from this one, whichever side the port is on.",
-		Resource:   addresses("the other sites' addresses or networks"), Params: []driver.Field{ports},
-	}, {
-		Capability: driver.Capability{ID: "dead-man", Roles: []driver.Role{driver.RoleDeadMan}},
-		Help:       "Keeps one of the host's TCP ports open only while it is fed. The host must load its table at boot.",
-		Resource:   &driver.Field{Name: "resource", Help: "the port", Required: true, Check: driver.IsPort},
-	}},
-	Open: open,
+// Type returns the controller type "nftables", whose calls go through a keeper.
+func Type(keeper *Keeper) driver.Type {
+	return driver.Type{
+		Name: Name,
+		Help: "The firewall of a node's host, which may be the server itself or its gateway. " +
+			"The node needs Linux and CAP_NET_ADMIN.",
+		Connection:  []driver.Field{driver.Node.Needed()},
+		AuthMethods: []driver.AuthMethod{driver.NoAuth},
+		Offers: []driver.Offer{{
+			Capability: driver.FenceCapability(fenceCapability, driver.Network),
+			Help:       "Cuts the site's ports off from everyone, open connections included.",
+			Resource:   addresses("the site's own addresses or networks"),
+			Params:     []driver.Field{ports},
+		}, {
+			Capability: driver.CapabilityFor(shieldCapability, driver.RoleShield),
+			Help:       "Cuts other sites off from this one, whichever side the port is on.",
+			Resource:   addresses("the other sites' addresses or networks"),
+			Params:     []driver.Field{ports},
+		}, {
+			Capability: driver.CapabilityFor(deadManCapability, driver.RoleDeadMan),
+			Help:       "Keeps one of the host's TCP ports open only while it is fed. The host must load its table at boot.",
+			Resource:   &driver.Field{Name: "resource", Help: "the port", Required: true, Check: driver.IsPort},
+		}},
+		Locate: locate,
+		Open:   keeper.open,
+	}
+}
+
+func locate(connection map[string]string, binding driver.Call) []driver.Location {
+	location := driver.Location{Family: Name, Node: connection[driver.Node.Name], Part: []string{binding.Capability}}
+	if binding.Capability == deadManCapability {
+		location.Ports = []string{driver.NormalName(binding.Resource)}
+		return []driver.Location{location}
+	}
+	for _, text := range driver.Split(binding.Resource) {
+		location.Networks = append(location.Networks, prefixOf(text))
+	}
+	for _, port := range driver.Split(binding.Params.Text(ports)) {
+		location.Ports = append(location.Ports, driver.NormalName(port))
+	}
+	return []driver.Location{location}
 }

@@ -44,7 +44,22 @@ var Type = driver.Type{
 		offer("stop", driver.RoleFence, driver.Application, "Stops every process of the server, which can then start only as a standby."),
 		offer("restart", driver.RoleRecovery, "", "Restarts the server."),
 	},
-	Open: open,
+	Locate: locate,
+	Open:   open,
+}
+
+// locate gives each way of naming the server: by its address, by its port on its node, and by its data directory.
+func locate(connection map[string]string, _ driver.Call) []driver.Location {
+	const family = "postgresql"
+	port := driver.NormalName(connection["port"])
+	locations := []driver.Location{driver.At(family, connection["host"], connection).Within(port)}
+	if folder := connection["data_dir"]; folder != "" {
+		locations = append(locations, driver.At(family, folder, connection).Within("data"))
+	}
+	if connection["data_dir"] != "" || driver.IsPath(connection["host"]) == nil {
+		locations = append(locations, driver.At(family, "localhost", connection).Within(port))
+	}
+	return locations
 }
 
 func checkHost(text string) error {

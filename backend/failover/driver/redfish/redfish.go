@@ -24,10 +24,22 @@ var Type = driver.Type{
 		Help:       "Cuts the power with ForceOff. Only the state Off counts.",
 		Resource:   &driver.Field{Name: "resource", Help: "the system's id, such as System.Embedded.1", Required: true, Check: driver.Matches(`\w[^/\s]*`, "must be a system's id, not its path")},
 	}},
+	Locate: locate,
 	Open: func(settings driver.Settings) (driver.Driver, error) {
-		client, err := web.New(strings.TrimSuffix(strings.TrimRight(settings.Connection["url"], "/"), root), settings)
+		client, err := web.New(baseURL(settings.Connection), settings)
 		return bmc{client, settings}, err
 	},
+}
+
+// baseURL accepts a URL with or without the service's root.
+func baseURL(connection map[string]string) string {
+	return strings.TrimSuffix(strings.TrimRight(connection["url"], "/"), root)
+}
+
+func locate(connection map[string]string, binding driver.Call) []driver.Location {
+	location := driver.At(driver.PowerFamily, baseURL(connection), connection)
+	location.Naming = "system"
+	return []driver.Location{location.Within(driver.NormalName(binding.Resource))}
 }
 
 const (
@@ -47,6 +59,7 @@ type link struct {
 type system struct {
 	id                                   string
 	Name, PowerState, PowerRestorePolicy string
+	Status                               struct{ State string }
 	Actions                              struct {
 		Reset struct{ Target string } `json:"#ComputerSystem.Reset"`
 	}
@@ -133,7 +146,12 @@ func (b bmc) Call(ctx context.Context, call driver.Call) (driver.Answer, error) 
 	if err := b.Get(ctx, place, &s); err != nil {
 		return driver.Answer{}, err
 	}
-	switch state, known := states[s.PowerState]; {
+	// An empty bay has no power either, and its blade may be running in another.
+	if s.Status.State == "Absent" {
+		return driver.Answer{}, fmt.Errorf("system %s is absent, so its power state says nothing of any server", call.Resource)
+	}
+	state, known := states[s.PowerState]
+	switch {
 	case call.Action == driver.Observe:
 		return driver.Either(known, state, driver.Unknown, "PowerState is "+s.PowerState), nil
 	case resets[call.Action] == "":

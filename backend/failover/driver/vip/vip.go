@@ -27,5 +27,8 @@ var Type = driver.Type{
 		}},
 	}},
 	Spread: true,
-	Open:   open,
+	Locate: func(_ map[string]string, binding driver.Call) []driver.Location {
+		return []driver.Location{{Family: "vip", Address: driver.NormalAddress(binding.Resource)}}
+	},
+	Open: open,
 }

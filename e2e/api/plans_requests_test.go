@@ -65,29 +65,6 @@ func TestAnOverrideAcceptsTheLagThatItNames(t *testing.T) {
 		node.GraphQL(`{plan(id: "db") {operation {report {trigger dataLag {seconds} approvals {kind by}}}}}`, nil))
 }
 
-func TestWeakeningAPlansTwoPersonRuleTakesTwo(t *testing.T) {
-	node, sites, document := startWith(t, "readiness_override: {approvals: 2}", "replica")
-	second := node.AddUser("lead", "operator")
-	for _, c := range []struct{ from, to, why string }{
-		{"approvals: 2", "approvals: 1", "lowers a count"},
-		{"- {id: replica-b", "# - {id: replica-b", "the readiness binding replica-b"},
-		{"capability: replica,", "capability: replica, params: {max_lag_seconds: 900},", "the readiness binding replica-a"},
-		{"capability: power, resource: a", "capability: power, resource: spare", "the fence binding power-a"},
-		{"readiness_override", "fencing: {success: ANY}\n    readiness_override", "one fence confirm"},
-		{sites.URL, harness.StartController(t).URL, "plan db, which has a two-person rule, relies on it"},
-	} {
-		node.Apply(strings.Replace(document, c.from, c.to, 1))
-		request := node.Pending()
-		assert.Contains(t, request.Summary, c.why)
-		node.Run("approval", "withdraw", request.ID)
-	}
-	assert.Contains(t, node.Apply(strings.Replace(document, "approvals: 2", "approvals: 2, max_lag_seconds: 5", 1)), "updated\n", "a stricter rule takes one")
-	node.Run("delete", "plan", "db")
-	assert.Equal(t, "ACTIVE at a, epoch 1", node.Standing())
-	second.Run("approval", "approve", node.Pending().ID)
-	node.Fails(4, "there is no", "get", "plan", "db")
-}
-
 func TestOnlyTheOwnerGetsALease(t *testing.T) {
 	node, sites, _ := startWith(t, "fencing: {boots_fenced: true}", "replica")
 	leased := func(site string) *harness.Node {

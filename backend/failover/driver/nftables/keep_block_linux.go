@@ -1,0 +1,72 @@
+package nftables
+
+import (
+	"context"
+
+	"github.com/google/nftables"
+
+	"holdfast/backend/failover/driver"
+)
+
+// callBlock is a call to a fence or a shield.
+//
+// The journal never holds a block that the firewall has not held, so a node that dies in mid-call cannot fence late.
+// It may lack one that the firewall holds, and so whoever finds such a block adopts it.
+func (k *Keeper) callBlock(ctx context.Context, conn *nftables.Conn, b block, call driver.Call) (driver.Answer, error) {
+	switch call.Action {
+	case driver.Observe:
+		found, err := k.observeBlock(conn, b)
+		return b.answer(found), err
+	case driver.Fence, driver.Raise:
+		if err := b.install(ctx, conn); err != nil {
+			return driver.Answer{}, err
+		}
+		k.holdBlock(b)
+		return driver.Answer{}, nil
+	case driver.Unfence, driver.Lower:
+		return driver.Answer{}, k.liftBlock(ctx, conn, b)
+	}
+	return driver.Answer{}, driver.Unsupported(call)
+}
+
+func (k *Keeper) liftBlock(ctx context.Context, conn *nftables.Conn, b block) error {
+	_, wasHeld := k.journal.blocks[b.name()]
+	if err := k.journal.forgetBlock(b); err != nil {
+		return err
+	}
+	err := b.remove(ctx, conn)
+	if err != nil && wasHeld {
+		k.holdBlock(b)
+	}
+	return err
+}
+
+// observeBlock first puts back a block that this node holds, so a reload does not show as a lifted fence.
+func (k *Keeper) observeBlock(conn *nftables.Conn, b block) (condition, error) {
+	if held, isHeld := k.journal.blocks[b.name()]; isHeld {
+		return whole, retry(func() error { return k.restoreBlock(conn, held) })
+	}
+	found, err := b.inspect(conn)
+	if found >= dropping {
+		k.holdBlock(b) // the leader is about to rely on it
+	}
+	return found, err
+}
+
+func (k *Keeper) holdBlock(b block) {
+	k.journal.putBlock(b)
+	k.wakeUp()
+}
+
+// restoreBlock returns nil once the block is whole.
+func (k *Keeper) restoreBlock(conn *nftables.Conn, b block) error {
+	found, err := b.inspect(conn)
+	if err != nil || found == whole {
+		return err
+	}
+	if err := b.install(context.Background(), conn); err != nil {
+		return err
+	}
+	k.config.Logger.Warn("the firewall had lost a "+b.Capability+", and this node has put it back", "table", b.name())
+	return nil
+}
