@@ -28,7 +28,7 @@ race race-build: export GOFLAGS := $(shell go env GOFLAGS) -gcflags=modernc.org/
 
 # The packages left out are pure, and start no goroutine.
 race:
-	go test -race -timeout 20m $$(go list ./... | grep -Ev '/(failover/engine|ipam/address|ipam/netplan)$$')
+	go test -race -timeout 20m $$(go list ./... | grep -Ev '/(failover/engine|ipam/address|ipam/netplan.*)$$')
 
 race-build:
 	go build -race -o /dev/null ./cmd/holdfast

@@ -20,7 +20,7 @@ import (
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/state"
-	"holdfast/backend/ipam"
+	hoststate "holdfast/backend/ipam/state"
 	"holdfast/graph/generated/model"
 )
 
@@ -42,14 +42,14 @@ var topics = map[string]model.Topic{
 	images.RegistriesTable: model.TopicControlPlanes,
 	images.JobsTable:       model.TopicControlPlanes,
 
-	ipam.HostsTable:     model.TopicHosts,
-	ipam.StatesTable:    model.TopicHosts,
-	ipam.SubnetsTable:   model.TopicHosts,
-	ipam.PoolsTable:     model.TopicHosts,
-	ipam.TemplatesTable: model.TopicHosts,
-	ipam.IPaddrsTable:   model.TopicHosts,
-	ipam.RolloutsTable:  model.TopicHosts,
-	ipam.StepsTable:     model.TopicHosts,
+	hoststate.HostsTable:     model.TopicHosts,
+	hoststate.StatesTable:    model.TopicHosts,
+	hoststate.SubnetsTable:   model.TopicHosts,
+	hoststate.PoolsTable:     model.TopicHosts,
+	hoststate.TemplatesTable: model.TopicHosts,
+	hoststate.IPaddrsTable:   model.TopicHosts,
+	hoststate.RolloutsTable:  model.TopicHosts,
+	hoststate.StepsTable:     model.TopicHosts,
 
 	state.ControllersTable: model.TopicPlans,
 	state.FailuresTable:    model.TopicPlans,

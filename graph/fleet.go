@@ -5,70 +5,78 @@ import (
 
 	"holdfast/backend/access/auth"
 	"holdfast/backend/core/catalog"
-	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/view"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated"
 	"holdfast/graph/generated/model"
 )
 
-func (q query) HostImpact(ctx context.Context, inputs []*model.FileInput) (*ipam.Impact, error) {
+func (q query) HostImpact(ctx context.Context, inputs []*model.FileInput) (*wire.HostImpact, error) {
 	uploaded, err := filesOf(inputs...)
 	if err != nil {
 		return nil, err
 	}
-	return q.services.IPAM.Impact(ctx, uploaded)
+	return q.services.IPAM.Documents.Impact(ctx, uploaded)
 }
 
-func (q query) ExportHosts(ctx context.Context, filter *ipam.HostFilter, format string) (string, error) {
-	content, err := q.services.IPAM.Export(ctx, orZero(filter), format)
+func (q query) ExportHosts(ctx context.Context, filter *view.HostFilter, format string) (string, error) {
+	content, err := q.services.IPAM.Hosts.Export(ctx, orZero(filter), format)
 	return string(content), err
 }
 
-func (q query) Rollouts(ctx context.Context) ([]*ipam.Rollout, error) {
-	return q.services.IPAM.Rollouts(ctx)
+func (q query) Rollouts(ctx context.Context) ([]*wire.Rollout, error) {
+	return q.services.IPAM.Rollouts.List(ctx)
 }
 
-func (q query) Rollout(ctx context.Context, id string) (*ipam.Rollout, error) {
-	return orNull(q.services.IPAM.Rollout(ctx, id))
+func (q query) Rollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return orNull(q.services.IPAM.Rollouts.Get(ctx, id))
 }
 
-func (m mutation) ImportHosts(ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string) (*catalog.Result, error) {
+func (m mutation) ImportHosts(
+	ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string,
+) (*catalog.Result, error) {
 	sheet, err := fileOf(&file)
 	if err != nil {
 		return nil, err
 	}
-	return m.services.IPAM.Import(ctx, sheet, namespace, catalog.Options{DryRun: dryRun, Reason: reason})
+	return m.services.IPAM.Documents.Import(ctx, sheet, namespace, catalog.Options{DryRun: dryRun, Reason: reason})
 }
 
-func (m mutation) AllocateAddress(ctx context.Context, namespace, subnet, name, description string) (*ipam.Allocation, error) {
-	return m.services.IPAM.Allocate(ctx, namespace, subnet, ipam.Wish{Name: name, Description: description})
+func (m mutation) AllocateAddress(
+	ctx context.Context, namespace, subnet, name, description string,
+) (*wire.Allocation, error) {
+	return m.services.IPAM.Addresses.Allocate(ctx, namespace, subnet,
+		wire.AllocationRequest{Name: name, Description: description})
 }
 
 func (m mutation) CreateAgentToken(ctx context.Context, namespace, name, expires string) (*auth.IssuedToken, error) {
-	return m.services.IPAM.CreateAgentToken(ctx, namespace, name, auth.NewToken{Expires: expires})
+	return m.services.IPAM.Agents.CreateToken(ctx, namespace, name, auth.NewToken{Expires: expires})
 }
 
-func (m mutation) PauseRollout(ctx context.Context, id string) (*ipam.Rollout, error) {
-	return m.services.IPAM.PauseRollout(ctx, id)
+func (m mutation) PauseRollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return m.services.IPAM.Rollouts.Pause(ctx, id)
 }
 
-func (m mutation) ResumeRollout(ctx context.Context, id string) (*ipam.Rollout, error) {
-	return m.services.IPAM.ResumeRollout(ctx, id)
+func (m mutation) ResumeRollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return m.services.IPAM.Rollouts.Resume(ctx, id)
 }
 
-func (m mutation) CancelRollout(ctx context.Context, id string) (*ipam.Rollout, error) {
-	return m.services.IPAM.CancelRollout(ctx, id)
+func (m mutation) CancelRollout(ctx context.Context, id string) (*wire.Rollout, error) {
+	return m.services.IPAM.Rollouts.Cancel(ctx, id)
 }
 
 type rolloutFields resolver
 
 func (r resolver) Rollout() generated.RolloutResolver { return rolloutFields(r) }
 
-func (r rolloutFields) Steps(ctx context.Context, rollout *ipam.Rollout, first int, after *string) (*model.StepPage, error) {
+func (r rolloutFields) Steps(
+	ctx context.Context, rollout *wire.Rollout, first int, after *string,
+) (*model.StepPage, error) {
 	limit, err := pageLimit(first)
 	if err != nil {
 		return nil, err
 	}
-	steps, err := r.services.IPAM.Steps(ctx, rollout.ID, orZero(after), limit)
-	nodes, info := pageOf(steps, first, func(step *ipam.Step) string { return step.ID })
+	steps, err := r.services.IPAM.Rollouts.Steps(ctx, rollout.ID, orZero(after), limit)
+	nodes, info := pageOf(steps, first, func(step *wire.RolloutStep) string { return step.ID })
 	return &model.StepPage{Nodes: nodes, PageInfo: info}, err
 }

@@ -1,7 +1,8 @@
 // Package agent puts a host's approved netplan file in place, and takes it back if that cuts the host off.
 //
 // Before it touches /etc/netplan it writes all that is there into a journal. The entry goes only when the new
-// file is confirmed or the old ones are back, so whichever agent starts next can finish what a kill or a reboot cut short.
+// file is confirmed or the old ones are back, so whichever agent starts next can finish what a kill or a reboot cut
+// short.
 package agent
 
 import (
@@ -10,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -19,7 +19,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 // Agent is one host's agent.
@@ -30,11 +30,11 @@ type Agent struct {
 	Netplan, StateDir string
 	// Interval is the time between reports, and Timeout how long a new file has to prove itself.
 	Interval, Timeout time.Duration
-	// Guard starts a process that calls Recover, in case this one is killed. It returns the way to end that.
-	Guard  func() (stop func(), err error)
-	Logger *slog.Logger
+	// StartRestorer starts a process that calls Recover, in case this one is killed. It returns the way to end that.
+	StartRestorer func() (stop func(), err error)
+	Logger        *slog.Logger
 
-	lastTrouble string
+	lastError string
 }
 
 // callTimeout bounds one call to the node.
@@ -46,7 +46,8 @@ func (a *Agent) Run(ctx context.Context, once bool) error {
 		return fmt.Errorf("%w; the agent must run as root", err)
 	}
 	lock := flock.New(filepath.Join(a.StateDir, "agent.lock"))
-	if locked, err := lock.TryLock(); !locked {
+	locked, err := lock.TryLock()
+	if !locked {
 		return errors.Join(err, fault.New(fault.Conflict, "another agent uses %s", a.StateDir))
 	}
 	defer lock.Close()
@@ -60,7 +61,7 @@ func (a *Agent) Run(ctx context.Context, once bool) error {
 		case once:
 			return err
 		}
-		a.complain(err)
+		a.logError(err)
 		select {
 		case <-time.After(a.Interval*9/10 + rand.N(a.Interval/5+1)): // so that a fleet that booted together drifts apart
 		case <-ctx.Done():
@@ -68,14 +69,15 @@ func (a *Agent) Run(ctx context.Context, once bool) error {
 	}
 }
 
-// complain logs each trouble once, and not at every round.
-func (a *Agent) complain(err error) {
-	switch trouble := fmt.Sprint(err); {
-	case err == nil && a.lastTrouble != "":
-		a.lastTrouble = ""
+// logError logs each error once, and not at every round.
+func (a *Agent) logError(err error) {
+	text := fmt.Sprint(err)
+	switch {
+	case err == nil && a.lastError != "":
+		a.lastError = ""
 		a.Logger.Info("all is well again")
-	case err != nil && trouble != a.lastTrouble:
-		a.lastTrouble = trouble
+	case err != nil && text != a.lastError:
+		a.lastError = text
 		a.Logger.Warn("trying again", "error", err)
 	}
 }
@@ -89,18 +91,33 @@ func (a *Agent) round(ctx context.Context) (acted bool, err error) {
 	if err := errors.Join(errJournal, errFiles, errSystem); err != nil {
 		return false, errors.Join(unrecovered, err)
 	}
-	report := ipam.Report{NICs: nics, Addresses: addresses, Digest: found.digest(), Applied: j.Applied, Files: found.masked(), Revert: j.Revert}
-	reply, err := call[ipam.Reply](ctx, a.Node, http.MethodPost, "report", report)
-	if err != nil || unrecovered != nil || reply.Order == nil || j.Revert != nil && j.Revert.Order == reply.Order.ID {
+	report := wire.AgentReport{
+		NICs:      nics,
+		Addresses: addresses,
+		Digest:    found.digest(),
+		Applied:   j.Applied,
+		Files:     found.masked(),
+		Revert:    j.Revert,
+	}
+	var reply wire.AgentReply
+	err = a.call(ctx, func(ctx context.Context) (err error) {
+		reply, err = a.Node.AgentReport(ctx, report)
+		return err
+	})
+	if err != nil || unrecovered != nil || reply.Order == nil {
 		return false, errors.Join(unrecovered, err)
+	}
+	if j.Revert != nil && j.Revert.Order == reply.Order.ID {
+		return false, nil // an order that has failed is never tried again
 	}
 	return true, a.try(ctx, j, found, reply.Order)
 }
 
-// call opens a connection of its own, since one from before a change proves nothing about the network after it.
-func call[Answer any](ctx context.Context, node *client.Client, method, route string, body any) (Answer, error) {
+// call makes one call to the node, on a connection of its own: one from before a change proves nothing about the
+// network after it.
+func (a *Agent) call(ctx context.Context, do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	defer node.Hangup()
-	return client.Call[Answer](ctx, node, method, client.Path(nil, "agent", route), body)
+	defer a.Node.Hangup()
+	return do(ctx)
 }

@@ -15,8 +15,8 @@ import (
 	"strings"
 
 	"holdfast/backend/base/secret"
-	"holdfast/backend/ipam"
 	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/wire"
 )
 
 // folder is the files that netplan reads in one folder, by name.
@@ -29,7 +29,7 @@ type file struct {
 	Link string `json:"link,omitempty"`
 }
 
-var ownName = path.Base(ipam.FilePath)
+var ownName = path.Base(wire.HostFilePath)
 
 func folderOf(content string) folder { return folder{ownName: {Content: []byte(content), Mode: 0o600}} }
 
@@ -40,17 +40,26 @@ func readFolder(dir string) (folder, error) {
 	}
 	found := folder{}
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".yaml") && !strings.HasPrefix(name, ".") && !entry.IsDir() {
+		name := entry.Name()
+		if strings.HasSuffix(name, ".yaml") && !strings.HasPrefix(name, ".") && !entry.IsDir() {
 			info, errInfo := entry.Info()
 			content, errContent := os.ReadFile(filepath.Join(dir, name))
-			link, _ := os.Readlink(filepath.Join(dir, name))
-			if errInfo != nil || errContent != nil && link == "" {
-				return nil, cmp.Or(errInfo, errContent)
+			link, errLink := linkTarget(filepath.Join(dir, name), entry)
+			if errInfo != nil || errLink != nil || errContent != nil && link == "" {
+				return nil, cmp.Or(errInfo, errLink, errContent)
 			}
 			found[name] = file{content, info.Mode().Perm(), link}
 		}
 	}
 	return found, err
+}
+
+// linkTarget returns where a symbolic link leads, or "" for any other file.
+func linkTarget(path string, entry fs.DirEntry) (string, error) {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return "", nil
+	}
+	return os.Readlink(path)
 }
 
 // texts returns the contents in the order in which netplan reads them.
@@ -88,14 +97,16 @@ func (f folder) install(dir string) error {
 	present, err := readFolder(dir)
 	err = errors.Join(err, os.MkdirAll(dir, 0o755))
 	for name, wanted := range f {
-		if target := filepath.Join(dir, name); wanted.Link != "" {
+		target := filepath.Join(dir, name)
+		if wanted.Link != "" {
 			err = errors.Join(err, os.RemoveAll(target), os.Symlink(wanted.Link, target))
 		} else {
 			err = errors.Join(err, secret.WriteFile(target, wanted.Content), os.Chmod(target, wanted.Mode))
 		}
 	}
 	for name := range present {
-		if _, stays := f[name]; !stays && err == nil {
+		_, stays := f[name]
+		if !stays && err == nil {
 			err = os.Remove(filepath.Join(dir, name))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"holdfast/backend/base/secret"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 const journalFormat = 1
@@ -22,7 +22,7 @@ type journal struct {
 	// Trial is set from before /etc/netplan is touched until it is known to be good again.
 	Trial *trial `json:"trial,omitempty"`
 	// Revert is the last order that failed. It is never tried twice.
-	Revert *ipam.Revert `json:"revert,omitempty"`
+	Revert *wire.AgentRevert `json:"revert,omitempty"`
 }
 
 type trial struct {
@@ -42,7 +42,8 @@ func (a *Agent) readJournal() (*journal, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return j, nil
 	case err == nil && (json.Unmarshal(content, j) != nil || j.Format > journalFormat):
-		err = fmt.Errorf("%s is damaged, or a newer agent's; check the host's network, then remove that file", a.journalFile())
+		err = fmt.Errorf("%s is damaged, or a newer agent's; check the host's network, then remove that file",
+			a.journalFile())
 	}
 	return j, err
 }

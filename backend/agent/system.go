@@ -9,14 +9,14 @@ import (
 	"regexp"
 	"time"
 
-	"holdfast/backend/ipam"
 	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/wire"
 )
 
 // System is the host's network.
 type System interface {
 	// Observe returns the NICs, and the addresses that are in use, without prefix lengths.
-	Observe() (nics []ipam.NIC, addresses []string, err error)
+	Observe() (nics []wire.NIC, addresses []string, err error)
 	// Generate checks the files in root/etc/netplan, and changes nothing outside root.
 	Generate(ctx context.Context, root string) error
 	Apply(ctx context.Context) error

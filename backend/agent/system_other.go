@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"os/exec"
 
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 var errNotLinux = errors.New("the agent runs on Linux alone")
@@ -15,7 +15,7 @@ var errNotLinux = errors.New("the agent runs on Linux alone")
 func endWithParent(*exec.Cmd) {}
 
 // Observe implements System.
-func (Host) Observe() ([]ipam.NIC, []string, error) { return nil, nil, errNotLinux }
+func (Host) Observe() ([]wire.NIC, []string, error) { return nil, nil, errNotLinux }
 
 // RemoveLink implements System.
 func (Host) RemoveLink(string) error { return errNotLinux }

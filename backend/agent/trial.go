@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -14,26 +13,27 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"holdfast/backend/ipam"
 	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/wire"
 )
 
 // A new file is confirmed by several calls in a row, as the old network can outlast an apply for a moment.
 const (
-	callsInARow = 3
-	longestBeat = time.Second
+	callsInARow          = 3
+	longestCheckInterval = time.Second
 )
 
-func (a *Agent) beat() time.Duration { return min(longestBeat, a.Timeout/10) }
+func (a *Agent) checkInterval() time.Duration { return min(longestCheckInterval, a.Timeout/10) }
 
-// lockTrial waits for whoever tries or restores a file: an agent, or the guard of one that was killed.
+// lockTrial waits for whoever tries or restores a file: an agent, or the restore process of one that was killed.
 func (a *Agent) lockTrial() (*flock.Flock, error) {
 	lock := flock.New(filepath.Join(a.StateDir, "trial.lock"))
 	return lock, lock.Lock()
 }
 
-// try puts an order's file in the place of what was found. It returns nil once that is confirmed, or the failure is on record.
-func (a *Agent) try(ctx context.Context, j *journal, found folder, order *ipam.Order) error {
+// try puts an order's file in the place of what was found. It returns nil once that is confirmed, or the failure is
+// on record.
+func (a *Agent) try(ctx context.Context, j *journal, found folder, order *wire.AgentOrder) error {
 	wanted := folderOf(order.Content)
 	if err := a.check(ctx, wanted, order.Hash); err != nil {
 		j.Revert = revertOf(order.ID, fmt.Errorf("it was not applied: %w", err))
@@ -44,26 +44,28 @@ func (a *Agent) try(ctx context.Context, j *journal, found folder, order *ipam.O
 		return err
 	}
 	defer lock.Close()
-	stopGuard, err := a.Guard()
+	stopRestorer, err := a.StartRestorer()
 	if err != nil {
 		return fmt.Errorf("cannot start the process that would restore the network: %w", err)
 	}
-	defer stopGuard()
+	defer stopRestorer()
 	_, has, err := a.System.Observe()
 	if err != nil {
 		return err
 	}
 	had := slices.DeleteFunc(addressesOf(found.devices()), func(addr string) bool { return !slices.Contains(has, addr) })
-	j.Trial, j.Revert = &trial{Order: order.ID, Before: found, After: wanted, Addresses: had}, nil
+	j.Trial = &trial{Order: order.ID, Before: found, After: wanted, Addresses: had}
+	j.Revert = nil
 	if err := errors.Join(a.keepCopy(j, found), a.save(j)); err != nil {
 		return err
 	}
-	a.Logger.Info("applying", "revision", order.Revision, "hash", ipam.Short(order.Hash))
+	a.Logger.Info("applying", "revision", order.Revision, "hash", wire.ShortHash(order.Hash))
 	if cause := a.prove(ctx, j.Trial); cause != nil {
 		return a.revert(ctx, j, cause)
 	}
 	a.Logger.Info("confirmed", "revision", order.Revision)
-	j.Applied, j.Trial = order.Hash, nil
+	j.Applied = order.Hash
+	j.Trial = nil
 	return a.save(j)
 }
 
@@ -81,7 +83,11 @@ func (a *Agent) check(ctx context.Context, wanted folder, hash string) error {
 		return errors.New("its content does not have the approved hash")
 	}
 	root := filepath.Join(a.StateDir, "check")
-	defer os.RemoveAll(root) //nolint:errcheck // the next check clears it
+	defer func() {
+		if err := os.RemoveAll(root); err != nil {
+			a.Logger.Warn("cannot remove the files of a check", "error", err)
+		}
+	}()
 	if err := errors.Join(os.RemoveAll(root), wanted.install(filepath.Join(root, "etc", "netplan"))); err != nil {
 		return err
 	}
@@ -99,7 +105,11 @@ func (a *Agent) prove(ctx context.Context, t *trial) error {
 			if err := a.settle(t.Before, t.After, expected); err != nil {
 				return err
 			}
-			if _, err := call[ipam.Revision](limited, a.Node, http.MethodGet, "file", nil); err != nil {
+			err := a.call(limited, func(ctx context.Context) error {
+				_, err := a.Node.AgentFile(ctx)
+				return err
+			})
+			if err != nil {
 				return fmt.Errorf("the host did not reach Holdfast within %s: %w", a.Timeout, err)
 			}
 			return nil
@@ -115,13 +125,16 @@ func (a *Agent) prove(ctx context.Context, t *trial) error {
 func (a *Agent) await(ctx context.Context, times int, check func() error) error {
 	failure := fmt.Errorf("the network had not settled within %s", a.Timeout)
 	for passed := 0; ctx.Err() == nil; {
+		passed++
 		if err := check(); err != nil {
-			passed, failure = 0, err
-		} else if passed++; passed == times {
+			passed = 0
+			failure = err
+		}
+		if passed == times {
 			return nil
 		}
 		select {
-		case <-time.After(a.beat()):
+		case <-time.After(a.checkInterval()):
 		case <-ctx.Done():
 		}
 	}
@@ -137,7 +150,8 @@ func (a *Agent) change(ctx context.Context, from, to folder) error {
 	after := to.devices()
 	var errRemove error
 	for _, old := range from.devices() {
-		if old.Build != "" && !slices.ContainsFunc(after, func(d netplan.Device) bool { return d.ID == old.ID && d.Build == old.Build }) {
+		same := func(d netplan.Device) bool { return d.ID == old.ID && d.Build == old.Build }
+		if old.Build != "" && !slices.ContainsFunc(after, same) {
 			errRemove = errors.Join(errRemove, a.System.RemoveLink(old.ID))
 		}
 	}
@@ -156,7 +170,8 @@ func (a *Agent) settle(from, to folder, expected []string) error {
 		}
 	}
 	_, has, err := a.System.Observe()
-	if missing := slices.DeleteFunc(slices.Clone(expected), func(addr string) bool { return slices.Contains(has, addr) }); err == nil && len(missing) > 0 {
+	missing := slices.DeleteFunc(slices.Clone(expected), func(addr string) bool { return slices.Contains(has, addr) })
+	if err == nil && len(missing) > 0 {
 		return fmt.Errorf("the host did not get %s within %s", strings.Join(missing, ", "), a.Timeout)
 	}
 	return err
@@ -178,8 +193,11 @@ func addressesOf(devices []netplan.Device) (all []string) {
 	return all
 }
 
-func revertOf(order string, cause error) *ipam.Revert {
-	return &ipam.Revert{Order: order, Reason: fmt.Sprintf("%.1500s", strings.Join(strings.Fields(cause.Error()), " "))}
+func revertOf(order string, cause error) *wire.AgentRevert {
+	return &wire.AgentRevert{
+		Order:  order,
+		Reason: fmt.Sprintf("%.1500s", strings.Join(strings.Fields(cause.Error()), " ")),
+	}
 }
 
 // Recover puts the last good files back if a trial was left unfinished. It needs no node.

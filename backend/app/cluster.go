@@ -9,7 +9,7 @@ import (
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/state"
-	"holdfast/backend/ipam"
+	hoststate "holdfast/backend/ipam/state"
 )
 
 // ClusterOptions say how a node and its peers find each other.
@@ -62,7 +62,7 @@ func (n *Node) clusterConfig() cluster.Config {
 		Listen: n.Cluster.Listen, Advertise: n.Cluster.Advertise, Timeout: n.Cluster.timeout(),
 		Recovered: func(ctx context.Context, tx *store.Tx) {
 			state.Disown(ctx, tx)
-			ipam.ForgetConfirmations(tx)
+			hoststate.ForgetConfirmations(tx)
 		},
 		Forget: func(tx *store.Tx, node string) {
 			auth.RevokeAdminToken(tx, node)

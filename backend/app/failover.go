@@ -55,7 +55,7 @@ func (n *Node) wireFailover(queue *reconcile.Queue) (keepFirewall func(context.C
 		Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit, Admission: s.Admission, Logger: n.Logger,
 		Types: n.controllerTypes(firewall), Automatic: n.AutomaticFailover,
 		File: n.ConfigFile, FenceAgents: n.FenceAgents,
-		ReserveAddresses: s.IPAM.ReserveForPlan,
+		ReserveAddresses: s.IPAM.Addresses.ReserveForPlan,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},
 		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.SendUrgentAlert(ctx, event) },
 	})

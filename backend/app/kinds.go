@@ -22,6 +22,7 @@ func kinds(s *api.Services) []catalog.Group {
 		// Registries and ControlPlanes.
 
 		// Hosts and addresses.
+		s.IPAM.Kinds(),
 
 		// Plans and controllers.
 		s.Failover.Kinds(),

@@ -6,7 +6,8 @@ import (
 	"holdfast/backend/controlplane"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
-	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/review"
+	"holdfast/backend/wire"
 )
 
 // This file joins the three domains, none of which imports another.
@@ -29,13 +30,13 @@ func hasControlPlane(tx *store.Tx, node string) bool {
 	return deployed > 0 && member > 0
 }
 
-func (n *Node) hostDuties(ctx context.Context) (ipam.Duties, error) {
+func (n *Node) hostRoles(ctx context.Context) (review.ActiveRoles, error) {
 	instances, err := n.services.Failover.Hosts.ActiveInstances(ctx)
-	duties := ipam.Duties{}
+	roles := review.ActiveRoles{}
 	for _, active := range instances {
 		for _, host := range active.Hosts {
-			duties[host] = append(duties[host], ipam.Duty{Plan: active.Plan, Site: active.Site, Standby: active.Standby})
+			roles[host] = append(roles[host], wire.ActiveRole{Plan: active.Plan, Site: active.Site, Standby: active.Standby})
 		}
 	}
-	return duties, err
+	return roles, err
 }

@@ -19,6 +19,7 @@ import (
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/state"
 	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/rollout"
 	"holdfast/backend/ops/backup"
 	"holdfast/backend/ops/monitor"
 	"holdfast/graph"
@@ -42,15 +43,16 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		return nil, err
 	}
 	s.IPAM = ipam.NewService(ipam.Config{
-		Store:      n.store,
-		Approvals:  s.Approvals,
-		Auth:       s.Auth,
-		Catalog:    s.Catalog,
-		Queue:      queue,
-		IsLeader:   n.cluster.IsLeader,
-		Version:    Version(),
-		Duties:     n.hostDuties,
-		DutyTables: []string{state.PlansTable, state.StatusesTable, state.ControllersTable},
+		Store:       n.store,
+		Approvals:   s.Approvals,
+		Auth:        s.Auth,
+		Catalog:     s.Catalog,
+		Queue:       queue,
+		IsLeader:    n.cluster.IsLeader,
+		Version:     Version(),
+		Limiter:     s.Admission,
+		ActiveRoles: n.hostRoles,
+		RoleTables:  []string{state.PlansTable, state.StatusesTable, state.ControllersTable},
 	})
 	// After IPAM, so that an apply's Subnets are staged before its plans take addresses.
 	background = append(background, n.wireFailover(queue))
@@ -84,7 +86,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		IPAM:         s.IPAM,
 	}
 	n.onLeader(queue, "expiry", s.Approvals.Expire, approval.Table)
-	n.onLeader(queue, "retention", s.Policy.Retain(ipam.TrimRollouts), policy.Table)
+	n.onLeader(queue, "retention", s.Policy.Retain(rollout.Trim), policy.Table)
 
 	background = append(background, queue.Run)
 	if n.access.provider != nil {

@@ -63,3 +63,8 @@ func (c *Client) DeleteObject(ctx context.Context, plural, namespace, name, reas
 func (c *Client) Schema(ctx context.Context) (json.RawMessage, error) {
 	return Call[json.RawMessage](ctx, c, http.MethodGet, Path(nil, "schema"), nil)
 }
+
+// Search finds an address, a MAC or a name, or part of one, in every namespace.
+func (c *Client) Search(ctx context.Context, text string) (wire.List[wire.Match], error) {
+	return Call[wire.List[wire.Match]](ctx, c, http.MethodGet, Path(map[string]string{"text": text}, "search"), nil)
+}

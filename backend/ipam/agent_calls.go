@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"holdfast/backend/base/fault"
+	"holdfast/backend/ipam/state"
 )
 
 // A report with news can leave a request and audit records, which outlive it. These keep a host that flaps, or that was
@@ -31,11 +32,14 @@ type agentCall struct {
 }
 
 func newAgentCalls() agentCalls {
-	byHost, _ := lru.New[string, *agentCall](agentsKept) // fails only for a size below 1
+	byHost, err := lru.New[string, *agentCall](agentsKept)
+	if err != nil {
+		panic(err) // it fails only for a size below 1
+	}
 	return agentCalls{byHost}
 }
 
-func (c agentCalls) of(h *host) *agentCall {
+func (c agentCalls) of(h *state.Host) *agentCall {
 	call, known := c.byHost.Get(h.UID)
 	if known {
 		return call
@@ -45,16 +49,18 @@ func (c agentCalls) of(h *host) *agentCall {
 	return cmp.Or(earlier, call)
 }
 
-func (c agentCalls) lastSeen(h *host) *time.Time {
+func (c agentCalls) lastSeen(h *state.Host) *time.Time {
 	if call, known := c.byHost.Peek(h.UID); known {
 		return call.last.Load()
 	}
 	return nil
 }
 
-func (c agentCalls) admitNews(h *host, now time.Time) error {
+func (c agentCalls) admitNews(h *state.Host, now time.Time) error {
 	if !c.of(h).news.AllowN(now, 1) {
-		return fault.New(fault.RateLimited, "IpamHost %s reports changes too often; find what keeps changing its network, and report again in %s", h.ID, newsEvery)
+		return fault.New(fault.RateLimited,
+			"IpamHost %s reports changes too often; find what keeps changing its network, and report again in %s", h.ID,
+			newsEvery)
 	}
 	return nil
 }

@@ -15,36 +15,56 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster/clustertest"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/review"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/state"
+	"holdfast/backend/wire"
 )
 
 // fleet is the service on a real node, and an operator.
 type fleet struct {
 	*Service
-	t       *testing.T
-	ctx     context.Context
-	dir     string
-	catalog *catalog.Catalog
-	stop    func()
+	t         *testing.T
+	ctx       context.Context
+	dir       string
+	store     *store.Store
+	approvals *approval.Service
+	catalog   *catalog.Catalog
+	stop      func()
 }
 
 func startFleet(t *testing.T) *fleet {
-	f := &fleet{t: t, dir: t.TempDir(), ctx: identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator})}
+	f := &fleet{
+		t:   t,
+		dir: t.TempDir(),
+		ctx: identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator}),
+	}
 	f.start()
 	return f
 }
 
 func (f *fleet) start() {
-	node, queue := clustertest.StartIn(f.t, f.dir), reconcile.NewQueue(slog.New(slog.DiscardHandler))
-	approvals := approval.NewService(approval.Config{Store: node.Store, Rules: policy.Rules, Enabled: func(store.Reader, string) (bool, error) { return true, nil }})
+	node := clustertest.StartIn(f.t, f.dir)
+	queue := reconcile.NewQueue(slog.New(slog.DiscardHandler))
+	approvals := approval.NewService(approval.Config{
+		Store: node.Store, Rules: policy.Rules, Enabled: func(store.Reader, string) (bool, error) { return true, nil },
+	})
 	f.catalog = catalog.New(node.Store, approvals)
 	f.Service = NewService(Config{
-		Store: node.Store, Approvals: approvals, Catalog: f.catalog, Queue: queue, IsLeader: node.Cluster.IsLeader, Version: "test",
-		Duties: func(context.Context) (Duties, error) { return Duties{}, nil },
+		Store: node.Store, Approvals: approvals, Catalog: f.catalog, Queue: queue, IsLeader: node.Cluster.IsLeader,
+		Version:     "test",
+		Limiter:     admission.NewLimiter(),
+		ActiveRoles: func(context.Context) (review.ActiveRoles, error) { return review.ActiveRoles{}, nil },
 	})
+	f.store = node.Store
+	f.approvals = approvals
+	f.catalog.Register(f.Kinds())
 	ctx, cancel := context.WithCancel(identity.With(f.t.Context(), identity.System))
 	var running sync.WaitGroup
 	running.Go(func() { queue.Run(ctx) })
@@ -63,13 +83,14 @@ func (f *fleet) await(what string, holds func() bool) {
 
 func (f *fleet) settle() {
 	f.await("no job is left", func() bool {
-		jobs, err := store.Select[jobRow](f.store.Reader(f.ctx), nil)
+		jobs, err := store.Select[state.Job](f.store.Reader(f.ctx), nil)
 		return err == nil && len(jobs) == 0
 	})
 }
 
 func (f *fleet) try(options catalog.Options, documents ...string) (*catalog.Result, error) {
-	return f.catalog.Apply(f.ctx, []manifest.File{{Name: "test.yaml", Content: []byte(strings.Join(documents, "\n---\n"))}}, options)
+	return f.catalog.Apply(f.ctx,
+		[]manifest.File{{Name: "test.yaml", Content: []byte(strings.Join(documents, "\n---\n"))}}, options)
 }
 
 func (f *fleet) apply(documents ...string) *catalog.Result {
@@ -88,7 +109,7 @@ func (f *fleet) refusal(documents ...string) string {
 }
 
 func (f *fleet) remove(kind, id string) error {
-	_, err := f.catalog.Delete(f.ctx, refOf(kind, qualified(id)), "")
+	_, err := f.catalog.Delete(f.ctx, spec.Ref(kind, qualified(id)), "")
 	f.settle()
 	return err
 }
@@ -97,13 +118,13 @@ func qualified(id string) string {
 	if strings.Contains(id, "/") {
 		return id
 	}
-	return idOf("", id)
+	return spec.ID("", id)
 }
 
-func (f *fleet) host(id string) *Host {
+func (f *fleet) host(id string) *wire.Host {
 	f.t.Helper()
-	ref := refOf(kindHost, qualified(id))
-	h, err := f.Host(f.ctx, ref.Namespace, ref.Name)
+	ref := spec.Ref(spec.KindHost, qualified(id))
+	h, err := f.Hosts.Get(f.ctx, ref.Namespace, ref.Name)
 	require.NoError(f.t, err)
 	return h
 }
@@ -113,38 +134,41 @@ func (f *fleet) addresses(id string) string {
 	f.t.Helper()
 	h := f.host(id)
 	require.NotNil(f.t, h.Effective, h.Message)
-	return strings.Join(each(h.Addresses, func(a HostAddress) string { return a.Address }), " ")
+	return strings.Join(lists.Map(h.Addresses, func(a wire.HostAddress) string { return a.Address }), " ")
 }
 
 func (f *fleet) get(kind, id string) string {
 	f.t.Helper()
-	items, err := f.catalog.List(f.ctx, catalog.Query{Ref: refOf(kind, qualified(id))})
+	items, err := f.catalog.List(f.ctx, catalog.Query{Ref: spec.Ref(kind, qualified(id))})
 	require.NoError(f.t, err)
 	text, err := manifest.YAML(items[0].Object)
 	require.NoError(f.t, err)
 	return text
 }
 
-func (f *fleet) approveAll(pace Pace) *FleetDecision {
+func (f *fleet) approveAll(pace wire.RolloutPace) *wire.FleetDecision {
 	f.t.Helper()
-	review, err := f.Review(f.ctx, "", "")
+	review, err := f.Reviews.Waiting(f.ctx, "", "")
 	require.NoError(f.t, err)
-	decided, err := f.ApproveAll(f.ctx, Selection{Hash: review.Hash}, approval.Consent{AcceptRisk: true}, pace)
+	decided, err := f.Reviews.ApproveAll(f.ctx, wire.HostSelection{Hash: review.Hash}, approval.Consent{AcceptRisk: true},
+		pace)
 	require.NoError(f.t, err)
 	return decided
 }
 
 // document writes one of any kind. After the id may come labels, behind a space.
-func document(kind, id, spec string) string {
+func document(kind, id, body string) string {
 	id, labels, _ := strings.Cut(id, " ")
-	ref := refOf(kind, qualified(id))
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s, labels: {%s}}, spec: {%s}}", APIVersion, kind, ref.Namespace, ref.Name, labels, spec)
+	ref := spec.Ref(kind, qualified(id))
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s, labels: {%s}}, spec: {%s}}",
+		spec.APIVersion, kind, ref.Namespace, ref.Name, labels, body)
 }
 
 // hostDocument has the NICs eno1, which is primary, and eno2. Their MACs come from a number.
 func hostDocument(id string, number int, more string) string {
 	mac := fmt.Sprintf("02:00:00:%02x:%02x:0", number>>8, number&255)
-	return document(kindHost, id, fmt.Sprintf(`nicMACmap: [{name: eno2, mac: "%s2"}, {name: eno1, mac: "%[1]s1", primary: true}], %s`, mac, more))
+	return document(spec.KindHost, id,
+		fmt.Sprintf(`nicMACmap: [{name: eno2, mac: "%s2"}, {name: eno1, mac: "%[1]s1", primary: true}], %s`, mac, more))
 }
 
 // templateDocument puts the addresses of some ip calls on the first NIC.
@@ -153,16 +177,17 @@ func templateDocument(id, more string, mtu int, calls ...string) string {
 	for _, call := range calls {
 		text += fmt.Sprintf("      - {{ip %q}}\n", call)
 	}
-	return document(kindTemplate, id, fmt.Sprintf("npTemplate: %q, %s", text, more))
+	return document(spec.KindTemplate, id, fmt.Sprintf("npTemplate: %q, %s", text, more))
 }
 
 const byDefault = `plain ipam/DefaultForNamespace: "1"`
 
-var lcm = document(kindSubnet, `lcm ipam/SVC-k8s-lcm: "1"`, "cidr: 10.0.0.0/22, gateway: 10.0.0.1")
+var lcm = document(spec.KindSubnet, `lcm ipam/SVC-k8s-lcm: "1"`, "cidr: 10.0.0.0/22, gateway: 10.0.0.1")
 
 // startRack has the hosts h0, h1 and so on, each with one address of lcm.
 func startRack(t *testing.T, hosts int) *fleet {
-	f, documents := startFleet(t), []string{lcm, templateDocument(byDefault, "", 1500, "0:lcm")}
+	f := startFleet(t)
+	documents := []string{lcm, templateDocument(byDefault, "", 1500, "0:lcm")}
 	for i := range hosts {
 		documents = append(documents, hostDocument(fmt.Sprintf("h%d", i), i, ""))
 	}

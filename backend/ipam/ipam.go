@@ -1,60 +1,24 @@
 // Package ipam gives hosts their addresses and netplan files.
 //
-// An apply stores documents and queues the hosts that they concern. The reconciler renders each
-// into a candidate, and a candidate becomes the host's effective file when it is approved.
-// Every change is worked out on a draft, which is one Update's view of the fleet.
+// An apply stores documents (spec, stage) and queues the hosts that they concern (state). The reconciler renders each
+// host into a candidate (layout, render, allocator). A candidate becomes the host's effective file when it is approved
+// (review), and the host's agent then applies it, at the pace of a rollout if there is one (rollout).
+//
+// This package checks the caller's role, opens the transaction and joins those parts in it.
 package ipam
 
 import (
 	"context"
 
 	"holdfast/backend/access/auth"
-	"holdfast/backend/access/policy"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
-)
-
-// APIVersion is that of every kind of document here.
-const APIVersion = "ipam.mirantis.com/v1alpha1"
-
-// FilePath is where a host keeps its netplan file.
-const FilePath = "/etc/netplan/60-kaas-lcm-netplan.yaml"
-
-// ApprovalKind is the kind of every request that makes a file effective.
-const ApprovalKind = policy.NetplanRequests
-
-const (
-	kindHost     = "IpamHost"
-	kindSubnet   = "Subnet"
-	kindPool     = "SubnetPool"
-	kindTemplate = "L2Template"
-	kindIPaddr   = "IPaddr"
-)
-
-// The tables whose changes show in what the service answers.
-const (
-	HostsTable     = "ipam_hosts"
-	StatesTable    = "ipam_states"
-	SubnetsTable   = "ipam_subnets"
-	PoolsTable     = "ipam_pools"
-	TemplatesTable = "ipam_templates"
-	IPaddrsTable   = "ipam_ipaddrs"
-	RolloutsTable  = "ipam_rollouts"
-	StepsTable     = "ipam_rollout_steps"
-)
-
-const (
-	addressesTable = "ipam_addresses"
-	jobsTable      = "ipam_jobs"
-)
-
-// The sets that rules are about.
-const (
-	layoutGuard    = "ipam/layout" // Subnets, SubnetPools and templates
-	hostsGuard     = "ipam/hosts"
-	addressesGuard = "ipam/addresses"
+	"holdfast/backend/ipam/review"
+	"holdfast/backend/ipam/state"
+	"holdfast/backend/ipam/view"
 )
 
 // Config is what the service stands on.
@@ -64,37 +28,50 @@ type Config struct {
 	Catalog   *catalog.Catalog
 	Auth      *auth.Service
 	Queue     *reconcile.Queue
+	// Limiter says when a plan last moved, so that renders can give way.
+	Limiter *admission.Limiter
 	// IsLeader says whether this node is the one to reconcile.
 	IsLeader func() bool
-	// Duties says which hosts carry plans' active instances. That changes only with the DutyTables.
-	Duties     func(context.Context) (Duties, error)
-	DutyTables []string
+	// ActiveRoles says which hosts carry the active instances of plans. That changes only with the RoleTables.
+	ActiveRoles func(context.Context) (review.ActiveRoles, error)
+	RoleTables  []string
 	// Version is this program's, for the status fields that name it.
 	Version string
 }
 
-// Service is all that can be asked of host networks.
+// Service is all that can be asked of host networks, by topic.
 type Service struct {
-	config Config
-	store  *store.Store
-	line   line
-	agents agentCalls
-	// followed is the fingerprint of the duties that followDuties last acted on.
-	followed string
-	index    hostIndex
-	courtesy courtesy
+	Hosts     *view.Hosts
+	Layout    *view.Layout
+	Documents *Documents
+	Reviews   *Reviews
+	Rollouts  *Rollouts
+	Agents    *Agents
+	Addresses *Addresses
 }
 
-// NewService returns the service, known to the catalog, the approvals and the queue.
+// NewService returns the service, with its reconcilers on the queue.
 func NewService(config Config) *Service {
-	s := &Service{config: config, store: config.Store, agents: newAgentCalls()}
-	config.Catalog.AddKinds(append(s.kinds(), s.rolloutKind())...)
-	config.Catalog.AddFinder(s.search)
-	config.Catalog.AddApplier(applier{s})
-	config.Approvals.Handle(ApprovalKind, s.takeEffect)
-	s.runOnLeader("hosts", s.renderQueued, jobsTable, approval.Table)
-	s.runOnLeader("rollouts", s.advanceRollouts, RolloutsTable, StepsTable, StatesTable)
-	s.runOnLeader("duties", s.followDuties, config.DutyTables...)
-	s.index = newHostIndex(s.store)
+	all := &transactions{store: config.Store, approvals: config.Approvals, roles: config.ActiveRoles}
+	agents := &Agents{store: config.Store, transactions: all, auth: config.Auth, calls: newAgentCalls()}
+	s := &Service{
+		Hosts:     view.NewHosts(config.Store, config.Version, agents.calls.lastSeen, config.ActiveRoles),
+		Layout:    view.NewLayout(config.Store),
+		Documents: &Documents{store: config.Store, transactions: all, catalog: config.Catalog},
+		Reviews:   &Reviews{store: config.Store, transactions: all},
+		Rollouts:  &Rollouts{store: config.Store, transactions: all},
+		Agents:    agents,
+		Addresses: &Addresses{transactions: all},
+	}
+	config.Approvals.Handle(review.ApprovalKind, s.Reviews.takeEffect)
+
+	onLeader := func(name string, pass func(context.Context) (reconcile.Result, error), tables ...string) {
+		task := config.Queue.RegisterTask(name, config.IsLeader, pass)
+		config.Store.Watch(func(store.Change) { task.Wake() }, tables...)
+	}
+	r := &reconciler{store: config.Store, transactions: all, limiter: config.Limiter, roles: config.ActiveRoles}
+	onLeader("hosts", r.renderQueued, state.JobsTable, approval.Table)
+	onLeader("rollouts", r.advanceRollouts, state.RolloutsTable, state.StepsTable, state.StatesTable)
+	onLeader("duties", r.followRoles, config.RoleTables...)
 	return s
 }

@@ -1,148 +1,75 @@
 package ipam
 
 import (
-	"cmp"
 	"context"
-	"embed"
-	"net/netip"
-	"slices"
+	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
-	"gorm.io/gorm"
-
-	"holdfast/backend/base/fault"
-	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/rollout"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/state"
+	"holdfast/backend/ipam/view"
+	"holdfast/backend/wire"
 )
 
-//go:embed fields
-var fields embed.FS
+// Kinds returns what the service brings to the catalog.
+func (s *Service) Kinds() catalog.Group {
+	documents := s.Documents
+	return catalog.Group{
+		Kinds: []catalog.Kind{
+			documents.kind(spec.Hosts.Kind, state.HostsTable, "PHASE TEMPLATE ADDRESS MESSAGE", s.Hosts.Items),
+			documents.kind(spec.Subnets.Kind, state.SubnetsTable, "CIDR GATEWAY HELD FREE", view.ListSubnets),
+			documents.kind(spec.Templates.Kind, state.TemplatesTable, "CLUSTER HOSTS", view.ListTemplates),
+			documents.kind(spec.Pools.Kind, state.PoolsTable, "CIDR BLOCK CUT FREE", view.ListPools),
+			documents.kind(spec.IPaddrs.Kind, state.IPaddrsTable, "ADDRESS SUBNET HOST", view.ListIPaddrs),
+			s.Rollouts.kind(),
+		},
+		Applier: documents,
+		Finder: func(ctx context.Context, text string) ([]*catalog.Match, error) {
+			return view.Search(ctx, documents.store, text)
+		},
+	}
+}
 
 // lister returns the objects of a kind as a catalog.Kind's List does.
 type lister func(r store.Reader, namespace, name string) ([]catalog.Item, error)
 
-func (s *Service) kinds() []catalog.Kind {
-	kind := func(name, table string, document any, aliases []string, columns string, list lister, remove func(*draft, catalog.Ref) (catalog.Change, error)) catalog.Kind {
-		own, _ := fields.ReadFile("fields/" + name + ".txt") // they are embedded
-		shared, _ := fields.ReadFile("fields/shared.txt")
-		return catalog.Kind{
-			Schema: manifest.SchemaOf(document, string(own)+string(shared)), StoredIn: table,
-			Names:   catalog.Names{Name: name, Plural: strings.ToLower(name) + "s", Aliases: aliases, Namespaced: true},
-			Columns: strings.Fields(columns),
-			List: func(ctx context.Context, namespace, name string) ([]catalog.Item, error) {
-				return view(ctx, s, func(r store.Reader) ([]catalog.Item, error) { return list(r, namespace, name) })
-			},
-			Delete: func(ctx context.Context, tx *store.Tx, ref catalog.Ref) (change catalog.Change, err error) {
-				err = s.within(ctx, tx, func(d *draft) (err error) {
-					change, err = remove(d, ref)
-					return err
-				})
-				return change, err
-			},
-		}
+// kind completes a kind with the ways to list and delete its objects.
+func (d *Documents) kind(kind catalog.Kind, table, columns string, list lister) catalog.Kind {
+	kind.StoredIn = table
+	kind.Columns = strings.Fields(columns)
+	kind.List = func(ctx context.Context, namespace, name string) ([]catalog.Item, error) {
+		return view.Read(ctx, d.store, func(r store.Reader) ([]catalog.Item, error) { return list(r, namespace, name) })
 	}
-	return []catalog.Kind{
-		kind(kindHost, HostsTable, Document[HostSpec]{}, []string{"host", "hosts"}, "PHASE TEMPLATE ADDRESS MESSAGE", s.listHosts, (*draft).deleteHost),
-		kind(kindSubnet, SubnetsTable, Document[SubnetSpec]{}, nil, "CIDR GATEWAY HELD FREE", listSubnets, (*draft).deleteSubnet),
-		kind(kindTemplate, TemplatesTable, Document[TemplateSpec]{}, []string{"template", "templates"}, "CLUSTER HOSTS", listTemplates, (*draft).deleteTemplate),
-		kind(kindPool, PoolsTable, Document[PoolSpec]{}, nil, "CIDR BLOCK CUT FREE", listPools, (*draft).deletePool),
-		kind(kindIPaddr, IPaddrsTable, Document[IPaddrSpec]{}, []string{"address", "addresses"}, "ADDRESS SUBNET HOST", listIPaddrs, (*draft).deleteIPaddr),
+	kind.Delete = func(ctx context.Context, tx *store.Tx, ref catalog.Ref) (change catalog.Change, err error) {
+		err = d.transactions.join(ctx, tx, func(t *transaction) (err error) {
+			change, err = t.stage.remove(ref)
+			return err
+		})
+		return change, err
+	}
+	return kind
+}
+
+func (s *Rollouts) kind() catalog.Kind {
+	return catalog.Kind{
+		Names:   catalog.Names{Name: "Rollout", Plural: "rollouts"},
+		Columns: []string{"STATE", "APPLIED", "BATCH", "STARTED", "BY", "MESSAGE"},
+		List: func(ctx context.Context, _, id string) ([]catalog.Item, error) {
+			all, err := view.Read(ctx, s.store, func(r store.Reader) ([]*wire.Rollout, error) { return rollout.List(r, id) })
+			return lists.Map(all, rolloutItem), err
+		},
 	}
 }
 
-func (s *Service) listHosts(r store.Reader, namespace, name string) ([]catalog.Item, error) {
-	l, err := readLayout(r)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := findNamed[hostRow](r, namespace, name)
-	if err != nil {
-		return nil, err
-	}
-	hosts, err := joinHosts(r, rows)
-	return each(hosts, func(h *host) catalog.Item {
-		document := s.documentOf(l, h)
-		cells := []string{string(h.shownPhase()), refOf(kindTemplate, h.state.Template).Name, mainAddress(l.addressesOf(h)), h.message()}
-		return catalog.Item{Namespace: h.Namespace, Name: h.Name, Labels: document.Metadata.Labels, Cells: cells, Object: document, Declared: h.declared(kindHost)}
-	}), err
-}
-
-// mainAddress returns the management address, or else the first.
-func mainAddress(addresses []HostAddress) string {
-	if len(addresses) == 0 {
-		return ""
-	}
-	i := slices.IndexFunc(addresses, func(a HostAddress) bool { return slices.Contains(a.Services, managementLabel) })
-	return addresses[max(i, 0)].Address
-}
-
-func listSubnets(r store.Reader, namespace, name string) ([]catalog.Item, error) {
-	all, err := readSubnets(r, namespace, name, true)
-	return each(all, func(s *Subnet) catalog.Item { return s.item }), err
-}
-
-func listTemplates(r store.Reader, namespace, name string) ([]catalog.Item, error) {
-	all, err := readTemplates(r, namespace, name)
-	return each(all, func(t *Template) catalog.Item { return t.item }), err
-}
-
-func listPools(r store.Reader, namespace, name string) ([]catalog.Item, error) {
-	all, err := readPools(r, namespace, name)
-	return each(all, func(p *SubnetPool) catalog.Item { return p.item }), err
-}
-
-type ipaddrStatus struct {
-	Phase   string `json:"phase"`
-	Address string `json:"address"`
-	CIDR    string `json:"cidr"`
-	Gateway string `json:"gateway,omitempty"`
-	// Host is the host whose file has the address.
-	Host string `json:"host,omitempty"`
-}
-
-// listIPaddrs returns the IPaddrs that were applied, and one for each other address that a Subnet gave a host.
-func listIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, err error) {
-	l, err := readLayout(r)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := findNamed[ipaddrRow](r, namespace, name)
-	if err != nil {
-		return nil, err
-	}
-	applied := indexBy(rows, func(row *ipaddrRow) string { return row.ID })
-	held, err := store.Find[HeldAddress](r, func(db *gorm.DB) *gorm.DB {
-		if name != "" && len(rows) == 1 {
-			return db.Where("id = ?", sortable(netip.MustParseAddr(rows[0].Address)))
-		}
-		return db.Where("subnet != ''").Order("id")
-	})
-	for _, a := range held {
-		from := l.subnet(a.Subnet)
-		status := ipaddrStatus{Phase: "Active", Address: a.Address, CIDR: from.CIDR.String(), Gateway: textOf(from.Gateway), Host: a.Host}
-		var document *Document[IPaddrSpec]
-		if row := applied[a.IPaddr]; row != nil {
-			document = row.shown(kindIPaddr, status)
-		} else if document = a.implied(); a.IPaddr != "" {
-			continue
-		}
-		metadata := document.Metadata
-		declared := newDocument(kindIPaddr, idOf(metadata.Namespace, metadata.Name), metadata.Labels, document.Spec)
-		declared.Metadata.Annotations = metadata.Annotations
-		if document.Status = status; cmp.Or(namespace, metadata.Namespace) == metadata.Namespace && cmp.Or(name, metadata.Name) == metadata.Name {
-			cells := []string{a.Address, a.Subnet, a.Host}
-			items = append(items, catalog.Item{Namespace: metadata.Namespace, Name: metadata.Name, Labels: metadata.Labels, Cells: cells, Object: document, Declared: declared})
-		}
-	}
-	return items, err
-}
-
-// refuseImplied is the answer to deleting an IPaddr that was never applied.
-func refuseImplied(r store.Reader, ref catalog.Ref) error {
-	items, err := listIPaddrs(r, ref.Namespace, ref.Name)
-	if len(items) == 0 {
-		return cmp.Or(err, catalog.NotFound(ref))
-	}
-	return fault.New(fault.Refused, "%s only shows an address in a host's file; change that host's template, or delete the host", ref)
+func rolloutItem(r *wire.Rollout) catalog.Item {
+	applied := fmt.Sprintf("%d/%d", r.Count(wire.HostStepApplied), r.Total())
+	started := r.StartedAt.UTC().Format(time.RFC3339)
+	cells := []string{string(r.State), applied, strconv.Itoa(r.Batch), started, r.StartedBy, r.Message}
+	return catalog.Item{Name: r.ID, Object: r, Cells: cells}
 }

@@ -9,6 +9,9 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/state"
+	"holdfast/backend/wire"
 )
 
 func numbered(count int, format string) string {
@@ -23,17 +26,21 @@ func TestDocumentsPastALimitAreRefused(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
 	nics := func(count int) string {
-		return document(kindHost, "h", "nicMACmap: ["+numbered(count, `{name: e%d, mac: "%012[1]x"},`)+"]")
+		return document(spec.KindHost, "h", "nicMACmap: ["+numbered(count, `{name: e%d, mac: "%012[1]x"},`)+"]")
 	}
 	_, err := f.try(catalog.Options{DryRun: true}, nics(256))
 	assert.NoError(t, err)
 	for refusal, text := range map[string]string{
 		"spec.nicMACmap: has 257 items, and may have 256": nics(257),
-		"spec.ifMapping: has 257 items":                   templateDocument("t", "ifMapping: ["+numbered(257, "e%d,")+"]", 1500),
-		"spec.autoIfMappingPrio: has 257 items":           templateDocument("t", "autoIfMappingPrio: ["+numbered(257, "e%d,")+"]", 1500),
-		"spec.l3Layout: has 257 items":                    templateDocument("t", "l3Layout: ["+numbered(257, "{subnetName: s%d},")+"]", 1500),
-		"more than 10000 Subnets":                         numbered(10_001, `{"kind": "Subnet", "metadata": {"name": "s%d"}}`),
-		"metadata.name: is missing":                       "{apiVersion: " + APIVersion + ", kind: IpamHost}",
+		"spec.ifMapping: has 257 items": templateDocument("t", "ifMapping: ["+numbered(257, "e%d,")+"]",
+			1500),
+		"spec.autoIfMappingPrio: has 257 items": templateDocument("t",
+			"autoIfMappingPrio: ["+numbered(257, "e%d,")+"]", 1500),
+		"spec.l3Layout: has 257 items": templateDocument("t",
+			"l3Layout: ["+numbered(257, "{subnetName: s%d},")+"]", 1500),
+		"more than 10000 Subnets": numbered(10_001,
+			`{"kind": "Subnet", "metadata": {"name": "s%d"}}`),
+		"metadata.name: is missing": "{apiVersion: " + spec.APIVersion + ", kind: IpamHost}",
 	} {
 		assert.Contains(t, f.refusal(text), refusal)
 	}
@@ -60,10 +67,12 @@ func TestAHostThatKeepsChangingIsSlowedAndNoOtherIs(t *testing.T) {
 	t.Parallel()
 	f := startRack(t, 2)
 	report := func(name string, n int) error {
-		_, err := f.Report(f.asAgent(name), &Report{Digest: digestOf(fmt.Sprint(n)), Files: []string{"edited"}})
+		_, err := f.Agents.Report(f.asAgent(name),
+			&wire.AgentReport{Digest: state.Digest(fmt.Sprint(n)), Files: []string{"edited"}})
 		return err
 	}
-	taken, err := 0, error(nil)
+	taken := 0
+	err := error(nil)
 	for err = report("h0", taken); err == nil && taken < 10*newsBurst; err = report("h0", taken) {
 		taken++
 	}

@@ -2,14 +2,14 @@ package ipam
 
 import (
 	"context"
-	"regexp"
-	"strconv"
-	"strings"
+	"errors"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
-	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/state"
 )
 
 // Trial is what a template that has not been applied would make for one host.
@@ -18,57 +18,70 @@ type Trial struct {
 	// Diff leads from the host's effective file.
 	Diff     string
 	Warnings []string
-	// Error is why there is no content, and Line the line of the template's text that it is about, or 0.
+	// Error says why there is no content. Line is the line of the template's text that it is about, or 0.
 	Error string
 	Line  int
 }
 
-var templateLine = regexp.MustCompile(`template line (\d+)`)
-
 // TryTemplate renders a host with the L2Template in a file, whichever template the host selects. It stores nothing.
-func (s *Service) TryTemplate(ctx context.Context, file manifest.File, hostName string) (*Trial, error) {
+func (d *Documents) TryTemplate(ctx context.Context, file manifest.File, hostName string) (*Trial, error) {
 	if err := identity.Require(ctx, identity.Operator, "try documents out"); err != nil {
 		return nil, err
 	}
 	documents, problems := manifest.Read(file)
-	b, trial := readBatch(documents), &Trial{}
-	if len(problems) == 0 && (len(documents) != 1 || len(b.templates) != 1) {
+	if len(problems) > 0 {
+		return refusedTrial(problems[0]), nil
+	}
+	batch := spec.ReadBatch(documents)
+	if len(documents) != 1 || len(batch.Templates) != 1 {
 		return nil, fault.New(fault.InvalidArgument, "the file must hold one L2Template")
 	}
-	err := s.store.DryRun(ctx, func(tx *store.Tx) error {
-		return s.within(ctx, tx, func(d *draft) error {
-			if len(problems) > 0 || !b.valid() {
-				return nil
-			}
-			if _, err := d.stage(b, false); err != nil || !b.valid() {
-				return err
-			}
-			return trial.render(d, b.templates[0].id, hostName)
-		})
+	template := batch.Templates[0]
+	var trial *Trial
+	err := d.tryOut(ctx, batch, func(t *transaction) error {
+		h, err := t.hosts.Get(spec.ID(template.Ref.Namespace, hostName))
+		if err != nil {
+			return err
+		}
+		trial = renderTrial(t, h, template.Ref.Name)
+		return nil
 	})
-	if problems = append(problems, manifest.ProblemsOf(documents)...); len(problems) > 0 {
-		trial.Error = strings.TrimPrefix(problems[0].Path+": "+problems[0].Message, ": ")
+	if err != nil || batch.Valid() {
+		return trial, err
 	}
-	if found := templateLine.FindStringSubmatch(trial.Error); found != nil {
-		trial.Line, _ = strconv.Atoi(found[1])
+	problem := template.Problems[0]
+	trial = refusedTrial(problem)
+	if problem.Path == spec.TemplateTextPath {
+		_, cause := netplan.Parse(template.Body.Spec.Text)
+		trial.Line = lineOf(cause)
 	}
-	return trial, err
+	return trial, nil
 }
 
-func (t *Trial) render(d *draft, template, hostName string) error {
-	ref := refOf(kindTemplate, template)
-	h, err := d.host(idOf(ref.Namespace, hostName))
+func refusedTrial(problem fault.Problem) *Trial {
+	if problem.Path == "" {
+		return &Trial{Error: problem.Message}
+	}
+	return &Trial{Error: problem.Path + ": " + problem.Message}
+}
+
+func renderTrial(t *transaction, h *state.Host, template string) *Trial {
+	h.Spec.TemplateSelector = spec.TemplateSelector{Name: template}
+	h.Spec.TemplateOverride = ""
+	file, err := t.renderer.Render(h, t.pins.OfHost(h))
 	if err != nil {
-		return err
+		return &Trial{Error: err.Error(), Line: lineOf(err)}
 	}
-	h.Spec.TemplateSelector, h.Spec.TemplateOverride = TemplateSelector{Name: ref.Name}, ""
-	file, failure := d.render(h, d.pinsFor([]*host{h})[h.ID])
-	if failure != nil {
-		t.Error = failure.Error()
-		return nil //nolint:nilerr // it is the trial's outcome
+	trial := &Trial{Content: file.Content, Warnings: h.Status.Warnings}
+	if h.Effective != nil {
+		trial.Diff = h.DiffTo(file)
 	}
-	if t.Content, t.Warnings = file.Content, h.state.Warnings; h.effective != nil {
-		t.Diff = h.diffTo(file)
+	return trial
+}
+
+func lineOf(err error) int {
+	if mistake, ok := errors.AsType[*netplan.TemplateError](err); ok {
+		return mistake.Line
 	}
-	return nil
+	return 0
 }

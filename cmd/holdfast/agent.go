@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path"
@@ -10,37 +11,42 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/agent"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) agent() *cobra.Command {
-	a := &agent.Agent{System: agent.Host{}, Netplan: path.Dir(ipam.FilePath)}
+	a := &agent.Agent{System: agent.Host{}, Netplan: path.Dir(wire.HostFilePath)}
 	var tokenFile string
 	var once, restore bool
 	var logs logOptions
 	cmd := &cobra.Command{
 		Use: "agent", Short: "On a host, apply its approved netplan file, and go back if that cuts it off", Args: takes(),
 		Long: "On a host, apply its approved netplan file, and go back if that cuts it off.\n\n" +
-			"It takes HOLDFAST_URL, and a token from `holdfast token create --host NAME`.\nEach flag has a variable, such as HOLDFAST_TOKEN_FILE.",
+			"It takes HOLDFAST_URL, and a token from `holdfast token create --host NAME`.\n" +
+			"Each flag has a variable, such as HOLDFAST_TOKEN_FILE.",
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := flagsFromEnvironment(cmd.LocalNonPersistentFlags()); err != nil {
 			return err
 		}
-		if a.Logger = logs.logger(c); a.Interval <= 0 || a.Timeout < time.Second {
+		a.Logger = logs.logger(c)
+		if a.Interval <= 0 || a.Timeout < time.Second {
 			return usage(cmd, "--interval must be above 0, and --timeout at least 1s")
-		} else if restore {
+		}
+		if restore {
 			return a.Recover(cmd.Context())
 		}
-		if a.Node, err = clientWithTokenFile(cmd, tokenFile); err != nil {
+		a.Node, err = clientWithTokenFile(cmd, tokenFile)
+		if err != nil {
 			return err
 		}
-		a.Guard = func() (func(), error) { return startGuard(a) }
+		a.StartRestorer = func() (func(), error) { return startRestorer(a) }
 		return a.Run(cmd.Context(), once)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&tokenFile, "token-file", "", "the `file` with the host's token (default: HOLDFAST_TOKEN)")
-	flags.StringVar(&a.StateDir, "state-dir", "/var/lib/holdfast-agent", "the `folder` for the journal, which must outlast a reboot")
+	flags.StringVar(&a.StateDir, "state-dir", "/var/lib/holdfast-agent",
+		"the `folder` for the journal, which must outlast a reboot")
 	flags.DurationVar(&a.Interval, "interval", 15*time.Second, "the time between reports")
 	flags.DurationVar(&a.Timeout, "timeout", 90*time.Second, "how long a new file has to reach Holdfast")
 	flags.BoolVar(&once, "once", false, "end when nothing is left to do")
@@ -49,9 +55,23 @@ func (c *cli) agent() *cobra.Command {
 	return cmd
 }
 
-// startGuard runs `agent --restore` in a session of its own. That waits for the trial's lock, so it acts only if this process dies.
-func startGuard(a *agent.Agent) (stop func(), err error) {
-	guard := exec.Command("/proc/self/exe", "agent", "--restore", "--state-dir", a.StateDir, "--timeout", a.Timeout.String())
-	guard.Args[0], guard.SysProcAttr = os.Args[0], &syscall.SysProcAttr{Setsid: true}
-	return func() { _, _ = guard.Process.Kill(), guard.Wait() }, guard.Start()
+// startRestorer runs `agent --restore` in a session of its own. That waits for the trial's lock, so it acts only if
+// this process dies.
+func startRestorer(a *agent.Agent) (stop func(), err error) {
+	restorer := exec.Command("/proc/self/exe", "agent", "--restore", "--state-dir", a.StateDir, "--timeout",
+		a.Timeout.String())
+	restorer.Args[0] = os.Args[0]
+	restorer.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	stop = func() {
+		if err := restorer.Process.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
+			a.Logger.Warn("cannot end the restore process", "error", err)
+		}
+		// Wait reports the kill as an ExitError, which is what is expected.
+		err := restorer.Wait()
+		_, exited := errors.AsType[*exec.ExitError](err)
+		if err != nil && !exited {
+			a.Logger.Warn("cannot wait for the restore process", "error", err)
+		}
+	}
+	return stop, restorer.Start()
 }

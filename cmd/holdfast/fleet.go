@@ -2,42 +2,44 @@ package main
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/core/catalog"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) hostImport() *cobra.Command {
 	var (
 		path, namespace string
-		options         catalog.Options
+		options         wire.ApplyOptions
 		yes             bool
 	)
 	cmd := &cobra.Command{
-		Use: "import -f FILE.csv", Short: "Take in hosts, NICs and their present addresses from a spreadsheet, all or none", Args: takes(),
-		Long: "Take in hosts, NICs and their present addresses from a spreadsheet, all or none.\nIt shows what would happen, and asks. The columns are those that `holdfast host export` writes.",
+		Use: "import -f FILE.csv", Short: "Take in hosts, NICs and their present addresses from a spreadsheet, all or none",
+		Args: takes(),
+		Long: "Take in hosts, NICs and their present addresses from a spreadsheet, all or none.\n" +
+			"It shows what would happen, and asks. The columns are those that `holdfast host export` writes.",
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
 		files, err := client.ReadFiles([]string{path}, c.stdin)
 		if path == "" || err == nil && len(files) != 1 {
 			return usage(cmd, "name one file with -f")
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if !yes && !options.DryRun {
 			if !c.forPeople() || path == "-" {
 				return usage(cmd, "there is no way to ask here; look with --dry-run, then import with --yes")
 			}
-			preview, err := node.Import(ctx, files[0], namespace, catalog.Options{DryRun: true})
+			preview, err := node.Import(ctx, files[0], namespace, wire.ApplyOptions{DryRun: true})
 			if err != nil {
 				return err
 			}
-			if c.showChanges(preview); !c.confirm(ctx, "Import?") {
+			c.showChanges(preview)
+			if !c.confirm(ctx, "Import?") {
 				return fault.New(fault.Refused, "nothing was imported; answer y, or give --yes")
 			}
 		}
@@ -57,13 +59,13 @@ func (c *cli) hostExport() *cobra.Command {
 	var format string
 	cmd := &cobra.Command{Use: "export", Short: "Print hosts with their addresses, as CSV or as documents", Args: takes()}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		query := scope.query()
-		if query["format"] = format; !c.forPeople() {
-			query["format"] = c.output
+		if !c.forPeople() {
+			format = c.output
 		}
-		return node.Download(ctx, client.Path(query, "fleet", "export"), c.stdout)
+		return node.ExportHosts(ctx, scope.selection().Namespace, scope.selector, format, c.stdout)
 	})
-	cmd.Flags().StringVar(&format, "format", "csv", "the `format`: csv, or yaml or json, which also hold the Subnets and templates")
+	cmd.Flags().StringVar(&format, "format", "csv",
+		"the `format`: csv, or yaml or json, which also hold the Subnets and templates")
 	scope.addFlags(cmd)
 	return cmd
 }
@@ -72,7 +74,11 @@ func (c *cli) find() *cobra.Command {
 	return &cobra.Command{
 		Use: "find TEXT", Short: "Find an address, a MAC or a name, or part of one, in every namespace", Args: takes("TEXT"),
 		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return request(ctx, c, node, http.MethodGet, client.Path(map[string]string{"text": args[0]}, "search"), nil, func(found client.List[catalog.Match]) {
+			found, err := node.Search(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(found, func() {
 				rows := [][]string{{"KIND", "NAMESPACE", "NAME", "DETAIL"}}
 				for _, match := range found.Items {
 					rows = append(rows, []string{match.Kind, match.Namespace, match.Name, match.Detail})
@@ -89,19 +95,24 @@ func (c *cli) find() *cobra.Command {
 
 func (c *cli) subnet() *cobra.Command {
 	var namespace string
-	var wish ipam.Wish
+	var wanted wire.AllocationRequest
 	allocate := &cobra.Command{
-		Use: "allocate SUBNET", Short: "Reserve the next free address, and print it; deleting its IPaddr frees it", Args: takes("SUBNET"),
+		Use: "allocate SUBNET", Short: "Reserve the next free address, and print it; deleting its IPaddr frees it",
+		Args: takes("SUBNET"),
 		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return request(ctx, c, node, http.MethodPost, client.Path(map[string]string{"namespace": namespace}, "subnets", args[0], "allocate"), wish,
-				func(given ipam.Allocation) {
-					c.remark("IPaddr %s holds it.", given.IPaddr)
-					c.say("%s", given.Address)
-				})
+			given, err := node.Allocate(ctx, namespace, args[0], wanted)
+			if err != nil {
+				return err
+			}
+			return c.print(given, func() {
+				c.remark("IPaddr %s holds it.", given.IPaddr)
+				c.say("%s", given.Address)
+			})
 		}),
 	}
-	allocate.Flags().StringVar(&wish.Name, "name", "", "the IPaddr's `name`; asking again with it gives the same address")
-	allocate.Flags().StringVar(&wish.Description, "description", "", "`text` that says what it is for")
+	allocate.Flags().StringVar(&wanted.Name, "name", "",
+		"the IPaddr's `name`; asking again with it gives the same address")
+	allocate.Flags().StringVar(&wanted.Description, "description", "", "`text` that says what it is for")
 	namespaceFlag(allocate, &namespace)
 	return group("subnet", "Take addresses from a Subnet; `holdfast get subnets` lists them", allocate)
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -11,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/client"
-	"holdfast/backend/core/approval"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) host() *cobra.Command {
 	return group("host", "Review and approve changes to hosts' networks; `holdfast get hosts` lists them",
-		c.hostDiff(), c.hostReview(), c.hostApprove(), c.hostFile(), c.hostHistory(), c.hostRollback(), c.hostImport(), c.hostExport(),
+		c.hostDiff(), c.hostReview(), c.hostApprove(), c.hostFile(), c.hostHistory(), c.hostRollback(), c.hostImport(),
+		c.hostExport(),
 	)
 }
 
@@ -25,14 +24,6 @@ func (c *cli) host() *cobra.Command {
 type oneHost struct {
 	node            *client.Client
 	namespace, name string
-}
-
-func (h oneHost) path(route string) string {
-	return client.Path(map[string]string{"namespace": h.namespace}, "ipamhosts", h.name, route)
-}
-
-func (h oneHost) details(ctx context.Context) (ipam.Host, error) {
-	return client.Call[ipam.Host](ctx, h.node, http.MethodGet, h.path("details"), nil)
 }
 
 func hostCommand(verb, summary string, run func(context.Context, oneHost) error) *cobra.Command {
@@ -49,15 +40,16 @@ func hostCommand(verb, summary string, run func(context.Context, oneHost) error)
 
 // hostChange is what `host diff -o json` prints. It has no hash when nothing differs.
 type hostChange struct {
-	Host    string     `json:"host"`
-	Phase   ipam.Phase `json:"phase"`
-	Message string     `json:"message,omitempty"`
-	*ipam.Candidate
+	Host    string         `json:"host"`
+	Phase   wire.HostPhase `json:"phase"`
+	Message string         `json:"message,omitempty"`
+	*wire.HostCandidate
 }
 
 func (c *cli) hostDiff() *cobra.Command {
-	return hostCommand("diff", "Show how a host's candidate differs from its effective file", func(ctx context.Context, h oneHost) error {
-		host, err := h.details(ctx)
+	return hostCommand("diff", "Show how a host's candidate differs from its effective "+
+		"file", func(ctx context.Context, h oneHost) error {
+		host, err := h.node.Host(ctx, h.namespace, h.name)
 		if err != nil {
 			return err
 		}
@@ -65,7 +57,7 @@ func (c *cli) hostDiff() *cobra.Command {
 	})
 }
 
-func (c *cli) showCandidate(host ipam.Host) {
+func (c *cli) showCandidate(host wire.Host) {
 	for _, warning := range host.Warnings {
 		c.remark("warning: %s", warning)
 	}
@@ -73,7 +65,7 @@ func (c *cli) showCandidate(host ipam.Host) {
 		c.showDiff(host.Candidate.Diff, host.Candidate.Risks)
 	}
 	switch {
-	case host.Phase == ipam.AwaitingApproval:
+	case host.Phase == wire.HostAwaitingApproval:
 		c.say("Candidate %s awaits approval.", host.Candidate.Hash)
 	case host.Message != "":
 		c.say("IpamHost %s: %s.", host.ID, host.Message)
@@ -92,8 +84,7 @@ func (c *cli) showDiff(diff string, risks []string) {
 func (c *cli) hostFile() *cobra.Command {
 	var cloudInit bool
 	cmd := hostCommand("file", "Print a host's effective netplan file", func(ctx context.Context, h oneHost) error {
-		path := client.Path(map[string]string{"namespace": h.namespace, "format": "json"}, "ipamhosts", h.name, "file")
-		file, err := client.Call[ipam.Revision](ctx, h.node, http.MethodGet, path, nil)
+		file, err := h.node.HostFile(ctx, h.namespace, h.name)
 		if err != nil {
 			return err
 		}
@@ -108,15 +99,20 @@ func (c *cli) hostFile() *cobra.Command {
 
 func (c *cli) hostHistory() *cobra.Command {
 	var withDiffs bool
-	cmd := hostCommand("history", "List a host's effective files, and who approved them", func(ctx context.Context, h oneHost) error {
-		history, err := client.Call[client.List[ipam.Revision]](ctx, h.node, http.MethodGet, h.path("history"), nil)
+	cmd := hostCommand("history", "List a host's effective files, "+
+		"and who approved them", func(ctx context.Context, h oneHost) error {
+		history, err := h.node.HostHistory(ctx, h.namespace, h.name)
 		if err != nil {
 			return err
 		}
 		return c.print(history, func() {
 			rows := [][]string{{"REVISION", "HASH", "EFFECTIVE", "APPROVED BY", "CAUSE"}}
 			for _, r := range history.Items {
-				rows = append(rows, []string{strconv.Itoa(r.Number), ipam.Short(r.Hash), r.EffectiveAt.Format(time.RFC3339), strings.Join(r.ApprovedBy, ", "), r.Cause})
+				rows = append(rows,
+					[]string{
+						strconv.Itoa(r.Number), wire.ShortHash(r.Hash), r.EffectiveAt.Format(time.RFC3339),
+						strings.Join(r.ApprovedBy, ", "), r.Cause,
+					})
 			}
 			c.table(rows...)
 			for _, r := range history.Items {
@@ -131,35 +127,31 @@ func (c *cli) hostHistory() *cobra.Command {
 }
 
 func (c *cli) hostRollback() *cobra.Command {
-	var body struct {
-		Revision int `json:"revision"`
-		approval.Consent
-	}
-	cmd := hostCommand("rollback", "Make a host's earlier file effective again", func(ctx context.Context, h oneHost) error {
-		return c.decideOnHost(ctx, h, "rollback", body)
-	})
-	cmd.Flags().IntVar(&body.Revision, "to", 0, "the `revision` to go back to (default: the one before the effective file)")
+	var body wire.HostRollback
+	cmd := hostCommand("rollback", "Make a host's earlier file effective again",
+		func(ctx context.Context, h oneHost) error {
+			decision, err := h.node.RollBackHost(ctx, h.namespace, h.name, body)
+			if err != nil {
+				return err
+			}
+			return c.print(decision, func() { c.showDecision(decision) })
+		})
+	cmd.Flags().IntVar(&body.Revision, "to", 0,
+		"the `revision` to go back to (default: the one before the effective file)")
 	consentFlags(cmd, &body.Consent)
 	return cmd
 }
 
-func (c *cli) decideOnHost(ctx context.Context, h oneHost, route string, body any) error {
-	decision, err := client.Call[ipam.Decision](ctx, h.node, http.MethodPost, h.path(route), body)
-	if err != nil {
-		return err
-	}
-	return c.print(decision, func() { c.showDecision(decision) })
-}
-
-func (c *cli) showDecision(decision ipam.Decision) {
+func (c *cli) showDecision(decision wire.HostDecision) {
 	if decision.Effective {
-		c.say("IpamHost %s: %s is effective", decision.Host, ipam.Short(decision.Hash))
+		c.say("IpamHost %s: %s is effective", decision.Host, wire.ShortHash(decision.Hash))
 	} else {
-		c.say("IpamHost %s: %s waits for another person, as approval %s", decision.Host, ipam.Short(decision.Hash), decision.Approval)
+		c.say("IpamHost %s: %s waits for another person, as approval %s", decision.Host, wire.ShortHash(decision.Hash),
+			decision.Approval)
 	}
 }
 
-func consentFlags(cmd *cobra.Command, consent *approval.Consent) {
+func consentFlags(cmd *cobra.Command, consent *wire.Consent) {
 	cmd.Flags().BoolVar(&consent.AcceptRisk, "accept-risk", false, "acknowledge that the change is high risk")
 	cmd.Flags().StringVar(&consent.Comment, "comment", "", "`text` to keep with the decision")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"net/http"
 	"strings"
 	"time"
 
@@ -13,8 +12,7 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/client"
-	"holdfast/backend/core/approval"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 // hostScope is the hosts that a command is about.
@@ -35,19 +33,15 @@ func (s *hostScope) addFlags(cmd *cobra.Command) {
 	}
 }
 
-func (s *hostScope) selection() ipam.Selection {
+func (s *hostScope) selection() wire.HostSelection {
 	if s.allNamespaces {
-		return ipam.Selection{Selector: s.selector}
+		return wire.HostSelection{Selector: s.selector}
 	}
-	return ipam.Selection{Namespace: cmp.Or(s.namespace, manifest.DefaultNamespace), Selector: s.selector}
+	return wire.HostSelection{Namespace: cmp.Or(s.namespace, manifest.DefaultNamespace), Selector: s.selector}
 }
 
-func (s *hostScope) query() map[string]string {
-	return map[string]string{"namespace": s.selection().Namespace, "selector": s.selector}
-}
-
-func (s *hostScope) review(ctx context.Context, node *client.Client) (ipam.Review, error) {
-	return client.Call[ipam.Review](ctx, node, http.MethodGet, client.Path(s.query(), "fleet", "review"), nil)
+func (s *hostScope) review(ctx context.Context, node *client.Client) (wire.HostReview, error) {
+	return node.ReviewHosts(ctx, s.selection().Namespace, s.selector)
 }
 
 func (c *cli) hostReview() *cobra.Command {
@@ -66,21 +60,21 @@ func (c *cli) hostReview() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) showReview(review ipam.Review) {
+func (c *cli) showReview(review wire.HostReview) {
 	for _, group := range review.Groups {
 		const mostNamed = 12
 		names := strings.Join(group.Hosts[:min(len(group.Hosts), mostNamed)], ", ")
 		if len(group.Hosts) > mostNamed {
 			names += ", … (-o json lists all)"
 		}
-		c.say("Group %s, of %d: %s", ipam.Short(group.Hash), len(group.Hosts), names)
+		c.say("Group %s, of %d: %s", wire.ShortHash(group.Hash), len(group.Hosts), names)
 		c.showDiff(group.Diff, group.Risks)
 		c.say("")
 	}
 	if len(review.Groups) == 0 {
 		c.say("No change is waiting.")
 	} else {
-		c.say("All of this has the hash %s.", ipam.Short(review.Hash))
+		c.say("All of this has the hash %s.", wire.ShortHash(review.Hash))
 	}
 }
 
@@ -88,9 +82,9 @@ func (c *cli) hostApprove() *cobra.Command {
 	var (
 		scope   hostScope
 		hash    string
-		consent approval.Consent
+		consent wire.Consent
 	)
-	var pace ipam.Pace
+	var pace wire.RolloutPace
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use: "approve [NAME]", Short: "Approve a host's candidate, or a whole review or group", Args: takes("[NAME]"),
@@ -101,12 +95,13 @@ If that has changed since, nothing is approved. Without it, the diff is shown an
 When several of the hosts have agents, they apply their files in a rollout.`,
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
-		switch pace.TimeoutSeconds = int(math.Ceil(timeout.Seconds())); {
+		pace.TimeoutSeconds = int(math.Ceil(timeout.Seconds()))
+		switch {
 		case hash == "" && (cmd.Flags().Changed("hash") || !c.forPeople()):
 			return usage(cmd, "give the hash of what you reviewed with --hash")
 		case len(args) == 0:
 			return c.approveHosts(ctx, node, scope, hash, consent, pace)
-		case scope.allNamespaces || scope.selector != "" || pace != ipam.Pace{}:
+		case scope.allNamespaces || scope.selector != "" || pace != wire.RolloutPace{}:
 			return usage(cmd, "-A, -l and a rollout's flags are about many hosts, so they do not go with a NAME")
 		}
 		return c.approveHost(ctx, oneHost{node, scope.namespace, args[0]}, hash, consent)
@@ -114,21 +109,24 @@ When several of the hosts have agents, they apply their files in a rollout.`,
 	scope.addFlags(cmd)
 	cmd.Flags().StringVar(&hash, "hash", "", "the `hash` of what you reviewed, or its first 12 characters")
 	consentFlags(cmd, &consent)
-	cmd.Flags().IntVar(&pace.Canary, "canary", 0, "how many `hosts` of each group must confirm before the rest start (default 1)")
+	cmd.Flags().IntVar(&pace.Canary, "canary", 0,
+		"how many `hosts` of each group must confirm before the rest start (default 1)")
 	cmd.Flags().IntVar(&pace.BatchSize, "batch-size", 0, "how many `hosts` go at a time after that (default 10)")
-	cmd.Flags().DurationVar(&timeout, "batch-timeout", 0, "how long a batch may take before the rollout stops (default 10m)")
+	cmd.Flags().DurationVar(&timeout, "batch-timeout", 0,
+		"how long a batch may take before the rollout stops (default 10m)")
 	cmd.Flags().BoolVar(&pace.AllAtOnce, "all-at-once", false, "start no rollout")
 	return cmd
 }
 
-func (c *cli) approveHost(ctx context.Context, h oneHost, hash string, consent approval.Consent) error {
+func (c *cli) approveHost(ctx context.Context, h oneHost, hash string, consent wire.Consent) error {
 	if hash == "" {
-		host, err := h.details(ctx)
+		host, err := h.node.Host(ctx, h.namespace, h.name)
 		if err != nil {
 			return err
 		}
-		if host.Phase != ipam.AwaitingApproval {
-			return fault.New(fault.Conflict, "IpamHost %s has nothing to approve: %s", host.ID, cmp.Or(host.Message, "no change is waiting"))
+		if host.Phase != wire.HostAwaitingApproval {
+			return fault.New(fault.Conflict, "IpamHost %s has nothing to approve: %s", host.ID,
+				cmp.Or(host.Message, "no change is waiting"))
 		}
 		c.showCandidate(host)
 		if err := c.askConsent(ctx, len(host.Candidate.Risks) > 0, &consent); err != nil {
@@ -136,23 +134,20 @@ func (c *cli) approveHost(ctx context.Context, h oneHost, hash string, consent a
 		}
 		hash = host.Candidate.Hash
 	}
-	return c.decideOnHost(ctx, h, "approve", struct {
-		Hash string `json:"hash"`
-		approval.Consent
-	}{hash, consent})
-}
-
-// consented is a selection of hosts with the caller's word on it.
-type consented struct {
-	ipam.Selection
-	approval.Consent
-	ipam.Pace
+	decision, err := h.node.ApproveHost(ctx, h.namespace, h.name, wire.HostApproval{Hash: hash, Consent: consent})
+	if err != nil {
+		return err
+	}
+	return c.print(decision, func() { c.showDecision(decision) })
 }
 
 // consentTo shows the review and asks, unless the hash says what was reviewed.
-func (c *cli) consentTo(ctx context.Context, node *client.Client, scope hostScope, hash string, consent approval.Consent) (consented, error) {
-	body := consented{Selection: scope.selection(), Consent: consent}
-	if body.Hash = hash; hash != "" {
+func (c *cli) consentTo(
+	ctx context.Context, node *client.Client, scope hostScope, hash string, consent wire.Consent,
+) (wire.FleetApproval, error) {
+	body := wire.FleetApproval{HostSelection: scope.selection(), Consent: consent}
+	body.Hash = hash
+	if hash != "" {
 		return body, nil
 	}
 	review, err := scope.review(ctx, node)
@@ -168,25 +163,32 @@ func (c *cli) consentTo(ctx context.Context, node *client.Client, scope hostScop
 	return body, err
 }
 
-func (c *cli) approveHosts(ctx context.Context, node *client.Client, scope hostScope, hash string, consent approval.Consent, pace ipam.Pace) error {
+func (c *cli) approveHosts(
+	ctx context.Context, node *client.Client, scope hostScope, hash string, consent wire.Consent, pace wire.RolloutPace,
+) error {
 	body, err := c.consentTo(ctx, node, scope, hash, consent)
-	if body.Pace = pace; err != nil {
+	if err != nil {
 		return err
 	}
-	return request(ctx, c, node, http.MethodPost, client.Path(nil, "fleet", "approve"), body, func(decided ipam.FleetDecision) {
+	body.RolloutPace = pace
+	decided, err := node.ApproveHosts(ctx, body)
+	if err != nil {
+		return err
+	}
+	return c.print(decided, func() {
 		for _, decision := range decided.Items {
 			c.showDecision(*decision)
 		}
 		if r := decided.Rollout; r != nil {
 			c.say("Rollout %s takes it to %d agents; follow it with `holdfast rollout status %[1]s --wait`.", r.ID, r.Total())
-		} else if pace != (ipam.Pace{AllAtOnce: pace.AllAtOnce}) {
+		} else if pace != (wire.RolloutPace{AllAtOnce: pace.AllAtOnce}) {
 			c.remark("warning: no rollout started: that takes the last approval, and two or more hosts with agents")
 		}
 	})
 }
 
 // askConsent asks about a risk separately. Off a terminal, only the flag can accept one.
-func (c *cli) askConsent(ctx context.Context, risky bool, consent *approval.Consent) error {
+func (c *cli) askConsent(ctx context.Context, risky bool, consent *wire.Consent) error {
 	if !c.confirm(ctx, "Approve?") {
 		return fault.New(fault.Refused, "nothing was approved; answer y, or give --hash")
 	}

@@ -33,7 +33,8 @@ func TestAHostsFileChangesOnlyOnApproval(t *testing.T) {
 	first := node.Run("host", "file", "host-07")
 	assert.Contains(t, first, "- 10.0.1.17/24\n")
 
-	assert.Contains(t, node.Run("apply", "-f", harness.Root("examples", "rack-change.yaml")), "IpamHost default/host-07 awaits approval")
+	assert.Contains(t, node.Run("apply", "-f", harness.Root("examples", "rack-change.yaml")),
+		"IpamHost default/host-07 awaits approval")
 	assert.JSONEq(t, `{"approvals": {"nodes": [{"kind": "netplan", "subject": "default/host-07", "risks": []}]},
 		"hostCounts": [{"phase": "AWAITING_APPROVAL", "count": 1}, {"phase": "READY", "count": 23}]}`,
 		node.GraphQL(`{approvals(states: [PENDING]) {nodes {kind subject risks}} hostCounts {phase count}}`, nil))
@@ -59,7 +60,8 @@ func TestAHostsFileChangesOnlyOnApproval(t *testing.T) {
 
 	node.Run("host", "rollback", "host-07")
 	assert.Equal(t, first, node.Run("host", "file", "host-07"))
-	assert.Regexp(t, `(?s)\n3 .*admin +rollback to revision 1\n2 .*admin +approved\n1 .*first render`, node.Run("host", "history", "host-07"))
+	assert.Regexp(t, `(?s)\n3 .*admin +rollback to revision 1\n2 .*admin +approved\n1 .*first render`,
+		node.Run("host", "history", "host-07"))
 	assert.Contains(t, node.Run("apply", "-f", harness.Root("examples", "rack-change.yaml")), "a rollback keeps candidate")
 }
 
@@ -88,7 +90,8 @@ func TestARackChangesInOneReview(t *testing.T) {
 	assert.Equal(t, "No change is waiting.\n", node.Run("host", "review"))
 
 	node.Apply(jumbo)
-	assert.Contains(t, node.Run("host", "review"), "High risk: beneath the management address, bond0 mtu changes from 9000 to 9100.")
+	assert.Contains(t, node.Run("host", "review"),
+		"High risk: beneath the management address, bond0 mtu changes from 9000 to 9100.")
 	refused := node.Try("y\n", "host", "approve")
 	assert.Equal(t, 7, refused.Code)
 	assert.Contains(t, refused.Stderr, "--accept-risk")
@@ -96,8 +99,10 @@ func TestARackChangesInOneReview(t *testing.T) {
 	var one struct{ Hash string }
 	node.JSON(&one, "host", "diff", "host-01")
 	assert.JSONEq(t, `{"approveHost": {"effective": true}}`, node.GraphQL(
-		`mutation($hash: String!) {approveHost(name: "host-01", hash: $hash, acceptRisk: true) {effective}}`, map[string]any{"hash": one.Hash}))
-	assert.Equal(t, 23, strings.Count(node.Try("y\n", "host", "approve", "-l", "rack=r1", "--accept-risk").Stdout, "is effective"))
+		`mutation($hash: String!) {approveHost(name: "host-01", hash: $hash, acceptRisk: true) {effective}}`,
+		map[string]any{"hash": one.Hash}))
+	assert.Equal(t, 23,
+		strings.Count(node.Try("y\n", "host", "approve", "-l", "rack=r1", "--accept-risk").Stdout, "is effective"))
 	assert.Contains(t, node.Run("host", "file", "host-24"), "mtu: 9100")
 }
 
@@ -123,7 +128,8 @@ func TestAHostThatCannotBeRenderedFailsTheApply(t *testing.T) {
 
 func TestAFleetIsImportedExportedSearchedAndDrawnFrom(t *testing.T) {
 	t.Parallel()
-	node, sheet := startWithRack(t), harness.Root("examples", "hosts.csv")
+	node := startWithRack(t)
+	sheet := harness.Root("examples", "hosts.csv")
 	node.Fails(2, "holdfast host import", "apply", "-f", sheet)
 	declined := node.Try("n\n", "host", "import", "-f", sheet)
 	declined.Expect(t, 7, "nothing was imported")
@@ -132,7 +138,8 @@ func TestAFleetIsImportedExportedSearchedAndDrawnFrom(t *testing.T) {
 
 	node.Feed("y\n", "host", "import", "-f", sheet)
 	assert.Contains(t, node.Run("host", "file", "web-2"), "10.0.1.57/24")
-	assert.Contains(t, node.Run("host", "export", "-l", "rack=r2"), "web-1,default,k8s-lcm,,,10.0.1.201/24,default/lcm,,rack=r2\n")
+	assert.Contains(t, node.Run("host", "export", "-l", "rack=r2"),
+		"web-1,default,k8s-lcm,,,10.0.1.201/24,default/lcm,,rack=r2\n")
 	assert.NotRegexp(t, "created|updated", node.Apply(node.Run("host", "export", "-A", "-o", "yaml")))
 	assert.Regexp(t, `IpamHost +default +web-1 +holds 10.0.1.201`, node.Run("find", "10.0.1.201"))
 	assert.Equal(t, "10.0.1.35\n", node.Run("subnet", "allocate", "lcm", "--name", "printer"))

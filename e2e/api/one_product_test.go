@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/view"
 	"holdfast/e2e/harness"
 )
 
@@ -31,11 +31,11 @@ func TestAPlansVIPIsNeverGivenToAHost(t *testing.T) {
 	assert.Contains(t, node.Run("host", "file", "host-01"), "10.0.1.12/24")
 	assert.Contains(t, node.Run("find", "10.0.1.11"), "db")
 
-	var answer struct{ AddressMap []ipam.Cell }
+	var answer struct{ AddressMap []view.Cell }
 	require.NoError(t, json.Unmarshal(
 		[]byte(node.GraphQL(`{addressMap(name: "lcm") {first size used reserved free holder}}`, nil)), &answer))
 	require.Len(t, answer.AddressMap, 256)
-	for at, want := range map[int]ipam.Cell{
+	for at, want := range map[int]view.Cell{
 		1:  {Reserved: 1, Holder: "the gateway"},
 		5:  {},
 		11: {Reserved: 1, Holder: "plan db"},

@@ -47,19 +47,23 @@ func allocate(t *testing.T, node *harness.Node, subnet string, count int) float6
 // kea returns the most leases a second that perfdhcp gets from Kea with its lease file, over a range of offered rates.
 func kea(t *testing.T) (best float64) {
 	network := labenv.NewNetwork(t)
-	server, clients := network.Join(t, "10.0.0.1/8"), network.Join(t, "10.0.0.2/8")
+	server := network.Join(t, "10.0.0.1/8")
+	clients := network.Join(t, "10.0.0.2/8")
 	for _, offered := range []string{"2000", "4000", "6000", "9000", "14000"} {
 		dir := t.TempDir()
 		config := harness.WriteFile(t, dir, "kea.json", fmt.Sprintf(`{"Dhcp4": {
 			"interfaces-config": {"interfaces": ["eth0"], "dhcp-socket-type": "udp"},
 			"lease-database": {"type": "memfile", "persist": true, "name": "%s/leases.csv"},
 			"subnet4": [{"id": 1, "subnet": "10.0.0.0/8", "pools": [{"pool": "10.1.0.0 - 10.255.0.0"}]}],
-			"loggers": [{"name": "kea-dhcp4", "severity": "WARN"}, {"name": "kea-dhcp4.dhcp4", "severity": "INFO", "output_options": [{"output": "stdout"}]}]}}`, dir))
+			"loggers": [{"name": "kea-dhcp4", "severity": "WARN"},
+			{"name": "kea-dhcp4.dhcp4", "severity": "INFO", "output_options": [{"output": "stdout"}]}]}}`, dir))
 		cmd := server.Command(labenv.Need(t, "kea-dhcp4", "kea-dhcp4-server"), "-c", config)
 		cmd.Env = []string{"KEA_PIDFILE_DIR=" + dir, "KEA_LOCKFILE_DIR=" + dir}
 		running := harness.Background(t, cmd)
 		running.AwaitOutput("DHCP4_STARTED")
-		output := harness.Run(t, clients.Command(labenv.Need(t, "perfdhcp", "kea-admin"), "-l", "eth0", "-r", offered, "-R", "10000000", "-p", "4", "10.0.0.1")).Stdout
+		output := harness.Run(t,
+			clients.Command(labenv.Need(t, "perfdhcp", "kea-admin"), "-l", "eth0", "-r", offered, "-R", "10000000", "-p", "4",
+				"10.0.0.1")).Stdout
 		running.Stop()
 		found := regexp.MustCompile(`Rate: ([\d.]+) 4-way`).FindStringSubmatch(output)
 		require.NotNil(t, found, output)
@@ -72,8 +76,12 @@ func kea(t *testing.T) (best float64) {
 func TestBenchAddresses(t *testing.T) {
 	node := harness.StartNode(t)
 	var documents []string
-	for name, cidr := range map[string]string{"small": "10.1.0.0/19", "large": "11.0.0.0/8", "huge": "fd00::/32", "full": "10.2.0.0/16"} {
-		documents = append(documents, fmt.Sprintf("{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: %s}, spec: {cidr: %q}}", name, cidr))
+	for name, cidr := range map[string]string{
+		"small": "10.1.0.0/19", "large": "11.0.0.0/8", "huge": "fd00::/32", "full": "10.2.0.0/16",
+	} {
+		documents = append(documents,
+			fmt.Sprintf("{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: %s}, spec: {cidr: %q}}", name,
+				cidr))
 	}
 	node.Apply(strings.Join(documents, "\n---\n"))
 	allocate(t, node, "full", 57_600)
@@ -83,7 +91,8 @@ func TestBenchAddresses(t *testing.T) {
 	}
 	node.Stop()
 	baseline := kea(t)
-	report("addresses a second: %.0f from a /19, %.0f from a /8, %.0f from an IPv6 /32, %.0f from a /16 that is 88 to 99.6%% full; Kea %.0f",
+	report("addresses a second: %.0f from a /19, %.0f from a /8, %.0f from an IPv6 /32, "+
+		"%.0f from a /16 that is 88 to 99.6%% full; Kea %.0f",
 		rates["small"], rates["large"], rates["huge"], rates["full"], baseline)
 	for subnet, rate := range rates {
 		assert.Greater(t, rate, baseline, subnet)

@@ -22,12 +22,14 @@ import (
 	"holdfast/e2e/harness"
 )
 
-// layout is the example's template, which has four NICs, a bond, three VLANs, a bridge and four addresses, and Subnets for any fleet.
+// layout is the example's template, which has four NICs, a bond, three VLANs, a bridge and four addresses, and
+// Subnets for any fleet.
 func layout(t *testing.T) string {
 	documents, err := os.ReadFile(harness.Root("examples", "rack", "template.yaml"))
 	require.NoError(t, err)
 	for i, name := range []string{"pxe", "lcm", "storage", "tenant"} {
-		documents = fmt.Appendf(documents, "---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: %s}, "+
+		documents = fmt.Appendf(documents, "---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, "+
+			"metadata: {name: %s}, "+
 			"spec: {cidr: 10.%d.0.0/16, gateway: 10.%[2]d.0.1, nameservers: [192.0.2.53]}}\n", name, i)
 	}
 	return string(documents)
@@ -38,7 +40,10 @@ func mac(host, nic int) string { return fmt.Sprintf("02:00:00:%02x:%02x:%02x", h
 var nicNames = []string{"eno1", "eno2", "ens1f0", "ens1f1"}
 
 func host(number int) string {
-	document := fmt.Sprintf("---\napiVersion: ipam.mirantis.com/v1alpha1\nkind: IpamHost\nmetadata:\n  name: host-%05d\n  labels: {rack: r%d}\nspec:\n  nicMACmap:\n", number, number/40)
+	document := fmt.Sprintf(
+		"---\napiVersion: ipam.mirantis.com/v1alpha1\nkind: IpamHost\nmetadata:\n  name: host-%05d\n"+
+			"  labels: {rack: r%d}\nspec:\n  nicMACmap:\n",
+		number, number/40)
 	for n, name := range nicNames {
 		document += fmt.Sprintf("    - {name: %s, mac: %q, primary: %t}\n", name, mac(number, n), n == 0)
 	}
@@ -53,7 +58,8 @@ func hosts(count int) string {
 	return documents.String()
 }
 
-// floor is the least that any such system must do, on one core: fill the template in, parse and emit the YAML, and commit files and addresses in batches.
+// floor is the least that any such system must do, on one core: fill the template in, parse and emit the YAML, and
+// commit files and addresses in batches.
 func floor(t *testing.T, count int) time.Duration {
 	var document struct {
 		Spec struct {
@@ -64,17 +70,20 @@ func floor(t *testing.T, count int) time.Duration {
 	host, given := 0, []string{}
 	text := template.Must(template.New("").Funcs(template.FuncMap{
 		"nic": func(n int) string { return nicNames[n] }, "mac": func(n int) string { return mac(host, n) },
-		"gateway_from_subnet": func(string) string { return "10.1.0.1" }, "nameservers_from_subnet": func(string) string { return "[192.0.2.53]" },
+		"gateway_from_subnet":     func(string) string { return "10.1.0.1" },
+		"nameservers_from_subnet": func(string) string { return "[192.0.2.53]" },
 		"ip": func(string) string {
 			given = append(given, fmt.Sprintf("10.%d.%d.%d/16", len(given), host>>8, host&255))
 			return given[len(given)-1]
 		},
 	}).Parse(document.Spec.Text))
-	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "floor.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+	db, err := sql.Open("sqlite",
+		filepath.Join(t.TempDir(), "floor.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
 	require.NoError(t, err)
 	defer db.Close()
 	must := func(_ any, err error) { require.NoError(t, err) }
-	must(db.Exec("CREATE TABLE files (host PRIMARY KEY, hash, content); CREATE TABLE addresses (address PRIMARY KEY, host)"))
+	must(
+		db.Exec("CREATE TABLE files (host PRIMARY KEY, hash, content); CREATE TABLE addresses (address PRIMARY KEY, host)"))
 	return timed(func() {
 		for host < count {
 			tx, _ := db.Begin()
@@ -101,7 +110,8 @@ func startFleet(t *testing.T, count int) (node *harness.Node, took time.Duration
 	node.Apply(layout(t))
 	documents := hosts(count)
 	took = timed(func() { node.Apply(documents) })
-	require.JSONEq(t, fmt.Sprintf(`{"hostCounts": [{"phase": "READY", "count": %d}]}`, count), node.GraphQL("{hostCounts {phase count}}", nil))
+	require.JSONEq(t, fmt.Sprintf(`{"hostCounts": [{"phase": "READY", "count": %d}]}`, count),
+		node.GraphQL("{hostCounts {phase count}}", nil))
 	return node, took
 }
 
@@ -115,9 +125,12 @@ func TestBenchTenThousandHosts(t *testing.T) {
 			return took
 		})
 	}
-	least, small, large := median(3, func() time.Duration { return floor(t, 10_000) }), apply(1000), apply(10_000)
+	least := median(3, func() time.Duration { return floor(t, 10_000) })
+	small := apply(1000)
+	large := apply(10_000)
 	report("10,000 hosts: %.2f s, %.2f times the floor of %.2f s, in at most %.0f MB; %.1f times the %.2f s of 1,000",
-		large.Seconds(), large.Seconds()/least.Seconds(), least.Seconds(), memory, large.Seconds()/small.Seconds(), small.Seconds())
+		large.Seconds(), large.Seconds()/least.Seconds(), least.Seconds(), memory, large.Seconds()/small.Seconds(),
+		small.Seconds())
 	assert.LessOrEqual(t, large, 2*least)
 	assert.LessOrEqual(t, large, 12*small)
 	assert.Less(t, memory, 500.0)

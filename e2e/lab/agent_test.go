@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -34,37 +34,48 @@ const installed = "# from the installer\nnetwork: {version: 2, ethernets: {eth0:
 func startAgentHost(t *testing.T, timeout string) *agentHost {
 	network := labenv.NewNetwork(t)
 	site := network.Join(t, "10.0.0.1/24")
-	h := &agentHost{t: t, node: harness.NewNode(t, "--listen", "10.0.0.1:7470", "--allow-plain-http"), ns: network.Join(t, ""), disk: labenv.Dir(t)}
-	h.node.Prefix, h.node.HTTP = site.PrefixAs(0), site.HTTPClient()
+	h := &agentHost{
+		t:    t,
+		node: harness.NewNode(t, "--listen", "10.0.0.1:7470", "--allow-plain-http"),
+		ns:   network.Join(t, ""),
+		disk: labenv.Dir(t),
+	}
+	h.node.Prefix = site.PrefixAs(0)
+	h.node.HTTP = site.HTTPClient()
 	h.node.Start()
 	h.declare("ethernets: {eth0: {addresses: [{{ip \"0:lan\"}}]}}")
 	h.token = strings.TrimSpace(h.node.Run("token", "create", "--host", "h"))
 	harness.WriteFile(t, h.disk, "netplan/00-installer.yaml", installed)
 	require.NoError(t, syscall.Mkfifo(filepath.Join(h.disk, "kill"), 0o600))
 	h.boot(timeout)
-	h.await(ipam.AwaitingApproval)
+	h.await(wire.HostAwaitingApproval)
 	return h
 }
 
 func (h *agentHost) declare(devices string) {
-	const head = "{apiVersion: ipam.mirantis.com/v1alpha1, kind: %s, metadata: {name: %s, labels: {ipam/DefaultForNamespace: x}}, spec: {%s}}\n---\n"
-	h.node.Apply(fmt.Sprintf(head, "Subnet", "lan", "cidr: 10.0.0.0/24, gateway: 10.0.0.1") + fmt.Sprintf(head, "Subnet", "nowhere", "cidr: 10.9.0.0/24") +
+	const head = "{apiVersion: ipam.mirantis.com/v1alpha1, kind: %s, metadata: {name: %s, " +
+		"labels: {ipam/DefaultForNamespace: x}}, spec: {%s}}\n---\n"
+	h.node.Apply(fmt.Sprintf(head, "Subnet", "lan", "cidr: 10.0.0.0/24, gateway: 10.0.0.1") +
+		fmt.Sprintf(head, "Subnet", "nowhere", "cidr: 10.9.0.0/24") +
 		fmt.Sprintf(head, "L2Template", "t", fmt.Sprintf("npTemplate: %q", "version: 2\n"+devices)))
 }
 
 func (h *agentHost) boot(timeout string) {
 	programs := harness.Root("e2e", "lab", "testdata", "host")
-	cmd := h.ns.Command("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", filepath.Join(programs, "boot"), h.disk,
+	cmd := h.ns.Command("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", filepath.Join(programs, "boot"),
+		h.disk,
 		harness.Binary(), "agent", "--interval", "200ms", "--timeout", timeout, "--state-dir", filepath.Join(h.disk, "state"))
-	cmd.Env = []string{"PATH=" + programs + ":" + os.Getenv("PATH"), "HOLDFAST_URL=" + h.node.URL, "HOLDFAST_TOKEN=" + h.token}
+	cmd.Env = []string{
+		"PATH=" + programs + ":" + os.Getenv("PATH"), "HOLDFAST_URL=" + h.node.URL, "HOLDFAST_TOKEN=" + h.token,
+	}
 	h.running = harness.Background(h.t, cmd)
 	h.t.Cleanup(h.running.Kill)
 }
 
-func (h *agentHost) await(phase ipam.Phase) (status struct {
-	Phase   ipam.Phase
+func (h *agentHost) await(phase wire.HostPhase) (status struct {
+	Phase   wire.HostPhase
 	Message string
-	Agent   ipam.Agent
+	Agent   wire.HostAgent
 },
 ) {
 	h.t.Helper()
@@ -100,7 +111,8 @@ func (h *agentHost) files() map[string]string {
 	return found
 }
 
-const cutOff = "ethernets: {eth0: {}}\nbridges: {br0: {interfaces: [eth0], parameters: {stp: false}, addresses: [{{ip \"0:nowhere\"}}]}}"
+const cutOff = "ethernets: {eth0: {}}\n" +
+	"bridges: {br0: {interfaces: [eth0], parameters: {stp: false}, addresses: [{{ip \"0:nowhere\"}}]}}"
 
 func TestLabAnAgentAppliesAGoodChangeAndRevertsOneThatCutsItsHostOff(t *testing.T) {
 	t.Parallel()
@@ -111,23 +123,24 @@ func TestLabAnAgentAppliesAGoodChangeAndRevertsOneThatCutsItsHostOff(t *testing.
 	agent.Fails(3, "good for IpamHost default/h alone", "host", "file", "h")
 
 	h.approve()
-	applied := h.await(ipam.Ready).Agent.AppliedHash
-	good := map[string]string{filepath.Base(ipam.FilePath): h.node.Run("host", "file", "h")}
+	applied := h.await(wire.HostReady).Agent.AppliedHash
+	good := map[string]string{filepath.Base(wire.HostFilePath): h.node.Run("host", "file", "h")}
 	assert.Equal(t, good, h.files())
 	assert.Equal(t, []string{"eth0 10.0.0.2/24"}, h.network())
 
 	h.declare(cutOff)
 	h.approve()
 	h.awaitNetwork("br0 10.9.0.1/24")
-	status := h.await(ipam.Reverted)
+	status := h.await(wire.HostReverted)
 	assert.Contains(t, status.Agent.Reverted, "did not reach Holdfast within 8s")
 	assert.Equal(t, applied, status.Agent.AppliedHash)
 	assert.Equal(t, good, h.files())
 	assert.Equal(t, []string{"eth0 10.0.0.2/24"}, h.network())
 	assert.NotContains(t, h.ns.IP(t, "link"), "br0")
 
-	harness.WriteFile(t, h.disk, "netplan/99-by-hand.yaml", "network:\n  wifis:\n    wl0:\n      access-points:\n        office:\n          password: hidden-wifi\n")
-	assert.Contains(t, h.await(ipam.AwaitingApproval).Agent.Drift, "wl0")
+	harness.WriteFile(t, h.disk, "netplan/99-by-hand.yaml",
+		"network:\n  wifis:\n    wl0:\n      access-points:\n        office:\n          password: hidden-wifi\n")
+	assert.Contains(t, h.await(wire.HostAwaitingApproval).Agent.Drift, "wl0")
 	assert.NotContains(t, h.node.Run("get", "hosts", "-o", "yaml")+h.node.Run("host", "diff", "h"), "hidden")
 	h.node.Run("delete", "host", "h")
 	agent.Fails(3, "revoked", "whoami")
@@ -154,7 +167,7 @@ func TestLabAHostGoesBackAfterItsAgentIsKilledOrItReboots(t *testing.T) {
 			_ = h.ns.Command("ip", "link", "delete", "br0").Run() // a guard has done so
 			h.ns.IP(t, "address flush eth0")
 			h.boot("10m")
-			assert.Contains(t, h.await(ipam.Reverted).Message, "the agent was killed, or the host restarted")
+			assert.Contains(t, h.await(wire.HostReverted).Message, "the agent was killed, or the host restarted")
 			assert.Equal(t, map[string]string{"00-installer.yaml": installed}, h.files())
 			assert.Equal(t, []string{"eth0 10.0.0.200/24"}, h.network())
 		})

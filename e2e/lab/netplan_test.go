@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -20,7 +20,7 @@ func requireNetplanTakes(t *testing.T, content string) {
 	t.Helper()
 	root := t.TempDir()
 	require.NoError(t, os.MkdirAll(filepath.Join(root, "etc/netplan"), 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(root, ipam.FilePath), []byte(content), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(root, wire.HostFilePath), []byte(content), 0o600))
 	labenv.Output(t, exec.Command(labenv.Need(t, "/usr/libexec/netplan/generate", "netplan.io"), "--root-dir", root))
 	require.DirExists(t, filepath.Join(root, "run/systemd/network"))
 }

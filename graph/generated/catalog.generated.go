@@ -13,7 +13,6 @@ import (
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/failover"
-	"holdfast/backend/ipam"
 	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
@@ -62,18 +61,18 @@ type MutationResolver interface {
 	RearmPlan(ctx context.Context, id string) (*failover.Plan, error)
 	CreateLeaseToken(ctx context.Context, id string, site string, expires string) (*wire.IssuedToken, error)
 	ImportHosts(ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string) (*wire.ApplyResult, error)
-	AllocateAddress(ctx context.Context, namespace string, subnet string, name string, description string) (*ipam.Allocation, error)
+	AllocateAddress(ctx context.Context, namespace string, subnet string, name string, description string) (*wire.Allocation, error)
 	CreateAgentToken(ctx context.Context, namespace string, name string, expires string) (*wire.IssuedToken, error)
-	PauseRollout(ctx context.Context, id string) (*ipam.Rollout, error)
-	ResumeRollout(ctx context.Context, id string) (*ipam.Rollout, error)
-	CancelRollout(ctx context.Context, id string) (*ipam.Rollout, error)
+	PauseRollout(ctx context.Context, id string) (*wire.Rollout, error)
+	ResumeRollout(ctx context.Context, id string) (*wire.Rollout, error)
+	CancelRollout(ctx context.Context, id string) (*wire.Rollout, error)
 	ProvisionSystemFog(ctx context.Context, node string, fog fog.SystemFog) (*fog.Outcome, error)
 	Provision(ctx context.Context, key string) (*fog.Outcome, error)
 	Deprovision(ctx context.Context, node string) (*fog.Outcome, error)
 	ConfigureFog(ctx context.Context, set fog.Patch) (*fog.Settings, error)
-	ApproveHost(ctx context.Context, namespace string, name string, hash string, acceptRisk bool, comment string) (*ipam.Decision, error)
-	ApproveHosts(ctx context.Context, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) (*ipam.FleetDecision, error)
-	RollBackHost(ctx context.Context, namespace string, name string, revision int, acceptRisk bool, comment string) (*ipam.Decision, error)
+	ApproveHost(ctx context.Context, namespace string, name string, hash string, acceptRisk bool, comment string) (*wire.HostDecision, error)
+	ApproveHosts(ctx context.Context, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *wire.RolloutPace) (*wire.FleetDecision, error)
+	RollBackHost(ctx context.Context, namespace string, name string, revision int, acceptRisk bool, comment string) (*wire.HostDecision, error)
 }
 
 // endregion ************************** generated!.gotpl **************************
@@ -352,8 +351,8 @@ func (ec *executionContext) field_Mutation_approveHosts_args(ctx context.Context
 	}
 	args["comment"] = arg4
 	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "pace",
-		func(ctx context.Context, v any) (*ipam.Pace, error) {
-			return ec.unmarshalOPace2ᚖholdfastᚋbackendᚋipamᚐPace(ctx, v)
+		func(ctx context.Context, v any) (*wire.RolloutPace, error) {
+			return ec.unmarshalOPace2ᚖholdfastᚋbackendᚋwireᚐRolloutPace(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -3291,8 +3290,8 @@ func (ec *executionContext) _Mutation_allocateAddress(ctx context.Context, field
 			return ec.Resolvers.Mutation().AllocateAddress(ctx, fc.Args["namespace"].(string), fc.Args["subnet"].(string), fc.Args["name"].(string), fc.Args["description"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Allocation) graphql.Marshaler {
-			return ec.marshalNAllocation2ᚖholdfastᚋbackendᚋipamᚐAllocation(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Allocation) graphql.Marshaler {
+			return ec.marshalNAllocation2ᚖholdfastᚋbackendᚋwireᚐAllocation(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3379,8 +3378,8 @@ func (ec *executionContext) _Mutation_pauseRollout(ctx context.Context, field gr
 			return ec.Resolvers.Mutation().PauseRollout(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Rollout) graphql.Marshaler {
-			return ec.marshalNRollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Rollout) graphql.Marshaler {
+			return ec.marshalNRollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3423,8 +3422,8 @@ func (ec *executionContext) _Mutation_resumeRollout(ctx context.Context, field g
 			return ec.Resolvers.Mutation().ResumeRollout(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Rollout) graphql.Marshaler {
-			return ec.marshalNRollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Rollout) graphql.Marshaler {
+			return ec.marshalNRollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3467,8 +3466,8 @@ func (ec *executionContext) _Mutation_cancelRollout(ctx context.Context, field g
 			return ec.Resolvers.Mutation().CancelRollout(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Rollout) graphql.Marshaler {
-			return ec.marshalNRollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Rollout) graphql.Marshaler {
+			return ec.marshalNRollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3687,8 +3686,8 @@ func (ec *executionContext) _Mutation_approveHost(ctx context.Context, field gra
 			return ec.Resolvers.Mutation().ApproveHost(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string), fc.Args["hash"].(string), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Decision) graphql.Marshaler {
-			return ec.marshalNHostDecision2ᚖholdfastᚋbackendᚋipamᚐDecision(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostDecision) graphql.Marshaler {
+			return ec.marshalNHostDecision2ᚖholdfastᚋbackendᚋwireᚐHostDecision(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3728,11 +3727,11 @@ func (ec *executionContext) _Mutation_approveHosts(ctx context.Context, field gr
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().ApproveHosts(ctx, fc.Args["namespace"].(string), fc.Args["selector"].(string), fc.Args["hash"].(string), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string), fc.Args["pace"].(*ipam.Pace))
+			return ec.Resolvers.Mutation().ApproveHosts(ctx, fc.Args["namespace"].(string), fc.Args["selector"].(string), fc.Args["hash"].(string), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string), fc.Args["pace"].(*wire.RolloutPace))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.FleetDecision) graphql.Marshaler {
-			return ec.marshalNFleetDecision2ᚖholdfastᚋbackendᚋipamᚐFleetDecision(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.FleetDecision) graphql.Marshaler {
+			return ec.marshalNFleetDecision2ᚖholdfastᚋbackendᚋwireᚐFleetDecision(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3775,8 +3774,8 @@ func (ec *executionContext) _Mutation_rollBackHost(ctx context.Context, field gr
 			return ec.Resolvers.Mutation().RollBackHost(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string), fc.Args["revision"].(int), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Decision) graphql.Marshaler {
-			return ec.marshalNHostDecision2ᚖholdfastᚋbackendᚋipamᚐDecision(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostDecision) graphql.Marshaler {
+			return ec.marshalNHostDecision2ᚖholdfastᚋbackendᚋwireᚐHostDecision(ctx, selections, v)
 		},
 		true,
 		true,

@@ -5,7 +5,7 @@ package generated
 import (
 	"context"
 	"errors"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"
@@ -19,7 +19,7 @@ import (
 // region    ************************** generated!.gotpl **************************
 
 type RolloutResolver interface {
-	Steps(ctx context.Context, obj *ipam.Rollout, first int, after *string) (*model.StepPage, error)
+	Steps(ctx context.Context, obj *wire.Rollout, first int, after *string) (*model.StepPage, error)
 }
 
 // endregion ************************** generated!.gotpl **************************
@@ -30,8 +30,8 @@ func (ec *executionContext) field_Rollout_count_args(ctx context.Context, rawArg
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "state",
-		func(ctx context.Context, v any) (ipam.StepState, error) {
-			return ec.unmarshalNStepState2holdfastᚋbackendᚋipamᚐStepState(ctx, v)
+		func(ctx context.Context, v any) (wire.RolloutStepState, error) {
+			return ec.unmarshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (ec *executionContext) field_Rollout_steps_args(ctx context.Context, rawArg
 
 // region    **************************** field.gotpl *****************************
 
-func (ec *executionContext) _Allocation_address(ctx context.Context, field graphql.CollectedField, obj *ipam.Allocation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Allocation_address(ctx context.Context, field graphql.CollectedField, obj *wire.Allocation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -89,7 +89,7 @@ func (ec *executionContext) fieldContext_Allocation_address(_ context.Context, f
 	return graphql.NewScalarFieldContext("Allocation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Allocation_cidr(ctx context.Context, field graphql.CollectedField, obj *ipam.Allocation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Allocation_cidr(ctx context.Context, field graphql.CollectedField, obj *wire.Allocation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -112,7 +112,7 @@ func (ec *executionContext) fieldContext_Allocation_cidr(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Allocation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Allocation_gateway(ctx context.Context, field graphql.CollectedField, obj *ipam.Allocation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Allocation_gateway(ctx context.Context, field graphql.CollectedField, obj *wire.Allocation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -135,7 +135,7 @@ func (ec *executionContext) fieldContext_Allocation_gateway(_ context.Context, f
 	return graphql.NewScalarFieldContext("Allocation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Allocation_subnet(ctx context.Context, field graphql.CollectedField, obj *ipam.Allocation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Allocation_subnet(ctx context.Context, field graphql.CollectedField, obj *wire.Allocation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -158,7 +158,7 @@ func (ec *executionContext) fieldContext_Allocation_subnet(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Allocation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Allocation_ipaddr(ctx context.Context, field graphql.CollectedField, obj *ipam.Allocation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Allocation_ipaddr(ctx context.Context, field graphql.CollectedField, obj *wire.Allocation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -181,7 +181,7 @@ func (ec *executionContext) fieldContext_Allocation_ipaddr(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Allocation", field, false, false, "String")
 }
 
-func (ec *executionContext) _Allocation_created(ctx context.Context, field graphql.CollectedField, obj *ipam.Allocation) (ret graphql.Marshaler) {
+func (ec *executionContext) _Allocation_created(ctx context.Context, field graphql.CollectedField, obj *wire.Allocation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -204,7 +204,7 @@ func (ec *executionContext) fieldContext_Allocation_created(_ context.Context, f
 	return graphql.NewScalarFieldContext("Allocation", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _FleetDecision_hosts(ctx context.Context, field graphql.CollectedField, obj *ipam.FleetDecision) (ret graphql.Marshaler) {
+func (ec *executionContext) _FleetDecision_hosts(ctx context.Context, field graphql.CollectedField, obj *wire.FleetDecision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -216,8 +216,8 @@ func (ec *executionContext) _FleetDecision_hosts(ctx context.Context, field grap
 			return obj.Items, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Decision) graphql.Marshaler {
-			return ec.marshalNHostDecision2ᚕᚖholdfastᚋbackendᚋipamᚐDecisionᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.HostDecision) graphql.Marshaler {
+			return ec.marshalNHostDecision2ᚕᚖholdfastᚋbackendᚋwireᚐHostDecisionᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -236,7 +236,7 @@ func (ec *executionContext) fieldContext_FleetDecision_hosts(_ context.Context, 
 	return fc, nil
 }
 
-func (ec *executionContext) _FleetDecision_rollout(ctx context.Context, field graphql.CollectedField, obj *ipam.FleetDecision) (ret graphql.Marshaler) {
+func (ec *executionContext) _FleetDecision_rollout(ctx context.Context, field graphql.CollectedField, obj *wire.FleetDecision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -248,8 +248,8 @@ func (ec *executionContext) _FleetDecision_rollout(ctx context.Context, field gr
 			return obj.Rollout, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Rollout) graphql.Marshaler {
-			return ec.marshalORollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Rollout) graphql.Marshaler {
+			return ec.marshalORollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx, selections, v)
 		},
 		true,
 		false,
@@ -268,7 +268,7 @@ func (ec *executionContext) fieldContext_FleetDecision_rollout(_ context.Context
 	return fc, nil
 }
 
-func (ec *executionContext) _HostImpact_created(ctx context.Context, field graphql.CollectedField, obj *ipam.Impact) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostImpact_created(ctx context.Context, field graphql.CollectedField, obj *wire.HostImpact) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -291,7 +291,7 @@ func (ec *executionContext) fieldContext_HostImpact_created(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostImpact", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostImpact_groups(ctx context.Context, field graphql.CollectedField, obj *ipam.Impact) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostImpact_groups(ctx context.Context, field graphql.CollectedField, obj *wire.HostImpact) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -303,8 +303,8 @@ func (ec *executionContext) _HostImpact_groups(ctx context.Context, field graphq
 			return obj.Groups, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Group) graphql.Marshaler {
-			return ec.marshalNHostGroup2ᚕᚖholdfastᚋbackendᚋipamᚐGroupᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.HostGroup) graphql.Marshaler {
+			return ec.marshalNHostGroup2ᚕᚖholdfastᚋbackendᚋwireᚐHostGroupᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -323,7 +323,7 @@ func (ec *executionContext) fieldContext_HostImpact_groups(_ context.Context, fi
 	return fc, nil
 }
 
-func (ec *executionContext) _HostImpact_automatic(ctx context.Context, field graphql.CollectedField, obj *ipam.Impact) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostImpact_automatic(ctx context.Context, field graphql.CollectedField, obj *wire.HostImpact) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -346,7 +346,7 @@ func (ec *executionContext) fieldContext_HostImpact_automatic(_ context.Context,
 	return graphql.NewScalarFieldContext("HostImpact", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostImpact_failures(ctx context.Context, field graphql.CollectedField, obj *ipam.Impact) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostImpact_failures(ctx context.Context, field graphql.CollectedField, obj *wire.HostImpact) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -358,8 +358,8 @@ func (ec *executionContext) _HostImpact_failures(ctx context.Context, field grap
 			return obj.Failures, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Remark) graphql.Marshaler {
-			return ec.marshalNHostRemark2ᚕholdfastᚋbackendᚋipamᚐRemarkᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.HostRemark) graphql.Marshaler {
+			return ec.marshalNHostRemark2ᚕholdfastᚋbackendᚋwireᚐHostRemarkᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -378,7 +378,7 @@ func (ec *executionContext) fieldContext_HostImpact_failures(_ context.Context, 
 	return fc, nil
 }
 
-func (ec *executionContext) _HostImpact_warnings(ctx context.Context, field graphql.CollectedField, obj *ipam.Impact) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostImpact_warnings(ctx context.Context, field graphql.CollectedField, obj *wire.HostImpact) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -390,8 +390,8 @@ func (ec *executionContext) _HostImpact_warnings(ctx context.Context, field grap
 			return obj.Warnings, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Remark) graphql.Marshaler {
-			return ec.marshalNHostRemark2ᚕholdfastᚋbackendᚋipamᚐRemarkᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.HostRemark) graphql.Marshaler {
+			return ec.marshalNHostRemark2ᚕholdfastᚋbackendᚋwireᚐHostRemarkᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -410,7 +410,7 @@ func (ec *executionContext) fieldContext_HostImpact_warnings(_ context.Context, 
 	return fc, nil
 }
 
-func (ec *executionContext) _HostImpact_subnets(ctx context.Context, field graphql.CollectedField, obj *ipam.Impact) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostImpact_subnets(ctx context.Context, field graphql.CollectedField, obj *wire.HostImpact) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -422,8 +422,8 @@ func (ec *executionContext) _HostImpact_subnets(ctx context.Context, field graph
 			return obj.Subnets, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Room) graphql.Marshaler {
-			return ec.marshalNSubnetRoom2ᚕholdfastᚋbackendᚋipamᚐRoomᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.SubnetRoom) graphql.Marshaler {
+			return ec.marshalNSubnetRoom2ᚕholdfastᚋbackendᚋwireᚐSubnetRoomᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -442,7 +442,7 @@ func (ec *executionContext) fieldContext_HostImpact_subnets(_ context.Context, f
 	return fc, nil
 }
 
-func (ec *executionContext) _HostRemark_host(ctx context.Context, field graphql.CollectedField, obj *ipam.Remark) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRemark_host(ctx context.Context, field graphql.CollectedField, obj *wire.HostRemark) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -465,7 +465,7 @@ func (ec *executionContext) fieldContext_HostRemark_host(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HostRemark", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRemark_message(ctx context.Context, field graphql.CollectedField, obj *ipam.Remark) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRemark_message(ctx context.Context, field graphql.CollectedField, obj *wire.HostRemark) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -488,7 +488,7 @@ func (ec *executionContext) fieldContext_HostRemark_message(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostRemark", field, false, false, "String")
 }
 
-func (ec *executionContext) _Rollout_id(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_id(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -511,7 +511,7 @@ func (ec *executionContext) fieldContext_Rollout_id(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Rollout_state(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_state(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -523,8 +523,8 @@ func (ec *executionContext) _Rollout_state(ctx context.Context, field graphql.Co
 			return obj.State, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v ipam.RolloutState) graphql.Marshaler {
-			return ec.marshalNRolloutState2holdfastᚋbackendᚋipamᚐRolloutState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.RolloutState) graphql.Marshaler {
+			return ec.marshalNRolloutState2holdfastᚋbackendᚋwireᚐRolloutState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -534,7 +534,7 @@ func (ec *executionContext) fieldContext_Rollout_state(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "RolloutState")
 }
 
-func (ec *executionContext) _Rollout_message(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_message(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -557,7 +557,7 @@ func (ec *executionContext) fieldContext_Rollout_message(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "String")
 }
 
-func (ec *executionContext) _Rollout_canary(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_canary(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -580,7 +580,7 @@ func (ec *executionContext) fieldContext_Rollout_canary(_ context.Context, field
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Rollout_batchSize(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_batchSize(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -603,7 +603,7 @@ func (ec *executionContext) fieldContext_Rollout_batchSize(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Rollout_timeoutSeconds(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_timeoutSeconds(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -626,7 +626,7 @@ func (ec *executionContext) fieldContext_Rollout_timeoutSeconds(_ context.Contex
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Rollout_batch(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_batch(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -649,7 +649,7 @@ func (ec *executionContext) fieldContext_Rollout_batch(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Rollout_startedBy(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_startedBy(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -672,7 +672,7 @@ func (ec *executionContext) fieldContext_Rollout_startedBy(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "String")
 }
 
-func (ec *executionContext) _Rollout_startedAt(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_startedAt(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -695,7 +695,7 @@ func (ec *executionContext) fieldContext_Rollout_startedAt(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Rollout", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Rollout_changes(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_changes(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -707,8 +707,8 @@ func (ec *executionContext) _Rollout_changes(ctx context.Context, field graphql.
 			return obj.Changes, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Change) graphql.Marshaler {
-			return ec.marshalNRolloutChange2ᚕholdfastᚋbackendᚋipamᚐChangeᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.RolloutChange) graphql.Marshaler {
+			return ec.marshalNRolloutChange2ᚕholdfastᚋbackendᚋwireᚐRolloutChangeᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -727,7 +727,7 @@ func (ec *executionContext) fieldContext_Rollout_changes(_ context.Context, fiel
 	return fc, nil
 }
 
-func (ec *executionContext) _Rollout_total(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_total(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -750,7 +750,7 @@ func (ec *executionContext) fieldContext_Rollout_total(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Rollout", field, true, false, "Int")
 }
 
-func (ec *executionContext) _Rollout_count(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_count(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -760,7 +760,7 @@ func (ec *executionContext) _Rollout_count(ctx context.Context, field graphql.Co
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return obj.Count(fc.Args["state"].(ipam.StepState)), nil
+			return obj.Count(fc.Args["state"].(wire.RolloutStepState)), nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
@@ -794,7 +794,7 @@ func (ec *executionContext) fieldContext_Rollout_count(ctx context.Context, fiel
 	return fc, nil
 }
 
-func (ec *executionContext) _Rollout_steps(ctx context.Context, field graphql.CollectedField, obj *ipam.Rollout) (ret graphql.Marshaler) {
+func (ec *executionContext) _Rollout_steps(ctx context.Context, field graphql.CollectedField, obj *wire.Rollout) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -838,7 +838,7 @@ func (ec *executionContext) fieldContext_Rollout_steps(ctx context.Context, fiel
 	return fc, nil
 }
 
-func (ec *executionContext) _RolloutChange_hosts(ctx context.Context, field graphql.CollectedField, obj *ipam.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _RolloutChange_hosts(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutChange) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -861,7 +861,7 @@ func (ec *executionContext) fieldContext_RolloutChange_hosts(_ context.Context, 
 	return graphql.NewScalarFieldContext("RolloutChange", field, false, false, "Int")
 }
 
-func (ec *executionContext) _RolloutChange_diff(ctx context.Context, field graphql.CollectedField, obj *ipam.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _RolloutChange_diff(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutChange) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -884,7 +884,7 @@ func (ec *executionContext) fieldContext_RolloutChange_diff(_ context.Context, f
 	return graphql.NewScalarFieldContext("RolloutChange", field, false, false, "String")
 }
 
-func (ec *executionContext) _RolloutChange_risks(ctx context.Context, field graphql.CollectedField, obj *ipam.Change) (ret graphql.Marshaler) {
+func (ec *executionContext) _RolloutChange_risks(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutChange) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -907,7 +907,7 @@ func (ec *executionContext) fieldContext_RolloutChange_risks(_ context.Context, 
 	return graphql.NewScalarFieldContext("RolloutChange", field, false, false, "String")
 }
 
-func (ec *executionContext) _Step_host(ctx context.Context, field graphql.CollectedField, obj *ipam.Step) (ret graphql.Marshaler) {
+func (ec *executionContext) _Step_host(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutStep) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -930,7 +930,7 @@ func (ec *executionContext) fieldContext_Step_host(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Step", field, false, false, "String")
 }
 
-func (ec *executionContext) _Step_change(ctx context.Context, field graphql.CollectedField, obj *ipam.Step) (ret graphql.Marshaler) {
+func (ec *executionContext) _Step_change(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutStep) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -953,7 +953,7 @@ func (ec *executionContext) fieldContext_Step_change(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Step", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Step_batch(ctx context.Context, field graphql.CollectedField, obj *ipam.Step) (ret graphql.Marshaler) {
+func (ec *executionContext) _Step_batch(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutStep) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -976,7 +976,7 @@ func (ec *executionContext) fieldContext_Step_batch(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Step", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Step_state(ctx context.Context, field graphql.CollectedField, obj *ipam.Step) (ret graphql.Marshaler) {
+func (ec *executionContext) _Step_state(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutStep) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -988,8 +988,8 @@ func (ec *executionContext) _Step_state(ctx context.Context, field graphql.Colle
 			return obj.State, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v ipam.StepState) graphql.Marshaler {
-			return ec.marshalNStepState2holdfastᚋbackendᚋipamᚐStepState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.RolloutStepState) graphql.Marshaler {
+			return ec.marshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -999,7 +999,7 @@ func (ec *executionContext) fieldContext_Step_state(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Step", field, false, false, "StepState")
 }
 
-func (ec *executionContext) _Step_message(ctx context.Context, field graphql.CollectedField, obj *ipam.Step) (ret graphql.Marshaler) {
+func (ec *executionContext) _Step_message(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutStep) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1034,8 +1034,8 @@ func (ec *executionContext) _StepPage_nodes(ctx context.Context, field graphql.C
 			return obj.Nodes, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Step) graphql.Marshaler {
-			return ec.marshalNStep2ᚕᚖholdfastᚋbackendᚋipamᚐStepᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.RolloutStep) graphql.Marshaler {
+			return ec.marshalNStep2ᚕᚖholdfastᚋbackendᚋwireᚐRolloutStepᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1086,7 +1086,7 @@ func (ec *executionContext) fieldContext_StepPage_pageInfo(_ context.Context, fi
 	return fc, nil
 }
 
-func (ec *executionContext) _SubnetRoom_subnet(ctx context.Context, field graphql.CollectedField, obj *ipam.Room) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetRoom_subnet(ctx context.Context, field graphql.CollectedField, obj *wire.SubnetRoom) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1109,7 +1109,7 @@ func (ec *executionContext) fieldContext_SubnetRoom_subnet(_ context.Context, fi
 	return graphql.NewScalarFieldContext("SubnetRoom", field, false, false, "String")
 }
 
-func (ec *executionContext) _SubnetRoom_capacity(ctx context.Context, field graphql.CollectedField, obj *ipam.Room) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetRoom_capacity(ctx context.Context, field graphql.CollectedField, obj *wire.SubnetRoom) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1132,7 +1132,7 @@ func (ec *executionContext) fieldContext_SubnetRoom_capacity(_ context.Context, 
 	return graphql.NewScalarFieldContext("SubnetRoom", field, false, false, "Float")
 }
 
-func (ec *executionContext) _SubnetRoom_allocatable(ctx context.Context, field graphql.CollectedField, obj *ipam.Room) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetRoom_allocatable(ctx context.Context, field graphql.CollectedField, obj *wire.SubnetRoom) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1159,8 +1159,8 @@ func (ec *executionContext) fieldContext_SubnetRoom_allocatable(_ context.Contex
 
 // region    **************************** input.gotpl *****************************
 
-func (ec *executionContext) unmarshalInputPace(ctx context.Context, obj any) (ipam.Pace, error) {
-	var it ipam.Pace
+func (ec *executionContext) unmarshalInputPace(ctx context.Context, obj any) (wire.RolloutPace, error) {
+	var it wire.RolloutPace
 	if obj == nil {
 		return it, nil
 	}
@@ -1229,8 +1229,8 @@ func (ec *executionContext) unmarshalInputPace(ctx context.Context, obj any) (ip
 //
 // ctx must come from a gqlgen request; outside one there is no unmarshaler to use
 // and the returned error says so.
-func UnmarshalPace(ctx context.Context, raw any) (ipam.Pace, error) {
-	var out ipam.Pace
+func UnmarshalPace(ctx context.Context, raw any) (wire.RolloutPace, error) {
+	var out wire.RolloutPace
 	err := graphql.UnmarshalNamedInputFromContext(ctx, "Pace", raw, &out)
 	return out, err
 }
@@ -1245,7 +1245,7 @@ func UnmarshalPace(ctx context.Context, raw any) (ipam.Pace, error) {
 
 var allocationImplementors = []string{"Allocation"}
 
-func (ec *executionContext) _Allocation(ctx context.Context, sel ast.SelectionSet, obj *ipam.Allocation) graphql.Marshaler {
+func (ec *executionContext) _Allocation(ctx context.Context, sel ast.SelectionSet, obj *wire.Allocation) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, allocationImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1303,7 +1303,7 @@ func (ec *executionContext) _Allocation(ctx context.Context, sel ast.SelectionSe
 
 var fleetDecisionImplementors = []string{"FleetDecision"}
 
-func (ec *executionContext) _FleetDecision(ctx context.Context, sel ast.SelectionSet, obj *ipam.FleetDecision) graphql.Marshaler {
+func (ec *executionContext) _FleetDecision(ctx context.Context, sel ast.SelectionSet, obj *wire.FleetDecision) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, fleetDecisionImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1341,7 +1341,7 @@ func (ec *executionContext) _FleetDecision(ctx context.Context, sel ast.Selectio
 
 var hostImpactImplementors = []string{"HostImpact"}
 
-func (ec *executionContext) _HostImpact(ctx context.Context, sel ast.SelectionSet, obj *ipam.Impact) graphql.Marshaler {
+func (ec *executionContext) _HostImpact(ctx context.Context, sel ast.SelectionSet, obj *wire.HostImpact) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostImpactImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1399,7 +1399,7 @@ func (ec *executionContext) _HostImpact(ctx context.Context, sel ast.SelectionSe
 
 var hostRemarkImplementors = []string{"HostRemark"}
 
-func (ec *executionContext) _HostRemark(ctx context.Context, sel ast.SelectionSet, obj *ipam.Remark) graphql.Marshaler {
+func (ec *executionContext) _HostRemark(ctx context.Context, sel ast.SelectionSet, obj *wire.HostRemark) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostRemarkImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1437,7 +1437,7 @@ func (ec *executionContext) _HostRemark(ctx context.Context, sel ast.SelectionSe
 
 var rolloutImplementors = []string{"Rollout"}
 
-func (ec *executionContext) _Rollout(ctx context.Context, sel ast.SelectionSet, obj *ipam.Rollout) graphql.Marshaler {
+func (ec *executionContext) _Rollout(ctx context.Context, sel ast.SelectionSet, obj *wire.Rollout) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, rolloutImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1531,7 +1531,7 @@ func (ec *executionContext) _Rollout(ctx context.Context, sel ast.SelectionSet, 
 
 var rolloutChangeImplementors = []string{"RolloutChange"}
 
-func (ec *executionContext) _RolloutChange(ctx context.Context, sel ast.SelectionSet, obj *ipam.Change) graphql.Marshaler {
+func (ec *executionContext) _RolloutChange(ctx context.Context, sel ast.SelectionSet, obj *wire.RolloutChange) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, rolloutChangeImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1574,7 +1574,7 @@ func (ec *executionContext) _RolloutChange(ctx context.Context, sel ast.Selectio
 
 var stepImplementors = []string{"Step"}
 
-func (ec *executionContext) _Step(ctx context.Context, sel ast.SelectionSet, obj *ipam.Step) graphql.Marshaler {
+func (ec *executionContext) _Step(ctx context.Context, sel ast.SelectionSet, obj *wire.RolloutStep) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, stepImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1665,7 +1665,7 @@ func (ec *executionContext) _StepPage(ctx context.Context, sel ast.SelectionSet,
 
 var subnetRoomImplementors = []string{"SubnetRoom"}
 
-func (ec *executionContext) _SubnetRoom(ctx context.Context, sel ast.SelectionSet, obj *ipam.Room) graphql.Marshaler {
+func (ec *executionContext) _SubnetRoom(ctx context.Context, sel ast.SelectionSet, obj *wire.SubnetRoom) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, subnetRoomImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1710,7 +1710,7 @@ func (ec *executionContext) _SubnetRoom(ctx context.Context, sel ast.SelectionSe
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNAllocation2ᚖholdfastᚋbackendᚋipamᚐAllocation(ctx context.Context, sel ast.SelectionSet, v *ipam.Allocation) graphql.Marshaler {
+func (ec *executionContext) marshalNAllocation2ᚖholdfastᚋbackendᚋwireᚐAllocation(ctx context.Context, sel ast.SelectionSet, v *wire.Allocation) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Allocation!")
 		return graphql.Null
@@ -1718,7 +1718,7 @@ func (ec *executionContext) marshalNAllocation2ᚖholdfastᚋbackendᚋipamᚐAl
 	return ec._Allocation(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNFleetDecision2ᚖholdfastᚋbackendᚋipamᚐFleetDecision(ctx context.Context, sel ast.SelectionSet, v *ipam.FleetDecision) graphql.Marshaler {
+func (ec *executionContext) marshalNFleetDecision2ᚖholdfastᚋbackendᚋwireᚐFleetDecision(ctx context.Context, sel ast.SelectionSet, v *wire.FleetDecision) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "FleetDecision!")
 		return graphql.Null
@@ -1726,7 +1726,7 @@ func (ec *executionContext) marshalNFleetDecision2ᚖholdfastᚋbackendᚋipam�
 	return ec._FleetDecision(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHostImpact2ᚖholdfastᚋbackendᚋipamᚐImpact(ctx context.Context, sel ast.SelectionSet, v *ipam.Impact) graphql.Marshaler {
+func (ec *executionContext) marshalNHostImpact2ᚖholdfastᚋbackendᚋwireᚐHostImpact(ctx context.Context, sel ast.SelectionSet, v *wire.HostImpact) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "HostImpact!")
 		return graphql.Null
@@ -1734,15 +1734,15 @@ func (ec *executionContext) marshalNHostImpact2ᚖholdfastᚋbackendᚋipamᚐIm
 	return ec._HostImpact(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHostRemark2holdfastᚋbackendᚋipamᚐRemark(ctx context.Context, sel ast.SelectionSet, v ipam.Remark) graphql.Marshaler {
+func (ec *executionContext) marshalNHostRemark2holdfastᚋbackendᚋwireᚐHostRemark(ctx context.Context, sel ast.SelectionSet, v wire.HostRemark) graphql.Marshaler {
 	return ec._HostRemark(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNHostRemark2ᚕholdfastᚋbackendᚋipamᚐRemarkᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.Remark) graphql.Marshaler {
+func (ec *executionContext) marshalNHostRemark2ᚕholdfastᚋbackendᚋwireᚐHostRemarkᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.HostRemark) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostRemark2holdfastᚋbackendᚋipamᚐRemark(ctx, sel, v[i])
+		return ec.marshalNHostRemark2holdfastᚋbackendᚋwireᚐHostRemark(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1754,11 +1754,11 @@ func (ec *executionContext) marshalNHostRemark2ᚕholdfastᚋbackendᚋipamᚐRe
 	return ret
 }
 
-func (ec *executionContext) marshalNRollout2ᚕᚖholdfastᚋbackendᚋipamᚐRolloutᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Rollout) graphql.Marshaler {
+func (ec *executionContext) marshalNRollout2ᚕᚖholdfastᚋbackendᚋwireᚐRolloutᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Rollout) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNRollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx, sel, v[i])
+		return ec.marshalNRollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1770,7 +1770,7 @@ func (ec *executionContext) marshalNRollout2ᚕᚖholdfastᚋbackendᚋipamᚐRo
 	return ret
 }
 
-func (ec *executionContext) marshalNRollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx context.Context, sel ast.SelectionSet, v *ipam.Rollout) graphql.Marshaler {
+func (ec *executionContext) marshalNRollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx context.Context, sel ast.SelectionSet, v *wire.Rollout) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Rollout!")
 		return graphql.Null
@@ -1778,15 +1778,15 @@ func (ec *executionContext) marshalNRollout2ᚖholdfastᚋbackendᚋipamᚐRollo
 	return ec._Rollout(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNRolloutChange2holdfastᚋbackendᚋipamᚐChange(ctx context.Context, sel ast.SelectionSet, v ipam.Change) graphql.Marshaler {
+func (ec *executionContext) marshalNRolloutChange2holdfastᚋbackendᚋwireᚐRolloutChange(ctx context.Context, sel ast.SelectionSet, v wire.RolloutChange) graphql.Marshaler {
 	return ec._RolloutChange(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNRolloutChange2ᚕholdfastᚋbackendᚋipamᚐChangeᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.Change) graphql.Marshaler {
+func (ec *executionContext) marshalNRolloutChange2ᚕholdfastᚋbackendᚋwireᚐRolloutChangeᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.RolloutChange) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNRolloutChange2holdfastᚋbackendᚋipamᚐChange(ctx, sel, v[i])
+		return ec.marshalNRolloutChange2holdfastᚋbackendᚋwireᚐRolloutChange(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1798,15 +1798,15 @@ func (ec *executionContext) marshalNRolloutChange2ᚕholdfastᚋbackendᚋipam�
 	return ret
 }
 
-func (ec *executionContext) unmarshalNRolloutState2holdfastᚋbackendᚋipamᚐRolloutState(ctx context.Context, v any) (ipam.RolloutState, error) {
+func (ec *executionContext) unmarshalNRolloutState2holdfastᚋbackendᚋwireᚐRolloutState(ctx context.Context, v any) (wire.RolloutState, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNRolloutState2holdfastᚋbackendᚋipamᚐRolloutState[tmp]
+	res := unmarshalNRolloutState2holdfastᚋbackendᚋwireᚐRolloutState[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNRolloutState2holdfastᚋbackendᚋipamᚐRolloutState(ctx context.Context, sel ast.SelectionSet, v ipam.RolloutState) graphql.Marshaler {
+func (ec *executionContext) marshalNRolloutState2holdfastᚋbackendᚋwireᚐRolloutState(ctx context.Context, sel ast.SelectionSet, v wire.RolloutState) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNRolloutState2holdfastᚋbackendᚋipamᚐRolloutState[v])
+	res := graphql.MarshalString(marshalNRolloutState2holdfastᚋbackendᚋwireᚐRolloutState[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "RolloutState!")
 	}
@@ -1814,27 +1814,27 @@ func (ec *executionContext) marshalNRolloutState2holdfastᚋbackendᚋipamᚐRol
 }
 
 var (
-	unmarshalNRolloutState2holdfastᚋbackendᚋipamᚐRolloutState = map[string]ipam.RolloutState{
-		"RUNNING":  ipam.RolloutRunning,
-		"PAUSED":   ipam.RolloutPaused,
-		"STOPPED":  ipam.RolloutStopped,
-		"DONE":     ipam.RolloutDone,
-		"CANCELED": ipam.RolloutCanceled,
+	unmarshalNRolloutState2holdfastᚋbackendᚋwireᚐRolloutState = map[string]wire.RolloutState{
+		"RUNNING":  wire.RolloutRunning,
+		"PAUSED":   wire.RolloutPaused,
+		"STOPPED":  wire.RolloutStopped,
+		"DONE":     wire.RolloutDone,
+		"CANCELED": wire.RolloutCanceled,
 	}
-	marshalNRolloutState2holdfastᚋbackendᚋipamᚐRolloutState = map[ipam.RolloutState]string{
-		ipam.RolloutRunning:  "RUNNING",
-		ipam.RolloutPaused:   "PAUSED",
-		ipam.RolloutStopped:  "STOPPED",
-		ipam.RolloutDone:     "DONE",
-		ipam.RolloutCanceled: "CANCELED",
+	marshalNRolloutState2holdfastᚋbackendᚋwireᚐRolloutState = map[wire.RolloutState]string{
+		wire.RolloutRunning:  "RUNNING",
+		wire.RolloutPaused:   "PAUSED",
+		wire.RolloutStopped:  "STOPPED",
+		wire.RolloutDone:     "DONE",
+		wire.RolloutCanceled: "CANCELED",
 	}
 )
 
-func (ec *executionContext) marshalNStep2ᚕᚖholdfastᚋbackendᚋipamᚐStepᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Step) graphql.Marshaler {
+func (ec *executionContext) marshalNStep2ᚕᚖholdfastᚋbackendᚋwireᚐRolloutStepᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.RolloutStep) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNStep2ᚖholdfastᚋbackendᚋipamᚐStep(ctx, sel, v[i])
+		return ec.marshalNStep2ᚖholdfastᚋbackendᚋwireᚐRolloutStep(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1846,7 +1846,7 @@ func (ec *executionContext) marshalNStep2ᚕᚖholdfastᚋbackendᚋipamᚐStep�
 	return ret
 }
 
-func (ec *executionContext) marshalNStep2ᚖholdfastᚋbackendᚋipamᚐStep(ctx context.Context, sel ast.SelectionSet, v *ipam.Step) graphql.Marshaler {
+func (ec *executionContext) marshalNStep2ᚖholdfastᚋbackendᚋwireᚐRolloutStep(ctx context.Context, sel ast.SelectionSet, v *wire.RolloutStep) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Step!")
 		return graphql.Null
@@ -1862,15 +1862,15 @@ func (ec *executionContext) marshalNStepPage2ᚖholdfastᚋgraphᚋgeneratedᚋm
 	return ec._StepPage(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNStepState2holdfastᚋbackendᚋipamᚐStepState(ctx context.Context, v any) (ipam.StepState, error) {
+func (ec *executionContext) unmarshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState(ctx context.Context, v any) (wire.RolloutStepState, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNStepState2holdfastᚋbackendᚋipamᚐStepState[tmp]
+	res := unmarshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNStepState2holdfastᚋbackendᚋipamᚐStepState(ctx context.Context, sel ast.SelectionSet, v ipam.StepState) graphql.Marshaler {
+func (ec *executionContext) marshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState(ctx context.Context, sel ast.SelectionSet, v wire.RolloutStepState) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNStepState2holdfastᚋbackendᚋipamᚐStepState[v])
+	res := graphql.MarshalString(marshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "StepState!")
 	}
@@ -1878,33 +1878,33 @@ func (ec *executionContext) marshalNStepState2holdfastᚋbackendᚋipamᚐStepSt
 }
 
 var (
-	unmarshalNStepState2holdfastᚋbackendᚋipamᚐStepState = map[string]ipam.StepState{
-		"WAITING":  ipam.StepWaiting,
-		"APPLYING": ipam.StepApplying,
-		"APPLIED":  ipam.StepApplied,
-		"REVERTED": ipam.StepReverted,
-		"SILENT":   ipam.StepSilent,
-		"LEFT":     ipam.StepLeft,
+	unmarshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState = map[string]wire.RolloutStepState{
+		"WAITING":  wire.HostStepWaiting,
+		"APPLYING": wire.HostStepApplying,
+		"APPLIED":  wire.HostStepApplied,
+		"REVERTED": wire.HostStepReverted,
+		"SILENT":   wire.HostStepSilent,
+		"LEFT":     wire.HostStepLeft,
 	}
-	marshalNStepState2holdfastᚋbackendᚋipamᚐStepState = map[ipam.StepState]string{
-		ipam.StepWaiting:  "WAITING",
-		ipam.StepApplying: "APPLYING",
-		ipam.StepApplied:  "APPLIED",
-		ipam.StepReverted: "REVERTED",
-		ipam.StepSilent:   "SILENT",
-		ipam.StepLeft:     "LEFT",
+	marshalNStepState2holdfastᚋbackendᚋwireᚐRolloutStepState = map[wire.RolloutStepState]string{
+		wire.HostStepWaiting:  "WAITING",
+		wire.HostStepApplying: "APPLYING",
+		wire.HostStepApplied:  "APPLIED",
+		wire.HostStepReverted: "REVERTED",
+		wire.HostStepSilent:   "SILENT",
+		wire.HostStepLeft:     "LEFT",
 	}
 )
 
-func (ec *executionContext) marshalNSubnetRoom2holdfastᚋbackendᚋipamᚐRoom(ctx context.Context, sel ast.SelectionSet, v ipam.Room) graphql.Marshaler {
+func (ec *executionContext) marshalNSubnetRoom2holdfastᚋbackendᚋwireᚐSubnetRoom(ctx context.Context, sel ast.SelectionSet, v wire.SubnetRoom) graphql.Marshaler {
 	return ec._SubnetRoom(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNSubnetRoom2ᚕholdfastᚋbackendᚋipamᚐRoomᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.Room) graphql.Marshaler {
+func (ec *executionContext) marshalNSubnetRoom2ᚕholdfastᚋbackendᚋwireᚐSubnetRoomᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.SubnetRoom) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNSubnetRoom2holdfastᚋbackendᚋipamᚐRoom(ctx, sel, v[i])
+		return ec.marshalNSubnetRoom2holdfastᚋbackendᚋwireᚐSubnetRoom(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1916,7 +1916,7 @@ func (ec *executionContext) marshalNSubnetRoom2ᚕholdfastᚋbackendᚋipamᚐRo
 	return ret
 }
 
-func (ec *executionContext) unmarshalOPace2ᚖholdfastᚋbackendᚋipamᚐPace(ctx context.Context, v any) (*ipam.Pace, error) {
+func (ec *executionContext) unmarshalOPace2ᚖholdfastᚋbackendᚋwireᚐRolloutPace(ctx context.Context, v any) (*wire.RolloutPace, error) {
 	if v == nil {
 		return nil, nil
 	}
@@ -1924,7 +1924,7 @@ func (ec *executionContext) unmarshalOPace2ᚖholdfastᚋbackendᚋipamᚐPace(c
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalORollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx context.Context, sel ast.SelectionSet, v *ipam.Rollout) graphql.Marshaler {
+func (ec *executionContext) marshalORollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx context.Context, sel ast.SelectionSet, v *wire.Rollout) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

@@ -5,6 +5,9 @@ package generated
 import (
 	"context"
 	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/allocator"
+	"holdfast/backend/ipam/view"
+	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
 	"strconv"
@@ -25,7 +28,7 @@ import (
 
 // region    **************************** field.gotpl *****************************
 
-func (ec *executionContext) _AddressCell_first(ctx context.Context, field graphql.CollectedField, obj *ipam.Cell) (ret graphql.Marshaler) {
+func (ec *executionContext) _AddressCell_first(ctx context.Context, field graphql.CollectedField, obj *view.Cell) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -48,7 +51,7 @@ func (ec *executionContext) fieldContext_AddressCell_first(_ context.Context, fi
 	return graphql.NewScalarFieldContext("AddressCell", field, false, false, "String")
 }
 
-func (ec *executionContext) _AddressCell_size(ctx context.Context, field graphql.CollectedField, obj *ipam.Cell) (ret graphql.Marshaler) {
+func (ec *executionContext) _AddressCell_size(ctx context.Context, field graphql.CollectedField, obj *view.Cell) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -71,7 +74,7 @@ func (ec *executionContext) fieldContext_AddressCell_size(_ context.Context, fie
 	return graphql.NewScalarFieldContext("AddressCell", field, false, false, "Float")
 }
 
-func (ec *executionContext) _AddressCell_used(ctx context.Context, field graphql.CollectedField, obj *ipam.Cell) (ret graphql.Marshaler) {
+func (ec *executionContext) _AddressCell_used(ctx context.Context, field graphql.CollectedField, obj *view.Cell) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -94,7 +97,7 @@ func (ec *executionContext) fieldContext_AddressCell_used(_ context.Context, fie
 	return graphql.NewScalarFieldContext("AddressCell", field, false, false, "Float")
 }
 
-func (ec *executionContext) _AddressCell_reserved(ctx context.Context, field graphql.CollectedField, obj *ipam.Cell) (ret graphql.Marshaler) {
+func (ec *executionContext) _AddressCell_reserved(ctx context.Context, field graphql.CollectedField, obj *view.Cell) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -117,7 +120,7 @@ func (ec *executionContext) fieldContext_AddressCell_reserved(_ context.Context,
 	return graphql.NewScalarFieldContext("AddressCell", field, false, false, "Float")
 }
 
-func (ec *executionContext) _AddressCell_free(ctx context.Context, field graphql.CollectedField, obj *ipam.Cell) (ret graphql.Marshaler) {
+func (ec *executionContext) _AddressCell_free(ctx context.Context, field graphql.CollectedField, obj *view.Cell) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -140,7 +143,7 @@ func (ec *executionContext) fieldContext_AddressCell_free(_ context.Context, fie
 	return graphql.NewScalarFieldContext("AddressCell", field, false, false, "Float")
 }
 
-func (ec *executionContext) _AddressCell_holder(ctx context.Context, field graphql.CollectedField, obj *ipam.Cell) (ret graphql.Marshaler) {
+func (ec *executionContext) _AddressCell_holder(ctx context.Context, field graphql.CollectedField, obj *view.Cell) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -163,7 +166,7 @@ func (ec *executionContext) fieldContext_AddressCell_holder(_ context.Context, f
 	return graphql.NewScalarFieldContext("AddressCell", field, false, false, "String")
 }
 
-func (ec *executionContext) _Duty_plan(ctx context.Context, field graphql.CollectedField, obj *ipam.Duty) (ret graphql.Marshaler) {
+func (ec *executionContext) _Duty_plan(ctx context.Context, field graphql.CollectedField, obj *wire.ActiveRole) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -186,7 +189,7 @@ func (ec *executionContext) fieldContext_Duty_plan(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Duty", field, false, false, "String")
 }
 
-func (ec *executionContext) _Duty_site(ctx context.Context, field graphql.CollectedField, obj *ipam.Duty) (ret graphql.Marshaler) {
+func (ec *executionContext) _Duty_site(ctx context.Context, field graphql.CollectedField, obj *wire.ActiveRole) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -209,7 +212,7 @@ func (ec *executionContext) fieldContext_Duty_site(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Duty", field, false, false, "String")
 }
 
-func (ec *executionContext) _Duty_standby(ctx context.Context, field graphql.CollectedField, obj *ipam.Duty) (ret graphql.Marshaler) {
+func (ec *executionContext) _Duty_standby(ctx context.Context, field graphql.CollectedField, obj *wire.ActiveRole) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -232,7 +235,7 @@ func (ec *executionContext) fieldContext_Duty_standby(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Duty", field, false, false, "String")
 }
 
-func (ec *executionContext) _HeldAddress_address(ctx context.Context, field graphql.CollectedField, obj *ipam.HeldAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HeldAddress_address(ctx context.Context, field graphql.CollectedField, obj *allocator.HeldAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -255,7 +258,7 @@ func (ec *executionContext) fieldContext_HeldAddress_address(_ context.Context, 
 	return graphql.NewScalarFieldContext("HeldAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HeldAddress_subnet(ctx context.Context, field graphql.CollectedField, obj *ipam.HeldAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HeldAddress_subnet(ctx context.Context, field graphql.CollectedField, obj *allocator.HeldAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -278,7 +281,7 @@ func (ec *executionContext) fieldContext_HeldAddress_subnet(_ context.Context, f
 	return graphql.NewScalarFieldContext("HeldAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HeldAddress_host(ctx context.Context, field graphql.CollectedField, obj *ipam.HeldAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HeldAddress_host(ctx context.Context, field graphql.CollectedField, obj *allocator.HeldAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -301,7 +304,7 @@ func (ec *executionContext) fieldContext_HeldAddress_host(_ context.Context, fie
 	return graphql.NewScalarFieldContext("HeldAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HeldAddress_key(ctx context.Context, field graphql.CollectedField, obj *ipam.HeldAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HeldAddress_key(ctx context.Context, field graphql.CollectedField, obj *allocator.HeldAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -324,7 +327,7 @@ func (ec *executionContext) fieldContext_HeldAddress_key(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HeldAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HeldAddress_ipaddr(ctx context.Context, field graphql.CollectedField, obj *ipam.HeldAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HeldAddress_ipaddr(ctx context.Context, field graphql.CollectedField, obj *allocator.HeldAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -347,7 +350,7 @@ func (ec *executionContext) fieldContext_HeldAddress_ipaddr(_ context.Context, f
 	return graphql.NewScalarFieldContext("HeldAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HeldAddress_plan(ctx context.Context, field graphql.CollectedField, obj *ipam.HeldAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HeldAddress_plan(ctx context.Context, field graphql.CollectedField, obj *allocator.HeldAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -382,8 +385,8 @@ func (ec *executionContext) _HeldAddressPage_nodes(ctx context.Context, field gr
 			return obj.Nodes, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.HeldAddress) graphql.Marshaler {
-			return ec.marshalNHeldAddress2ᚕᚖholdfastᚋbackendᚋipamᚐHeldAddressᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*allocator.HeldAddress) graphql.Marshaler {
+			return ec.marshalNHeldAddress2ᚕᚖholdfastᚋbackendᚋipamᚋallocatorᚐHeldAddressᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -434,7 +437,7 @@ func (ec *executionContext) fieldContext_HeldAddressPage_pageInfo(_ context.Cont
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_id(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_id(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -457,7 +460,7 @@ func (ec *executionContext) fieldContext_Host_id(_ context.Context, field graphq
 	return graphql.NewScalarFieldContext("Host", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Host_namespace(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_namespace(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -480,7 +483,7 @@ func (ec *executionContext) fieldContext_Host_namespace(_ context.Context, field
 	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
 }
 
-func (ec *executionContext) _Host_name(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_name(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -503,7 +506,7 @@ func (ec *executionContext) fieldContext_Host_name(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
 }
 
-func (ec *executionContext) _Host_labels(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_labels(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -515,8 +518,8 @@ func (ec *executionContext) _Host_labels(ctx context.Context, field graphql.Coll
 			return obj.Labels, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Label) graphql.Marshaler {
-			return ec.marshalNLabel2ᚕholdfastᚋbackendᚋipamᚐLabelᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.Label) graphql.Marshaler {
+			return ec.marshalNLabel2ᚕholdfastᚋbackendᚋwireᚐLabelᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -535,7 +538,7 @@ func (ec *executionContext) fieldContext_Host_labels(_ context.Context, field gr
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_phase(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_phase(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -547,8 +550,8 @@ func (ec *executionContext) _Host_phase(ctx context.Context, field graphql.Colle
 			return obj.Phase, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v ipam.Phase) graphql.Marshaler {
-			return ec.marshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.HostPhase) graphql.Marshaler {
+			return ec.marshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase(ctx, selections, v)
 		},
 		true,
 		true,
@@ -558,7 +561,7 @@ func (ec *executionContext) fieldContext_Host_phase(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Host", field, false, false, "HostPhase")
 }
 
-func (ec *executionContext) _Host_message(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_message(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -581,7 +584,7 @@ func (ec *executionContext) fieldContext_Host_message(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
 }
 
-func (ec *executionContext) _Host_warnings(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_warnings(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -604,7 +607,7 @@ func (ec *executionContext) fieldContext_Host_warnings(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
 }
 
-func (ec *executionContext) _Host_template(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_template(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -627,7 +630,7 @@ func (ec *executionContext) fieldContext_Host_template(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
 }
 
-func (ec *executionContext) _Host_updateMode(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_updateMode(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -650,7 +653,7 @@ func (ec *executionContext) fieldContext_Host_updateMode(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
 }
 
-func (ec *executionContext) _Host_nics(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_nics(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -662,8 +665,8 @@ func (ec *executionContext) _Host_nics(ctx context.Context, field graphql.Collec
 			return obj.NICs, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.NIC) graphql.Marshaler {
-			return ec.marshalNHostNic2ᚕholdfastᚋbackendᚋipamᚐNICᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.NIC) graphql.Marshaler {
+			return ec.marshalNHostNic2ᚕholdfastᚋbackendᚋwireᚐNICᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -682,7 +685,7 @@ func (ec *executionContext) fieldContext_Host_nics(_ context.Context, field grap
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_addresses(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_addresses(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -694,8 +697,8 @@ func (ec *executionContext) _Host_addresses(ctx context.Context, field graphql.C
 			return obj.Addresses, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.HostAddress) graphql.Marshaler {
-			return ec.marshalNHostAddress2ᚕholdfastᚋbackendᚋipamᚐHostAddressᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.HostAddress) graphql.Marshaler {
+			return ec.marshalNHostAddress2ᚕholdfastᚋbackendᚋwireᚐHostAddressᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -714,7 +717,7 @@ func (ec *executionContext) fieldContext_Host_addresses(_ context.Context, field
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_effective(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_effective(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -726,8 +729,8 @@ func (ec *executionContext) _Host_effective(ctx context.Context, field graphql.C
 			return obj.Effective, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Revision) graphql.Marshaler {
-			return ec.marshalOHostRevision2ᚖholdfastᚋbackendᚋipamᚐRevision(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostRevision) graphql.Marshaler {
+			return ec.marshalOHostRevision2ᚖholdfastᚋbackendᚋwireᚐHostRevision(ctx, selections, v)
 		},
 		true,
 		false,
@@ -746,7 +749,7 @@ func (ec *executionContext) fieldContext_Host_effective(_ context.Context, field
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_candidate(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_candidate(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -758,8 +761,8 @@ func (ec *executionContext) _Host_candidate(ctx context.Context, field graphql.C
 			return obj.Candidate, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Candidate) graphql.Marshaler {
-			return ec.marshalOHostCandidate2ᚖholdfastᚋbackendᚋipamᚐCandidate(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostCandidate) graphql.Marshaler {
+			return ec.marshalOHostCandidate2ᚖholdfastᚋbackendᚋwireᚐHostCandidate(ctx, selections, v)
 		},
 		true,
 		false,
@@ -778,7 +781,7 @@ func (ec *executionContext) fieldContext_Host_candidate(_ context.Context, field
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_agent(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_agent(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -790,8 +793,8 @@ func (ec *executionContext) _Host_agent(ctx context.Context, field graphql.Colle
 			return obj.Agent, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Agent) graphql.Marshaler {
-			return ec.marshalOHostAgent2ᚖholdfastᚋbackendᚋipamᚐAgent(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostAgent) graphql.Marshaler {
+			return ec.marshalOHostAgent2ᚖholdfastᚋbackendᚋwireᚐHostAgent(ctx, selections, v)
 		},
 		true,
 		false,
@@ -810,7 +813,7 @@ func (ec *executionContext) fieldContext_Host_agent(_ context.Context, field gra
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_rollout(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_rollout(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -833,7 +836,7 @@ func (ec *executionContext) fieldContext_Host_rollout(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Host", field, false, false, "String")
 }
 
-func (ec *executionContext) _Host_duties(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_duties(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -842,11 +845,11 @@ func (ec *executionContext) _Host_duties(ctx context.Context, field graphql.Coll
 			return ec.fieldContext_Host_duties(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.Duties, nil
+			return obj.ActiveRoles, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Duty) graphql.Marshaler {
-			return ec.marshalNDuty2ᚕholdfastᚋbackendᚋipamᚐDutyᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.ActiveRole) graphql.Marshaler {
+			return ec.marshalNDuty2ᚕholdfastᚋbackendᚋwireᚐActiveRoleᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -865,7 +868,7 @@ func (ec *executionContext) fieldContext_Host_duties(_ context.Context, field gr
 	return fc, nil
 }
 
-func (ec *executionContext) _Host_manifest(ctx context.Context, field graphql.CollectedField, obj *ipam.Host) (ret graphql.Marshaler) {
+func (ec *executionContext) _Host_manifest(ctx context.Context, field graphql.CollectedField, obj *wire.Host) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -888,7 +891,7 @@ func (ec *executionContext) fieldContext_Host_manifest(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Host", field, true, false, "String")
 }
 
-func (ec *executionContext) _HostAddress_address(ctx context.Context, field graphql.CollectedField, obj *ipam.HostAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAddress_address(ctx context.Context, field graphql.CollectedField, obj *wire.HostAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -911,7 +914,7 @@ func (ec *executionContext) fieldContext_HostAddress_address(_ context.Context, 
 	return graphql.NewScalarFieldContext("HostAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostAddress_interface(ctx context.Context, field graphql.CollectedField, obj *ipam.HostAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAddress_interface(ctx context.Context, field graphql.CollectedField, obj *wire.HostAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -934,7 +937,7 @@ func (ec *executionContext) fieldContext_HostAddress_interface(_ context.Context
 	return graphql.NewScalarFieldContext("HostAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostAddress_subnet(ctx context.Context, field graphql.CollectedField, obj *ipam.HostAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAddress_subnet(ctx context.Context, field graphql.CollectedField, obj *wire.HostAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -957,7 +960,7 @@ func (ec *executionContext) fieldContext_HostAddress_subnet(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostAddress_services(ctx context.Context, field graphql.CollectedField, obj *ipam.HostAddress) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAddress_services(ctx context.Context, field graphql.CollectedField, obj *wire.HostAddress) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -980,7 +983,7 @@ func (ec *executionContext) fieldContext_HostAddress_services(_ context.Context,
 	return graphql.NewScalarFieldContext("HostAddress", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostAgent_appliedHash(ctx context.Context, field graphql.CollectedField, obj *ipam.Agent) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAgent_appliedHash(ctx context.Context, field graphql.CollectedField, obj *wire.HostAgent) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1003,7 +1006,7 @@ func (ec *executionContext) fieldContext_HostAgent_appliedHash(_ context.Context
 	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostAgent_appliedAt(ctx context.Context, field graphql.CollectedField, obj *ipam.Agent) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAgent_appliedAt(ctx context.Context, field graphql.CollectedField, obj *wire.HostAgent) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1026,7 +1029,7 @@ func (ec *executionContext) fieldContext_HostAgent_appliedAt(_ context.Context, 
 	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "Time")
 }
 
-func (ec *executionContext) _HostAgent_lastSeen(ctx context.Context, field graphql.CollectedField, obj *ipam.Agent) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAgent_lastSeen(ctx context.Context, field graphql.CollectedField, obj *wire.HostAgent) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1049,7 +1052,7 @@ func (ec *executionContext) fieldContext_HostAgent_lastSeen(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "Time")
 }
 
-func (ec *executionContext) _HostAgent_drift(ctx context.Context, field graphql.CollectedField, obj *ipam.Agent) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAgent_drift(ctx context.Context, field graphql.CollectedField, obj *wire.HostAgent) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1072,7 +1075,7 @@ func (ec *executionContext) fieldContext_HostAgent_drift(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostAgent_differences(ctx context.Context, field graphql.CollectedField, obj *ipam.Agent) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAgent_differences(ctx context.Context, field graphql.CollectedField, obj *wire.HostAgent) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1095,7 +1098,7 @@ func (ec *executionContext) fieldContext_HostAgent_differences(_ context.Context
 	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostAgent_reverted(ctx context.Context, field graphql.CollectedField, obj *ipam.Agent) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostAgent_reverted(ctx context.Context, field graphql.CollectedField, obj *wire.HostAgent) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1118,7 +1121,7 @@ func (ec *executionContext) fieldContext_HostAgent_reverted(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostAgent", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostCandidate_hash(ctx context.Context, field graphql.CollectedField, obj *ipam.Candidate) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCandidate_hash(ctx context.Context, field graphql.CollectedField, obj *wire.HostCandidate) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1141,7 +1144,7 @@ func (ec *executionContext) fieldContext_HostCandidate_hash(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostCandidate", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostCandidate_content(ctx context.Context, field graphql.CollectedField, obj *ipam.Candidate) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCandidate_content(ctx context.Context, field graphql.CollectedField, obj *wire.HostCandidate) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1164,7 +1167,7 @@ func (ec *executionContext) fieldContext_HostCandidate_content(_ context.Context
 	return graphql.NewScalarFieldContext("HostCandidate", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostCandidate_diff(ctx context.Context, field graphql.CollectedField, obj *ipam.Candidate) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCandidate_diff(ctx context.Context, field graphql.CollectedField, obj *wire.HostCandidate) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1187,7 +1190,7 @@ func (ec *executionContext) fieldContext_HostCandidate_diff(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostCandidate", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostCandidate_risks(ctx context.Context, field graphql.CollectedField, obj *ipam.Candidate) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCandidate_risks(ctx context.Context, field graphql.CollectedField, obj *wire.HostCandidate) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1210,7 +1213,7 @@ func (ec *executionContext) fieldContext_HostCandidate_risks(_ context.Context, 
 	return graphql.NewScalarFieldContext("HostCandidate", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostCandidate_renderedAt(ctx context.Context, field graphql.CollectedField, obj *ipam.Candidate) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCandidate_renderedAt(ctx context.Context, field graphql.CollectedField, obj *wire.HostCandidate) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1233,7 +1236,7 @@ func (ec *executionContext) fieldContext_HostCandidate_renderedAt(_ context.Cont
 	return graphql.NewScalarFieldContext("HostCandidate", field, false, false, "Time")
 }
 
-func (ec *executionContext) _HostCandidate_approval(ctx context.Context, field graphql.CollectedField, obj *ipam.Candidate) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCandidate_approval(ctx context.Context, field graphql.CollectedField, obj *wire.HostCandidate) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1256,7 +1259,7 @@ func (ec *executionContext) fieldContext_HostCandidate_approval(_ context.Contex
 	return graphql.NewScalarFieldContext("HostCandidate", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostCount_phase(ctx context.Context, field graphql.CollectedField, obj *ipam.HostCount) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCount_phase(ctx context.Context, field graphql.CollectedField, obj *view.HostCount) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1268,8 +1271,8 @@ func (ec *executionContext) _HostCount_phase(ctx context.Context, field graphql.
 			return obj.Phase, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v ipam.Phase) graphql.Marshaler {
-			return ec.marshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.HostPhase) graphql.Marshaler {
+			return ec.marshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1279,7 +1282,7 @@ func (ec *executionContext) fieldContext_HostCount_phase(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HostCount", field, false, false, "HostPhase")
 }
 
-func (ec *executionContext) _HostCount_count(ctx context.Context, field graphql.CollectedField, obj *ipam.HostCount) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostCount_count(ctx context.Context, field graphql.CollectedField, obj *view.HostCount) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1302,7 +1305,7 @@ func (ec *executionContext) fieldContext_HostCount_count(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HostCount", field, false, false, "Int")
 }
 
-func (ec *executionContext) _HostDecision_host(ctx context.Context, field graphql.CollectedField, obj *ipam.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostDecision_host(ctx context.Context, field graphql.CollectedField, obj *wire.HostDecision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1325,7 +1328,7 @@ func (ec *executionContext) fieldContext_HostDecision_host(_ context.Context, fi
 	return graphql.NewScalarFieldContext("HostDecision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostDecision_hash(ctx context.Context, field graphql.CollectedField, obj *ipam.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostDecision_hash(ctx context.Context, field graphql.CollectedField, obj *wire.HostDecision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1348,7 +1351,7 @@ func (ec *executionContext) fieldContext_HostDecision_hash(_ context.Context, fi
 	return graphql.NewScalarFieldContext("HostDecision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostDecision_approval(ctx context.Context, field graphql.CollectedField, obj *ipam.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostDecision_approval(ctx context.Context, field graphql.CollectedField, obj *wire.HostDecision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1371,7 +1374,7 @@ func (ec *executionContext) fieldContext_HostDecision_approval(_ context.Context
 	return graphql.NewScalarFieldContext("HostDecision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostDecision_effective(ctx context.Context, field graphql.CollectedField, obj *ipam.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostDecision_effective(ctx context.Context, field graphql.CollectedField, obj *wire.HostDecision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1394,7 +1397,7 @@ func (ec *executionContext) fieldContext_HostDecision_effective(_ context.Contex
 	return graphql.NewScalarFieldContext("HostDecision", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _HostDecision_risks(ctx context.Context, field graphql.CollectedField, obj *ipam.Decision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostDecision_risks(ctx context.Context, field graphql.CollectedField, obj *wire.HostDecision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1417,7 +1420,7 @@ func (ec *executionContext) fieldContext_HostDecision_risks(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostDecision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostGroup_hash(ctx context.Context, field graphql.CollectedField, obj *ipam.Group) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostGroup_hash(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1440,7 +1443,7 @@ func (ec *executionContext) fieldContext_HostGroup_hash(_ context.Context, field
 	return graphql.NewScalarFieldContext("HostGroup", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostGroup_hosts(ctx context.Context, field graphql.CollectedField, obj *ipam.Group) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostGroup_hosts(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1463,7 +1466,7 @@ func (ec *executionContext) fieldContext_HostGroup_hosts(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HostGroup", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostGroup_diff(ctx context.Context, field graphql.CollectedField, obj *ipam.Group) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostGroup_diff(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1486,7 +1489,7 @@ func (ec *executionContext) fieldContext_HostGroup_diff(_ context.Context, field
 	return graphql.NewScalarFieldContext("HostGroup", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostGroup_risks(ctx context.Context, field graphql.CollectedField, obj *ipam.Group) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostGroup_risks(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1509,7 +1512,7 @@ func (ec *executionContext) fieldContext_HostGroup_risks(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HostGroup", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostNic_name(ctx context.Context, field graphql.CollectedField, obj *ipam.NIC) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostNic_name(ctx context.Context, field graphql.CollectedField, obj *wire.NIC) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1532,7 +1535,7 @@ func (ec *executionContext) fieldContext_HostNic_name(_ context.Context, field g
 	return graphql.NewScalarFieldContext("HostNic", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostNic_mac(ctx context.Context, field graphql.CollectedField, obj *ipam.NIC) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostNic_mac(ctx context.Context, field graphql.CollectedField, obj *wire.NIC) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1555,7 +1558,7 @@ func (ec *executionContext) fieldContext_HostNic_mac(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("HostNic", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostNic_primary(ctx context.Context, field graphql.CollectedField, obj *ipam.NIC) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostNic_primary(ctx context.Context, field graphql.CollectedField, obj *wire.NIC) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1590,8 +1593,8 @@ func (ec *executionContext) _HostPage_nodes(ctx context.Context, field graphql.C
 			return obj.Nodes, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Host) graphql.Marshaler {
-			return ec.marshalNHost2ᚕᚖholdfastᚋbackendᚋipamᚐHostᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Host) graphql.Marshaler {
+			return ec.marshalNHost2ᚕᚖholdfastᚋbackendᚋwireᚐHostᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1665,7 +1668,7 @@ func (ec *executionContext) fieldContext_HostPage_pageInfo(_ context.Context, fi
 	return fc, nil
 }
 
-func (ec *executionContext) _HostReview_hash(ctx context.Context, field graphql.CollectedField, obj *ipam.Review) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostReview_hash(ctx context.Context, field graphql.CollectedField, obj *wire.HostReview) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1688,7 +1691,7 @@ func (ec *executionContext) fieldContext_HostReview_hash(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("HostReview", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostReview_groups(ctx context.Context, field graphql.CollectedField, obj *ipam.Review) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostReview_groups(ctx context.Context, field graphql.CollectedField, obj *wire.HostReview) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1700,8 +1703,8 @@ func (ec *executionContext) _HostReview_groups(ctx context.Context, field graphq
 			return obj.Groups, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Group) graphql.Marshaler {
-			return ec.marshalNHostGroup2ᚕᚖholdfastᚋbackendᚋipamᚐGroupᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.HostGroup) graphql.Marshaler {
+			return ec.marshalNHostGroup2ᚕᚖholdfastᚋbackendᚋwireᚐHostGroupᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1720,7 +1723,7 @@ func (ec *executionContext) fieldContext_HostReview_groups(_ context.Context, fi
 	return fc, nil
 }
 
-func (ec *executionContext) _HostRevision_number(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_number(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1743,7 +1746,7 @@ func (ec *executionContext) fieldContext_HostRevision_number(_ context.Context, 
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "Int")
 }
 
-func (ec *executionContext) _HostRevision_hash(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_hash(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1766,7 +1769,7 @@ func (ec *executionContext) fieldContext_HostRevision_hash(_ context.Context, fi
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRevision_path(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_path(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1789,7 +1792,7 @@ func (ec *executionContext) fieldContext_HostRevision_path(_ context.Context, fi
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRevision_content(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_content(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1812,7 +1815,7 @@ func (ec *executionContext) fieldContext_HostRevision_content(_ context.Context,
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRevision_cloudInit(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_cloudInit(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1835,7 +1838,7 @@ func (ec *executionContext) fieldContext_HostRevision_cloudInit(_ context.Contex
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRevision_diff(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_diff(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1858,7 +1861,7 @@ func (ec *executionContext) fieldContext_HostRevision_diff(_ context.Context, fi
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRevision_effectiveAt(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_effectiveAt(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1881,7 +1884,7 @@ func (ec *executionContext) fieldContext_HostRevision_effectiveAt(_ context.Cont
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "Time")
 }
 
-func (ec *executionContext) _HostRevision_cause(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_cause(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1904,7 +1907,7 @@ func (ec *executionContext) fieldContext_HostRevision_cause(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRevision_approvedBy(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_approvedBy(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1927,7 +1930,7 @@ func (ec *executionContext) fieldContext_HostRevision_approvedBy(_ context.Conte
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _HostRevision_approval(ctx context.Context, field graphql.CollectedField, obj *ipam.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _HostRevision_approval(ctx context.Context, field graphql.CollectedField, obj *wire.HostRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1950,7 +1953,7 @@ func (ec *executionContext) fieldContext_HostRevision_approval(_ context.Context
 	return graphql.NewScalarFieldContext("HostRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _L2Template_id(ctx context.Context, field graphql.CollectedField, obj *ipam.Template) (ret graphql.Marshaler) {
+func (ec *executionContext) _L2Template_id(ctx context.Context, field graphql.CollectedField, obj *view.Template) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1973,7 +1976,7 @@ func (ec *executionContext) fieldContext_L2Template_id(_ context.Context, field 
 	return graphql.NewScalarFieldContext("L2Template", field, false, false, "ID")
 }
 
-func (ec *executionContext) _L2Template_namespace(ctx context.Context, field graphql.CollectedField, obj *ipam.Template) (ret graphql.Marshaler) {
+func (ec *executionContext) _L2Template_namespace(ctx context.Context, field graphql.CollectedField, obj *view.Template) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1996,7 +1999,7 @@ func (ec *executionContext) fieldContext_L2Template_namespace(_ context.Context,
 	return graphql.NewScalarFieldContext("L2Template", field, false, false, "String")
 }
 
-func (ec *executionContext) _L2Template_name(ctx context.Context, field graphql.CollectedField, obj *ipam.Template) (ret graphql.Marshaler) {
+func (ec *executionContext) _L2Template_name(ctx context.Context, field graphql.CollectedField, obj *view.Template) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2019,7 +2022,7 @@ func (ec *executionContext) fieldContext_L2Template_name(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("L2Template", field, false, false, "String")
 }
 
-func (ec *executionContext) _L2Template_labels(ctx context.Context, field graphql.CollectedField, obj *ipam.Template) (ret graphql.Marshaler) {
+func (ec *executionContext) _L2Template_labels(ctx context.Context, field graphql.CollectedField, obj *view.Template) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2031,8 +2034,8 @@ func (ec *executionContext) _L2Template_labels(ctx context.Context, field graphq
 			return obj.Labels, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Label) graphql.Marshaler {
-			return ec.marshalNLabel2ᚕholdfastᚋbackendᚋipamᚐLabelᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.Label) graphql.Marshaler {
+			return ec.marshalNLabel2ᚕholdfastᚋbackendᚋwireᚐLabelᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2051,7 +2054,7 @@ func (ec *executionContext) fieldContext_L2Template_labels(_ context.Context, fi
 	return fc, nil
 }
 
-func (ec *executionContext) _L2Template_hosts(ctx context.Context, field graphql.CollectedField, obj *ipam.Template) (ret graphql.Marshaler) {
+func (ec *executionContext) _L2Template_hosts(ctx context.Context, field graphql.CollectedField, obj *view.Template) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2074,7 +2077,7 @@ func (ec *executionContext) fieldContext_L2Template_hosts(_ context.Context, fie
 	return graphql.NewScalarFieldContext("L2Template", field, false, false, "Int")
 }
 
-func (ec *executionContext) _L2Template_manifest(ctx context.Context, field graphql.CollectedField, obj *ipam.Template) (ret graphql.Marshaler) {
+func (ec *executionContext) _L2Template_manifest(ctx context.Context, field graphql.CollectedField, obj *view.Template) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2097,7 +2100,7 @@ func (ec *executionContext) fieldContext_L2Template_manifest(_ context.Context, 
 	return graphql.NewScalarFieldContext("L2Template", field, true, false, "String")
 }
 
-func (ec *executionContext) _Label_key(ctx context.Context, field graphql.CollectedField, obj *ipam.Label) (ret graphql.Marshaler) {
+func (ec *executionContext) _Label_key(ctx context.Context, field graphql.CollectedField, obj *wire.Label) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2120,7 +2123,7 @@ func (ec *executionContext) fieldContext_Label_key(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Label", field, false, false, "String")
 }
 
-func (ec *executionContext) _Label_value(ctx context.Context, field graphql.CollectedField, obj *ipam.Label) (ret graphql.Marshaler) {
+func (ec *executionContext) _Label_value(ctx context.Context, field graphql.CollectedField, obj *wire.Label) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2143,7 +2146,7 @@ func (ec *executionContext) fieldContext_Label_value(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Label", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_id(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_id(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2166,7 +2169,7 @@ func (ec *executionContext) fieldContext_Subnet_id(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Subnet_namespace(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_namespace(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2189,7 +2192,7 @@ func (ec *executionContext) fieldContext_Subnet_namespace(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_name(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_name(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2212,7 +2215,7 @@ func (ec *executionContext) fieldContext_Subnet_name(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_labels(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_labels(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2224,8 +2227,8 @@ func (ec *executionContext) _Subnet_labels(ctx context.Context, field graphql.Co
 			return obj.Labels, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []ipam.Label) graphql.Marshaler {
-			return ec.marshalNLabel2ᚕholdfastᚋbackendᚋipamᚐLabelᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.Label) graphql.Marshaler {
+			return ec.marshalNLabel2ᚕholdfastᚋbackendᚋwireᚐLabelᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2244,7 +2247,7 @@ func (ec *executionContext) fieldContext_Subnet_labels(_ context.Context, field 
 	return fc, nil
 }
 
-func (ec *executionContext) _Subnet_cidr(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_cidr(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2267,7 +2270,7 @@ func (ec *executionContext) fieldContext_Subnet_cidr(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_gateway(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_gateway(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2290,7 +2293,7 @@ func (ec *executionContext) fieldContext_Subnet_gateway(_ context.Context, field
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_nameservers(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_nameservers(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2313,7 +2316,7 @@ func (ec *executionContext) fieldContext_Subnet_nameservers(_ context.Context, f
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_ranges(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_ranges(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2336,7 +2339,7 @@ func (ec *executionContext) fieldContext_Subnet_ranges(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_capacity(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_capacity(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2359,7 +2362,7 @@ func (ec *executionContext) fieldContext_Subnet_capacity(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "Float")
 }
 
-func (ec *executionContext) _Subnet_allocated(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_allocated(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2382,7 +2385,7 @@ func (ec *executionContext) fieldContext_Subnet_allocated(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "Int")
 }
 
-func (ec *executionContext) _Subnet_allocatable(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_allocatable(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2405,7 +2408,7 @@ func (ec *executionContext) fieldContext_Subnet_allocatable(_ context.Context, f
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "Float")
 }
 
-func (ec *executionContext) _Subnet_nextFree(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_nextFree(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2428,7 +2431,7 @@ func (ec *executionContext) fieldContext_Subnet_nextFree(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
-func (ec *executionContext) _Subnet_manifest(ctx context.Context, field graphql.CollectedField, obj *ipam.Subnet) (ret graphql.Marshaler) {
+func (ec *executionContext) _Subnet_manifest(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2451,7 +2454,7 @@ func (ec *executionContext) fieldContext_Subnet_manifest(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Subnet", field, true, false, "String")
 }
 
-func (ec *executionContext) _SubnetPool_id(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_id(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2474,7 +2477,7 @@ func (ec *executionContext) fieldContext_SubnetPool_id(_ context.Context, field 
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "ID")
 }
 
-func (ec *executionContext) _SubnetPool_namespace(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_namespace(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2497,7 +2500,7 @@ func (ec *executionContext) fieldContext_SubnetPool_namespace(_ context.Context,
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "String")
 }
 
-func (ec *executionContext) _SubnetPool_name(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_name(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2520,7 +2523,7 @@ func (ec *executionContext) fieldContext_SubnetPool_name(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "String")
 }
 
-func (ec *executionContext) _SubnetPool_cidr(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_cidr(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2543,7 +2546,7 @@ func (ec *executionContext) fieldContext_SubnetPool_cidr(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "String")
 }
 
-func (ec *executionContext) _SubnetPool_blockSize(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_blockSize(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2566,7 +2569,7 @@ func (ec *executionContext) fieldContext_SubnetPool_blockSize(_ context.Context,
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "String")
 }
 
-func (ec *executionContext) _SubnetPool_capacity(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_capacity(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2589,7 +2592,7 @@ func (ec *executionContext) fieldContext_SubnetPool_capacity(_ context.Context, 
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "Float")
 }
 
-func (ec *executionContext) _SubnetPool_allocatable(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_allocatable(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2612,7 +2615,7 @@ func (ec *executionContext) fieldContext_SubnetPool_allocatable(_ context.Contex
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "Float")
 }
 
-func (ec *executionContext) _SubnetPool_subnets(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_subnets(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2635,7 +2638,7 @@ func (ec *executionContext) fieldContext_SubnetPool_subnets(_ context.Context, f
 	return graphql.NewScalarFieldContext("SubnetPool", field, false, false, "String")
 }
 
-func (ec *executionContext) _SubnetPool_manifest(ctx context.Context, field graphql.CollectedField, obj *ipam.SubnetPool) (ret graphql.Marshaler) {
+func (ec *executionContext) _SubnetPool_manifest(ctx context.Context, field graphql.CollectedField, obj *view.SubnetPool) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2777,8 +2780,8 @@ func (ec *executionContext) fieldContext_TemplateTrial_line(_ context.Context, f
 
 // region    **************************** input.gotpl *****************************
 
-func (ec *executionContext) unmarshalInputHostFilter(ctx context.Context, obj any) (ipam.HostFilter, error) {
-	var it ipam.HostFilter
+func (ec *executionContext) unmarshalInputHostFilter(ctx context.Context, obj any) (view.HostFilter, error) {
+	var it view.HostFilter
 	if obj == nil {
 		return it, nil
 	}
@@ -2821,7 +2824,7 @@ func (ec *executionContext) unmarshalInputHostFilter(ctx context.Context, obj an
 			it.Selector = data
 		case "phases":
 			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("phases"))
-			data, err := ec.unmarshalOHostPhase2ᚕholdfastᚋbackendᚋipamᚐPhaseᚄ(ctx, v)
+			data, err := ec.unmarshalOHostPhase2ᚕholdfastᚋbackendᚋwireᚐHostPhaseᚄ(ctx, v)
 			if err != nil {
 				return it, err
 			}
@@ -2844,8 +2847,8 @@ func (ec *executionContext) unmarshalInputHostFilter(ctx context.Context, obj an
 //
 // ctx must come from a gqlgen request; outside one there is no unmarshaler to use
 // and the returned error says so.
-func UnmarshalHostFilter(ctx context.Context, raw any) (ipam.HostFilter, error) {
-	var out ipam.HostFilter
+func UnmarshalHostFilter(ctx context.Context, raw any) (view.HostFilter, error) {
+	var out view.HostFilter
 	err := graphql.UnmarshalNamedInputFromContext(ctx, "HostFilter", raw, &out)
 	return out, err
 }
@@ -2860,7 +2863,7 @@ func UnmarshalHostFilter(ctx context.Context, raw any) (ipam.HostFilter, error) 
 
 var addressCellImplementors = []string{"AddressCell"}
 
-func (ec *executionContext) _AddressCell(ctx context.Context, sel ast.SelectionSet, obj *ipam.Cell) graphql.Marshaler {
+func (ec *executionContext) _AddressCell(ctx context.Context, sel ast.SelectionSet, obj *view.Cell) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, addressCellImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -2918,7 +2921,7 @@ func (ec *executionContext) _AddressCell(ctx context.Context, sel ast.SelectionS
 
 var dutyImplementors = []string{"Duty"}
 
-func (ec *executionContext) _Duty(ctx context.Context, sel ast.SelectionSet, obj *ipam.Duty) graphql.Marshaler {
+func (ec *executionContext) _Duty(ctx context.Context, sel ast.SelectionSet, obj *wire.ActiveRole) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, dutyImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -2961,7 +2964,7 @@ func (ec *executionContext) _Duty(ctx context.Context, sel ast.SelectionSet, obj
 
 var heldAddressImplementors = []string{"HeldAddress"}
 
-func (ec *executionContext) _HeldAddress(ctx context.Context, sel ast.SelectionSet, obj *ipam.HeldAddress) graphql.Marshaler {
+func (ec *executionContext) _HeldAddress(ctx context.Context, sel ast.SelectionSet, obj *allocator.HeldAddress) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, heldAddressImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3057,7 +3060,7 @@ func (ec *executionContext) _HeldAddressPage(ctx context.Context, sel ast.Select
 
 var hostImplementors = []string{"Host"}
 
-func (ec *executionContext) _Host(ctx context.Context, sel ast.SelectionSet, obj *ipam.Host) graphql.Marshaler {
+func (ec *executionContext) _Host(ctx context.Context, sel ast.SelectionSet, obj *wire.Host) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3170,7 +3173,7 @@ func (ec *executionContext) _Host(ctx context.Context, sel ast.SelectionSet, obj
 
 var hostAddressImplementors = []string{"HostAddress"}
 
-func (ec *executionContext) _HostAddress(ctx context.Context, sel ast.SelectionSet, obj *ipam.HostAddress) graphql.Marshaler {
+func (ec *executionContext) _HostAddress(ctx context.Context, sel ast.SelectionSet, obj *wire.HostAddress) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostAddressImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3218,7 +3221,7 @@ func (ec *executionContext) _HostAddress(ctx context.Context, sel ast.SelectionS
 
 var hostAgentImplementors = []string{"HostAgent"}
 
-func (ec *executionContext) _HostAgent(ctx context.Context, sel ast.SelectionSet, obj *ipam.Agent) graphql.Marshaler {
+func (ec *executionContext) _HostAgent(ctx context.Context, sel ast.SelectionSet, obj *wire.HostAgent) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostAgentImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3276,7 +3279,7 @@ func (ec *executionContext) _HostAgent(ctx context.Context, sel ast.SelectionSet
 
 var hostCandidateImplementors = []string{"HostCandidate"}
 
-func (ec *executionContext) _HostCandidate(ctx context.Context, sel ast.SelectionSet, obj *ipam.Candidate) graphql.Marshaler {
+func (ec *executionContext) _HostCandidate(ctx context.Context, sel ast.SelectionSet, obj *wire.HostCandidate) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostCandidateImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3334,7 +3337,7 @@ func (ec *executionContext) _HostCandidate(ctx context.Context, sel ast.Selectio
 
 var hostCountImplementors = []string{"HostCount"}
 
-func (ec *executionContext) _HostCount(ctx context.Context, sel ast.SelectionSet, obj *ipam.HostCount) graphql.Marshaler {
+func (ec *executionContext) _HostCount(ctx context.Context, sel ast.SelectionSet, obj *view.HostCount) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostCountImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3372,7 +3375,7 @@ func (ec *executionContext) _HostCount(ctx context.Context, sel ast.SelectionSet
 
 var hostDecisionImplementors = []string{"HostDecision"}
 
-func (ec *executionContext) _HostDecision(ctx context.Context, sel ast.SelectionSet, obj *ipam.Decision) graphql.Marshaler {
+func (ec *executionContext) _HostDecision(ctx context.Context, sel ast.SelectionSet, obj *wire.HostDecision) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostDecisionImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3425,7 +3428,7 @@ func (ec *executionContext) _HostDecision(ctx context.Context, sel ast.Selection
 
 var hostGroupImplementors = []string{"HostGroup"}
 
-func (ec *executionContext) _HostGroup(ctx context.Context, sel ast.SelectionSet, obj *ipam.Group) graphql.Marshaler {
+func (ec *executionContext) _HostGroup(ctx context.Context, sel ast.SelectionSet, obj *wire.HostGroup) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostGroupImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3473,7 +3476,7 @@ func (ec *executionContext) _HostGroup(ctx context.Context, sel ast.SelectionSet
 
 var hostNicImplementors = []string{"HostNic"}
 
-func (ec *executionContext) _HostNic(ctx context.Context, sel ast.SelectionSet, obj *ipam.NIC) graphql.Marshaler {
+func (ec *executionContext) _HostNic(ctx context.Context, sel ast.SelectionSet, obj *wire.NIC) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostNicImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3559,7 +3562,7 @@ func (ec *executionContext) _HostPage(ctx context.Context, sel ast.SelectionSet,
 
 var hostReviewImplementors = []string{"HostReview"}
 
-func (ec *executionContext) _HostReview(ctx context.Context, sel ast.SelectionSet, obj *ipam.Review) graphql.Marshaler {
+func (ec *executionContext) _HostReview(ctx context.Context, sel ast.SelectionSet, obj *wire.HostReview) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostReviewImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3597,7 +3600,7 @@ func (ec *executionContext) _HostReview(ctx context.Context, sel ast.SelectionSe
 
 var hostRevisionImplementors = []string{"HostRevision"}
 
-func (ec *executionContext) _HostRevision(ctx context.Context, sel ast.SelectionSet, obj *ipam.Revision) graphql.Marshaler {
+func (ec *executionContext) _HostRevision(ctx context.Context, sel ast.SelectionSet, obj *wire.HostRevision) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, hostRevisionImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3675,7 +3678,7 @@ func (ec *executionContext) _HostRevision(ctx context.Context, sel ast.Selection
 
 var l2TemplateImplementors = []string{"L2Template"}
 
-func (ec *executionContext) _L2Template(ctx context.Context, sel ast.SelectionSet, obj *ipam.Template) graphql.Marshaler {
+func (ec *executionContext) _L2Template(ctx context.Context, sel ast.SelectionSet, obj *view.Template) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, l2TemplateImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3733,7 +3736,7 @@ func (ec *executionContext) _L2Template(ctx context.Context, sel ast.SelectionSe
 
 var labelImplementors = []string{"Label"}
 
-func (ec *executionContext) _Label(ctx context.Context, sel ast.SelectionSet, obj *ipam.Label) graphql.Marshaler {
+func (ec *executionContext) _Label(ctx context.Context, sel ast.SelectionSet, obj *wire.Label) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, labelImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3771,7 +3774,7 @@ func (ec *executionContext) _Label(ctx context.Context, sel ast.SelectionSet, ob
 
 var subnetImplementors = []string{"Subnet"}
 
-func (ec *executionContext) _Subnet(ctx context.Context, sel ast.SelectionSet, obj *ipam.Subnet) graphql.Marshaler {
+func (ec *executionContext) _Subnet(ctx context.Context, sel ast.SelectionSet, obj *view.Subnet) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, subnetImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3864,7 +3867,7 @@ func (ec *executionContext) _Subnet(ctx context.Context, sel ast.SelectionSet, o
 
 var subnetPoolImplementors = []string{"SubnetPool"}
 
-func (ec *executionContext) _SubnetPool(ctx context.Context, sel ast.SelectionSet, obj *ipam.SubnetPool) graphql.Marshaler {
+func (ec *executionContext) _SubnetPool(ctx context.Context, sel ast.SelectionSet, obj *view.SubnetPool) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, subnetPoolImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -3992,11 +3995,11 @@ func (ec *executionContext) _TemplateTrial(ctx context.Context, sel ast.Selectio
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNAddressCell2ᚕᚖholdfastᚋbackendᚋipamᚐCellᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Cell) graphql.Marshaler {
+func (ec *executionContext) marshalNAddressCell2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐCellᚄ(ctx context.Context, sel ast.SelectionSet, v []*view.Cell) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNAddressCell2ᚖholdfastᚋbackendᚋipamᚐCell(ctx, sel, v[i])
+		return ec.marshalNAddressCell2ᚖholdfastᚋbackendᚋipamᚋviewᚐCell(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4008,7 +4011,7 @@ func (ec *executionContext) marshalNAddressCell2ᚕᚖholdfastᚋbackendᚋipam�
 	return ret
 }
 
-func (ec *executionContext) marshalNAddressCell2ᚖholdfastᚋbackendᚋipamᚐCell(ctx context.Context, sel ast.SelectionSet, v *ipam.Cell) graphql.Marshaler {
+func (ec *executionContext) marshalNAddressCell2ᚖholdfastᚋbackendᚋipamᚋviewᚐCell(ctx context.Context, sel ast.SelectionSet, v *view.Cell) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "AddressCell!")
 		return graphql.Null
@@ -4016,15 +4019,15 @@ func (ec *executionContext) marshalNAddressCell2ᚖholdfastᚋbackendᚋipamᚐC
 	return ec._AddressCell(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNDuty2holdfastᚋbackendᚋipamᚐDuty(ctx context.Context, sel ast.SelectionSet, v ipam.Duty) graphql.Marshaler {
+func (ec *executionContext) marshalNDuty2holdfastᚋbackendᚋwireᚐActiveRole(ctx context.Context, sel ast.SelectionSet, v wire.ActiveRole) graphql.Marshaler {
 	return ec._Duty(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNDuty2ᚕholdfastᚋbackendᚋipamᚐDutyᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.Duty) graphql.Marshaler {
+func (ec *executionContext) marshalNDuty2ᚕholdfastᚋbackendᚋwireᚐActiveRoleᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.ActiveRole) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNDuty2holdfastᚋbackendᚋipamᚐDuty(ctx, sel, v[i])
+		return ec.marshalNDuty2holdfastᚋbackendᚋwireᚐActiveRole(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4036,11 +4039,11 @@ func (ec *executionContext) marshalNDuty2ᚕholdfastᚋbackendᚋipamᚐDutyᚄ(
 	return ret
 }
 
-func (ec *executionContext) marshalNHeldAddress2ᚕᚖholdfastᚋbackendᚋipamᚐHeldAddressᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.HeldAddress) graphql.Marshaler {
+func (ec *executionContext) marshalNHeldAddress2ᚕᚖholdfastᚋbackendᚋipamᚋallocatorᚐHeldAddressᚄ(ctx context.Context, sel ast.SelectionSet, v []*allocator.HeldAddress) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHeldAddress2ᚖholdfastᚋbackendᚋipamᚐHeldAddress(ctx, sel, v[i])
+		return ec.marshalNHeldAddress2ᚖholdfastᚋbackendᚋipamᚋallocatorᚐHeldAddress(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4052,7 +4055,7 @@ func (ec *executionContext) marshalNHeldAddress2ᚕᚖholdfastᚋbackendᚋipam�
 	return ret
 }
 
-func (ec *executionContext) marshalNHeldAddress2ᚖholdfastᚋbackendᚋipamᚐHeldAddress(ctx context.Context, sel ast.SelectionSet, v *ipam.HeldAddress) graphql.Marshaler {
+func (ec *executionContext) marshalNHeldAddress2ᚖholdfastᚋbackendᚋipamᚋallocatorᚐHeldAddress(ctx context.Context, sel ast.SelectionSet, v *allocator.HeldAddress) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "HeldAddress!")
 		return graphql.Null
@@ -4068,11 +4071,11 @@ func (ec *executionContext) marshalNHeldAddressPage2ᚖholdfastᚋgraphᚋgenera
 	return ec._HeldAddressPage(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHost2ᚕᚖholdfastᚋbackendᚋipamᚐHostᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Host) graphql.Marshaler {
+func (ec *executionContext) marshalNHost2ᚕᚖholdfastᚋbackendᚋwireᚐHostᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Host) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHost2ᚖholdfastᚋbackendᚋipamᚐHost(ctx, sel, v[i])
+		return ec.marshalNHost2ᚖholdfastᚋbackendᚋwireᚐHost(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4084,7 +4087,7 @@ func (ec *executionContext) marshalNHost2ᚕᚖholdfastᚋbackendᚋipamᚐHost�
 	return ret
 }
 
-func (ec *executionContext) marshalNHost2ᚖholdfastᚋbackendᚋipamᚐHost(ctx context.Context, sel ast.SelectionSet, v *ipam.Host) graphql.Marshaler {
+func (ec *executionContext) marshalNHost2ᚖholdfastᚋbackendᚋwireᚐHost(ctx context.Context, sel ast.SelectionSet, v *wire.Host) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Host!")
 		return graphql.Null
@@ -4092,15 +4095,15 @@ func (ec *executionContext) marshalNHost2ᚖholdfastᚋbackendᚋipamᚐHost(ctx
 	return ec._Host(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHostAddress2holdfastᚋbackendᚋipamᚐHostAddress(ctx context.Context, sel ast.SelectionSet, v ipam.HostAddress) graphql.Marshaler {
+func (ec *executionContext) marshalNHostAddress2holdfastᚋbackendᚋwireᚐHostAddress(ctx context.Context, sel ast.SelectionSet, v wire.HostAddress) graphql.Marshaler {
 	return ec._HostAddress(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNHostAddress2ᚕholdfastᚋbackendᚋipamᚐHostAddressᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.HostAddress) graphql.Marshaler {
+func (ec *executionContext) marshalNHostAddress2ᚕholdfastᚋbackendᚋwireᚐHostAddressᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.HostAddress) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostAddress2holdfastᚋbackendᚋipamᚐHostAddress(ctx, sel, v[i])
+		return ec.marshalNHostAddress2holdfastᚋbackendᚋwireᚐHostAddress(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4112,11 +4115,11 @@ func (ec *executionContext) marshalNHostAddress2ᚕholdfastᚋbackendᚋipamᚐH
 	return ret
 }
 
-func (ec *executionContext) marshalNHostCount2ᚕᚖholdfastᚋbackendᚋipamᚐHostCountᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.HostCount) graphql.Marshaler {
+func (ec *executionContext) marshalNHostCount2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐHostCountᚄ(ctx context.Context, sel ast.SelectionSet, v []*view.HostCount) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostCount2ᚖholdfastᚋbackendᚋipamᚐHostCount(ctx, sel, v[i])
+		return ec.marshalNHostCount2ᚖholdfastᚋbackendᚋipamᚋviewᚐHostCount(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4128,7 +4131,7 @@ func (ec *executionContext) marshalNHostCount2ᚕᚖholdfastᚋbackendᚋipamᚐ
 	return ret
 }
 
-func (ec *executionContext) marshalNHostCount2ᚖholdfastᚋbackendᚋipamᚐHostCount(ctx context.Context, sel ast.SelectionSet, v *ipam.HostCount) graphql.Marshaler {
+func (ec *executionContext) marshalNHostCount2ᚖholdfastᚋbackendᚋipamᚋviewᚐHostCount(ctx context.Context, sel ast.SelectionSet, v *view.HostCount) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "HostCount!")
 		return graphql.Null
@@ -4136,11 +4139,11 @@ func (ec *executionContext) marshalNHostCount2ᚖholdfastᚋbackendᚋipamᚐHos
 	return ec._HostCount(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHostDecision2ᚕᚖholdfastᚋbackendᚋipamᚐDecisionᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Decision) graphql.Marshaler {
+func (ec *executionContext) marshalNHostDecision2ᚕᚖholdfastᚋbackendᚋwireᚐHostDecisionᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.HostDecision) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostDecision2ᚖholdfastᚋbackendᚋipamᚐDecision(ctx, sel, v[i])
+		return ec.marshalNHostDecision2ᚖholdfastᚋbackendᚋwireᚐHostDecision(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4152,7 +4155,7 @@ func (ec *executionContext) marshalNHostDecision2ᚕᚖholdfastᚋbackendᚋipam
 	return ret
 }
 
-func (ec *executionContext) marshalNHostDecision2ᚖholdfastᚋbackendᚋipamᚐDecision(ctx context.Context, sel ast.SelectionSet, v *ipam.Decision) graphql.Marshaler {
+func (ec *executionContext) marshalNHostDecision2ᚖholdfastᚋbackendᚋwireᚐHostDecision(ctx context.Context, sel ast.SelectionSet, v *wire.HostDecision) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "HostDecision!")
 		return graphql.Null
@@ -4160,11 +4163,11 @@ func (ec *executionContext) marshalNHostDecision2ᚖholdfastᚋbackendᚋipamᚐ
 	return ec._HostDecision(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHostGroup2ᚕᚖholdfastᚋbackendᚋipamᚐGroupᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Group) graphql.Marshaler {
+func (ec *executionContext) marshalNHostGroup2ᚕᚖholdfastᚋbackendᚋwireᚐHostGroupᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.HostGroup) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostGroup2ᚖholdfastᚋbackendᚋipamᚐGroup(ctx, sel, v[i])
+		return ec.marshalNHostGroup2ᚖholdfastᚋbackendᚋwireᚐHostGroup(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4176,7 +4179,7 @@ func (ec *executionContext) marshalNHostGroup2ᚕᚖholdfastᚋbackendᚋipamᚐ
 	return ret
 }
 
-func (ec *executionContext) marshalNHostGroup2ᚖholdfastᚋbackendᚋipamᚐGroup(ctx context.Context, sel ast.SelectionSet, v *ipam.Group) graphql.Marshaler {
+func (ec *executionContext) marshalNHostGroup2ᚖholdfastᚋbackendᚋwireᚐHostGroup(ctx context.Context, sel ast.SelectionSet, v *wire.HostGroup) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "HostGroup!")
 		return graphql.Null
@@ -4184,15 +4187,15 @@ func (ec *executionContext) marshalNHostGroup2ᚖholdfastᚋbackendᚋipamᚐGro
 	return ec._HostGroup(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHostNic2holdfastᚋbackendᚋipamᚐNIC(ctx context.Context, sel ast.SelectionSet, v ipam.NIC) graphql.Marshaler {
+func (ec *executionContext) marshalNHostNic2holdfastᚋbackendᚋwireᚐNIC(ctx context.Context, sel ast.SelectionSet, v wire.NIC) graphql.Marshaler {
 	return ec._HostNic(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNHostNic2ᚕholdfastᚋbackendᚋipamᚐNICᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.NIC) graphql.Marshaler {
+func (ec *executionContext) marshalNHostNic2ᚕholdfastᚋbackendᚋwireᚐNICᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.NIC) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostNic2holdfastᚋbackendᚋipamᚐNIC(ctx, sel, v[i])
+		return ec.marshalNHostNic2holdfastᚋbackendᚋwireᚐNIC(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4212,15 +4215,15 @@ func (ec *executionContext) marshalNHostPage2ᚖholdfastᚋgraphᚋgeneratedᚋm
 	return ec._HostPage(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase(ctx context.Context, v any) (ipam.Phase, error) {
+func (ec *executionContext) unmarshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase(ctx context.Context, v any) (wire.HostPhase, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase[tmp]
+	res := unmarshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase(ctx context.Context, sel ast.SelectionSet, v ipam.Phase) graphql.Marshaler {
+func (ec *executionContext) marshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase(ctx context.Context, sel ast.SelectionSet, v wire.HostPhase) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase[v])
+	res := graphql.MarshalString(marshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "HostPhase!")
 	}
@@ -4228,31 +4231,31 @@ func (ec *executionContext) marshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase(
 }
 
 var (
-	unmarshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase = map[string]ipam.Phase{
-		"RENDERING":         ipam.Rendering,
-		"READY":             ipam.Ready,
-		"AWAITING_APPROVAL": ipam.AwaitingApproval,
-		"FAILED":            ipam.Failed,
-		"REJECTED":          ipam.Rejected,
-		"ROLLED_BACK":       ipam.RolledBack,
-		"SCHEDULED":         ipam.Scheduled,
-		"APPLYING":          ipam.Applying,
-		"REVERTED":          ipam.Reverted,
+	unmarshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase = map[string]wire.HostPhase{
+		"RENDERING":         wire.HostRendering,
+		"READY":             wire.HostReady,
+		"AWAITING_APPROVAL": wire.HostAwaitingApproval,
+		"FAILED":            wire.HostFailed,
+		"REJECTED":          wire.HostRejected,
+		"ROLLED_BACK":       wire.HostRolledBack,
+		"SCHEDULED":         wire.HostScheduled,
+		"APPLYING":          wire.HostApplying,
+		"REVERTED":          wire.HostReverted,
 	}
-	marshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase = map[ipam.Phase]string{
-		ipam.Rendering:        "RENDERING",
-		ipam.Ready:            "READY",
-		ipam.AwaitingApproval: "AWAITING_APPROVAL",
-		ipam.Failed:           "FAILED",
-		ipam.Rejected:         "REJECTED",
-		ipam.RolledBack:       "ROLLED_BACK",
-		ipam.Scheduled:        "SCHEDULED",
-		ipam.Applying:         "APPLYING",
-		ipam.Reverted:         "REVERTED",
+	marshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase = map[wire.HostPhase]string{
+		wire.HostRendering:        "RENDERING",
+		wire.HostReady:            "READY",
+		wire.HostAwaitingApproval: "AWAITING_APPROVAL",
+		wire.HostFailed:           "FAILED",
+		wire.HostRejected:         "REJECTED",
+		wire.HostRolledBack:       "ROLLED_BACK",
+		wire.HostScheduled:        "SCHEDULED",
+		wire.HostApplying:         "APPLYING",
+		wire.HostReverted:         "REVERTED",
 	}
 )
 
-func (ec *executionContext) marshalNHostReview2ᚖholdfastᚋbackendᚋipamᚐReview(ctx context.Context, sel ast.SelectionSet, v *ipam.Review) graphql.Marshaler {
+func (ec *executionContext) marshalNHostReview2ᚖholdfastᚋbackendᚋwireᚐHostReview(ctx context.Context, sel ast.SelectionSet, v *wire.HostReview) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "HostReview!")
 		return graphql.Null
@@ -4260,11 +4263,11 @@ func (ec *executionContext) marshalNHostReview2ᚖholdfastᚋbackendᚋipamᚐRe
 	return ec._HostReview(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNHostRevision2ᚕᚖholdfastᚋbackendᚋipamᚐRevisionᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Revision) graphql.Marshaler {
+func (ec *executionContext) marshalNHostRevision2ᚕᚖholdfastᚋbackendᚋwireᚐHostRevisionᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.HostRevision) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostRevision2ᚖholdfastᚋbackendᚋipamᚐRevision(ctx, sel, v[i])
+		return ec.marshalNHostRevision2ᚖholdfastᚋbackendᚋwireᚐHostRevision(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4276,7 +4279,7 @@ func (ec *executionContext) marshalNHostRevision2ᚕᚖholdfastᚋbackendᚋipam
 	return ret
 }
 
-func (ec *executionContext) marshalNHostRevision2ᚖholdfastᚋbackendᚋipamᚐRevision(ctx context.Context, sel ast.SelectionSet, v *ipam.Revision) graphql.Marshaler {
+func (ec *executionContext) marshalNHostRevision2ᚖholdfastᚋbackendᚋwireᚐHostRevision(ctx context.Context, sel ast.SelectionSet, v *wire.HostRevision) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "HostRevision!")
 		return graphql.Null
@@ -4284,11 +4287,11 @@ func (ec *executionContext) marshalNHostRevision2ᚖholdfastᚋbackendᚋipamᚐ
 	return ec._HostRevision(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNL2Template2ᚕᚖholdfastᚋbackendᚋipamᚐTemplateᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Template) graphql.Marshaler {
+func (ec *executionContext) marshalNL2Template2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐTemplateᚄ(ctx context.Context, sel ast.SelectionSet, v []*view.Template) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNL2Template2ᚖholdfastᚋbackendᚋipamᚐTemplate(ctx, sel, v[i])
+		return ec.marshalNL2Template2ᚖholdfastᚋbackendᚋipamᚋviewᚐTemplate(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4300,7 +4303,7 @@ func (ec *executionContext) marshalNL2Template2ᚕᚖholdfastᚋbackendᚋipam�
 	return ret
 }
 
-func (ec *executionContext) marshalNL2Template2ᚖholdfastᚋbackendᚋipamᚐTemplate(ctx context.Context, sel ast.SelectionSet, v *ipam.Template) graphql.Marshaler {
+func (ec *executionContext) marshalNL2Template2ᚖholdfastᚋbackendᚋipamᚋviewᚐTemplate(ctx context.Context, sel ast.SelectionSet, v *view.Template) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "L2Template!")
 		return graphql.Null
@@ -4308,15 +4311,15 @@ func (ec *executionContext) marshalNL2Template2ᚖholdfastᚋbackendᚋipamᚐTe
 	return ec._L2Template(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNLabel2holdfastᚋbackendᚋipamᚐLabel(ctx context.Context, sel ast.SelectionSet, v ipam.Label) graphql.Marshaler {
+func (ec *executionContext) marshalNLabel2holdfastᚋbackendᚋwireᚐLabel(ctx context.Context, sel ast.SelectionSet, v wire.Label) graphql.Marshaler {
 	return ec._Label(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNLabel2ᚕholdfastᚋbackendᚋipamᚐLabelᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.Label) graphql.Marshaler {
+func (ec *executionContext) marshalNLabel2ᚕholdfastᚋbackendᚋwireᚐLabelᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.Label) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNLabel2holdfastᚋbackendᚋipamᚐLabel(ctx, sel, v[i])
+		return ec.marshalNLabel2holdfastᚋbackendᚋwireᚐLabel(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4328,11 +4331,11 @@ func (ec *executionContext) marshalNLabel2ᚕholdfastᚋbackendᚋipamᚐLabel�
 	return ret
 }
 
-func (ec *executionContext) marshalNSubnet2ᚕᚖholdfastᚋbackendᚋipamᚐSubnetᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.Subnet) graphql.Marshaler {
+func (ec *executionContext) marshalNSubnet2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐSubnetᚄ(ctx context.Context, sel ast.SelectionSet, v []*view.Subnet) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNSubnet2ᚖholdfastᚋbackendᚋipamᚐSubnet(ctx, sel, v[i])
+		return ec.marshalNSubnet2ᚖholdfastᚋbackendᚋipamᚋviewᚐSubnet(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4344,7 +4347,7 @@ func (ec *executionContext) marshalNSubnet2ᚕᚖholdfastᚋbackendᚋipamᚐSub
 	return ret
 }
 
-func (ec *executionContext) marshalNSubnet2ᚖholdfastᚋbackendᚋipamᚐSubnet(ctx context.Context, sel ast.SelectionSet, v *ipam.Subnet) graphql.Marshaler {
+func (ec *executionContext) marshalNSubnet2ᚖholdfastᚋbackendᚋipamᚋviewᚐSubnet(ctx context.Context, sel ast.SelectionSet, v *view.Subnet) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Subnet!")
 		return graphql.Null
@@ -4352,11 +4355,11 @@ func (ec *executionContext) marshalNSubnet2ᚖholdfastᚋbackendᚋipamᚐSubnet
 	return ec._Subnet(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNSubnetPool2ᚕᚖholdfastᚋbackendᚋipamᚐSubnetPoolᚄ(ctx context.Context, sel ast.SelectionSet, v []*ipam.SubnetPool) graphql.Marshaler {
+func (ec *executionContext) marshalNSubnetPool2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐSubnetPoolᚄ(ctx context.Context, sel ast.SelectionSet, v []*view.SubnetPool) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNSubnetPool2ᚖholdfastᚋbackendᚋipamᚐSubnetPool(ctx, sel, v[i])
+		return ec.marshalNSubnetPool2ᚖholdfastᚋbackendᚋipamᚋviewᚐSubnetPool(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4368,7 +4371,7 @@ func (ec *executionContext) marshalNSubnetPool2ᚕᚖholdfastᚋbackendᚋipam�
 	return ret
 }
 
-func (ec *executionContext) marshalNSubnetPool2ᚖholdfastᚋbackendᚋipamᚐSubnetPool(ctx context.Context, sel ast.SelectionSet, v *ipam.SubnetPool) graphql.Marshaler {
+func (ec *executionContext) marshalNSubnetPool2ᚖholdfastᚋbackendᚋipamᚋviewᚐSubnetPool(ctx context.Context, sel ast.SelectionSet, v *view.SubnetPool) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "SubnetPool!")
 		return graphql.Null
@@ -4384,28 +4387,28 @@ func (ec *executionContext) marshalNTemplateTrial2ᚖholdfastᚋbackendᚋipam�
 	return ec._TemplateTrial(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOHost2ᚖholdfastᚋbackendᚋipamᚐHost(ctx context.Context, sel ast.SelectionSet, v *ipam.Host) graphql.Marshaler {
+func (ec *executionContext) marshalOHost2ᚖholdfastᚋbackendᚋwireᚐHost(ctx context.Context, sel ast.SelectionSet, v *wire.Host) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._Host(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOHostAgent2ᚖholdfastᚋbackendᚋipamᚐAgent(ctx context.Context, sel ast.SelectionSet, v *ipam.Agent) graphql.Marshaler {
+func (ec *executionContext) marshalOHostAgent2ᚖholdfastᚋbackendᚋwireᚐHostAgent(ctx context.Context, sel ast.SelectionSet, v *wire.HostAgent) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._HostAgent(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOHostCandidate2ᚖholdfastᚋbackendᚋipamᚐCandidate(ctx context.Context, sel ast.SelectionSet, v *ipam.Candidate) graphql.Marshaler {
+func (ec *executionContext) marshalOHostCandidate2ᚖholdfastᚋbackendᚋwireᚐHostCandidate(ctx context.Context, sel ast.SelectionSet, v *wire.HostCandidate) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._HostCandidate(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalOHostFilter2ᚖholdfastᚋbackendᚋipamᚐHostFilter(ctx context.Context, v any) (*ipam.HostFilter, error) {
+func (ec *executionContext) unmarshalOHostFilter2ᚖholdfastᚋbackendᚋipamᚋviewᚐHostFilter(ctx context.Context, v any) (*view.HostFilter, error) {
 	if v == nil {
 		return nil, nil
 	}
@@ -4413,16 +4416,16 @@ func (ec *executionContext) unmarshalOHostFilter2ᚖholdfastᚋbackendᚋipamᚐ
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) unmarshalOHostPhase2ᚕholdfastᚋbackendᚋipamᚐPhaseᚄ(ctx context.Context, v any) ([]ipam.Phase, error) {
+func (ec *executionContext) unmarshalOHostPhase2ᚕholdfastᚋbackendᚋwireᚐHostPhaseᚄ(ctx context.Context, v any) ([]wire.HostPhase, error) {
 	if v == nil {
 		return nil, nil
 	}
 	vSlice := graphql.CoerceList(v)
 	var err error
-	res := make([]ipam.Phase, len(vSlice))
+	res := make([]wire.HostPhase, len(vSlice))
 	for i := range vSlice {
 		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
-		res[i], err = ec.unmarshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase(ctx, vSlice[i])
+		res[i], err = ec.unmarshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase(ctx, vSlice[i])
 		if err != nil {
 			return nil, err
 		}
@@ -4430,14 +4433,14 @@ func (ec *executionContext) unmarshalOHostPhase2ᚕholdfastᚋbackendᚋipamᚐP
 	return res, nil
 }
 
-func (ec *executionContext) marshalOHostPhase2ᚕholdfastᚋbackendᚋipamᚐPhaseᚄ(ctx context.Context, sel ast.SelectionSet, v []ipam.Phase) graphql.Marshaler {
+func (ec *executionContext) marshalOHostPhase2ᚕholdfastᚋbackendᚋwireᚐHostPhaseᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.HostPhase) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNHostPhase2holdfastᚋbackendᚋipamᚐPhase(ctx, sel, v[i])
+		return ec.marshalNHostPhase2holdfastᚋbackendᚋwireᚐHostPhase(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -4449,14 +4452,14 @@ func (ec *executionContext) marshalOHostPhase2ᚕholdfastᚋbackendᚋipamᚐPha
 	return ret
 }
 
-func (ec *executionContext) marshalOHostRevision2ᚖholdfastᚋbackendᚋipamᚐRevision(ctx context.Context, sel ast.SelectionSet, v *ipam.Revision) graphql.Marshaler {
+func (ec *executionContext) marshalOHostRevision2ᚖholdfastᚋbackendᚋwireᚐHostRevision(ctx context.Context, sel ast.SelectionSet, v *wire.HostRevision) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	return ec._HostRevision(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOSubnet2ᚖholdfastᚋbackendᚋipamᚐSubnet(ctx context.Context, sel ast.SelectionSet, v *ipam.Subnet) graphql.Marshaler {
+func (ec *executionContext) marshalOSubnet2ᚖholdfastᚋbackendᚋipamᚋviewᚐSubnet(ctx context.Context, sel ast.SelectionSet, v *view.Subnet) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

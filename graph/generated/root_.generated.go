@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane/fog"
-	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/view"
 	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"sync/atomic"
@@ -361,23 +361,23 @@ type ComplexityRoot struct {
 	}
 
 	Host struct {
-		Addresses  func(childComplexity int) int
-		Agent      func(childComplexity int) int
-		Candidate  func(childComplexity int) int
-		Duties     func(childComplexity int) int
-		Effective  func(childComplexity int) int
-		ID         func(childComplexity int) int
-		Labels     func(childComplexity int) int
-		Manifest   func(childComplexity int) int
-		Message    func(childComplexity int) int
-		NICs       func(childComplexity int) int
-		Name       func(childComplexity int) int
-		Namespace  func(childComplexity int) int
-		Phase      func(childComplexity int) int
-		Rollout    func(childComplexity int) int
-		Template   func(childComplexity int) int
-		UpdateMode func(childComplexity int) int
-		Warnings   func(childComplexity int) int
+		ActiveRoles func(childComplexity int) int
+		Addresses   func(childComplexity int) int
+		Agent       func(childComplexity int) int
+		Candidate   func(childComplexity int) int
+		Effective   func(childComplexity int) int
+		ID          func(childComplexity int) int
+		Labels      func(childComplexity int) int
+		Manifest    func(childComplexity int) int
+		Message     func(childComplexity int) int
+		NICs        func(childComplexity int) int
+		Name        func(childComplexity int) int
+		Namespace   func(childComplexity int) int
+		Phase       func(childComplexity int) int
+		Rollout     func(childComplexity int) int
+		Template    func(childComplexity int) int
+		UpdateMode  func(childComplexity int) int
+		Warnings    func(childComplexity int) int
 	}
 
 	HostAddress struct {
@@ -552,7 +552,7 @@ type ComplexityRoot struct {
 		Apply                func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string) int
 		Approve              func(childComplexity int, id string, acceptRisk bool, comment string) int
 		ApproveHost          func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
-		ApproveHosts         func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *ipam.Pace) int
+		ApproveHosts         func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *wire.RolloutPace) int
 		AttestFence          func(childComplexity int, id string, binding string, reason string) int
 		CancelRollout        func(childComplexity int, id string) int
 		Comment              func(childComplexity int, id string, text string) int
@@ -736,7 +736,7 @@ type ComplexityRoot struct {
 		Doctor                func(childComplexity int) int
 		Drill                 func(childComplexity int, id string) int
 		Editable              func(childComplexity int, object wire.Ref) int
-		ExportHosts           func(childComplexity int, filter *ipam.HostFilter, format string) int
+		ExportHosts           func(childComplexity int, filter *view.HostFilter, format string) int
 		FileText              func(childComplexity int, file model.FileInput) int
 		Fog                   func(childComplexity int, node string) int
 		Host                  func(childComplexity int, namespace string, name string) int
@@ -744,7 +744,7 @@ type ComplexityRoot struct {
 		HostHistory           func(childComplexity int, namespace string, name string) int
 		HostImpact            func(childComplexity int, files []*model.FileInput) int
 		HostReview            func(childComplexity int, namespace string, selector string) int
-		Hosts                 func(childComplexity int, filter *ipam.HostFilter, first int, after *string) int
+		Hosts                 func(childComplexity int, filter *view.HostFilter, first int, after *string) int
 		ImageJob              func(childComplexity int, id string) int
 		Images                func(childComplexity int) int
 		L2Templates           func(childComplexity int, namespace string) int
@@ -811,7 +811,7 @@ type ComplexityRoot struct {
 		BatchSize      func(childComplexity int) int
 		Canary         func(childComplexity int) int
 		Changes        func(childComplexity int) int
-		Count          func(childComplexity int, state ipam.StepState) int
+		Count          func(childComplexity int, state wire.RolloutStepState) int
 		ID             func(childComplexity int) int
 		Message        func(childComplexity int) int
 		StartedAt      func(childComplexity int) int
@@ -2245,6 +2245,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.HeldAddressPage.PageInfo(childComplexity), true
 
+	case "Host.duties":
+		if e.ComplexityRoot.Host.ActiveRoles == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Host.ActiveRoles(childComplexity), true
 	case "Host.addresses":
 		if e.ComplexityRoot.Host.Addresses == nil {
 			break
@@ -2263,12 +2269,6 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Host.Candidate(childComplexity), true
-	case "Host.duties":
-		if e.ComplexityRoot.Host.Duties == nil {
-			break
-		}
-
-		return e.ComplexityRoot.Host.Duties(childComplexity), true
 	case "Host.effective":
 		if e.ComplexityRoot.Host.Effective == nil {
 			break
@@ -3028,7 +3028,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.ApproveHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string), args["pace"].(*ipam.Pace)), true
+		return e.ComplexityRoot.Mutation.ApproveHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["acceptRisk"].(bool), args["comment"].(string), args["pace"].(*wire.RolloutPace)), true
 	case "Mutation.attestFence":
 		if e.ComplexityRoot.Mutation.AttestFence == nil {
 			break
@@ -4171,7 +4171,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Query.ExportHosts(childComplexity, args["filter"].(*ipam.HostFilter), args["format"].(string)), true
+		return e.ComplexityRoot.Query.ExportHosts(childComplexity, args["filter"].(*view.HostFilter), args["format"].(string)), true
 	case "Query.fileText":
 		if e.ComplexityRoot.Query.FileText == nil {
 			break
@@ -4254,7 +4254,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Query.Hosts(childComplexity, args["filter"].(*ipam.HostFilter), args["first"].(int), args["after"].(*string)), true
+		return e.ComplexityRoot.Query.Hosts(childComplexity, args["filter"].(*view.HostFilter), args["first"].(int), args["after"].(*string)), true
 	case "Query.imageJob":
 		if e.ComplexityRoot.Query.ImageJob == nil {
 			break
@@ -4642,7 +4642,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Rollout.Count(childComplexity, args["state"].(ipam.StepState)), true
+		return e.ComplexityRoot.Rollout.Count(childComplexity, args["state"].(wire.RolloutStepState)), true
 	case "Rollout.id":
 		if e.ComplexityRoot.Rollout.ID == nil {
 			break
@@ -6432,7 +6432,7 @@ extend type Mutation {
 }
 
 "What an apply would do to hosts and Subnets."
-type HostImpact @goModel(model: "holdfast/backend/ipam.Impact") {
+type HostImpact @goModel(model: "holdfast/backend/wire.HostImpact") {
   "The hosts that would get their first file."
   created: [String!]!
   "Those whose file would change."
@@ -6445,20 +6445,20 @@ type HostImpact @goModel(model: "holdfast/backend/ipam.Impact") {
 }
 
 "Something to know about a host."
-type HostRemark @goModel(model: "holdfast/backend/ipam.Remark") {
+type HostRemark @goModel(model: "holdfast/backend/wire.HostRemark") {
   host: String!
   message: String!
 }
 
 "What would be left in a Subnet."
-type SubnetRoom @goModel(model: "holdfast/backend/ipam.Room") {
+type SubnetRoom @goModel(model: "holdfast/backend/wire.SubnetRoom") {
   subnet: String!
   capacity: Float!
   allocatable: Float!
 }
 
 "An address, and the IPaddr that holds it."
-type Allocation @goModel(model: "holdfast/backend/ipam.Allocation") {
+type Allocation @goModel(model: "holdfast/backend/wire.Allocation") {
   address: String!
   cidr: String!
   gateway: String!
@@ -6469,7 +6469,7 @@ type Allocation @goModel(model: "holdfast/backend/ipam.Allocation") {
 }
 
 "How fast approved files go to hosts' agents. 0 is the default."
-input Pace @goModel(model: "holdfast/backend/ipam.Pace") {
+input Pace @goModel(model: "holdfast/backend/wire.RolloutPace") {
   "How many hosts of each group must confirm before the rest start. By default 1."
   canary: Int! = 0
   "How many go at a time after that. By default 10."
@@ -6481,14 +6481,14 @@ input Pace @goModel(model: "holdfast/backend/ipam.Pace") {
 }
 
 "What an approval of many hosts did."
-type FleetDecision @goModel(model: "holdfast/backend/ipam.FleetDecision") {
+type FleetDecision @goModel(model: "holdfast/backend/wire.FleetDecision") {
   hosts: [HostDecision!]! @goField(name: "Items")
   "Set if two or more of the hosts have agents."
   rollout: Rollout
 }
 
 "Paces the agents of hosts whose files were approved together."
-type Rollout @goModel(model: "holdfast/backend/ipam.Rollout") {
+type Rollout @goModel(model: "holdfast/backend/wire.Rollout") {
   id: ID!
   state: RolloutState!
   "Why it stopped, or empty."
@@ -6511,18 +6511,18 @@ type Rollout @goModel(model: "holdfast/backend/ipam.Rollout") {
 }
 
 "Where a rollout stands."
-enum RolloutState @goModel(model: "holdfast/backend/ipam.RolloutState") {
-  RUNNING @goEnum(value: "holdfast/backend/ipam.RolloutRunning")
+enum RolloutState @goModel(model: "holdfast/backend/wire.RolloutState") {
+  RUNNING @goEnum(value: "holdfast/backend/wire.RolloutRunning")
   "By a person."
-  PAUSED @goEnum(value: "holdfast/backend/ipam.RolloutPaused")
+  PAUSED @goEnum(value: "holdfast/backend/wire.RolloutPaused")
   "By a host that went back, or did not confirm in time."
-  STOPPED @goEnum(value: "holdfast/backend/ipam.RolloutStopped")
-  DONE @goEnum(value: "holdfast/backend/ipam.RolloutDone")
-  CANCELED @goEnum(value: "holdfast/backend/ipam.RolloutCanceled")
+  STOPPED @goEnum(value: "holdfast/backend/wire.RolloutStopped")
+  DONE @goEnum(value: "holdfast/backend/wire.RolloutDone")
+  CANCELED @goEnum(value: "holdfast/backend/wire.RolloutCanceled")
 }
 
 "What a rollout does to one group of hosts."
-type RolloutChange @goModel(model: "holdfast/backend/ipam.Change") {
+type RolloutChange @goModel(model: "holdfast/backend/wire.RolloutChange") {
   "How many it has."
   hosts: Int!
   "The first one's diff."
@@ -6537,7 +6537,7 @@ type StepPage {
 }
 
 "One host of a rollout."
-type Step @goModel(model: "holdfast/backend/ipam.Step") {
+type Step @goModel(model: "holdfast/backend/wire.RolloutStep") {
   "namespace/name"
   host: String!
   "Its place in the rollout's ` + "`" + `changes` + "`" + `, from 0."
@@ -6549,15 +6549,15 @@ type Step @goModel(model: "holdfast/backend/ipam.Step") {
 }
 
 "How far one host of a rollout has come."
-enum StepState @goModel(model: "holdfast/backend/ipam.StepState") {
-  WAITING @goEnum(value: "holdfast/backend/ipam.StepWaiting")
-  APPLYING @goEnum(value: "holdfast/backend/ipam.StepApplying")
-  APPLIED @goEnum(value: "holdfast/backend/ipam.StepApplied")
-  REVERTED @goEnum(value: "holdfast/backend/ipam.StepReverted")
+enum StepState @goModel(model: "holdfast/backend/wire.RolloutStepState") {
+  WAITING @goEnum(value: "holdfast/backend/wire.HostStepWaiting")
+  APPLYING @goEnum(value: "holdfast/backend/wire.HostStepApplying")
+  APPLIED @goEnum(value: "holdfast/backend/wire.HostStepApplied")
+  REVERTED @goEnum(value: "holdfast/backend/wire.HostStepReverted")
   "Its agent did not confirm in time."
-  SILENT @goEnum(value: "holdfast/backend/ipam.StepSilent")
+  SILENT @goEnum(value: "holdfast/backend/wire.HostStepSilent")
   "It was deleted, got another file or was changed by hand, or the rollout was canceled."
-  LEFT @goEnum(value: "holdfast/backend/ipam.StepLeft")
+  LEFT @goEnum(value: "holdfast/backend/wire.HostStepLeft")
 }
 `, BuiltIn: false},
 	{Name: "../fog.graphqls", Input: `extend type Query {
@@ -6721,7 +6721,7 @@ extend type Mutation {
 }
 
 "Each field that is set must match."
-input HostFilter @goModel(model: "holdfast/backend/ipam.HostFilter") {
+input HostFilter @goModel(model: "holdfast/backend/ipam/view.HostFilter") {
   namespace: String! = ""
   "Labels to match, such as ` + "`" + `rack=7,!spare` + "`" + `."
   selector: String! = ""
@@ -6738,34 +6738,34 @@ type HostPage {
 }
 
 "How many hosts are in a phase."
-type HostCount @goModel(model: "holdfast/backend/ipam.HostCount") {
+type HostCount @goModel(model: "holdfast/backend/ipam/view.HostCount") {
   phase: HostPhase!
   count: Int!
 }
 
 "Where a host's file stands."
-enum HostPhase @goModel(model: "holdfast/backend/ipam.Phase") {
+enum HostPhase @goModel(model: "holdfast/backend/wire.HostPhase") {
   "Its newest spec has not been rendered yet."
-  RENDERING @goEnum(value: "holdfast/backend/ipam.Rendering")
+  RENDERING @goEnum(value: "holdfast/backend/wire.HostRendering")
   "Nothing waits."
-  READY @goEnum(value: "holdfast/backend/ipam.Ready")
-  AWAITING_APPROVAL @goEnum(value: "holdfast/backend/ipam.AwaitingApproval")
+  READY @goEnum(value: "holdfast/backend/wire.HostReady")
+  AWAITING_APPROVAL @goEnum(value: "holdfast/backend/wire.HostAwaitingApproval")
   "It cannot be rendered. Its effective file stays."
-  FAILED @goEnum(value: "holdfast/backend/ipam.Failed")
+  FAILED @goEnum(value: "holdfast/backend/wire.HostFailed")
   "Its candidate was rejected."
-  REJECTED @goEnum(value: "holdfast/backend/ipam.Rejected")
+  REJECTED @goEnum(value: "holdfast/backend/wire.HostRejected")
   "An earlier file is effective in place of its candidate."
-  ROLLED_BACK @goEnum(value: "holdfast/backend/ipam.RolledBack")
+  ROLLED_BACK @goEnum(value: "holdfast/backend/wire.HostRolledBack")
   "Its file is approved, and waits for its batch of a rollout."
-  SCHEDULED @goEnum(value: "holdfast/backend/ipam.Scheduled")
+  SCHEDULED @goEnum(value: "holdfast/backend/wire.HostScheduled")
   "Its agent has not confirmed the effective file yet."
-  APPLYING @goEnum(value: "holdfast/backend/ipam.Applying")
+  APPLYING @goEnum(value: "holdfast/backend/wire.HostApplying")
   "Its agent tried the effective file, and went back to the one before."
-  REVERTED @goEnum(value: "holdfast/backend/ipam.Reverted")
+  REVERTED @goEnum(value: "holdfast/backend/wire.HostReverted")
 }
 
 "An IpamHost."
-type Host @goModel(model: "holdfast/backend/ipam.Host") {
+type Host @goModel(model: "holdfast/backend/wire.Host") {
   "namespace/name"
   id: ID!
   namespace: String!
@@ -6792,26 +6792,26 @@ type Host @goModel(model: "holdfast/backend/ipam.Host") {
   "The id of the rollout that paces its agent, or empty."
   rollout: String!
   "The plans whose active instance it carries. Only the query ` + "`" + `host` + "`" + ` fills this in."
-  duties: [Duty!]!
+  duties: [Duty!]! @goField(name: "ActiveRoles")
   "The document, as YAML to edit and apply."
   manifest: String!
 }
 
 "A key and a value that selectors match."
-type Label @goModel(model: "holdfast/backend/ipam.Label") {
+type Label @goModel(model: "holdfast/backend/wire.Label") {
   key: String!
   value: String!
 }
 
 "One of a host's network cards."
-type HostNic @goModel(model: "holdfast/backend/ipam.NIC") {
+type HostNic @goModel(model: "holdfast/backend/wire.NIC") {
   name: String!
   mac: String!
   primary: Boolean!
 }
 
 "An address that a host holds."
-type HostAddress @goModel(model: "holdfast/backend/ipam.HostAddress") {
+type HostAddress @goModel(model: "holdfast/backend/wire.HostAddress") {
   "With its prefix length."
   address: String!
   interface: String!
@@ -6822,7 +6822,7 @@ type HostAddress @goModel(model: "holdfast/backend/ipam.HostAddress") {
 }
 
 "A file that is, or was, a host's effective one."
-type HostRevision @goModel(model: "holdfast/backend/ipam.Revision") {
+type HostRevision @goModel(model: "holdfast/backend/wire.HostRevision") {
   "From 1."
   number: Int!
   hash: String!
@@ -6841,7 +6841,7 @@ type HostRevision @goModel(model: "holdfast/backend/ipam.Revision") {
 }
 
 "A file that waits for approval."
-type HostCandidate @goModel(model: "holdfast/backend/ipam.Candidate") {
+type HostCandidate @goModel(model: "holdfast/backend/wire.HostCandidate") {
   hash: String!
   content: String!
   "A unified diff against the effective file, or against what the agent found on the host."
@@ -6854,7 +6854,7 @@ type HostCandidate @goModel(model: "holdfast/backend/ipam.Candidate") {
 }
 
 "What a host's agent last reported."
-type HostAgent @goModel(model: "holdfast/backend/ipam.Agent") {
+type HostAgent @goModel(model: "holdfast/backend/wire.HostAgent") {
   "The hash of the file that the host last confirmed."
   appliedHash: String!
   appliedAt: Time
@@ -6869,7 +6869,7 @@ type HostAgent @goModel(model: "holdfast/backend/ipam.Agent") {
 }
 
 "The waiting changes, with like ones grouped."
-type HostReview @goModel(model: "holdfast/backend/ipam.Review") {
+type HostReview @goModel(model: "holdfast/backend/wire.HostReview") {
   "Covers every host and candidate in the review."
   hash: String!
   "High-risk groups first, then the largest."
@@ -6877,7 +6877,7 @@ type HostReview @goModel(model: "holdfast/backend/ipam.Review") {
 }
 
 "Hosts whose diffs differ only in their own names, MACs and addresses."
-type HostGroup @goModel(model: "holdfast/backend/ipam.Group") {
+type HostGroup @goModel(model: "holdfast/backend/wire.HostGroup") {
   "Covers the group's hosts and their candidates."
   hash: String!
   "Each as namespace/name."
@@ -6889,7 +6889,7 @@ type HostGroup @goModel(model: "holdfast/backend/ipam.Group") {
 }
 
 "What an approval did for one host."
-type HostDecision @goModel(model: "holdfast/backend/ipam.Decision") {
+type HostDecision @goModel(model: "holdfast/backend/wire.HostDecision") {
   "namespace/name"
   host: String!
   hash: String!
@@ -6901,7 +6901,7 @@ type HostDecision @goModel(model: "holdfast/backend/ipam.Decision") {
 }
 
 "A network that addresses are given from."
-type Subnet @goModel(model: "holdfast/backend/ipam.Subnet") {
+type Subnet @goModel(model: "holdfast/backend/ipam/view.Subnet") {
   id: ID!
   namespace: String!
   name: String!
@@ -6927,7 +6927,7 @@ type HeldAddressPage {
 }
 
 "An address that a host, an IPaddr or a plan holds."
-type HeldAddress @goModel(model: "holdfast/backend/ipam.HeldAddress") {
+type HeldAddress @goModel(model: "holdfast/backend/ipam/allocator.HeldAddress") {
   address: String!
   "namespace/name"
   subnet: String!
@@ -6942,7 +6942,7 @@ type HeldAddress @goModel(model: "holdfast/backend/ipam.HeldAddress") {
 }
 
 "A network that Subnets are cut from."
-type SubnetPool @goModel(model: "holdfast/backend/ipam.SubnetPool") {
+type SubnetPool @goModel(model: "holdfast/backend/ipam/view.SubnetPool") {
   id: ID!
   namespace: String!
   name: String!
@@ -6957,7 +6957,7 @@ type SubnetPool @goModel(model: "holdfast/backend/ipam.SubnetPool") {
 }
 
 "The text that hosts' netplan files are made from."
-type L2Template @goModel(model: "holdfast/backend/ipam.Template") {
+type L2Template @goModel(model: "holdfast/backend/ipam/view.Template") {
   id: ID!
   namespace: String!
   name: String!
@@ -6968,7 +6968,7 @@ type L2Template @goModel(model: "holdfast/backend/ipam.Template") {
 }
 
 "A plan whose active instance a host carries."
-type Duty @goModel(model: "holdfast/backend/ipam.Duty") {
+type Duty @goModel(model: "holdfast/backend/wire.ActiveRole") {
   plan: String!
   site: String!
   "A site that it could switch over to, or empty."
@@ -6976,7 +6976,7 @@ type Duty @goModel(model: "holdfast/backend/ipam.Duty") {
 }
 
 "One address of a network, or in a large one a block of them. What its counts leave over is not given out."
-type AddressCell @goModel(model: "holdfast/backend/ipam.Cell") {
+type AddressCell @goModel(model: "holdfast/backend/ipam/view.Cell") {
   "Its lowest address."
   first: String!
   size: Float!

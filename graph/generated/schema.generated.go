@@ -16,6 +16,7 @@ import (
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/view"
 	"holdfast/backend/wire"
 	"holdfast/graph/generated/model"
 	"math"
@@ -66,24 +67,24 @@ type QueryResolver interface {
 	ControllerTypes(ctx context.Context) ([]*driver.Type, error)
 	Drill(ctx context.Context, id string) (*wire.Drill, error)
 	Attention(ctx context.Context) ([]*wire.Concern, error)
-	HostImpact(ctx context.Context, files []*model.FileInput) (*ipam.Impact, error)
-	ExportHosts(ctx context.Context, filter *ipam.HostFilter, format string) (string, error)
-	Rollouts(ctx context.Context) ([]*ipam.Rollout, error)
-	Rollout(ctx context.Context, id string) (*ipam.Rollout, error)
+	HostImpact(ctx context.Context, files []*model.FileInput) (*wire.HostImpact, error)
+	ExportHosts(ctx context.Context, filter *view.HostFilter, format string) (string, error)
+	Rollouts(ctx context.Context) ([]*wire.Rollout, error)
+	Rollout(ctx context.Context, id string) (*wire.Rollout, error)
 	Fog(ctx context.Context, node string) (*fog.Status, error)
 	Microservices(ctx context.Context) ([]*fog.Microservice, error)
-	Hosts(ctx context.Context, filter *ipam.HostFilter, first int, after *string) (*model.HostPage, error)
-	Host(ctx context.Context, namespace string, name string) (*ipam.Host, error)
-	HostCounts(ctx context.Context) ([]*ipam.HostCount, error)
-	HostHistory(ctx context.Context, namespace string, name string) ([]*ipam.Revision, error)
-	HostReview(ctx context.Context, namespace string, selector string) (*ipam.Review, error)
-	Subnets(ctx context.Context, namespace string) ([]*ipam.Subnet, error)
-	Subnet(ctx context.Context, namespace string, name string) (*ipam.Subnet, error)
+	Hosts(ctx context.Context, filter *view.HostFilter, first int, after *string) (*model.HostPage, error)
+	Host(ctx context.Context, namespace string, name string) (*wire.Host, error)
+	HostCounts(ctx context.Context) ([]*view.HostCount, error)
+	HostHistory(ctx context.Context, namespace string, name string) ([]*wire.HostRevision, error)
+	HostReview(ctx context.Context, namespace string, selector string) (*wire.HostReview, error)
+	Subnets(ctx context.Context, namespace string) ([]*view.Subnet, error)
+	Subnet(ctx context.Context, namespace string, name string) (*view.Subnet, error)
 	SubnetAddresses(ctx context.Context, namespace string, name string, first int, after *string) (*model.HeldAddressPage, error)
-	AddressMap(ctx context.Context, namespace string, name string) ([]*ipam.Cell, error)
+	AddressMap(ctx context.Context, namespace string, name string) ([]*view.Cell, error)
 	TryTemplate(ctx context.Context, file model.FileInput, host string) (*ipam.Trial, error)
-	SubnetPools(ctx context.Context, namespace string) ([]*ipam.SubnetPool, error)
-	L2Templates(ctx context.Context, namespace string) ([]*ipam.Template, error)
+	SubnetPools(ctx context.Context, namespace string) ([]*view.SubnetPool, error)
+	L2Templates(ctx context.Context, namespace string) ([]*view.Template, error)
 }
 type SubscriptionResolver interface {
 	Changes(ctx context.Context) (<-chan []model.Topic, error)
@@ -343,8 +344,8 @@ func (ec *executionContext) field_Query_exportHosts_args(ctx context.Context, ra
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
-		func(ctx context.Context, v any) (*ipam.HostFilter, error) {
-			return ec.unmarshalOHostFilter2ᚖholdfastᚋbackendᚋipamᚐHostFilter(ctx, v)
+		func(ctx context.Context, v any) (*view.HostFilter, error) {
+			return ec.unmarshalOHostFilter2ᚖholdfastᚋbackendᚋipamᚋviewᚐHostFilter(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -473,8 +474,8 @@ func (ec *executionContext) field_Query_hosts_args(ctx context.Context, rawArgs 
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
-		func(ctx context.Context, v any) (*ipam.HostFilter, error) {
-			return ec.unmarshalOHostFilter2ᚖholdfastᚋbackendᚋipamᚐHostFilter(ctx, v)
+		func(ctx context.Context, v any) (*view.HostFilter, error) {
+			return ec.unmarshalOHostFilter2ᚖholdfastᚋbackendᚋipamᚋviewᚐHostFilter(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -2189,8 +2190,8 @@ func (ec *executionContext) _Query_hostImpact(ctx context.Context, field graphql
 			return ec.Resolvers.Query().HostImpact(ctx, fc.Args["files"].([]*model.FileInput))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Impact) graphql.Marshaler {
-			return ec.marshalNHostImpact2ᚖholdfastᚋbackendᚋipamᚐImpact(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostImpact) graphql.Marshaler {
+			return ec.marshalNHostImpact2ᚖholdfastᚋbackendᚋwireᚐHostImpact(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2230,7 +2231,7 @@ func (ec *executionContext) _Query_exportHosts(ctx context.Context, field graphq
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().ExportHosts(ctx, fc.Args["filter"].(*ipam.HostFilter), fc.Args["format"].(string))
+			return ec.Resolvers.Query().ExportHosts(ctx, fc.Args["filter"].(*view.HostFilter), fc.Args["format"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
@@ -2276,8 +2277,8 @@ func (ec *executionContext) _Query_rollouts(ctx context.Context, field graphql.C
 			return ec.Resolvers.Query().Rollouts(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Rollout) graphql.Marshaler {
-			return ec.marshalNRollout2ᚕᚖholdfastᚋbackendᚋipamᚐRolloutᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Rollout) graphql.Marshaler {
+			return ec.marshalNRollout2ᚕᚖholdfastᚋbackendᚋwireᚐRolloutᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2309,8 +2310,8 @@ func (ec *executionContext) _Query_rollout(ctx context.Context, field graphql.Co
 			return ec.Resolvers.Query().Rollout(ctx, fc.Args["id"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Rollout) graphql.Marshaler {
-			return ec.marshalORollout2ᚖholdfastᚋbackendᚋipamᚐRollout(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Rollout) graphql.Marshaler {
+			return ec.marshalORollout2ᚖholdfastᚋbackendᚋwireᚐRollout(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2426,7 +2427,7 @@ func (ec *executionContext) _Query_hosts(ctx context.Context, field graphql.Coll
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().Hosts(ctx, fc.Args["filter"].(*ipam.HostFilter), fc.Args["first"].(int), fc.Args["after"].(*string))
+			return ec.Resolvers.Query().Hosts(ctx, fc.Args["filter"].(*view.HostFilter), fc.Args["first"].(int), fc.Args["after"].(*string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *model.HostPage) graphql.Marshaler {
@@ -2473,8 +2474,8 @@ func (ec *executionContext) _Query_host(ctx context.Context, field graphql.Colle
 			return ec.Resolvers.Query().Host(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Host) graphql.Marshaler {
-			return ec.marshalOHost2ᚖholdfastᚋbackendᚋipamᚐHost(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.Host) graphql.Marshaler {
+			return ec.marshalOHost2ᚖholdfastᚋbackendᚋwireᚐHost(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2516,8 +2517,8 @@ func (ec *executionContext) _Query_hostCounts(ctx context.Context, field graphql
 			return ec.Resolvers.Query().HostCounts(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.HostCount) graphql.Marshaler {
-			return ec.marshalNHostCount2ᚕᚖholdfastᚋbackendᚋipamᚐHostCountᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*view.HostCount) graphql.Marshaler {
+			return ec.marshalNHostCount2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐHostCountᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2549,8 +2550,8 @@ func (ec *executionContext) _Query_hostHistory(ctx context.Context, field graphq
 			return ec.Resolvers.Query().HostHistory(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Revision) graphql.Marshaler {
-			return ec.marshalNHostRevision2ᚕᚖholdfastᚋbackendᚋipamᚐRevisionᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.HostRevision) graphql.Marshaler {
+			return ec.marshalNHostRevision2ᚕᚖholdfastᚋbackendᚋwireᚐHostRevisionᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2593,8 +2594,8 @@ func (ec *executionContext) _Query_hostReview(ctx context.Context, field graphql
 			return ec.Resolvers.Query().HostReview(ctx, fc.Args["namespace"].(string), fc.Args["selector"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Review) graphql.Marshaler {
-			return ec.marshalNHostReview2ᚖholdfastᚋbackendᚋipamᚐReview(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostReview) graphql.Marshaler {
+			return ec.marshalNHostReview2ᚖholdfastᚋbackendᚋwireᚐHostReview(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2637,8 +2638,8 @@ func (ec *executionContext) _Query_subnets(ctx context.Context, field graphql.Co
 			return ec.Resolvers.Query().Subnets(ctx, fc.Args["namespace"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Subnet) graphql.Marshaler {
-			return ec.marshalNSubnet2ᚕᚖholdfastᚋbackendᚋipamᚐSubnetᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*view.Subnet) graphql.Marshaler {
+			return ec.marshalNSubnet2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐSubnetᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2681,8 +2682,8 @@ func (ec *executionContext) _Query_subnet(ctx context.Context, field graphql.Col
 			return ec.Resolvers.Query().Subnet(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *ipam.Subnet) graphql.Marshaler {
-			return ec.marshalOSubnet2ᚖholdfastᚋbackendᚋipamᚐSubnet(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *view.Subnet) graphql.Marshaler {
+			return ec.marshalOSubnet2ᚖholdfastᚋbackendᚋipamᚋviewᚐSubnet(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2769,8 +2770,8 @@ func (ec *executionContext) _Query_addressMap(ctx context.Context, field graphql
 			return ec.Resolvers.Query().AddressMap(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Cell) graphql.Marshaler {
-			return ec.marshalNAddressCell2ᚕᚖholdfastᚋbackendᚋipamᚐCellᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*view.Cell) graphql.Marshaler {
+			return ec.marshalNAddressCell2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐCellᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2857,8 +2858,8 @@ func (ec *executionContext) _Query_subnetPools(ctx context.Context, field graphq
 			return ec.Resolvers.Query().SubnetPools(ctx, fc.Args["namespace"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.SubnetPool) graphql.Marshaler {
-			return ec.marshalNSubnetPool2ᚕᚖholdfastᚋbackendᚋipamᚐSubnetPoolᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*view.SubnetPool) graphql.Marshaler {
+			return ec.marshalNSubnetPool2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐSubnetPoolᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2901,8 +2902,8 @@ func (ec *executionContext) _Query_l2Templates(ctx context.Context, field graphq
 			return ec.Resolvers.Query().L2Templates(ctx, fc.Args["namespace"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*ipam.Template) graphql.Marshaler {
-			return ec.marshalNL2Template2ᚕᚖholdfastᚋbackendᚋipamᚐTemplateᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*view.Template) graphql.Marshaler {
+			return ec.marshalNL2Template2ᚕᚖholdfastᚋbackendᚋipamᚋviewᚐTemplateᚄ(ctx, selections, v)
 		},
 		true,
 		true,

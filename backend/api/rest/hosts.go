@@ -6,8 +6,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"holdfast/backend/core/approval"
-	"holdfast/backend/ipam"
+	"holdfast/backend/wire"
 )
 
 // HostScope is the input of a route about many hosts.
@@ -23,37 +22,27 @@ type hostFileInput struct {
 
 type approveHostInput struct {
 	Named
-	Body struct {
-		Hash string `json:"hash" doc:"The candidate's hash, or at least its first 12 characters."`
-		approval.Consent
-	}
+	Body wire.HostApproval
 }
 
 type approveHostsInput struct {
-	Body struct {
-		ipam.Selection
-		ipam.Pace
-		approval.Consent
-	}
+	Body wire.FleetApproval
 }
 
 type rollBackHostInput struct {
 	Named
-	Body *struct {
-		Revision int `json:"revision,omitempty" minimum:"0" doc:"By default, the one before the effective file."`
-		approval.Consent
-	}
+	Body *wire.HostRollback
 }
 
 func (s *server) addHosts(a routes) {
 	handle(a, operation("host-details", "GET /ipamhosts/{name}/details", "Read a host's phase, files, diff and risks"),
-		func(ctx context.Context, in *Named) (*ipam.Host, error) {
-			return s.IPAM.Host(ctx, in.Namespace, in.Name)
+		func(ctx context.Context, in *Named) (*wire.Host, error) {
+			return s.IPAM.Hosts.Get(ctx, in.Namespace, in.Name)
 		})
 
 	handleFile(a, operation("host-file", "GET /ipamhosts/{name}/file", "Read a host's effective file"),
 		func(ctx context.Context, in *hostFileInput) (string, []byte, error) {
-			file, err := s.IPAM.File(ctx, in.Namespace, in.Name)
+			file, err := s.IPAM.Hosts.File(ctx, in.Namespace, in.Name)
 			switch {
 			case err != nil:
 				return "", nil, err
@@ -67,35 +56,38 @@ func (s *server) addHosts(a routes) {
 		})
 
 	handle(a, operation("host-history", "GET /ipamhosts/{name}/history", "List a host's effective files, newest first"),
-		func(ctx context.Context, in *Named) (List[*ipam.Revision], error) {
-			history, err := s.IPAM.History(ctx, in.Namespace, in.Name)
-			return List[*ipam.Revision]{Items: history}, err
+		func(ctx context.Context, in *Named) (List[*wire.HostRevision], error) {
+			history, err := s.IPAM.Hosts.History(ctx, in.Namespace, in.Name)
+			return List[*wire.HostRevision]{Items: history}, err
 		})
 
 	handle(a, operation("approve-host", "POST /ipamhosts/{name}/approve", "Approve a host's candidate"),
-		func(ctx context.Context, in *approveHostInput) (*ipam.Decision, error) {
-			return s.IPAM.Approve(ctx, in.Namespace, in.Name, in.Body.Hash, in.Body.Consent)
+		func(ctx context.Context, in *approveHostInput) (*wire.HostDecision, error) {
+			return s.IPAM.Reviews.Approve(ctx, in.Namespace, in.Name, in.Body.Hash, in.Body.Consent)
 		})
 
 	handle(a, operation("roll-back-host", "POST /ipamhosts/{name}/rollback", "Make an earlier file effective again"),
-		func(ctx context.Context, in *rollBackHostInput) (*ipam.Decision, error) {
+		func(ctx context.Context, in *rollBackHostInput) (*wire.HostDecision, error) {
 			body := orZero(in.Body)
-			return s.IPAM.RollBack(ctx, in.Namespace, in.Name, body.Revision, body.Consent)
+			return s.IPAM.Reviews.RollBack(ctx, in.Namespace, in.Name, body.Revision, body.Consent)
 		})
 
-	handle(a, operation("review-hosts", "GET /fleet/review", "List the changes that wait for approval, with like ones grouped"),
-		func(ctx context.Context, in *HostScope) (*ipam.Review, error) {
-			return s.IPAM.Review(ctx, in.Namespace, in.Selector)
+	handle(a, operation("review-hosts", "GET /fleet/review", "List the changes that wait for approval, "+
+		"with like ones grouped"),
+		func(ctx context.Context, in *HostScope) (*wire.HostReview, error) {
+			return s.IPAM.Reviews.Waiting(ctx, in.Namespace, in.Selector)
 		})
 
 	handle(a, operation("approve-hosts", "POST /fleet/approve", "Approve a review, or one of its groups"),
-		func(ctx context.Context, in *approveHostsInput) (*ipam.FleetDecision, error) {
-			return s.IPAM.ApproveAll(ctx, in.Body.Selection, in.Body.Consent, in.Body.Pace)
+		func(ctx context.Context, in *approveHostsInput) (*wire.FleetDecision, error) {
+			return s.IPAM.Reviews.ApproveAll(ctx, in.Body.HostSelection, in.Body.Consent, in.Body.RolloutPace)
 		})
 }
 
 // handleFile adds a route whose answer is a file as it is.
-func handleFile[In any](a routes, op huma.Operation, serve func(context.Context, *In) (contentType string, content []byte, err error)) {
+func handleFile[In any](
+	a routes, op huma.Operation, serve func(context.Context, *In) (contentType string, content []byte, err error),
+) {
 	type file struct {
 		ContentType string `header:"Content-Type"`
 		Body        []byte

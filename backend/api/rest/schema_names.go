@@ -37,6 +37,32 @@ var publishedNames = map[string]string{
 	// The ControlPlane.
 
 	// Hosts and addresses.
+	"wire.ActiveRole":        "IpamDuty",
+	"wire.AgentOrder":        "IpamOrder",
+	"wire.AgentReply":        "IpamReply",
+	"wire.AgentReport":       "IpamReport",
+	"wire.AgentRevert":       "IpamRevert",
+	"wire.Allocation":        "IpamAllocation",
+	"wire.AllocationRequest": "IpamWish",
+	"wire.FleetApproval":     "ApproveHostsInputBody",
+	"wire.FleetDecision":     "IpamFleetDecision",
+	"wire.Host":              "IpamHost",
+	"wire.HostAddress":       "IpamHostAddress",
+	"wire.HostAgent":         "IpamAgent",
+	"wire.HostApproval":      "ApproveHostInputBody",
+	"wire.HostCandidate":     "IpamCandidate",
+	"wire.HostDecision":      "IpamDecision",
+	"wire.HostGroup":         "IpamGroup",
+	"wire.HostImpact":        "IpamImpact",
+	"wire.HostRemark":        "IpamRemark",
+	"wire.HostReview":        "IpamReview",
+	"wire.HostRevision":      "IpamRevision",
+	"wire.HostRollback":      "RollBackHostInputBody",
+	"wire.NIC":               "IpamNIC",
+	"wire.Rollout":           "IpamRollout",
+	"wire.RolloutChange":     "IpamChange",
+	"wire.RolloutStep":       "IpamStep",
+	"wire.SubnetRoom":        "IpamRoom",
 
 	// Plans and controllers.
 	"wire.AttestationConfig":    "FailoverAttestationConfig",

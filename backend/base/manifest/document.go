@@ -23,6 +23,8 @@ type Document struct {
 	Warnings []fault.Problem
 
 	root *yaml.Node
+	// pathless is set for a document from a Source, in which a field path would mean nothing to the user.
+	pathless bool
 	// unread holds the paths that Decode could not read. Further problems there would be noise.
 	unread  []string
 	remarks *remarks
@@ -93,6 +95,9 @@ func (d *Document) nodeAt(path string) *yaml.Node {
 }
 
 func (d *Document) remark(at *yaml.Node, path, format string, args ...any) fault.Problem {
+	if d.pathless {
+		path = ""
+	}
 	return fault.Problem{
 		File: d.File, Line: at.Line, Column: at.Column,
 		Object: d.Object, Path: path, Message: fmt.Sprintf(format, args...),

@@ -12,12 +12,16 @@ import (
 
 // FuzzParseMAC checks that a MAC has one spelling, and is what the standard library makes of it.
 func FuzzParseMAC(f *testing.F) {
-	for _, seed := range []string{"0C:C4:7A:1E:A9:5C", "0cc4.7a1e.a95c", "0cc47a-1ea95c", " 0cc47a1ea95c", "c:c4:7a:1e:a9:5", "0c:c4-7a:1e:a9:5c", strings.Repeat("80", 20)} {
+	for _, seed := range []string{
+		"0C:C4:7A:1E:A9:5C", "0cc4.7a1e.a95c", "0cc47a-1ea95c", " 0cc47a1ea95c", "c:c4:7a:1e:a9:5", "0c:c4-7a:1e:a9:5c",
+		strings.Repeat("80", 20),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		mac, err := ParseMAC(text)
-		if known, errKnown := net.ParseMAC(text); errKnown == nil && len(known) != 8 {
+		known, errKnown := net.ParseMAC(text)
+		if errKnown == nil && len(known) != 8 {
 			require.Equal(t, known.String(), mac)
 		}
 		if err != nil {
@@ -25,7 +29,9 @@ func FuzzParseMAC(f *testing.F) {
 		}
 		octets, err := net.ParseMAC(mac)
 		require.NoError(t, err)
-		for _, spelling := range []string{mac, strings.ToUpper(hex.EncodeToString(octets)), strings.ReplaceAll(mac, ":", "-")} {
+		for _, spelling := range []string{
+			mac, strings.ToUpper(hex.EncodeToString(octets)), strings.ReplaceAll(mac, ":", "-"),
+		} {
 			again, err := ParseMAC(spelling)
 			require.NoError(t, err)
 			require.Equal(t, mac, again)
@@ -35,7 +41,9 @@ func FuzzParseMAC(f *testing.F) {
 
 // FuzzParseRange checks that a range is in order, has one spelling for each address, and reads back as itself.
 func FuzzParseRange(f *testing.F) {
-	for _, seed := range []string{"10.0.0.1", "10.0.0.1 - 10.0.0.9", "10.0.0.9-10.0.0.1", "::-ffff::", "::ffff:10.0.0.1", "fe80::1%a-b", "10.0.0.1-9"} {
+	for _, seed := range []string{
+		"10.0.0.1", "10.0.0.1 - 10.0.0.9", "10.0.0.9-10.0.0.1", "::-ffff::", "::ffff:10.0.0.1", "fe80::1%a-b", "10.0.0.1-9",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -58,7 +66,10 @@ func FuzzParseSubnet(f *testing.F) {
 	f.Add("fd00::/127", "fe80::1", "fd00::-fd00::1", "fd00::1", true)
 	f.Add("255.255.255.254/31", "", "255.255.255.255", "255.255.255.254", false)
 	f.Fuzz(func(t *testing.T, cidr, gateway, include, exclude string, whole bool) {
-		subnet, problems := ParseSubnet(Spec{CIDR: cidr, Gateway: gateway, IncludeRanges: []string{include}, ExcludeRanges: []string{exclude}, UseWholeCIDR: whole})
+		subnet, problems := ParseSubnet(Spec{
+			CIDR: cidr, Gateway: gateway, IncludeRanges: []string{include}, ExcludeRanges: []string{exclude},
+			UseWholeCIDR: whole,
+		})
 		if len(problems) > 0 {
 			return
 		}

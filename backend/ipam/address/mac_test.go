@@ -24,7 +24,10 @@ func TestParseMAC(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, infiniband, mac)
 
-	for _, text := range []string{"", "0c:c4:7a:1e:09", "0c:c4:7a:1e:09:5g", "0c:c4-7a:1e:09:5c", "0cc:4:7a:1e:09:5c", "0c::c4:7a:1e:09:5c", "1.23457E+11"} {
+	for _, text := range []string{
+		"", "0c:c4:7a:1e:09", "0c:c4:7a:1e:09:5g", "0c:c4-7a:1e:09:5c", "0cc:4:7a:1e:09:5c", "0c::c4:7a:1e:09:5c",
+		"1.23457E+11",
+	} {
 		_, err := address.ParseMAC(text)
 		assert.ErrorContains(t, err, "is not a MAC address", text)
 	}

@@ -31,7 +31,8 @@ func (p Pool) Capacity() *big.Int { return count(p.Ranges()) }
 
 // Overlap returns the lowest range that is in both pools.
 func (p Pool) Overlap(other Pool) (Range, bool) {
-	ours, theirs := p.Ranges(), other.Ranges()
+	ours := p.Ranges()
+	theirs := other.Ranges()
 	for len(ours) > 0 && len(theirs) > 0 {
 		a, b := ours[0], theirs[0]
 		switch {

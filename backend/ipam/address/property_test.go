@@ -81,7 +81,8 @@ func TestPoolsAgreeWithCountingByHand(t *testing.T) {
 func TestNoAddressIsGivenTwiceOrLost(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pool, members, all := drawPool(t, cidrs.Draw(t, "cidr"))
-		free, held := pool.Free(nil), map[netip.Addr]bool{}
+		free := pool.Free(nil)
+		held := map[netip.Addr]bool{}
 		isFree := func(addr netip.Addr) bool { return members[addr] && !held[addr] }
 		t.Repeat(map[string]func(*rapid.T){
 			"take the lowest": func(t *rapid.T) {
@@ -101,7 +102,8 @@ func TestNoAddressIsGivenTwiceOrLost(t *testing.T) {
 				}
 			},
 			"release": func(t *rapid.T) {
-				if addr := rapid.SampledFrom(all).Draw(t, "addr"); members[addr] {
+				addr := rapid.SampledFrom(all).Draw(t, "addr")
+				if members[addr] {
 					free.Release(addr)
 					delete(held, addr)
 				}

@@ -31,7 +31,12 @@ func TestPool(t *testing.T) {
 			address.Spec{CIDR: "fd00::/48"}, "fd00::1-fd00::ffff:ffff:ffff:ffff:ffff", "1208925819614629174706175",
 		},
 		"gateway and name servers stay out of the whole CIDR": {
-			address.Spec{CIDR: "10.0.1.0/29", Gateway: "10.0.1.1", Nameservers: []string{"10.0.1.4", "fd00::53"}, UseWholeCIDR: true},
+			address.Spec{
+				CIDR:         "10.0.1.0/29",
+				Gateway:      "10.0.1.1",
+				Nameservers:  []string{"10.0.1.4", "fd00::53"},
+				UseWholeCIDR: true,
+			},
 			"10.0.1.0 10.0.1.2-10.0.1.3 10.0.1.5-10.0.1.7", "6",
 		},
 		"ranges merge, and exclusion wins": {
@@ -82,7 +87,10 @@ func TestEveryMistakeIsReported(t *testing.T) {
 		{Field: "gateway", Message: "10.0.2.1 is outside 10.0.1.0/24; correct the gateway or the cidr"},
 		{Field: "nameservers[0]", Message: `"dns.example" is not an IP address; write it like 10.0.1.5 or 2001:db8::5`},
 		{Field: "includeRanges[0]", Message: "10.0.1.90-10.0.1.10 ends before it starts; swap the two addresses"},
-		{Field: "includeRanges[1]", Message: `"10.0.1.10-90" is not a range; write one address, or two in full like 10.0.1.10-10.0.1.90`},
+		{
+			Field:   "includeRanges[1]",
+			Message: `"10.0.1.10-90" is not a range; write one address, or two in full like 10.0.1.10-10.0.1.90`,
+		},
 		{Field: "includeRanges[2]", Message: "10.0.1.1-fd00::1 mixes IPv4 and IPv6; use one family"},
 		{Field: "excludeRanges[0]", Message: "10.0.1.200-10.0.2.5 is not inside 10.0.1.0/24; correct the range or the cidr"},
 	}, problems)

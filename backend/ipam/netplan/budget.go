@@ -16,8 +16,7 @@ const (
 	maxWork          = 512 << 10 // bytes of template run and of strings built
 	maxStringBytes   = 4 << 10
 	maxAddresses     = 256
-	maxKeyBytes      = 250 // of a key in a file, or of an `ip` call
-	blockOverhead    = 32  // so that an empty loop is not free
+	blockOverhead    = 32 // so that an empty loop is not free
 )
 
 type limitError string
@@ -60,7 +59,8 @@ func (b *budget) functions() template.FuncMap {
 }
 
 func (b *budget) spend(work int) error {
-	if b.work += work; b.work > maxWork {
+	b.work += work
+	if b.work > maxWork {
 		return errWork
 	}
 	return nil

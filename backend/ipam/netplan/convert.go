@@ -1,43 +1,20 @@
 package netplan
 
 import (
-	"encoding/json"
 	"strings"
+
+	"holdfast/backend/ipam/netplan/syntax"
+	"holdfast/backend/ipam/netplan/topology"
 )
 
 // JSON returns what lies under `network` in a rendered file, with its keys in the same order.
 func JSON(content string) ([]byte, error) {
-	var r report
-	root := read([]byte(content), &r)
-	if r.failed() {
-		return nil, r.errors
+	var r syntax.Report
+	root := syntax.Read([]byte(content), &r)
+	if r.Failed() {
+		return nil, r.Errors
 	}
-	return appendJSON(nil, root), nil
-}
-
-func appendJSON(out []byte, v *value) []byte {
-	quote := func(text string) []byte {
-		quoted, _ := json.Marshal(text) // a string cannot fail
-		return quoted
-	}
-	switch {
-	case v.kind == scalar && v.literal:
-		return append(out, v.text...)
-	case v.kind == scalar:
-		return append(out, quote(v.text)...)
-	}
-	brackets := map[kind]string{list: "[]", mapping: "{}"}[v.kind]
-	out = append(out, brackets[0])
-	for i, child := range v.children {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		if v.kind == mapping {
-			out = append(append(out, quote(child.key)...), ':')
-		}
-		out = appendJSON(out, child)
-	}
-	return append(out, brackets[1])
+	return syntax.AppendJSON(nil, root), nil
 }
 
 // CloudInit returns a rendered file as cloud-init's network-config. That is the same
@@ -53,16 +30,34 @@ func CloudInit(content string) string {
 }
 
 // Reformat writes a file from elsewhere as Render would, so that a diff against it shows only
-// what differs in meaning, and says where its addresses are. A file that it cannot read stays as it is.
-func Reformat(content string) (string, []Placement) {
-	var r report
-	root := read([]byte(content), &r)
-	if r.failed() {
-		return content, nil
+// what differs in meaning. A file that it cannot read stays as it is.
+func Reformat(content string) string {
+	root, _ := readSorted(content)
+	if root == nil {
+		return content
 	}
-	c := checker{report: &r, network: newNetwork(root, &r)}
-	if !r.failed() {
-		c.sortSections(root)
+	return string(syntax.Write(root))
+}
+
+// Placements says where a file's addresses are. A file that it cannot read has none.
+func Placements(content string) []Placement {
+	root, n := readSorted(content)
+	if root == nil {
+		return nil
 	}
-	return string(write(root)), c.placements()
+	return placements(n)
+}
+
+// readSorted reads a file, with its sections in the order that Render gives them. It returns nil if it cannot.
+func readSorted(content string) (*syntax.Value, *topology.Network) {
+	var r syntax.Report
+	root := syntax.Read([]byte(content), &r)
+	if r.Failed() {
+		return nil, nil
+	}
+	n := topology.New(root, &r)
+	if !r.Failed() {
+		n.SortSections(root)
+	}
+	return root, n
 }

@@ -3,6 +3,9 @@ package netplan
 import (
 	"net/netip"
 	"strings"
+
+	"holdfast/backend/ipam/netplan/syntax"
+	"holdfast/backend/ipam/netplan/topology"
 )
 
 // Device is one interface of a file, for drawing it.
@@ -24,52 +27,59 @@ type Device struct {
 
 // Devices returns the interfaces of a file, or none if it cannot be read.
 func Devices(content string) []Device {
-	var r report
+	var r syntax.Report
 	devices := []Device{}
-	root := read([]byte(content), &r)
-	if r.failed() {
+	root := syntax.Read([]byte(content), &r)
+	if r.Failed() {
 		return devices
 	}
-	for _, d := range newNetwork(root, &r).devices {
-		shown := Device{ID: d.key, Kind: strings.TrimSuffix(d.section, "s"), Lower: []string{}, Facts: d.facts(), Settings: string(appendJSON(nil, d.value))}
-		for _, lower := range d.lower() {
-			shown.Lower = append(shown.Lower, lower.key)
+	for _, d := range topology.New(root, &r).Devices {
+		shown := Device{
+			ID:       d.Key,
+			Kind:     strings.TrimSuffix(d.Section, "s"),
+			Lower:    []string{},
+			Facts:    factsOf(d),
+			Settings: string(syntax.AppendJSON(nil, d.Value)),
 		}
-		shown.Addresses = texts(d.addresses)
-		shown.Build, shown.Optional = d.build(), d.isTrue("optional") || d.has("activation-mode")
+		for _, lower := range d.Lower() {
+			shown.Lower = append(shown.Lower, lower.Key)
+		}
+		shown.Addresses = texts(d.Addresses)
+		shown.Build = buildOf(d)
+		shown.Optional = d.IsTrue("optional") || d.Has("activation-mode")
 		devices = append(devices, shown)
 	}
 	return devices
 }
 
-func (d *device) build() string {
-	if d.section == ethernets {
+func buildOf(d *topology.Device) string {
+	if d.Section == syntax.Ethernets {
 		return ""
 	}
-	build := []byte(d.section)
+	build := []byte(d.Section)
 	for _, key := range []string{"id", "link", "mode", "local", "remote", "table", "parameters"} {
-		if d.has(key) {
-			build = appendJSON(append(build, " "+key...), d.get(key))
+		if d.Has(key) {
+			build = syntax.AppendJSON(append(build, " "+key...), d.Get(key))
 		}
 	}
 	return string(build)
 }
 
-func (d *device) facts() []string {
+func factsOf(d *topology.Device) []string {
 	facts := []string{}
 	for _, fact := range [][2]string{
-		{"", d.get("match").str("macaddress")},
-		{"", d.get("parameters").str("mode")},
-		{"", d.str("mode")},
-		{"id ", d.str("id")},
-		{"table ", d.str("table")},
-		{"MTU ", d.str("mtu")},
+		{"", d.Get("match").Str("macaddress")},
+		{"", d.Get("parameters").Str("mode")},
+		{"", d.Str("mode")},
+		{"id ", d.Str("id")},
+		{"table ", d.Str("table")},
+		{"MTU ", d.Str("mtu")},
 	} {
 		if fact[1] != "" {
 			facts = append(facts, fact[0]+fact[1])
 		}
 	}
-	if d.isTrue("dhcp4") || d.isTrue("dhcp6") {
+	if d.IsTrue("dhcp4") || d.IsTrue("dhcp6") {
 		facts = append(facts, "DHCP")
 	}
 	return facts

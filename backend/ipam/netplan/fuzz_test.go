@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v4"
@@ -19,7 +20,8 @@ func addTemplates(f *testing.F) {
 	}
 }
 
-// FuzzRender checks that a file is the same at each render, is its own canonical form, and says the same as YAML and as JSON.
+// FuzzRender checks that a file is the same at each render, is its own canonical form, and says the same as YAML
+// and as JSON.
 func FuzzRender(f *testing.F) {
 	addTemplates(f)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -34,7 +36,8 @@ func FuzzRender(f *testing.F) {
 		if err != nil {
 			return
 		}
-		canonical, placed := Reformat(file.Content)
+		canonical := Reformat(file.Content)
+		placed := Placements(file.Content)
 		require.Equal(t, file.Content, canonical)
 		require.Equal(t, file.Placed, placed)
 		requireSameAsJSON(t, file.Content)
@@ -51,14 +54,17 @@ func requireSameAsJSON(t *testing.T, content string) {
 	require.JSONEq(t, string(direct), string(throughYAML))
 }
 
-// FuzzFound checks what is done with the files that an agent finds: they come back as they are, or as one that reads again unchanged.
+// FuzzFound checks what is done with the files that an agent finds: they come back as they are, or as one that
+// reads again unchanged.
 func FuzzFound(f *testing.F) {
 	f.Add(testdata(f, "bonded.yaml"), "network: {ethernets: {pxe: {mtu: 1400, addresses: [{10.9.0.1/24: {label: a}}]}}}")
 	f.Add("# only a comment\n", "network:\n  renderer: networkd\n  vlans: {renderer: networkd, v: {id: 1, link: v}}\n")
-	f.Add("network: {tunnels: {t: {mode: gre, key: 1}}}", "network: {tunnels: {t: {key: {input: 2}}}, bonds: {b: {interfaces: [b]}}}")
+	f.Add("network: {tunnels: {t: {mode: gre, key: 1}}}",
+		"network: {tunnels: {t: {key: {input: 2}}}, bonds: {b: {interfaces: [b]}}}")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		merged := Merge([]string{first, second})
-		if devices := Devices(merged); merged != first+"---\n"+second {
+		devices := Devices(merged)
+		if merged != first+"---\n"+second {
 			require.Equal(t, merged, Merge([]string{merged}))
 			require.Equal(t, devices, Devices(Merge([]string{"", merged})))
 			requireSameAsJSON(t, merged)
@@ -77,11 +83,13 @@ func FuzzMaskSecrets(f *testing.F) {
 		if strings.Contains(above+before+after, "hunter") {
 			return
 		}
-		if before != "" && isAlphanumeric(rune(before[len(before)-1])) {
+		if before != "" && isLetterOrDigit(rune(before[len(before)-1])) {
 			before += " " // or it would be part of the key
 		}
 		below := "\n" + strings.Repeat(" ", len(before)+2) + "hunter2"
-		for _, secret := range []string{"password: hunter2", "wep-key0: hunter2", "psk: >" + below, "pin:\n# a comment" + below} {
+		for _, secret := range []string{
+			"password: hunter2", "wep-key0: hunter2", "psk: >" + below, "pin:\n# a comment" + below,
+		} {
 			masked := MaskSecrets(above + "\n" + before + secret + after)
 			require.NotContains(t, masked, "hunter")
 			require.Equal(t, masked, MaskSecrets(masked))
@@ -106,4 +114,8 @@ func FuzzOrderNICs(f *testing.F) {
 		all, _ := OrderNICs(nics, nil, nil)
 		require.ElementsMatch(t, nics, all)
 	})
+}
+
+func isLetterOrDigit(r rune) bool {
+	return r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
 }

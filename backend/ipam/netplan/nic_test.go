@@ -6,10 +6,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"holdfast/backend/ipam/netplan/syntax"
 )
 
 func TestOrderNICs(t *testing.T) {
-	nics := []NIC{{Name: "eno10"}, {Name: "eno2"}, {Name: "enp3s0", Primary: true}, {Name: "ens1f1"}, {Name: "ens1f0"}, {Name: "eth0"}}
+	nics := []NIC{
+		{Name: "eno10"}, {Name: "eno2"}, {Name: "enp3s0", Primary: true}, {Name: "ens1f1"}, {Name: "ens1f0"}, {Name: "eth0"},
+	}
 	for want, mapping := range map[string]struct{ names, prefixes []string }{
 		"enp3s0, eno2, eno10, ens1f0, ens1f1, eth0": {},
 		"eth0, eno2":                          {names: []string{"eth0", "eno2"}, prefixes: []string{"ens"}},
@@ -29,11 +33,13 @@ func TestOrderNICs(t *testing.T) {
 func TestNamesHaveOneOrder(t *testing.T) {
 	names := rapid.StringMatching(`[a.019]{0,4}`)
 	rapid.Check(t, func(t *rapid.T) {
-		a, b, c := names.Draw(t, "a"), names.Draw(t, "b"), names.Draw(t, "c")
-		require.Equal(t, a == b, compareNames(a, b) == 0)
-		require.Equal(t, compareNames(a, b), -compareNames(b, a))
-		if compareNames(a, b) < 0 && compareNames(b, c) < 0 {
-			require.Negative(t, compareNames(a, c))
+		a := names.Draw(t, "a")
+		b := names.Draw(t, "b")
+		c := names.Draw(t, "c")
+		require.Equal(t, a == b, syntax.CompareNames(a, b) == 0)
+		require.Equal(t, syntax.CompareNames(a, b), -syntax.CompareNames(b, a))
+		if syntax.CompareNames(a, b) < 0 && syntax.CompareNames(b, c) < 0 {
+			require.Negative(t, syntax.CompareNames(a, c))
 		}
 	})
 }

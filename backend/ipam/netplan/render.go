@@ -6,11 +6,11 @@ package netplan
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"net/netip"
-	"strings"
+	"slices"
 
-	"holdfast/backend/base/fault"
+	"holdfast/backend/ipam/netplan/syntax"
+	"holdfast/backend/ipam/netplan/topology"
 )
 
 // Subnet is what a template can ask about a Subnet.
@@ -49,6 +49,25 @@ type Placement struct {
 	Address   netip.Prefix
 }
 
+func placements(n *topology.Network) []Placement {
+	var placed []Placement
+	for _, d := range n.Devices {
+		for _, prefix := range d.Addresses {
+			placed = append(placed, Placement{d.Name(), prefix})
+		}
+	}
+	return placed
+}
+
+// ownValues returns the host's MACs and addresses as a rendered text spells them.
+func ownValues(host topology.Host) []string {
+	own := slices.Clone(host.MACs)
+	for _, addr := range host.Issued {
+		own = append(own, addr.String()+"/")
+	}
+	return own
+}
+
 // Render makes the file of a host whose NICs are in the order that the
 // template counts them. It is safe for concurrent use.
 func (t *Template) Render(nics []NIC, source Source) (File, error) {
@@ -56,62 +75,29 @@ func (t *Template) Render(nics []NIC, source Source) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	var r report
-	node, own, err := t.parse(text, wordsOf(nics, issued))
-	root := readParsed(node, own, err, &r)
-	if r.failed() {
-		return File{}, r.errors
+	var r syntax.Report
+	host := topology.Host{Issued: issued, Claim: source.Claim}
+	for _, nic := range nics {
+		host.MACs = append(host.MACs, nic.MAC)
+	}
+	root := t.cache.Read(text, ownValues(host), &r)
+	if r.Failed() {
+		return File{}, r.Errors
 	}
 
-	c := checker{report: &r, network: newNetwork(root, &r), nics: nics, issued: issued, source: source}
-	c.sortSections(root)
-	c.run()
-	if r.failed() {
-		return File{}, r.errors
+	n := topology.New(root, &r)
+	n.SortSections(root)
+	n.Check(host, &r)
+	if r.Failed() {
+		return File{}, r.Errors
 	}
 
-	content := write(root)
+	content := syntax.Write(root)
 	sum := sha256.Sum256(content)
 	return File{
 		Content:  string(content),
 		Hash:     hex.EncodeToString(sum[:]),
-		Placed:   c.placements(),
-		Warnings: r.warnings,
+		Placed:   placements(n),
+		Warnings: r.Warnings,
 	}, nil
-}
-
-// Problems lists what is wrong with a file. Each names a place and a remedy.
-type Problems []string
-
-func (p Problems) Error() string { return strings.Join(p, "\n") }
-
-// maxFindings keeps a template that is wrong in a loop from filling the status.
-const maxFindings = 20
-
-type report struct {
-	errors   Problems
-	warnings []string
-	// values counts what has been read.
-	values int
-}
-
-func (r *report) failed() bool { return len(r.errors) > 0 }
-
-func (r *report) failf(place, format string, args ...any) {
-	r.errors = addFinding(r.errors, place, format, args)
-}
-
-func (r *report) warnf(place, format string, args ...any) {
-	r.warnings = addFinding(r.warnings, place, format, args)
-}
-
-func addFinding(findings []string, place, format string, args []any) []string {
-	switch {
-	case len(findings) < maxFindings:
-		return append(findings, fault.Shorten(place+": "+fmt.Sprintf(format, args...)))
-	case len(findings) == maxFindings:
-		return append(findings, "and more; fix these first")
-	default:
-		return findings
-	}
 }

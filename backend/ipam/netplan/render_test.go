@@ -13,8 +13,6 @@ import (
 	"github.com/cockroachdb/datadriven"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v4"
-	"pgregory.net/rapid"
 )
 
 func TestMain(m *testing.M) {
@@ -91,7 +89,8 @@ func TestBondedHost(t *testing.T) {
 	file, err := render(testdata(t, "bonded.tmpl"))
 	require.NoError(t, err)
 	assert.Equal(t, testdata(t, "bonded.yaml"), file.Content)
-	assert.Equal(t, "02529d412ce3dfdc0c2ecc9f5ee49eb714c16201917b3c3ad0ed8a114c059a47", file.Hash, "sha256sum testdata/bonded.yaml")
+	assert.Equal(t, "02529d412ce3dfdc0c2ecc9f5ee49eb714c16201917b3c3ad0ed8a114c059a47", file.Hash,
+		"sha256sum testdata/bonded.yaml")
 	assert.Empty(t, file.Warnings)
 	assert.Equal(t, []Placement{
 		{"eno1", prefix("10.0.0.11/24")}, // set-name beats the id, pxe
@@ -123,7 +122,8 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestAGatewayThatEndsInAColon(t *testing.T) {
-	file, err := render("ethernets:\n eno1:\n  addresses: [{{ip \"0:six\"}}]\n  gateway6: {{gateway_from_subnet \"six\"}}\n")
+	file, err := render(
+		"ethernets:\n eno1:\n  addresses: [{{ip \"0:six\"}}]\n  gateway6: {{gateway_from_subnet \"six\"}}\n")
 	require.NoError(t, err)
 	assert.Contains(t, file.Content, `gateway6: "fd00::"`)
 }
@@ -136,7 +136,8 @@ func TestAliasesCannotExplode(t *testing.T) {
 	_, err := render(text)
 	assert.ErrorContains(t, err, "expands to more than")
 
-	_, err = render("ethernets: {e: {nameservers: {search: [&a " + strings.Repeat("a", 30_000) + strings.Repeat(",*a", 100) + "]}}}")
+	_, err = render(
+		"ethernets: {e: {nameservers: {search: [&a " + strings.Repeat("a", 30_000) + strings.Repeat(",*a", 100) + "]}}}")
 	assert.ErrorContains(t, err, "expands to more than", "a long text counts as many values")
 
 	large := "ethernets: {e: {addresses: [" + strings.Repeat("10.0.0.1/8,", 12_000) + "]}}\n"
@@ -165,16 +166,6 @@ func TestRendersDoNotShareState(t *testing.T) {
 		})
 	}
 	renders.Wait()
-}
-
-func TestTextStaysText(t *testing.T) {
-	texts := rapid.OneOf(rapid.String(), rapid.StringMatching(`[0-9.:+eExo_-]{1,8}|(?i:no|on|null|true|~|\.inf)`))
-	rapid.Check(t, func(t *rapid.T) {
-		text := texts.Draw(t, "text")
-		var got any
-		require.NoError(t, yaml.Unmarshal(appendText(nil, text), &got))
-		require.Equal(t, text, got)
-	})
 }
 
 func BenchmarkRender(b *testing.B) {

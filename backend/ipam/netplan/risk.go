@@ -7,6 +7,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"holdfast/backend/ipam/netplan/syntax"
+	"holdfast/backend/ipam/netplan/topology"
 )
 
 // Version is one side of a change to a host.
@@ -34,24 +37,28 @@ func Risks(before, after Version) []string {
 	}
 	compare("the management address", old.management, next.management)
 	compare("the default route", old.defaultRoutes, next.defaultRoutes)
-	if before.Primary.MAC != after.Primary.MAC && (before.Primary.Name != after.Primary.Name || hasMAC(after.NICs, before.Primary.MAC)) {
+	cardReplaced := before.Primary.Name == after.Primary.Name && !hasMAC(after.NICs, before.Primary.MAC)
+	if before.Primary.MAC != after.Primary.MAC && !cardReplaced {
 		compare("the primary NIC", describeNICs(before.Primary), describeNICs(after.Primary))
 	}
 	if reordered(before.NICs, after.NICs) {
 		compare("the NIC order", describeNICs(before.NICs...), describeNICs(after.NICs...))
 	}
 	// A device that joins or leaves the stack shows as a change to the one above it.
-	for _, id := range slices.SortedFunc(maps.Keys(old.stack), compareNames) {
-		if from, to := old.stack[id], next.stack[id]; to != nil {
-			for _, key := range linkSettings {
-				compare(fmt.Sprintf("beneath the %s, %s %s", old.lifeline, id, key), inline(from.get(key)), inline(to.get(key)))
-			}
-			if inline(from.get("auth")) != inline(to.get("auth")) { // not shown: it may hold a password
-				risks = append(risks, fmt.Sprintf("beneath the %s, %s auth changes", old.lifeline, id))
-			}
-			compare(fmt.Sprintf("beneath the %s, the kind of %s", old.lifeline, id), from.section, to.section)
-			compare(fmt.Sprintf("beneath the %s, the renderer of %s", old.lifeline, id), cmp.Or(from.backend, "networkd"), cmp.Or(to.backend, "networkd"))
+	for _, id := range slices.SortedFunc(maps.Keys(old.stack), syntax.CompareNames) {
+		from, to := old.stack[id], next.stack[id]
+		if to == nil {
+			continue
 		}
+		where := "beneath the " + old.carried + ", "
+		for _, key := range linkSettings {
+			compare(where+id+" "+key, inline(from.Get(key)), inline(to.Get(key)))
+		}
+		if inline(from.Get("auth")) != inline(to.Get("auth")) { // not shown: it may hold a password
+			risks = append(risks, where+id+" auth changes")
+		}
+		compare(where+"the kind of "+id, from.Section, to.Section)
+		compare(where+"the renderer of "+id, cmp.Or(from.Backend, "networkd"), cmp.Or(to.Backend, "networkd"))
 	}
 	return risks
 }
@@ -66,49 +73,52 @@ var linkSettings = []string{
 type reachability struct {
 	management    string
 	defaultRoutes string
-	lifeline      string             // what stack carries
-	stack         map[string]*device // by id
+	carried       string                      // what stack carries
+	stack         map[string]*topology.Device // by id
 }
 
 func outline(v Version) (reachability, bool) {
-	var r report
-	root := read([]byte(v.Content), &r)
-	if r.failed() {
+	var r syntax.Report
+	root := syntax.Read([]byte(v.Content), &r)
+	if r.Failed() {
 		return reachability{}, false
 	}
-	n := newNetwork(root, &r)
+	n := topology.New(root, &r)
 
 	var addresses, routes []string
-	var carriers, routers []*device
-	for _, d := range n.devices {
-		for _, prefix := range d.addresses {
+	var carriers, routers []*topology.Device
+	for _, d := range n.Devices {
+		for _, prefix := range d.Addresses {
 			if slices.Contains(v.Management, prefix.Addr()) {
-				addresses, carriers = append(addresses, describeAddress(prefix, d)), append(carriers, d)
+				addresses = append(addresses, describeAddress(prefix, d))
+				carriers = append(carriers, d)
 			}
 		}
 	}
-	for _, route := range n.defaultRoutes() {
-		routes, routers = append(routes, route.String()), append(routers, route.device)
+	for _, route := range n.DefaultRoutes() {
+		routes = append(routes, route.String())
+		routers = append(routers, route.Device)
 	}
-	out := reachability{sortedList(addresses), sortedList(routes), "management address", map[string]*device{}}
+	out := reachability{sortedList(addresses), sortedList(routes), "management address", map[string]*topology.Device{}}
 	if len(carriers) == 0 { // no Subnet has the label, so this is the best guess
-		carriers, out.lifeline = routers, "default route"
+		carriers = routers
+		out.carried = "default route"
 	}
 	for _, carrier := range carriers {
-		for _, d := range append(carrier.beneath(), carrier) {
-			out.stack[d.key] = d
+		for _, d := range append(carrier.Beneath(), carrier) {
+			out.stack[d.Key] = d
 		}
 	}
-	return out, !r.failed()
+	return out, !r.Failed()
 }
 
-func describeAddress(prefix netip.Prefix, d *device) string {
-	text := prefix.String() + " on " + d.name()
-	if d.name() != d.key {
-		text += " (" + d.key + ")"
+func describeAddress(prefix netip.Prefix, d *topology.Device) string {
+	text := prefix.String() + " on " + d.Name()
+	if d.Name() != d.Key {
+		text += " (" + d.Key + ")"
 	}
-	if d.master != nil {
-		text += " in " + d.master.key
+	if d.Master != nil {
+		text += " in " + d.Master.Key
 	}
 	return text
 }
@@ -148,16 +158,16 @@ func sortedList(texts []string) string {
 
 // inline writes v on one line. Lists are sorted, since a bond is the same in
 // whatever order its members are named.
-func inline(v *value) string {
+func inline(v *syntax.Value) string {
 	if v == nil {
 		return ""
 	}
-	if v.kind == scalar {
-		return v.text
+	if v.Kind == syntax.Scalar {
+		return v.Text
 	}
 	var parts []string
-	for _, child := range v.children {
-		parts = append(parts, strings.TrimPrefix(child.key+": ", ": ")+inline(child))
+	for _, child := range v.Children {
+		parts = append(parts, strings.TrimPrefix(child.Key+": ", ": ")+inline(child))
 	}
 	slices.Sort(parts)
 	return "[" + strings.Join(parts, ", ") + "]"

@@ -22,16 +22,26 @@ func TestRisksOfEdits(t *testing.T) {
 		{"10.0.1.2\n", "10.0.1.3\n", ""},
 		{"- ens1f0\n        - ens1f1", "- ens1f1\n        - ens1f0", ""},
 		{"to: default", "to: 0.0.0.0/0", ""},
-		{"10.0.1.11/24", "10.0.1.11/23", "the management address changes from 10.0.1.11/24 on k8s-lcm to 10.0.1.11/23 on k8s-lcm"},
-		{"via: 10.0.1.1", "via: 10.0.1.254", "the default route changes from IPv4 via 10.0.1.1 on k8s-lcm to IPv4 via 10.0.1.254 on k8s-lcm"},
+		{
+			"10.0.1.11/24", "10.0.1.11/23",
+			"the management address changes from 10.0.1.11/24 on k8s-lcm to 10.0.1.11/23 on k8s-lcm",
+		},
+		{
+			"via: 10.0.1.1", "via: 10.0.1.254",
+			"the default route changes from IPv4 via 10.0.1.1 on k8s-lcm to IPv4 via 10.0.1.254 on k8s-lcm",
+		},
 		{"id: 10", "id: 11", beneath + "lcm id changes from 10 to 11"},
 		{"- ens1f1\n      mtu: 9000", "- ens1f1\n      mtu: 9100", beneath + "bond0 mtu changes from 9000 to 9100"},
 		{"- ens1f1", "- eno2", beneath + "bond0 interfaces changes from [ens1f0, ens1f1] to [eno2, ens1f0]"},
-		{"a9:5d", "a9:99", beneath + "ens1f1 match changes from [macaddress: 0c:c4:7a:1e:a9:5d] to [macaddress: 0c:c4:7a:1e:a9:99]"},
+		{
+			"a9:5d", "a9:99",
+			beneath + "ens1f1 match changes from [macaddress: 0c:c4:7a:1e:a9:5d] to [macaddress: 0c:c4:7a:1e:a9:99]",
+		},
 		{"set-name: ens1f1", "set-name: ens1f1\n      auth: {password: hunter2}", beneath + "ens1f1 auth changes"},
 		{"network:", "nonsense:", "the two files cannot be compared, so anything may change"},
 	} {
-		before, after := bondedVersion(t), bondedVersion(t)
+		before := bondedVersion(t)
+		after := bondedVersion(t)
 		require.Contains(t, before.Content, tc.from)
 		after.Content = strings.Replace(before.Content, tc.from, tc.to, 1)
 		assert.Equal(t, tc.want, strings.Join(Risks(before, after), "\n"), tc.to)

@@ -7,10 +7,12 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"text/template"
+
+	"holdfast/backend/ipam/netplan/syntax"
 )
 
 // Template is a parsed npTemplate.
@@ -18,7 +20,7 @@ type Template struct {
 	parsed *template.Template
 	idle   sync.Pool // of *execution: binding the functions costs more than a render
 
-	lastStencil atomic.Pointer[stencil]
+	cache syntax.Cache
 }
 
 // Parse reads an npTemplate.
@@ -56,7 +58,8 @@ func (t *Template) execute(nics []NIC, source Source) ([]byte, []netip.Addr, err
 		e = new(execution)
 		e.bound = clone.Funcs(e.functions()).Funcs(e.budget.functions()).Option("missingkey=error")
 	}
-	e.nics, e.source = nics, source
+	e.nics = nics
+	e.source = source
 	defer func() {
 		*e = execution{bound: e.bound}
 		t.idle.Put(e)
@@ -82,7 +85,8 @@ func (e *execution) functions() template.FuncMap {
 
 func (e *execution) nic(n int) (NIC, error) {
 	if n < 0 || n >= len(e.nics) {
-		return NIC{}, fmt.Errorf("there is no NIC %d: counting from 0, the mapping gives %s; correct nicMACmap or the mapping", n, nicNames(e.nics))
+		return NIC{}, fmt.Errorf(
+			"there is no NIC %d: counting from 0, the mapping gives %s; correct nicMACmap or the mapping", n, nicNames(e.nics))
 	}
 	return e.nics[n], nil
 }
@@ -100,12 +104,13 @@ func (e *execution) mac(n int) (string, error) {
 func (e *execution) ip(request string) (string, error) {
 	// The key may hold colons; a Subnet's name cannot.
 	at := strings.LastIndexByte(request, ':')
-	key, name := strings.TrimSpace(request[:max(at, 0)]), strings.TrimSpace(request[at+1:])
+	key := strings.TrimSpace(request[:max(at, 0)])
+	name := strings.TrimSpace(request[at+1:])
 	if key == "" || name == "" {
 		return "", errors.New(`name an interface and a Subnet, like ip "bond0:lcm"`)
 	}
-	if len(key) > maxKeyBytes {
-		return "", fmt.Errorf("what comes before the colon is longer than %d bytes; shorten it", maxKeyBytes)
+	if len(key) > syntax.MaxKeyBytes {
+		return "", fmt.Errorf("what comes before the colon is longer than %d bytes; shorten it", syntax.MaxKeyBytes)
 	}
 	subnet, err := e.source.Subnet(name)
 	if err != nil {
@@ -162,9 +167,18 @@ func bare(addr netip.Addr) string {
 }
 
 var (
-	templateError = regexp.MustCompile(`(?s)^template: [^:]*:(\d+)(?::\d+)?: (?:executing ".*?" at <(.*?)>: )?(?:error calling \w+: )?(.*)$`)
+	templateError = regexp.MustCompile(`(?s)^template: [^:]*:(\d+)(?::\d+)?: ` +
+		`(?:executing ".*?" at <(.*?)>: )?(?:error calling \w+: )?(.*)$`)
 	functionNames = strings.Join(slices.Sorted(maps.Keys(new(execution).functions())), ", ")
 )
+
+// TemplateError is a mistake at one line of a template's text.
+type TemplateError struct {
+	Line  int
+	Cause string
+}
+
+func (e *TemplateError) Error() string { return fmt.Sprintf("template line %d: %s", e.Line, e.Cause) }
 
 // explain rewrites text/template's errors for the template's author.
 func explain(err error) error {
@@ -186,5 +200,9 @@ func explain(err error) error {
 	if action != "" {
 		cause = "{{" + action + "}}: " + cause
 	}
-	return fmt.Errorf("template line %s: %s", line, cause)
+	number, errNumber := strconv.Atoi(line)
+	if errNumber != nil {
+		return err
+	}
+	return &TemplateError{Line: number, Cause: cause}
 }

@@ -12,7 +12,6 @@ import (
 	"holdfast/backend/controlplane"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/failover/engine"
-	"holdfast/backend/ipam"
 	"holdfast/backend/wire"
 )
 
@@ -172,17 +171,17 @@ func (s scrape) plans() error {
 }
 
 func (s scrape) hosts() error {
-	counts, errCounts := s.IPAM.HostCounts(s.ctx)
+	counts, errCounts := s.IPAM.Hosts.Counts(s.ctx)
 	for _, count := range counts {
 		s.set(hosts, float64(count.Count), string(count.Phase))
 	}
-	subnets, errSubnets := s.IPAM.Subnets(s.ctx, "", "")
+	subnets, errSubnets := s.IPAM.Layout.Subnets(s.ctx, "", "")
 	for _, subnet := range subnets {
 		s.set(subnetCapacity, subnet.Capacity, subnet.ID)
 		s.set(subnetFree, subnet.Allocatable, subnet.ID)
 	}
-	rollouts, errRollouts := s.IPAM.Rollouts(s.ctx)
-	stopped := slices.DeleteFunc(rollouts, func(r *ipam.Rollout) bool { return r.State != ipam.RolloutStopped })
+	rollouts, errRollouts := s.IPAM.Rollouts.List(s.ctx)
+	stopped := slices.DeleteFunc(rollouts, func(r *wire.Rollout) bool { return r.State != wire.RolloutStopped })
 	s.set(stoppedRollouts, float64(len(stopped)))
 	return errors.Join(errCounts, errSubnets, errRollouts)
 }

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/audit"
-	"holdfast/backend/ipam"
+	"holdfast/backend/ipam/allocator"
+	"holdfast/backend/wire"
 	"io"
 	"strconv"
 	"time"
@@ -51,13 +52,13 @@ type FileInput struct {
 
 // A page of held addresses.
 type HeldAddressPage struct {
-	Nodes    []*ipam.HeldAddress `json:"nodes"`
-	PageInfo *PageInfo           `json:"pageInfo"`
+	Nodes    []*allocator.HeldAddress `json:"nodes"`
+	PageInfo *PageInfo                `json:"pageInfo"`
 }
 
 // A page of hosts.
 type HostPage struct {
-	Nodes      []*ipam.Host `json:"nodes"`
+	Nodes      []*wire.Host `json:"nodes"`
 	TotalCount int          `json:"totalCount"`
 	PageInfo   *PageInfo    `json:"pageInfo"`
 }
@@ -87,8 +88,8 @@ type Policy struct {
 
 // A page of a rollout's hosts.
 type StepPage struct {
-	Nodes    []*ipam.Step `json:"nodes"`
-	PageInfo *PageInfo    `json:"pageInfo"`
+	Nodes    []*wire.RolloutStep `json:"nodes"`
+	PageInfo *PageInfo           `json:"pageInfo"`
 }
 
 // A part of the state that can change.

@@ -1,0 +1,162 @@
+package ipam
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"holdfast/backend/access/auth"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/audit"
+	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/rollout"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/stage"
+	"holdfast/backend/ipam/state"
+	"holdfast/backend/ipam/view"
+	"holdfast/backend/wire"
+)
+
+// Agents answers hosts' agents, and makes their tokens.
+type Agents struct {
+	store        *store.Store
+	transactions *transactions
+	auth         *auth.Service
+	calls        agentCalls
+}
+
+// CreateToken makes a token that is good for one host's agent and nothing else. The host need not exist yet.
+func (s *Agents) CreateToken(
+	ctx context.Context, namespace, name string, wanted auth.NewToken,
+) (*auth.IssuedToken, error) {
+	id := spec.ID(namespace, name)
+	if !spec.IsName(name) || !manifest.IsDNSLabel(cmp.Or(namespace, manifest.DefaultNamespace)) {
+		return nil, fault.New(fault.InvalidArgument, "a host has %s, and its namespace %s", spec.NameRule,
+			manifest.DNSLabelRule)
+	}
+	wanted.Name = cmp.Or(wanted.Name, "agent")
+	return s.auth.CreateScopedToken(ctx, stage.TokenScope(id), wanted)
+}
+
+// callingHost returns the id of the host whose token the caller holds.
+func callingHost(ctx context.Context) (string, error) {
+	id, isAgent := strings.CutPrefix(identity.From(ctx).Scope, spec.KindHost+" ")
+	if !isAgent {
+		return "", fault.New(fault.Forbidden,
+			"this is for a host's agent, with a token from `holdfast token create --host NAME`")
+	}
+	return id, nil
+}
+
+// OwnFile returns the effective file of the calling host.
+func (s *Agents) OwnFile(ctx context.Context) (*wire.HostRevision, error) {
+	h, err := s.ownHost(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return view.EffectiveFile(h)
+}
+
+func (s *Agents) ownHost(ctx context.Context) (h *state.Host, err error) {
+	id, err := callingHost(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = s.store.View(ctx, func(r store.Reader) (err error) {
+		h, err = state.ReadHost(r, id)
+		return err
+	})
+	return h, err
+}
+
+// Report records what the calling agent says, and answers with what it is to do.
+// It creates the host if there is none. A report with no news writes nothing.
+func (s *Agents) Report(ctx context.Context, report *wire.AgentReport) (*wire.AgentReply, error) {
+	h, err := s.hostAfter(ctx, report)
+	if err != nil {
+		return nil, err
+	}
+	s.calls.of(h).last.Store(new(time.Now().UTC()))
+	heldBack, err := rollout.HoldsBack(s.store.Reader(ctx), h)
+	if err != nil {
+		return nil, err
+	}
+	reply := &wire.AgentReply{Host: h.ID, Phase: h.ShownPhase()}
+	if !heldBack {
+		reply.Order = orderFor(h)
+	}
+	return reply, nil
+}
+
+// hostAfter stores the news in a report, if it has any, and returns the calling host as it is then.
+func (s *Agents) hostAfter(ctx context.Context, report *wire.AgentReport) (*state.Host, error) {
+	h, err := s.ownHost(ctx)
+	if err != nil && !fault.Is(err, fault.NotFound) {
+		return nil, err
+	}
+	if h != nil {
+		hasNews := state.RecordReport(h, report, time.Now())
+		if !hasNews {
+			return h, nil
+		}
+		if err := s.calls.admitNews(h, time.Now()); err != nil {
+			return nil, err
+		}
+	}
+	err = s.transactions.update(ctx, func(t *transaction) (err error) {
+		h, err = storeReport(ctx, t, report)
+		return err
+	})
+	return h, err
+}
+
+func storeReport(ctx context.Context, t *transaction, report *wire.AgentReport) (*state.Host, error) {
+	id, err := callingHost(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h := t.hosts.Find(id)
+	if h == nil {
+		h, err = t.stage.hosts.Enroll(ctx, id, report.NICs)
+		if err != nil {
+			return nil, err
+		}
+	}
+	wasConfirmed := h.Confirmed()
+	wasReverted := h.Reverted()
+	hadDrifted := h.Drifted()
+	state.RecordReport(h, report, t.tx.Now)
+	t.files.Refresh([]*state.Host{h})
+
+	note := func(action string, topic audit.Topic, detail string) {
+		audit.Write(ctx, t.tx, audit.Event{Action: action, Object: h.Ref().String(), Detail: detail, Topic: topic})
+	}
+	revision := h.Status.Revision
+	switch {
+	case h.Confirmed() && !wasConfirmed:
+		note("confirm-netplan", "", fmt.Sprintf("revision %d is in place", revision))
+	case h.Reverted() && !wasReverted:
+		note("revert-netplan", audit.Alerts, fmt.Sprintf("went back from revision %d: %s", revision, h.Status.Agent.Reason))
+		t.rollouts.StopForRevert(h) // in the same entry, so that no other agent is told to start in between
+	case h.Drifted() && !hadDrifted:
+		note("report-drift", "", "/etc/netplan holds what nobody has approved")
+	}
+	return h, nil
+}
+
+// orderFor returns the order to apply the host's effective file, or nil if its agent is to leave the host as it is.
+func orderFor(h *state.Host) *wire.AgentOrder {
+	if h.Effective == nil || h.Drifted() || h.Confirmed() || h.Reverted() {
+		return nil
+	}
+	return &wire.AgentOrder{
+		ID:       state.OrderID(h),
+		Revision: h.Status.Revision,
+		Hash:     h.Effective.Hash,
+		Content:  h.Effective.Content,
+	}
+}

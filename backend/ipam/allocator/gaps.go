@@ -1,0 +1,127 @@
+package allocator
+
+import (
+	"net/netip"
+	"strings"
+
+	"go4.org/netipx"
+	"gorm.io/gorm"
+
+	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/state"
+)
+
+// gapRow is a run of free addresses. With a row for each, taking or freeing an address
+// touches one or two rows, however large the Subnet is, and however full or fragmented.
+type gapRow struct {
+	store.Row
+	Run string
+}
+
+func (gapRow) TableName() string { return "ipam_gaps" }
+
+func gapID(subnet string, first netip.Addr) string { return subnet + " " + HeldID(first) }
+
+func findGaps(r store.Reader, subnet string, narrow func(*gorm.DB) *gorm.DB) ([]*gapRow, error) {
+	return store.Find[gapRow](r, func(db *gorm.DB) *gorm.DB { return narrow(state.WithPrefix(db, subnet+" ")) })
+}
+
+// gapList is as much of one Subnet's gaps as a transaction has needed to read.
+type gapList struct {
+	tx     *store.Tx
+	subnet string
+	free   *address.Free
+	stored map[string]*gapRow
+	// Every row with an id up to readThrough is in stored. When complete, all are.
+	readThrough string
+	complete    bool
+}
+
+func newGapList(tx *store.Tx, subnet string) *gapList {
+	return &gapList{tx: tx, subnet: subnet, free: address.NewFree(nil), stored: map[string]*gapRow{}}
+}
+
+// read does not make the transaction depend on the rows: those that it uses, it also writes.
+func (g *gapList) read(narrow func(*gorm.DB) *gorm.DB) []*gapRow {
+	rows, err := findGaps(g.tx.Peek(), g.subnet, narrow)
+	g.tx.Fail(err)
+	for _, row := range rows {
+		if g.stored[row.ID] == nil {
+			g.stored[row.ID] = row
+			g.free.Add(netipx.MustParseIPRange(row.Run))
+		}
+	}
+	return rows
+}
+
+func (g *gapList) takeLowest() (netip.Addr, bool) {
+	const page = 64
+	for !g.complete && (g.free.Empty() || gapID(g.subnet, g.free.Lowest()) > g.readThrough) {
+		rows := g.read(func(db *gorm.DB) *gorm.DB { return db.Where("id > ?", g.readThrough).Order("id").Limit(page) })
+		g.complete = len(rows) < page
+		if !g.complete {
+			g.readThrough = rows[page-1].ID
+		}
+	}
+	return g.free.TakeLowest()
+}
+
+func (g *gapList) take(addr netip.Addr) {
+	taken := g.free.Take(addr)
+	if taken || g.complete {
+		return
+	}
+	g.read(func(db *gorm.DB) *gorm.DB {
+		return db.Where("id <= ?", gapID(g.subnet, addr)).Order("id DESC").Limit(1)
+	})
+	g.free.Take(addr)
+}
+
+func (g *gapList) all() *address.Free {
+	if !g.complete {
+		g.read(func(db *gorm.DB) *gorm.DB { return db.Order("id") })
+		g.complete = true
+	}
+	return g.free
+}
+
+func (g *gapList) replace(free *address.Free) {
+	g.all()
+	g.free = free
+}
+
+func (g *gapList) flush() {
+	for _, gap := range g.free.Gaps() {
+		id := gapID(g.subnet, gap.From())
+		row := g.stored[id]
+		switch {
+		case row == nil:
+			g.tx.Insert(&gapRow{Row: store.Row{ID: id}, Run: gap.String()})
+		case row.Run != gap.String():
+			row.Run = gap.String()
+			g.tx.Put(row)
+		}
+		delete(g.stored, id)
+	}
+	for _, row := range g.stored {
+		g.tx.Delete(row)
+	}
+}
+
+// ReadGaps returns the runs of free addresses in order, by Subnet. With a namespace and a name it reads only that one.
+func ReadGaps(r store.Reader, namespace, name string) (map[string][]address.Range, error) {
+	rows, err := store.Find[gapRow](r, func(db *gorm.DB) *gorm.DB {
+		if namespace != "" && name != "" {
+			db = state.WithPrefix(db, spec.ID(namespace, name)+" ")
+		}
+		return db.Order("id")
+	})
+	gaps := map[string][]address.Range{}
+	for _, row := range rows {
+		subnet, _, _ := strings.Cut(row.ID, " ")
+		gaps[subnet] = append(gaps[subnet], netipx.MustParseIPRange(row.Run))
+	}
+	return gaps, err
+}

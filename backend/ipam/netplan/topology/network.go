@@ -1,0 +1,123 @@
+// Package topology sees a netplan file as devices that stand on one another, and checks that they can work together.
+package topology
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"holdfast/backend/ipam/netplan/syntax"
+)
+
+var sections = []string{syntax.Ethernets, syntax.Bonds, syntax.Vlans, syntax.Tunnels, syntax.Bridges, syntax.Vrfs}
+
+// Network is a file seen as devices that stand on one another.
+type Network struct {
+	Devices []*Device // in the order of the file
+	byID    map[string]*Device
+}
+
+// Device is one interface of a file.
+type Device struct {
+	*syntax.Value
+	Section   string
+	Backend   string
+	Addresses []netip.Prefix
+	link      *Device   // what a VLAN, tunnel or virtual function stands on
+	members   []*Device // of a bond, bridge or VRF
+	Master    *Device   // the bond, bridge or VRF that it is a member of
+}
+
+// New joins the devices up, and reports the references that are wrong.
+func New(root *syntax.Value, r *syntax.Report) *Network {
+	n := &Network{byID: map[string]*Device{}}
+	for _, section := range sections {
+		for _, v := range root.Get(section).All() {
+			if v.Kind != syntax.Mapping {
+				continue // the section's renderer
+			}
+			d := &Device{Value: v, Section: section, Addresses: addressesOf(v)}
+			d.Backend = cmp.Or(v.Str("renderer"), root.Get(section).Str("renderer"), root.Str("renderer"))
+			if other := n.byID[v.Key]; other != nil {
+				r.Failf(d.place(), "is also defined under %s; rename one", other.Section)
+			}
+			n.Devices = append(n.Devices, d)
+			n.byID[v.Key] = d
+		}
+	}
+	for _, d := range n.Devices {
+		n.join(d, r)
+	}
+	return n
+}
+
+func (n *Network) join(d *Device, r *syntax.Report) {
+	find := func(id string) *Device {
+		if n.byID[id] == nil {
+			r.Failf(d.place(), "uses %s, which is not defined; define it, or correct the name", id)
+		}
+		return n.byID[id]
+	}
+	if d.Has("link") {
+		d.link = find(d.Str("link"))
+	}
+	for _, id := range d.Get("interfaces").All() {
+		member := find(id.Text)
+		switch {
+		case member == nil:
+		case member.Master != nil:
+			r.Failf(d.place(), "%s is already a member of %s; list it once", member.Key, member.Master.Key)
+		default:
+			member.Master = d
+			d.members = append(d.members, member)
+		}
+	}
+}
+
+func addressesOf(v *syntax.Value) []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, item := range v.Get("addresses").All() {
+		if item.Kind == syntax.Scalar {
+			prefixes = append(prefixes, netip.MustParsePrefix(item.Text))
+		}
+		for _, withOptions := range item.Children {
+			prefixes = append(prefixes, netip.MustParsePrefix(withOptions.Key))
+		}
+	}
+	return prefixes
+}
+
+func (d *Device) place() string { return d.Section + "." + d.Key }
+
+// name is what the kernel will call the device.
+func (d *Device) Name() string { return cmp.Or(d.Str("set-name"), d.Key) }
+
+func (d *Device) isMemberOf(section string) bool {
+	return d.Master != nil && d.Master.Section == section
+}
+
+func (d *Device) hasMember(id string) bool {
+	return slices.ContainsFunc(d.members, func(member *Device) bool { return member.Key == id })
+}
+
+// lower returns the devices that d stands on directly.
+func (d *Device) Lower() []*Device {
+	if d.link != nil {
+		return []*Device{d.link} // nothing has both a link and members
+	}
+	return d.members
+}
+
+// beneath returns every device that d stands on. It holds d itself only when
+// there is a cycle.
+func (d *Device) Beneath() []*Device {
+	found := slices.Clone(d.Lower())
+	for i := 0; i < len(found); i++ {
+		for _, lower := range found[i].Lower() {
+			if !slices.Contains(found, lower) {
+				found = append(found, lower)
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,94 @@
+package review
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/state"
+	"holdfast/backend/wire"
+)
+
+// groupChanges sorts hosts' pending changes into groups, high-risk ones first and then the largest. It leaves their
+// diffs empty.
+func groupChanges(changes map[string]*state.PendingChange) []*wire.HostGroup {
+	byKey := map[string]*wire.HostGroup{}
+	for _, id := range slices.Sorted(maps.Keys(changes)) {
+		change := changes[id]
+		if byKey[change.GroupingKey] == nil {
+			byKey[change.GroupingKey] = &wire.HostGroup{Risks: change.Risks}
+		}
+		byKey[change.GroupingKey].Hosts = append(byKey[change.GroupingKey].Hosts, id)
+	}
+	groups := slices.AppendSeq([]*wire.HostGroup{}, maps.Values(byKey))
+	for _, g := range groups {
+		g.Hash = state.Digest(
+			state.Fingerprint(g.Hosts, lists.Map(g.Hosts, func(id string) string { return changes[id].Basis })))
+	}
+	slices.SortFunc(groups, func(a, b *wire.HostGroup) int {
+		riskyFirst := min(len(b.Risks), 1) - min(len(a.Risks), 1)
+		largestFirst := len(b.Hosts) - len(a.Hosts)
+		return cmp.Or(riskyFirst, largestFirst, cmp.Compare(a.Hosts[0], b.Hosts[0]))
+	})
+	return groups
+}
+
+// Read returns the changes that wait among the selected hosts of a namespace, or of all when that is "".
+func Read(r store.Reader, namespace, selector string) (*wire.HostReview, error) {
+	ids, err := state.SelectHosts(r, namespace, selector)
+	if err != nil {
+		return nil, err
+	}
+	var waiting []*state.Status
+	err = r.DB().Select("id", "offer").Where("phase = ?", wire.HostAwaitingApproval).
+		Where("EXISTS (SELECT 1 FROM "+approval.Table+" a WHERE a.id = request AND a.state = ?)", approval.Pending).
+		Find(&waiting).Error
+	if err != nil {
+		return nil, err
+	}
+	changes := map[string]*state.PendingChange{}
+	for _, status := range waiting {
+		if _, selected := slices.BinarySearch(ids, status.ID); selected {
+			changes[status.ID] = status.Pending
+		}
+	}
+	review := &wire.HostReview{Groups: groupChanges(changes)}
+	review.Hash = state.Digest(
+		state.Fingerprint(lists.Map(review.Groups, func(g *wire.HostGroup) string { return g.Hash })))
+	if len(review.Groups) == 1 {
+		review.Hash = review.Groups[0].Hash
+	}
+	firsts, err := state.ReadHosts(r, lists.Map(review.Groups, func(g *wire.HostGroup) string { return g.Hosts[0] }))
+	hosts := lists.Index(firsts, func(h *state.Host) string { return h.ID })
+	for _, g := range review.Groups {
+		h := hosts[g.Hosts[0]]
+		if h != nil && h.PendingFile() != nil {
+			g.Diff = h.DiffTo(h.PendingFile())
+		}
+	}
+	return review, err
+}
+
+// Reviewed returns the groups that a selection's hash stands for.
+func Reviewed(r store.Reader, selection wire.HostSelection) ([]*wire.HostGroup, error) {
+	review, err := Read(r, selection.Namespace, selection.Selector)
+	if err != nil {
+		return nil, err
+	}
+	if len(review.Groups) > 0 && strings.HasPrefix(review.Hash, selection.Hash) {
+		return review.Groups, nil
+	}
+	g := lists.First(review.Groups, func(g *wire.HostGroup) bool { return strings.HasPrefix(g.Hash, selection.Hash) })
+	if g != nil {
+		return []*wire.HostGroup{g}, nil
+	}
+	return nil, fault.New(fault.Conflict,
+		"no waiting change has the hash %s: its hosts or candidates have changed, or the selector differs; "+
+			"look again with `holdfast host review`",
+		wire.ShortHash(selection.Hash))
+}

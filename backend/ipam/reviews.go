@@ -1,0 +1,98 @@
+package ipam
+
+import (
+	"cmp"
+	"context"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/review"
+	"holdfast/backend/ipam/rollout"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/view"
+	"holdfast/backend/wire"
+)
+
+// Reviews shows the changes that wait, and takes people's approvals of them.
+type Reviews struct {
+	store        *store.Store
+	transactions *transactions
+}
+
+// Waiting returns the changes that wait among the selected hosts of a namespace, or of all when that is "".
+func (s *Reviews) Waiting(ctx context.Context, namespace, selector string) (*wire.HostReview, error) {
+	return view.Read(ctx, s.store, func(r store.Reader) (*wire.HostReview, error) {
+		return review.Read(r, namespace, selector)
+	})
+}
+
+// Approve gives the caller's approval to a host's candidate, if that has the hash.
+func (s *Reviews) Approve(
+	ctx context.Context, namespace, name, hash string, consent approval.Consent,
+) (decision *wire.HostDecision, err error) {
+	if err := cmp.Or(identity.Require(ctx, identity.Operator, "approve a host's network"), checkHash(hash)); err != nil {
+		return nil, err
+	}
+	err = s.transactions.update(ctx, func(t *transaction) (err error) {
+		decision, err = t.approver.ApproveHost(spec.ID(namespace, name), hash, consent)
+		return err
+	})
+	return decision, err
+}
+
+// ApproveAll gives the caller's approval to every host of a review or of a group, or to none.
+// If it is the last approval that they need, their agents apply the files at the pace given.
+func (s *Reviews) ApproveAll(
+	ctx context.Context, selection wire.HostSelection, consent approval.Consent, pace wire.RolloutPace,
+) (decided *wire.FleetDecision, err error) {
+	if err := identity.Require(ctx, identity.Operator, "approve hosts' networks"); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(checkHash(selection.Hash), rollout.CheckPace(pace)); err != nil {
+		return nil, err
+	}
+	err = s.transactions.update(ctx, func(t *transaction) error {
+		groups, err := review.Reviewed(t.tx.Peek(), selection)
+		if err != nil {
+			return err
+		}
+		decisions, err := t.approver.ApproveGroups(groups, consent)
+		if err != nil {
+			return err
+		}
+		started := t.rollouts.Start(groups, pace)
+		decided = &wire.FleetDecision{Items: decisions, Rollout: started}
+		return nil
+	})
+	return decided, err
+}
+
+// RollBack asks for an earlier file to be effective again, and gives the caller's approval to that.
+// Revision 0 is the one before the effective file.
+func (s *Reviews) RollBack(
+	ctx context.Context, namespace, name string, revision int, consent approval.Consent,
+) (decision *wire.HostDecision, err error) {
+	if err := identity.Require(ctx, identity.Operator, "roll a host's network back"); err != nil {
+		return nil, err
+	}
+	err = s.transactions.update(ctx, func(t *transaction) (err error) {
+		decision, err = t.approver.RollBack(spec.ID(namespace, name), revision, consent)
+		return err
+	})
+	return decision, err
+}
+
+// takeEffect is what the approval service calls with a request's last approval.
+func (s *Reviews) takeEffect(ctx context.Context, tx *store.Tx, request *approval.Request) error {
+	return s.transactions.join(ctx, tx, func(t *transaction) error { return t.approver.TakeEffect(request) })
+}
+
+func checkHash(given string) error {
+	if len(given) < wire.ShortHashLength {
+		return fault.New(fault.InvalidArgument, "give the hash of what you reviewed, or at least its first %d characters",
+			wire.ShortHashLength)
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package ipam
+
+import (
+	"context"
+	"slices"
+
+	"holdfast/backend/core/approval"
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/allocator"
+	"holdfast/backend/ipam/layout"
+	"holdfast/backend/ipam/render"
+	"holdfast/backend/ipam/review"
+	"holdfast/backend/ipam/rollout"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/stage"
+	"holdfast/backend/ipam/state"
+)
+
+// transaction holds the parts that work on one store.Update. Each sees the others' changes.
+// A read that fails fails the Update, so the errors that the parts return are for users.
+type transaction struct {
+	tx        *store.Tx
+	layout    *layout.Layout
+	allocator *allocator.Allocator
+	hosts     *state.Hosts
+	pins      *state.Pins
+	jobs      *state.Jobs
+	renderer  *render.Renderer
+	requests  *review.Requests
+	files     *review.Files
+	approver  *review.Approver
+	rollouts  *rollout.Control
+	stage     stagers
+}
+
+// stagers put and delete the documents of each kind.
+type stagers struct {
+	pools     *stage.Pools
+	subnets   *stage.Subnets
+	templates *stage.Templates
+	hosts     *stage.Hosts
+	ipaddrs   *stage.IPaddrs
+}
+
+// transactions opens transactions.
+type transactions struct {
+	store     *store.Store
+	approvals *approval.Service
+	roles     func(context.Context) (review.ActiveRoles, error)
+}
+
+// update calls change in an Update of its own.
+func (ts *transactions) update(ctx context.Context, change func(*transaction) error) error {
+	return ts.store.Update(ctx, func(tx *store.Tx) error { return ts.join(ctx, tx, change) })
+}
+
+// dryRun is update for a change that is not to be stored.
+func (ts *transactions) dryRun(ctx context.Context, change func(*transaction) error) error {
+	return ts.store.DryRun(ctx, func(tx *store.Tx) error { return ts.join(ctx, tx, change) })
+}
+
+// join calls change with the one transaction of an Update, which an approval's effect and a plan's addresses share.
+func (ts *transactions) join(ctx context.Context, tx *store.Tx, change func(*transaction) error) error {
+	var err error
+	t := store.Shared(tx, ts, func() (*transaction, func()) {
+		tx.ReadGuard(state.LayoutGuard)
+		var l *layout.Layout
+		l, err = layout.Read(tx.Peek())
+		t := ts.assemble(ctx, tx, l)
+		return t, t.flush
+	})
+	if err != nil {
+		tx.Fail(err)
+		return err
+	}
+	return change(t)
+}
+
+func (ts *transactions) assemble(ctx context.Context, tx *store.Tx, l *layout.Layout) *transaction {
+	addresses := allocator.New(tx, l)
+	hosts := state.NewHosts(tx)
+	pins := state.NewPins(tx)
+	jobs := &state.Jobs{}
+	renderer := &render.Renderer{Layout: l, Allocator: addresses, Now: tx.Now}
+	requests := &review.Requests{Ctx: ctx, Tx: tx, Approvals: ts.approvals, Layout: l, ReadRoles: ts.roles}
+	files := &review.Files{
+		Ctx: ctx, Tx: tx, Layout: l, Allocator: addresses, Pins: pins, Renderer: renderer, Requests: requests,
+	}
+	approver := &review.Approver{Ctx: ctx, Tx: tx, Approvals: ts.approvals, Hosts: hosts, Files: files}
+	pools := &stage.Pools{Tx: tx, Layout: l}
+	subnets := &stage.Subnets{Tx: tx, Layout: l, Allocator: addresses, Jobs: jobs, Pools: pools}
+	return &transaction{
+		tx: tx, layout: l, allocator: addresses, hosts: hosts, pins: pins, jobs: jobs,
+		renderer: renderer, requests: requests, files: files, approver: approver,
+		rollouts: &rollout.Control{Ctx: ctx, Tx: tx, Hosts: hosts, Files: files},
+		stage: stagers{
+			pools:     pools,
+			subnets:   subnets,
+			templates: &stage.Templates{Tx: tx, Layout: l, Jobs: jobs, Pools: pools, Subnets: subnets},
+			hosts: &stage.Hosts{
+				Tx:        tx,
+				Hosts:     hosts,
+				Allocator: addresses,
+				Jobs:      jobs,
+				Approver:  approver,
+				Requests:  requests,
+			},
+			ipaddrs: &stage.IPaddrs{Tx: tx, Layout: l, Allocator: addresses, Hosts: hosts, Pins: pins, Jobs: jobs},
+		},
+	}
+}
+
+func (t *transaction) flush() {
+	freed := t.allocator.Flush()
+	if freed {
+		t.jobs.AddFailed() // one of them may have waited for an address
+	}
+	t.jobs.Flush(t.tx)
+}
+
+// batch stages the documents of an apply, each kind after those that it can refer to.
+func (s stagers) batch(b *spec.Batch, force bool) ([]catalog.Change, error) {
+	pools := s.pools.Stage(b.Pools, force)
+	subnets := s.subnets.Stage(b.Subnets, force)
+	templates := s.templates.Stage(b.Templates, force)
+	hosts, err := s.hosts.Stage(b.Hosts, force)
+	if err != nil {
+		return nil, err
+	}
+	ipaddrs := s.ipaddrs.Stage(b.IPaddrs, force)
+	return slices.Concat(pools, subnets, templates, hosts, ipaddrs), nil
+}
+
+// remove deletes one object.
+func (s stagers) remove(ref catalog.Ref) (catalog.Change, error) {
+	byKind := map[string]func(catalog.Ref) (catalog.Change, error){
+		spec.KindPool:     s.pools.Delete,
+		spec.KindSubnet:   s.subnets.Delete,
+		spec.KindTemplate: s.templates.Delete,
+		spec.KindHost:     s.hosts.Delete,
+		spec.KindIPaddr:   s.ipaddrs.Delete,
+	}
+	return byKind[ref.Kind](ref)
+}

@@ -1,0 +1,133 @@
+package view
+
+import (
+	"net/netip"
+	"slices"
+
+	"gorm.io/gorm"
+
+	"holdfast/backend/core/catalog"
+	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
+	"holdfast/backend/ipam/allocator"
+	"holdfast/backend/ipam/layout"
+	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/spec"
+	"holdfast/backend/ipam/state"
+	"holdfast/backend/wire"
+)
+
+// Items returns hosts as `get` prints them.
+func (v *Hosts) Items(r store.Reader, namespace, name string) ([]catalog.Item, error) {
+	l, err := layout.Read(r)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := state.FindNamed[state.HostRow](r, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := state.JoinHosts(r, rows)
+	return lists.Map(hosts, func(h *state.Host) catalog.Item {
+		document := v.documentOf(l, h)
+		cells := []string{
+			string(h.ShownPhase()), spec.Ref(spec.KindTemplate, h.Status.Template).Name, mainAddress(addressesOf(l, h)),
+			h.Message(),
+		}
+		return catalog.Item{
+			Namespace: h.Namespace,
+			Name:      h.Name,
+			Labels:    document.Metadata.Labels,
+			Cells:     cells,
+			Object:    document,
+			Declared:  h.Declared(spec.KindHost),
+		}
+	}), err
+}
+
+// mainAddress returns the management address, or else the first.
+func mainAddress(addresses []wire.HostAddress) string {
+	if len(addresses) == 0 {
+		return ""
+	}
+	i := slices.IndexFunc(addresses, func(a wire.HostAddress) bool {
+		return slices.Contains(a.Services, spec.ManagementLabel)
+	})
+	return addresses[max(i, 0)].Address
+}
+
+// ListSubnets returns Subnets as `get` prints them.
+func ListSubnets(r store.Reader, namespace, name string) ([]catalog.Item, error) {
+	all, err := readSubnets(r, namespace, name, true)
+	return lists.Map(all, func(s *Subnet) catalog.Item { return s.item }), err
+}
+
+// ListTemplates returns templates as `get` prints them.
+func ListTemplates(r store.Reader, namespace, name string) ([]catalog.Item, error) {
+	all, err := readTemplates(r, namespace, name)
+	return lists.Map(all, func(t *Template) catalog.Item { return t.item }), err
+}
+
+// ListPools returns pools as `get` prints them.
+func ListPools(r store.Reader, namespace, name string) ([]catalog.Item, error) {
+	all, err := readPools(r, namespace, name)
+	return lists.Map(all, func(p *SubnetPool) catalog.Item { return p.item }), err
+}
+
+type ipaddrStatus struct {
+	Phase   string `json:"phase"`
+	Address string `json:"address"`
+	CIDR    string `json:"cidr"`
+	Gateway string `json:"gateway,omitempty"`
+	// Host is the host whose file has the address.
+	Host string `json:"host,omitempty"`
+}
+
+// ListIPaddrs returns the IPaddrs that were applied, and one for each other address that a Subnet gave a host.
+func ListIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, err error) {
+	l, err := layout.Read(r)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := state.FindNamed[state.IPaddr](r, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	applied := lists.Index(rows, func(row *state.IPaddr) string { return row.ID })
+	held, err := store.Find[allocator.HeldAddress](r, func(db *gorm.DB) *gorm.DB {
+		if name != "" && len(rows) == 1 {
+			return db.Where("id = ?", allocator.HeldID(netip.MustParseAddr(rows[0].Address)))
+		}
+		return db.Where("subnet != ''").Order("id")
+	})
+	for _, a := range held {
+		from := l.Subnet(a.Subnet)
+		status := ipaddrStatus{
+			Phase:   "Active",
+			Address: a.Address,
+			CIDR:    from.CIDR.String(),
+			Gateway: address.Format(from.Gateway),
+			Host:    a.Host,
+		}
+		row := applied[a.IPaddr]
+		if row == nil && a.IPaddr != "" {
+			continue // its IPaddr was not asked for
+		}
+		declared := a.Implied()
+		document := a.Implied()
+		document.Status = status
+		if row != nil {
+			declared = row.Declared(spec.KindIPaddr)
+			document = row.Shown(spec.KindIPaddr, status)
+		}
+		metadata := document.Metadata
+		if namespace != "" && namespace != metadata.Namespace || name != "" && name != metadata.Name {
+			continue
+		}
+		items = append(items, catalog.Item{
+			Namespace: metadata.Namespace, Name: metadata.Name, Labels: metadata.Labels,
+			Cells: []string{a.Address, a.Subnet, a.Host}, Object: document, Declared: declared,
+		})
+	}
+	return items, err
+}
