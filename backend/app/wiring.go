@@ -13,6 +13,7 @@ import (
 	"holdfast/backend/api/rest"
 	"holdfast/backend/base/datadir"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
@@ -31,7 +32,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	queue := reconcile.NewQueue(n.Logger)
 	s := &n.services
 	*s = api.Services{Store: n.store, Cluster: n.cluster, Audit: audit.NewTrail(n.store, queue, n.Logger)}
-	s.Admission = n.store.Admission
+	s.Admission = admission.NewLimiter()
 	s.Approvals = approval.NewService(approval.Config{Store: n.store, Rules: policy.Rules, Enabled: auth.Enabled})
 	s.Catalog = catalog.New(n.store, s.Approvals)
 	s.Auth = auth.NewService(auth.Config{Store: n.store, Trail: s.Audit, Queue: queue, Provider: n.access.provider})

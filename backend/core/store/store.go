@@ -54,8 +54,6 @@ type Store struct {
 	progress progress
 	// A failover's writes have their own retry queue, so that they never wait behind users' writes.
 	retries, urgentRetries admission.RetryQueue
-	// Admission goes away once the domains take the limiter from app.
-	Admission *admission.Limiter
 
 	failOnce sync.Once
 	failed   chan struct{}
@@ -69,7 +67,6 @@ func Open(ctx context.Context, dir string, logger *slog.Logger) (*Store, error) 
 		dir:           dir,
 		retries:       admission.NewRetryQueue(),
 		urgentRetries: admission.NewRetryQueue(),
-		Admission:     admission.NewLimiter(),
 		failed:        make(chan struct{}),
 	}
 	if err := s.open(ctx, logger); err != nil {
