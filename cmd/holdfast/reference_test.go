@@ -71,9 +71,10 @@ func checkMention(t *testing.T, root *cobra.Command, words []string, where strin
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	pages := manual(t)
 	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	codeBlock := regexp.MustCompile("(?ms)^```.*?^```$")
 	punctuation := regexp.MustCompile(`[^\w\n# -]`)
 	for path, page := range pages {
-		for _, found := range link.FindAllStringSubmatch(page, -1) {
+		for _, found := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
 			target := path
 			if found[1] != "" {
 				target = filepath.Join(filepath.Dir(path), found[1])

@@ -5,11 +5,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -194,15 +194,20 @@ func (d *Demo) removeControlPlane() error {
 	defer cancel()
 	asked := false
 	err := client.Poll(ctx, func() (bool, error) {
-		left, err := client.Call[client.List[struct{ Metadata manifest.Metadata }]](ctx, d.client, http.MethodGet,
-			client.Path(map[string]string{"allNamespaces": "true"}, "controlplanes"), nil)
-		if err != nil || len(left.Items) == 0 || asked {
-			return len(left.Items) == 0, err
+		listed, err := d.client.Objects(ctx, client.ObjectQuery{Plural: "controlplanes", AllNamespaces: true})
+		if err != nil {
+			return false, err
+		}
+		var left wire.List[struct{ Metadata manifest.Metadata }]
+		if err := json.Unmarshal(listed, &left); err != nil {
+			return false, err
+		}
+		if len(left.Items) == 0 || asked {
+			return len(left.Items) == 0, nil
 		}
 		found := left.Items[0].Metadata
 		asked = true
-		_, err = client.Call[catalog.Change](ctx, d.client, http.MethodDelete,
-			client.Path(map[string]string{"namespace": found.Namespace}, "controlplanes", found.Name), nil)
+		_, err = d.client.DeleteObject(ctx, "controlplanes", found.Namespace, found.Name, "")
 		return false, err
 	})
 	if err != nil {
