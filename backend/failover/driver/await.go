@@ -6,9 +6,11 @@ import (
 	"time"
 )
 
-// Await looks until something that was asked for has come about, at first often. If the time runs out, that may yet happen.
+// Await looks until something that was asked for has come about, at first often.
+// If the time runs out, that may yet happen.
 func Await(ctx context.Context, what string, holds func() bool) error {
-	for began := time.Now(); !holds(); {
+	began := time.Now()
+	for !holds() {
 		select {
 		case <-time.After(min(2*time.Millisecond+time.Since(began)/10, 250*time.Millisecond)):
 		case <-ctx.Done():

@@ -29,50 +29,71 @@ const (
 // overrun is by how much a call may pass its deadline.
 const overrun = time.Second
 
-// Inspect is the part of the conformance suite that changes nothing. Each probe is an observation.
-func Inspect(ctx context.Context, d Driver, probes []Call) (all []Finding) {
-	var said strings.Builder
-	note := func(check, about string, err error, otherwise string) {
-		found := Finding{Check: check, About: about, Result: Passed, Detail: otherwise}
-		if err != nil {
-			found.Result, found.Detail = Failed, err.Error()
-		}
-		all = append(all, found)
-		said.WriteString(found.Detail)
+// inspection gathers findings, and all the text that the controller has sent.
+type inspection struct {
+	findings []Finding
+	heard    strings.Builder
+}
+
+// note adds a finding, which has failed if there is an error, and otherwise has the detail.
+func (i *inspection) note(check, about string, err error, detail string) {
+	found := Finding{Check: check, About: about, Result: Passed, Detail: detail}
+	if err != nil {
+		found.Result, found.Detail = Failed, err.Error()
 	}
+	i.findings = append(i.findings, found)
+	i.heard.WriteString(found.Detail)
+}
+
+// Inspect is the part of the conformance suite that changes nothing. Each probe is an observation.
+func Inspect(ctx context.Context, d Driver, probes []Call) []Finding {
+	var i inspection
 	validation, err := d.Validate(ctx)
-	if note("answers", "", err, ""); err != nil {
-		return all
+	i.note("answers", "", err, "")
+	if err != nil {
+		return i.findings
 	}
 	for _, warning := range validation.Warnings {
-		all = append(all, Finding{Check: "answers", Result: Warned, Detail: warning})
+		i.findings = append(i.findings, Finding{Check: "answers", Result: Warned, Detail: warning})
 	}
-	if resources, err := d.Resources(ctx); !errors.Is(err, ErrNoDiscovery) {
-		note("lists its resources", "", err, fmt.Sprintf("it has %d", len(resources)))
-		fmt.Fprint(&said, resources)
+	resources, err := d.Resources(ctx)
+	if !errors.Is(err, ErrNoDiscovery) {
+		i.note("lists its resources", "", err, fmt.Sprintf("it has %d", len(resources)))
+		fmt.Fprint(&i.heard, resources)
 	}
 	for _, probe := range probes {
-		about := strings.TrimSpace(probe.Capability + " " + probe.Resource)
-		first, err := observeWithin(ctx, d, probe, probe.TimeoutSeconds)
-		if note("observes", about, err, strings.TrimSuffix(string(first.State)+": "+first.Detail, ": ")); err != nil {
-			continue
-		}
-		second, err := observeWithin(ctx, d, probe, probe.TimeoutSeconds)
-		if err == nil && (second.State != first.State || second.Site != first.Site) {
-			err = fmt.Errorf("it was %s, and then %s", strings.TrimSpace(string(first.State)+" "+first.Site), strings.TrimSpace(string(second.State)+" "+second.Site))
-		}
-		note("changes nothing by observing", about, err, "")
-		if _, err = observeWithin(ctx, d, probe, 0.001); !errors.Is(err, errOverran) {
-			err = nil
-		}
-		note("keeps to a deadline", about, err, "")
+		i.probe(ctx, d, probe)
 	}
-	if err = nil; strings.Contains(said.String(), secret.Mask) {
-		err = errors.New("it repeats a secret in its answers; Holdfast masks that, but its logs may not")
+	var leak error
+	if strings.Contains(i.heard.String(), secret.Mask) {
+		leak = errors.New("it repeats a secret in its answers; Holdfast masks that, but its logs may not")
 	}
-	note("keeps its secrets", "", err, "")
-	return all
+	i.note("keeps its secrets", "", leak, "")
+	return i.findings
 }
+
+func (i *inspection) probe(ctx context.Context, d Driver, probe Call) {
+	about := strings.TrimSpace(probe.Capability + " " + probe.Resource)
+	first, err := observeWithin(ctx, d, probe, probe.TimeoutSeconds)
+	i.note("observes", about, err, strings.TrimSuffix(string(first.State)+": "+first.Detail, ": "))
+	if err != nil {
+		return
+	}
+	second, err := observeWithin(ctx, d, probe, probe.TimeoutSeconds)
+	if err == nil && stateAndSite(second) != stateAndSite(first) {
+		err = fmt.Errorf("it was %s, and then %s", stateAndSite(first), stateAndSite(second))
+	}
+	i.note("changes nothing by observing", about, err, "")
+
+	// With so little time the call may well fail. It only must not take longer.
+	var late error
+	if _, err := observeWithin(ctx, d, probe, 0.001); errors.Is(err, errOverran) {
+		late = err
+	}
+	i.note("keeps to a deadline", about, late, "")
+}
+
+func stateAndSite(a Answer) string { return strings.TrimSpace(string(a.State) + " " + a.Site) }
 
 var errOverran = errors.New("it ran past its deadline")
 

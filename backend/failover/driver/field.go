@@ -53,8 +53,12 @@ func (f Field) Problem(text string) error {
 	for _, value := range values {
 		if len(f.Choices) > 0 && !slices.Contains(f.Choices, value) {
 			return fmt.Errorf("must be one of %s", strings.Join(f.Choices, ", "))
-		} else if f.Check != nil && f.Check(value) != nil {
-			return f.Check(value)
+		}
+		if f.Check == nil {
+			continue
+		}
+		if err := f.Check(value); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -81,20 +85,31 @@ var Flag = []string{"true", "false"}
 
 // The fields that several types have.
 var (
-	Username = Field{Name: "username", Help: "the user's name", Required: true, Check: Matches(`[^\x00-\x1f]+`, "must be one line")}
+	Username = Field{
+		Name: "username", Help: "the user's name", Required: true, Check: Matches(`[^\x00-\x1f]+`, "must be one line"),
+	}
 	// Node ties a controller to a host. No other node calls it.
-	Node = Field{Name: "node", Help: "the name of the node that runs on that host", Check: Matches(`[\w.-]+`, "must be a node's name")}
-	CA   = Field{Name: "ca", Help: "the CA of its certificate in PEM, if the system does not trust that", Check: func(text string) error {
-		_, err := trust.TLS(text)
-		return err
-	}}
-	Insecure = Field{Name: "insecure_skip_verify", Help: "true to accept any certificate", Default: "false", Choices: Flag}
+	Node = Field{
+		Name: "node", Help: "the name of the node that runs on that host",
+		Check: Matches(`[\w.-]+`, "must be a node's name"),
+	}
+	CA       = Field{Name: "ca", Help: "the CA of its certificate in PEM, if the system does not trust that", Check: checkCA}
+	Insecure = Field{
+		Name: "insecure_skip_verify", Help: "true to accept any certificate", Default: "false", Choices: Flag,
+	}
 )
 
-// SocketNeedsNode returns a check that a connection names its node if a field holds a socket, which is another on each host.
+func checkCA(text string) error {
+	_, err := trust.TLS(text)
+	return err
+}
+
+// SocketNeedsNode returns a check that a connection names its node if a field holds a socket,
+// since each host has its own.
 func SocketNeedsNode(field string) func(map[string]string) error {
 	return func(connection map[string]string) error {
-		if value := connection[field]; connection[Node.Name] == "" && (strings.HasPrefix(value, "unix://") || strings.HasPrefix(value, "/")) {
+		isSocket := strings.HasPrefix(connection[field], "unix://") || strings.HasPrefix(connection[field], "/")
+		if isSocket && connection[Node.Name] == "" {
 			return fmt.Errorf("its %s is a socket, so it needs node: %s", field, Node.Help)
 		}
 		return nil
@@ -121,7 +136,8 @@ func Matches(pattern, otherwise string) func(string) error {
 // Between returns a check for a whole number.
 func Between(least, most int) func(string) error {
 	return func(value string) error {
-		if n, err := strconv.Atoi(value); err != nil || n < least || n > most {
+		n, err := strconv.Atoi(value)
+		if err != nil || n < least || n > most {
 			return fmt.Errorf("must be a whole number from %d to %d", least, most)
 		}
 		return nil
@@ -131,14 +147,18 @@ func Between(least, most int) func(string) error {
 // IsPort checks a port's number.
 var IsPort = Between(1, 65535)
 
-var isHostName = Matches(`[\w.-]+`, "must be a name or an address, with or without a port, such as 192.0.2.7 or [2001:db8::7]:623")
+var isHostName = Matches(`[\w.-]+`,
+	"must be a name or an address, with or without a port, such as 192.0.2.7 or [2001:db8::7]:623")
 
 // IsAddress checks a host, whose port may be left out.
 func IsAddress(value string) error {
 	host, port, _ := net.SplitHostPort(WithPort(value, "1"))
-	if _, err := netip.ParseAddr(host); err != nil && isHostName(host) != nil {
-		return isHostName(host)
-	} else if IsPort(port) != nil {
+	if _, err := netip.ParseAddr(host); err != nil {
+		if err := isHostName(host); err != nil {
+			return err
+		}
+	}
+	if IsPort(port) != nil {
 		return errors.New("has a port that is not from 1 to 65535")
 	}
 	return nil
@@ -166,7 +186,8 @@ func (s Settings) TLS() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.InsecureSkipVerify = s.Connection[Insecure.Name] == "true"; s.AuthMethod == MTLS.Name {
+	config.InsecureSkipVerify = s.Connection[Insecure.Name] == "true"
+	if s.AuthMethod == MTLS.Name {
 		pair, err := tls.X509KeyPair([]byte(s.Secrets["cert"].Reveal()), []byte(s.Secrets["key"].Reveal()))
 		if err != nil {
 			return nil, errors.New("mtls takes a secret whose cert and key are a pair in PEM")

@@ -10,7 +10,10 @@ import (
 )
 
 func FuzzAddress(f *testing.F) {
-	for _, text := range []string{"bmc.example.com", "192.0.2.7:623", "2001:db8::7", "[2001:db8::7]:623", "[2001:db8::7]", "host:", "a b", "fe80::1%eth0"} {
+	for _, text := range []string{
+		"bmc.example.com", "192.0.2.7:623", "2001:db8::7", "[2001:db8::7]:623",
+		"[2001:db8::7]", "host:", "a b", "fe80::1%eth0",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -28,7 +31,9 @@ func FuzzAddress(f *testing.F) {
 }
 
 func FuzzParams(f *testing.F) {
-	for _, raw := range []string{`5432`, `"5432, 443"`, `[5432, "443"]`, `[[1], 2]`, `{"a": 1}`, `null`, `[null]`, `1e3`, `true`} {
+	for _, raw := range []string{
+		`5432`, `"5432, 443"`, `[5432, "443"]`, `[[1], 2]`, `{"a": 1}`, `null`, `[null]`, `1e3`, `true`,
+	} {
 		f.Add([]byte(raw))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,16 +15,20 @@ type Params map[string]json.RawMessage
 
 // textOf gives a string, a number or a flag as it was written, and a list of them with commas between.
 func textOf(raw json.RawMessage) (text string, ok bool) {
-	var items []json.RawMessage
-	switch {
-	case len(raw) == 0, json.Unmarshal(raw, &text) == nil:
+	if len(raw) == 0 {
+		return "", true
+	}
+	if err := json.Unmarshal(raw, &text); err == nil {
 		return text, true
-	case json.Unmarshal(raw, &items) != nil:
+	}
+	var items []json.RawMessage
+	if err := json.Unmarshal(raw, &items); err != nil {
 		return string(raw), raw[0] != '{'
 	}
 	texts := make([]string, len(items))
 	for i, item := range items {
-		if texts[i], ok = textOf(item); !ok {
+		texts[i], ok = textOf(item)
+		if !ok {
 			return "", false
 		}
 	}
@@ -32,10 +37,8 @@ func textOf(raw json.RawMessage) (text string, ok bool) {
 
 // Text returns a parameter's value, or its default.
 func (p Params) Text(field Field) string {
-	if text, _ := textOf(p[field.Name]); text != "" {
-		return text
-	}
-	return field.Default
+	text, _ := textOf(p[field.Name])
+	return cmp.Or(text, field.Default)
 }
 
 // BySite returns the values of a parameter of that shape.

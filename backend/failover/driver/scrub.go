@@ -8,11 +8,12 @@ import (
 	"holdfast/backend/base/secret"
 )
 
-// scrub returns a driver whose words hold none of the secrets, whatever its target repeats.
+// scrub returns a driver whose answers and errors hold none of the secrets, whatever its target repeats.
 func scrub(inner Driver, username string, secrets map[string]secret.Value) scrubbed {
 	var plain []string
 	for _, value := range secrets {
-		plain = append(plain, value.Reveal(), base64.StdEncoding.EncodeToString([]byte(username+":"+value.Reveal()))) // the second as in HTTP's basic scheme
+		asInBasicAuth := base64.StdEncoding.EncodeToString([]byte(username + ":" + value.Reveal()))
+		plain = append(plain, value.Reveal(), asInBasicAuth)
 	}
 	return scrubbed{inner, secret.NewMasker(plain)}
 }
@@ -30,7 +31,7 @@ type scrubbedError struct {
 func (e scrubbedError) Error() string { return e.text }
 func (e scrubbedError) Unwrap() error { return e.cause }
 
-// longestDetail bounds a controller's words. They are cut only once they are masked, or half a secret could stay.
+// longestDetail bounds a controller's text. It is cut only once it is masked, or half a secret could stay.
 const longestDetail = 400
 
 func (s scrubbed) clean(text string) string {
@@ -58,7 +59,9 @@ func (s scrubbed) Validate(ctx context.Context) (Validation, error) {
 
 func (s scrubbed) Call(ctx context.Context, call Call) (Answer, error) {
 	answer, err := s.Driver.Call(ctx, call)
-	answer.Detail, answer.Site, answer.State = s.clean(answer.Detail), s.clean(answer.Site), State(s.clean(string(answer.State)))
+	answer.Detail = s.clean(answer.Detail)
+	answer.Site = s.clean(answer.Site)
+	answer.State = State(s.clean(string(answer.State)))
 	for i, site := range answer.Standbys {
 		answer.Standbys[i] = s.clean(site)
 	}

@@ -22,7 +22,8 @@ type Local interface {
 }
 
 func offer(id string, role driver.Role, class driver.Class, help string) driver.Offer {
-	return driver.Offer{Capability: driver.Capability{ID: id, Roles: []driver.Role{role}, Class: class}, Help: help}
+	capability := driver.Capability{ID: id, Roles: []driver.Role{role}, Class: class}
+	return driver.Offer{Capability: capability, Help: help}
 }
 
 // Type returns the controller type "controlplane".
@@ -33,7 +34,8 @@ func Type(local Local) driver.Type {
 		AuthMethods: []driver.AuthMethod{driver.NoAuth},
 		Offers: []driver.Offer{
 			offer("role", driver.RoleSwitchover, "", "Starts the container, or removes it. A standby has none."),
-			offer("stop", driver.RoleFence, driver.Compute, "Removes the container, and keeps it from starting. Its node must answer, so a site also needs a fence that another can call."),
+			offer("stop", driver.RoleFence, driver.Compute, "Removes the container, and keeps it from starting. "+
+				"Its node must answer, so a site also needs a fence that another can call."),
 			offer("health", driver.RoleHealth, "", "Healthy while the Controller's API answers."),
 			offer("restart", driver.RoleRecovery, "", "Replaces the container."),
 		},
@@ -86,5 +88,6 @@ func (p plane) observe(ctx context.Context, call driver.Call) (driver.Answer, er
 		return driver.Answer{State: driver.Active}, nil
 	}
 	// The owner may start at any moment, unless it is demoted. No other site gets a lease.
-	return driver.Either(slices.Contains(marks, demoted) || call.Site != call.Owner, driver.Standby, driver.Stopped, "there is no container"), nil
+	cannotStart := slices.Contains(marks, demoted) || call.Site != call.Owner
+	return driver.Either(cannotStart, driver.Standby, driver.Stopped, "there is no container"), nil
 }

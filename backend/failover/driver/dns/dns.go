@@ -18,31 +18,48 @@ import (
 
 var (
 	isName    = driver.Matches(`[\w-]{1,63}(\.[\w-]{1,63})*\.?`, "must be a domain name")
-	addresses = driver.Field{Name: "addresses", Help: "each site's address, or a list of them", Required: true, Shape: driver.BySite, Check: func(text string) error {
-		if len(driver.Split(text)) == 0 || len(parse(text)) < len(driver.Split(text)) {
-			return errors.New("must be IPv4 or IPv6 addresses")
-		}
-		return nil
-	}}
-	ttl = driver.Field{Name: "ttl", Help: "the record's time to live in seconds", Default: "5", Check: driver.Between(0, 86400)}
+	addresses = driver.Field{
+		Name: "addresses", Help: "each site's address, or a list of them",
+		Required: true, Shape: driver.BySite, Check: checkAddresses,
+	}
+	ttl = driver.Field{
+		Name: "ttl", Help: "the record's time to live in seconds", Default: "5", Check: driver.Between(0, 86400),
+	}
 )
+
+func checkAddresses(text string) error {
+	written := len(driver.Split(text))
+	if written == 0 || len(parse(text)) < written {
+		return errors.New("must be IPv4 or IPv6 addresses")
+	}
+	return nil
+}
 
 // Type is the controller type "dns".
 var Type = driver.Type{
 	Name: "dns", Help: "The primary server of a zone, which takes dynamic updates.",
 	Connection: []driver.Field{
-		{Name: "address", Help: "the server's address; the port is 53 unless you add one", Required: true, Check: driver.IsAddress},
+		{
+			Name: "address", Help: "the server's address; the port is 53 unless you add one",
+			Required: true, Check: driver.IsAddress,
+		},
 		{Name: "zone", Help: "the zone, such as example.com", Required: true, Check: isName},
 	},
 	AuthMethods: []driver.AuthMethod{{Name: "tsig", Secrets: []string{"secret"}, Config: []driver.Field{
 		{Name: "key_name", Help: "the key's name", Required: true, Check: isName},
-		{Name: "algorithm", Help: "the key's algorithm", Default: "hmac-sha256", Choices: []string{"hmac-sha256", "hmac-sha384", "hmac-sha512", "hmac-sha1"}},
+		{
+			Name: "algorithm", Help: "the key's algorithm", Default: "hmac-sha256",
+			Choices: []string{"hmac-sha256", "hmac-sha384", "hmac-sha512", "hmac-sha1"},
+		},
 	}}, driver.NoAuth},
 	Offers: []driver.Offer{{
-		Capability: driver.Capability{ID: "record", Roles: []driver.Role{driver.RoleService}},
-		Help:       "Replaces a name's A and AAAA records in one update, which the server refuses if a newer epoch has come first.",
-		Resource:   &driver.Field{Name: "resource", Help: "the whole name, such as db.example.com", Required: true, Check: isName},
-		Params:     []driver.Field{addresses, ttl},
+		Capability: driver.CapabilityFor("record", driver.RoleService),
+		Help: "Replaces a name's A and AAAA records in one update, " +
+			"which the server refuses if a newer epoch has come first.",
+		Resource: &driver.Field{
+			Name: "resource", Help: "the whole name, such as db.example.com", Required: true, Check: isName,
+		},
+		Params: []driver.Field{addresses, ttl},
 	}},
 	Locate: func(_ map[string]string, binding driver.Call) []driver.Location {
 		return []driver.Location{{Family: "dns", Part: driver.PartOf(binding.Resource)}} // through whichever server
@@ -57,7 +74,10 @@ type server struct {
 }
 
 func open(settings driver.Settings) (driver.Driver, error) {
-	s := server{address: driver.WithPort(settings.Connection["address"], "53"), zone: dns.CanonicalName(settings.Connection["zone"])}
+	s := server{
+		address: driver.WithPort(settings.Connection["address"], "53"),
+		zone:    dns.CanonicalName(settings.Connection["zone"]),
+	}
 	if settings.AuthMethod == "tsig" {
 		s.key, s.algorithm = dns.CanonicalName(settings.Auth["key_name"]), dns.Fqdn(settings.Auth["algorithm"])
 		s.secrets = map[string]string{s.key: settings.Secrets["secret"].Reveal()}
@@ -86,13 +106,7 @@ func (s server) exchange(ctx context.Context, message *dns.Msg) (*dns.Msg, error
 	reply, _, err := client.ExchangeWithConnContext(ctx, s.sign(message), conn)
 	switch {
 	case reply != nil && (reply.Rcode == dns.RcodeNotAuth || reply.Rcode == dns.RcodeRefused):
-		said := dns.RcodeToString[reply.Rcode]
-		if signature := reply.IsTsig(); signature != nil && signature.Error != 0 {
-			return nil, driver.Denied("%s does not accept the key: %s", s.address, dns.RcodeToString[int(signature.Error)])
-		} else if message.Opcode == dns.OpcodeQuery {
-			return nil, fmt.Errorf("%s does not serve the zone %s: %s; check the address and the zone", s.address, s.zone, said)
-		}
-		return nil, driver.Denied("%s does not let the key update %s: %s", s.address, s.zone, said)
+		return nil, s.refusal(message, reply)
 	case err != nil:
 		return nil, driver.Unanswered(s.address, err)
 	case s.key != "" && reply.IsTsig() == nil:
@@ -101,16 +115,32 @@ func (s server) exchange(ctx context.Context, message *dns.Msg) (*dns.Msg, error
 	return reply, nil
 }
 
+// refusal tells a wrong key from a wrong zone.
+func (s server) refusal(message, reply *dns.Msg) error {
+	if signature := reply.IsTsig(); signature != nil && signature.Error != 0 {
+		return driver.Denied("%s does not accept the key: %s", s.address, dns.RcodeToString[int(signature.Error)])
+	}
+	code := dns.RcodeToString[reply.Rcode]
+	if message.Opcode == dns.OpcodeQuery {
+		return fmt.Errorf("%s does not serve the zone %s: %s; check the address and the zone", s.address, s.zone, code)
+	}
+	return driver.Denied("%s does not let the key update %s: %s", s.address, s.zone, code)
+}
+
 func (s server) lookUp(ctx context.Context, name string, kind uint16) ([]dns.RR, error) {
 	question := new(dns.Msg).SetQuestion(name, kind)
 	question.RecursionDesired = false
 	reply, err := s.exchange(ctx, question)
 	if err != nil {
 		return nil, err
-	} else if !reply.Authoritative || reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
+	}
+	if !reply.Authoritative || reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
 		return nil, fmt.Errorf("%s has no authoritative answer for %s: %s", s.address, name, dns.RcodeToString[reply.Rcode])
-	} else if slices.ContainsFunc(reply.Answer, func(record dns.RR) bool { return record.Header().Rrtype == dns.TypeCNAME }) {
-		return nil, fmt.Errorf("%s is an alias, and so can have no address; delete its CNAME record", name)
+	}
+	for _, record := range reply.Answer {
+		if record.Header().Rrtype == dns.TypeCNAME {
+			return nil, fmt.Errorf("%s is an alias, and so can have no address; delete its CNAME record", name)
+		}
 	}
 	return reply.Answer, nil
 }
@@ -118,12 +148,13 @@ func (s server) lookUp(ctx context.Context, name string, kind uint16) ([]dns.RR,
 // Validate tries the key on an update that changes nothing.
 func (s server) Validate(ctx context.Context) (driver.Validation, error) {
 	start, err := s.lookUp(ctx, s.zone, dns.TypeSOA)
-	if err == nil && len(start) == 0 {
-		err = fmt.Errorf("%s is not a zone at %s; name the zone, not the record", s.zone, s.address)
-	} else if err == nil {
-		err = s.update(ctx, new(dns.Msg).SetUpdate(s.zone))
+	if err != nil {
+		return driver.Validation{}, err
 	}
-	return driver.Validation{}, err
+	if len(start) == 0 {
+		return driver.Validation{}, fmt.Errorf("%s is not a zone at %s; name the zone, not the record", s.zone, s.address)
+	}
+	return driver.Validation{}, s.update(ctx, new(dns.Msg).SetUpdate(s.zone))
 }
 
 func (s server) update(ctx context.Context, update *dns.Msg) error {
@@ -144,8 +175,10 @@ func (s server) Resources(ctx context.Context) (found []driver.Discovered, err e
 		return nil, driver.Unreachable(s.address, err)
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	parts, err := (&dns.Transfer{Conn: conn, TsigSecret: s.secrets}).In(s.sign(new(dns.Msg).SetAxfr(s.zone)), s.address)
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stop()
+	transfer := &dns.Transfer{Conn: conn, TsigSecret: s.secrets}
+	parts, err := transfer.In(s.sign(new(dns.Msg).SetAxfr(s.zone)), s.address)
 	if err != nil {
 		return nil, driver.Unanswered(s.address, err)
 	}
@@ -155,7 +188,9 @@ func (s server) Resources(ctx context.Context) (found []driver.Discovered, err e
 		}
 		for _, record := range part.RR {
 			name := strings.TrimSuffix(record.Header().Name, ".")
-			if address := addressIn(record); address.IsValid() && (len(found) == 0 || found[len(found)-1].ID != name) {
+			address := addressIn(record)
+			isListed := len(found) > 0 && found[len(found)-1].ID == name
+			if address.IsValid() && !isListed {
 				found = append(found, driver.Discovered{ID: name, Name: address.String()})
 			}
 		}

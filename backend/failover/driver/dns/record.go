@@ -27,10 +27,13 @@ func (s server) readStamp(ctx context.Context, name string) (found stamp, err er
 	found.name = "_holdfast." + name
 	records, err := s.lookUp(ctx, found.name, dns.TypeTXT)
 	for _, record := range records {
-		if text, is := record.(*dns.TXT); is {
-			if _, foreign := fmt.Sscanf(strings.Join(text.Txt, ""), stampFormat, &found.plan, &found.epoch); foreign == nil { // or else a wildcard's
-				found.records = append(found.records, record)
-			}
+		text, isText := record.(*dns.TXT)
+		if !isText {
+			continue
+		}
+		// Any other text is a wildcard's.
+		if _, err := fmt.Sscanf(strings.Join(text.Txt, ""), stampFormat, &found.plan, &found.epoch); err == nil {
+			found.records = append(found.records, record)
 		}
 	}
 	return found, err
@@ -79,7 +82,8 @@ func (s server) observe(ctx context.Context, name string, last stamp, call drive
 	return answer, nil
 }
 
-// point is one update, so the name is never without an address. It holds only if the stamp is still the one that was read.
+// point is one update, so the name is never without an address.
+// It holds only if the stamp is still the one that was read.
 func (s server) point(ctx context.Context, name string, last stamp, call driver.Call) error {
 	wanted := parse(call.Params.BySite(addresses)[call.Site])
 	if len(wanted) == 0 {
@@ -89,14 +93,18 @@ func (s server) point(ctx context.Context, name string, last stamp, call driver.
 	header := func(name string, kind uint16) dns.RR_Header {
 		return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: uint32(seconds)}
 	}
-	next := []dns.RR{&dns.TXT{Hdr: header(last.name, dns.TypeTXT), Txt: []string{fmt.Sprintf(stampFormat, call.Plan, call.Epoch)}}}
+	text := fmt.Sprintf(stampFormat, call.Plan, call.Epoch)
+	newStamp := &dns.TXT{Hdr: header(last.name, dns.TypeTXT), Txt: []string{text}}
+	next := []dns.RR{newStamp}
 	update := new(dns.Msg).SetUpdate(s.zone)
 	if len(last.records) == 0 {
 		update.RRsetNotUsed(next)
 	} else {
 		update.Used(last.records)
 	}
-	update.RemoveRRset([]dns.RR{next[0], &dns.A{Hdr: header(name, dns.TypeA)}, &dns.AAAA{Hdr: header(name, dns.TypeAAAA)}})
+	update.RemoveRRset([]dns.RR{
+		newStamp, &dns.A{Hdr: header(name, dns.TypeA)}, &dns.AAAA{Hdr: header(name, dns.TypeAAAA)},
+	})
 	for _, address := range wanted {
 		if address.Is4() {
 			next = append(next, &dns.A{Hdr: header(name, dns.TypeA), A: address.AsSlice()})

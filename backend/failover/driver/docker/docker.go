@@ -18,32 +18,45 @@ import (
 var (
 	isName        = driver.Matches(`[a-zA-Z0-9][\w.-]*`, "must be a name that Docker takes")
 	containerName = &driver.Field{Name: "resource", Help: "the container's name", Required: true, Check: isName}
-	restartPolicy = driver.Field{Name: "restart_policy", Help: "the restart policy that an unfence sets", Default: "no", Choices: []string{"no", "always", "unless-stopped", "on-failure"}}
-	networks      = driver.Field{Name: "networks", Help: "the container's networks", Required: true, Shape: driver.List, Check: isName}
-	aliases       = driver.Field{Name: "aliases", Help: "the names that an unfence gives it there", Shape: driver.List, Check: isName}
+	restartPolicy = driver.Field{
+		Name: "restart_policy", Help: "the restart policy that an unfence sets",
+		Default: "no", Choices: []string{"no", "always", "unless-stopped", "on-failure"},
+	}
+	networks = driver.Field{
+		Name: "networks", Help: "the container's networks", Required: true, Shape: driver.List, Check: isName,
+	}
+	aliases = driver.Field{
+		Name: "aliases", Help: "the names that an unfence gives it there", Shape: driver.List, Check: isName,
+	}
 )
 
 // Type is the controller type "docker".
 var Type = driver.Type{
 	Name: "docker", Help: "A Docker engine.",
-	Connection: []driver.Field{
-		{Name: "url", Help: "the engine's address, such as unix:///var/run/docker.sock or https://docker.example.com:2376", Required: true, Check: checkURL},
-		driver.CA, driver.Insecure, driver.Node,
-	},
+	Connection: []driver.Field{{
+		Name: "url", Required: true, Check: checkURL,
+		Help: "the engine's address, such as unix:///var/run/docker.sock or https://docker.example.com:2376",
+	}, driver.CA, driver.Insecure, driver.Node},
 	Check:       driver.SocketNeedsNode("url"),
 	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.MTLS},
 	Offers: []driver.Offer{{
-		Capability: driver.Capability{ID: "power", Roles: []driver.Role{driver.RoleFence}, Class: driver.Compute},
-		Help:       "Turns the container's restart policy off, and kills it.", Resource: containerName, Params: []driver.Field{restartPolicy},
+		Capability: driver.FenceCapability("power", driver.Compute),
+		Help:       "Turns the container's restart policy off, and kills it.",
+		Resource:   containerName,
+		Params:     []driver.Field{restartPolicy},
 	}, {
-		Capability: driver.Capability{ID: "network", Roles: []driver.Role{driver.RoleFence}, Class: driver.Network},
-		Help:       "Takes the container off its networks. It is fenced once it is on none.", Resource: containerName, Params: []driver.Field{networks, aliases},
+		Capability: driver.FenceCapability("network", driver.Network),
+		Help:       "Takes the container off its networks. It is fenced once it is on none.",
+		Resource:   containerName,
+		Params:     []driver.Field{networks, aliases},
 	}, {
-		Capability: driver.Capability{ID: "health", Roles: []driver.Role{driver.RoleHealth}},
-		Help:       "Healthy while the container runs, unless its own health check fails.", Resource: containerName,
+		Capability: driver.CapabilityFor("health", driver.RoleHealth),
+		Help:       "Healthy while the container runs, unless its own health check fails.",
+		Resource:   containerName,
 	}, {
-		Capability: driver.Capability{ID: "restart", Roles: []driver.Role{driver.RoleRecovery}},
-		Help:       "Restarts the container.", Resource: containerName,
+		Capability: driver.CapabilityFor("restart", driver.RoleRecovery),
+		Help:       "Restarts the container.",
+		Resource:   containerName,
 	}},
 	Locate: func(connection map[string]string, binding driver.Call) []driver.Location {
 		return []driver.Location{driver.At("docker", connection["url"], connection).Within(binding.Resource)}
@@ -55,10 +68,12 @@ var Type = driver.Type{
 }
 
 func checkURL(text string) error {
-	if socket, local := strings.CutPrefix(text, "unix://"); local && driver.IsPath(socket) == nil || web.CheckURL(text) == nil {
+	socket, local := strings.CutPrefix(text, "unix://")
+	if local && driver.IsPath(socket) == nil || web.CheckURL(text) == nil {
 		return nil
 	}
-	return errors.New("must be unix:// and a socket's path, or a URL with https:// or http:// in the place of Docker's tcp://")
+	return errors.New("must be unix:// and a socket's path, " +
+		"or a URL with https:// or http:// in the place of Docker's tcp://")
 }
 
 type engine struct{ *web.Client }
@@ -102,7 +117,8 @@ func (e engine) Resources(ctx context.Context) (found []driver.Discovered, err e
 
 func (e engine) inspect(ctx context.Context, name string) (c container, err error) {
 	// The engine also takes the start of an id, so a missing "db" could be taken for another container.
-	if err = e.Get(ctx, "/containers/"+url.PathEscape(name)+"/json", &c); err == nil && c.Name != "/"+name {
+	err = e.Get(ctx, "/containers/"+url.PathEscape(name)+"/json", &c)
+	if err == nil && c.Name != "/"+name {
 		err = fmt.Errorf("%s has no container named %s", e.Base, name)
 	}
 	return c, err
@@ -119,14 +135,17 @@ func (e engine) post(ctx context.Context, path string, body any) error {
 
 func (e engine) Call(ctx context.Context, call driver.Call) (driver.Answer, error) {
 	c, err := e.inspect(ctx, call.Resource)
-	switch acts := call.Action == driver.Fence || call.Action == driver.Unfence; {
-	case err != nil:
+	if err != nil {
+		return driver.Answer{}, err
+	}
+	acts := call.Action == driver.Fence || call.Action == driver.Unfence
+	switch {
 	case call.Action == driver.Observe:
 		return c.observe(call.Capability), nil
 	case acts && call.Capability == "power":
 		err = e.power(ctx, c, call)
 	case acts && call.Capability == "network":
-		err = e.plug(ctx, c, call)
+		err = e.network(ctx, c, call)
 	case call.Action == driver.Recover:
 		err = e.post(ctx, "/containers/"+c.ID+"/restart", nil)
 	default:
@@ -136,19 +155,39 @@ func (e engine) Call(ctx context.Context, call driver.Call) (driver.Answer, erro
 }
 
 func (c container) observe(capability string) driver.Answer {
-	detail, mode := "the container is "+c.State.Status, c.HostConfig.NetworkMode
-	switch policy := c.HostConfig.RestartPolicy.Name; {
-	case capability == "health":
-		return driver.Either(c.State.Status == "running" && c.State.Health.Status != "unhealthy", driver.Healthy, driver.Unhealthy,
-			strings.TrimSuffix(detail+", and "+c.State.Health.Status, ", and "))
-	case capability == "network" && (mode == "host" || strings.HasPrefix(mode, "container:")):
+	switch capability {
+	case "health":
+		return c.observeHealth()
+	case "network":
+		return c.observeNetwork()
+	}
+	return c.observePower()
+}
+
+func (c container) observeHealth() driver.Answer {
+	detail, check := "the container is "+c.State.Status, c.State.Health.Status
+	if check != "" {
+		detail += ", and " + check
+	}
+	return driver.Either(c.State.Status == "running" && check != "unhealthy", driver.Healthy, driver.Unhealthy, detail)
+}
+
+func (c container) observeNetwork() driver.Answer {
+	if mode := c.HostConfig.NetworkMode; mode == "host" || strings.HasPrefix(mode, "container:") {
 		return driver.Answer{State: driver.Unknown, Detail: "the container has no network of its own"}
-	case capability == "network":
-		return driver.Either(len(c.NetworkSettings.Networks) == 0, driver.Fenced, driver.Unfenced, fmt.Sprintf("the container is on %d networks", len(c.NetworkSettings.Networks)))
+	}
+	count := len(c.NetworkSettings.Networks)
+	return driver.Either(count == 0, driver.Fenced, driver.Unfenced, fmt.Sprintf("the container is on %d networks", count))
+}
+
+func (c container) observePower() driver.Answer {
+	detail, policy := "the container is "+c.State.Status, c.HostConfig.RestartPolicy.Name
+	switch {
 	case c.State.Running: // paused and restarting included
 		return driver.Answer{State: driver.Unfenced, Detail: detail}
 	case policy != "" && policy != "no":
-		return driver.Answer{State: driver.Unknown, Detail: detail + ", but its restart policy, " + policy + ", may start it"}
+		detail += ", but its restart policy, " + policy + ", may start it"
+		return driver.Answer{State: driver.Unknown, Detail: detail}
 	}
 	return driver.Answer{State: driver.Fenced, Detail: detail}
 }
@@ -170,20 +209,24 @@ func (e engine) power(ctx context.Context, c container, call driver.Call) error 
 	return e.post(ctx, place+"/start", nil)
 }
 
-func (e engine) plug(ctx context.Context, c container, call driver.Call) (err error) {
+func (e engine) network(ctx context.Context, c container, call driver.Call) (err error) {
 	named := driver.Split(call.Params.Text(networks))
 	for _, network := range named {
-		switch _, joined := c.NetworkSettings.Networks[network]; {
+		_, joined := c.NetworkSettings.Networks[network]
+		switch {
 		case joined && call.Action == driver.Fence:
-			err = errors.Join(err, e.post(ctx, "/networks/"+network+"/disconnect", map[string]any{"Container": c.ID, "Force": true}))
+			body := map[string]any{"Container": c.ID, "Force": true}
+			err = errors.Join(err, e.post(ctx, "/networks/"+network+"/disconnect", body))
 		case !joined && call.Action == driver.Unfence:
 			endpoint := map[string][]string{"Aliases": driver.Split(call.Params.Text(aliases))}
-			err = errors.Join(err, e.post(ctx, "/networks/"+network+"/connect", map[string]any{"Container": c.ID, "EndpointConfig": endpoint}))
+			body := map[string]any{"Container": c.ID, "EndpointConfig": endpoint}
+			err = errors.Join(err, e.post(ctx, "/networks/"+network+"/connect", body))
 		}
 	}
 	for network := range c.NetworkSettings.Networks {
 		if call.Action == driver.Fence && !slices.Contains(named, network) {
-			err = errors.Join(err, fmt.Errorf("the container is also on the network %s, which params.networks does not list", network))
+			unlisted := fmt.Errorf("the container is also on the network %s, which params.networks does not list", network)
+			err = errors.Join(err, unlisted)
 		}
 	}
 	return err

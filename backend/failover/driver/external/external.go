@@ -13,7 +13,9 @@ import (
 // Type is the controller type "external".
 var Type = driver.Type{
 	Name: "external", Help: "An HTTP service of your own, which serves its own manifest.",
-	Connection:  []driver.Field{web.URL("the controller's base URL, such as https://bmc-proxy.example.com"), driver.CA, driver.Insecure},
+	Connection: []driver.Field{
+		web.URL("the controller's base URL, such as https://bmc-proxy.example.com"), driver.CA, driver.Insecure,
+	},
 	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.Bearer, driver.MTLS},
 	Locate:      locate,
 	Open: func(settings driver.Settings) (driver.Driver, error) {
@@ -56,7 +58,8 @@ func (c controller) Call(ctx context.Context, call driver.Call) (answer driver.A
 	reply, err := c.Do(ctx, http.MethodPost, "/v1/call", call)
 	if err != nil {
 		return answer, err
-	} else if reply.Status == http.StatusConflict {
+	}
+	if reply.Status == http.StatusConflict {
 		return answer, fmt.Errorf("%w (it holds a newer epoch)", reply.Failure())
 	}
 	err = reply.Decode(&answer)
@@ -67,7 +70,8 @@ func (c controller) Resources(ctx context.Context) ([]driver.Discovered, error) 
 	reply, err := c.Do(ctx, http.MethodGet, "/v1/resources", nil)
 	if err != nil {
 		return nil, err
-	} else if reply.Status == http.StatusNotFound {
+	}
+	if reply.Status == http.StatusNotFound {
 		return nil, driver.ErrNoDiscovery
 	}
 	var listed struct{ Items []driver.Discovered }

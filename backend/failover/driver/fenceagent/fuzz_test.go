@@ -8,7 +8,8 @@ import (
 )
 
 func FuzzMetadata(f *testing.F) {
-	f.Add(`<resource-agent name="fence_strip"><parameters><parameter name="ip"><content default="1"/></parameter></parameters>
+	f.Add(`<resource-agent name="fence_strip">
+		<parameters><parameter name="ip"><content default="1"/></parameter></parameters>
 		<actions><action name="off"/><action name="status"/></actions></resource-agent>`, "ip")
 	f.Add(`<resource-agent><actions><action name="off"/><action name="status"/></actions>`, "ip")
 	f.Add(`<resource-agent><actions><action name="status"/></actions></resource-agent>`, "plug")
@@ -48,6 +49,7 @@ func FuzzInput(f *testing.F) {
 			read[key] = text
 		}
 		require.Len(t, read, 4)
-		require.Equal(t, []string{"status", plug, value, password}, []string{read["action"], read["plug"], read[name], read["password"]})
+		got := []string{read["action"], read["plug"], read[name], read["password"]}
+		require.Equal(t, []string{"status", plug, value, password}, got)
 	})
 }

@@ -11,7 +11,10 @@ import (
 
 func FuzzStatistics(f *testing.F) {
 	const header = "# pxname,svname,scur,status,uweight,\n"
-	for _, rows := range []string{"db,east,3,UP,1,\ndb,west,0,MAINT,0,", "db,east,0,UP,1,\ndb,west,2,MAINT,1,", "db,east,,MAINT,1,", "web,east,0,UP,1,", "db,east;help,0,UP,1,", "db,ea"} {
+	for _, rows := range []string{
+		"db,east,3,UP,1,\ndb,west,0,MAINT,0,", "db,east,0,UP,1,\ndb,west,2,MAINT,1,",
+		"db,east,,MAINT,1,", "web,east,0,UP,1,", "db,east;help,0,UP,1,", "db,ea",
+	} {
 		f.Add(header + rows)
 	}
 	f.Add("No such proxy.")
@@ -28,7 +31,8 @@ func FuzzStatistics(f *testing.F) {
 			require.NotContains(t, s.String(), ";", "it would begin another command")
 			require.Len(t, strings.Fields(s.String()), 1)
 			require.Regexp(t, `^\d+$`, rows[i+1][slices.Index(rows[0], "scur")], "a count that cannot be read is not none")
-			require.False(t, site != "" && s.name != site && !s.inMaintenance && (s.weight > 0 || s.sessions > 0), "%s is in use beside %s", s, site)
+			inUse := !s.inMaintenance && (s.weight > 0 || s.sessions > 0)
+			require.False(t, site != "" && s.name != site && inUse, "%s is in use beside %s", s, site)
 		}
 	})
 }

@@ -17,28 +17,37 @@ const namePattern = `\w[\w.:-]*`
 
 var (
 	isName  = driver.Matches(namePattern, "must be a name that HAProxy takes")
-	servers = driver.Field{Name: "servers", Help: "each site's server, if they are not named after the sites", Shape: driver.BySite, Check: isName}
+	servers = driver.Field{
+		Name: "servers", Help: "each site's server, if they are not named after the sites",
+		Shape: driver.BySite, Check: isName,
+	}
 )
 
 // Type is the controller type "haproxy".
 var Type = driver.Type{
 	Name: "haproxy", Help: "An HAProxy, through a stats socket with the level admin.",
 	Connection: []driver.Field{
-		{Name: "address", Help: "the stats socket, as unix:///run/haproxy/admin.sock or as a host and port", Required: true, Check: checkAddress},
+		{
+			Name: "address", Help: "the stats socket, as unix:///run/haproxy/admin.sock or as a host and port",
+			Required: true, Check: checkAddress,
+		},
 		{Name: "tls", Help: "true if the socket has ssl; mtls implies it", Default: "false", Choices: driver.Flag},
 		driver.CA, driver.Insecure, driver.Node,
 	},
 	Check:       driver.SocketNeedsNode("address"),
 	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.MTLS},
 	Offers: []driver.Offer{{
-		Capability: driver.Capability{ID: "backend", Roles: []driver.Role{driver.RoleService}},
+		Capability: driver.CapabilityFor("backend", driver.RoleService),
 		Help:       "Leaves the owner's server as the backend's only one, and ends the sessions of the others.",
 		Resource:   &driver.Field{Name: "resource", Help: "the backend's name", Required: true, Check: isName},
 		Params:     []driver.Field{servers},
 	}, {
-		Capability: driver.Capability{ID: "shield", Roles: []driver.Role{driver.RoleShield}},
+		Capability: driver.CapabilityFor("shield", driver.RoleShield),
 		Help:       "Puts another site's server into maintenance, and ends its sessions.",
-		Resource:   &driver.Field{Name: "resource", Help: "that server, as backend/server", Required: true, Check: driver.Matches(namePattern+"/"+namePattern, "must be backend/server")},
+		Resource: &driver.Field{
+			Name: "resource", Help: "that server, as backend/server", Required: true,
+			Check: driver.Matches(namePattern+"/"+namePattern, "must be backend/server"),
+		},
 	}},
 	Locate: func(connection map[string]string, binding driver.Call) []driver.Location {
 		proxy := driver.At("haproxy", connection["address"], connection)
@@ -50,7 +59,8 @@ var Type = driver.Type{
 func checkAddress(text string) error {
 	if socket, local := strings.CutPrefix(text, "unix://"); local {
 		return driver.IsPath(socket)
-	} else if driver.WithPort(text, "1") != text {
+	}
+	if driver.WithPort(text, "1") != text {
 		return errors.New("must be unix:// and a socket's path, or a host with a port")
 	}
 	return driver.IsAddress(text)
@@ -84,7 +94,8 @@ func (p proxy) Call(ctx context.Context, call driver.Call) (driver.Answer, error
 	all, err := p.servers(ctx, backend)
 	if err != nil {
 		return driver.Answer{}, err
-	} else if call.Capability == "backend" && call.Action == driver.Observe {
+	}
+	if call.Capability == "backend" && call.Action == driver.Observe {
 		return pointing(all, call.Params.BySite(servers)), nil
 	}
 	wanted = cmp.Or(wanted, call.Params.BySite(servers)[call.Site], call.Site)
@@ -92,7 +103,8 @@ func (p proxy) Call(ctx context.Context, call driver.Call) (driver.Answer, error
 	if at < 0 {
 		return driver.Answer{}, fmt.Errorf("the backend %s has no server %s", backend, wanted)
 	}
-	switch s := all[at]; call.Action {
+	s := all[at]
+	switch call.Action {
 	case driver.Observe:
 		detail := fmt.Sprintf("%s is %s, with %d sessions", s, s.status, s.sessions)
 		if s.inMaintenance && s.sessions > 0 {
@@ -104,14 +116,21 @@ func (p proxy) Call(ctx context.Context, call driver.Call) (driver.Answer, error
 	case driver.Lower:
 		return driver.Answer{}, p.order(ctx, "enable server "+s.String())
 	case driver.Point:
-		// The others lose their weight too, so that they stay out when a shield is lowered. That comes last, as the mark that their sessions were ended.
-		var commands []string
-		for _, other := range slices.Delete(all, at, at+1) {
-			commands = append(append(commands, other.shut()...), "set weight "+other.String()+" 0")
-		}
-		return driver.Answer{}, p.order(ctx, append(commands, "set weight "+s.String()+" 100%", "set server "+s.String()+" state ready")...)
+		return driver.Answer{}, p.point(ctx, s, slices.Delete(all, at, at+1))
 	}
 	return driver.Answer{}, driver.Unsupported(call)
+}
+
+// point also takes the others' weight, so that they stay out when a shield is lowered.
+// That comes after their sessions are ended, and so shows that they were.
+func (p proxy) point(ctx context.Context, owner server, others []server) error {
+	var commands []string
+	for _, other := range others {
+		commands = append(commands, other.shut()...)
+		commands = append(commands, "set weight "+other.String()+" 0")
+	}
+	commands = append(commands, "set weight "+owner.String()+" 100%", "set server "+owner.String()+" state ready")
+	return p.order(ctx, commands...)
 }
 
 // shut is two commands, as maintenance alone leaves open connections alive.
@@ -119,20 +138,26 @@ func (s server) shut() []string {
 	return []string{"disable server " + s.String(), "shutdown sessions server " + s.String()}
 }
 
-// pointing names no site unless exactly one server takes connections, and no other has any. That is how a restart shows.
-// HAProxy cannot end a session whose client has hung up on a dead server. Nothing more is sent in those, so they do not count.
+// pointing names no site unless exactly one server takes connections, and no other has any. That is how a restart
+// shows. HAProxy cannot end a session whose client has hung up on a dead server. Nothing more is sent in such a
+// session, so it does not count.
 func pointing(all []server, names map[string]string) driver.Answer {
 	var inUse []string
 	open := false
 	for _, s := range all {
-		if takes, ended := !s.inMaintenance && s.weight > 0, s.inMaintenance && s.weight == 0; takes || s.sessions > 0 && !ended {
-			inUse, open = append(inUse, s.name), takes
+		takesConnections := !s.inMaintenance && s.weight > 0
+		wasShut := s.inMaintenance && s.weight == 0
+		if takesConnections || s.sessions > 0 && !wasShut {
+			inUse = append(inUse, s.name)
+			open = takesConnections
 		}
 	}
-	answer := driver.Answer{State: driver.Pointed, Detail: "the servers in use are " + cmp.Or(strings.Join(inUse, ", "), "none")}
+	detail := "the servers in use are " + cmp.Or(strings.Join(inUse, ", "), "none")
+	answer := driver.Answer{State: driver.Pointed, Detail: detail}
 	if len(inUse) != 1 || !open {
 		return answer
-	} else if len(names) == 0 {
+	}
+	if len(names) == 0 {
 		answer.Site = inUse[0]
 	}
 	for site, name := range names {

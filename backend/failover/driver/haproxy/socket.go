@@ -23,15 +23,22 @@ type proxy struct {
 
 func open(settings driver.Settings) (driver.Driver, error) {
 	secure, err := settings.TLS()
+	if err != nil {
+		return nil, err
+	}
 	address := settings.Connection["address"]
-	return proxy{address, func(ctx context.Context) (net.Conn, error) {
+	usesTLS := settings.Connection["tls"] == "true" || settings.Connection[driver.CA.Name] != "" ||
+		settings.AuthMethod == driver.MTLS.Name
+	dial := func(ctx context.Context) (net.Conn, error) {
 		if socket, local := strings.CutPrefix(address, "unix://"); local {
 			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		} else if settings.Connection["tls"] == "true" || settings.Connection[driver.CA.Name] != "" || settings.AuthMethod == driver.MTLS.Name {
+		}
+		if usesTLS {
 			return (&tls.Dialer{Config: secure}).DialContext(ctx, "tcp", address)
 		}
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	}}, err
+	}
+	return proxy{address, dial}, nil
 }
 
 const largestAnswer = 16 << 20
@@ -51,13 +58,14 @@ func (p proxy) ask(ctx context.Context, line string) (string, error) {
 	answer, errRead := io.ReadAll(io.LimitReader(conn, largestAnswer))
 	if alert, _ := errors.AsType[*net.OpError](errRead); alert != nil && alert.Op == "remote error" {
 		return "", driver.Denied("%s ended the handshake: %v", p.address, alert.Err)
-	} else if err != nil || errRead != nil || len(answer) == 0 { // even no words are an empty line
+	}
+	if err != nil || errRead != nil || len(answer) == 0 { // HAProxy always sends at least an empty line
 		return "", driver.Unanswered(p.address, errRead)
 	}
 	return strings.TrimSpace(string(answer)), nil
 }
 
-// order sends commands that say nothing when they work. There are no status codes: any words are a failure.
+// order sends commands that say nothing when they work. There are no status codes: any text is a failure.
 func (p proxy) order(ctx context.Context, commands ...string) error {
 	said, err := p.ask(ctx, strings.Join(commands, "; "))
 	if said != "" {
@@ -93,15 +101,22 @@ func (p proxy) servers(ctx context.Context, backend string) ([]server, error) {
 // serversIn refuses an answer about another backend: HAProxy takes a name that it does not know for a number.
 func serversIn(said, backend string) (all []server, ok bool) {
 	rows, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(said, "# "))).ReadAll()
-	if err != nil || len(rows) == 0 || slices.ContainsFunc([]string{"pxname", "svname", "status", "uweight", "scur"}, func(name string) bool { return !slices.Contains(rows[0], name) }) {
+	if err != nil || len(rows) == 0 {
 		return nil, false
+	}
+	for _, column := range []string{"pxname", "svname", "status", "uweight", "scur"} {
+		if !slices.Contains(rows[0], column) {
+			return nil, false
+		}
 	}
 	for _, row := range rows[1:] {
 		cell := func(name string) string { return row[slices.Index(rows[0], name)] }
-		s := server{backend: cell("pxname"), name: cell("svname"), status: cell("status"), inMaintenance: cell("status") == "MAINT"}
+		s := server{backend: cell("pxname"), name: cell("svname"), status: cell("status")}
+		s.inMaintenance = s.status == "MAINT"
 		weight, errWeight := strconv.ParseUint(cell("uweight"), 10, 31) // "weight" stands still in maintenance
 		sessions, errSessions := strconv.ParseUint(cell("scur"), 10, 31)
-		if errWeight != nil || errSessions != nil || !wholeName.MatchString(s.name) || s.backend != backend && backend != everyBackend {
+		isAskedFor := s.backend == backend || backend == everyBackend
+		if errWeight != nil || errSessions != nil || !wholeName.MatchString(s.name) || !isAskedFor {
 			return nil, false
 		}
 		s.weight, s.sessions = int(weight), int(sessions)

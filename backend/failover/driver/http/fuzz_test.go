@@ -11,7 +11,10 @@ import (
 )
 
 func FuzzLag(f *testing.F) {
-	for _, body := range []string{`{"replica": {"lag": 1.5}}`, `{"replica": {"lag": null}}`, `{"replica": {"lag": "0"}}`, `{"replica": 0}`, `0`, `<html>`} {
+	for _, body := range []string{
+		`{"replica": {"lag": 1.5}}`, `{"replica": {"lag": null}}`, `{"replica": {"lag": "0"}}`,
+		`{"replica": 0}`, `0`, `<html>`,
+	} {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {

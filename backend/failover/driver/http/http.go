@@ -19,24 +19,40 @@ import (
 )
 
 var (
-	page      = &driver.Field{Name: "resource", Help: "a path below the URL, such as /healthz", Check: driver.Matches(`/\S*`, "must be a path that starts with /")}
-	statuses  = driver.Field{Name: "status", Help: "the good statuses, if not all from 200 to 299", Shape: driver.List, Check: driver.Between(100, 599)}
+	page = &driver.Field{
+		Name: "resource", Help: "a path below the URL, such as /healthz",
+		Check: driver.Matches(`/\S*`, "must be a path that starts with /"),
+	}
+	statuses = driver.Field{
+		Name: "status", Help: "the good statuses, if not all from 200 to 299",
+		Shape: driver.List, Check: driver.Between(100, 599),
+	}
 	contains  = driver.Field{Name: "contains", Help: "text that a good answer holds"}
 	lagField  = driver.Field{Name: "lag_field", Help: "where a JSON answer has the lag in seconds, such as replica.lag"}
-	stateless = driver.Field{Name: "stateless", Help: "true if the application holds no data, and so has no lag", Default: "false", Choices: driver.Flag}
+	stateless = driver.Field{
+		Name: "stateless", Help: "true if the application holds no data, and so has no lag",
+		Default: "false", Choices: driver.Flag,
+	}
 )
 
 // Type is the controller type "http".
 var Type = driver.Type{
 	Name: "http", Help: "An application's own health and readiness pages.",
-	Connection:  []driver.Field{web.URL("the application's base URL, such as https://shop-east.example.com"), driver.CA, driver.Insecure, driver.Node},
+	Connection: []driver.Field{
+		web.URL("the application's base URL, such as https://shop-east.example.com"),
+		driver.CA, driver.Insecure, driver.Node,
+	},
 	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.Bearer, driver.Basic, driver.MTLS},
 	Offers: []driver.Offer{{
-		Capability: driver.Capability{ID: "health", Roles: []driver.Role{driver.RoleHealth}},
-		Help:       "Unhealthy on a bad answer, a refused connection, or a request that hangs.", Resource: page, Params: []driver.Field{statuses, contains},
+		Capability: driver.CapabilityFor("health", driver.RoleHealth),
+		Help:       "Unhealthy on a bad answer, a refused connection, or a request that hangs.",
+		Resource:   page,
+		Params:     []driver.Field{statuses, contains},
 	}, {
-		Capability: driver.Capability{ID: "readiness", Roles: []driver.Role{driver.RoleReadiness}},
-		Help:       "Ready on a good answer. Without lag_field or stateless, the lag is unknown.", Resource: page, Params: []driver.Field{statuses, contains, lagField, stateless},
+		Capability: driver.CapabilityFor("readiness", driver.RoleReadiness),
+		Help:       "Ready on a good answer. Without lag_field or stateless, the lag is unknown.",
+		Resource:   page,
+		Params:     []driver.Field{statuses, contains, lagField, stateless},
 	}},
 	Locate: func(connection map[string]string, binding driver.Call) []driver.Location {
 		return []driver.Location{driver.At("http", connection["url"]+binding.Resource, connection)}

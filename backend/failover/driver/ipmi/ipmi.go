@@ -21,13 +21,22 @@ import (
 var Type = driver.Type{
 	Name: "ipmi", Help: "A BMC that speaks IPMI 2.0.",
 	Connection: []driver.Field{
-		{Name: "address", Help: "the BMC's address; the port is 623 unless you add one", Required: true, Check: driver.IsAddress},
-		{Name: "cipher_suites", Help: "the cipher suites to try, in order", Default: "17,3", Shape: driver.List, Choices: []string{"17", "3"}},
-		{Name: "privilege", Help: "the level to ask for", Default: "operator", Choices: []string{"operator", "administrator"}},
+		{
+			Name: "address", Help: "the BMC's address; the port is 623 unless you add one",
+			Required: true, Check: driver.IsAddress,
+		},
+		{
+			Name: "cipher_suites", Help: "the cipher suites to try, in order",
+			Default: "17,3", Shape: driver.List, Choices: []string{"17", "3"},
+		},
+		{
+			Name: "privilege", Help: "the level to ask for",
+			Default: "operator", Choices: []string{"operator", "administrator"},
+		},
 	},
 	AuthMethods: []driver.AuthMethod{driver.Password},
 	Offers: []driver.Offer{{
-		Capability: driver.Capability{ID: "power", Roles: []driver.Role{driver.RoleFence}, Class: driver.Compute},
+		Capability: driver.FenceCapability("power", driver.Compute),
 		Help:       "Powers the chassis down. It never cycles, as that can report success with the power still on.",
 	}},
 	Locate: func(connection map[string]string, _ driver.Call) []driver.Location {
@@ -43,7 +52,10 @@ type bmc struct {
 	address string
 }
 
-var privileges = map[string]types.PrivilegeLevel{"operator": types.PrivilegeLevelOperator, "administrator": types.PrivilegeLevelAdministrator}
+var privileges = map[string]types.PrivilegeLevel{
+	"operator":      types.PrivilegeLevelOperator,
+	"administrator": types.PrivilegeLevelAdministrator,
+}
 
 // A datagram may be lost, so each is sent again after a while, until the call's deadline.
 const (
@@ -52,10 +64,13 @@ const (
 )
 
 // withSession reads the chassis's status, and then lets use go on. A BMC has few sessions, so each is closed.
-func (b bmc) withSession(ctx context.Context, use func(*client.Client, *chassis.GetChassisStatusResponse) error) error {
+func (b bmc) withSession(
+	ctx context.Context, use func(*client.Client, *chassis.GetChassisStatusResponse) error,
+) error {
 	_, portText, _ := net.SplitHostPort(b.address)
 	port, _ := strconv.Atoi(portText)
-	session, err := client.NewClient(strings.TrimSuffix(b.address, ":"+portText), port, b.Auth["username"], b.Secrets["password"].Reveal())
+	host := strings.TrimSuffix(b.address, ":"+portText) // with the brackets of an IPv6 address
+	session, err := client.NewClient(host, port, b.Auth["username"], b.Secrets["password"].Reveal())
 	if err != nil {
 		return err
 	}
@@ -64,7 +79,8 @@ func (b bmc) withSession(ctx context.Context, use func(*client.Client, *chassis.
 		id, _ := strconv.Atoi(text)
 		suites = append(suites, types.CipherSuiteID(id))
 	}
-	session.WithTimeout(resendAfter).WithRetry(resends).WithCipherSuiteID(suites...).WithMaxPrivilegeLevel(privileges[b.Connection["privilege"]])
+	session.WithTimeout(resendAfter).WithRetry(resends)
+	session.WithCipherSuiteID(suites...).WithMaxPrivilegeLevel(privileges[b.Connection["privilege"]])
 	defer func() {
 		brief, cancel := context.WithTimeout(ctx, resendAfter/4)
 		defer cancel()
@@ -80,9 +96,11 @@ func (b bmc) withSession(ctx context.Context, use func(*client.Client, *chassis.
 	return use(session, status)
 }
 
-// explain tells a wrong address from a wrong password by how far the handshake came. The library's own words may hold a hash of the password.
+// explain tells a wrong address from a wrong password by how far the handshake came.
+// The library has no typed errors for most steps, and its text may hold a hash of the password.
 func (b bmc) explain(ctx context.Context, err error) error {
-	switch text := err.Error(); {
+	text := err.Error()
+	switch {
 	case ctx.Err() != nil:
 		return driver.Unreachable(b.address, ctx.Err())
 	case strings.Contains(text, "Get Channel Authentication Capabilities"):
@@ -92,13 +110,16 @@ func (b bmc) explain(ctx context.Context, err error) error {
 	case strings.Contains(text, "SetSessionPrivilegeLevel"):
 		return driver.Denied("the BMC at %s does not let the user be %s", b.address, b.Connection["privilege"])
 	}
-	return fmt.Errorf("the BMC at %s opens no session with the cipher suites %s; it may have none free", b.address, b.Connection["cipher_suites"])
+	return fmt.Errorf("the BMC at %s opens no session with the cipher suites %s; it may have none free",
+		b.address, b.Connection["cipher_suites"])
 }
 
 func (b bmc) Validate(ctx context.Context) (found driver.Validation, err error) {
 	err = b.withSession(ctx, func(_ *client.Client, status *chassis.GetChassisStatusResponse) error {
 		if status.PowerRestorePolicy == chassis.PowerRestorePolicyAlwaysOn {
-			found.Warnings = []string{"the power restore policy is always-on, so a power cut would undo a fence; set previous or always-off"}
+			found.Warnings = []string{
+				"the power restore policy is always-on, so a power cut would undo a fence; set previous or always-off",
+			}
 		}
 		return nil
 	})
@@ -107,29 +128,43 @@ func (b bmc) Validate(ctx context.Context) (found driver.Validation, err error) 
 
 func (bmc) Resources(context.Context) ([]driver.Discovered, error) { return nil, driver.ErrNoDiscovery }
 
-var controls = map[driver.Action]chassis.ChassisControl{driver.Fence: chassis.ChassisControlPowerDown, driver.Unfence: chassis.ChassisControlPowerUp}
-
 func (b bmc) Call(ctx context.Context, call driver.Call) (answer driver.Answer, err error) {
 	err = b.withSession(ctx, func(session *client.Client, status *chassis.GetChassisStatusResponse) error {
-		control, known := controls[call.Action]
-		switch {
-		case call.Action == driver.Observe:
-			answer = driver.Either(status.PowerIsOn, driver.Unfenced, driver.Fenced, map[bool]string{true: "the chassis is on", false: "the chassis is off"}[status.PowerIsOn])
+		switch call.Action {
+		case driver.Observe:
+			answer = driver.Answer{State: driver.Fenced, Detail: "the chassis is off"}
+			if status.PowerIsOn {
+				answer = driver.Answer{State: driver.Unfenced, Detail: "the chassis is on"}
+			}
 			return nil
-		case !known:
-			return driver.Unsupported(call)
-		case status.PowerIsOn == (call.Action == driver.Unfence): // some BMCs refuse what is so already
-			return nil
+		case driver.Fence, driver.Unfence:
+			wantOn := call.Action == driver.Unfence
+			if status.PowerIsOn == wantOn {
+				return nil // some BMCs refuse what is so already
+			}
+			if wantOn {
+				return b.powerUp(ctx, session)
+			}
+			return b.control(ctx, session, chassis.ChassisControlPowerDown)
 		}
-		if _, err := session.ChassisControl(ctx, control); err != nil {
-			return fmt.Errorf("%w from the BMC at %s, or not a good one: %w", driver.ErrUnanswered, b.address, err)
-		} else if call.Action == driver.Fence {
-			return nil
-		}
-		return driver.Await(ctx, "the chassis was on", func() bool {
-			status, err := session.GetChassisStatus(ctx)
-			return err == nil && status.PowerIsOn
-		})
+		return driver.Unsupported(call)
 	})
 	return answer, err
+}
+
+func (b bmc) control(ctx context.Context, session *client.Client, control chassis.ChassisControl) error {
+	if _, err := session.ChassisControl(ctx, control); err != nil {
+		return fmt.Errorf("%w from the BMC at %s, or not a good one: %w", driver.ErrUnanswered, b.address, err)
+	}
+	return nil
+}
+
+func (b bmc) powerUp(ctx context.Context, session *client.Client) error {
+	if err := b.control(ctx, session, chassis.ChassisControlPowerUp); err != nil {
+		return err
+	}
+	return driver.Await(ctx, "the chassis was on", func() bool {
+		status, err := session.GetChassisStatus(ctx)
+		return err == nil && status.PowerIsOn
+	})
 }

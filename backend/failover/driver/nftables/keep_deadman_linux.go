@@ -75,7 +75,9 @@ func (k *Keeper) tryDeadMan(
 }
 
 // extend arms or feeds. The journal never says that a port is open for longer than the kernel was told.
-func (k *Keeper) extend(ctx context.Context, conn *nftables.Conn, port uint16, call driver.Call) (driver.Answer, error) {
+func (k *Keeper) extend(
+	ctx context.Context, conn *nftables.Conn, port uint16, call driver.Call,
+) (driver.Answer, error) {
 	// At least a millisecond, as no timeout would be for ever.
 	timeout := max(time.Duration(call.DurationSeconds*float64(time.Second)), time.Millisecond)
 	next := deadMan{Port: port, OpenUntil: sinceBoot() + timeout}

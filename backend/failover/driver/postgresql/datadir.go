@@ -35,32 +35,46 @@ type dataDir struct {
 	user              *syscall.Credential
 }
 
-func (s *server) openDataDir() (_ *dataDir, err error) {
-	d := &dataDir{bin: s.Connection["bin_dir"], config: s.Connection["config_file"]}
-	if d.path, err = filepath.EvalSymlinks(s.Connection["data_dir"]); err != nil || s.Connection["data_dir"] == "" {
-		return nil, fmt.Errorf("connection.data_dir names no folder that this node can open: %q", s.Connection["data_dir"])
+func (s *server) openDataDir() (*dataDir, error) {
+	configured := s.Connection["data_dir"]
+	path, err := filepath.EvalSymlinks(configured)
+	if err != nil || configured == "" {
+		return nil, fmt.Errorf("connection.data_dir names no folder that this node can open: %q", configured)
 	}
-	if d.data, err = os.OpenRoot(d.path); err != nil {
+	data, err := os.OpenRoot(path)
+	if err != nil {
 		return nil, fmt.Errorf("%w; run the node as root, or as the server's user", err)
 	}
-	version, errVersion := d.data.ReadFile("PG_VERSION")
-	if d.info, err = d.data.Stat("."); err != nil || errVersion != nil || d.info.Sys().(*syscall.Stat_t).Uid == 0 {
+	d := &dataDir{path: path, data: data, bin: s.Connection["bin_dir"], config: s.Connection["config_file"]}
+	if err := d.identify(); err != nil {
 		d.close()
-		return nil, fmt.Errorf("%s is not a data directory", d.path)
-	}
-	if owner := d.info.Sys().(*syscall.Stat_t); os.Geteuid() == 0 {
-		d.user = credentialOf(owner.Uid, owner.Gid)
-	}
-	for _, usual := range []string{"/usr/lib/postgresql/%s/bin", "/usr/pgsql-%s/bin"} {
-		if folder := fmt.Sprintf(usual, filepath.Base(strings.TrimSpace(string(version)))); d.bin == "" && isProgram(folder) {
-			d.bin = folder
-		}
-	}
-	if !isProgram(d.bin) {
-		d.close()
-		return nil, errors.New("the server's programs are not found; name their folder in connection.bin_dir")
+		return nil, err
 	}
 	return d, nil
+}
+
+// identify finds the folder's owner, and the programs of its version.
+func (d *dataDir) identify() error {
+	version, errVersion := d.data.ReadFile("PG_VERSION")
+	info, errInfo := d.data.Stat(".")
+	if errVersion != nil || errInfo != nil || info.Sys().(*syscall.Stat_t).Uid == 0 {
+		return fmt.Errorf("%s is not a data directory", d.path)
+	}
+	d.info = info
+	if os.Geteuid() == 0 {
+		owner := info.Sys().(*syscall.Stat_t)
+		d.user = credentialOf(owner.Uid, owner.Gid)
+	}
+	major := filepath.Base(strings.TrimSpace(string(version)))
+	for _, usual := range []string{"/usr/lib/postgresql/" + major + "/bin", "/usr/pgsql-" + major + "/bin"} {
+		if d.bin == "" && hasPrograms(usual) {
+			d.bin = usual
+		}
+	}
+	if !hasPrograms(d.bin) {
+		return errors.New("the server's programs are not found; name their folder in connection.bin_dir")
+	}
+	return nil
 }
 
 // credentialOf includes the user's other groups, as Debian lets the server read its TLS key by one.
@@ -77,7 +91,7 @@ func credentialOf(uid, gid uint32) *syscall.Credential {
 	return credential
 }
 
-func isProgram(folder string) bool {
+func hasPrograms(folder string) bool {
 	_, err := os.Stat(filepath.Join(folder, "pg_controldata"))
 	return err == nil && folder != ""
 }
@@ -111,7 +125,8 @@ func (d *dataDir) prepare() error {
 	}
 	defer parent.Close()
 	name := filepath.Base(d.ownPath(""))
-	if err = parent.Mkdir(name, 0o700); err == nil && d.user != nil {
+	err = parent.Mkdir(name, 0o700)
+	if err == nil && d.user != nil {
 		err = parent.Lchown(name, int(d.user.Uid), int(d.user.Gid))
 	}
 	if err == nil || errors.Is(err, fs.ErrExist) {
@@ -144,7 +159,8 @@ func (d *dataDir) write(root *os.Root, name, content string) error {
 	_, err = file.WriteString(content)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
-	} else if err := root.Rename(name+".new", name); err != nil {
+	}
+	if err := root.Rename(name+".new", name); err != nil {
 		return err
 	}
 	folder, err := root.Open(".")
@@ -167,12 +183,14 @@ func (d *dataDir) command(ctx context.Context, program string, args ...string) *
 		program = filepath.Join(d.bin, program)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env = "/", []string{"PATH=" + d.bin + ":/usr/local/bin:/usr/bin:/bin", "LC_ALL=C", "TZ=UTC", "PGDATA=" + d.path}
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true, Credential: d.user}, time.Second
+	cmd.Dir = "/"
+	cmd.Env = []string{"PATH=" + d.bin + ":/usr/local/bin:/usr/bin:/bin", "LC_ALL=C", "TZ=UTC", "PGDATA=" + d.path}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: d.user}
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 
-// output runs a program to its end. An error has its last words.
+// output runs a program to its end. An error has the last lines of its output.
 func (d *dataDir) output(ctx context.Context, program string, args ...string) (string, error) {
 	said, err := d.command(ctx, program, args...).CombinedOutput()
 	if err != nil {

@@ -33,29 +33,46 @@ func (l loss) String() string {
 
 var commitRecord = regexp.MustCompile(`^rmgr: Transaction .* desc: COMMIT(?:_PREPARED \d+:)? (\S+ \S+)`)
 
+// read counts what some stretches of the log hold. Where it cannot read one, the amount stays unknown.
 func (d *dataDir) read(ctx context.Context, stretches []stretch) (lost loss) {
 	for _, s := range stretches {
-		args := []string{"--path", filepath.Join(d.path, "pg_wal"), "--timeline", strconv.FormatUint(s.timeline, 10), "--start", s.begin.String()}
+		args := []string{
+			"--path", filepath.Join(d.path, "pg_wal"),
+			"--timeline", strconv.FormatUint(s.timeline, 10), "--start", s.begin.String(),
+		}
 		if s.end != endless {
 			args = append(args, "--end", s.end.String())
 		}
 		cmd := d.command(ctx, "pg_waldump", args...)
 		output, err := cmd.StdoutPipe()
-		if err != nil || cmd.Start() != nil {
+		if err != nil {
 			continue
 		}
-		lines := bufio.NewReader(output)
-		for line, err := lines.ReadString('\n'); err == nil; line, err = lines.ReadString('\n') {
-			if strings.HasPrefix(line, "rmgr: ") {
-				lost.records++
-			}
-			if commit := commitRecord.FindStringSubmatch(line); commit != nil {
-				lost.commits, lost.first, lost.last = append(lost.commits, commit[0]), cmp.Or(lost.first, commit[1]), commit[1]
-			}
+		if err := cmd.Start(); err != nil {
+			continue
 		}
+		lost.count(bufio.NewReader(output))
 		_ = cmd.Wait() // it always fails, where the log ends
 	}
 	return lost
+}
+
+// count takes in the output of pg_waldump.
+func (l *loss) count(lines *bufio.Reader) {
+	for {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return
+		}
+		if strings.HasPrefix(line, "rmgr: ") {
+			l.records++
+		}
+		if commit := commitRecord.FindStringSubmatch(line); commit != nil {
+			l.commits = append(l.commits, commit[0])
+			l.first = cmp.Or(l.first, commit[1])
+			l.last = commit[1]
+		}
+	}
 }
 
 var segmentName = regexp.MustCompile(`^[0-9A-F]{24}$`)
@@ -67,14 +84,16 @@ func (d *dataDir) saveLog(ctx context.Context, folder string, from stretch, segm
 	if err != nil || segmentSize == 0 {
 		return errors.Join(err, fs.ErrInvalid)
 	}
-	first, saved := fmt.Sprintf("%08X%08X", uint32(from.begin>>32), uint32(from.begin)/uint32(segmentSize)), d.ownPath(folder)
-	copying, flushing := []string{}, []string{saved}
+	first := fmt.Sprintf("%08X%08X", uint32(from.begin>>32), uint32(from.begin)/uint32(segmentSize))
+	saved := d.ownPath(folder)
+	copying, flushing := []string{"/bin/cp", "-t", saved}, []string{"/bin/sync", saved}
 	for _, name := range strings.Fields(names) {
 		if segmentName.MatchString(name) && name[8:] >= first {
-			copying, flushing = append(copying, filepath.Join(d.path, "pg_wal", name)), append(flushing, filepath.Join(saved, name))
+			copying = append(copying, filepath.Join(d.path, "pg_wal", name))
+			flushing = append(flushing, filepath.Join(saved, name))
 		}
 	}
-	for _, command := range [][]string{{"/bin/mkdir", "-p", saved}, append([]string{"/bin/cp", "-t", saved}, copying...), append([]string{"/bin/sync"}, flushing...)} {
+	for _, command := range [][]string{{"/bin/mkdir", "-p", saved}, copying, flushing} {
 		if _, err := d.output(ctx, command[0], command[1:]...); err != nil {
 			return err
 		}

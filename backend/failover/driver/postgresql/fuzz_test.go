@@ -35,12 +35,16 @@ func FuzzHistories(f *testing.F) {
 			return // PostgreSQL writes no such history
 		}
 		saved := slices.ContainsFunc(apart(own, theirs), func(s stretch) bool { return s.begin <= at && at < s.end })
-		require.True(t, saved || slices.Equal(writer(own), writer(theirs)), "what was written at %s would be lost unsaved", at)
+		require.True(t, saved || slices.Equal(writer(own), writer(theirs)),
+			"what was written at %s would be lost unsaved", at)
 	})
 }
 
 func FuzzRequiredStandbys(f *testing.F) {
-	for _, setting := range []string{"west", `"west-1"`, "FIRST 1 (east, west)", "ANY 1 (west, north)", "2 (west, north)", "*", "any 2 (west, *)"} {
+	for _, setting := range []string{
+		"west", `"west-1"`, "FIRST 1 (east, west)",
+		"ANY 1 (west, north)", "2 (west, north)", "*", "any 2 (west, *)",
+	} {
 		f.Add(setting)
 	}
 	f.Fuzz(func(t *testing.T, setting string) {

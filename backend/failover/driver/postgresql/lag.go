@@ -21,8 +21,8 @@ type sample struct {
 
 // memory is what a node keeps of a server between calls.
 type memory struct {
-	// turn is held by the action that works on the data directory.
-	turn chan struct{}
+	// lock is held by the action that works on the data directory.
+	lock chan struct{}
 
 	mu       sync.Mutex
 	owner    string
@@ -33,14 +33,14 @@ type memory struct {
 var memories sync.Map
 
 func memoryOf(s *server) *memory {
-	m, _ := memories.LoadOrStore(s.own, &memory{turn: make(chan struct{}, 1)})
+	m, _ := memories.LoadOrStore(s.own, &memory{lock: make(chan struct{}, 1)})
 	return m.(*memory)
 }
 
-func (m *memory) takeTurn(ctx context.Context) (release func(), err error) {
+func (m *memory) lockDataDir(ctx context.Context) (release func(), err error) {
 	select {
-	case m.turn <- struct{}{}:
-		return func() { <-m.turn }, nil
+	case m.lock <- struct{}{}:
+		return func() { <-m.lock }, nil
 	case <-ctx.Done():
 		return nil, errors.New("another action on this server has not ended")
 	}
@@ -58,7 +58,8 @@ func (m *memory) sample(ctx context.Context, owner string, take func(context.Con
 	m.mu.Lock()
 	busy := m.sampling
 	m.sampling = true
-	if m.mu.Unlock(); busy {
+	m.mu.Unlock()
+	if busy {
 		return
 	}
 	taken := make(chan struct{})
@@ -70,12 +71,14 @@ func (m *memory) sample(ctx context.Context, owner string, take func(context.Con
 		position, ok := take(ctx)
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.sampling = false; ok && m.owner != owner {
+		m.sampling = false
+		if !ok {
+			return
+		}
+		if m.owner != owner {
 			m.owner, m.samples = owner, nil
 		}
-		if ok {
-			m.samples = append(m.samples[:min(len(m.samples), mostSamples)], sample{at, position})
-		}
+		m.samples = append(m.samples[:min(len(m.samples), mostSamples)], sample{at, position})
 	}()
 	select {
 	case <-taken:
@@ -103,8 +106,10 @@ func (m *memory) caughtUp(owner string, position uint64) (at time.Time, known bo
 	return at, false
 }
 
-const standing = `select pg_is_in_recovery() as standby, greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - '0/0' as position,
-	(select received_tli from pg_stat_wal_receiver where status = 'streaming') as timeline, system_identifier as system from pg_control_system()`
+const standing = `select pg_is_in_recovery() as standby,
+	greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - '0/0' as position,
+	(select received_tli from pg_stat_wal_receiver where status = 'streaming') as timeline,
+	system_identifier as system from pg_control_system()`
 
 // leading fails on a server that is in recovery.
 const leading = `select pg_current_wal_flush_lsn() - '0/0' as position, system_identifier as system,
@@ -136,7 +141,8 @@ func (s *server) replication(ctx context.Context, call driver.Call) (driver.Answ
 			theirs, err := s.ask(ctx, owner, leading)
 			return theirs.number("position"), err == nil && theirs["system"]+"/"+theirs["timeline"] == history
 		})
-		if own, err = session.run(ctx, standing); err != nil {
+		own, err = session.run(ctx, standing)
+		if err != nil {
 			return driver.Answer{}, err
 		}
 	}
@@ -144,9 +150,11 @@ func (s *server) replication(ctx context.Context, call driver.Call) (driver.Answ
 		detail = "it is streaming"
 	}
 	answer := driver.Answer{State: driver.Ready, Detail: detail, Position: new(own.number("position")), LagUntilNow: true}
-	if at, known := m.caughtUp(source, *answer.Position); known && at.After(began) {
+	at, known := m.caughtUp(source, *answer.Position)
+	switch {
+	case known && at.After(began):
 		answer.LagSeconds = new(0.0)
-	} else if known {
+	case known:
 		answer.LagSeconds = new(time.Since(at).Seconds())
 	}
 	return answer, nil

@@ -13,7 +13,8 @@ import (
 )
 
 func offer(id string, role driver.Role, class driver.Class, help string) driver.Offer {
-	return driver.Offer{Capability: driver.Capability{ID: id, Roles: []driver.Role{role}, Class: class}, Help: help}
+	capability := driver.Capability{ID: id, Roles: []driver.Role{role}, Class: class}
+	return driver.Offer{Capability: capability, Help: help}
 }
 
 // Type is the controller type "postgresql".
@@ -23,11 +24,20 @@ var Type = driver.Type{
 		{Name: "host", Help: "the folder of its socket, or its name or address", Required: true, Check: checkHost},
 		{Name: "port", Help: "its port", Default: "5432", Check: driver.IsPort},
 		{Name: "database", Help: "a database to connect to", Default: "postgres", Check: driver.Username.Check},
-		{Name: "peers", Help: "the other sites' servers, such as west=db-west.example.com:5432", Shape: driver.List, Check: checkPeer},
-		{Name: "sslmode", Help: "how to protect connections over the network", Default: "verify-full", Choices: []string{"verify-full", "require", "disable"}},
+		{
+			Name: "peers", Help: "the other sites' servers, such as west=db-west.example.com:5432",
+			Shape: driver.List, Check: checkPeer,
+		},
+		{
+			Name: "sslmode", Help: "how to protect connections over the network",
+			Default: "verify-full", Choices: []string{"verify-full", "require", "disable"},
+		},
 		driver.CA, driver.Node,
 		{Name: "data_dir", Help: "its data directory, which role, stop and restart need", Check: driver.IsPath},
-		{Name: "bin_dir", Help: "the folder of its programs, if not where Debian or Red Hat has them", Check: driver.IsPath},
+		{
+			Name: "bin_dir", Help: "the folder of its programs, if not where Debian or Red Hat has them",
+			Check: driver.IsPath,
+		},
 		{Name: "config_file", Help: "its postgresql.conf, if that is not in the data directory", Check: driver.IsPath},
 	},
 	Check: func(connection map[string]string) error {
@@ -39,9 +49,12 @@ var Type = driver.Type{
 	AuthMethods: []driver.AuthMethod{driver.Password, {Name: "none", Config: driver.Password.Config}},
 	Offers: []driver.Offer{
 		offer("health", driver.RoleHealth, "", "Healthy while it answers a query."),
-		offer("replication", driver.RoleReadiness, "", "A standby's lag behind the owner, and the owner's synchronous standbys. It needs peers."),
-		offer("role", driver.RoleSwitchover, "", "Demotes, promotes, and rejoins with pg_rewind. Only a server in recovery is a standby."),
-		offer("stop", driver.RoleFence, driver.Application, "Stops every process of the server, which can then start only as a standby."),
+		offer("replication", driver.RoleReadiness, "",
+			"A standby's lag behind the owner, and the owner's synchronous standbys. It needs peers."),
+		offer("role", driver.RoleSwitchover, "",
+			"Demotes, promotes, and rejoins with pg_rewind. Only a server in recovery is a standby."),
+		offer("stop", driver.RoleFence, driver.Application,
+			"Stops every process of the server, which can then start only as a standby."),
 		offer("restart", driver.RoleRecovery, "", "Restarts the server."),
 	},
 	Locate: locate,
@@ -70,7 +83,8 @@ func checkHost(text string) error {
 }
 
 func checkPeer(text string) error {
-	if site, address, _ := strings.Cut(text, "="); site == "" || driver.IsAddress(address) != nil {
+	site, address, _ := strings.Cut(text, "=")
+	if site == "" || driver.IsAddress(address) != nil {
 		return errors.New("must be entries such as west=192.0.2.7:5432, with commas between")
 	}
 	return nil
@@ -81,57 +95,86 @@ const minimumVersion = 150000
 
 var needDataDir = []string{"role", "stop", "restart"}
 
-func (s *server) Validate(ctx context.Context) (found driver.Validation, err error) {
-	found.Unfit = map[string]string{}
-	if len(s.peers) == 0 {
-		found.Unfit["replication"], found.Unfit["role"] = "it needs connection.peers", "it needs connection.peers"
-	}
-	var dir *dataDir
+const askFacts = `select current_setting('server_version_num') as version, current_setting('is_superuser') as superuser,
+	current_setting('wal_log_hints') = 'on' or current_setting('data_checksums') = 'on' as rewinds,
+	current_setting('wal_keep_size') as kept, current_setting('primary_slot_name') as slot`
+
+func (s *server) Validate(ctx context.Context) (driver.Validation, error) {
+	found := driver.Validation{Unfit: s.unfit()}
 	if s.Connection["data_dir"] == "" {
-		for _, id := range needDataDir {
-			found.Unfit[id] = "it needs connection.data_dir and connection.node"
-		}
-	} else if dir, err = s.openDataDir(); err != nil {
+		_, err := s.facts(ctx)
 		return found, err
-	} else {
-		defer dir.close()
 	}
-	facts, err := s.ask(ctx, s.own, `select current_setting('server_version_num') as version, current_setting('is_superuser') as superuser,
-		current_setting('wal_log_hints') = 'on' or current_setting('data_checksums') = 'on' as rewinds, current_setting('wal_keep_size') as kept,
-		current_setting('primary_slot_name') as slot`)
+	dir, err := s.openDataDir()
+	if err != nil {
+		return found, err
+	}
+	defer dir.close()
+	facts, err := s.facts(ctx)
 	switch {
-	case dir != nil && errors.Is(err, driver.ErrUnreachable) && !dir.isRunning():
+	case errors.Is(err, driver.ErrUnreachable) && !dir.isRunning():
 		found.Warnings = []string{"the server is stopped, so its address and credentials were not checked"}
 		return found, nil
 	case err != nil:
 		return found, err
-	case facts.number("version") < minimumVersion:
-		return found, fmt.Errorf("the server at %s is older than PostgreSQL 15", s.own)
-	case dir == nil:
-		return found, nil
 	case facts["superuser"] != "on":
 		return found, driver.Denied("%s must be a superuser, to promote and to rewind", s.Auth["username"])
 	}
-	for warning, applies := range map[string]bool{
-		"pg_rewind needs wal_log_hints or data checksums, so this server could not rejoin after a failover": facts["rewinds"] != "t",
-		"wal_keep_size is 0, so the log that a rewind or a standby needs may be gone":                       facts["kept"] == "0",
-		"Holdfast does not move replication slots, so create primary_slot_name's slot on every server, too": facts["slot"] != "",
-	} {
-		if applies {
-			found.Warnings = append(found.Warnings, warning)
-		}
-	}
-	slices.Sort(found.Warnings)
+	found.Warnings = warningsAbout(facts)
 	return found, s.checkSameServer(ctx, dir)
 }
 
-// checkSameServer keeps one server from being asked, and another stopped. It also finds a node that cannot see the server's processes.
+// unfit says which capabilities the connection lacks a setting for.
+func (s *server) unfit() map[string]string {
+	unfit := map[string]string{}
+	if len(s.peers) == 0 {
+		unfit["replication"] = "it needs connection.peers"
+		unfit["role"] = "it needs connection.peers"
+	}
+	if s.Connection["data_dir"] == "" {
+		for _, id := range needDataDir {
+			unfit[id] = "it needs connection.data_dir and connection.node"
+		}
+	}
+	return unfit
+}
+
+// facts fails for a server that is too old.
+func (s *server) facts(ctx context.Context) (row, error) {
+	facts, err := s.ask(ctx, s.own, askFacts)
+	if err == nil && facts.number("version") < minimumVersion {
+		return nil, fmt.Errorf("the server at %s is older than PostgreSQL 15", s.own)
+	}
+	return facts, err
+}
+
+func warningsAbout(facts row) (warnings []string) {
+	if facts["slot"] != "" {
+		warnings = append(warnings,
+			"Holdfast does not move replication slots, so create primary_slot_name's slot on every server, too")
+	}
+	if facts["rewinds"] != "t" {
+		warnings = append(warnings,
+			"pg_rewind needs wal_log_hints or data checksums, so this server could not rejoin after a failover")
+	}
+	if facts["kept"] == "0" {
+		warnings = append(warnings, "wal_keep_size is 0, so the log that a rewind or a standby needs may be gone")
+	}
+	return warnings
+}
+
+// checkSameServer keeps one server from being asked, and another stopped.
+// It also finds a node that cannot see the server's processes.
 func (s *server) checkSameServer(ctx context.Context, dir *dataDir) error {
 	asked, err := s.ask(ctx, s.own, "select pg_read_file('postmaster.pid') as lock")
-	if lock := dir.lockFile(); err == nil && (!strings.HasPrefix(asked["lock"], lock.identity) || !slices.Contains(dir.processes(), lock.pid)) {
+	if err != nil {
+		return err
+	}
+	lock := dir.lockFile()
+	if !strings.HasPrefix(asked["lock"], lock.identity) || !slices.Contains(dir.processes(), lock.pid) {
 		return fmt.Errorf("the server at %s is not one that this node sees running in %s", s.own, dir.path)
 	}
-	return err
+	return nil
 }
 
 func (*server) Resources(context.Context) ([]driver.Discovered, error) {
@@ -153,7 +196,7 @@ func (s *server) Call(ctx context.Context, call driver.Call) (driver.Answer, err
 	if call.Action == driver.Observe {
 		return s.observe(ctx, dir, call.Capability == "stop")
 	}
-	release, err := memoryOf(s).takeTurn(ctx)
+	release, err := memoryOf(s).lockDataDir(ctx)
 	if err != nil {
 		return driver.Answer{}, err
 	}

@@ -14,7 +14,8 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// processes lists all of the server's. A backend can outlive its postmaster and still commit, so each is found by where it works.
+// processes lists all of the server's.
+// A backend can outlive its postmaster and still commit, so each is found by where it works.
 func (d *dataDir) processes() (pids []int) {
 	entries, _ := os.ReadDir("/proc") // Validate finds a node that cannot see them
 	for _, entry := range entries {
@@ -26,7 +27,8 @@ func (d *dataDir) processes() (pids []int) {
 }
 
 func (d *dataDir) owns(pid int) bool {
-	if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) != "postgres\n" && string(name) != "postmaster\n" {
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)) // a process that has ended has no name
+	if string(name) != "postgres\n" && string(name) != "postmaster\n" {
 		return false
 	}
 	folder, err := os.Stat(fmt.Sprintf("/proc/%d/cwd", pid))
@@ -86,7 +88,8 @@ func (d *dataDir) start(ctx context.Context) error {
 	pid, exited := d.lockFile().pid, make(chan struct{})
 	if !d.owns(pid) {
 		var err error
-		if pid, err = d.launch(ctx, exited); err != nil {
+		pid, err = d.launch(ctx, exited)
+		if err != nil {
 			return err
 		}
 	}
@@ -116,8 +119,9 @@ func (d *dataDir) launch(ctx context.Context, exited chan<- struct{}) (pid int, 
 	}
 	defer log.Close()
 	cmd := d.command(context.WithoutCancel(ctx), "postgres", d.serverOptions()...)
-	if cmd.Stdout, cmd.Stderr = log, log; cmd.Start() != nil {
-		return 0, fmt.Errorf("cannot run %s", cmd.Path)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return 0, fmt.Errorf("cannot run %s: %w", cmd.Path, err)
 	}
 	go func() {
 		_ = cmd.Wait()

@@ -14,7 +14,8 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// joinPatience is how long the owner may be out of reach, as a shield may be on its way down, and how long streaming may take to begin.
+// joinPatience is how long the owner may be out of reach, as a shield may be on its way down,
+// and how long streaming may take to begin.
 const joinPatience = 15 * time.Second
 
 // rejoin makes the server a standby of the owner. It returns what it saved aside, if it had to rewind.
@@ -31,37 +32,40 @@ func (s *server) rejoin(ctx context.Context, dir *dataDir, call driver.Call) (sa
 	if err != nil {
 		return "", err
 	}
-	if saved = dir.readOwn(rewindingFile); saved == "" {
+	saved = dir.readOwn(rewindingFile) // an earlier rewind that did not finish has saved it already
+	if saved == "" {
 		saved, err = s.saveDiverged(ctx, dir, owner, call.Owner)
 	}
 	if err == nil && saved != "" {
 		err = s.rewind(ctx, dir, owner, conninfo)
 	}
 	if err == nil {
-		err = dir.follow(conninfo + " application_name=" + conninfoValue(call.Site))
-	}
-	if err == nil {
-		err = dir.start(ctx)
+		err = dir.startFollowing(ctx, conninfo+" application_name="+conninfoValue(call.Site))
 	}
 	if err != nil && saved != "" {
 		return "", fmt.Errorf("%w (%s)", err, saved)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	brief, cancel := context.WithTimeout(ctx, joinPatience)
 	defer cancel()
-	if driver.Await(brief, "", func() bool { return s.streamsFrom(ctx, owner) }) != nil {
+	notStreaming := driver.Await(brief, "", func() bool { return s.streamsFrom(ctx, owner) })
+	if notStreaming != nil {
 		saved = strings.TrimPrefix(saved+"; it is not streaming yet, and "+dir.ownPath(logFile)+" says why", "; ")
 	}
 	return saved, nil
 }
 
+const askSender = "select sender_host, sender_port, received_tli from pg_stat_wal_receiver where status = 'streaming'"
+
 // streamsFrom also compares timelines, as a server that has diverged streams for a moment at each try.
 func (s *server) streamsFrom(ctx context.Context, owner address) bool {
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	own, _ := s.ask(ctx, s.own, "select sender_host, sender_port, received_tli from pg_stat_wal_receiver where status = 'streaming'")
-	if (address{own["sender_host"], own["sender_port"]}) != owner {
+	own, err := s.ask(ctx, s.own, askSender)
+	sender := address{own["sender_host"], own["sender_port"]}
+	if err != nil || sender != owner {
 		return false
 	}
 	theirs, err := s.ask(ctx, owner, leading)
@@ -76,32 +80,57 @@ var systemAuthorities = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki
 
 // conninfo puts the password into a file, to keep it off command lines and out of the server's settings.
 func (s *server) conninfo(dir *dataDir, owner address) (string, error) {
-	authorities := dir.ownPath("ca.pem")
-	if at := slices.IndexFunc(systemAuthorities, func(path string) bool { _, err := os.Stat(path); return err == nil }); at >= 0 && s.Connection["ca"] == "" {
-		authorities = systemAuthorities[at]
+	pairs := []string{
+		"host", owner.host, "port", owner.port, "user", s.Auth["username"],
+		"passfile", dir.ownPath("pgpass"), "sslmode", s.Connection["sslmode"],
 	}
-	pairs := []string{"host", owner.host, "port", owner.port, "user", s.Auth["username"], "passfile", dir.ownPath("pgpass"), "sslmode", s.Connection["sslmode"]}
 	if s.Connection["sslmode"] == "verify-full" {
-		pairs = append(pairs, "sslrootcert", authorities)
+		pairs = append(pairs, "sslrootcert", s.authoritiesFile(dir))
 	}
-	var words []string
+	var settings []string
 	for pair := range slices.Chunk(pairs, 2) {
-		words = append(words, pair[0]+"="+conninfoValue(pair[1]))
+		settings = append(settings, pair[0]+"="+conninfoValue(pair[1]))
 	}
 	password := strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(s.Secrets["password"].Reveal())
-	return strings.Join(words, " "), errors.Join(dir.write(dir.own, "pgpass", "*:*:*:*:"+password+"\n"), dir.write(dir.own, "ca.pem", s.Connection["ca"]))
+	err := errors.Join(
+		dir.write(dir.own, "pgpass", "*:*:*:*:"+password+"\n"),
+		dir.write(dir.own, "ca.pem", s.Connection["ca"]),
+	)
+	return strings.Join(settings, " "), err
+}
+
+// authoritiesFile names the file with the connection's CA, or else the system's.
+func (s *server) authoritiesFile(dir *dataDir) string {
+	if s.Connection["ca"] == "" {
+		for _, path := range systemAuthorities {
+			if _, err := os.Stat(path); err == nil {
+				return path
+			}
+		}
+	}
+	return dir.ownPath("ca.pem")
 }
 
 const autoConf = "postgresql.auto.conf"
 
-func (d *dataDir) follow(conninfo string) error {
+// startFollowing starts the server with another primary_conninfo.
+func (d *dataDir) startFollowing(ctx context.Context, conninfo string) error {
 	content, err := d.data.ReadFile(autoConf)
 	if err != nil {
 		return err
 	}
-	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(content)), "\n"), func(line string) bool { return strings.HasPrefix(line, "primary_conninfo") })
-	return d.write(d.data, autoConf, strings.Join(append(lines, "primary_conninfo = "+quoted(conninfo), ""), "\n"))
+	lines := strings.Split(strings.TrimSpace(string(content)), "\n")
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "primary_conninfo") })
+	lines = append(lines, "primary_conninfo = "+quoted(conninfo), "")
+	if err := d.write(d.data, autoConf, strings.Join(lines, "\n")); err != nil {
+		return err
+	}
+	return d.start(ctx)
 }
+
+const askHistory = `select *,
+	pg_read_file('pg_wal/' || upper(lpad(to_hex(timeline), 8, '0')) || '.history', 0, 1000000, true) as history
+	from (` + leading + `) now`
 
 // ownersHistory waits for the owner to answer as a primary.
 func (s *server) ownersHistory(ctx context.Context, owner address, system string) ([]stretch, error) {
@@ -112,13 +141,16 @@ func (s *server) ownersHistory(ctx context.Context, owner address, system string
 	_ = driver.Await(brief, "", func() bool { // err says why not
 		attempt, cancel := context.WithTimeout(ctx, sampleTimeout)
 		defer cancel()
-		found, err = s.ask(attempt, owner, `select *, pg_read_file('pg_wal/' || upper(lpad(to_hex(timeline), 8, '0')) || '.history', 0, 1000000, true) as history from (`+leading+`) now`)
+		found, err = s.ask(attempt, owner, askHistory)
 		return err == nil || errors.Is(err, driver.ErrDenied)
 	})
 	if err != nil {
-		return nil, errors.New("the owner's server cannot be followed: " + err.Error()) // not wrapped: nothing is left to take effect
-	} else if found["system"] != system {
-		return nil, fmt.Errorf("the server at %s holds another database system than this one; check connection.peers", owner)
+		// Not wrapped: nothing is left to take effect.
+		return nil, errors.New("the owner's server cannot be followed: " + err.Error())
+	}
+	if found["system"] != system {
+		return nil, fmt.Errorf(
+			"the server at %s holds another database system than this one; check connection.peers", owner)
 	}
 	return historyOf(found["history"], found.number("timeline")), nil
 }
@@ -142,18 +174,21 @@ func (s *server) saveDiverged(ctx context.Context, dir *dataDir, owner address, 
 		return "", nil
 	}
 	lost := dir.read(ctx, own)
-	switch fork := own[0].begin; {
-	case lost.records == 0 && control.checkpoint() < fork && positionOf(control["Minimum recovery ending location"]) <= fork:
+	fork, replayedTo := own[0].begin, positionOf(control["Minimum recovery ending location"])
+	switch {
+	case lost.records == 0 && control.checkpoint() < fork && replayedTo <= fork:
 		return "", nil
 	case timeline == theirs[len(theirs)-1].timeline:
-		return "", fmt.Errorf("both servers were promoted to timeline %d, which pg_rewind cannot tell apart; rebuild this one with pg_basebackup", timeline)
+		return "", fmt.Errorf("both servers were promoted to timeline %d, which pg_rewind cannot tell apart; "+
+			"rebuild this one with pg_basebackup", timeline)
 	}
 	folder := "diverged-" + time.Now().UTC().Format("20060102T150405Z")
 	size, _ := strconv.ParseUint(control["Bytes per WAL segment"], 10, 64)
 	if err := dir.saveLog(ctx, folder, own[0], position(size), lost); err != nil {
 		return "", fmt.Errorf("cannot save the log aside, so nothing was rewound: %w", err)
 	}
-	saved := fmt.Sprintf("%s that site %s never received; the log from %s on is saved in %s", lost, site, own[0].begin, dir.ownPath(folder))
+	saved := fmt.Sprintf("%s that site %s never received; the log from %s on is saved in %s",
+		lost, site, own[0].begin, dir.ownPath(folder))
 	return saved, errors.Join(dir.keepSettings(), dir.write(dir.own, rewindingFile, saved))
 }
 
@@ -173,30 +208,51 @@ func (s *server) rewind(ctx context.Context, dir *dataDir, owner address, connin
 	if err != nil {
 		return err
 	}
-	// pg_rewind would finish a crash recovery by itself, but its checkpoint could then drop the log that it needs.
-	// And it takes the timeline from the last checkpoint, which after a clean stop in recovery may be from before a promotion.
 	if control.state() != "shut down" {
-		if err = remove(dir.data, standbySignal); err == nil {
-			_, err = dir.output(ctx, "postgres", slices.Concat([]string{"--single"}, dir.serverOptions(), []string{"-c", "wal_keep_size=1TB", "template1"})...)
-		}
-	}
-	if err == nil { // until a checkpoint, the owner's control file names its old timeline
-		_, err = s.ask(ctx, owner, "checkpoint")
-	}
-	args := []string{"--target-pgdata", dir.path, "--source-server", conninfo + " dbname=" + conninfoValue(s.Connection["database"])}
-	if dir.config != "" {
-		args = append(args, "--config-file", filepath.Clean(dir.config))
+		err = dir.finishRecovery(ctx)
 	}
 	if err == nil {
-		_, err = dir.output(ctx, "pg_rewind", args...)
+		err = s.runRewind(ctx, dir, owner, conninfo)
 	}
-	for _, name := range ownSettings {
-		if content := dir.readOwn("kept-" + name); content != "" {
-			err = errors.Join(err, dir.write(dir.data, name, content))
-		}
-	}
-	if err = errors.Join(err, dir.write(dir.data, standbySignal, "")); err != nil {
+	// Whatever has failed, the server gets its own settings back, and can start only as a standby.
+	err = errors.Join(err, dir.restoreSettings(), dir.write(dir.data, standbySignal, ""))
+	if err != nil {
 		return errors.New(err.Error()) // not wrapped: nothing is left to take effect
 	}
 	return remove(dir.own, rewindingFile)
+}
+
+// finishRecovery leaves the server cleanly shut down. pg_rewind would finish a crash recovery by itself, but its
+// checkpoint could then drop the log that it needs. It also takes the timeline from the last checkpoint, which after
+// a clean stop in recovery may be from before a promotion.
+func (d *dataDir) finishRecovery(ctx context.Context) error {
+	if err := remove(d.data, standbySignal); err != nil {
+		return err
+	}
+	args := slices.Concat([]string{"--single"}, d.serverOptions(), []string{"-c", "wal_keep_size=1TB", "template1"})
+	_, err := d.output(ctx, "postgres", args...)
+	return err
+}
+
+func (s *server) runRewind(ctx context.Context, dir *dataDir, owner address, conninfo string) error {
+	// Until a checkpoint, the owner's control file names its old timeline.
+	if _, err := s.ask(ctx, owner, "checkpoint"); err != nil {
+		return err
+	}
+	source := conninfo + " dbname=" + conninfoValue(s.Connection["database"])
+	args := []string{"--target-pgdata", dir.path, "--source-server", source}
+	if dir.config != "" {
+		args = append(args, "--config-file", filepath.Clean(dir.config))
+	}
+	_, err := dir.output(ctx, "pg_rewind", args...)
+	return err
+}
+
+func (d *dataDir) restoreSettings() (err error) {
+	for _, name := range ownSettings {
+		if content := d.readOwn("kept-" + name); content != "" {
+			err = errors.Join(err, d.write(d.data, name, content))
+		}
+	}
+	return err
 }

@@ -11,12 +11,14 @@ import (
 
 const inRecovery = "select pg_is_in_recovery() as standby"
 
-// observe goes by recovery alone. A primary that is read-only by a setting is active, since any client can turn that off.
+// observe goes by recovery alone.
+// A primary that is read-only by a setting is active, since any client can turn that off.
 func (s *server) observe(ctx context.Context, dir *dataDir, asFence bool) (driver.Answer, error) {
 	// Before the question: a promotion may end, and take its mark away, just after the answer.
 	promoting := dir.readOwn(promotingFile) == dir.lockFile().identity
 	found, err := s.ask(ctx, s.own, inRecovery)
-	switch stopped := nobodyListens(err) && !dir.isRunning(); {
+	stopped := nobodyListens(err) && !dir.isRunning()
+	switch {
 	case stopped && asFence && !dir.has(standbySignal):
 		return driver.Answer{State: driver.Unknown, Detail: "the server is stopped, but would start as a primary"}, nil
 	case stopped && asFence:
@@ -47,7 +49,8 @@ func (s *server) act(ctx context.Context, dir *dataDir, call driver.Call) (answe
 	if err := dir.prepare(); err != nil {
 		return answer, err
 	}
-	switch owns := call.Site == call.Owner; {
+	owns := call.Site == call.Owner
+	switch {
 	case call.Action == driver.Rejoin:
 		answer.Detail, err = s.rejoin(ctx, dir, call)
 	case call.Action == driver.Demote:
@@ -60,19 +63,25 @@ func (s *server) act(ctx context.Context, dir *dataDir, call driver.Call) (answe
 	case call.Action == driver.Unfence:
 		err = dir.startAsStandby(ctx)
 	case call.Action == driver.Recover && owns:
-		if err = dir.stop(ctx); err == nil {
-			err = dir.start(ctx)
-		}
+		err = dir.restart(ctx)
 	default:
 		err = driver.Unsupported(call)
 	}
 	return answer, err
 }
 
+func (d *dataDir) restart(ctx context.Context) error {
+	if err := d.stop(ctx); err != nil {
+		return err
+	}
+	return d.start(ctx)
+}
+
 func (d *dataDir) startAsStandby(ctx context.Context) error {
 	if d.owns(d.lockFile().pid) {
 		return d.start(ctx)
-	} else if err := d.write(d.data, standbySignal, ""); err != nil {
+	}
+	if err := d.write(d.data, standbySignal, ""); err != nil {
 		return err
 	}
 	return d.start(ctx)
@@ -80,7 +89,8 @@ func (d *dataDir) startAsStandby(ctx context.Context) error {
 
 // demote leaves the server stopped. Its checkpoint comes first, while it still takes writes, so that the last is short.
 func (s *server) demote(ctx context.Context, dir *dataDir) error {
-	if seen, err := s.observe(ctx, dir, false); err == nil && seen.State == driver.Standby {
+	seen, err := s.observe(ctx, dir, false)
+	if err == nil && seen.State == driver.Standby {
 		return nil
 	}
 	deadline, _ := ctx.Deadline()
@@ -104,22 +114,30 @@ func (s *server) promote(ctx context.Context, dir *dataDir) error {
 	}
 	defer session.close(ctx)
 	found, err := session.run(ctx, inRecovery)
-	if err == nil && found["standby"] == "t" {
-		memoryOf(s).forget()
-		// A promotion cannot be called back, and waits for the log to be replayed. Until then this is no standby.
-		if err = dir.write(dir.own, promotingFile, dir.lockFile().identity); err == nil {
-			_, err = session.run(ctx, "select pg_promote(wait => false)")
-		}
-		if err == nil {
-			err = driver.Await(ctx, "the server was promoted", func() bool {
-				found, _ := session.run(ctx, inRecovery)
-				return found["standby"] == "f"
-			})
-		}
-	}
 	if err != nil {
 		return err
 	}
+	if found["standby"] == "t" {
+		memoryOf(s).forget()
+		if err := session.endRecovery(ctx, dir); err != nil {
+			return err
+		}
+	}
 	// A demotion that failed halfway leaves the signal with a primary.
 	return errors.Join(remove(dir.own, promotingFile), remove(dir.data, standbySignal))
+}
+
+// endRecovery first marks the server. A promotion cannot be called back, and waits for the log to be replayed.
+// Until then the server is still in recovery, but is no standby.
+func (s *session) endRecovery(ctx context.Context, dir *dataDir) error {
+	if err := dir.write(dir.own, promotingFile, dir.lockFile().identity); err != nil {
+		return err
+	}
+	if _, err := s.run(ctx, "select pg_promote(wait => false)"); err != nil {
+		return err
+	}
+	return driver.Await(ctx, "the server was promoted", func() bool {
+		found, err := s.run(ctx, inRecovery)
+		return err == nil && found["standby"] == "f"
+	})
 }

@@ -28,7 +28,8 @@ type address struct{ host, port string }
 func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
 
 func open(settings driver.Settings) (driver.Driver, error) {
-	s := &server{Settings: settings, own: address{strings.Trim(settings.Connection["host"], "[]"), settings.Connection["port"]}, peers: map[string]address{}}
+	own := address{strings.Trim(settings.Connection["host"], "[]"), settings.Connection["port"]}
+	s := &server{Settings: settings, own: own, peers: map[string]address{}}
 	for _, entry := range driver.Split(settings.Connection["peers"]) {
 		site, text, _ := strings.Cut(entry, "=")
 		host, port, _ := net.SplitHostPort(driver.WithPort(text, "5432"))
@@ -110,10 +111,12 @@ func (s *session) run(ctx context.Context, statements ...string) (row, error) {
 		results, err := s.conn.Exec(ctx, statement).ReadAll()
 		if refusal, is := errors.AsType[*pgconn.PgError](err); is {
 			return nil, fmt.Errorf("%s: %s", s.at, refusal.Message)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, driver.Unanswered(s.at.String(), err)
 		}
-		if clear(found); len(results[0].Rows) > 0 {
+		clear(found)
+		if len(results[0].Rows) > 0 {
 			for i, column := range results[0].FieldDescriptions {
 				found[column.Name] = string(results[0].Rows[0][i])
 			}
@@ -141,12 +144,13 @@ func nobodyListens(err error) bool {
 	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)
 }
 
-// health takes neither a wrong password nor a full house for ill health: a restart would mend neither.
+// health takes neither a wrong password nor too many connections for ill health: a restart would fix neither.
 func (s *server) health(ctx context.Context, call driver.Call) (driver.Answer, error) {
 	// A hang is an answer too, so it must be given before the deadline.
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(call.TimeoutSeconds*0.9*float64(time.Second)))
 	defer cancel()
-	switch _, err := s.ask(ctx, s.own, "select 1"); {
+	_, err := s.ask(ctx, s.own, "select 1")
+	switch {
 	case err == nil:
 		return driver.Answer{State: driver.Healthy}, nil
 	case nobodyListens(err):

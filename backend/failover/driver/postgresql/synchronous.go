@@ -13,13 +13,14 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// relaxedSetting holds synchronous_standby_names while that is cleared. It is in postgresql.auto.conf, and so outlasts a restart.
+// relaxedSetting holds synchronous_standby_names while that is cleared.
+// It is in postgresql.auto.conf, and so outlasts a restart.
 const relaxedSetting = "holdfast.relaxed"
 
 var standbyList = regexp.MustCompile(`(?is)^\s*(?:first\s+|any\s+)?(\d+)\s*\((.*)\)\s*$`)
 
-// requiredStandbys returns the standbys that a setting waits for, if it waits for every one that it names but the server itself.
-// With a choice among them, or a *, no one of them is sure to hold a write.
+// requiredStandbys returns the standbys that a setting waits for, if it waits for every one that it names but the
+// server itself. With a choice among them, or a *, no one of them is sure to hold a write.
 func requiredStandbys(setting, self string) (names []string) {
 	count := 1
 	if parts := standbyList.FindStringSubmatch(setting); parts != nil {
@@ -27,7 +28,8 @@ func requiredStandbys(setting, self string) (names []string) {
 		setting = parts[2]
 	}
 	for _, name := range strings.Split(setting, ",") {
-		if name = strings.Trim(name, " \t\""); name != "" && !strings.EqualFold(name, self) {
+		name = strings.Trim(name, " \t\"")
+		if name != "" && !strings.EqualFold(name, self) {
 			names = append(names, name)
 		}
 	}
@@ -37,18 +39,22 @@ func requiredStandbys(setting, self string) (names []string) {
 	return names
 }
 
-const settings = `select current_setting('synchronous_standby_names') as names, current_setting('` + relaxedSetting + `', true) as relaxed,
+const settings = `select current_setting('synchronous_standby_names') as names,
+	current_setting('` + relaxedSetting + `', true) as relaxed,
 	current_setting('synchronous_commit') in ('on', 'remote_apply') as waits, pg_current_wal_flush_lsn() as written`
 
 func (s *session) atOwner(ctx context.Context, call driver.Call) (driver.Answer, error) {
 	set, err := s.run(ctx, settings)
+	if err != nil {
+		return driver.Answer{}, err
+	}
 	switch {
-	case err != nil:
 	case call.Action == driver.Observe:
 		return s.synchrony(ctx, set, call.Site)
 	case call.Action == driver.Relax && set["names"] != "":
 		// Before version 17, ALTER SYSTEM takes only a name that the session knows.
-		_, err = s.run(ctx, "set "+relaxedSetting+" = ''", "alter system set "+relaxedSetting+" = E"+quoted(set["names"]),
+		_, err = s.run(ctx, "set "+relaxedSetting+" = ''",
+			"alter system set "+relaxedSetting+" = E"+quoted(set["names"]),
 			"alter system set synchronous_standby_names = ''", "select pg_reload_conf()")
 	case call.Action == driver.Tighten && set["relaxed"] != "":
 		// It is the checkpointer that makes commits wait, so a checkpoint shows that it has read the setting.
@@ -60,6 +66,11 @@ func (s *session) atOwner(ctx context.Context, call driver.Call) (driver.Answer,
 	return driver.Answer{}, err
 }
 
+// askStandbys takes a position, whether replication is relaxed, and the standbys' names.
+const askStandbys = `select count(distinct application_name) as streaming,
+	count(distinct application_name) filter (where flush_lsn >= %s and (%t or sync_state in ('sync', 'quorum'))) as holding
+	from pg_stat_replication where state = 'streaming' and application_name = any (string_to_array(E%s, ','))`
+
 // catchUpPatience is how long a standby gets to confirm what the owner had written when it was looked at.
 const catchUpPatience = 500 * time.Millisecond
 
@@ -70,8 +81,7 @@ func (s *session) synchrony(ctx context.Context, set row, site string) (driver.A
 		return answer, nil
 	}
 	relaxed := set["names"] == ""
-	query := fmt.Sprintf(`select count(distinct application_name) as streaming, count(distinct application_name) filter (where flush_lsn >= %s and (%t or sync_state in ('sync', 'quorum'))) as holding
-		from pg_stat_replication where state = 'streaming' and application_name = any (string_to_array(E%s, ','))`, quoted(set["written"]), relaxed, quoted(strings.Join(required, ",")))
+	query := fmt.Sprintf(askStandbys, quoted(set["written"]), relaxed, quoted(strings.Join(required, ",")))
 	brief, cancel := context.WithTimeout(ctx, catchUpPatience)
 	defer cancel()
 	var found row
@@ -84,7 +94,8 @@ func (s *session) synchrony(ctx context.Context, set row, site string) (driver.A
 	if found.number("holding") == all {
 		answer.Standbys = required
 	}
-	switch names := strings.Join(required, " and "); {
+	names := strings.Join(required, " and ")
+	switch {
 	case relaxed:
 		answer.Replication, answer.Detail = driver.Relaxed, "writes do not wait for "+names
 	case answer.Standbys == nil:

@@ -32,13 +32,15 @@ func historyOf(file string, timeline uint64) (history []stretch) {
 		var parent uint64
 		var end string
 		if _, err := fmt.Sscan(line, &parent, &end); err == nil {
-			history, begin = append(history, stretch{parent, begin, positionOf(end)}), positionOf(end)
+			history = append(history, stretch{parent, begin, positionOf(end)})
+			begin = positionOf(end)
 		}
 	}
 	return append(history, stretch{timeline, begin, endless})
 }
 
-// apart returns the stretches of one history that another does not share. Whatever was written in them, the other lacks.
+// apart returns the stretches of one history that another does not share.
+// Whatever was written in them, the other lacks.
 func apart(own, theirs []stretch) []stretch {
 	for i, mine := range own {
 		switch {

@@ -17,12 +17,19 @@ import (
 // Type is the controller type "redfish".
 var Type = driver.Type{
 	Name: "redfish", Help: "A BMC that speaks Redfish.",
-	Connection:  []driver.Field{web.URL("the BMC's URL with no path, such as https://bmc-east.example.com"), driver.CA, driver.Insecure},
-	AuthMethods: []driver.AuthMethod{driver.Basic, {Name: "session", Config: driver.Basic.Config, Secrets: driver.Basic.Secrets}},
+	Connection: []driver.Field{
+		web.URL("the BMC's URL with no path, such as https://bmc-east.example.com"), driver.CA, driver.Insecure,
+	},
+	AuthMethods: []driver.AuthMethod{
+		driver.Basic, {Name: "session", Config: driver.Basic.Config, Secrets: driver.Basic.Secrets},
+	},
 	Offers: []driver.Offer{{
-		Capability: driver.Capability{ID: "power", Roles: []driver.Role{driver.RoleFence}, Class: driver.Compute},
+		Capability: driver.FenceCapability("power", driver.Compute),
 		Help:       "Cuts the power with ForceOff. Only the state Off counts.",
-		Resource:   &driver.Field{Name: "resource", Help: "the system's id, such as System.Embedded.1", Required: true, Check: driver.Matches(`\w[^/\s]*`, "must be a system's id, not its path")},
+		Resource: &driver.Field{
+			Name: "resource", Help: "the system's id, such as System.Embedded.1", Required: true,
+			Check: driver.Matches(`\w[^/\s]*`, "must be a system's id, not its path"),
+		},
 	}},
 	Locate: locate,
 	Open: func(settings driver.Settings) (driver.Driver, error) {
@@ -80,7 +87,8 @@ func (b bmc) signIn(ctx context.Context) (signOut func(), err error) {
 	})
 	if err != nil {
 		return nil, err
-	} else if reply.Header.Get("X-Auth-Token") == "" {
+	}
+	if reply.Header.Get("X-Auth-Token") == "" {
 		return nil, reply.Failure()
 	}
 	b.Header.Set("X-Auth-Token", reply.Header.Get("X-Auth-Token"))
@@ -115,7 +123,8 @@ func (b bmc) Validate(ctx context.Context) (found driver.Validation, err error) 
 	all, err := b.systems(ctx)
 	for _, s := range all {
 		if s.PowerRestorePolicy == "AlwaysOn" {
-			found.Warnings = append(found.Warnings, fmt.Sprintf("system %s has PowerRestorePolicy AlwaysOn, so a power cut would undo its fence; set LastState or AlwaysOff", s.id))
+			found.Warnings = append(found.Warnings, fmt.Sprintf("system %s has PowerRestorePolicy AlwaysOn, "+
+				"so a power cut would undo its fence; set LastState or AlwaysOff", s.id))
 		}
 	}
 	return found, err
@@ -148,7 +157,8 @@ func (b bmc) Call(ctx context.Context, call driver.Call) (driver.Answer, error) 
 	}
 	// An empty bay has no power either, and its blade may be running in another.
 	if s.Status.State == "Absent" {
-		return driver.Answer{}, fmt.Errorf("system %s is absent, so its power state says nothing of any server", call.Resource)
+		return driver.Answer{}, fmt.Errorf(
+			"system %s is absent, so its power state says nothing of any server", call.Resource)
 	}
 	state, known := states[s.PowerState]
 	switch {
@@ -161,10 +171,16 @@ func (b bmc) Call(ctx context.Context, call driver.Call) (driver.Answer, error) 
 	case call.Action == driver.Unfence && state == driver.Unfenced:
 		return driver.Answer{}, nil
 	}
-	reply, err := b.Do(ctx, http.MethodPost, strings.TrimPrefix(s.Actions.Reset.Target, b.Base), map[string]string{"ResetType": resets[call.Action]})
+	return b.reset(ctx, place, strings.TrimPrefix(s.Actions.Reset.Target, b.Base), call.Action)
+}
+
+// reset posts to a system's Reset action. For an unfence, it waits until the system is on.
+func (b bmc) reset(ctx context.Context, place, target string, action driver.Action) (driver.Answer, error) {
+	reply, err := b.Do(ctx, http.MethodPost, target, map[string]string{"ResetType": resets[action]})
 	if err != nil {
 		return driver.Answer{}, err
-	} else if reply.Denied() {
+	}
+	if reply.Denied() {
 		return driver.Answer{}, reply.Failure()
 	}
 	// Whatever it has answered, the state decides: many say 400 to a system that is off already.
@@ -174,10 +190,16 @@ func (b bmc) Call(ctx context.Context, call driver.Call) (driver.Answer, error) 
 		complaint = reply.Failure()
 		answer.Detail = complaint.Error()
 	}
-	if call.Action == driver.Unfence {
-		if err := driver.Await(ctx, "the system was on", func() bool { return b.Get(ctx, place, &s) == nil && s.PowerState == "On" }); err != nil {
-			return driver.Answer{}, errors.Join(err, complaint)
-		}
+	if action != driver.Unfence {
+		return answer, nil
+	}
+	err = driver.Await(ctx, "the system was on", func() bool {
+		var s system
+		err := b.Get(ctx, place, &s)
+		return err == nil && s.PowerState == "On"
+	})
+	if err != nil {
+		return driver.Answer{}, errors.Join(err, complaint)
 	}
 	return answer, nil
 }

@@ -41,12 +41,14 @@ func gratuitousARP(link *netlink.LinkAttrs, address netip.Addr) error {
 	ethernetRequest := []byte{0, 1, 8, 0, 6, 4, 0, 1}
 	packet := slices.Concat(ethernetRequest, link.HardwareAddr, address.AsSlice(), make([]byte, 6), address.AsSlice())
 	everyone := &unix.SockaddrLinklayer{
-		Protocol: binary.NativeEndian.Uint16([]byte{8, 6}), Ifindex: link.Index, Halen: 6, Addr: [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff},
+		Protocol: binary.NativeEndian.Uint16([]byte{8, 6}), Ifindex: link.Index,
+		Halen: 6, Addr: [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff},
 	}
 	return errors.Join(unix.Sendto(socket, packet, 0, everyone), unix.Close(socket))
 }
 
-// advertise sends an unsolicited neighbour advertisement with the override flag (RFC 4861, 7.2.6). The kernel adds the checksum.
+// advertise sends an unsolicited neighbour advertisement with the override flag (RFC 4861, 7.2.6).
+// The kernel adds the checksum.
 func advertise(link *netlink.LinkAttrs, address netip.Addr) error {
 	socket, err := unix.Socket(unix.AF_INET6, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.IPPROTO_ICMPV6)
 	if err != nil {

@@ -22,12 +22,15 @@ func open(settings driver.Settings) (driver.Driver, error) {
 
 func (h host) Validate(context.Context) (driver.Validation, error) {
 	if _, err := net.InterfaceByName(h.device); h.device != "" && err != nil {
-		return driver.Validation{}, fmt.Errorf("%w the interface %s: this host has none of that name", driver.ErrUnreachable, h.device)
+		return driver.Validation{}, fmt.Errorf(
+			"%w the interface %s: this host has none of that name", driver.ErrUnreachable, h.device)
 	}
 	var held [2]unix.CapUserData
 	const needed = 1<<unix.CAP_NET_ADMIN | 1<<unix.CAP_NET_RAW
-	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]); err != nil || held[0].Effective&needed != needed {
-		return driver.Validation{}, errors.New("this node may not change or announce addresses; give it CAP_NET_ADMIN and CAP_NET_RAW")
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0])
+	if err != nil || held[0].Effective&needed != needed {
+		return driver.Validation{}, errors.New(
+			"this node may not change or announce addresses; give it CAP_NET_ADMIN and CAP_NET_RAW")
 	}
 	return driver.Validation{}, nil
 }
@@ -44,8 +47,10 @@ func (h host) Call(ctx context.Context, call driver.Call) (driver.Answer, error)
 		return driver.Answer{}, err
 	}
 	held, network, err := h.find(address, all)
+	if err != nil {
+		return driver.Answer{}, err
+	}
 	switch {
-	case err != nil:
 	case call.Action == driver.Observe && held != nil:
 		return driver.Answer{State: driver.Pointed, Site: h.site}, nil
 	case call.Action == driver.Observe:
@@ -64,7 +69,8 @@ func (h host) Call(ctx context.Context, call driver.Call) (driver.Answer, error)
 func (host) find(address netip.Addr, all []netlink.Addr) (held, network *netlink.Addr, err error) {
 	for i, own := range all {
 		ones, bits := own.Mask.Size()
-		switch same := own.IP.Equal(address.AsSlice()); {
+		same := own.IP.Equal(address.AsSlice())
+		switch {
 		case same && ones < bits:
 			return nil, nil, fmt.Errorf("%s is this host's own address; a VIP needs one that no host has", address)
 		case same:
@@ -85,7 +91,8 @@ func (h host) take(address netip.Addr, network *netlink.Addr) error {
 	if err != nil {
 		return fmt.Errorf("no interface is on the network of %s; name one in connection.interface", address)
 	}
-	added := &netlink.Addr{IPNet: &net.IPNet{IP: address.AsSlice(), Mask: net.CIDRMask(address.BitLen(), address.BitLen())}}
+	alone := net.CIDRMask(address.BitLen(), address.BitLen())
+	added := &netlink.Addr{IPNet: &net.IPNet{IP: address.AsSlice(), Mask: alone}}
 	if address.Is6() { // deprecated, and usable at once
 		added.Flags, added.ValidLft = unix.IFA_F_NODAD, math.MaxUint32
 	}

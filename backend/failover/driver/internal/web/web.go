@@ -46,12 +46,14 @@ type Client struct {
 	client *http.Client
 }
 
-// New returns a client for a base URL, or for unix:// and a socket's path. It knows the methods bearer, basic and mtls.
+// New returns a client for a base URL, or for unix:// and a socket's path.
+// It knows the methods bearer, basic and mtls.
 func New(base string, settings driver.Settings) (*Client, error) {
 	secure, err := settings.TLS()
 	if err != nil {
 		return nil, err
-	} else if settings.AuthMethod == driver.MTLS.Name && !strings.HasPrefix(base, "https:") {
+	}
+	if settings.AuthMethod == driver.MTLS.Name && !strings.HasPrefix(base, "https:") {
 		return nil, errors.New("mtls takes an https:// URL")
 	}
 	// No proxy from the environment and no redirect: a fence goes where the controller's configuration says.
@@ -102,11 +104,13 @@ func (c *Client) Do(ctx context.Context, method, path string, body any) (*Reply,
 	if err != nil {
 		return nil, err
 	}
-	if request.Header = c.Header.Clone(); body != nil {
+	request.Header = c.Header.Clone()
+	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.client.Do(request)
-	switch alert, _ := errors.AsType[*net.OpError](err); {
+	alert, _ := errors.AsType[*net.OpError](err)
+	switch {
 	case alert != nil && alert.Op == "remote error":
 		return nil, driver.Denied("%s ended the handshake: %v", c.Base, alert.Err)
 	case err != nil && connected.Load():
@@ -115,7 +119,8 @@ func (c *Client) Do(ctx context.Context, method, path string, body any) (*Reply,
 		return nil, driver.Unreachable(c.Base, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	if content, err = io.ReadAll(io.LimitReader(response.Body, largestReply)); err != nil {
+	content, err = io.ReadAll(io.LimitReader(response.Body, largestReply))
+	if err != nil {
 		return nil, driver.Unanswered(c.Base, err)
 	}
 	return &Reply{response.StatusCode, response.Header, content, c.Base, path}, nil
@@ -126,14 +131,17 @@ func (r *Reply) Denied() bool {
 	return r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden
 }
 
-// Failure describes a status that was not wanted, with the target's own words where it is usual to find them.
+// Failure describes a status that was not wanted, with the target's own message if it is in a usual place.
 func (r *Reply) Failure() error {
-	var words struct {
+	var body struct {
 		Detail, Message string
 		Error           struct{ Message string }
 	}
-	_ = json.Unmarshal(r.Body, &words) // whatever fits
-	said := strings.TrimSuffix(fmt.Sprintf("%s answered %d %s: %s", r.base, r.Status, http.StatusText(r.Status), words.Detail+words.Message+words.Error.Message), ": ")
+	_ = json.Unmarshal(r.Body, &body) // whatever fits
+	said := fmt.Sprintf("%s answered %d %s", r.base, r.Status, http.StatusText(r.Status))
+	if message := body.Detail + body.Message + body.Error.Message; message != "" {
+		said += ": " + message
+	}
 	switch {
 	case r.Denied():
 		return driver.Denied("%s", said)
@@ -148,7 +156,8 @@ func (r *Reply) Failure() error {
 func (r *Reply) Decode(into any) error {
 	if r.Status != http.StatusOK {
 		return r.Failure()
-	} else if json.Unmarshal(r.Body, into) != nil {
+	}
+	if err := json.Unmarshal(r.Body, into); err != nil {
 		return fmt.Errorf("%s%s answered with something other than the expected JSON", r.base, r.path)
 	}
 	return nil
