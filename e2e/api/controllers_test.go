@@ -44,7 +44,8 @@ func TestACheckFindsAnObservationThatActs(t *testing.T) {
 	}))
 	t.Cleanup(toggle.Close)
 	node := harness.StartNode(t, "--site", "a")
-	node.Apply(`{controllers: {infrastructure: [{id: pdu, type: external, site: a, connection: {url: "` + toggle.URL + `"}, capabilities: [power]}]}}`)
+	node.Apply(`{controllers: {infrastructure: [
+		{id: pdu, type: external, site: a, connection: {url: "` + toggle.URL + `"}, capabilities: [power]}]}}`)
 	result := node.Try("", "controller", "check", "pdu", "--resource", "3")
 	assert.Equal(t, 1, result.Code)
 	assert.Regexp(t, `power 3 +changes nothing by observing +failed +it was unfenced, and then fenced`, result.Stdout)
@@ -53,21 +54,23 @@ func TestACheckFindsAnObservationThatActs(t *testing.T) {
 func TestAControllerIsHeldToItsType(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t, "--node", "a", "--site", "a")
-	for entry, want := range map[string]string{
-		`type: ipmy, capabilities: [power]`:                                                              "ipmi",
-		`type: ipmi, connection: {addrss: 127.0.0.1}, capabilities: [power]`:                             "did you mean address",
-		`type: ipmi, connection: {address: "127.0.0.1:99999"}, capabilities: [power]`:                    "connection.address: has a port that is not from 1 to 65535",
-		`type: ipmi, connection: {address: 127.0.0.1}, capabilities: [power]`:                            "credentials_ref",
-		`type: haproxy, connection: {address: "unix:///nowhere/admin.sock"}, capabilities: [backend]`:    "is a socket, so it needs node",
-		`type: haproxy, connection: {address: "127.0.0.1:1"}, capabilities: [power]`:                     "backend",
-		`type: haproxy, connection: {address: "127.0.0.1:1"}, capabilities: [backend]`:                   "cannot reach 127.0.0.1:1: connection refused; check the address",
-		`type: haproxy, connection: {address: "127.0.0.1:1", node: nobody}, capabilities: [backend]`:     "nobody",
-		`type: fence-agent, connection: {agent: ../fence_dummy}, capabilities: [power]`:                  "not a path",
-		`type: fence-agent, connection: {agent: fence_dummy, action: reboot}, capabilities: [power]`:     "connection.action",
-		`type: fence-agent, connection: {agent: fence_dummy, ip: "a\naction=on"}, capabilities: [power]`: "must be one line",
-		`type: fence-agent, connection: {agent: fence_dummy}, capabilities: [power]`:                     "--fence-agents-dir",
+	for _, c := range []struct{ kind, connection, capability, want string }{
+		{"ipmy", ``, "power", "ipmi"},
+		{"ipmi", `addrss: 127.0.0.1`, "power", "did you mean address"},
+		{"ipmi", `address: "127.0.0.1:99999"`, "power", "connection.address: has a port that is not from 1 to 65535"},
+		{"ipmi", `address: 127.0.0.1`, "power", "credentials_ref"},
+		{"haproxy", `address: "unix:///nowhere/admin.sock"`, "backend", "is a socket, so it needs node"},
+		{"haproxy", `address: "127.0.0.1:1"`, "power", "backend"},
+		{"haproxy", `address: "127.0.0.1:1"`, "backend", "cannot reach 127.0.0.1:1: connection refused; check the address"},
+		{"haproxy", `address: "127.0.0.1:1", node: nobody`, "backend", "nobody"},
+		{"fence-agent", `agent: ../fence_dummy`, "power", "not a path"},
+		{"fence-agent", `agent: fence_dummy, action: reboot`, "power", "connection.action"},
+		{"fence-agent", `agent: fence_dummy, ip: "a\naction=on"`, "power", "must be one line"},
+		{"fence-agent", `agent: fence_dummy`, "power", "--fence-agents-dir"},
 	} {
-		node.Try("{controllers: {infrastructure: [{id: it, site: a, "+entry+"}]}}", "apply", "-f", "-").Expect(t, 2, want)
+		entry := fmt.Sprintf("{id: it, site: a, type: %s, connection: {%s}, capabilities: [%s]}",
+			c.kind, c.connection, c.capability)
+		node.Try("{controllers: {infrastructure: ["+entry+"]}}", "apply", "-f", "-").Expect(t, 2, c.want)
 	}
 	assert.NotContains(t, node.Run("get", "controllers", "-o", "json"), `"it"`)
 	assert.Regexp(t, `(?m)^postgresql .*replication`, node.Run("get", "controllertypes"))
@@ -78,9 +81,11 @@ func TestABindingIsHeldToItsCapability(t *testing.T) {
 	page := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(page.Close)
 	sites, node := harness.StartController(t), harness.StartNode(t, "--site", "a")
-	node.Apply(`{controllers: {application: [{id: shop, type: http, site: a, connection: {url: "` + page.URL + `"}, capabilities: [health]}]}}`)
+	node.Apply(`{controllers: {application: [
+		{id: shop, type: http, site: a, connection: {url: "` + page.URL + `"}, capabilities: [health]}]}}`)
 	with := func(binding string) string {
-		return strings.Replace(sites.Plan(), "bindings:\n", "bindings:\n          - {id: page, controller: shop, capability: health, "+binding+"}\n", 1)
+		added := "          - {id: page, controller: shop, capability: health, " + binding + "}\n"
+		return strings.Replace(sites.Plan(), "bindings:\n", "bindings:\n"+added, 1)
 	}
 	for binding, want := range map[string]string{
 		"role: health, resource: healthz":          "must be a path that starts with /",

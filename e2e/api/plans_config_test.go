@@ -30,7 +30,12 @@ func TestAConfigurationFileIsReloadedAndOwnsItsEntries(t *testing.T) {
 	node.Try(renamed, "apply", "-f", "-").Expect(t, 2, "read-only here")
 	node.Fails(5, "read-only here", "delete", "plan", "web")
 
-	for bad, trouble := range map[string]string{"": "it is empty", renamed + "  - {id: x, sits: []}": "did you mean sites", oneSubnet: "apply other kinds"} {
+	troubles := map[string]string{
+		"":                                "it is empty",
+		renamed + "  - {id: x, sits: []}": "did you mean sites",
+		oneSubnet:                         "apply other kinds",
+	}
+	for bad, trouble := range troubles {
 		rewrite(t, node, file, bad)
 		harness.Eventually(t, trouble, func() bool { return strings.Contains(node.Run("get", "attention"), trouble) })
 		assert.NotContains(t, node.Run("get", "plan", "db", "-o", "yaml"), "Orders")
@@ -67,11 +72,15 @@ func TestOneEntryIsReadAndWrittenByItself(t *testing.T) {
 func TestAPlanThatMayNotSurviveAnOutageGetsWarnings(t *testing.T) {
 	t.Parallel()
 	sites, node := harness.StartController(t), harness.StartNode(t)
-	document := strings.NewReplacer("reach: [a, b, w]", "site: a, network_domain: lan", "resource: db}", "resource: db, params: {ttl: 3600}}").
+	document := strings.NewReplacer(
+		"reach: [a, b, w]", "site: a, network_domain: lan",
+		"resource: db}", "resource: db, params: {ttl: 3600}}",
+	).
 		Replace(sites.Registration() + harness.PlanEntry("db", "failover: {automatic_failover: true}", "replica"))
 	result := node.Try(document, "apply", "-f", "-")
 	for _, warning := range []string{
-		"site a can be fenced only by its own nodes", "in the resource's own network domain, lan", "losing site a loses the cluster its quorum",
+		"site a can be fenced only by its own nodes", "in the resource's own network domain, lan",
+		"losing site a loses the cluster its quorum",
 		"detecting an outage takes 30 s, and replica-b accepts a lag of 0 s", "old owner for 3600 s", "site b has no voter",
 	} {
 		result.Expect(t, 0, warning)
@@ -83,7 +92,10 @@ func TestACapabilityHasItsOwnSettingsAndCredentials(t *testing.T) {
 	t.Parallel()
 	sites, node := harness.StartController(t), harness.StartNode(t)
 	own := "[{id: power, config: {force: true, outlet: 1}, auth: {method: bearer, credentials_ref: 'local:bmc'}},"
-	document := strings.NewReplacer("[power,", own, "capability: power, resource: b", "capability: power, resource: b, params: {outlet: 2}").Replace(sites.Plan())
+	document := strings.NewReplacer(
+		"[power,", own,
+		"capability: power, resource: b", "capability: power, resource: b, params: {outlet: 2}",
+	).Replace(sites.Plan())
 	node.Try(document, "apply", "-f", "-").Expect(t, 2, "capability power: node node-1 cannot read the secret local:bmc")
 	node.Feed("hidden-token", "secret", "set", "bmc")
 	fenced := make(chan string, 1)

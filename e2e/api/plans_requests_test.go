@@ -20,11 +20,14 @@ func startWith(t *testing.T, settings string, bindings ...string) (*harness.Node
 }
 
 func TestAnAttestationTakesItsPeopleAndLeavesTheDebt(t *testing.T) {
-	node, sites, _ := startWith(t, "fencing: {"+quickFences+", attestation: {approvals: 2, min_failing_seconds: 0}}", "shield")
+	const attestation = "attestation: {approvals: 2, min_failing_seconds: 0}"
+	node, sites, _ := startWith(t, "fencing: {"+quickFences+", "+attestation+"}", "shield")
 	first, second := node.AddUser("on-call", "operator"), node.AddUser("lead", "operator")
 	sites.Change("a", func(site *harness.Site) { site.Active, site.Dark = false, true })
 	node.Fails(7, "fence power-a not verified", "plan", "failover", "db", "--site", "b")
-	harness.Eventually(t, "the shield is verified", func() bool { return node.PlanStatus("db").Sites[1].Bindings[2].State == "RAISED" })
+	harness.Eventually(t, "the shield is verified", func() bool {
+		return node.PlanStatus("db").Sites[1].Bindings[2].State == "RAISED"
+	})
 
 	attest := []string{"plan", "attest", "db", "--binding", "power-a", "--reason", "the rack has no power"}
 	first.Fails(2, "give a reason", attest[:5]...)
@@ -43,7 +46,8 @@ func TestAnAttestationTakesItsPeopleAndLeavesTheDebt(t *testing.T) {
 	first.Fails(7, "still answers", "plan", "retire", "db", "--site", "a")
 	sites.Change("a", func(site *harness.Site) { site.Off = true })
 	harness.Eventually(t, "the site can be retired", func() bool {
-		node.Apply(sites.Registration() + harness.PlanEntry("db", "fencing: {recheck_seconds: 0.1, attestation: {approvals: 2, min_failing_seconds: 0}}", "shield"))
+		node.Apply(sites.Registration() +
+			harness.PlanEntry("db", "fencing: {recheck_seconds: 0.1, "+attestation+"}", "shield"))
 		return first.Try("", "plan", "retire", "db", "--site", "a").Code == 0
 	})
 	second.Run("approval", "approve", node.Pending().ID)
@@ -59,9 +63,11 @@ func TestAnOverrideAcceptsTheLagThatItNames(t *testing.T) {
 	assert.Empty(t, sites.Actions())
 	node.Fails(2, "give either", "plan", "override", "db", "--reason", "x")
 	node.Fails(7, "not one that is unknown", "plan", "override", "db", "--accept-unknown-lag", "--reason", "x")
-	assert.Contains(t, node.Run("plan", "override", "db", "--max-lag-seconds", "600", "--reason", "orders can be replayed"), "up to 50 s")
+	said := node.Run("plan", "override", "db", "--max-lag-seconds", "600", "--reason", "orders can be replayed")
+	assert.Contains(t, said, "up to 50 s")
 	node.AwaitStanding("ACTIVE at b, epoch 2")
-	assert.JSONEq(t, `{"plan": {"operation": {"report": {"trigger": "operator", "dataLag": {"seconds": 42}, "approvals": [{"kind": "override", "by": ["admin"]}]}}}}`,
+	assert.JSONEq(t, `{"plan": {"operation": {"report": {"trigger": "operator", "dataLag": {"seconds": 42},
+		"approvals": [{"kind": "override", "by": ["admin"]}]}}}}`,
 		node.GraphQL(`{plan(id: "db") {operation {report {trigger dataLag {seconds} approvals {kind by}}}}}`, nil))
 }
 
@@ -87,7 +93,8 @@ func TestOnlyTheOwnerGetsALease(t *testing.T) {
 }
 
 func TestBadHealthIsRecoveredThenFailedOverUntilTheBreakerTrips(t *testing.T) {
-	node, sites, _ := startWith(t, "fencing: {unfence_on_promote: true}\nfailover: {automatic_failover: true, max_automatic_failovers: 1, cooldown_after_failover_seconds: 0, "+
+	node, sites, _ := startWith(t, "fencing: {unfence_on_promote: true}\n"+
+		"failover: {automatic_failover: true, max_automatic_failovers: 1, cooldown_after_failover_seconds: 0, "+
 		"application_health: {fail_over: true, unhealthy_for_seconds: 0.2, interval_seconds: 0.05}}", "health")
 	attention := func(text string) {
 		t.Helper()
@@ -109,16 +116,21 @@ func TestBadHealthIsRecoveredThenFailedOverUntilTheBreakerTrips(t *testing.T) {
 func TestThePlanShowsADeadBMCBeforeTheOutage(t *testing.T) {
 	node, sites, _ := startWith(t, "fencing: {recheck_seconds: 0.2}")
 	outlook := func() string { return node.GraphQL(`{plan(id: "db") {drill {sites {site blocked}}}}`, nil) }
-	harness.Eventually(t, "there is a drill", func() bool { return strings.Contains(outlook(), `{"site":"b","blocked":""}`) })
+	harness.Eventually(t, "there is a drill", func() bool {
+		return strings.Contains(outlook(), `{"site":"b","blocked":""}`)
+	})
 	sites.Change("a", func(site *harness.Site) { site.Dark = true })
-	harness.Eventually(t, "it shows the BMC", func() bool { return strings.Contains(outlook(), "the BMC does not answer") })
+	harness.Eventually(t, "it shows the BMC", func() bool {
+		return strings.Contains(outlook(), "the BMC does not answer")
+	})
 	assert.Contains(t, node.Run("get", "events"), "A failover to site b would not finish")
 	assert.Empty(t, sites.Actions())
 }
 
 func TestPlansThatShareAFenceAndDependOnEachOtherMoveInOrder(t *testing.T) {
 	node, sites, document := startWith(t, "protects: orders")
-	web := strings.ReplaceAll(harness.PlanEntry("web", "depends_on: [{id: db, same_site: true}]"), "power, resource: web.", "power, resource: ")
+	web := harness.PlanEntry("web", "depends_on: [{id: db, same_site: true}]")
+	web = strings.ReplaceAll(web, "power, resource: web.", "power, resource: ")
 	node.Apply(document + web)
 	node.Run("plan", "adopt", "web", "--site", "a")
 	node.Fails(5, "plan web depends on plan db", "delete", "plan", "db")

@@ -32,7 +32,8 @@ func TestAFailoverFencesPromotesAndMovesTheService(t *testing.T) {
 
 	assert.Equal(t, "Plan db is ACTIVE at site b.\n", node.Run("plan", "failover", "db", "--site", "b"))
 	assert.Equal(t, []string{"fence a", "promote b", "point b"}, sites.Actions())
-	assert.JSONEq(t, `{"plan": {"epoch": 2, "sites": [{"state": "FENCED"}, {"state": "OWNER"}], "services": [{"pointsAt": "b"}]}}`,
+	assert.JSONEq(t,
+		`{"plan": {"epoch": 2, "sites": [{"state": "FENCED"}, {"state": "OWNER"}], "services": [{"pointsAt": "b"}]}}`,
 		node.GraphQL(`{plan(id: "db") {epoch sites {state} services {pointsAt}}}`, nil))
 
 	node.GraphQL(`mutation {failOverPlan(id: "db", site: "a") {id}}`, nil)
@@ -118,7 +119,10 @@ func TestAMistakeInAPlanIsNamedAndNothingIsStored(t *testing.T) {
 		{"site: b", "site: c", `instances[1].site: "c" is not a site of the plan; choose from a, b`},
 		{"id: power-b", "id: power-a", `"power-a" is used at stdin:12 already`},
 		{"required: true, ", "", "site a has no required fence"},
-		{"capability: power, resource: b", "capability: switch, resource: b", "only they confirm a site, and site b requires none"},
+		{
+			"capability: power, resource: b", "capability: switch, resource: b",
+			"only they confirm a site, and site b requires none",
+		},
 		{"capability: power, resource: b", "capability: power, resource: a", "it would stop both sites"},
 		{"capability: role", "capability: power", "capability power cannot be a switchover"},
 		{"controller: lab", "controller: lob", "did you mean lab?"},
@@ -134,9 +138,15 @@ func TestAMistakeInAPlanIsNamedAndNothingIsStored(t *testing.T) {
 		{"fencing: {", "fencing: {attestation: {requires_shield: false}, ", "requires_shield: cannot be false"},
 		{"fencing: {", "fencing: {attestation: {approvals: 3}, ", "approvals: must be 1 or 2"},
 		{"fencing: {", "failover: {max_automatic_failovers: 0}\n    fencing: {", "must be 1 or more"},
-		{"fencing: {", "failover: {application_health: {fail_over: true}}\n    fencing: {", "fail_over: needs failover.automatic_failover"},
+		{
+			"fencing: {", "failover: {application_health: {fail_over: true}}\n    fencing: {",
+			"fail_over: needs failover.automatic_failover",
+		},
 		{"fencing: {", "failover: {application_health: {}}\n    fencing: {", "needs a health binding at every site"},
-		{"role: switchover, controller: lab, capability: role", "role: recovery, controller: lab, capability: health", "a recovery binding needs failover.application_health"},
+		{
+			"role: switchover, controller: lab, capability: role", "role: recovery, controller: lab, capability: health",
+			"a recovery binding needs failover.application_health",
+		},
 		{"fencing: {", "depends_on: [{id: db}]\n    fencing: {", "a cycle, in which no plan could move first: db → db"},
 		{"fencing: {", "depends_on: [{id: queue}]\n    fencing: {", `"queue" is not a plan`},
 		{"fencing: {", "depends_on: [{id: db, follow: true}]\n    fencing: {", "follow: needs same_site"},

@@ -134,7 +134,8 @@ func TestHarmlessEditsUnderATwoPersonRuleTakeOne(t *testing.T) {
 		needsOne(t, node, document)
 	}
 	needsOne(t, node, document+harness.PlanEntry("web", onePerson))
-	watching := strings.ReplaceAll(harness.PlanEntry("web", onePerson, "health"), "health, resource: web.", "health, resource: ")
+	watching := harness.PlanEntry("web", onePerson, "health")
+	watching = strings.ReplaceAll(watching, "health, resource: web.", "health, resource: ")
 	needsOne(t, node, document+watching)
 }
 

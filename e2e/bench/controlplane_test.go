@@ -17,7 +17,8 @@ import (
 	"holdfast/e2e/lab/labenv"
 )
 
-// TestBenchControlPlaneRepair takes its times from the engine's own events. The bare container has the Controller's network, and as many ports and volumes.
+// TestBenchControlPlaneRepair takes its times from the engine's own events.
+// The bare container has the Controller's network, and as many ports and volumes.
 func TestBenchControlPlaneRepair(t *testing.T) {
 	const image, repairs = "lab/controller:1", 15
 	ns := labenv.NewNamespace(t)
@@ -27,8 +28,10 @@ func TestBenchControlPlaneRepair(t *testing.T) {
 	node.Prefix, node.HTTP = ns.PrefixAs(0), ns.HTTPClient()
 	node.Start()
 	node.Apply(`{apiVersion: edgelet.iofog.org/v1, kind: ControlPlane, metadata: {name: pot},
-		spec: {controller: {image: "` + image + `"}, auth: {mode: embedded, bootstrap: {username: admin, password: Bench-password-1}}}}`)
-	events := harness.Background(t, docker.Command("events", "--since", "0", "--filter", "type=container", "--format", "{{.Action}} {{.ID}} {{.TimeNano}}"))
+		spec: {controller: {image: "` + image + `"},
+			auth: {mode: embedded, bootstrap: {username: admin, password: Bench-password-1}}}}`)
+	events := harness.Background(t, docker.Command("events", "--since", "0", "--filter", "type=container",
+		"--format", "{{.Action}} {{.ID}} {{.TimeNano}}"))
 	timeOf := func(action, id string) time.Time {
 		events.AwaitOutput(action + " " + id)
 		_, rest, _ := strings.Cut(events.Stdout(), action+" "+id+" ")
@@ -47,8 +50,15 @@ func TestBenchControlPlaneRepair(t *testing.T) {
 	ours := median(repairs, func() time.Duration {
 		began := time.Now()
 		id, err := client.Create(t.Context(), engine.Spec{
-			Name: "bare", Image: image, Network: "edgelet", Aliases: []string{"bare.local"}, Ports: []engine.Port{{Host: 81, Container: 8008}, {Host: 82, Container: 51121}},
-			Mounts: []engine.Mount{{Source: volumes.Path("db"), Target: "/home/runner/.npm-global/lib/node_modules/controller/src/data/sqlite_files"}, {Source: volumes.Path("log"), Target: "/var/log/iofog-controller"}},
+			Name: "bare", Image: image, Network: "edgelet", Aliases: []string{"bare.local"},
+			Ports: []engine.Port{{Host: 81, Container: 8008}, {Host: 82, Container: 51121}},
+			Mounts: []engine.Mount{{
+				Source: volumes.Path("db"),
+				Target: "/home/runner/.npm-global/lib/node_modules/controller/src/data/sqlite_files",
+			}, {
+				Source: volumes.Path("log"),
+				Target: "/var/log/iofog-controller",
+			}},
 		})
 		require.NoError(t, err)
 		require.NoError(t, client.Start(t.Context(), id))
@@ -66,6 +76,7 @@ func TestBenchControlPlaneRepair(t *testing.T) {
 	})
 	next := -1
 	bare := median(repairs, func() time.Duration { next++; return bareTimes[next] })
-	report("from destroy to start: %.3f s, %.2f times a bare create and start of %.3f s", ours.Seconds(), ours.Seconds()/bare.Seconds(), bare.Seconds())
+	report("from destroy to start: %.3f s, %.2f times a bare create and start of %.3f s",
+		ours.Seconds(), ours.Seconds()/bare.Seconds(), bare.Seconds())
 	assert.LessOrEqual(t, ours, bare*13/10)
 }

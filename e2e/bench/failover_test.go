@@ -18,7 +18,8 @@ import (
 	"holdfast/e2e/harness"
 )
 
-// failOver returns the time from asking until the service is pointed. The controller answers from memory, so that is the engine's.
+// failOver returns the time from asking until the service is pointed.
+// The controller answers from memory, so that is the engine's.
 func failOver(t *testing.T, node *harness.Node, sites *harness.Controller, to string) time.Duration {
 	pointed := make(chan time.Time, 1)
 	sites.AfterEachCall(func(call driver.Call) {
@@ -82,7 +83,9 @@ func TestBenchTwoHundredPlans(t *testing.T) {
 	for i := range plans {
 		nodes.W.Request(http.MethodPost, fmt.Sprintf("/api/v1/plans/p%d/adopt", i), `{"site": "a"}`)
 	}
-	harness.Eventually(t, "all are adopted", func() bool { return strings.Count(nodes.W.GraphQL("{plans {drill {time}}}", nil), "time") == plans })
+	harness.Eventually(t, "all are adopted", func() bool {
+		return strings.Count(nodes.W.GraphQL("{plans {drill {time}}}", nil), "time") == plans
+	})
 
 	var mu sync.Mutex
 	var first time.Time
@@ -94,20 +97,24 @@ func TestBenchTwoHundredPlans(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		var i int
-		switch _, _ = fmt.Sscanf(call.Plan, "p%d", &i); {
+		_, err := fmt.Sscanf(call.Plan, "p%d", &i)
+		assert.NoError(t, err)
+		switch {
 		case call.Action == driver.Fence && first.IsZero():
 			first = time.Now()
 		case call.Action == driver.Fence:
 			assert.True(t, i%chain == 0 || pointed[fmt.Sprint("p", i-1)], "%s went before its dependency", call.Plan)
 		case call.Action == driver.Point && !pointed[call.Plan]:
-			if pointed[call.Plan] = true; len(pointed) == plans {
+			pointed[call.Plan] = true
+			if len(pointed) == plans {
 				done <- time.Since(first)
 			}
 		}
 	})
 	nodes.A.Kill()
 	took := <-done
-	report("%d plans in chains of %d, with fences of %s: %.2f s from the first fence to the last service; one after another would take %s",
+	report("%d plans in chains of %d, with fences of %s: %.2f s from the first fence to the last service; "+
+		"one after another would take %s",
 		plans, chain, powerOff, took.Seconds(), plans*powerOff)
 	assert.Less(t, took, plans*powerOff/10)
 }

@@ -1,6 +1,7 @@
 //go:build bench
 
-// Package bench measures the built binary, each figure beside its baseline in the same run. A missed target fails its test.
+// Package bench measures the built binary, each figure beside its baseline in the same run.
+// A missed target fails its test.
 package bench
 
 import (

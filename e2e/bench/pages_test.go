@@ -14,7 +14,8 @@ import (
 
 // TestBenchHostPages asks what the console's list asks, of two nodes in turn.
 func TestBenchHostPages(t *testing.T) {
-	const query = `query ($filter: HostFilter, $after: String) {hostCounts {phase count} hosts(filter: $filter, after: $after) {
+	const query = `query ($filter: HostFilter, $after: String) {
+		hostCounts {phase count} hosts(filter: $filter, after: $after) {
 		nodes {id phase template addresses {address} effective {effectiveAt}} totalCount pageInfo {hasNextPage endCursor}}}`
 	type object = map[string]any
 	few, many := harness.StartNode(t), harness.StartNode(t)
@@ -34,7 +35,8 @@ func TestBenchHostPages(t *testing.T) {
 			return median(101, func() time.Duration { return timed(func() { node.GraphQL(query, page.variables) }) })
 		}
 		small, large := cost(few), cost(many)
-		report("%s: %.1f ms of 1,000 hosts, %.1f ms of 10,000, %.2f times", page.name, small.Seconds()*1e3, large.Seconds()*1e3, large.Seconds()/small.Seconds())
+		report("%s: %.1f ms of 1,000 hosts, %.1f ms of 10,000, %.2f times",
+			page.name, small.Seconds()*1e3, large.Seconds()*1e3, large.Seconds()/small.Seconds())
 		assert.LessOrEqual(t, large, small*3/2, page.name)
 	}
 }

@@ -22,7 +22,8 @@ type patroni struct {
 	processes map[*pair.Host]*harness.Process
 }
 
-// patroniProxy is the example's, with the check that Patroni needs. It asks thirty times as often as Patroni's own sample does.
+// patroniProxy is the example's, with the check that Patroni needs.
+// It asks thirty times as often as Patroni's own sample does.
 const patroniProxy = `global
 	stats socket /run/haproxy/admin.sock mode 600 level admin
 listen orders
@@ -44,13 +45,16 @@ func startPatroni(t *testing.T, settings string) *patroni {
 	for _, h := range []*pair.Host{p.East, p.West, p.Witness} {
 		peer, client := "http://"+h.Address+":2380", "http://"+h.Address+":2379"
 		etcd := harness.Background(t, h.NS.Command("etcd", "--name", h.Site, "--data-dir", h.Dir+"/etcd",
-			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--listen-client-urls", client, "--advertise-client-urls", client,
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
+			"--listen-client-urls", client, "--advertise-client-urls", client,
 			"--initial-cluster", "east=http://10.0.0.1:2380,west=http://10.0.0.2:2380,witness=http://10.0.0.3:2380"))
 		t.Cleanup(etcd.Kill)
 	}
-	harness.Eventually(t, "etcd has a leader", func() bool { return strings.Contains(p.ask(http.MethodGet, "10.0.0.3:2379/health", ""), "true") })
+	harness.Eventually(t, "etcd has a leader", func() bool {
+		return strings.Contains(p.ask(http.MethodGet, "10.0.0.3:2379/health", ""), "true")
+	})
 	for _, h := range []*pair.Host{p.East, p.West} {
-		p.processes[h] = harness.Background(t, h.AsPostgres("patroni", harness.WriteFile(t, h.Dir, "patroni.yaml", fmt.Sprintf(`
+		config := harness.WriteFile(t, h.Dir, "patroni.yaml", fmt.Sprintf(`
 scope: orders
 name: %s
 restapi: {listen: "%s:8008", connect_address: "%[2]s:8008"}
@@ -67,8 +71,11 @@ postgresql:
   basebackup: {checkpoint: fast}
   parameters: {unix_socket_directories: %[5]s/run}
   pg_hba: ["local all all trust", "host all,replication all all scram-sha-256"]
-  authentication: {superuser: {username: holdfast, password: %[6]s}, replication: {username: replicator, password: %[6]s}}
-`, h.Site, h.Address, settings, h.DataDir(), h.Dir, pair.Password))))
+  authentication:
+    superuser: {username: holdfast, password: %[6]s}
+    replication: {username: replicator, password: %[6]s}
+`, h.Site, h.Address, settings, h.DataDir(), h.Dir, pair.Password))
+		p.processes[h] = harness.Background(t, h.AsPostgres("patroni", config))
 		t.Cleanup(p.processes[h].Kill)
 		harness.Eventually(t, "east is the primary", func() bool {
 			return strings.Contains(p.ask(http.MethodGet, "10.0.0.1:8008/cluster", ""), `"role": "leader", "state": "running"`)
@@ -93,9 +100,13 @@ func (p *patroni) ask(method, place, body string) string {
 }
 
 func (p *patroni) awaitStandby(owner *pair.Host, synchronous bool) {
-	role := map[bool]string{true: "sync_standby", false: "replica"}[synchronous]
+	role := "replica"
+	if synchronous {
+		role = "sync_standby"
+	}
 	harness.Eventually(p.t, "there is a standby", func() bool {
-		return strings.Contains(p.ask(http.MethodGet, owner.Address+":8008/cluster", ""), `"role": "`+role+`", "state": "running"`) &&
+		members := p.ask(http.MethodGet, owner.Address+":8008/cluster", "")
+		return strings.Contains(members, `"role": "`+role+`", "state": "running"`) &&
 			p.Other(owner).SQL("select status from pg_stat_wal_receiver") == "streaming"
 	})
 }

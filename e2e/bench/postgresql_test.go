@@ -21,7 +21,8 @@ import (
 
 const rounds = 5
 
-// gapAcross gives the longest gap of one client that writes every 20 ms through HAProxy, while something moves the database.
+// gapAcross gives the longest gap of one client that writes every 20 ms through HAProxy,
+// while something moves the database.
 func gapAcross(t *testing.T, sites *pair.Sites, from *pair.Host, move func()) time.Duration {
 	client := pair.StartWriter(t, sites.Witness, "127.0.0.1", 5*time.Second)
 	defer client.Stop()
@@ -50,14 +51,22 @@ func killHoldfast(options pair.Options) func(*testing.T) time.Duration {
 	return func(t *testing.T) time.Duration {
 		sites := pair.Start(t, options)
 		defer func() { assert.Regexp(t, `power-east +FENCED`, sites.Witness.Node.Run("plan", "report", "orders")) }()
-		return gapAcross(t, sites, sites.East, func() { anyMoment(time.Second); sites.East.Node.Signal(syscall.SIGKILL); sites.East.KillDatabase() })
+		return gapAcross(t, sites, sites.East, func() {
+			anyMoment(time.Second)
+			sites.East.Node.Signal(syscall.SIGKILL)
+			sites.East.KillDatabase()
+		})
 	}
 }
 
 func killPatroni(settings string, loop time.Duration) func(*testing.T) time.Duration {
 	return func(t *testing.T) time.Duration {
 		p := startPatroni(t, settings)
-		return gapAcross(t, p.Sites, p.East, func() { anyMoment(loop); p.processes[p.East].Signal(syscall.SIGKILL); p.East.KillDatabase() })
+		return gapAcross(t, p.Sites, p.East, func() {
+			anyMoment(loop)
+			p.processes[p.East].Signal(syscall.SIGKILL)
+			p.East.KillDatabase()
+		})
 	}
 }
 
@@ -82,15 +91,18 @@ func TestBenchPostgreSQLSwitchover(t *testing.T) {
 		p := startPatroni(t, lowest)
 		return gapAcross(t, p.Sites, p.East, func() {
 			anyMoment(time.Second)
-			assert.Contains(t, p.ask(http.MethodPost, "10.0.0.1:8008/switchover", `{"leader": "east", "candidate": "west"}`), "Successfully")
+			said := p.ask(http.MethodPost, "10.0.0.1:8008/switchover", `{"leader": "east", "candidate": "west"}`)
+			assert.Contains(t, said, "Successfully")
 		})
 	})
 	assert.LessOrEqual(t, ours, theirs/3)
 }
 
-// withDefaultTimes takes the example's own times out. The lag that is accepted must then cover a recheck and the detection.
+// withDefaultTimes takes the example's own times out.
+// The lag that is accepted must then cover a recheck and the detection.
 func withDefaultTimes(document string) string {
-	document = regexp.MustCompile(`(?m)^ +(primary_unhealthy_for|recheck|verify_timeout|secondary_application_timeout)_seconds.*\n`).ReplaceAllString(document, "")
+	const times = `(primary_unhealthy_for|recheck|verify_timeout|secondary_application_timeout)_seconds`
+	document = regexp.MustCompile(`(?m)^ +`+times+`.*\n`).ReplaceAllString(document, "")
 	return strings.NewReplacer("after_seconds: 10, ", "", "max_lag_seconds: 5", "max_lag_seconds: 120").Replace(document)
 }
 
@@ -122,14 +134,16 @@ func killTheLeader(t *testing.T) time.Duration {
 func TestBenchPostgreSQLStaysPutUnderLoad(t *testing.T) {
 	const length = 10 * time.Minute
 	sites := pair.Start(t, pair.Options{})
-	client, epoch, end := pair.StartWriter(t, sites.Witness, "127.0.0.1", 5*time.Second), sites.Status().Epoch, time.Now().Add(length)
+	client := pair.StartWriter(t, sites.Witness, "127.0.0.1", 5*time.Second)
+	epoch, end := sites.Status().Epoch, time.Now().Add(length)
 	spinners := 4 * runtime.NumCPU()
 	for range spinners {
 		harness.Background(t, sites.Witness.NS.Command("sha256sum", "/dev/zero"))
 	}
 	time.Sleep(time.Until(end))
 	client.AwaitWrites(sites.East)
-	report("with %d busy processes on %d cores for %s: %d writes, and the longest gap was %.2f s", spinners, runtime.NumCPU(), length, len(client.Writes()), client.LongestGap().Seconds())
+	report("with %d busy processes on %d cores for %s: %d writes, and the longest gap was %.2f s",
+		spinners, runtime.NumCPU(), length, len(client.Writes()), client.LongestGap().Seconds())
 	assert.Equal(t, epoch, sites.Status().Epoch)
 	assert.NotContains(t, sites.Witness.Node.Stderr(), "is unhealthy")
 	assert.Contains(t, sites.Witness.Node.Run("plan", "report", "orders"), "Operation 1 ", "none was even begun")

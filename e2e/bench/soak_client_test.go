@@ -35,12 +35,14 @@ func (all *tally) report(over time.Duration) {
 	for _, what := range sortedKeys(all.took) {
 		times := slices.Sorted(slices.Values(all.took[what]))
 		total += len(times)
-		report("%-20s %6d times, median %4d ms, 99th percentile %4d ms", what, len(times), times[len(times)/2].Milliseconds(), times[len(times)*99/100].Milliseconds())
+		report("%-20s %6d times, median %4d ms, 99th percentile %4d ms",
+			what, len(times), times[len(times)/2].Milliseconds(), times[len(times)*99/100].Milliseconds())
 	}
 	report("%d requests, %.0f a second", total, float64(total)/over.Seconds())
 }
 
-// soakClient has a token and a connection of its own. It writes only to its share of the hosts and plans, so no request may fail.
+// soakClient has a token and a connection of its own.
+// It writes only to its share of the hosts and plans, so no request may fail.
 type soakClient struct {
 	t          *testing.T
 	url, token string
@@ -52,11 +54,17 @@ type soakClient struct {
 
 func newSoakClient(t *testing.T, node *harness.Node, number int, all *tally) *soakClient {
 	token := strings.TrimSpace(node.Run("token", "create", "--role", "operator", fmt.Sprint("client-", number)))
-	return &soakClient{t, node.URL, token, number, &http.Client{Transport: &http.Transport{}}, rand.New(rand.NewPCG(1, uint64(number))), all}
+	return &soakClient{
+		t: t, url: node.URL, token: token, number: number, all: all,
+		http: &http.Client{Transport: &http.Transport{}}, random: rand.New(rand.NewPCG(1, uint64(number))),
+	}
 }
 
 func (c *soakClient) run(ctx context.Context) {
-	jobs := []func(){c.listHosts, c.listHosts, c.readHost, c.readHost, c.search, c.listPlans, c.changeHost, c.borrowAddress, c.pausePlan}
+	jobs := []func(){
+		c.listHosts, c.listHosts, c.readHost, c.readHost, c.search, c.listPlans,
+		c.changeHost, c.borrowAddress, c.pausePlan,
+	}
 	for ctx.Err() == nil {
 		jobs[c.random.IntN(len(jobs))]()
 	}
@@ -113,12 +121,16 @@ func (c *soakClient) changeHost() {
 	replacement := fmt.Sprintf("06:%02x:%02x%s", c.random.IntN(256), c.random.IntN(256), mac(number, 3)[8:])
 	c.send("apply a host", http.MethodPost, "/api/v1/apply", strings.Replace(host(number), mac(number, 3), replacement, 1))
 	route := fmt.Sprintf("/api/v1/ipamhosts/host-%05d", number)
-	for deadline := time.Now().Add(time.Minute); assert.True(c.t, time.Now().Before(deadline), "%s got no candidate", route); time.Sleep(100 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for assert.True(c.t, time.Now().Before(deadline), "%s got no candidate", route) {
 		var details struct{ Candidate struct{ Hash string } }
-		if _ = json.Unmarshal(c.send("read a host", http.MethodGet, route+"/details", ""), &details); details.Candidate.Hash != "" {
-			c.send("approve a host", http.MethodPost, route+"/approve", `{"acceptRisk": true, "hash": "`+details.Candidate.Hash+`"}`)
+		err := json.Unmarshal(c.send("read a host", http.MethodGet, route+"/details", ""), &details)
+		if err == nil && details.Candidate.Hash != "" {
+			consent := `{"acceptRisk": true, "hash": "` + details.Candidate.Hash + `"}`
+			c.send("approve a host", http.MethodPost, route+"/approve", consent)
 			return
 		}
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 

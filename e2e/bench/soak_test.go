@@ -28,7 +28,8 @@ const soakClients, soakHosts, soakPlans, soakSamples = 50, 10_000, 200, 60
 // startEstate starts three nodes with the fleet and the plans, of which "db" is the one to fail over.
 func startEstate(t *testing.T) ([]*harness.Node, *harness.Controller) {
 	sites, cluster := harness.StartController(t), harness.StartCluster(t, "--automatic-failover")
-	document, ids := sites.Registration()+harness.PlanEntry("db", "fencing: {boots_fenced: true}", "replica"), []string{"db"}
+	document := sites.Registration() + harness.PlanEntry("db", "fencing: {boots_fenced: true}", "replica")
+	ids := []string{"db"}
 	for i := 1; i < soakPlans; i++ {
 		ids = append(ids, fmt.Sprint("p", i))
 		document += harness.PlanEntry(ids[i], "failover: {automatic_failover: true}", "health")
@@ -66,7 +67,10 @@ func TestSoak(t *testing.T) {
 	for ticks := time.Tick(*soakFor / soakSamples); time.Since(began) < *soakFor; <-ticks {
 		failovers = append(failovers, next())
 		for i, node := range nodes {
-			for what, value := range map[string]float64{"MB": megabytes(t, node.Process, "RssAnon"), "goroutines": node.Metric("go_goroutines")} {
+			measured := map[string]float64{
+				"MB": megabytes(t, node.Process, "RssAnon"), "goroutines": node.Metric("go_goroutines"),
+			}
+			for what, value := range measured {
 				name := fmt.Sprintf("%s of node %d", what, i+1)
 				series[name] = append(series[name], value)
 			}
@@ -79,9 +83,12 @@ func TestSoak(t *testing.T) {
 	checkNoGrowth(t, series)
 	slices.Sort(failovers)
 	middle := failovers[len(failovers)/2]
-	report("a failover takes %d ms under the load, and at worst %d ms of %d", middle.Milliseconds(), failovers[len(failovers)-1].Milliseconds(), len(failovers))
+	report("a failover takes %d ms under the load, and at worst %d ms of %d",
+		middle.Milliseconds(), failovers[len(failovers)-1].Milliseconds(), len(failovers))
 	assert.LessOrEqual(t, middle, idle+100*time.Millisecond)
-	assert.Equal(t, soakPlans-1, strings.Count(nodes[0].GraphQL("{plans {state owner epoch}}", nil), `{"state":"ACTIVE","owner":"a","epoch":1}`), "the load moved no plan")
+	plans := nodes[0].GraphQL("{plans {state owner epoch}}", nil)
+	unmoved := strings.Count(plans, `{"state":"ACTIVE","owner":"a","epoch":1}`)
+	assert.Equal(t, soakPlans-1, unmoved, "the load moved no plan")
 }
 
 // checkNoGrowth compares the last fifth of each series with its second, by when the caches have filled.

@@ -93,7 +93,9 @@ var (
 		Name: "node", Help: "the name of the node that runs on that host",
 		Check: Matches(`[\w.-]+`, "must be a node's name"),
 	}
-	CA       = Field{Name: "ca", Help: "the CA of its certificate in PEM, if the system does not trust that", Check: checkCA}
+	CA = Field{
+		Name: "ca", Help: "the CA of its certificate in PEM, if the system does not trust that", Check: checkCA,
+	}
 	Insecure = Field{
 		Name: "insecure_skip_verify", Help: "true to accept any certificate", Default: "false", Choices: Flag,
 	}

@@ -25,7 +25,8 @@ import (
 
 var types = []driver.Type{
 	controlplane.Type(nil), dns.Type, docker.Type, external.Type, fenceagent.Type, haproxy.Type,
-	ipmi.Type, nftables.Type(nil), postgresql.Type, redfish.Type, vip.Type, {Name: "plain"},
+	ipmi.Type, nftables.Type(nil), postgresql.Type, redfish.Type, vip.Type,
+	{Name: "plain"},
 }
 
 // locate reads a type and its settings. The keys cap, on and params are the binding's, and the rest the connection's.

@@ -1,6 +1,7 @@
 //go:build lab
 
-// Package drivers runs one suite against every type of controller, each with its real peer. The whole process is in a namespace of its own.
+// Package drivers runs one suite against every type of controller, each with its real peer.
+// The whole process is in a namespace of its own.
 package drivers
 
 import (
@@ -60,7 +61,9 @@ func (c controller) with(connection fields) controller {
 }
 
 func (c controller) open() driver.Driver {
-	settings := driver.Settings{Connection: c.connection, AuthMethod: c.method, Auth: c.auth, Secrets: map[string]secret.Value{}, Host: c.host}
+	settings := driver.Settings{
+		Connection: c.connection, AuthMethod: c.method, Auth: c.auth, Secrets: map[string]secret.Value{}, Host: c.host,
+	}
 	for name, value := range c.secrets {
 		settings.Secrets[name] = secret.New(value)
 	}
@@ -70,7 +73,9 @@ func (c controller) open() driver.Driver {
 }
 
 // within also checks that work ends at all, and that nothing it returns holds a secret.
-func within[T any](c controller, limit time.Duration, work func(context.Context, driver.Driver) (T, error)) (result T, err error) {
+func within[T any](
+	c controller, limit time.Duration, work func(context.Context, driver.Driver) (T, error),
+) (result T, err error) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), limit) // a cleanup may call this
 	defer cancel()
@@ -88,11 +93,15 @@ func within[T any](c controller, limit time.Duration, work func(context.Context,
 }
 
 func (c controller) validate() (driver.Validation, error) {
-	return within(c, 10*time.Second, func(ctx context.Context, d driver.Driver) (driver.Validation, error) { return d.Validate(ctx) })
+	return within(c, 10*time.Second, func(ctx context.Context, d driver.Driver) (driver.Validation, error) {
+		return d.Validate(ctx)
+	})
 }
 
 func (c controller) resources() (ids []string) {
-	found, err := within(c, 10*time.Second, func(ctx context.Context, d driver.Driver) ([]driver.Discovered, error) { return d.Resources(ctx) })
+	found, err := within(c, 10*time.Second, func(ctx context.Context, d driver.Driver) ([]driver.Discovered, error) {
+		return d.Resources(ctx)
+	})
 	require.NoError(c.t, err)
 	for _, resource := range found {
 		ids = append(ids, resource.ID)
@@ -103,7 +112,10 @@ func (c controller) resources() (ids []string) {
 func (c controller) try(call driver.Call, action driver.Action) (driver.Answer, error) {
 	c.t.Helper()
 	call.Action = action
-	return within(c, time.Duration(call.TimeoutSeconds*float64(time.Second)), func(ctx context.Context, d driver.Driver) (driver.Answer, error) { return d.Call(ctx, call) })
+	limit := time.Duration(call.TimeoutSeconds * float64(time.Second))
+	return within(c, limit, func(ctx context.Context, d driver.Driver) (driver.Answer, error) {
+		return d.Call(ctx, call)
+	})
 }
 
 func (c controller) do(call driver.Call, action driver.Action) driver.Answer {
@@ -133,7 +145,10 @@ func (c controller) awaits(call driver.Call, want string) {
 
 // bind returns a call for site a, with params as JSON.
 func bind(capability string, role driver.Role, resource, params string) driver.Call {
-	call := driver.Call{Capability: capability, Role: role, Resource: resource, Plan: "db", Site: "a", Owner: "a", Epoch: 1, TimeoutSeconds: 20, DurationSeconds: 600}
+	call := driver.Call{
+		Capability: capability, Role: role, Resource: resource,
+		Plan: "db", Site: "a", Owner: "a", Epoch: 1, TimeoutSeconds: 20, DurationSeconds: 600,
+	}
 	if params != "" && json.Unmarshal([]byte(params), &call.Params) != nil {
 		panic(params)
 	}

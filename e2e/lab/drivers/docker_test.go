@@ -17,20 +17,24 @@ func TestLabDocker(t *testing.T) {
 	engine := labenv.StartDocker(t, peer)
 	engine.Import(t, "idle", labenv.Build(t, "holdfast/e2e/lab/drivers/testdata/idle"))
 	engine.Run(t, "network", "create", "back")
-	id := engine.Run(t, "run", "-d", "--pull", "never", "--name", "shop", "--restart", "always", "--network", "back", "idle")
+	id := engine.Run(t, "run", "-d", "--pull", "never", "--name", "shop",
+		"--restart", "always", "--network", "back", "idle")
 	inspect := func(format string) string { return engine.Run(t, "inspect", "-f", format, "shop") }
 	c := controller{t: t, Type: docker.Type, connection: fields{"url": engine.Host, "node": "a"}}
-	power, health := bind("power", driver.RoleFence, "shop", `{"restart_policy": "always"}`), bind("health", driver.RoleHealth, "shop", "")
+	power := bind("power", driver.RoleFence, "shop", `{"restart_policy": "always"}`)
+	health := bind("health", driver.RoleHealth, "shop", "")
 	network := bind("network", driver.RoleFence, "shop", `{"networks": ["back"], "aliases": "front"}`)
 	c.conforms(suite{
 		steps: append(append(fenceAndUnfence(power), fenceAndUnfence(network)...), step{health, driver.Observe, "healthy"}),
 		truth: func() string {
-			return inspect("{{.State.Status}} {{.State.StartedAt}} {{.HostConfig.RestartPolicy}} {{json .NetworkSettings.Networks}}")
+			return inspect("{{.State.Status}} {{.State.StartedAt}} {{.HostConfig.RestartPolicy}} " +
+				"{{json .NetworkSettings.Networks}}")
 		},
 		wrong: fields{"url": "unix:///nowhere.sock"}, silent: fields{"url": "http://" + blackHole + ":2375"},
 	})
 	assert.Equal(t, []string{"shop"}, c.resources())
-	assert.Contains(t, inspect("{{.HostConfig.RestartPolicy.Name}} {{.NetworkSettings.Networks.back.Aliases}}"), "always [front")
+	settings := inspect("{{.HostConfig.RestartPolicy.Name}} {{.NetworkSettings.Networks.back.Aliases}}")
+	assert.Contains(t, settings, "always [front")
 
 	engine.Run(t, "stop", "-t", "0", "shop")
 	assert.Equal(t, "unknown", c.sees(power), "its restart policy would start it with the engine")

@@ -35,7 +35,10 @@ func TestLabHTTP(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	c := controller{t: t, Type: httptype.Type, connection: fields{"url": server.URL, "ca": authorityOf(server)}, method: "bearer", secrets: fields{"token": "right-MARKER"}}
+	c := controller{
+		t: t, Type: httptype.Type, connection: fields{"url": server.URL, "ca": authorityOf(server)},
+		method: "bearer", secrets: fields{"token": "right-MARKER"},
+	}
 	health := func(path, params string) driver.Call { return bind("health", driver.RoleHealth, path, params) }
 	readiness := func(params string) driver.Call { return bind("readiness", driver.RoleReadiness, "/", params) }
 	c.conforms(suite{
@@ -47,15 +50,24 @@ func TestLabHTTP(t *testing.T) {
 			{readiness(""), driver.Observe, "ready"},
 		},
 		truth: func() string { return fmt.Sprint(writes.Load()) },
-		wrong: fields{"url": "https://127.0.0.1:1"}, silent: fields{"url": "https://" + blackHole}, wrongSecrets: fields{"token": "wrong-MARKER"},
+		wrong: fields{"url": "https://127.0.0.1:1"}, silent: fields{"url": "https://" + blackHole},
+		wrongSecrets: fields{"token": "wrong-MARKER"},
 	})
-	for params, lag := range map[string]*float64{"": nil, `{"lag_field": "replica.lag"}`: new(1.5), `{"lag_field": "status"}`: nil, `{"lag_field": "a.b"}`: nil, `{"stateless": true}`: new(0.0)} {
+	lags := map[string]*float64{
+		"":                             nil,
+		`{"lag_field": "replica.lag"}`: new(1.5),
+		`{"lag_field": "status"}`:      nil,
+		`{"lag_field": "a.b"}`:         nil,
+		`{"stateless": true}`:          new(0.0),
+	}
+	for params, lag := range lags {
 		assert.Equal(t, lag, c.do(readiness(params), driver.Observe).LagSeconds, params)
 	}
 	hung := health("/hung", "")
 	hung.TimeoutSeconds = 2
 	assert.Equal(t, "unhealthy", c.sees(hung))
-	assert.Equal(t, "unhealthy", c.with(fields{"url": "https://127.0.0.1:1"}).sees(health("/", "")), "the host says that nothing listens")
+	refusing := c.with(fields{"url": "https://127.0.0.1:1"})
+	assert.Equal(t, "unhealthy", refusing.sees(health("/", "")), "the host says that nothing listens")
 	assert.Equal(t, "unknown", c.with(fields{"ca": ""}).sees(health("/", "")))
 }
 
@@ -64,7 +76,8 @@ func TestLabExternal(t *testing.T) {
 	sites := harness.StartController(t)
 	c := controller{t: t, Type: external.Type, connection: fields{"url": sites.URL}}
 	c.conforms(suite{
-		steps: fenceAndUnfence(bind("power", driver.RoleFence, "a", "")), truth: func() string { return fmt.Sprint(sites.Look("a")) },
+		steps: fenceAndUnfence(bind("power", driver.RoleFence, "a", "")),
+		truth: func() string { return fmt.Sprint(sites.Look("a")) },
 		wrong: fields{"url": "http://127.0.0.1:1"}, silent: fields{"url": "http://" + blackHole},
 	})
 }

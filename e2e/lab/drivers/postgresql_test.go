@@ -33,7 +33,9 @@ type database struct {
 }
 
 func asPostgres(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command("setpriv", append([]string{"--reuid=postgres", "--regid=postgres", "--init-groups", "/usr/lib/postgresql/15/bin/" + program}, args...)...)
+	asPostgres := []string{"--reuid=postgres", "--regid=postgres", "--init-groups"}
+	asPostgres = append(asPostgres, "/usr/lib/postgresql/15/bin/"+program)
+	cmd := exec.Command("setpriv", append(asPostgres, args...)...)
 	cmd.Dir, cmd.Env = "/", append(os.Environ(), "HOME=/nowhere", "PGPASSWORD="+databasePassword)
 	return cmd
 }
@@ -43,17 +45,23 @@ func startPair(t *testing.T) (a, b database) {
 	dir := labenv.Dir(t)
 	certificate := harness.NewCertificate(t, dir, "server")
 	require.NoError(t, os.Chmod(certificate.KeyFile, 0o600))
-	rules, password := harness.WriteFile(t, dir, "hba", "local all all trust\nhostssl all,replication all all scram-sha-256\n"), harness.WriteFile(t, dir, "password", databasePassword)
+	rules := harness.WriteFile(t, dir, "hba", "local all all trust\nhostssl all,replication all all scram-sha-256\n")
+	password := harness.WriteFile(t, dir, "password", databasePassword)
 	pair := []database{{site: "a", port: "5001"}, {site: "b", port: "5002"}}
 	for i := range pair {
 		d, other := &pair[i], pair[1-i]
 		d.dir = filepath.Join(dir, d.site)
 		config := harness.WriteFile(t, dir, d.site+".conf", fmt.Sprintf(
-			"port = %s\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = '%s'\nhba_file = '%s'\nident_file = '/dev/null'\nssl = on\nssl_cert_file = '%s'\nssl_key_file = '%s'\nwal_log_hints = on\nwal_keep_size = 1GB\n",
+			"port = %s\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = '%s'\n"+
+				"hba_file = '%s'\nident_file = '/dev/null'\nssl = on\nssl_cert_file = '%s'\nssl_key_file = '%s'\n"+
+				"wal_log_hints = on\nwal_keep_size = 1GB\n",
 			d.port, dir, rules, certificate.CertFile, certificate.KeyFile))
-		d.controller = controller{t: t, Type: postgresql.Type, auth: fields{"username": "postgres"}, secrets: fields{"password": databasePassword}, connection: fields{
-			"host": "127.0.0.1", "port": d.port, "node": d.site, "data_dir": d.dir, "config_file": config, "ca": certificate.Cert, "peers": other.site + "=127.0.0.1:" + other.port,
-		}}
+		d.controller = controller{t: t, Type: postgresql.Type}
+		d.auth, d.secrets = fields{"username": "postgres"}, fields{"password": databasePassword}
+		d.connection = fields{
+			"host": "127.0.0.1", "port": d.port, "node": d.site, "data_dir": d.dir, "config_file": config,
+			"ca": certificate.Cert, "peers": other.site + "=127.0.0.1:" + other.port,
+		}
 	}
 	a, b = pair[0], pair[1]
 	labenv.Output(t, exec.Command("chown", "-R", "postgres:", dir))
@@ -94,18 +102,28 @@ func (d database) killPostmaster() {
 
 func (d database) awaitNotes(want string) {
 	d.t.Helper()
-	harness.Eventually(d.t, "site "+d.site+" has "+want, func() bool { return d.sql("select string_agg(text, ' ' order by text) from notes") == want })
+	harness.Eventually(d.t, "site "+d.site+" has "+want, func() bool {
+		return d.sql("select string_agg(text, ' ' order by text) from notes") == want
+	})
 }
 
 func TestLabPostgreSQL(t *testing.T) {
 	a, b := startPair(t)
 	role, stop := a.call("role", "a"), a.call("stop", "a")
 	a.conforms(suite{
-		steps: append([]step{{role, driver.Demote, "stopped"}, {role, driver.Promote, "active"}}, fenceAndUnfence(stop)...), truth: a.truth,
+		steps: append([]step{{role, driver.Demote, "stopped"}, {role, driver.Promote, "active"}}, fenceAndUnfence(stop)...),
+		truth: a.truth,
 	})
-	b.conforms(suite{steps: []step{{b.call("role", "a"), driver.Rejoin, "standby"}}, truth: b.truth, wrong: fields{"port": "1"}, wrongSecrets: wrongPassword})
+	b.conforms(suite{
+		steps: []step{{b.call("role", "a"), driver.Rejoin, "standby"}},
+		truth: b.truth, wrong: fields{"port": "1"}, wrongSecrets: wrongPassword,
+	})
 	b.with(fields{"data_dir": ""}).conforms(suite{
-		steps: []step{{b.call("health", "a"), driver.Observe, "healthy"}, {b.call("replication", "a"), driver.Observe, "ready"}}, truth: b.truth, silent: fields{"host": blackHole},
+		steps: []step{
+			{b.call("health", "a"), driver.Observe, "healthy"},
+			{b.call("replication", "a"), driver.Observe, "ready"},
+		},
+		truth: b.truth, silent: fields{"host": blackHole},
 	})
 	_, err := a.with(fields{"ca": ""}).validate()
 	assert.ErrorContains(t, err, "is not trusted")
@@ -120,7 +138,9 @@ func TestLabPostgreSQL(t *testing.T) {
 	conn, err := pgconn.Connect(t.Context(), "user=postgres port="+a.port+" host="+filepath.Dir(a.dir))
 	require.NoError(t, err)
 	busy := conn.Exec(context.Background(), "do $$ begin loop end loop; end $$")
-	harness.Eventually(t, "it is busy", func() bool { return a.sql("select count(*) from pg_stat_activity where query like 'do %'") == "1" })
+	harness.Eventually(t, "it is busy", func() bool {
+		return a.sql("select count(*) from pg_stat_activity where query like 'do %'") == "1"
+	})
 	a.killPostmaster()
 	a.awaits(a.call("health", "a"), "unhealthy")
 	assert.Equal(t, []string{"unknown", "unfenced"}, []string{a.sees(role), a.sees(stop)})
@@ -163,7 +183,8 @@ func TestLabPostgreSQLSwitchesOverAndRewinds(t *testing.T) {
 	a.sql("insert into notes values ('3')")
 
 	b.do(b.call("stop", "a"), driver.Unfence)
-	assert.Nil(t, b.do(b.call("replication", "a"), driver.Observe).LagSeconds, "a standby of another history is further on, and knows no lag")
+	assert.Nil(t, b.do(b.call("replication", "a"), driver.Observe).LagSeconds,
+		"a standby of another history is further on, and knows no lag")
 	report := b.do(b.call("role", "a"), driver.Rejoin).Detail
 	assert.Contains(t, report, "committed 3 transactions")
 	b.awaitNotes("1 2 3")

@@ -31,9 +31,11 @@ func TestLabIPMI(t *testing.T) {
 	labenv.StartBMC(t, peer, peerAddress, chassis)
 	c := controller{t: t, Type: ipmi.Type, connection: fields{"address": peerAddress}, auth: bmcUser, secrets: bmcPassword}
 	c.conforms(suite{
-		steps: fenceAndUnfence(power), wrong: fields{"address": peerAddress + ":624"}, silent: fields{"address": blackHole}, wrongSecrets: wrongPassword,
+		steps: fenceAndUnfence(power),
+		wrong: fields{"address": peerAddress + ":624"}, silent: fields{"address": blackHole}, wrongSecrets: wrongPassword,
 		truth: func() string {
-			return labenv.Output(t, exec.Command("ipmitool", "-I", "lanplus", "-C", "3", "-H", peerAddress, "-U", labenv.BMCUser, "-P", labenv.BMCPassword, "power", "status"))
+			return labenv.Output(t, exec.Command("ipmitool", "-I", "lanplus", "-C", "3", "-H", peerAddress,
+				"-U", labenv.BMCUser, "-P", labenv.BMCPassword, "power", "status"))
 		},
 	})
 	assert.Equal(t, []string{"set power 0", "set power 1"}, chassis.Commands(), "it never cycles or resets")
@@ -60,7 +62,9 @@ func TestLabFenceAgentAgainstABMC(t *testing.T) {
 		wrong: fields{"ipport": "624"}, silent: fields{"ip": blackHole}, wrongSecrets: wrongPassword,
 	})
 	assert.Equal(t, []string{"set power 0", "set power 1"}, chassis.Commands(), "an agent with no action would reboot")
-	harness.Eventually(t, "no child outlives its deadline", func() bool { return exec.Command("pgrep", "-f", "ipmitool.*"+blackHole).Run() != nil })
+	harness.Eventually(t, "no child outlives its deadline", func() bool {
+		return exec.Command("pgrep", "-f", "ipmitool.*"+blackHole).Run() != nil
+	})
 
 	_, err := c.with(fields{"lanplsu": "1"}).validate()
 	assert.ErrorContains(t, err, "has no parameter lanplsu")
@@ -72,14 +76,20 @@ func TestLabFenceAgentAgainstABMC(t *testing.T) {
 
 func TestLabFenceAgentExitCodesAndLists(t *testing.T) {
 	status := harness.WriteFile(t, t.TempDir(), "status", "on")
-	c := controller{t: t, Type: fenceagent.Type, host: agents, connection: fields{"agent": "fence_dummy", "status_file": status}}
-	c.conforms(suite{steps: fenceAndUnfence(power), truth: func() string { content, _ := os.ReadFile(status); return string(content) }})
+	connection := fields{"agent": "fence_dummy", "status_file": status}
+	c := controller{t: t, Type: fenceagent.Type, host: agents, connection: connection}
+	c.conforms(suite{steps: fenceAndUnfence(power), truth: func() string {
+		content, err := os.ReadFile(status)
+		require.NoError(t, err)
+		return string(content)
+	}})
 
 	folder := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "fence_strip"), []byte(`#!/bin/sh
 read -r action
 case $action in
-action=metadata) echo '<resource-agent><actions><action name="off"/><action name="status"/><action name="list"/></actions></resource-agent>' ;;
+action=metadata) echo '<resource-agent><actions>
+	<action name="off"/><action name="status"/><action name="list"/></actions></resource-agent>' ;;
 action=list) printf '1,east\n2,west\n' ;;
 action=status) exit 1 ;;
 esac
@@ -92,7 +102,8 @@ esac
 	assert.Contains(t, found.Unfit["power"], "cannot switch a machine off")
 }
 
-// A shell exits with 2 at a syntax error, Python at a missing script and Go at a panic. So does an agent whose target is off.
+// A shell exits with 2 at a syntax error, Python at a missing script and Go at a panic.
+// So does an agent whose target is off.
 func TestLabFenceAgentThatCrashesProvesNothing(t *testing.T) {
 	for script, want := range map[string]string{
 		"if then":                                          "unknown",
@@ -103,7 +114,8 @@ func TestLabFenceAgentThatCrashesProvesNothing(t *testing.T) {
 	} {
 		folder := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(folder, "fence_strip"), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
-		c := controller{t: t, Type: fenceagent.Type, host: driver.Host{FenceAgents: folder}, connection: fields{"agent": "fence_strip"}}
+		host := driver.Host{FenceAgents: folder}
+		c := controller{t: t, Type: fenceagent.Type, host: host, connection: fields{"agent": "fence_strip"}}
 		assert.Equal(t, want, c.sees(power), script)
 	}
 }

@@ -37,9 +37,11 @@ type enclosure struct {
 func startEnclosure(t *testing.T) *enclosure {
 	e, routes := &enclosure{power: fields{"blade-1": "On", "blade-2": "On"}}, http.NewServeMux()
 	for path, body := range (fields{
-		"/redfish":            `{"v1": "/redfish/v1/"}`,
-		"/redfish/v1":         `{"RedfishVersion": "1.6.0", "Systems": {"@odata.id": "/redfish/v1/Systems"}, "Links": {"Sessions": {"@odata.id": "/redfish/v1/SessionService/Sessions"}}}`,
-		"/redfish/v1/Systems": `{"Members@odata.count": 2, "Members": [{"@odata.id": "/redfish/v1/Systems/blade-1"}, {"@odata.id": "/redfish/v1/Systems/blade-2"}]}`,
+		"/redfish": `{"v1": "/redfish/v1/"}`,
+		"/redfish/v1": `{"RedfishVersion": "1.6.0", "Systems": {"@odata.id": "/redfish/v1/Systems"},
+			"Links": {"Sessions": {"@odata.id": "/redfish/v1/SessionService/Sessions"}}}`,
+		"/redfish/v1/Systems": `{"Members@odata.count": 2, "Members": [
+			{"@odata.id": "/redfish/v1/Systems/blade-1"}, {"@odata.id": "/redfish/v1/Systems/blade-2"}]}`,
 	}) {
 		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
 	}
@@ -47,8 +49,11 @@ func startEnclosure(t *testing.T) *enclosure {
 		if id := r.PathValue("id"); e.power[id] == "" {
 			w.WriteHeader(http.StatusNotFound)
 		} else {
-			fmt.Fprintf(w, `{"@odata.id": "/redfish/v1/Systems/%s", "Id": %[1]q, "Name": "Blade", "PowerState": %q, "PowerRestorePolicy": %q, "Actions": {"#ComputerSystem.Reset":
-				{"target": "/redfish/v1/Oem/Switch/%[1]s", "ResetType@Redfish.AllowableValues": ["On", "ForceOff"]}}}`, id, e.power[id], fields{"blade-1": "AlwaysOn", "blade-2": "LastState"}[id])
+			policy := fields{"blade-1": "AlwaysOn", "blade-2": "LastState"}[id]
+			fmt.Fprintf(w, `{"@odata.id": "/redfish/v1/Systems/%s", "Id": %[1]q, "Name": "Blade",
+				"PowerState": %q, "PowerRestorePolicy": %q, "Actions": {"#ComputerSystem.Reset":
+				{"target": "/redfish/v1/Oem/Switch/%[1]s", "ResetType@Redfish.AllowableValues": ["On", "ForceOff"]}}}`,
+				id, e.power[id], policy)
 		}
 	})
 	routes.HandleFunc("GET /redfish/v1/Systems/empty-bay", func(w http.ResponseWriter, _ *http.Request) {
@@ -57,7 +62,8 @@ func startEnclosure(t *testing.T) *enclosure {
 	routes.HandleFunc("POST /redfish/v1/Oem/Switch/{id}", e.reset)
 	routes.HandleFunc("POST /redfish/v1/SessionService/Sessions", func(w http.ResponseWriter, r *http.Request) {
 		var account struct{ UserName, Password string }
-		if _ = json.NewDecoder(r.Body).Decode(&account); account.Password != labenv.BMCPassword {
+		err := json.NewDecoder(r.Body).Decode(&account)
+		if err != nil || account.Password != labenv.BMCPassword {
 			http.Error(w, fmt.Sprintf(`{"error": {"message": "%s is wrong"}}`, account.Password), http.StatusUnauthorized)
 			return
 		}
@@ -66,14 +72,18 @@ func startEnclosure(t *testing.T) *enclosure {
 		w.Header().Set("Location", e.URL+r.URL.Path+"/1")
 		w.WriteHeader(http.StatusCreated)
 	})
-	routes.HandleFunc("DELETE /redfish/v1/SessionService/Sessions/1", func(http.ResponseWriter, *http.Request) { e.sessions-- })
+	routes.HandleFunc("DELETE /redfish/v1/SessionService/Sessions/1", func(http.ResponseWriter, *http.Request) {
+		e.sessions--
+	})
 	e.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		w.Header().Set("Content-Type", "application/json")
 		r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
 		_, password, _ := r.BasicAuth()
-		if guarded := strings.Contains(r.URL.Path, "Systems") || strings.Contains(r.URL.Path, "Oem"); guarded && password != labenv.BMCPassword && r.Header.Get("X-Auth-Token") != "token" {
+		isPrivate := strings.Contains(r.URL.Path, "Systems") || strings.Contains(r.URL.Path, "Oem")
+		isSignedIn := password == labenv.BMCPassword || r.Header.Get("X-Auth-Token") == "token"
+		if isPrivate && !isSignedIn {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -93,7 +103,8 @@ func (e *enclosure) reset(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"error": {"message": "not in this state"}}`, http.StatusBadRequest)
 		return
 	}
-	if e.power[id] = next; e.slow {
+	e.power[id] = next
+	if e.slow {
 		e.power[id] = "Powering" + next
 	}
 	w.WriteHeader(http.StatusAccepted)
@@ -118,17 +129,25 @@ func TestLabTheRedfishStandInSuitsOtherClients(t *testing.T) {
 	e := startEnclosure(t)
 	address := e.Listener.Addr().String()
 	host, port, _ := net.SplitHostPort(address)
-	labenv.Output(t, exec.Command("fence_redfish", "-a", host, "-u", port, "-l", labenv.BMCUser, "-p", labenv.BMCPassword, "--ssl-insecure", "--systems-uri", "/redfish/v1/Systems/blade-2", "-o", "off"))
+	labenv.Output(t, exec.Command("fence_redfish", "-a", host, "-u", port,
+		"-l", labenv.BMCUser, "-p", labenv.BMCPassword, "--ssl-insecure",
+		"--systems-uri", "/redfish/v1/Systems/blade-2", "-o", "off"))
 	assert.Equal(t, "map[blade-1:On blade-2:Off]", e.truth())
-	assert.Contains(t, labenv.Output(t, exec.Command("redfishtool", "-r", address, "-u", labenv.BMCUser, "-p", labenv.BMCPassword, "-S", "Always", "Systems", "-I", "blade-2", "get")), `"PowerState": "Off"`)
+	tool := exec.Command("redfishtool", "-r", address, "-u", labenv.BMCUser, "-p", labenv.BMCPassword,
+		"-S", "Always", "Systems", "-I", "blade-2", "get")
+	assert.Contains(t, labenv.Output(t, tool), `"PowerState": "Off"`)
 }
 
 func TestLabRedfish(t *testing.T) {
 	link(t)
 	e, blade := startEnclosure(t), bind("power", driver.RoleFence, "blade-2", "")
-	c := controller{t: t, Type: redfish.Type, connection: fields{"url": e.URL, "ca": authorityOf(e.Server)}, auth: bmcUser, secrets: bmcPassword}
+	connection := fields{"url": e.URL, "ca": authorityOf(e.Server)}
+	c := controller{t: t, Type: redfish.Type, connection: connection, auth: bmcUser, secrets: bmcPassword}
 	for _, c.method = range []string{"session", "basic"} {
-		c.conforms(suite{steps: fenceAndUnfence(blade), truth: e.truth, wrong: fields{"url": "https://127.0.0.1:1"}, silent: fields{"url": "https://" + blackHole}, wrongSecrets: wrongPassword})
+		c.conforms(suite{
+			steps: fenceAndUnfence(blade), truth: e.truth, wrongSecrets: wrongPassword,
+			wrong: fields{"url": "https://127.0.0.1:1"}, silent: fields{"url": "https://" + blackHole},
+		})
 	}
 	c.method = "session"
 	e.locked(func() { e.sessions = 0 })

@@ -52,7 +52,8 @@ func relay(t *testing.T, to string, hold func(first []byte)) string {
 func TestLabDNS(t *testing.T) {
 	link(t)
 	dir, key := labenv.Dir(t), base64.StdEncoding.EncodeToString([]byte("a key of thirty-two bytes or so."))
-	harness.WriteFile(t, dir, "example.test.zone", "@ 60 SOA ns admin 1 60 60 60 60\n@ NS ns\nns A 127.0.0.1\nwww CNAME ns\n")
+	harness.WriteFile(t, dir, "example.test.zone",
+		"@ 60 SOA ns admin 1 60 60 60 60\n@ NS ns\nns A 127.0.0.1\nwww CNAME ns\n")
 	harness.Background(t, exec.Command("knotd", "-c", harness.WriteFile(t, dir, "knot.conf", fmt.Sprintf(`server:
   rundir: %s
   listen: 127.0.0.1@53
@@ -75,13 +76,22 @@ zone:
 		said, _ := exec.Command("kdig", "@127.0.0.1", "+noall", "+answer", "+tcp", "db.example.test", kind).Output()
 		return strings.Join(strings.Fields(string(said)), " ")
 	}
-	c := controller{t: t, Type: dns.Type, connection: fields{"address": "127.0.0.1", "zone": "example.test"}, auth: fields{"key_name": "holdfast"}, secrets: fields{"secret": key}}
+	c := controller{
+		t: t, Type: dns.Type, connection: fields{"address": "127.0.0.1", "zone": "example.test"},
+		auth: fields{"key_name": "holdfast"}, secrets: fields{"secret": key},
+	}
 	harness.Eventually(t, "the zone is served", func() bool { _, err := c.validate(); return err == nil })
-	record := bind("record", driver.RoleService, "db.example.test", `{"ttl": 7, "addresses": {"a": "192.0.2.1", "b": ["192.0.2.2", "2001:db8::2"]}}`)
+	record := bind("record", driver.RoleService, "db.example.test",
+		`{"ttl": 7, "addresses": {"a": "192.0.2.1", "b": ["192.0.2.2", "2001:db8::2"]}}`)
 	c.conforms(suite{
-		steps: []step{{record, driver.Observe, "pointed"}, {at("b", record), driver.Point, "pointed b"}, {record, driver.Point, "pointed a"}},
+		steps: []step{
+			{record, driver.Observe, "pointed"},
+			{at("b", record), driver.Point, "pointed b"},
+			{record, driver.Point, "pointed a"},
+		},
 		truth: func() string { return dig("A") + dig("AAAA") },
-		wrong: fields{"address": "127.0.0.1:54"}, silent: fields{"address": blackHole}, wrongSecrets: fields{"secret": base64.StdEncoding.EncodeToString([]byte("another"))},
+		wrong: fields{"address": "127.0.0.1:54"}, silent: fields{"address": blackHole},
+		wrongSecrets: fields{"secret": base64.StdEncoding.EncodeToString([]byte("another"))},
 	})
 	assert.Equal(t, "db.example.test. 7 IN A 192.0.2.1", dig("A")+dig("AAAA"))
 	assert.Equal(t, []string{"db.example.test", "ns.example.test"}, c.resources())
@@ -101,7 +111,10 @@ zone:
 	assert.ErrorContains(t, err, "refused the update, as another came first")
 	_, err = c.try(record, driver.Point)
 	assert.ErrorContains(t, err, "newer epoch 2")
-	assert.Equal(t, driver.Answer{State: driver.Pointed, Site: "b", Epoch: 2, Detail: "db.example.test. is [192.0.2.2 2001:db8::2]"}, c.do(record, driver.Observe))
+	want := driver.Answer{
+		State: driver.Pointed, Site: "b", Epoch: 2, Detail: "db.example.test. is [192.0.2.2 2001:db8::2]",
+	}
+	assert.Equal(t, want, c.do(record, driver.Observe))
 
 	var moving sync.WaitGroup
 	moving.Go(func() {
@@ -173,9 +186,15 @@ listen reaped
 		return conn
 	}
 	process := start()
-	backend, shield := bind("backend", driver.RoleService, "db", `{"servers": {"a": "one", "b": "two"}}`), bind("shield", driver.RoleShield, "db/one", "")
+	backend := bind("backend", driver.RoleService, "db", `{"servers": {"a": "one", "b": "two"}}`)
+	shield := bind("shield", driver.RoleShield, "db/one", "")
 	c.conforms(suite{
-		steps: []step{{at("b", backend), driver.Point, "pointed b"}, {backend, driver.Point, "pointed a"}, {shield, driver.Raise, "raised"}, {shield, driver.Lower, "lowered"}},
+		steps: []step{
+			{at("b", backend), driver.Point, "pointed b"},
+			{backend, driver.Point, "pointed a"},
+			{shield, driver.Raise, "raised"},
+			{shield, driver.Lower, "lowered"},
+		},
 		truth: func() string {
 			conn := dial()
 			defer func() { _ = conn.Close() }()
@@ -183,7 +202,8 @@ listen reaped
 		},
 		wrong: fields{"address": "127.0.0.1:1"}, silent: fields{"address": blackHole + ":9999"},
 	})
-	assert.Equal(t, []string{"db", "db/one", "db/two", "hung"}, c.with(fields{"address": "127.0.0.1:9999"}).resources()[:4])
+	overTCP := c.with(fields{"address": "127.0.0.1:9999"})
+	assert.Equal(t, []string{"db", "db/one", "db/two", "hung"}, overTCP.resources()[:4])
 	_, err := c.with(fields{"address": "unix://" + dir + "/user"}).validate()
 	assert.ErrorIs(t, err, driver.ErrDenied)
 	_, err = c.with(fields{"address": "unix://" + dir + "/user"}).try(backend, driver.Point)
@@ -208,7 +228,8 @@ listen reaped
 		require.NoError(t, client.Close())
 		_, _ = io.ReadAll(server) // until HAProxy has passed the client's end on
 	}
-	hung, stuck := at("b", bind("backend", driver.RoleService, "hung", "")), bind("shield", driver.RoleShield, "hung/a", "")
+	hung := at("b", bind("backend", driver.RoleService, "hung", ""))
+	stuck := bind("shield", driver.RoleShield, "hung/a", "")
 	c.do(hung, driver.Point)
 	assert.Equal(t, "pointed b", c.sees(hung), "a client that gave up on a dead server holds nothing back")
 	assert.Contains(t, c.do(stuck, driver.Observe).Detail, "timeout server-fin")
@@ -230,7 +251,8 @@ func TestLabVIP(t *testing.T) {
 	for _, address := range []string{"10.9.0.50", "2001:db8::50"} {
 		call := bind("address", driver.RoleService, address, "")
 		c.conforms(suite{
-			steps: []step{{call, driver.Point, "pointed a"}, {at("b", call), driver.Point, "pointed"}}, wrong: fields{"interface": "eth7"},
+			steps: []step{{call, driver.Point, "pointed a"}, {at("b", call), driver.Point, "pointed"}},
+			wrong: fields{"interface": "eth7"},
 			truth: func() string { return fmt.Sprint(strings.Count(own.IP(t, "address"), address)) },
 		})
 		peer.IP(t, "neighbour replace "+address+" lladdr 02:00:00:00:00:77 dev eth0 nud stale")
@@ -238,7 +260,8 @@ func TestLabVIP(t *testing.T) {
 			c.do(call, driver.Point)
 			return slices.Contains(strings.Fields(peer.IP(t, "neighbour show "+address)), ownLink)
 		})
-		assert.NotContains(t, own.IP(t, "route get "+cmp.Or(fields{"10.9.0.50": peerAddress}[address], "2001:db8::2")), address, "it is not the host's source")
+		neighbour := cmp.Or(fields{"10.9.0.50": peerAddress}[address], "2001:db8::2")
+		assert.NotContains(t, own.IP(t, "route get "+neighbour), address, "it is not the host's source")
 	}
 	_, err := c.try(at("b", bind("address", driver.RoleService, ownAddress, "")), driver.Point)
 	assert.ErrorContains(t, err, "this host's own address")

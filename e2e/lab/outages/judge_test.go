@@ -34,7 +34,11 @@ type run struct {
 func start(t *testing.T, synchronous bool) *run {
 	r := &run{Sites: pair.Start(t, pair.Options{Synchronous: synchronous}), t: t, synchronous: synchronous}
 	r.client = pair.StartWriter(t, r.Witness, "127.0.0.1", time.Second)
-	r.writers = []*pair.Writer{r.client, pair.StartWriter(t, r.East, "127.0.0.1", time.Second), pair.StartWriter(t, r.West, "127.0.0.1", time.Second)}
+	r.writers = []*pair.Writer{
+		r.client,
+		pair.StartWriter(t, r.East, "127.0.0.1", time.Second),
+		pair.StartWriter(t, r.West, "127.0.0.1", time.Second),
+	}
 	r.movedTo(r.East)
 	return r
 }
@@ -46,14 +50,18 @@ func (r *run) plan(args ...string) string {
 
 func (r *run) movedTo(owner *pair.Host) {
 	r.t.Helper()
-	r.Await(owner.Site+" is active", func(status wire.PlanStatus) bool { return status.State == "ACTIVE" && status.Owner == owner.Site })
+	r.Await(owner.Site+" is active", func(status wire.PlanStatus) bool {
+		return status.State == "ACTIVE" && status.Owner == owner.Site
+	})
 	r.owner, r.owners = owner, append(r.owners, owner)
 	r.client.AwaitWrites(owner)
 }
 
 func (r *run) blocked(reason string) {
 	r.t.Helper()
-	r.Await("it is blocked by "+reason, func(status wire.PlanStatus) bool { return strings.Contains(status.Blocked, reason) })
+	r.Await("it is blocked by "+reason, func(status wire.PlanStatus) bool {
+		return strings.Contains(status.Blocked, reason)
+	})
 }
 
 // rejoin returns the old owner to standby, if the plan has moved.
@@ -79,7 +87,8 @@ func (r *run) judge() {
 	}
 }
 
-// checkOneWriter follows the owners through the acknowledgements. No server may acknowledge a write that was sent after its successor's first.
+// checkOneWriter follows the owners through the acknowledgements.
+// No server may acknowledge a write that was sent after its successor's first.
 func (r *run) checkOneWriter(writes []pair.Write) {
 	slices.SortFunc(writes, func(a, b pair.Write) int { return a.Acknowledged.Compare(b.Acknowledged) })
 	reign, began := 0, time.Time{}
@@ -118,7 +127,8 @@ func (r *run) checkLoss(writes []pair.Write) {
 	if count := committed.FindStringSubmatch(answer); count != nil {
 		counted, _ = strconv.Atoi(count[1])
 	}
-	r.t.Logf("%d writes were acknowledged and %d lost; the reports give %.2f s and %d transactions; the client's longest gap was %s", len(writes), len(lost), bound, counted, r.client.LongestGap())
+	r.t.Logf("%d writes were acknowledged and %d lost; the reports give %.2f s and %d transactions; "+
+		"the client's longest gap was %s", len(writes), len(lost), bound, counted, r.client.LongestGap())
 	if r.synchronous {
 		assert.Empty(r.t, lost)
 		assert.Zero(r.t, bound)

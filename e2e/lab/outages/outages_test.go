@@ -78,7 +78,8 @@ var outages = []outage{
 		r.blocked("not verified")
 		old.Chassis.Set(false)
 		harness.Eventually(r.t, "it can be attested", func() bool {
-			return r.Witness.Node.Try("", "plan", "attest", "orders", "--binding", "power-"+old.Site, "--reason", "unplugged").Code == 0
+			attest := []string{"plan", "attest", "orders", "--binding", "power-" + old.Site, "--reason", "unplugged"}
+			return r.Witness.Node.Try("", attest...).Code == 0
 		})
 		r.acceptLoss()
 		r.movedTo(next)
@@ -92,8 +93,12 @@ var outages = []outage{
 		old.Chassis.Set(false)
 		r.movedTo(next)
 		old.Chassis.Set(true)
-		harness.Eventually(r.t, "it is refused", func() bool { return strings.Contains(old.Starter.Stderr(), "gets no lease") })
-		harness.Eventually(r.t, "that is noticed", func() bool { return strings.Contains(r.Witness.Node.Run("get", "attention"), "does not own the plan") })
+		harness.Eventually(r.t, "it is refused", func() bool {
+			return strings.Contains(old.Starter.Stderr(), "gets no lease")
+		})
+		harness.Eventually(r.t, "that is noticed", func() bool {
+			return strings.Contains(r.Witness.Node.Run("get", "attention"), "does not own the plan")
+		})
 		assert.NoFileExists(r.t, old.DataDir()+"/postmaster.pid")
 		r.rejoin()
 	}},
@@ -132,7 +137,8 @@ func (r *run) switchOver(to *pair.Host) {
 	r.AwaitReady(to, r.synchronous)
 }
 
-// acceptLoss is for an outage that lasts longer than the example accepts without asking. With synchronous replication nothing asks.
+// acceptLoss is for an outage that lasts longer than the example accepts without asking.
+// With synchronous replication nothing asks.
 func (r *run) acceptLoss() {
 	if !r.synchronous {
 		r.Await("it asks", func(status wire.PlanStatus) bool { return strings.Contains(status.Blocked, "lags by more than") })
@@ -159,7 +165,9 @@ var (
 func TestCampaign(t *testing.T) {
 	for round := *seed; round < *seed+*rounds; round++ {
 		dice := rand.New(rand.NewPCG(round, 1))
-		o, synchronous, switched, delay := outages[dice.IntN(len(outages))], dice.IntN(2) == 0, dice.IntN(2) == 0, time.Duration(dice.Int64N(int64(2*time.Second)))
+		o := outages[dice.IntN(len(outages))]
+		synchronous, switched := dice.IntN(2) == 0, dice.IntN(2) == 0
+		delay := time.Duration(dice.Int64N(int64(2 * time.Second)))
 		t.Run(fmt.Sprintf("%d %s, synchronous %t", round, o.name, synchronous), func(t *testing.T) {
 			r := start(t, synchronous)
 			if switched {

@@ -46,7 +46,8 @@ type Sites struct {
 func NewSites(t testing.TB) *Sites {
 	s := &Sites{Network: labenv.NewNetwork(t), t: t}
 	for i, host := range []**Host{&s.East, &s.West, &s.Witness} {
-		h := &Host{Site: []string{"east", "west", "witness"}[i], Address: fmt.Sprint("10.0.0.", i+1), Dir: labenv.Dir(t), t: t}
+		site := []string{"east", "west", "witness"}[i]
+		h := &Host{Site: site, Address: fmt.Sprint("10.0.0.", i+1), Dir: labenv.Dir(t), t: t}
 		h.NS, *host = s.Network.Join(t, h.Address+"/16"), h
 		for _, folder := range []string{"lib", "run"} {
 			labenv.Output(t, exec.Command("install", "-d", "-o", "postgres", filepath.Join(h.Dir, folder)))
@@ -65,7 +66,12 @@ func (s *Sites) Other(h *Host) *Host {
 }
 
 func (h *Host) local(text string) string {
-	return strings.NewReplacer("/var/lib/postgresql", h.Dir+"/lib", "/var/run/postgresql", h.Dir+"/run", "/run/haproxy", h.Dir+"/run", "/etc/holdfast", h.Dir).Replace(text)
+	return strings.NewReplacer(
+		"/var/lib/postgresql", h.Dir+"/lib",
+		"/var/run/postgresql", h.Dir+"/run",
+		"/run/haproxy", h.Dir+"/run",
+		"/etc/holdfast", h.Dir,
+	).Replace(text)
 }
 
 func example(t testing.TB, name string) string {
@@ -81,7 +87,10 @@ func (h *Host) install(name string) string {
 // AsPostgres returns a command on the host.
 func (h *Host) AsPostgres(args ...string) *exec.Cmd {
 	cmd := h.NS.Command("setpriv", append([]string{"--reuid=postgres", "--regid=postgres", "--init-groups"}, args...)...)
-	cmd.Dir, cmd.Env = "/", []string{"PGPASSWORD=" + Password, "PATH=/usr/bin:/bin:/usr/lib/postgresql/15/bin:" + filepath.Dir(harness.Binary())}
+	cmd.Dir = "/"
+	cmd.Env = []string{
+		"PGPASSWORD=" + Password, "PATH=/usr/bin:/bin:/usr/lib/postgresql/15/bin:" + filepath.Dir(harness.Binary()),
+	}
 	return cmd
 }
 
@@ -90,15 +99,20 @@ func (h *Host) DataDir() string { return h.Dir + "/lib/orders" }
 
 // SQL runs a statement over the host's socket, and returns what psql says.
 func (h *Host) SQL(statement string) string {
-	said, _ := h.AsPostgres("psql", "-XAtq", "-h", h.Dir+"/run", "-U", "holdfast", "postgres", "-c", statement).CombinedOutput()
+	psql := h.AsPostgres("psql", "-XAtq", "-h", h.Dir+"/run", "-U", "holdfast", "postgres", "-c", statement)
+	said, _ := psql.CombinedOutput()
 	return strings.TrimSpace(string(said))
 }
 
 // StartProxy runs HAProxy at the witness.
 func (s *Sites) StartProxy(config string) {
 	w := s.Witness
-	harness.Background(s.t, w.NS.Command("haproxy", "-db", "-f", harness.WriteFile(s.t, w.Dir, "haproxy.cfg", w.local(config))))
-	harness.Eventually(s.t, "HAProxy listens", func() bool { _, err := os.Stat(w.Dir + "/run/admin.sock"); return err == nil })
+	file := harness.WriteFile(s.t, w.Dir, "haproxy.cfg", w.local(config))
+	harness.Background(s.t, w.NS.Command("haproxy", "-db", "-f", file))
+	harness.Eventually(s.t, "HAProxy listens", func() bool {
+		_, err := os.Stat(w.Dir + "/run/admin.sock")
+		return err == nil
+	})
 }
 
 // Options change the example.
@@ -134,14 +148,16 @@ func Start(t testing.TB, options Options) *Sites {
 		}
 	}
 	before, after, _ := strings.Cut(example(t, "holdfast.yaml"), "id: postgres-west\n")
-	document := east.local(strings.ReplaceAll(before, "/run/haproxy", s.Witness.Dir+"/run")) + "id: postgres-west\n" + west.local(after)
+	before = strings.ReplaceAll(before, "/run/haproxy", s.Witness.Dir+"/run")
+	document := east.local(before) + "id: postgres-west\n" + west.local(after)
 	if options.Edit != nil {
 		document = options.Edit(document)
 	}
 	s.Witness.Node.Apply(document)
 	s.Witness.Node.Run("plan", "adopt", "orders", "--site", "east")
 	for _, h := range []*Host{east, west} {
-		harness.WriteFile(t, h.Dir, "lease.token", s.Witness.Node.Run("token", "create", "--plan", "orders", "--site", h.Site))
+		token := s.Witness.Node.Run("token", "create", "--plan", "orders", "--site", h.Site)
+		harness.WriteFile(t, h.Dir, "lease.token", token)
 	}
 	t.Cleanup(s.explainFailure)
 	s.AwaitReady(east, options.Synchronous)
@@ -151,10 +167,13 @@ func Start(t testing.TB, options Options) *Sites {
 func (s *Sites) startNode(h *Host) {
 	harness.WriteFile(s.t, h.Dir, "secrets/bmc", labenv.BMCPassword)
 	harness.WriteFile(s.t, h.Dir, "secrets/postgres", Password)
-	h.Node = harness.NewNode(s.t, "--node", h.Site, "--site", h.Site, "--listen", "127.0.0.1:7470", "--cluster-listen", net.JoinHostPort(h.Address, "7471"),
+	h.Node = harness.NewNode(s.t, "--node", h.Site, "--site", h.Site,
+		"--listen", "127.0.0.1:7470", "--cluster-listen", net.JoinHostPort(h.Address, "7471"),
 		"--automatic-failover", "--secrets-dir", h.Dir+"/secrets")
-	if h.Node.Prefix, h.Node.HTTP = h.NS.PrefixAs(0), h.NS.HTTPClient(); h != s.Witness {
-		h.Node.Flags = append(h.Node.Flags, "--join-file", harness.WriteFile(s.t, h.Dir, "invite", s.Witness.Node.Run("cluster", "invite")))
+	h.Node.Prefix, h.Node.HTTP = h.NS.PrefixAs(0), h.NS.HTTPClient()
+	if h != s.Witness {
+		invite := harness.WriteFile(s.t, h.Dir, "invite", s.Witness.Node.Run("cluster", "invite"))
+		h.Node.Flags = append(h.Node.Flags, "--join-file", invite)
 	}
 	h.Node.Start()
 }
@@ -195,7 +214,8 @@ func (s *Sites) Await(what string, holds func(wire.PlanStatus) bool) {
 func (s *Sites) AwaitReady(owner *Host, synchronous bool) {
 	s.t.Helper()
 	s.Await(owner.Site+" owns the plan, with a standby", func(status wire.PlanStatus) bool {
-		return status.State == "ACTIVE" && status.Owner == owner.Site && len(status.Debts) == 0 && (!synchronous || len(status.Synchronous) == 1) &&
+		return status.State == "ACTIVE" && status.Owner == owner.Site && len(status.Debts) == 0 &&
+			(!synchronous || len(status.Synchronous) == 1) &&
 			s.Other(owner).SQL("select status from pg_stat_wal_receiver") == "streaming" &&
 			strings.Contains(s.Witness.Node.GraphQL(`{drill(id: "orders") {sites {blocked}}}`, nil), `"blocked":""`)
 	})
@@ -205,7 +225,9 @@ func (s *Sites) explainFailure() {
 	if !s.t.Failed() {
 		return
 	}
-	s.t.Log(s.Witness.Node.Try("", "plan", "report", "orders").Stdout, s.Witness.Node.Try("", "plan", "drill", "orders").Stdout, s.Witness.Node.Try("", "get", "attention").Stdout)
+	for _, command := range [][]string{{"plan", "report", "orders"}, {"plan", "drill", "orders"}, {"get", "attention"}} {
+		s.t.Log(s.Witness.Node.Try("", command...).Stdout)
+	}
 	for _, h := range []*Host{s.East, s.West} {
 		said, _ := exec.Command("tail", "-n", "15", h.DataDir()+".log", h.DataDir()+".holdfast/postgresql.log").Output()
 		s.t.Logf("%s", said)

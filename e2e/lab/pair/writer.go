@@ -68,14 +68,16 @@ func StartWriter(t testing.TB, from *Host, to string, patience time.Duration) *W
 
 func (w *Writer) write(ctx context.Context, conn *pgconn.PgConn, from *Host) bool {
 	write := Write{ID: lastID.Add(1), Sent: time.Now()}
-	results, err := conn.Exec(ctx, fmt.Sprintf("insert into writes values (%d) returning host(inet_server_addr())", write.ID)).ReadAll()
+	insert := fmt.Sprintf("insert into writes values (%d) returning host(inet_server_addr())", write.ID)
+	results, err := conn.Exec(ctx, insert).ReadAll()
 	if err != nil {
 		if refusal, is := errors.AsType[*pgconn.PgError](err); !is || refusal.Severity == "FATAL" {
 			w.doubts.Add(1)
 		}
 		return false
 	}
-	if write.Acknowledged, write.Server = time.Now(), string(results[0].Rows[0][0]); write.Server == "127.0.0.1" {
+	write.Acknowledged, write.Server = time.Now(), string(results[0].Rows[0][0])
+	if write.Server == "127.0.0.1" {
 		write.Server = from.Address
 	}
 	w.mu.Lock()

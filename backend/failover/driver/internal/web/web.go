@@ -99,7 +99,8 @@ func (c *Client) Do(ctx context.Context, method, path string, body any) (*Reply,
 		content, _ = json.Marshal(body) // it is maps, texts and JSON
 	}
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	ctx = httptrace.WithClientTrace(ctx, trace)
 	request, err := http.NewRequestWithContext(ctx, method, c.origin+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
