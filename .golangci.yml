@@ -92,9 +92,9 @@ linters:
           deny:
             - { pkg: holdfast/backend/wire, desc: base is the lowest layer }
         docker-in-one-package:
-          files: ["!**/backend/controlplane/engine/**"]
+          files: ["!**/backend/controlplane/docker/**"]
           deny:
-            - { pkg: github.com/docker/docker, desc: go through controlplane/engine }
+            - { pkg: github.com/docker/docker, desc: go through controlplane/docker }
         pure:
           files: ["**/backend/ipam/{address,netplan}/**", "**/backend/failover/engine/**", "!$test"]
           deny:

@@ -12,9 +12,10 @@ import (
 	"holdfast/backend/access/policy"
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/base/identity"
-	"holdfast/backend/controlplane"
+	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
+	"holdfast/backend/controlplane/keeper"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/cluster"
@@ -36,8 +37,8 @@ var topics = map[string]model.Topic{
 	policy.Table:           model.TopicAccess,
 	webhook.Table:          model.TopicAccess,
 	webhook.CursorsTable:   model.TopicAccess,
-	controlplane.Table:     model.TopicControlPlanes,
-	controlplane.PullTopic: model.TopicControlPlanes,
+	deployment.Table:       model.TopicControlPlanes,
+	keeper.PullTopic:       model.TopicControlPlanes,
 	fog.Topic:              model.TopicControlPlanes,
 	images.RegistriesTable: model.TopicControlPlanes,
 	images.JobsTable:       model.TopicControlPlanes,

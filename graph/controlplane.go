@@ -5,29 +5,30 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 )
 
-func (q query) ControlPlanes(ctx context.Context) ([]*controlplane.ControlPlane, error) {
+func (q query) ControlPlanes(ctx context.Context) ([]*wire.ControlPlane, error) {
 	return q.services.ControlPlane.List(ctx)
 }
 
-func (q query) ControlPlane(ctx context.Context, node string) (*controlplane.ControlPlane, error) {
+func (q query) ControlPlane(ctx context.Context, node string) (*wire.ControlPlane, error) {
 	return orNull(q.services.ControlPlane.Get(ctx, node))
 }
 
 func (q query) ContainerEngine(ctx context.Context) (*controlplane.EngineStatus, error) {
-	return q.services.ControlPlane.Engine(ctx)
+	return q.services.ControlPlane.Container.Engine(ctx)
 }
 
-func (q query) ControlPlaneRevisions(ctx context.Context, node string) ([]*controlplane.Revision, error) {
+func (q query) ControlPlaneRevisions(ctx context.Context, node string) ([]*wire.ControlPlaneRevision, error) {
 	return q.services.ControlPlane.Revisions(ctx, node)
 }
 
-func (q query) ControlPlaneLog(ctx context.Context, node string, tail int) ([]*engine.LogLine, error) {
-	lines, err := q.services.ControlPlane.LogLines(ctx, node, engine.LogQuery{Tail: tail})
+func (q query) ControlPlaneLog(ctx context.Context, node string, tail int) ([]*wire.LogLine, error) {
+	lines, err := q.services.ControlPlane.Container.LogLines(ctx, node, docker.LogQuery{Tail: tail})
 	if fault.Is(err, fault.NotFound) {
 		err = nil
 	}
@@ -39,7 +40,7 @@ func (q query) Registries(ctx context.Context) ([]*images.Registry, error) {
 	return pointers(all), err
 }
 
-func (q query) Images(ctx context.Context) ([]*images.Image, error) {
+func (q query) Images(ctx context.Context) ([]*wire.Image, error) {
 	all, err := q.services.Images.List(ctx)
 	return pointers(all), err
 }
@@ -48,11 +49,13 @@ func (q query) ImageJob(ctx context.Context, id string) (*images.Job, error) {
 	return q.services.Images.Job(ctx, id)
 }
 
-func (m mutation) RestartControlPlane(ctx context.Context, node string, pull bool) (*controlplane.ControlPlane, error) {
+func (m mutation) RestartControlPlane(ctx context.Context, node string, pull bool) (*wire.ControlPlane, error) {
 	return m.services.ControlPlane.Restart(ctx, node, pull)
 }
 
-func (m mutation) RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*catalog.Result, error) {
+func (m mutation) RollBackControlPlane(
+	ctx context.Context, node string, generation int, reason string, dryRun bool,
+) (*catalog.Result, error) {
 	return m.services.ControlPlane.Rollback(ctx, node, int64(generation), reason, dryRun)
 }
 

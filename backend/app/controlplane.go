@@ -8,14 +8,13 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/core/catalog"
 )
 
 func (n *Node) wireControlPlane(queue *reconcile.Queue) error {
-	docker, err := engine.New(cmp.Or(n.DockerHost, os.Getenv("DOCKER_HOST"), engine.DefaultHost))
+	client, err := docker.New(cmp.Or(n.DockerHost, os.Getenv("DOCKER_HOST"), docker.DefaultHost))
 	if err != nil {
 		return fault.New(fault.InvalidArgument, "--docker-host or DOCKER_HOST: %v", err)
 	}
@@ -30,7 +29,7 @@ func (n *Node) wireControlPlane(queue *reconcile.Queue) error {
 		Logger:  n.Logger,
 		Store:   n.store,
 		Cluster: n.cluster,
-		Engine:  docker,
+		Engine:  client,
 		Catalog: s.Catalog,
 		Trail:   s.Audit,
 		Agent:   fog.StateIn(n.store),
@@ -39,18 +38,13 @@ func (n *Node) wireControlPlane(queue *reconcile.Queue) error {
 	if err != nil {
 		return err
 	}
-	s.Images = images.New(n.store, docker, s.Audit, queue, controlplane.UserOfRegistry)
+	s.Images = images.New(n.store, client, s.Audit, queue, controlplane.UserOfRegistry)
 	s.Fog = fog.New(n.cluster, n.store, s.ControlPlane, s.Audit, queue, n.Logger)
 	n.onClose(func() error {
 		s.Fog.Close()
 		s.ControlPlane.Close()
-		docker.Close()
+		client.Close()
 		return nil
 	})
-	// Registries come first, so that a ControlPlane finds one that is applied with it.
-	s.Catalog.AddApplier(s.Images)
-	s.Catalog.AddApplier(s.ControlPlane)
-	s.Catalog.AddKinds(s.ControlPlane.CatalogKind(), s.Images.CatalogKind())
-	s.Catalog.AddFinder(catalog.NameFinder(s.ControlPlane.CatalogKind()))
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 
 	"holdfast/backend/base/reconcile"
-	"holdfast/backend/controlplane"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/driver"
@@ -26,7 +25,7 @@ import (
 // controllerTypes has one line for each folder in backend/failover/driver.
 func (n *Node) controllerTypes(firewall *nftables.Keeper) []driver.Type {
 	return []driver.Type{
-		drivercontrolplane.Type(controlplane.Protected{Service: n.services.ControlPlane}),
+		drivercontrolplane.Type(n.services.ControlPlane.Protected),
 		dns.Type,
 		docker.Type,
 		external.Type,

@@ -20,6 +20,8 @@ import (
 func kinds(s *api.Services) []catalog.Group {
 	return []catalog.Group{
 		// Registries and ControlPlanes.
+		s.Images.Kinds(),
+		s.ControlPlane.Kinds(),
 
 		// Hosts and addresses.
 		s.IPAM.Kinds(),

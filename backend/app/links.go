@@ -3,7 +3,7 @@ package app
 import (
 	"context"
 
-	"holdfast/backend/controlplane"
+	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/review"
@@ -23,7 +23,7 @@ func (n *Node) leaseForControlPlane(ctx context.Context) (plan string, err error
 
 // hasControlPlane leaves out a node that was removed, which can start nothing.
 func hasControlPlane(tx *store.Tx, node string) bool {
-	deployed, err := store.Version(tx, controlplane.Table, node)
+	deployed, err := store.Version(tx, deployment.Table, node)
 	tx.Fail(err)
 	member, err := store.Version(tx, cluster.NodesTable, node)
 	tx.Fail(err)

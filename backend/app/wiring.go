@@ -71,7 +71,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		Version: Version(),
 		Store:   n.store,
 		Trail:   s.Audit,
-		Volumes: s.ControlPlane.Export,
+		Volumes: s.ControlPlane.Container.Export,
 	})
 	s.Monitor = &monitor.Monitor{
 		Version:      Version(),

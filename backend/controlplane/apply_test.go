@@ -14,8 +14,10 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 func TestOnlyAChangeMakesAGeneration(t *testing.T) {
@@ -69,9 +71,10 @@ func TestSecretsAreMaskedAndSurviveARoundTrip(t *testing.T) {
 	assert.Equal(t, catalog.Unchanged, node.apply(object).Action)
 
 	node.apply(strings.Replace(masked, "debug", "info", 1))
-	assert.Equal(t, catalog.Unchanged, node.apply(strings.Replace(text, "debug", "info", 1)).Action, "each mask kept its secret")
+	assert.Equal(t, catalog.Unchanged, node.apply(strings.Replace(text, "debug", "info", 1)).Action,
+		"each mask kept its secret")
 
-	require.NoError(t, filepath.WalkDir(node.config.DataDir, func(path string, entry fs.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir(node.Container.dataDir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -85,9 +88,9 @@ func TestAReleaseIsKnownByWhatShapesTheContainer(t *testing.T) {
 	node := startNode(t)
 	digest := func(text string) string {
 		node.apply(text)
-		d, _, err := node.own(node.ctx)
+		d, _, err := node.nodes.own(node.ctx)
 		require.NoError(t, err)
-		return node.newRelease(d, "image").Digest
+		return deployment.NewRelease(node.store.Keyring(), deployment.DefaultPorts, d, "image").Digest
 	}
 	first := digest(minimal)
 	assert.Equal(t, first, digest(inController("registry: 2")))
@@ -116,7 +119,7 @@ func TestARollbackBringsBackItsSecretsAndOutlastsThePipeline(t *testing.T) {
 	revisions, err := node.Revisions(node.ctx, "")
 	require.NoError(t, err)
 	require.Len(t, revisions, 4)
-	assert.Equal(t, ByRollback, revisions[1].Cause)
+	assert.Equal(t, wire.CausedByRollback, revisions[1].Cause)
 	assert.Contains(t, revisions[1].Diff, "password")
 	assert.NotContains(t, revisions[1].Diff+revisions[1].ManifestYAML, "hidden")
 }
@@ -124,9 +127,10 @@ func TestARollbackBringsBackItsSecretsAndOutlastsThePipeline(t *testing.T) {
 func TestAnOrderOfTheControllersIsMergedOnce(t *testing.T) {
 	node := startNode(t)
 	node.apply(minimal)
-	system, order := identity.With(node.ctx, identity.System), Order{UUID: node.get().ControllerUUID, Image: "controller:next", Rebuild: true, Generation: 1}
+	system := identity.With(node.ctx, identity.System)
+	order := Order{UUID: node.get().ControllerUUID, Image: "controller:next", Rebuild: true, Generation: 1}
 	for range 2 {
-		require.NoError(t, node.Merge(system, order))
+		require.NoError(t, node.Manifests.Merge(system, order))
 		assert.EqualValues(t, 2, node.get().Generation)
 	}
 	assert.Equal(t, "controller:next", node.get().Image)
@@ -137,14 +141,15 @@ func TestWithNoEngineTheStatusSaysWhatIsMissing(t *testing.T) {
 	node := startNode(t)
 	node.apply(minimal)
 	plane := node.get()
-	assert.Equal(t, Failed, plane.RuntimeState)
+	assert.Equal(t, wire.RuntimeFailed, plane.RuntimeState)
 	assert.Contains(t, plane.LastError, "there is no Docker socket at unix://"+node.socket)
 
 	progress, err := node.catalog.Progress(node.ctx, []catalog.Ref{pot})
 	require.NoError(t, err)
 	assert.Equal(t, []catalog.Progress{{Ref: pot, Phase: catalog.Failed, Message: plane.LastError}}, progress)
 
-	defer node.store.Watch(func(store.Change) { t.Error("a pass that found nothing new wrote something") }, Table)()
+	defer node.store.Watch(func(store.Change) { t.Error("a pass that found nothing new wrote something") },
+		deployment.Table)()
 	node.get()
 }
 
@@ -163,15 +168,15 @@ func TestWhatNeverRanIsDeletedWithoutAnEngine(t *testing.T) {
 func TestWhatMayBeRunningWaitsForTheEngineToBeDeleted(t *testing.T) {
 	node := startNode(t)
 	node.apply(minimal)
-	volumes := deploymentID{UUID: node.get().ControllerUUID}.volumes(node.config.DataDir)
-	require.NoError(t, volumes.Ensure(databaseVolume))
+	volumes := deployment.Identity{UUID: node.get().ControllerUUID}.Volumes(node.Container.dataDir)
+	require.NoError(t, volumes.Ensure(deployment.DatabaseVolume))
 	_, err := node.catalog.Delete(node.ctx, pot, "")
 	require.NoError(t, err)
 
 	plane := node.get()
-	assert.Equal(t, Deleting, plane.RuntimeState)
+	assert.Equal(t, wire.RuntimeDeleting, plane.RuntimeState)
 	assert.Contains(t, plane.LastError, "no Docker socket")
-	assert.DirExists(t, volumes.Path(databaseVolume))
+	assert.DirExists(t, volumes.Path(deployment.DatabaseVolume))
 	_, err = node.try(minimal, catalog.Options{})
 	assert.ErrorContains(t, err, "still deleting")
 }

@@ -15,13 +15,6 @@ import (
 	"holdfast/backend/core/catalog"
 )
 
-func edited(from, to string) string { return strings.Replace(minimal, from, to, 1) }
-func inSpec(line string) string     { return minimal + "  " + line }
-func inAuth(line string) string     { return minimal + "    " + line }
-func inController(line string) string {
-	return edited("  auth:", "    "+line+"\n  auth:")
-}
-
 func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 	keyless := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(keyless, "tls.crt"), nil, 0o600))
@@ -48,7 +41,7 @@ func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 		{inSpec("database: {port: -1}"), "spec.database.port", "1 to 65535"},
 		{inSpec("systemMicroservices: {router: {amd46: a}}"), "spec.systemMicroservices.router.amd46", "amd64"},
 		{inSpec(`database: {password: "hidden\0"}`), "spec", "DB_PASSWORD"},
-		{inSpec("logLevel: " + strings.Repeat("a", longestVariable)), "spec", "LOG_LEVEL"},
+		{inSpec("logLevel: " + strings.Repeat("a", 128<<10)), "spec", "LOG_LEVEL"},
 
 		{edited("embedded", "keycloak"), "spec.auth.mode", "embedded"},
 		{edited("mode: embedded", ""), "spec.auth.mode", "external"},
@@ -112,7 +105,7 @@ func TestLimitsAndLifetimesMustBeAboveZero(t *testing.T) {
 }
 
 func TestWhatPasses(t *testing.T) {
-	example, err := os.ReadFile("../../examples/controlplane.yaml")
+	example, err := os.ReadFile("../../../examples/controlplane.yaml")
 	require.NoError(t, err)
 	node := startNode(t)
 	for text, warnings := range map[string]string{
@@ -125,4 +118,14 @@ func TestWhatPasses(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(result.Warnings), warnings)
 	}
 	assert.True(t, node.hasNone(), "a dry run stores nothing")
+}
+
+func edited(from, to string) string { return strings.Replace(minimal, from, to, 1) }
+
+func inSpec(line string) string { return minimal + "  " + line }
+
+func inAuth(line string) string { return minimal + "    " + line }
+
+func inController(line string) string {
+	return edited("  auth:", "    "+line+"\n  auth:")
 }

@@ -1,125 +1,82 @@
 package controlplane
 
 import (
+	"context"
 	"errors"
-	"maps"
+	"os"
 	"path/filepath"
 
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/controlplane/deployment"
+	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
-// HostPorts are the node's ports for the Controller's API and console. The manifest moves only the container's.
-type HostPorts struct {
-	API     int `json:"api"`
-	Console int `json:"console"`
+// Container reads and enters this node's container.
+type Container struct {
+	nodes   *nodes
+	store   *store.Store
+	engine  *docker.Engine
+	dataDir string
 }
 
-// DefaultPorts are Edgelet's.
-var DefaultPorts = HostPorts{API: 51121, Console: 80}
+// EngineStatus says whether this node can run containers.
+type EngineStatus struct {
+	Host      string `json:"host"`
+	Available bool   `json:"available"`
+	Version   string `json:"version"`
+	Problem   string `json:"problem"`
+}
 
-// explain adds to the error of a taken port the flag that moves it.
-func (h HostPorts) explain(err error) string {
-	taken, ok := errors.AsType[*engine.PortTakenError](err)
+// Engine asks this node's Docker engine how it is.
+func (s *Container) Engine(ctx context.Context) (*EngineStatus, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read the container engine's state"); err != nil {
+		return nil, err
+	}
+	version, err := s.engine.Version(ctx)
+	status := &EngineStatus{Host: s.engine.Host(), Available: err == nil, Version: version}
+	if err != nil {
+		status.Problem = err.Error()
+	}
+	return status, nil
+}
+
+// Export passes on the database volume of this node's Controller, if there is one, under its path in the data folder.
+func (s *Container) Export(ctx context.Context, take func(name string, content *os.File) error) error {
+	d, seen, err := s.nodes.own(ctx)
 	switch {
-	case !ok:
-		return err.Error()
-	case taken.Port == h.API:
-		return err.Error() + ", or start the node with --controller-api-port"
-	default:
-		return err.Error() + ", or start the node with --controller-console-port"
+	case fault.Is(err, fault.NotFound) || err == nil && d.DesiredState == wire.DesiredDeleted:
+		return nil
+	case err != nil:
+		return err
+	case seen.OnTrial():
+		return fault.New(fault.ApplyInProgress, "the ControlPlane is being updated; take the backup when that is done")
 	}
-}
-
-// The container's ports, unless the manifest moves them.
-const (
-	defaultAPIPort     = 51121
-	defaultConsolePort = 8008
-)
-
-const (
-	network = "edgelet"
-	domain  = ".svc.bridge.local"
-
-	databaseVolume = "iofog-controller-db"
-	databaseMount  = "/home/runner/.npm-global/lib/node_modules/controller/src/data/sqlite_files/"
-	logVolume      = "iofog-controller-log"
-	logMount       = "/var/log/iofog-controller"
-	tlsMount       = "/etc/iofog/controller-cert/"
-
-	// digestLabel tells whether a container was made from a given release.
-	digestLabel = "holdfast/spec-digest"
-)
-
-// containerOf describes the container that runs a release.
-func containerOf(id deploymentID, r *release, volumes engine.Volumes, hasCA bool) engine.Spec {
-	container := engine.Spec{
-		Name:  id.containerName(),
-		Image: r.Image,
-		Env:   environment(id, r.Spec, hasCA),
-		Labels: map[string]string{
-			"app.kubernetes.io/name":     id.Name,
-			"app.kubernetes.io/instance": id.UUID,
-			"app.kubernetes.io/part-of":  id.Namespace,
-			"edgelet.iofog.org/scope":    "local",
-			"edgelet.iofog.org/system":   "true",
-			digestLabel:                  r.Digest,
-		},
-		Ports: []engine.Port{
-			{Host: r.Ports.API, Container: r.Spec.apiPort()},
-			{Host: r.Ports.Console, Container: r.Spec.consolePort()},
-		},
-		Mounts: []engine.Mount{
-			{Source: volumes.Path(databaseVolume), Target: databaseMount},
-			{Source: volumes.Path(logVolume), Target: logMount},
-		},
-		Capabilities: []string{"NET_RAW"},
-		Network:      network,
+	volumes := d.Identity().Volumes(s.dataDir)
+	name, err := filepath.Rel(s.dataDir, volumes.RestoredFile())
+	if err != nil {
+		return err
 	}
-	maps.Copy(container.Labels, id.labels())
-	for _, name := range []string{"edgelet.controller", "controller." + id.Namespace, id.Namespace + "." + id.Name} {
-		container.Aliases = append(container.Aliases, name+domain, name)
-	}
-	if folder := r.Spec.TLS.folder(); folder != "" {
-		container.Mounts = append(container.Mounts, engine.Mount{Source: folder, Target: tlsMount, ReadOnly: true})
-	}
-	return container
-}
-
-func (id deploymentID) containerName() string { return "edgelet_" + id.UUID }
-
-const uuidLabel = "edgelet.iofog.org/microservice-uid"
-
-// controllerLabels are how a container claims to be a Controller.
-func controllerLabels() map[string]string {
-	return map[string]string{"edgelet.iofog.org/role": "controller"}
-}
-
-// labels are what makes a container the deployment's own. Its name proves nothing.
-func (id deploymentID) labels() map[string]string {
-	labels := controllerLabels()
-	labels[uuidLabel] = id.UUID
-	return labels
-}
-
-func (id deploymentID) owns(c engine.Container) bool {
-	for name, value := range id.labels() {
-		if c.Labels[name] != value {
-			return false
+	return s.store.WithScratchFile(func(scratch *os.File) error {
+		err := s.engine.ExportVolume(ctx, volumes, deployment.DatabaseVolume, scratch)
+		switch {
+		case errors.Is(err, docker.ErrNoVolume):
+			return nil
+		case err != nil:
+			return fault.New(fault.Failed,
+				"the Controller's database cannot be copied: %v. Try again, or give --without-volumes", err)
 		}
-	}
-	return true
+		return take(name, scratch)
+	})
 }
 
-func (id deploymentID) volumes(dataDir string) engine.Volumes {
-	return engine.Volumes{Folder: filepath.Join(dataDir, "volumes", "data", id.UUID), Labels: id.labels()}
-}
-
-func (s Spec) apiPort() int     { return valueOr(s.Controller.Port, defaultAPIPort) }
-func (s Spec) consolePort() int { return valueOr(s.Console.Port, defaultConsolePort) }
-
-func valueOr(value *int, fallback int) int {
-	if value == nil {
-		return fallback
+// Certificate returns the PEM file that this node's Controller serves, or nil.
+func (s *Container) Certificate(ctx context.Context) []byte {
+	d, err := deployment.Of(s.store.Reader(ctx), s.nodes.node)
+	if err != nil {
+		return nil
 	}
-	return *value
+	return d.Spec.TLS.Certificate()
 }

@@ -9,51 +9,47 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/secret"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/deployment"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/cluster"
-)
-
-// How many lines of the log a request gets unless it says, and at most.
-const (
-	DefaultTail = 100
-	LongestTail = 10_000
+	"holdfast/backend/wire"
 )
 
 // Logs calls each for the lines of this node's container's log, with the manifest's secrets masked.
-func (s *Service) Logs(ctx context.Context, query engine.LogQuery, each func(engine.LogLine) error) error {
+func (s *Container) Logs(ctx context.Context, query docker.LogQuery, each func(wire.LogLine) error) error {
 	if err := identity.Require(ctx, identity.Viewer, "read the Controller's log"); err != nil {
 		return err
 	}
-	if query.Tail < 1 || query.Tail > LongestTail {
-		return fault.New(fault.InvalidArgument, "the number of lines must be from 1 to %d", LongestTail)
+	if query.Tail < 1 || query.Tail > wire.LongestLogTail {
+		return fault.New(fault.InvalidArgument, "the number of lines must be from 1 to %d", wire.LongestLogTail)
 	}
 	seen, err := s.withContainer(ctx)
 	if err != nil {
 		return err
 	}
-	mask := seen.Release.masker()
-	return explainContainer(s.engine.Logs(ctx, seen.ContainerID, query, func(line engine.LogLine) error {
+	mask := seen.Release.Masker()
+	return explainContainer(s.engine.Logs(ctx, seen.ContainerID, query, func(line wire.LogLine) error {
 		line.Text = mask.Replace(line.Text)
 		return each(line)
 	}))
 }
 
 // LogLines is Logs for any node, and a query that does not follow.
-func (s *Service) LogLines(ctx context.Context, node string, query engine.LogQuery) ([]engine.LogLine, error) {
+func (s *Container) LogLines(ctx context.Context, node string, query docker.LogQuery) ([]wire.LogLine, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read the Controller's log"); err != nil {
 		return nil, err
 	}
-	d, err := s.find(ctx, node)
+	d, err := s.nodes.find(ctx, node)
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Forward[[]engine.LogLine](ctx, s.config.Cluster, d.ID, logMethod, query)
+	return cluster.Forward[[]wire.LogLine](ctx, s.nodes.cluster, d.ID, logMethod, query)
 }
 
-func (s *Service) logLines(ctx context.Context, query engine.LogQuery) ([]engine.LogLine, error) {
-	lines := []engine.LogLine{}
-	err := s.Logs(ctx, query, func(line engine.LogLine) error {
+func (s *Container) logLines(ctx context.Context, query docker.LogQuery) ([]wire.LogLine, error) {
+	lines := []wire.LogLine{}
+	err := s.Logs(ctx, query, func(line wire.LogLine) error {
 		lines = append(lines, line)
 		return nil
 	})
@@ -61,7 +57,7 @@ func (s *Service) logLines(ctx context.Context, query engine.LogQuery) ([]engine
 }
 
 // Inspect returns what the engine knows of this node's container, with the secret variables masked.
-func (s *Service) Inspect(ctx context.Context) (map[string]any, error) {
+func (s *Container) Inspect(ctx context.Context) (map[string]any, error) {
 	if err := identity.Require(ctx, identity.Viewer, "inspect the Controller's container"); err != nil {
 		return nil, err
 	}
@@ -79,10 +75,11 @@ func (s *Service) Inspect(ctx context.Context) (map[string]any, error) {
 	}
 	config, _ := description["Config"].(map[string]any)
 	variables, _ := config["Env"].([]any)
-	hidden := seen.Release.secretVariables()
+	hidden := seen.Release.SecretVariables()
 	for i, variable := range variables {
 		text, _ := variable.(string)
-		if name, _, _ := strings.Cut(text, "="); hidden[name] {
+		name, _, _ := strings.Cut(text, "=")
+		if hidden[name] {
 			variables[i] = name + "=" + secret.Mask
 		}
 	}
@@ -90,7 +87,7 @@ func (s *Service) Inspect(ctx context.Context) (map[string]any, error) {
 }
 
 // Shell starts a shell in this node's container. Whoever has it can read every secret of the manifest.
-func (s *Service) Shell(ctx context.Context) (*engine.Terminal, error) {
+func (s *Container) Shell(ctx context.Context) (*docker.Terminal, error) {
 	if err := identity.Require(ctx, identity.Admin, "run a shell in the Controller's container"); err != nil {
 		return nil, err
 	}
@@ -102,10 +99,11 @@ func (s *Service) Shell(ctx context.Context) (*engine.Terminal, error) {
 	return terminal, explainContainer(err)
 }
 
-var errNoContainer = fault.New(fault.NotFound, "the ControlPlane has no container just now; holdfast controlplane get says why")
+var errNoContainer = fault.New(fault.NotFound,
+	"the ControlPlane has no container just now; holdfast controlplane get says why")
 
-func (s *Service) withContainer(ctx context.Context) (observation, error) {
-	_, seen, err := s.own(ctx)
+func (s *Container) withContainer(ctx context.Context) (deployment.Observation, error) {
+	_, seen, err := s.nodes.own(ctx)
 	if err == nil && seen.ContainerID == "" {
 		err = errNoContainer
 	}
@@ -113,7 +111,7 @@ func (s *Service) withContainer(ctx context.Context) (observation, error) {
 }
 
 func explainContainer(err error) error {
-	if errors.Is(err, engine.ErrNotFound) || errors.Is(err, engine.ErrConflict) {
+	if errors.Is(err, docker.ErrNotFound) || errors.Is(err, docker.ErrConflict) {
 		return errNoContainer
 	}
 	return images.Explain(err)

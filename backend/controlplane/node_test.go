@@ -7,19 +7,23 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/reconcile"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/controlplane/keeper"
+	"holdfast/backend/controlplane/spec"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster/clustertest"
+	"holdfast/backend/wire"
 )
 
-var pot = catalog.Ref{Kind: Kind, Namespace: "default", Name: "pot", Node: "node-1"}
+var pot = catalog.Ref{Kind: spec.Kind, Namespace: "default", Name: "pot", Node: "node-1"}
 
 // testNode is a real node with no Docker engine. The lab tests have one.
 type testNode struct {
@@ -35,22 +39,25 @@ func startNode(t *testing.T) *testNode {
 	base := clustertest.Start(t)
 	sockets, err := os.MkdirTemp("", "docker") // t.TempDir can be too long for a socket
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = os.Remove(sockets) })
-	n := &testNode{t: t, catalog: catalog.New(base.Store, approval.NewService(approval.Config{Store: base.Store})), socket: filepath.Join(sockets, "absent.sock")}
+	t.Cleanup(func() { assert.NoError(t, os.Remove(sockets)) })
+	n := &testNode{
+		t:       t,
+		catalog: catalog.New(base.Store, approval.NewService(approval.Config{Store: base.Store})),
+		socket:  filepath.Join(sockets, "absent.sock"),
+	}
 	n.ctx = identity.With(t.Context(), identity.Identity{Name: "tester", Role: identity.Operator})
 
 	logger := slog.New(slog.DiscardHandler)
 	queue := reconcile.NewQueue(logger)
-	docker, err := engine.New("unix://" + n.socket)
+	client, err := docker.New("unix://" + n.socket)
 	require.NoError(t, err)
 	n.Service, err = New(Config{
-		DataDir: base.Dir, Store: base.Store, Cluster: base.Cluster, Engine: docker, Catalog: n.catalog, Logger: logger,
+		DataDir: base.Dir, Store: base.Store, Cluster: base.Cluster, Engine: client, Catalog: n.catalog, Logger: logger,
 		Gate:  func(context.Context) (string, error) { return "", nil },
-		Agent: func(context.Context) (AgentState, error) { return AgentState{}, nil },
+		Agent: func(context.Context) (keeper.AgentState, error) { return keeper.AgentState{}, nil },
 	}, queue)
 	require.NoError(t, err)
-	n.catalog.AddApplier(n.Service)
-	n.catalog.AddKinds(n.CatalogKind())
+	n.catalog.Register(n.Kinds())
 
 	stopped := make(chan struct{})
 	go func() {
@@ -74,9 +81,9 @@ func (n *testNode) apply(text string) catalog.Change {
 }
 
 // get returns the ControlPlane after a pass of the reconciler.
-func (n *testNode) get() *ControlPlane {
+func (n *testNode) get() *wire.ControlPlane {
 	n.t.Helper()
-	n.lookAgain(n.ctx)
+	n.nodes.keeper.LookAgain(n.ctx)
 	plane, err := n.Get(n.ctx, "")
 	require.NoError(n.t, err)
 	return plane
@@ -85,4 +92,25 @@ func (n *testNode) get() *ControlPlane {
 func (n *testNode) hasNone() bool {
 	_, err := n.Get(n.ctx, "")
 	return fault.Is(err, fault.NotFound)
+}
+
+const minimal = `apiVersion: edgelet.iofog.org/v1
+kind: wire.ControlPlane
+metadata:
+  name: pot
+spec:
+  controller:
+    image: controller:1
+  auth:
+    mode: embedded
+    bootstrap:
+      username: admin
+      password: hidden-Password-1
+`
+
+func everyField(t *testing.T) string {
+	t.Helper()
+	content, err := os.ReadFile("testdata/every-field.yaml")
+	require.NoError(t, err)
+	return string(content)
 }

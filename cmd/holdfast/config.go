@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -14,23 +13,29 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/controlplane/fog"
+	"holdfast/backend/wire"
 )
 
 // edgeletAliases are Edgelet's short names for the settings' flags.
 var edgeletAliases = map[string]string{
-	"a": "controller-url", "ac": "controller-cert", "sf": "status-frequency-seconds", "cf": "change-frequency-seconds", "wd": "watchdog-enabled",
+	"a": "controller-url", "ac": "controller-cert", "sf": "status-frequency-seconds", "cf": "change-frequency-seconds",
+	"wd": "watchdog-enabled",
 }
 
 func (c *cli) fogConfig() *cobra.Command {
-	var given fog.Settings
-	cmd := &cobra.Command{Use: "config", Short: "Show or change the node's settings as an agent of an ioFog Controller", Args: takes()}
+	var given wire.FogSettings
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Show or change the node's settings as an agent of an ioFog Controller",
+		Args:  takes(),
+	}
 	flags := cmd.Flags()
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) (err error) {
-		if given.ControllerCert, err = fileInBase64(given.ControllerCert); err != nil {
+		given.ControllerCert, err = fileInBase64(given.ControllerCert)
+		if err != nil {
 			return err
 		}
-		return c.configureFog(ctx, node, fog.Patch{
+		return c.configureFog(ctx, node, wire.FogPatch{
 			ControllerURL:          ifGiven(flags, "controller-url", given.ControllerURL),
 			ControllerCert:         ifGiven(flags, "controller-cert", given.ControllerCert),
 			StatusFrequencySeconds: ifGiven(flags, "status-frequency-seconds", given.StatusFrequencySeconds),
@@ -40,10 +45,12 @@ func (c *cli) fogConfig() *cobra.Command {
 		})
 	})
 	flags.StringVar(&given.ControllerURL, "controller-url", "", "the `URL` of the Controller's API, which ends in /api/v3")
-	flags.StringVar(&given.ControllerCert, "controller-cert", "", "a PEM `file` with the authority of the Controller's certificate")
+	flags.StringVar(&given.ControllerCert, "controller-cert", "",
+		"a PEM `file` with the authority of the Controller's certificate")
 	flags.IntVar(&given.StatusFrequencySeconds, "status-frequency-seconds", 0, "the `seconds` between status reports")
 	flags.IntVar(&given.ChangeFrequencySeconds, "change-frequency-seconds", 0, "the `seconds` between asking for changes")
-	flags.BoolVar(&given.WatchdogEnabled, "watchdog-enabled", false, "remove other containers that claim to be the Controller")
+	flags.BoolVar(&given.WatchdogEnabled, "watchdog-enabled", false,
+		"remove other containers that claim to be the Controller")
 	flags.BoolVar(&given.ExecEnabled, "exec-enabled", false, "let the Controller's users open a shell in its container")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if long, ok := edgeletAliases[name]; ok {
@@ -52,9 +59,10 @@ func (c *cli) fogConfig() *cobra.Command {
 		return pflag.NormalizedName(name)
 	})
 	cmd.AddCommand(&cobra.Command{
-		Use: "cert BASE64", Short: "Trust the authority of the Controller's certificate, given as a PEM file in base64", Args: takes("BASE64"),
+		Use: "cert BASE64", Short: "Trust the authority of the Controller's certificate, given as a PEM file in base64",
+		Args: takes("BASE64"),
 		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			return c.configureFog(ctx, node, fog.Patch{ControllerCert: &args[0]})
+			return c.configureFog(ctx, node, wire.FogPatch{ControllerCert: &args[0]})
 		}),
 	})
 	return cmd
@@ -79,13 +87,13 @@ func fileInBase64(path string) (string, error) {
 }
 
 // configureFog sends a patch, unless it is empty, and shows how the agent then stands.
-func (c *cli) configureFog(ctx context.Context, node *client.Client, patch fog.Patch) error {
-	if patch != (fog.Patch{}) {
-		if _, err := client.CallEdgelet[any](ctx, node, http.MethodPatch, client.EdgeletPath(nil, "system", "config"), map[string]any{"set": patch}); err != nil {
+func (c *cli) configureFog(ctx context.Context, node *client.Client, patch wire.FogPatch) error {
+	if patch != (wire.FogPatch{}) {
+		if err := node.ConfigureFog(ctx, patch); err != nil {
 			return err
 		}
 	}
-	status, err := client.Call[fog.Status](ctx, node, http.MethodGet, client.Path(nil, "fog"), nil)
+	status, err := node.FogStatus(ctx)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"time"
 
@@ -13,25 +12,21 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane"
+	"holdfast/backend/controlplane/deployment"
+	"holdfast/backend/wire"
 )
 
 // planeTarget is the --node flag, which says whose ControlPlane a command is about.
 type planeTarget struct{ node string }
 
-func (t *planeTarget) path(segments ...string) string {
-	return t.pathWith(map[string]string{}, segments...)
-}
-
-func (t *planeTarget) pathWith(query map[string]string, segments ...string) string {
-	query["node"] = t.node
-	return client.Path(query, append([]string{"controlplane"}, segments...)...)
-}
-
 // controllerFlags are those of `serve`.
 func controllerFlags(flags *pflag.FlagSet, options *controlplane.Options) {
-	flags.IntVar(&options.Ports.API, "controller-api-port", controlplane.DefaultPorts.API, "this node's `port` for the ioFog Controller's API")
-	flags.IntVar(&options.Ports.Console, "controller-console-port", controlplane.DefaultPorts.Console, "this node's `port` for the ioFog Controller's console")
-	flags.DurationVar(&options.StartTimeout, "controller-start-timeout", controlplane.DefaultStartTimeout, "how long a new Controller has to answer, before an update is undone")
+	flags.IntVar(&options.Ports.API, "controller-api-port", deployment.DefaultPorts.API,
+		"this node's `port` for the ioFog Controller's API")
+	flags.IntVar(&options.Ports.Console, "controller-console-port", deployment.DefaultPorts.Console,
+		"this node's `port` for the ioFog Controller's console")
+	flags.DurationVar(&options.StartTimeout, "controller-start-timeout", controlplane.DefaultStartTimeout,
+		"how long a new Controller has to answer, before an update is undone")
 }
 
 func (c *cli) controlPlane() *cobra.Command {
@@ -45,7 +40,8 @@ func (c *cli) controlPlane() *cobra.Command {
 		c.controlPlaneProvision(target),
 		c.controlPlaneDelete(target),
 	)
-	cmd.PersistentFlags().StringVar(&target.node, "node", "", "the `node` that runs it (default: the one that answers, or else the cluster's only ControlPlane)")
+	cmd.PersistentFlags().StringVar(&target.node, "node", "",
+		"the `node` that runs it (default: the one that answers, or else the cluster's only ControlPlane)")
 	return cmd
 }
 
@@ -53,12 +49,12 @@ func (c *cli) controlPlaneGet(target *planeTarget) *cobra.Command {
 	var asManifest bool
 	cmd := &cobra.Command{Use: "get", Short: "Show the Controller's state, or its manifest", Args: takes()}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		plane, err := client.Call[controlplane.ControlPlane](ctx, node, http.MethodGet, target.path(), nil)
+		plane, err := node.ControlPlane(ctx, target.node)
 		switch {
 		case err != nil:
 			return err
 		case !asManifest:
-			return c.print(plane.Status, func() { c.showPlane(plane.Status) })
+			return c.print(plane.ControlPlaneStatus, func() { c.showPlane(plane.ControlPlaneStatus) })
 		case c.output == "json":
 			return c.print(map[string]any{"manifestYaml": plane.ManifestYAML, "masked": true}, nil)
 		}
@@ -70,7 +66,7 @@ func (c *cli) controlPlaneGet(target *planeTarget) *cobra.Command {
 }
 
 // showPlane names the fields as the JSON does, since scripts for Edgelet look for `runtimeState: running`.
-func (c *cli) showPlane(s controlplane.Status) {
+func (c *cli) showPlane(s wire.ControlPlaneStatus) {
 	generation := strconv.FormatInt(s.Generation, 10)
 	if s.ActiveGeneration != s.Generation && s.ActiveGeneration != 0 {
 		generation += fmt.Sprintf(" (the container is of generation %d, with %s)", s.ActiveGeneration, s.ActiveImage)
@@ -111,16 +107,20 @@ func (c *cli) fields(namesAndValues ...string) {
 
 func (c *cli) controlPlaneRestart(target *planeTarget) *cobra.Command {
 	var pull bool
-	cmd := &cobra.Command{Use: "restart", Short: "Replace the container, keep its volumes, and wait until it answers", Args: takes()}
+	cmd := &cobra.Command{
+		Use:   "restart",
+		Short: "Replace the container, keep its volumes, and wait until it answers",
+		Args:  takes(),
+	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		path := target.pathWith(map[string]string{"pull": strconv.FormatBool(pull)}, "restart")
-		plane, err := client.Call[controlplane.ControlPlane](ctx, node, http.MethodPost, path, nil)
+		plane, err := node.RestartControlPlane(ctx, target.node, pull)
 		if err != nil {
 			return err
 		}
-		return c.print(plane.Status, func() { c.showPlane(plane.Status) })
+		return c.print(plane.ControlPlaneStatus, func() { c.showPlane(plane.ControlPlaneStatus) })
 	})
-	cmd.Flags().BoolVar(&pull, "pull", false, "pull the image again first, and go back to the old one if the new one never answers")
+	cmd.Flags().BoolVar(&pull, "pull", false,
+		"pull the image again first, and go back to the old one if the new one never answers")
 	return cmd
 }
 
@@ -129,24 +129,29 @@ func (c *cli) controlPlaneDelete(target *planeTarget) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{Use: "delete", Short: "Remove the Controller, with its database and log volumes", Args: takes()}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		plane, err := client.Call[controlplane.ControlPlane](ctx, node, http.MethodGet, target.path(), nil)
+		plane, err := node.ControlPlane(ctx, target.node)
 		if err != nil {
 			return err
 		}
 		name := fmt.Sprintf("ControlPlane %s/%s", plane.Namespace, plane.Name)
-		if !yes && c.onTerminal() && !c.confirm(ctx, fmt.Sprintf("Delete %s on node %s, with its database, for good?", name, plane.Node)) {
+		question := fmt.Sprintf("Delete %s on node %s, with its database, for good?", name, plane.Node)
+if !yes && c.onTerminal() && !c.confirm(ctx, question) {
 			return fault.New(failed, "nothing was deleted")
 		}
-		deletion, err := client.Call[controlplane.Deletion](ctx, node, http.MethodDelete, client.Path(map[string]string{"node": target.node, "reason": reason}, "controlplane"), nil)
+		deletion, err := node.DeleteControlPlane(ctx, target.node, reason)
 		switch {
 		case err != nil:
 			return err
 		case deletion.Approval != "":
 			return c.print(deletion, func() { c.showHeld(deletion.Approval) })
 		case deletion.Remaining != nil:
-			return fault.New(notReconciled, "the delete is stored, and the node goes on with it; `holdfast controlplane get` follows it. %s", deletion.Remaining.LastError)
+			return fault.New(notReconciled,
+				"the delete is stored, and the node goes on with it; `holdfast controlplane get` follows it. %s",
+				deletion.Remaining.LastError)
 		}
-		return c.print(map[string]any{"controllerUuid": plane.ControllerUUID, "deleted": true}, func() { c.say("%s deleted, with its volumes", name) })
+		return c.print(map[string]any{"controllerUuid": plane.ControllerUUID, "deleted": true}, func() {
+			c.say("%s deleted, with its volumes", name)
+		})
 	})
 	reasonFlag(cmd, &reason)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")

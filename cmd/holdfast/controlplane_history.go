@@ -2,22 +2,20 @@ package main
 
 import (
 	"context"
-	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/client"
-	"holdfast/backend/controlplane"
-	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) controlPlaneHistory(target *planeTarget) *cobra.Command {
 	var diffs bool
 	cmd := &cobra.Command{Use: "history", Short: "List the manifest's revisions, newest first", Args: takes()}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		revisions, err := client.Call[client.List[controlplane.Revision]](ctx, node, http.MethodGet, target.path("revisions"), nil)
+		revisions, err := node.ControlPlaneRevisions(ctx, target.node)
 		if err != nil {
 			return err
 		}
@@ -27,7 +25,7 @@ func (c *cli) controlPlaneHistory(target *planeTarget) *cobra.Command {
 	return cmd
 }
 
-func (c *cli) showPlaneRevisions(revisions []controlplane.Revision, diffs bool) {
+func (c *cli) showPlaneRevisions(revisions []wire.ControlPlaneRevision, diffs bool) {
 	rows := [][]string{{"GENERATION", "STATE", "TIME", "BY", "CAUSE", "IMAGE"}}
 	for _, r := range revisions {
 		state := "never served"
@@ -36,7 +34,9 @@ func (c *cli) showPlaneRevisions(revisions []controlplane.Revision, diffs bool) 
 		} else if r.Served {
 			state = "served"
 		}
-		rows = append(rows, []string{strconv.FormatInt(r.Generation, 10), state, r.CreatedAt.Format(time.RFC3339), r.Author, string(r.Cause), r.Image})
+		rows = append(rows,
+			[]string{strconv.FormatInt(r.Generation, 10), state, r.CreatedAt.Format(time.RFC3339), r.Author, string(r.Cause),
+				r.Image})
 	}
 	c.table(rows...)
 	for _, r := range revisions {
@@ -61,8 +61,7 @@ The volumes stay as they are now, and no rollback can undo what a Controller
 has changed in an external database.`,
 	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		path := target.pathWith(map[string]string{"to": strconv.FormatUint(uint64(to), 10), "reason": reason, "dryRun": strconv.FormatBool(dryRun)}, "rollback")
-		result, err := client.Call[*catalog.Result](ctx, node, http.MethodPost, path, nil)
+		result, err := node.RollBackControlPlane(ctx, target.node, to, reason, dryRun)
 		if noWait {
 			timeout = 0
 		}

@@ -3,28 +3,27 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
-	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) controlPlaneLogs(target *planeTarget) *cobra.Command {
 	cmd := &cobra.Command{Use: "logs", Short: "Print the container's log, with secrets masked", Args: takes()}
-	return c.logCommand(cmd, func(ctx context.Context, node *client.Client, _ []string, query map[string]string) (any, []engine.LogLine, error) {
-		lines, err := client.Call[client.List[engine.LogLine]](ctx, node, http.MethodGet, target.pathWith(query, "logs"), nil)
-		return lines, lines.Items, err
-	})
+	return c.logCommand(cmd,
+		func(ctx context.Context, node *client.Client, _ []string, query client.LogQuery) (any, []wire.LogLine, error) {
+			lines, err := node.ControlPlaneLog(ctx, target.node, query)
+			return lines, lines.Items, err
+		})
 }
 
 // logReader returns the whole answer, and the lines in it.
-type logReader func(ctx context.Context, node *client.Client, args []string, query map[string]string) (any, []engine.LogLine, error)
+type logReader func(ctx context.Context, node *client.Client, args []string,
+	query client.LogQuery) (any, []wire.LogLine, error)
 
 func (c *cli) logCommand(cmd *cobra.Command, read logReader) *cobra.Command {
 	var (
@@ -36,19 +35,25 @@ func (c *cli) logCommand(cmd *cobra.Command, read logReader) *cobra.Command {
 		if follow && (until != "" || c.output == "yaml") {
 			return usage(cmd, "--follow goes with neither --until nor -o yaml")
 		}
-		query := map[string]string{"tail": strconv.Itoa(tail), "since": instantAt(since), "until": instantAt(until)}
+		query := client.LogQuery{Tail: tail, Since: instantAt(since), Until: instantAt(until)}
 		answer, lines, err := read(ctx, node, args, query)
 		if err != nil {
 			return err
 		}
+		if !follow && !c.forPeople() {
+			return c.print(answer, nil)
+		}
 		if !follow {
-			return c.print(answer, func() { c.showLog(lines, timestamps) })
+			return c.showLog(lines, timestamps)
 		}
 		// Asking again and again, unlike one stream, goes on across a new container.
-		query["tail"] = strconv.Itoa(controlplane.LongestTail)
+		query.Tail = wire.LongestLogTail
 		for err == nil || fault.Is(err, fault.NotFound) {
-			if c.showLog(lines, timestamps); len(lines) > 0 {
-				query["since"] = lines[len(lines)-1].Time.Add(time.Nanosecond).Format(time.RFC3339Nano)
+			if err := c.showLog(lines, timestamps); err != nil {
+				return err
+			}
+			if len(lines) > 0 {
+				query.Since = lines[len(lines)-1].Time.Add(time.Nanosecond).Format(time.RFC3339Nano)
 			}
 			select {
 			case <-time.After(time.Second):
@@ -60,8 +65,9 @@ func (c *cli) logCommand(cmd *cobra.Command, read logReader) *cobra.Command {
 		return err
 	})
 	flags := cmd.Flags()
-	flags.IntVar(&tail, "tail", controlplane.DefaultTail, "how many of the last `lines` to print")
-	flags.StringVar(&since, "since", "", "leave out lines before a `time`, such as 2026-01-31T12:00:00Z, or 10m for that long ago")
+	flags.IntVar(&tail, "tail", wire.DefaultLogTail, "how many of the last `lines` to print")
+	flags.StringVar(&since, "since", "",
+		"leave out lines before a `time`, such as 2026-01-31T12:00:00Z, or 10m for that long ago")
 	flags.StringVar(&until, "until", "", "leave out lines after a `time`")
 	flags.BoolVarP(&follow, "follow", "f", false, "keep printing new lines; with -o json, as one object a line")
 	flags.BoolVar(&timestamps, "timestamps", false, "put its time before each line")
@@ -76,15 +82,18 @@ func instantAt(text string) string {
 	return text
 }
 
-func (c *cli) showLog(lines []engine.LogLine, timestamps bool) {
+func (c *cli) showLog(lines []wire.LogLine, timestamps bool) error {
 	for _, line := range lines {
 		switch {
 		case !c.forPeople():
-			_ = json.NewEncoder(c.stdout).Encode(line)
+			if err := json.NewEncoder(c.stdout).Encode(line); err != nil {
+				return err
+			}
 		case timestamps:
 			c.say("%s %s", line.Time.Format(time.RFC3339Nano), line.Text)
 		default:
 			c.say("%s", line.Text)
 		}
 	}
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/controlplane/images"
+	"holdfast/backend/wire"
 )
 
 const imageTimeout = 30 * time.Minute
@@ -27,14 +27,16 @@ func (c *cli) image() *cobra.Command {
 func (c *cli) imageList() *cobra.Command {
 	cmd := &cobra.Command{Use: "ls", Short: "List the engine's images, newest first", Args: takes()}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		all, err := client.CallEdgelet[client.List[images.Image]](ctx, node, http.MethodGet, client.EdgeletPath(nil, "images"), nil)
+		all, err := node.Images(ctx)
 		if err != nil {
 			return err
 		}
 		return c.print(all, func() {
 			rows := [][]string{{"REPOSITORY", "TAG", "ID", "CREATED", "SIZE"}}
 			for _, i := range all.Items {
-				rows = append(rows, []string{i.Repository, i.Tag, i.ShortID, i.CreatedAt.Format(time.RFC3339), fmt.Sprintf("%.1f MB", float64(i.Size)/1e6)})
+				rows = append(rows,
+					[]string{i.Repository, i.Tag, i.ShortID, i.CreatedAt.Format(time.RFC3339),
+						fmt.Sprintf("%.1f MB", float64(i.Size)/1e6)})
 			}
 			c.table(rows...)
 		})
@@ -50,8 +52,7 @@ func (c *cli) imagePull() *cobra.Command {
 	)
 	cmd := &cobra.Command{Use: "pull IMAGE", Short: "Pull an image", Args: takes("IMAGE")}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
-		body := map[string]any{"image": args[0], "registryId": registry, "platform": platform}
-		job, err := client.CallEdgelet[images.Job](ctx, node, http.MethodPost, client.EdgeletPath(nil, "images:pull"), body)
+		job, err := node.StartPull(ctx, wire.ImagePull{Image: args[0], RegistryID: registry, Platform: platform})
 		if err == nil {
 			job, err = c.awaitPull(ctx, node, job, timeout)
 		}
@@ -60,26 +61,31 @@ func (c *cli) imagePull() *cobra.Command {
 		}
 		return c.print(job, func() { c.say("Pulled %s", job.ResolvedImage) })
 	})
-	cmd.Flags().IntVarP(&registry, "registry-id", "r", images.DockerHub, "the `id` of the registry, whose credentials and CA are used")
+	cmd.Flags().IntVarP(&registry, "registry-id", "r", images.DockerHub,
+		"the `id` of the registry, whose credentials and CA are used")
 	cmd.Flags().StringVarP(&platform, "platform", "p", "", "the `platform`, such as linux/arm64 (default: the node's)")
 	cmd.Flags().DurationVar(&timeout, "timeout", imageTimeout, "how long to wait")
 	return cmd
 }
 
-func (c *cli) awaitPull(ctx context.Context, node *client.Client, job images.Job, timeout time.Duration) (images.Job, error) {
+func (c *cli) awaitPull(
+	ctx context.Context, node *client.Client, job wire.ImageJob, timeout time.Duration,
+) (wire.ImageJob, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	meter, path := c.newMeter(), client.EdgeletPath(nil, "images:pull", job.ID)
+	meter := c.newMeter()
+	id := job.ID
 	defer meter.clear()
 	err := client.Poll(ctx, func() (done bool, err error) {
 		meter.show("pulling "+job.ResolvedImage, &job.Progress)
-		job, err = client.CallEdgelet[images.Job](ctx, node, http.MethodGet, path, nil)
-		return job.Status != images.Running, err
+		job, err = node.PullJob(ctx, id)
+		return job.Status != wire.JobRunning, err
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		err = fault.New(notReconciled, "the pull is not done after %s; the node goes on with it, and GET %s follows it", timeout, path)
-	case job.Status == images.Failed:
+		err = fault.New(notReconciled,
+			"the pull is not done after %s; the node goes on with it, and GET /v1/images:pull/%s follows it", timeout, id)
+	case job.Status == wire.JobFailed:
 		err = fault.New(failed, "%s", job.Error)
 	}
 	return job, err
@@ -90,7 +96,11 @@ func (c *cli) imageLoad() *cobra.Command {
 		path    string
 		timeout time.Duration
 	)
-	cmd := &cobra.Command{Use: "load FILE|-", Short: "Send the node a .tar or .tar.gz file, as `docker save` writes it", Args: takes("[FILE]")}
+	cmd := &cobra.Command{
+		Use:   "load FILE|-",
+		Short: "Send the node a .tar or .tar.gz file, as `docker save` writes it",
+		Args:  takes("[FILE]"),
+	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if (path == "") == (len(args) == 0) {
 			return usage(cmd, "name one archive, or standard input with -")
@@ -99,7 +109,7 @@ func (c *cli) imageLoad() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer func() { _ = archive.Close() }()
+		defer archive.Close()
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		loaded, err := c.upload(ctx, node, archive)
@@ -108,7 +118,7 @@ func (c *cli) imageLoad() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		return c.print(map[string]any{"status": images.Succeeded, "loaded": loaded, "count": len(loaded)}, func() {
+		return c.print(map[string]any{"status": wire.JobSucceeded, "loaded": loaded, "count": len(loaded)}, func() {
 			for _, image := range loaded {
 				c.say("Loaded %s", image.Name)
 			}
@@ -134,7 +144,9 @@ func (c *cli) openArchive(path string) (*os.File, error) {
 }
 
 // upload shows how much is sent, if the archive has a size.
-func (c *cli) upload(ctx context.Context, node *client.Client, archive *os.File) (loaded []images.Loaded, err error) {
+func (c *cli) upload(
+	ctx context.Context, node *client.Client, archive *os.File,
+) (loaded []wire.LoadedImage, err error) {
 	var sent byteCount
 	sending, done := context.WithCancel(context.Background())
 	go func() {
@@ -143,13 +155,19 @@ func (c *cli) upload(ctx context.Context, node *client.Client, archive *os.File)
 	}()
 	meter := c.newMeter()
 	defer meter.clear()
-	_ = client.Poll(sending, func() (bool, error) { // it ends with the upload
-		if info, err := archive.Stat(); err == nil && info.Size() > 0 {
+	ticker := time.NewTicker(100 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		info, errStat := archive.Stat()
+		if errStat == nil && info.Size() > 0 {
 			meter.show("sending "+info.Name(), new(int(100*sent.Load()/info.Size())))
 		}
-		return false, nil
-	})
-	return loaded, err
+		select {
+		case <-sending.Done():
+			return loaded, err
+		case <-ticker.C:
+		}
+	}
 }
 
 type byteCount struct{ atomic.Int64 }

@@ -2,25 +2,21 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/client"
-	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/controlplane/fog"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) microservices() *cobra.Command {
 	cmd := group("ms", "Look at the Controller, and what it gives this node, as Edgelet's microservices",
 		c.microserviceList(), c.microserviceInspect(), c.microserviceLogs(),
-		microserviceVerb("rm", http.MethodDelete),
+		microserviceVerb("rm"),
 	)
 	for _, verb := range []string{"start", "stop", "restart", "kill"} {
-		cmd.AddCommand(microserviceVerb(verb, http.MethodPost, verb))
+		cmd.AddCommand(microserviceVerb(verb))
 	}
 	return cmd
 }
@@ -29,14 +25,15 @@ func (c *cli) microserviceList() *cobra.Command {
 	var source string
 	cmd := &cobra.Command{Use: "ls", Short: "List the microservices", Args: takes()}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-		all, err := client.CallEdgelet[client.List[fog.Microservice]](ctx, node, http.MethodGet, client.EdgeletPath(map[string]string{"source": source}, "ms"), nil)
+		all, err := node.Microservices(ctx, source)
 		if err != nil {
 			return err
 		}
 		return c.print(all, func() {
 			rows := [][]string{{"UUID", "APPLICATION", "NAME", "SOURCE", "STATE", "CONTAINER", "IMAGE"}}
 			for _, m := range all.Items {
-				rows = append(rows, []string{m.UUID, m.Application, m.Name, m.Source, m.State, fmt.Sprintf("%.12s", m.ContainerID), m.Image})
+				rows = append(rows,
+					[]string{m.UUID, m.Application, m.Name, m.Source, m.State, fmt.Sprintf("%.12s", m.ContainerID), m.Image})
 			}
 			c.table(rows...)
 		})
@@ -47,34 +44,45 @@ func (c *cli) microserviceList() *cobra.Command {
 
 func (c *cli) microserviceInspect() *cobra.Command {
 	var summary bool
-	cmd := &cobra.Command{Use: "inspect UUID|NAMESPACE.NAME", Short: "Show a microservice and its container, with secrets masked", Args: takes("UUID")}
+	cmd := &cobra.Command{
+		Use:   "inspect UUID|NAMESPACE.NAME",
+		Short: "Show a microservice and its container, with secrets masked",
+		Args:  takes("UUID"),
+	}
 	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
-		path := client.EdgeletPath(map[string]string{"summary": strconv.FormatBool(summary)}, "ms", args[0])
-		found, err := client.CallEdgelet[json.RawMessage](ctx, node, http.MethodGet, path, nil)
+		found, err := node.InspectMicroservice(ctx, args[0], summary)
 		if err != nil {
 			return err
 		}
-		return c.print(found, func() { _ = writeJSON(c.stdout, found) })
+		if c.forPeople() {
+			return writeJSON(c.stdout, found)
+		}
+		return c.print(found, nil)
 	})
 	cmd.Flags().BoolVar(&summary, "summary", false, "leave out what the engine knows of the container")
 	return cmd
 }
 
 func (c *cli) microserviceLogs() *cobra.Command {
-	cmd := &cobra.Command{Use: "logs UUID|NAMESPACE.NAME", Short: "Print a microservice's log, with secrets masked", Args: takes("UUID")}
-	return c.logCommand(cmd, func(ctx context.Context, node *client.Client, args []string, query map[string]string) (any, []engine.LogLine, error) {
-		log, err := client.CallEdgelet[fog.Log](ctx, node, http.MethodGet, client.EdgeletPath(query, "ms", args[0], "logs"), nil)
-		return log, log.Entries, err
-	})
+	cmd := &cobra.Command{
+		Use:   "logs UUID|NAMESPACE.NAME",
+		Short: "Print a microservice's log, with secrets masked",
+		Args:  takes("UUID"),
+	}
+	return c.logCommand(cmd,
+		func(ctx context.Context, node *client.Client, args []string, query client.LogQuery) (any, []wire.LogLine, error) {
+			log, err := node.MicroserviceLog(ctx, args[0], query)
+			return log, log.Entries, err
+		})
 }
 
 // microserviceVerb leaves the refusal to the node, which knows what to do instead.
-func microserviceVerb(verb, method string, route ...string) *cobra.Command {
+func microserviceVerb(verb string) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " UUID|NAMESPACE.NAME", Short: "Refused for the Controller; see `holdfast controlplane`", Args: takes("UUID"),
+		Use: verb + " UUID|NAMESPACE.NAME", Short: "Refused for the Controller; see `holdfast controlplane`",
+		Args: takes("UUID"),
 		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			_, err := client.CallEdgelet[any](ctx, node, method, client.EdgeletPath(nil, append([]string{"ms", args[0]}, route...)...), nil)
-			return err
+			return node.ControlMicroservice(ctx, args[0], verb)
 		}),
 	}
 }

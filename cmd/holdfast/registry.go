@@ -2,24 +2,20 @@ package main
 
 import (
 	"context"
-	"net/http"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/client"
-	"holdfast/backend/controlplane/images"
+	"holdfast/backend/wire"
 )
 
 func (c *cli) registry() *cobra.Command {
-	path := func(id ...string) string {
-		return client.EdgeletPath(nil, append([]string{"deploy", "registries"}, id...)...)
-	}
 	return group("registry", "Look after the registries that images come from; `holdfast apply` adds one",
 		&cobra.Command{
 			Use: "ls", Short: "List the registries", Args: takes(),
 			RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-				all, err := client.CallEdgelet[client.List[images.Registry]](ctx, node, http.MethodGet, path(), nil)
+				all, err := node.Registries(ctx)
 				if err != nil {
 					return err
 				}
@@ -29,7 +25,7 @@ func (c *cli) registry() *cobra.Command {
 		&cobra.Command{
 			Use: "inspect ID", Short: "Show one registry, without its password", Args: takes("ID"),
 			RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-				found, err := client.CallEdgelet[images.Registry](ctx, node, http.MethodGet, path(args[0]), nil)
+				found, err := node.Registry(ctx, args[0])
 				if err != nil {
 					return err
 				}
@@ -39,7 +35,7 @@ func (c *cli) registry() *cobra.Command {
 		&cobra.Command{
 			Use: "rm ID", Short: "Delete a registry that no ControlPlane pulls from", Args: takes("ID"),
 			RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
-				answer, err := client.CallEdgelet[any](ctx, node, http.MethodDelete, path(args[0]), nil)
+				answer, err := node.DeleteRegistry(ctx, args[0])
 				if err != nil {
 					return err
 				}
@@ -49,11 +45,12 @@ func (c *cli) registry() *cobra.Command {
 	)
 }
 
-func (c *cli) showRegistries(registries ...images.Registry) {
+func (c *cli) showRegistries(registries ...wire.Registry) {
 	rows := [][]string{{"ID", "URL", "PRIVATE", "USERNAME", "OWN CA", "INSECURE"}}
 	for _, r := range registries {
 		rows = append(rows, []string{
-			strconv.Itoa(r.ID), r.URL, strconv.FormatBool(r.Private), r.Username, strconv.FormatBool(r.CA != ""), strconv.FormatBool(r.Insecure),
+			strconv.Itoa(r.ID), r.URL, strconv.FormatBool(r.Private), r.Username, strconv.FormatBool(r.CA != ""),
+			strconv.FormatBool(r.Insecure),
 		})
 	}
 	c.table(rows...)

@@ -29,7 +29,8 @@ func TestControlPlaneWithoutAnEngine(t *testing.T) {
 	assert.Contains(t, applied.Stdout, "ControlPlane default/pot created")
 	assert.Contains(t, applied.Stdout, "there is no Docker socket")
 
-	status, masked := node.Run("controlplane", "get"), node.Run("controlplane", "get", "--manifest")
+	status := node.Run("controlplane", "get")
+	masked := node.Run("controlplane", "get", "--manifest")
 	assert.Contains(t, status, "runtimeState: failed\n")
 	assert.Contains(t, status, "--docker-host")
 	assert.Contains(t, masked, `password: '***'`)
@@ -38,7 +39,8 @@ func TestControlPlaneWithoutAnEngine(t *testing.T) {
 	_, v1Status := node.Request(http.MethodGet, "/v1/system/controlplane", "")
 	assert.JSONEq(t, `{"success": true, "data": `+node.Run("controlplane", "get", "-o", "json")+`}`, v1Status)
 	_, v1Manifest := node.Request(http.MethodGet, "/v1/system/controlplane/manifest", "")
-	assert.JSONEq(t, `{"success": true, "data": `+node.Run("controlplane", "get", "--manifest", "-o", "json")+`}`, v1Manifest)
+	assert.JSONEq(t, `{"success": true, "data": `+node.Run("controlplane", "get", "--manifest", "-o", "json")+`}`,
+		v1Manifest)
 	graph := node.GraphQL(`{ controlPlanes { runtimeState lastError manifestYaml } containerEngine { problem } }`, nil)
 	assert.Contains(t, graph, `"runtimeState":"FAILED"`)
 	assert.Equal(t, 2, strings.Count(graph, "there is no Docker socket"))

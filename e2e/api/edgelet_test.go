@@ -19,11 +19,13 @@ func exampleManifest(t *testing.T, oldAndNew ...string) string {
 	return strings.NewReplacer(oldAndNew...).Replace(string(content))
 }
 
-const aRegistry = "{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {url: '127.0.0.1:1', private: true, username: team, password: hidden-word}}"
+const aRegistry = "{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {url: '127.0.0.1:1', private: true, " +
+	"username: team, password: hidden-word}}"
 
 func TestEdgeletsRoutes(t *testing.T) {
 	t.Parallel()
-	node, text := harness.StartNode(t), exampleManifest(t)
+	node := harness.StartNode(t)
+	text := exampleManifest(t)
 	expect := func(route, body string, status int, holds string) string {
 		t.Helper()
 		method, path, _ := strings.Cut(route, " ")
@@ -43,9 +45,12 @@ func TestEdgeletsRoutes(t *testing.T) {
 	outcome := func(document, holds string) {
 		t.Helper()
 		var answer struct{ Data struct{ OperationID string } }
-		require.NoError(t, json.Unmarshal([]byte(expect("POST /deploy/controlplane:apply", document, 202, `"status":"running"`)), &answer))
+		require.NoError(t,
+			json.Unmarshal([]byte(expect("POST /deploy/controlplane:apply", document, 202, `"status":"running"`)), &answer))
 		route := "GET /deploy/controlplane:apply/" + answer.Data.OperationID
-		harness.Eventually(t, "it fails", func() bool { return strings.Contains(expect(route, "", 200, ""), `"status":"failed"`) })
+		harness.Eventually(t, "it fails", func() bool {
+			return strings.Contains(expect(route, "", 200, ""), `"status":"failed"`)
+		})
 		expect(route, "", 200, holds)
 	}
 	outcome(text, "no Docker socket")
@@ -67,7 +72,8 @@ func TestEdgeletsRoutes(t *testing.T) {
 		expect("POST /deploy/registries:apply", aRegistry, 200, `"id":4`)
 	}
 	expect("POST /deploy/registries:apply", strings.Replace(aRegistry, "url:", "id: 3, url:", 1), 400, "3 is reserved")
-	expect("POST /deploy/registries:apply", strings.NewReplacer(":1'", ":2', id: 4", "hidden-word", "'***'").Replace(aRegistry), 400, "the same url")
+	expect("POST /deploy/registries:apply",
+		strings.NewReplacer(":1'", ":2', id: 4", "hidden-word", "'***'").Replace(aRegistry), 400, "the same url")
 	expect("GET /deploy/registries/2", "", 200, "from_cache")
 	assert.Contains(t, node.Apply(node.Run("get", "registries", "-o", "yaml")), "Registry 4 unchanged")
 	assertNoFileHolds(t, node.DataDir, "hidden-word")
@@ -81,12 +87,14 @@ func TestEdgeletsRoutes(t *testing.T) {
 func TestEveryWayToChangeAControlPlaneTakesTwoIfThePolicySaysSo(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
-	first, second := node.AddUser("first", "operator"), node.AddUser("second", "operator")
+	first := node.AddUser("first", "operator")
+	second := node.AddUser("second", "operator")
 	node.Apply(exampleManifest(t), "--no-wait")
 	node.Apply(exampleManifest(t, examplePassword, "Another-password-2"), "--no-wait")
 	node.Apply(harness.Policy("controlPlane: 2"))
 	for route, body := range map[string]string{
-		"POST /v1/deploy/controlplane:apply": exampleManifest(t, examplePassword, "A-third-password-3"), "POST /v1/deploy/registries:apply": aRegistry, "DELETE /v1/system/controlplane": "",
+		"POST /v1/deploy/controlplane:apply": exampleManifest(t, examplePassword, "A-third-password-3"),
+		"POST /v1/deploy/registries:apply":   aRegistry, "DELETE /v1/system/controlplane": "",
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		status, answer := first.Request(method, path, body)

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -22,15 +22,15 @@ import (
 func TestBenchControlPlaneRepair(t *testing.T) {
 	const image, repairs = "lab/controller:1", 15
 	ns := labenv.NewNamespace(t)
-	docker := labenv.StartDocker(t, ns)
-	docker.Import(t, image, labenv.Build(t, "holdfast/e2e/lab/standin"))
-	node := harness.NewNode(t, "--docker-host", docker.Host)
+	daemon := labenv.StartDocker(t, ns)
+	daemon.Import(t, image, labenv.Build(t, "holdfast/e2e/lab/standin"))
+	node := harness.NewNode(t, "--docker-host", daemon.Host)
 	node.Prefix, node.HTTP = ns.PrefixAs(0), ns.HTTPClient()
 	node.Start()
 	node.Apply(`{apiVersion: edgelet.iofog.org/v1, kind: ControlPlane, metadata: {name: pot},
 		spec: {controller: {image: "` + image + `"},
 			auth: {mode: embedded, bootstrap: {username: admin, password: Bench-password-1}}}}`)
-	events := harness.Background(t, docker.Command("events", "--since", "0", "--filter", "type=container",
+	events := harness.Background(t, daemon.Command("events", "--since", "0", "--filter", "type=container",
 		"--format", "{{.Action}} {{.ID}} {{.TimeNano}}"))
 	timeOf := func(action, id string) time.Time {
 		events.AwaitOutput(action + " " + id)
@@ -39,20 +39,20 @@ func TestBenchControlPlaneRepair(t *testing.T) {
 		require.NoError(t, err)
 		return time.Unix(0, nanoseconds)
 	}
-	client, err := engine.New(docker.Host)
+	client, err := docker.New(daemon.Host)
 	require.NoError(t, err)
-	volumes := engine.Volumes{Folder: labenv.Dir(t)}
+	volumes := docker.Volumes{Folder: labenv.Dir(t)}
 	require.NoError(t, volumes.Ensure("db", "log"))
 
-	var status controlplane.Status
+	var status wire.ControlPlaneStatus
 	node.JSON(&status, "controlplane", "get")
 	var bareTimes []time.Duration
 	ours := median(repairs, func() time.Duration {
 		began := time.Now()
-		id, err := client.Create(t.Context(), engine.Spec{
+		id, err := client.Create(t.Context(), docker.Spec{
 			Name: "bare", Image: image, Network: "edgelet", Aliases: []string{"bare.local"},
-			Ports: []engine.Port{{Host: 81, Container: 8008}, {Host: 82, Container: 51121}},
-			Mounts: []engine.Mount{{
+			Ports: []docker.Port{{Host: 81, Container: 8008}, {Host: 82, Container: 51121}},
+			Mounts: []docker.Mount{{
 				Source: volumes.Path("db"),
 				Target: "/home/runner/.npm-global/lib/node_modules/controller/src/data/sqlite_files",
 			}, {
@@ -66,11 +66,11 @@ func TestBenchControlPlaneRepair(t *testing.T) {
 		require.NoError(t, client.Remove(t.Context(), id))
 
 		old := status.ContainerID
-		docker.Run(t, "rm", "--force", old)
+		daemon.Run(t, "rm", "--force", old)
 		time.Sleep(time.Second) // asking would take a core from the repair
 		harness.Eventually(t, "it is replaced", func() bool {
 			node.JSON(&status, "controlplane", "get")
-			return status.RuntimeState == controlplane.Running && status.ContainerID != old
+			return status.RuntimeState == wire.RuntimeRunning && status.ContainerID != old
 		})
 		return timeOf("start", status.ContainerID).Sub(timeOf("destroy", old))
 	})

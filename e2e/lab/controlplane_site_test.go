@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/controlplane"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -39,12 +39,15 @@ func startPlaneSite(t testing.TB, flags ...string) *planeSite {
 	s.docker = labenv.StartDocker(t, s.ns)
 	s.docker.Import(t, standinImage, s.standin)
 	s.Node = harness.NewNode(t, append([]string{"--docker-host", s.docker.Host}, flags...)...)
-	s.DataDir, s.Prefix, s.HTTP = filepath.Join(home, "data"), s.ns.PrefixAs(labenv.User), s.ns.HTTPClient()
+	s.DataDir = filepath.Join(home, "data")
+	s.Prefix = s.ns.PrefixAs(labenv.User)
+	s.HTTP = s.ns.HTTPClient()
 	s.Start()
 	return s
 }
 
-// planeManifest returns a ControlPlane. Each of the lines goes below spec.controller if it is indented, else below spec.
+// planeManifest returns a ControlPlane. Each of the lines goes below spec.controller if it is indented, else below
+// spec.
 func planeManifest(image string, lines ...string) string {
 	return fmt.Sprintf(`apiVersion: edgelet.iofog.org/v1
 kind: ControlPlane
@@ -57,10 +60,10 @@ spec:
 `, bootstrapPassword, image, strings.Join(lines, "\n  "))
 }
 
-func (s *planeSite) status() controlplane.Status {
+func (s *planeSite) status() wire.ControlPlaneStatus {
 	s.t.Helper()
 	_, body := s.Request("GET", "/v1/system/controlplane", "")
-	var answer struct{ Data controlplane.Status }
+	var answer struct{ Data wire.ControlPlaneStatus }
 	require.NoError(s.t, json.Unmarshal([]byte(body), &answer))
 	return answer.Data
 }
@@ -72,11 +75,11 @@ func (s *planeSite) containers() []string {
 }
 
 // awaitSuccessor waits until a container other than old serves, and checks that it is the only one.
-func (s *planeSite) awaitSuccessor(old string) (status controlplane.Status) {
+func (s *planeSite) awaitSuccessor(old string) (status wire.ControlPlaneStatus) {
 	s.t.Helper()
 	harness.Eventually(s.t, "a new container runs", func() bool {
 		status = s.status()
-		return status.RuntimeState == controlplane.Running && status.ContainerID != old
+		return status.RuntimeState == wire.RuntimeRunning && status.ContainerID != old
 	})
 	require.Equal(s.t, []string{status.ContainerID}, s.containers())
 	return status

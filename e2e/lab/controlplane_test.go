@@ -38,8 +38,10 @@ func TestLabControlPlaneFromApplyToDelete(t *testing.T) {
 	for _, name := range slices.Clone(names) {
 		names = append(names, name+".svc.bridge.local")
 	}
-	resolved := site.docker.Run(t, append([]string{"run", "--rm", "--pull", "never", "--network", "edgelet", standinImage, "resolve"}, names...)...)
-	assert.Equal(t, slices.Repeat([]string{site.inspect(id, "{{.NetworkSettings.Networks.edgelet.IPAddress}}")}, 6), strings.Fields(resolved))
+	resolved := site.docker.Run(t,
+		append([]string{"run", "--rm", "--pull", "never", "--network", "edgelet", standinImage, "resolve"}, names...)...)
+	assert.Equal(t, slices.Repeat([]string{site.inspect(id, "{{.NetworkSettings.Networks.edgelet.IPAddress}}")}, 6),
+		strings.Fields(resolved))
 	assert.Contains(t, site.GraphQL(`{ containerEngine { available } }`, nil), "true")
 
 	assert.Contains(t, site.Apply(text), "unchanged")

@@ -16,7 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/wire"
 	"holdfast/e2e/lab/labenv"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // engineLab is a real engine that holds the stand-in's image.
 type engineLab struct {
-	*engine.Engine
+	*docker.Engine
 	ns     *labenv.Namespace
 	docker *labenv.Docker
 }
@@ -37,7 +38,7 @@ func TestLabEngine(t *testing.T) {
 	ns := labenv.NewNamespace(t)
 	docker := labenv.StartDocker(t, ns)
 	docker.Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))
-	client, err := engine.New(docker.Host)
+	client, err := docker.New(docker.Host)
 	require.NoError(t, err)
 	defer client.Close()
 	lab := engineLab{client, ns, docker}
@@ -51,16 +52,18 @@ func TestLabEngine(t *testing.T) {
 }
 
 // create makes a container of the stand-in, which is removed when the test ends.
-func (lab engineLab) create(t *testing.T, name string) (string, engine.Spec) {
-	volumes := engine.Volumes{Folder: filepath.Join(labenv.Dir(t), "volumes")}
+func (lab engineLab) create(t *testing.T, name string) (string, docker.Spec) {
+	volumes := docker.Volumes{Folder: filepath.Join(labenv.Dir(t), "volumes")}
 	require.NoError(t, volumes.Ensure("db", "log"))
-	spec := engine.Spec{
-		Name:    name,
-		Image:   standinImage,
-		Env:     map[string]string{"API_PORT": "9000"},
-		Labels:  map[string]string{"test": t.Name(), "name": name},
-		Ports:   []engine.Port{{Host: 51121, Container: 9000}},
-		Mounts:  []engine.Mount{{Source: volumes.Path("db"), Target: databaseVolume}, {Source: volumes.Path("log"), Target: logVolume}},
+	spec := docker.Spec{
+		Name:   name,
+		Image:  standinImage,
+		Env:    map[string]string{"API_PORT": "9000"},
+		Labels: map[string]string{"test": t.Name(), "name": name},
+		Ports:  []docker.Port{{Host: 51121, Container: 9000}},
+		Mounts: []docker.Mount{
+			{Source: volumes.Path("db"), Target: databaseVolume}, {Source: volumes.Path("log"), Target: logVolume},
+		},
 		Network: "lab",
 	}
 	id, err := lab.Create(t.Context(), spec)
@@ -74,7 +77,7 @@ func (lab engineLab) testLife(t *testing.T) {
 	id, spec := lab.create(t, "first")
 	lab.create(t, "second")
 	_, err := lab.Create(ctx, spec)
-	require.ErrorIs(t, err, engine.ErrConflict)
+	require.ErrorIs(t, err, docker.ErrConflict)
 
 	require.NoError(t, lab.Start(ctx, id))
 	awaitPage(t, lab.ns.HTTPClient(), "http://127.0.0.1:51121/api/v3/status", "online")
@@ -82,7 +85,7 @@ func (lab engineLab) testLife(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, found, 1)
 	assert.Equal(t, "first", found[0].Name)
-	assert.Equal(t, engine.Running, found[0].State)
+	assert.Equal(t, docker.Running, found[0].State)
 	assert.True(t, found[0].FinishedAt.IsZero())
 
 	// User has the socket's group, and no more right to the volumes than anyone else.
@@ -93,10 +96,15 @@ func (lab engineLab) testLife(t *testing.T) {
 	require.NoError(t, lab.Stop(ctx, id, 10*time.Second))
 	stopped, err := lab.Inspect(ctx, id)
 	require.NoError(t, err)
-	assert.Equal(t, engine.Exited, stopped.State)
+	assert.Equal(t, docker.Exited, stopped.State)
 	assert.True(t, stopped.FinishedAt.After(stopped.StartedAt))
 	var lines []string
-	require.NoError(t, lab.Logs(ctx, id, engine.LogQuery{Tail: 1}, func(line engine.LogLine) error { lines = append(lines, line.Text); return nil }))
+	require.NoError(t,
+		lab.Logs(ctx, id, docker.LogQuery{Tail: 1}, func(line wire.LogLine) error {
+			lines = append(lines,
+				line.Text)
+			return nil
+		}))
 	assert.Equal(t, []string{"stopped"}, lines)
 
 	removals := make(chan error)
@@ -105,24 +113,24 @@ func (lab engineLab) testLife(t *testing.T) {
 	}
 	require.NoError(t, errors.Join(<-removals, <-removals))
 	_, err = lab.Inspect(ctx, id)
-	require.ErrorIs(t, err, engine.ErrNotFound)
+	require.ErrorIs(t, err, docker.ErrNotFound)
 	require.NoError(t, lab.Stop(ctx, id, 0))
 
 	volumes := filepath.Dir(spec.Mounts[0].Source)
-	require.NoError(t, lab.RemoveVolumes(ctx, engine.Volumes{Folder: volumes}))
+	require.NoError(t, lab.RemoveVolumes(ctx, docker.Volumes{Folder: volumes}))
 	assert.NoDirExists(t, volumes)
 }
 
 func (lab engineLab) testTakenPort(t *testing.T) {
 	program := lab.ns.Listen(t, "0.0.0.0:51121")
 	id, _ := lab.create(t, "after-a-program")
-	assert.Equal(t, &engine.PortTakenError{Port: 51121}, lab.Start(t.Context(), id))
+	assert.Equal(t, &docker.PortTakenError{Port: 51121}, lab.Start(t.Context(), id))
 	require.NoError(t, program.Close())
 
 	holder, _ := lab.create(t, "holder")
 	require.NoError(t, lab.Start(t.Context(), holder))
 	id, _ = lab.create(t, "after-a-container")
-	assert.Equal(t, &engine.PortTakenError{Port: 51121}, lab.Start(t.Context(), id))
+	assert.Equal(t, &docker.PortTakenError{Port: 51121}, lab.Start(t.Context(), id))
 }
 
 // The registry here has an image's manifest and has lost its layers, so the engine answers 200
@@ -137,14 +145,15 @@ func (lab engineLab) testFailedPull(t *testing.T) {
 		const mediaType = "application/vnd.docker.distribution.manifest.v2+json"
 		w.Header().Set("Content-Type", mediaType)
 		_, _ = fmt.Fprintf(w, `{"schemaVersion": 2, "mediaType": %q, "layers": [],
-			"config": {"mediaType": "application/vnd.docker.container.image.v1+json", "size": 4, "digest": %q}}`, mediaType, digest)
+			"config": {"mediaType": "application/vnd.docker.container.image.v1+json",
+			"size": 4, "digest": %q}}`, mediaType, digest)
 	})}
 	listener := lab.ns.Listen(t, "127.0.0.1:5000")
 	go func() { _ = registry.Serve(listener) }()
 	defer registry.Close()
 
 	const image = "127.0.0.1:5000/controller:1"
-	err := lab.Pull(t.Context(), image, engine.PullOptions{})
+	err := lab.Pull(t.Context(), image, docker.PullOptions{})
 	require.ErrorContains(t, err, "pulling "+image)
 	require.ErrorContains(t, err, "blob")
 	for name, want := range map[string]bool{image: false, standinImage: true} {
@@ -156,9 +165,9 @@ func (lab engineLab) testFailedPull(t *testing.T) {
 
 func (lab engineLab) testEvents(t *testing.T, startAgain func()) {
 	id, spec := lab.create(t, "watched")
-	events := make(chan engine.Event, 100)
-	go lab.Watch(t.Context(), spec.Labels, func(event engine.Event) { events <- event })
-	expect := func(want engine.Event) {
+	events := make(chan docker.Event, 100)
+	go lab.Watch(t.Context(), spec.Labels, func(event docker.Event) { events <- event })
+	expect := func(want docker.Event) {
 		t.Helper()
 		select {
 		case got := <-events:
@@ -167,20 +176,20 @@ func (lab engineLab) testEvents(t *testing.T, startAgain func()) {
 			t.Fatalf("no event %+v", want)
 		}
 	}
-	expect(engine.Event{Resync: true})
+	expect(docker.Event{Resync: true})
 
 	lab.docker.Stop()
-	expect(engine.Event{Resync: true})
-	var unavailable *engine.UnavailableError
+	expect(docker.Event{Resync: true})
+	var unavailable *docker.UnavailableError
 	require.ErrorAs(t, lab.Start(t.Context(), id), &unavailable)
 
 	startAgain()
-	expect(engine.Event{Resync: true})
+	expect(docker.Event{Resync: true})
 	other, _ := lab.create(t, "other")
 	lab.docker.Run(t, "rm", other)
 	lab.docker.Run(t, "start", id)
 	lab.docker.Run(t, "rm", "--force", id)
 	for _, action := range []string{"start", "die", "destroy"} {
-		expect(engine.Event{Action: action, ContainerID: id})
+		expect(docker.Event{Action: action, ContainerID: id})
 	}
 }

@@ -15,7 +15,9 @@ import (
 
 func TestLabAProtectedControlPlaneRunsAtTheOwnerAlone(t *testing.T) {
 	s := startSites(t)
-	engines, plan := map[string]*labenv.Docker{}, "controllers: {application: [%s]}\navailability_plans: [{id: pot, sites: [a, b], fencing: {recheck_seconds: 1}, instances: [%s]}]"
+	engines := map[string]*labenv.Docker{}
+	plan := "controllers: {application: [%s]}\n" +
+		"availability_plans: [{id: pot, sites: [a, b], fencing: {recheck_seconds: 1}, instances: [%s]}]"
 	var controllers, instances string
 	for _, site := range []string{"a", "b"} {
 		node := s.Node(site)
@@ -24,9 +26,12 @@ func TestLabAProtectedControlPlaneRunsAtTheOwnerAlone(t *testing.T) {
 		node.Stop()
 		node.Flags = append(node.Flags, "--docker-host", engines[site].Host)
 		node.Start()
-		controllers += strings.ReplaceAll("{id: plane-%, type: controlplane, site: %, connection: {node: %}, capabilities: [role, stop, health]},", "%", site)
-		instances += strings.ReplaceAll(`{id: pot-%, site: %, bindings: [{id: stop-%, role: fence, required: true, controller: plane-%, capability: stop},
-			{id: role-%, role: switchover, controller: plane-%, capability: role}, {id: health-%, role: health, controller: plane-%, capability: health}]},`, "%", site)
+		controllers += strings.ReplaceAll(
+			"{id: plane-%, type: controlplane, site: %, connection: {node: %}, capabilities: [role, stop, health]},", "%", site)
+		instances += strings.ReplaceAll(`{id: pot-%, site: %, bindings: [
+  {id: stop-%, role: fence, required: true, controller: plane-%, capability: stop},
+			{id: role-%, role: switchover, controller: plane-%, capability: role},
+  {id: health-%, role: health, controller: plane-%, capability: health}]},`, "%", site)
 	}
 	runsAt := func() (sites string) {
 		for _, site := range []string{"a", "b"} {
@@ -84,7 +89,10 @@ func TestLabAProtectedControlPlaneRunsAtTheOwnerAlone(t *testing.T) {
 
 	const twice = "keeps the ControlPlanes of the nodes a and b from running at once"
 	s.W.Try("", "delete", "plan", "pot").Expect(t, 7, twice)
-	s.W.Try(fmt.Sprintf(plan, strings.Replace(controllers, "site: b, connection: {node: b}", "site: a, connection: {node: a}", 1), instances), "apply", "-f", "-").Expect(t, 7, twice)
+	s.W.Try(
+		fmt.Sprintf(plan, strings.Replace(controllers, "site: b, connection: {node: b}", "site: a, connection: {node: a}", 1),
+			instances),
+		"apply", "-f", "-").Expect(t, 7, twice)
 	s.W.Run("controlplane", "delete", "--node", "b", "--yes")
 	s.W.Run("delete", "plan", "pot")
 	assert.Equal(t, "a", runsAt())

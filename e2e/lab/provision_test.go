@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/fog"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -53,14 +53,16 @@ func (s *planeSite) deploy(text string) (status int, operation controlplane.Oper
 			Details struct{ ActiveOperationID string }
 		}
 	}
-	status = s.call(http.MethodPost, s.URL+"/v1/deploy/controlplane:apply", s.Token, form.FormDataContentType(), body.String(), &answer)
+	status = s.call(http.MethodPost, s.URL+"/v1/deploy/controlplane:apply", s.Token, form.FormDataContentType(),
+		body.String(), &answer)
 	return status, answer.Data, answer.Error.Details.ActiveOperationID
 }
 
 func (s *planeSite) awaitOperation(id string) controlplane.Operation {
 	var answer struct{ Data controlplane.Operation }
 	harness.Eventually(s.t, "the operation ends", func() bool {
-		require.Equal(s.t, http.StatusOK, s.call(http.MethodGet, s.URL+"/v1/deploy/controlplane:apply/"+id, s.Token, "", "", &answer))
+		require.Equal(s.t, http.StatusOK,
+			s.call(http.MethodGet, s.URL+"/v1/deploy/controlplane:apply/"+id, s.Token, "", "", &answer))
 		return answer.Data.Status != "running"
 	})
 	return answer.Data
@@ -81,15 +83,18 @@ func (s *planeSite) controller() (state controllerState) {
 
 // order changes the stand-in's database, as its users would.
 func (s *planeSite) order(change string) {
-	require.Equal(s.t, http.StatusOK, s.call(http.MethodPatch, controllerURL+"/lab", "", "application/json", change, new(any)))
+	require.Equal(s.t, http.StatusOK,
+		s.call(http.MethodPatch, controllerURL+"/lab", "", "application/json", change, new(any)))
 }
 
 // settle waits until the node has heard, and acknowledged, all that the Controller has to say.
 func (s *planeSite) settle() {
-	harness.Eventually(s.t, "the node has caught up", func() bool { return s.controller().Changes["microserviceList"] == false })
+	harness.Eventually(s.t, "the node has caught up", func() bool {
+		return s.controller().Changes["microserviceList"] == false
+	})
 }
 
-func (s *planeSite) fog() (status fog.Status) {
+func (s *planeSite) fog() (status wire.FogStatus) {
 	s.JSON(&status, "config")
 	return status
 }
@@ -102,10 +107,13 @@ func (s *planeSite) awaitProblem(text string) {
 // keyForNewFog is step 3 of the rollout, by hand.
 func (s *planeSite) keyForNewFog(name string, system bool) string {
 	var answer struct{ AccessToken, UUID, Key string }
-	s.call(http.MethodPost, controllerURL+"/api/v3/user/login", "", "application/json", `{"email": "admin", "password": "`+bootstrapPassword+`"}`, &answer)
+	s.call(http.MethodPost, controllerURL+"/api/v3/user/login", "", "application/json",
+		`{"email": "admin", "password": "`+bootstrapPassword+`"}`, &answer)
 	s.call(http.MethodPost, controllerURL+"/api/v3/iofog", answer.AccessToken, "application/json",
-		fmt.Sprintf(`{"name": %q, "isSystem": %t, "host": "a", "archId": 1, "routerMode": "interior"}`, name, system), &answer)
-	s.call(http.MethodGet, controllerURL+"/api/v3/iofog/"+answer.UUID+"/provisioning-key", answer.AccessToken, "", "", &answer)
+		fmt.Sprintf(`{"name": %q, "isSystem": %t, "host": "a", "archId": 1, "routerMode": "interior"}`, name, system),
+		&answer)
+	s.call(http.MethodGet, controllerURL+"/api/v3/iofog/"+answer.UUID+"/provisioning-key", answer.AccessToken, "", "",
+		&answer)
 	return answer.Key
 }
 
@@ -117,7 +125,8 @@ func TestLabEdgeletsRollout(t *testing.T) {
 	operation = site.awaitOperation(operation.ID)
 	first := site.awaitSuccessor("")
 	assert.Equal(t, fmt.Sprint("succeeded done create 1 running ", first.ContainerID),
-		fmt.Sprint(operation.Status, " ", operation.Stage, " ", operation.Mode, " ", operation.Generation, " ", operation.RuntimeState, " ", operation.ContainerID))
+		fmt.Sprint(operation.Status, " ", operation.Stage, " ", operation.Mode, " ", operation.Generation, " ",
+			operation.RuntimeState, " ", operation.ContainerID))
 
 	key := site.keyForNewFog("home", true)
 	site.Fails(2, "does not know its Controller", "provision", key)
@@ -126,10 +135,13 @@ func TestLabEdgeletsRollout(t *testing.T) {
 	site.Try("", "provision", key).Expect(t, 0, "will not run")
 	harness.Eventually(t, "it registers, and reports", func() bool { return len(site.controller().Statuses) == 2 })
 	state := site.controller()
-	assert.Subset(t, state.Statuses[0], map[string]any{"id": first.ControllerUUID, "status": "RUNNING", "containerId": first.ContainerID})
-	assert.Subset(t, state.Registration, map[string]any{"UUID": first.ControllerUUID, "RegistryID": 2.0, "CapAdd": []any{"NET_RAW"}})
+	assert.Subset(t, state.Statuses[0],
+		map[string]any{"id": first.ControllerUUID, "status": "RUNNING", "containerId": first.ContainerID})
+	assert.Subset(t, state.Registration,
+		map[string]any{"UUID": first.ControllerUUID, "RegistryID": 2.0, "CapAdd": []any{"NET_RAW"}})
 	assert.Contains(t, state.Registration["Env"], map[string]any{"Key": "CONTROL_PLANE", "Value": "Remote"})
-	assert.Contains(t, state.Registration["Ports"], map[string]any{"Internal": 8008.0, "External": 80.0, "Protocol": "tcp"})
+	assert.Contains(t, state.Registration["Ports"],
+		map[string]any{"Internal": 8008.0, "External": 80.0, "Protocol": "tcp"})
 	assert.Len(t, state.Registration["VolumeMappings"], 2)
 	assert.Regexp(t, `router +managed +not_run`, site.Run("ms", "ls"))
 	assert.NotContains(t, site.Run("ms", "ls", "--source", "controlplane"), "router")
@@ -168,7 +180,8 @@ func TestLabEdgeletsRollout(t *testing.T) {
 	site.settle()
 	site.docker.Run(t, "tag", standinImage, "lab/controller:2")
 	site.order(`{"Own": {"imageId": "lab/controller:2"}}`)
-	assert.Equal(t, "lab/controller:2", site.inspect(site.awaitSuccessor(rebuilt.ContainerID).ContainerID, "{{.Config.Image}}"))
+	assert.Equal(t, "lab/controller:2",
+		site.inspect(site.awaitSuccessor(rebuilt.ContainerID).ContainerID, "{{.Config.Image}}"))
 	assert.Contains(t, site.Run("controlplane", "get", "--manifest"), "image: lab/controller:2")
 	assert.Zero(t, site.controller().Refusals, "every token was good, and new")
 
@@ -187,7 +200,8 @@ func TestLabOneActionProvisionsAndTheControllerGetsLogsAndAShell(t *testing.T) {
 	site := startPlaneSite(t)
 	site.Apply(planeManifest(standinImage))
 	site.Run("config", "--change-frequency-seconds", "1")
-	site.Try("wrong-secret", "controlplane", "provision", "--username", "admin", "--password-stdin").Expect(t, 2, "refused the sign-in of admin")
+	site.Try("wrong-secret", "controlplane", "provision", "--username", "admin",
+		"--password-stdin").Expect(t, 2, "refused the sign-in of admin")
 	site.order(`{"Old": true}`)
 	site.Run("controlplane", "provision")
 	site.awaitProblem("needs Controller 3.8")
@@ -195,7 +209,8 @@ func TestLabOneActionProvisionsAndTheControllerGetsLogsAndAShell(t *testing.T) {
 	harness.Eventually(t, "it registers", func() bool { return site.fog().Registered })
 
 	hears := func(kind, session, microservice, text string) {
-		site.order(fmt.Sprintf(`{"Sessions": {%q: [{"sessionId": %q, "microserviceUuid": %q}]}}`, kind, session, microservice))
+		site.order(
+			fmt.Sprintf(`{"Sessions": {%q: [{"sessionId": %q, "microserviceUuid": %q}]}}`, kind, session, microservice))
 		harness.Eventually(t, text, func() bool { return strings.Contains(site.controller().Heard[session], text) })
 	}
 	uuid := site.status().ControllerUUID
@@ -217,20 +232,28 @@ func TestLabOneActionProvisionsAndTheControllerGetsLogsAndAShell(t *testing.T) {
 
 func TestLabAControllerWithTLS(t *testing.T) {
 	t.Parallel()
-	site, folder := startPlaneSite(t), labenv.Dir(t)
+	site := startPlaneSite(t)
+	folder := labenv.Dir(t)
 	serves := func(certificate harness.Certificate) {
-		client := &http.Client{Transport: &http.Transport{DialContext: site.ns.DialContext, TLSClientConfig: &tls.Config{RootCAs: certificate.Pool()}}}
+		client := &http.Client{
+			Transport: &http.Transport{
+				DialContext:     site.ns.DialContext,
+				TLSClientConfig: &tls.Config{RootCAs: certificate.Pool()},
+			},
+		}
 		awaitPage(t, client, strings.Replace(statusURL, "http", "https", 1), "online")
 	}
 	byPath := harness.NewCertificate(t, folder, "by path")
 	site.Apply(planeManifest(standinImage, "tls: {path: "+folder+"}"))
 	serves(byPath)
-	assert.Contains(t, site.inspect(site.status().ContainerID, `{{range .Mounts}}{{.Destination}}={{.RW}} {{end}}`), "/etc/iofog/controller-cert=false")
+	assert.Contains(t, site.inspect(site.status().ContainerID, `{{range .Mounts}}{{.Destination}}={{.RW}} {{end}}`),
+		"/etc/iofog/controller-cert=false")
 	site.Run("controlplane", "provision")
 
 	inline := harness.NewCertificate(t, t.TempDir(), "inline")
 	encoded := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-	site.Apply(planeManifest(standinImage, "tls: {base64: {cert: "+encoded(inline.Cert)+", key: "+encoded(inline.Key)+"}}"))
+	site.Apply(
+		planeManifest(standinImage, "tls: {base64: {cert: "+encoded(inline.Cert)+", key: "+encoded(inline.Key)+"}}"))
 	serves(inline)
 	assert.NotContains(t, site.Run("ms", "inspect", "lab.pot"), encoded(inline.Key))
 	harness.Eventually(t, "the node trusts its own Controller", func() bool { return site.fog().Connection == "ok" })

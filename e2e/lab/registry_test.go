@@ -17,23 +17,28 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
 
-	"holdfast/backend/controlplane"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
 
 const registryHost, registryPassword = "127.0.0.1:5000", "registry-MARKER-7"
 
-// startRegistry runs a real one, with TLS and a password. It holds the stand-in as team/controller:1, 2 and 3, and the engine does not.
+// startRegistry runs a real one, with TLS and a password. It holds the stand-in as team/controller:1, 2 and 3, and
+// the engine does not.
 func (s *planeSite) startRegistry() (*harness.Process, harness.Certificate) {
 	dir := labenv.Dir(s.t)
 	certificate := harness.NewCertificate(s.t, dir, "registry")
 	hash, err := bcrypt.GenerateFromPassword([]byte(registryPassword), bcrypt.MinCost)
 	require.NoError(s.t, err)
-	config := fmt.Sprintf("{version: 0.1, log: {level: error, accesslog: {disabled: true}}, storage: {filesystem: {rootdirectory: %s/data}},\n"+
+	config := fmt.Sprintf("{version: 0.1, log: {level: error, accesslog: {disabled: true}}, "+
+		"storage: {filesystem: {rootdirectory: %s/data}},\n"+
 		"auth: {htpasswd: {realm: lab, path: %s}}, http: {addr: %q, tls: {certificate: %s, key: %s}}}",
-		dir, harness.WriteFile(s.t, dir, "users", "team:"+string(hash)), registryHost, certificate.CertFile, certificate.KeyFile)
-	process := harness.Background(s.t, s.ns.Command(labenv.Need(s.t, "docker-registry", "docker-registry"), "serve", harness.WriteFile(s.t, dir, "config.yml", config)))
+		dir, harness.WriteFile(s.t, dir, "users", "team:"+string(hash)), registryHost, certificate.CertFile,
+		certificate.KeyFile)
+	process := harness.Background(s.t,
+		s.ns.Command(labenv.Need(s.t, "docker-registry", "docker-registry"), "serve",
+			harness.WriteFile(s.t, dir, "config.yml", config)))
 	harness.Eventually(s.t, "the registry answers", func() bool {
 		return s.docker.Command("login", "--username", "team", "--password", registryPassword, registryHost).Run() == nil
 	})
@@ -47,7 +52,10 @@ func (s *planeSite) startRegistry() (*harness.Process, harness.Certificate) {
 }
 
 func registryManifest(password, more string) string {
-	return fmt.Sprintf("{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {id: 4, url: %q, private: true, username: team, password: %s, %s}}\n---\n", registryHost, password, more)
+	return fmt.Sprintf(
+		"{apiVersion: edgelet.iofog.org/v1, kind: Registry, spec: {id: 4, url: %q, private: true, username: team, "+
+			"password: %s, %s}}\n---\n",
+		registryHost, password, more)
 }
 
 func TestLabImagesFromAPrivateRegistryAndFromArchives(t *testing.T) {
@@ -61,9 +69,12 @@ func TestLabImagesFromAPrivateRegistryAndFromArchives(t *testing.T) {
 	site.Apply(registryManifest(registryPassword, authority(certificate)) + from("1"))
 	first := site.awaitSuccessor("")
 	for document, reason := range map[string]string{
-		registryManifest("wrong", authority(certificate)) + from("2"):                                                "authentication required",
-		registryManifest(registryPassword, authority(harness.NewCertificate(t, t.TempDir(), "another"))) + from("3"): "certificate",
-		registryManifest(registryPassword, authority(certificate)) + from("absent"):                                  "manifest unknown",
+		registryManifest("wrong",
+			authority(certificate)) + from("2"): "authentication required",
+		registryManifest(registryPassword,
+			authority(harness.NewCertificate(t, t.TempDir(), "another"))) + from("3"): "certificate",
+		registryManifest(registryPassword,
+			authority(certificate)) + from("absent"): "manifest unknown",
 	} {
 		failed := site.Try(document, "apply", "-f", "-")
 		assert.Equal(t, 8, failed.Code)
@@ -75,13 +86,14 @@ func TestLabImagesFromAPrivateRegistryAndFromArchives(t *testing.T) {
 	site.Apply(registryManifest(registryPassword, authority(certificate)))
 	registry.Signal(syscall.SIGSTOP)
 	_, operation, _ := site.deploy(from("2"))
-	harness.Eventually(t, "it pulls", func() bool { return site.status().Stage == controlplane.StagePulling })
+	harness.Eventually(t, "it pulls", func() bool { return site.status().Stage == wire.StagePulling })
 	site.Try(from("2"), "--timeout", "1s", "deploy", "-f", "-").Expect(t, 8, "the node goes on")
 	site.Kill()
 	registry.Signal(syscall.SIGCONT)
 	site.Start()
 	assert.EqualValues(t, "succeeded", site.awaitOperation(operation.ID).Status)
-	assert.Equal(t, registryHost+"/team/controller:2", site.inspect(site.awaitSuccessor(first.ContainerID).ContainerID, "{{.Config.Image}}"))
+	assert.Equal(t, registryHost+"/team/controller:2",
+		site.inspect(site.awaitSuccessor(first.ContainerID).ContainerID, "{{.Config.Image}}"))
 
 	// With no CA the engine pulls, and it trusts any registry on loopback.
 	site.Apply(registryManifest(registryPassword, ""))
@@ -89,7 +101,8 @@ func TestLabImagesFromAPrivateRegistryAndFromArchives(t *testing.T) {
 	site.Run("image", "pull", "team/controller:3", "--registry-id", "4")
 	site.Fails(5, "pulls from registry 4", "registry", "rm", "4")
 	_, listed := site.Request(http.MethodGet, "/v1/deploy/registries", "")
-	assert.NotContains(t, listed+site.Run("get", "registries", "-o", "yaml")+site.Run("audit", "export")+site.Stderr(), registryPassword)
+	assert.NotContains(t, listed+site.Run("get", "registries", "-o", "yaml")+site.Run("audit", "export")+site.Stderr(),
+		registryPassword)
 
 	archive := filepath.Join(labenv.Dir(t), "image.tar")
 	site.docker.Run(t, "tag", standinImage, "lab/saved:1")

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/controlplane"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 )
 
@@ -18,7 +18,8 @@ func TestLabAnyNodeSpeaksForTheContainerAndItsOwnNeedsNoQuorum(t *testing.T) {
 	site := startPlaneSite(t, "--cluster-listen", "127.0.0.1:7471", "--cluster-timing", "500ms")
 	other := harness.NewNode(t, "--node", "other", "--cluster-listen", "127.0.0.1:7472", "--cluster-timing", "500ms",
 		"--join-file", harness.WriteFile(t, t.TempDir(), "invite", site.Run("cluster", "invite")))
-	other.Prefix, other.HTTP = site.ns.PrefixAs(0), site.HTTP
+	other.Prefix = site.ns.PrefixAs(0)
+	other.HTTP = site.HTTP
 	other.Start()
 
 	other.Try(planeManifest(standinImage), "apply", "-f", "-").Expect(t, 2, "--node")
@@ -30,16 +31,20 @@ func TestLabAnyNodeSpeaksForTheContainerAndItsOwnNeedsNoQuorum(t *testing.T) {
 	id = site.awaitSuccessor(id).ContainerID
 	other.Run("controlplane", "provision")
 	other.Fails(3, "node node-1 is provisioned", "controlplane", "delete")
-	harness.Eventually(t, "the restart has its author", func() bool { return strings.Contains(other.Run("get", "events"), "night") })
+	harness.Eventually(t, "the restart has its author", func() bool {
+		return strings.Contains(other.Run("get", "events"), "night")
+	})
 
 	other.Kill()
-	harness.Eventually(t, "there is no quorum", func() bool { return strings.Contains(site.GraphQL("{cluster {quorum}}", nil), "false") })
+	harness.Eventually(t, "there is no quorum", func() bool {
+		return strings.Contains(site.GraphQL("{cluster {quorum}}", nil), "false")
+	})
 	site.docker.Run(t, "rm", "--force", id)
 	id = site.awaitSuccessor(id).ContainerID
 
 	// A reboot: the engine's containers end, and the node is up before it.
 	site.docker.Stop()
-	harness.Eventually(t, "the engine is missed", func() bool { return site.status().RuntimeState == controlplane.Unknown })
+	harness.Eventually(t, "the engine is missed", func() bool { return site.status().RuntimeState == wire.RuntimeUnknown })
 	site.docker.Start(t)
 	id = site.awaitSuccessor(id).ContainerID
 	site.Kill()
@@ -62,7 +67,8 @@ func TestLabWhatStandsInTheContainersWayIsNamed(t *testing.T) {
 	awaitPage(t, site.HTTP, "http://127.0.0.1:8080/", "console")
 
 	// A leftover with the deployment's labels is replaced. A stranger of its name is only reported.
-	name, role := "edgelet_"+status.ControllerUUID, "--label=edgelet.iofog.org/role=controller"
+	name := "edgelet_" + status.ControllerUUID
+	role := "--label=edgelet.iofog.org/role=controller"
 	leave := func(args ...string) string {
 		site.Stop()
 		site.docker.Run(t, "rm", "--force", name)
@@ -72,12 +78,16 @@ func TestLabWhatStandsInTheContainersWayIsNamed(t *testing.T) {
 	leave(role, "--label=edgelet.iofog.org/microservice-uid="+status.ControllerUUID)
 	status = site.awaitSuccessor(status.ContainerID)
 	stranger := leave(role)
-	harness.Eventually(t, "the stranger is reported", func() bool { return strings.Contains(site.status().LastError, "which Holdfast did not make") })
+	harness.Eventually(t, "the stranger is reported", func() bool {
+		return strings.Contains(site.status().LastError, "which Holdfast did not make")
+	})
 	require.Equal(t, []string{stranger}, site.containers())
 
 	bystander := site.docker.Run(t, "create", standinImage)
 	site.Run("config", "--watchdog-enabled")
-	harness.Eventually(t, "the watchdog clears the way", func() bool { return site.status().RuntimeState == controlplane.Running })
+	harness.Eventually(t, "the watchdog clears the way", func() bool {
+		return site.status().RuntimeState == wire.RuntimeRunning
+	})
 	assert.ElementsMatch(t, []string{bystander, site.status().ContainerID}, site.containers())
 }
 
@@ -86,7 +96,7 @@ func TestLabACrashLoopShowsItsLog(t *testing.T) {
 	site := startPlaneSite(t)
 	site.docker.Import(t, "lab/crash", site.standin, "crash")
 	assert.Equal(t, 8, site.Try(planeManifest("lab/crash"), "apply", "-f", "-").Code)
-	harness.Eventually(t, "it is stuck", func() bool { return site.status().RuntimeState == controlplane.Stuck })
+	harness.Eventually(t, "it is stuck", func() bool { return site.status().RuntimeState == wire.RuntimeStuck })
 	assert.Contains(t, site.Run("controlplane", "get"), "lastLog:\n  cannot sign in with ***\n")
 	site.Apply(planeManifest(standinImage))
 	site.awaitSuccessor("")

@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/controlplane"
+	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -45,14 +45,19 @@ func TestLabAnUpdateThatNeverAnswersIsUndone(t *testing.T) {
 	t.Parallel()
 	site := startPlaneSite(t, "--controller-start-timeout", "5s")
 	site.Apply(planeManifest(standinImage))
-	serving, data := site.status(), site.firstStart()
+	serving := site.status()
+	data := site.firstStart()
 
-	for image, reason := range map[string]string{"crash": "cannot sign in with ***", "unhealthy": "/api/v3/status gives 503"} {
+	for image, reason := range map[string]string{
+		"crash": "cannot sign in with ***", "unhealthy": "/api/v3/status gives 503",
+	} {
 		site.docker.Import(t, "lab/"+image, site.standin, image)
 		text := planeManifest("lab/"+image, "database: {provider: postgres}")
 		failed := site.Try(text, "deploy", "-f", "-", "--timeout=2m")
 		assert.Equal(t, 8, failed.Code)
-		for _, said := range []string{reason, "went back to generation 1", "undo what a Controller has changed in the external database"} {
+		for _, said := range []string{
+			reason, "went back to generation 1", "undo what a Controller has changed in the external database",
+		} {
 			assert.Contains(t, failed.Stdout, said)
 		}
 		serving = site.awaitSuccessor(serving.ContainerID)
@@ -63,7 +68,8 @@ func TestLabAnUpdateThatNeverAnswersIsUndone(t *testing.T) {
 	}
 	assert.Regexp(t, `(?s)3 +never served.*1 +active`, site.Run("controlplane", "history"))
 	site.Run("controlplane", "rollback")
-	assert.Equal(t, []any{int64(4), "", serving.ContainerID}, []any{site.status().ActiveGeneration, site.status().LastError, site.status().ContainerID})
+	assert.Equal(t, []any{int64(4), "", serving.ContainerID},
+		[]any{site.status().ActiveGeneration, site.status().LastError, site.status().ContainerID})
 
 	// A repair keeps to the image that has served, and only a pull goes where its tag has.
 	site.docker.Run(t, "tag", "lab/crash", standinImage)
@@ -94,7 +100,8 @@ func TestLabOfTwoAppliesAtOnceOneIsRefused(t *testing.T) {
 	assert.EqualValues(t, 2, site.awaitSuccessor("").ActiveGeneration)
 }
 
-// killer stands between the node and its engine, and kills the node when a call has taken effect and is not answered yet.
+// killer stands between the node and its engine, and kills the node when a call has taken effect and is not
+// answered yet.
 type killer struct {
 	host string
 	// left counts down the calls that match.
@@ -110,13 +117,15 @@ func startKiller(site *planeSite) *killer {
 	k := &killer{host: "unix://" + socket, killed: make(chan string, 1)}
 	k.matches.Store(regexp.MustCompile(`^$`))
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: &httputil.ReverseProxy{
-		FlushInterval: -1, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "docker" },
+		FlushInterval: -1,
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "docker" },
 		Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("unix", strings.TrimPrefix(site.docker.Host, "unix://"))
 		}},
 		ModifyResponse: func(r *http.Response) error {
-			if call := r.Request.Method + " " + r.Request.URL.Path; r.StatusCode < 300 && k.matches.Load().MatchString(call) && k.left.Add(-1) == 0 {
+			call := r.Request.Method + " " + r.Request.URL.Path
+			if r.StatusCode < 300 && k.matches.Load().MatchString(call) && k.left.Add(-1) == 0 {
 				site.Kill()
 				k.killed <- call
 			}
@@ -161,10 +170,10 @@ func TestLabAnApplyOutlivesTheNodeAtEveryCall(t *testing.T) {
 		site.Try(planeManifest(c.image, fmt.Sprint("logLevel: level", round)), "apply", "-f", "-", "--no-wait")
 		t.Log("killed after", <-k.killed)
 		site.Start()
-		var status controlplane.Status
+		var status wire.ControlPlaneStatus
 		harness.Eventually(t, "it has ended", func() bool {
 			status = site.status()
-			return status.Stage == "" && status.RuntimeState == controlplane.Running && status.ContainerID != before.ContainerID
+			return status.Stage == "" && status.RuntimeState == wire.RuntimeRunning && status.ContainerID != before.ContainerID
 		})
 		require.Equal(t, []string{status.ContainerID}, site.containers())
 		require.Equal(t, standinImage, status.ActiveImage)

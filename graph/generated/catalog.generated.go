@@ -8,7 +8,6 @@ import (
 	"holdfast/backend/access/auth"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
-	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/approval"
@@ -44,7 +43,7 @@ type MutationResolver interface {
 	Comment(ctx context.Context, id string, text string) (*approval.Request, error)
 	InviteNode(ctx context.Context, expiresInSeconds int) (*wire.Invite, error)
 	RemoveNode(ctx context.Context, name string) (string, error)
-	RestartControlPlane(ctx context.Context, node string, pull bool) (*controlplane.ControlPlane, error)
+	RestartControlPlane(ctx context.Context, node string, pull bool) (*wire.ControlPlane, error)
 	RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*wire.ApplyResult, error)
 	PullImage(ctx context.Context, image string, registry int, platform string) (*images.Job, error)
 	AdoptPlan(ctx context.Context, id string, site string, requestID string) (*wire.PlanOperation, error)
@@ -66,10 +65,10 @@ type MutationResolver interface {
 	PauseRollout(ctx context.Context, id string) (*wire.Rollout, error)
 	ResumeRollout(ctx context.Context, id string) (*wire.Rollout, error)
 	CancelRollout(ctx context.Context, id string) (*wire.Rollout, error)
-	ProvisionSystemFog(ctx context.Context, node string, fog fog.SystemFog) (*fog.Outcome, error)
-	Provision(ctx context.Context, key string) (*fog.Outcome, error)
-	Deprovision(ctx context.Context, node string) (*fog.Outcome, error)
-	ConfigureFog(ctx context.Context, set fog.Patch) (*fog.Settings, error)
+	ProvisionSystemFog(ctx context.Context, node string, fog fog.SystemFog) (*wire.FogOutcome, error)
+	Provision(ctx context.Context, key string) (*wire.FogOutcome, error)
+	Deprovision(ctx context.Context, node string) (*wire.FogOutcome, error)
+	ConfigureFog(ctx context.Context, set wire.FogPatch) (*wire.FogSettings, error)
 	ApproveHost(ctx context.Context, namespace string, name string, hash string, acceptRisk bool, comment string) (*wire.HostDecision, error)
 	ApproveHosts(ctx context.Context, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *wire.RolloutPace) (*wire.FleetDecision, error)
 	RollBackHost(ctx context.Context, namespace string, name string, revision int, acceptRisk bool, comment string) (*wire.HostDecision, error)
@@ -461,8 +460,8 @@ func (ec *executionContext) field_Mutation_configureFog_args(ctx context.Context
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "set",
-		func(ctx context.Context, v any) (fog.Patch, error) {
-			return ec.unmarshalNFogSettingsInput2holdfastᚋbackendᚋcontrolplaneᚋfogᚐPatch(ctx, v)
+		func(ctx context.Context, v any) (wire.FogPatch, error) {
+			return ec.unmarshalNFogSettingsInput2holdfastᚋbackendᚋwireᚐFogPatch(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -2542,8 +2541,8 @@ func (ec *executionContext) _Mutation_restartControlPlane(ctx context.Context, f
 			return ec.Resolvers.Mutation().RestartControlPlane(ctx, fc.Args["node"].(string), fc.Args["pull"].(bool))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *controlplane.ControlPlane) graphql.Marshaler {
-			return ec.marshalNControlPlane2ᚖholdfastᚋbackendᚋcontrolplaneᚐControlPlane(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ControlPlane) graphql.Marshaler {
+			return ec.marshalNControlPlane2ᚖholdfastᚋbackendᚋwireᚐControlPlane(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3510,8 +3509,8 @@ func (ec *executionContext) _Mutation_provisionSystemFog(ctx context.Context, fi
 			return ec.Resolvers.Mutation().ProvisionSystemFog(ctx, fc.Args["node"].(string), fc.Args["fog"].(fog.SystemFog))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *fog.Outcome) graphql.Marshaler {
-			return ec.marshalNProvisioning2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐOutcome(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.FogOutcome) graphql.Marshaler {
+			return ec.marshalNProvisioning2ᚖholdfastᚋbackendᚋwireᚐFogOutcome(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3554,8 +3553,8 @@ func (ec *executionContext) _Mutation_provision(ctx context.Context, field graph
 			return ec.Resolvers.Mutation().Provision(ctx, fc.Args["key"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *fog.Outcome) graphql.Marshaler {
-			return ec.marshalNProvisioning2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐOutcome(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.FogOutcome) graphql.Marshaler {
+			return ec.marshalNProvisioning2ᚖholdfastᚋbackendᚋwireᚐFogOutcome(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3598,8 +3597,8 @@ func (ec *executionContext) _Mutation_deprovision(ctx context.Context, field gra
 			return ec.Resolvers.Mutation().Deprovision(ctx, fc.Args["node"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *fog.Outcome) graphql.Marshaler {
-			return ec.marshalNProvisioning2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐOutcome(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.FogOutcome) graphql.Marshaler {
+			return ec.marshalNProvisioning2ᚖholdfastᚋbackendᚋwireᚐFogOutcome(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3639,11 +3638,11 @@ func (ec *executionContext) _Mutation_configureFog(ctx context.Context, field gr
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().ConfigureFog(ctx, fc.Args["set"].(fog.Patch))
+			return ec.Resolvers.Mutation().ConfigureFog(ctx, fc.Args["set"].(wire.FogPatch))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *fog.Settings) graphql.Marshaler {
-			return ec.marshalNFogSettings2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐSettings(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.FogSettings) graphql.Marshaler {
+			return ec.marshalNFogSettings2ᚖholdfastᚋbackendᚋwireᚐFogSettings(ctx, selections, v)
 		},
 		true,
 		true,

@@ -5,8 +5,8 @@ package generated
 import (
 	"context"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
 	"holdfast/backend/controlplane/images"
+	"holdfast/backend/wire"
 	"math"
 	"strconv"
 	"sync/atomic"
@@ -118,7 +118,7 @@ func (ec *executionContext) fieldContext_ContainerEngine_problem(_ context.Conte
 	return graphql.NewScalarFieldContext("ContainerEngine", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_controllerUuid(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_controllerUuid(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -141,7 +141,7 @@ func (ec *executionContext) fieldContext_ControlPlane_controllerUuid(_ context.C
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "ID")
 }
 
-func (ec *executionContext) _ControlPlane_node(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_node(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -164,7 +164,7 @@ func (ec *executionContext) fieldContext_ControlPlane_node(_ context.Context, fi
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_namespace(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_namespace(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -187,7 +187,7 @@ func (ec *executionContext) fieldContext_ControlPlane_namespace(_ context.Contex
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_name(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_name(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -210,7 +210,7 @@ func (ec *executionContext) fieldContext_ControlPlane_name(_ context.Context, fi
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_image(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_image(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -233,7 +233,7 @@ func (ec *executionContext) fieldContext_ControlPlane_image(_ context.Context, f
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_manifestYaml(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_manifestYaml(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -256,7 +256,7 @@ func (ec *executionContext) fieldContext_ControlPlane_manifestYaml(_ context.Con
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_desiredState(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_desiredState(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -268,8 +268,8 @@ func (ec *executionContext) _ControlPlane_desiredState(ctx context.Context, fiel
 			return obj.DesiredState, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v controlplane.DesiredState) graphql.Marshaler {
-			return ec.marshalNControlPlaneDesiredState2holdfastᚋbackendᚋcontrolplaneᚐDesiredState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.DesiredState) graphql.Marshaler {
+			return ec.marshalNControlPlaneDesiredState2holdfastᚋbackendᚋwireᚐDesiredState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -279,7 +279,7 @@ func (ec *executionContext) fieldContext_ControlPlane_desiredState(_ context.Con
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "ControlPlaneDesiredState")
 }
 
-func (ec *executionContext) _ControlPlane_runtimeState(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_runtimeState(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -291,8 +291,8 @@ func (ec *executionContext) _ControlPlane_runtimeState(ctx context.Context, fiel
 			return obj.RuntimeState, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v controlplane.RuntimeState) graphql.Marshaler {
-			return ec.marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋcontrolplaneᚐRuntimeState(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.RuntimeState) graphql.Marshaler {
+			return ec.marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋwireᚐRuntimeState(ctx, selections, v)
 		},
 		true,
 		true,
@@ -302,7 +302,7 @@ func (ec *executionContext) fieldContext_ControlPlane_runtimeState(_ context.Con
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "ControlPlaneRuntimeState")
 }
 
-func (ec *executionContext) _ControlPlane_since(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_since(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -325,7 +325,7 @@ func (ec *executionContext) fieldContext_ControlPlane_since(_ context.Context, f
 	return graphql.NewScalarFieldContext("ControlPlane", field, true, false, "Time")
 }
 
-func (ec *executionContext) _ControlPlane_lastError(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_lastError(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -348,7 +348,7 @@ func (ec *executionContext) fieldContext_ControlPlane_lastError(_ context.Contex
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_lastLog(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_lastLog(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -371,7 +371,7 @@ func (ec *executionContext) fieldContext_ControlPlane_lastLog(_ context.Context,
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_containerId(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_containerId(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -394,7 +394,7 @@ func (ec *executionContext) fieldContext_ControlPlane_containerId(_ context.Cont
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_restartCount(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_restartCount(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -417,7 +417,7 @@ func (ec *executionContext) fieldContext_ControlPlane_restartCount(_ context.Con
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlane_apiPort(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_apiPort(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -440,7 +440,7 @@ func (ec *executionContext) fieldContext_ControlPlane_apiPort(_ context.Context,
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlane_consolePort(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_consolePort(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -463,7 +463,7 @@ func (ec *executionContext) fieldContext_ControlPlane_consolePort(_ context.Cont
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlane_generation(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_generation(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -486,7 +486,7 @@ func (ec *executionContext) fieldContext_ControlPlane_generation(_ context.Conte
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlane_observedGeneration(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_observedGeneration(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -509,7 +509,7 @@ func (ec *executionContext) fieldContext_ControlPlane_observedGeneration(_ conte
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlane_activeGeneration(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_activeGeneration(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -532,7 +532,7 @@ func (ec *executionContext) fieldContext_ControlPlane_activeGeneration(_ context
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlane_activeImage(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_activeImage(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -555,7 +555,7 @@ func (ec *executionContext) fieldContext_ControlPlane_activeImage(_ context.Cont
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlane_stage(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_stage(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -567,8 +567,8 @@ func (ec *executionContext) _ControlPlane_stage(ctx context.Context, field graph
 			return obj.Stage, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v controlplane.Stage) graphql.Marshaler {
-			return ec.marshalNControlPlaneStage2holdfastᚋbackendᚋcontrolplaneᚐStage(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.ApplyStage) graphql.Marshaler {
+			return ec.marshalNControlPlaneStage2holdfastᚋbackendᚋwireᚐApplyStage(ctx, selections, v)
 		},
 		true,
 		true,
@@ -578,7 +578,7 @@ func (ec *executionContext) fieldContext_ControlPlane_stage(_ context.Context, f
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "ControlPlaneStage")
 }
 
-func (ec *executionContext) _ControlPlane_pullPercent(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_pullPercent(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -601,7 +601,7 @@ func (ec *executionContext) fieldContext_ControlPlane_pullPercent(_ context.Cont
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlane_held(ctx context.Context, field graphql.CollectedField, obj *controlplane.ControlPlane) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlane_held(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -624,7 +624,7 @@ func (ec *executionContext) fieldContext_ControlPlane_held(_ context.Context, fi
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_generation(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_generation(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -647,7 +647,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_generation(_ conte
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "Int")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_cause(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_cause(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -659,8 +659,8 @@ func (ec *executionContext) _ControlPlaneRevision_cause(ctx context.Context, fie
 			return obj.Cause, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v controlplane.Cause) graphql.Marshaler {
-			return ec.marshalNControlPlaneCause2holdfastᚋbackendᚋcontrolplaneᚐCause(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.RevisionCause) graphql.Marshaler {
+			return ec.marshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause(ctx, selections, v)
 		},
 		true,
 		true,
@@ -670,7 +670,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_cause(_ context.Co
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "ControlPlaneCause")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_author(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_author(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -693,7 +693,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_author(_ context.C
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_createdAt(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_createdAt(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -716,7 +716,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_createdAt(_ contex
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "Time")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_image(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_image(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -739,7 +739,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_image(_ context.Co
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_active(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_active(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -762,7 +762,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_active(_ context.C
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_served(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_served(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -785,7 +785,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_served(_ context.C
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_diff(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_diff(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -808,7 +808,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_diff(_ context.Con
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _ControlPlaneRevision_manifestYaml(ctx context.Context, field graphql.CollectedField, obj *controlplane.Revision) (ret graphql.Marshaler) {
+func (ec *executionContext) _ControlPlaneRevision_manifestYaml(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -831,7 +831,7 @@ func (ec *executionContext) fieldContext_ControlPlaneRevision_manifestYaml(_ con
 	return graphql.NewScalarFieldContext("ControlPlaneRevision", field, false, false, "String")
 }
 
-func (ec *executionContext) _Image_id(ctx context.Context, field graphql.CollectedField, obj *images.Image) (ret graphql.Marshaler) {
+func (ec *executionContext) _Image_id(ctx context.Context, field graphql.CollectedField, obj *wire.Image) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -854,7 +854,7 @@ func (ec *executionContext) fieldContext_Image_id(_ context.Context, field graph
 	return graphql.NewScalarFieldContext("Image", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Image_repository(ctx context.Context, field graphql.CollectedField, obj *images.Image) (ret graphql.Marshaler) {
+func (ec *executionContext) _Image_repository(ctx context.Context, field graphql.CollectedField, obj *wire.Image) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -877,7 +877,7 @@ func (ec *executionContext) fieldContext_Image_repository(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Image", field, false, false, "String")
 }
 
-func (ec *executionContext) _Image_tag(ctx context.Context, field graphql.CollectedField, obj *images.Image) (ret graphql.Marshaler) {
+func (ec *executionContext) _Image_tag(ctx context.Context, field graphql.CollectedField, obj *wire.Image) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -900,7 +900,7 @@ func (ec *executionContext) fieldContext_Image_tag(_ context.Context, field grap
 	return graphql.NewScalarFieldContext("Image", field, false, false, "String")
 }
 
-func (ec *executionContext) _Image_createdAt(ctx context.Context, field graphql.CollectedField, obj *images.Image) (ret graphql.Marshaler) {
+func (ec *executionContext) _Image_createdAt(ctx context.Context, field graphql.CollectedField, obj *wire.Image) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -923,7 +923,7 @@ func (ec *executionContext) fieldContext_Image_createdAt(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Image", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Image_size(ctx context.Context, field graphql.CollectedField, obj *images.Image) (ret graphql.Marshaler) {
+func (ec *executionContext) _Image_size(ctx context.Context, field graphql.CollectedField, obj *wire.Image) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -981,8 +981,8 @@ func (ec *executionContext) _ImageJob_status(ctx context.Context, field graphql.
 			return obj.Status, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v images.Outcome) graphql.Marshaler {
-			return ec.marshalNImageJobStatus2holdfastᚋbackendᚋcontrolplaneᚋimagesᚐOutcome(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.JobStatus) graphql.Marshaler {
+			return ec.marshalNImageJobStatus2holdfastᚋbackendᚋwireᚐJobStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1061,7 +1061,7 @@ func (ec *executionContext) fieldContext_ImageJob_error(_ context.Context, field
 	return graphql.NewScalarFieldContext("ImageJob", field, false, false, "String")
 }
 
-func (ec *executionContext) _LogLine_time(ctx context.Context, field graphql.CollectedField, obj *engine.LogLine) (ret graphql.Marshaler) {
+func (ec *executionContext) _LogLine_time(ctx context.Context, field graphql.CollectedField, obj *wire.LogLine) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1084,7 +1084,7 @@ func (ec *executionContext) fieldContext_LogLine_time(_ context.Context, field g
 	return graphql.NewScalarFieldContext("LogLine", field, false, false, "Time")
 }
 
-func (ec *executionContext) _LogLine_stream(ctx context.Context, field graphql.CollectedField, obj *engine.LogLine) (ret graphql.Marshaler) {
+func (ec *executionContext) _LogLine_stream(ctx context.Context, field graphql.CollectedField, obj *wire.LogLine) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1107,7 +1107,7 @@ func (ec *executionContext) fieldContext_LogLine_stream(_ context.Context, field
 	return graphql.NewScalarFieldContext("LogLine", field, false, false, "String")
 }
 
-func (ec *executionContext) _LogLine_text(ctx context.Context, field graphql.CollectedField, obj *engine.LogLine) (ret graphql.Marshaler) {
+func (ec *executionContext) _LogLine_text(ctx context.Context, field graphql.CollectedField, obj *wire.LogLine) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -1376,7 +1376,7 @@ func (ec *executionContext) _ContainerEngine(ctx context.Context, sel ast.Select
 
 var controlPlaneImplementors = []string{"ControlPlane"}
 
-func (ec *executionContext) _ControlPlane(ctx context.Context, sel ast.SelectionSet, obj *controlplane.ControlPlane) graphql.Marshaler {
+func (ec *executionContext) _ControlPlane(ctx context.Context, sel ast.SelectionSet, obj *wire.ControlPlane) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, controlPlaneImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1514,7 +1514,7 @@ func (ec *executionContext) _ControlPlane(ctx context.Context, sel ast.Selection
 
 var controlPlaneRevisionImplementors = []string{"ControlPlaneRevision"}
 
-func (ec *executionContext) _ControlPlaneRevision(ctx context.Context, sel ast.SelectionSet, obj *controlplane.Revision) graphql.Marshaler {
+func (ec *executionContext) _ControlPlaneRevision(ctx context.Context, sel ast.SelectionSet, obj *wire.ControlPlaneRevision) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, controlPlaneRevisionImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1587,7 +1587,7 @@ func (ec *executionContext) _ControlPlaneRevision(ctx context.Context, sel ast.S
 
 var imageImplementors = []string{"Image"}
 
-func (ec *executionContext) _Image(ctx context.Context, sel ast.SelectionSet, obj *images.Image) graphql.Marshaler {
+func (ec *executionContext) _Image(ctx context.Context, sel ast.SelectionSet, obj *wire.Image) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, imageImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1693,7 +1693,7 @@ func (ec *executionContext) _ImageJob(ctx context.Context, sel ast.SelectionSet,
 
 var logLineImplementors = []string{"LogLine"}
 
-func (ec *executionContext) _LogLine(ctx context.Context, sel ast.SelectionSet, obj *engine.LogLine) graphql.Marshaler {
+func (ec *executionContext) _LogLine(ctx context.Context, sel ast.SelectionSet, obj *wire.LogLine) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, logLineImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -1814,11 +1814,11 @@ func (ec *executionContext) marshalNContainerEngine2ᚖholdfastᚋbackendᚋcont
 	return ec._ContainerEngine(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNControlPlane2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚐControlPlaneᚄ(ctx context.Context, sel ast.SelectionSet, v []*controlplane.ControlPlane) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlane2ᚕᚖholdfastᚋbackendᚋwireᚐControlPlaneᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.ControlPlane) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNControlPlane2ᚖholdfastᚋbackendᚋcontrolplaneᚐControlPlane(ctx, sel, v[i])
+		return ec.marshalNControlPlane2ᚖholdfastᚋbackendᚋwireᚐControlPlane(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1830,7 +1830,7 @@ func (ec *executionContext) marshalNControlPlane2ᚕᚖholdfastᚋbackendᚋcont
 	return ret
 }
 
-func (ec *executionContext) marshalNControlPlane2ᚖholdfastᚋbackendᚋcontrolplaneᚐControlPlane(ctx context.Context, sel ast.SelectionSet, v *controlplane.ControlPlane) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlane2ᚖholdfastᚋbackendᚋwireᚐControlPlane(ctx context.Context, sel ast.SelectionSet, v *wire.ControlPlane) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "ControlPlane!")
 		return graphql.Null
@@ -1838,15 +1838,15 @@ func (ec *executionContext) marshalNControlPlane2ᚖholdfastᚋbackendᚋcontrol
 	return ec._ControlPlane(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNControlPlaneCause2holdfastᚋbackendᚋcontrolplaneᚐCause(ctx context.Context, v any) (controlplane.Cause, error) {
+func (ec *executionContext) unmarshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause(ctx context.Context, v any) (wire.RevisionCause, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNControlPlaneCause2holdfastᚋbackendᚋcontrolplaneᚐCause[tmp]
+	res := unmarshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNControlPlaneCause2holdfastᚋbackendᚋcontrolplaneᚐCause(ctx context.Context, sel ast.SelectionSet, v controlplane.Cause) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause(ctx context.Context, sel ast.SelectionSet, v wire.RevisionCause) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNControlPlaneCause2holdfastᚋbackendᚋcontrolplaneᚐCause[v])
+	res := graphql.MarshalString(marshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ControlPlaneCause!")
 	}
@@ -1854,27 +1854,27 @@ func (ec *executionContext) marshalNControlPlaneCause2holdfastᚋbackendᚋcontr
 }
 
 var (
-	unmarshalNControlPlaneCause2holdfastᚋbackendᚋcontrolplaneᚐCause = map[string]controlplane.Cause{
-		"APPLY":      controlplane.ByApply,
-		"ROLLBACK":   controlplane.ByRollback,
-		"CONTROLLER": controlplane.ByController,
+	unmarshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause = map[string]wire.RevisionCause{
+		"APPLY":      wire.CausedByApply,
+		"ROLLBACK":   wire.CausedByRollback,
+		"CONTROLLER": wire.CausedByController,
 	}
-	marshalNControlPlaneCause2holdfastᚋbackendᚋcontrolplaneᚐCause = map[controlplane.Cause]string{
-		controlplane.ByApply:      "APPLY",
-		controlplane.ByRollback:   "ROLLBACK",
-		controlplane.ByController: "CONTROLLER",
+	marshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause = map[wire.RevisionCause]string{
+		wire.CausedByApply:      "APPLY",
+		wire.CausedByRollback:   "ROLLBACK",
+		wire.CausedByController: "CONTROLLER",
 	}
 )
 
-func (ec *executionContext) unmarshalNControlPlaneDesiredState2holdfastᚋbackendᚋcontrolplaneᚐDesiredState(ctx context.Context, v any) (controlplane.DesiredState, error) {
+func (ec *executionContext) unmarshalNControlPlaneDesiredState2holdfastᚋbackendᚋwireᚐDesiredState(ctx context.Context, v any) (wire.DesiredState, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNControlPlaneDesiredState2holdfastᚋbackendᚋcontrolplaneᚐDesiredState[tmp]
+	res := unmarshalNControlPlaneDesiredState2holdfastᚋbackendᚋwireᚐDesiredState[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNControlPlaneDesiredState2holdfastᚋbackendᚋcontrolplaneᚐDesiredState(ctx context.Context, sel ast.SelectionSet, v controlplane.DesiredState) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlaneDesiredState2holdfastᚋbackendᚋwireᚐDesiredState(ctx context.Context, sel ast.SelectionSet, v wire.DesiredState) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNControlPlaneDesiredState2holdfastᚋbackendᚋcontrolplaneᚐDesiredState[v])
+	res := graphql.MarshalString(marshalNControlPlaneDesiredState2holdfastᚋbackendᚋwireᚐDesiredState[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ControlPlaneDesiredState!")
 	}
@@ -1882,21 +1882,21 @@ func (ec *executionContext) marshalNControlPlaneDesiredState2holdfastᚋbackend�
 }
 
 var (
-	unmarshalNControlPlaneDesiredState2holdfastᚋbackendᚋcontrolplaneᚐDesiredState = map[string]controlplane.DesiredState{
-		"RUNNING": controlplane.DesiredRunning,
-		"DELETED": controlplane.DesiredDeleted,
+	unmarshalNControlPlaneDesiredState2holdfastᚋbackendᚋwireᚐDesiredState = map[string]wire.DesiredState{
+		"RUNNING": wire.DesiredRunning,
+		"DELETED": wire.DesiredDeleted,
 	}
-	marshalNControlPlaneDesiredState2holdfastᚋbackendᚋcontrolplaneᚐDesiredState = map[controlplane.DesiredState]string{
-		controlplane.DesiredRunning: "RUNNING",
-		controlplane.DesiredDeleted: "DELETED",
+	marshalNControlPlaneDesiredState2holdfastᚋbackendᚋwireᚐDesiredState = map[wire.DesiredState]string{
+		wire.DesiredRunning: "RUNNING",
+		wire.DesiredDeleted: "DELETED",
 	}
 )
 
-func (ec *executionContext) marshalNControlPlaneRevision2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚐRevisionᚄ(ctx context.Context, sel ast.SelectionSet, v []*controlplane.Revision) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlaneRevision2ᚕᚖholdfastᚋbackendᚋwireᚐControlPlaneRevisionᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.ControlPlaneRevision) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNControlPlaneRevision2ᚖholdfastᚋbackendᚋcontrolplaneᚐRevision(ctx, sel, v[i])
+		return ec.marshalNControlPlaneRevision2ᚖholdfastᚋbackendᚋwireᚐControlPlaneRevision(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -1908,7 +1908,7 @@ func (ec *executionContext) marshalNControlPlaneRevision2ᚕᚖholdfastᚋbacken
 	return ret
 }
 
-func (ec *executionContext) marshalNControlPlaneRevision2ᚖholdfastᚋbackendᚋcontrolplaneᚐRevision(ctx context.Context, sel ast.SelectionSet, v *controlplane.Revision) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlaneRevision2ᚖholdfastᚋbackendᚋwireᚐControlPlaneRevision(ctx context.Context, sel ast.SelectionSet, v *wire.ControlPlaneRevision) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "ControlPlaneRevision!")
 		return graphql.Null
@@ -1916,15 +1916,15 @@ func (ec *executionContext) marshalNControlPlaneRevision2ᚖholdfastᚋbackend�
 	return ec._ControlPlaneRevision(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNControlPlaneRuntimeState2holdfastᚋbackendᚋcontrolplaneᚐRuntimeState(ctx context.Context, v any) (controlplane.RuntimeState, error) {
+func (ec *executionContext) unmarshalNControlPlaneRuntimeState2holdfastᚋbackendᚋwireᚐRuntimeState(ctx context.Context, v any) (wire.RuntimeState, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNControlPlaneRuntimeState2holdfastᚋbackendᚋcontrolplaneᚐRuntimeState[tmp]
+	res := unmarshalNControlPlaneRuntimeState2holdfastᚋbackendᚋwireᚐRuntimeState[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋcontrolplaneᚐRuntimeState(ctx context.Context, sel ast.SelectionSet, v controlplane.RuntimeState) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋwireᚐRuntimeState(ctx context.Context, sel ast.SelectionSet, v wire.RuntimeState) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋcontrolplaneᚐRuntimeState[v])
+	res := graphql.MarshalString(marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋwireᚐRuntimeState[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ControlPlaneRuntimeState!")
 	}
@@ -1932,35 +1932,35 @@ func (ec *executionContext) marshalNControlPlaneRuntimeState2holdfastᚋbackend�
 }
 
 var (
-	unmarshalNControlPlaneRuntimeState2holdfastᚋbackendᚋcontrolplaneᚐRuntimeState = map[string]controlplane.RuntimeState{
-		"STARTING":         controlplane.Starting,
-		"RUNNING":          controlplane.Running,
-		"STOPPED":          controlplane.Stopped,
-		"FAILED":           controlplane.Failed,
-		"STUCK_IN_RESTART": controlplane.Stuck,
-		"DELETING":         controlplane.Deleting,
-		"UNKNOWN":          controlplane.Unknown,
+	unmarshalNControlPlaneRuntimeState2holdfastᚋbackendᚋwireᚐRuntimeState = map[string]wire.RuntimeState{
+		"STARTING":         wire.RuntimeStarting,
+		"RUNNING":          wire.RuntimeRunning,
+		"STOPPED":          wire.RuntimeStopped,
+		"FAILED":           wire.RuntimeFailed,
+		"STUCK_IN_RESTART": wire.RuntimeStuck,
+		"DELETING":         wire.RuntimeDeleting,
+		"UNKNOWN":          wire.RuntimeUnknown,
 	}
-	marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋcontrolplaneᚐRuntimeState = map[controlplane.RuntimeState]string{
-		controlplane.Starting: "STARTING",
-		controlplane.Running:  "RUNNING",
-		controlplane.Stopped:  "STOPPED",
-		controlplane.Failed:   "FAILED",
-		controlplane.Stuck:    "STUCK_IN_RESTART",
-		controlplane.Deleting: "DELETING",
-		controlplane.Unknown:  "UNKNOWN",
+	marshalNControlPlaneRuntimeState2holdfastᚋbackendᚋwireᚐRuntimeState = map[wire.RuntimeState]string{
+		wire.RuntimeStarting: "STARTING",
+		wire.RuntimeRunning:  "RUNNING",
+		wire.RuntimeStopped:  "STOPPED",
+		wire.RuntimeFailed:   "FAILED",
+		wire.RuntimeStuck:    "STUCK_IN_RESTART",
+		wire.RuntimeDeleting: "DELETING",
+		wire.RuntimeUnknown:  "UNKNOWN",
 	}
 )
 
-func (ec *executionContext) unmarshalNControlPlaneStage2holdfastᚋbackendᚋcontrolplaneᚐStage(ctx context.Context, v any) (controlplane.Stage, error) {
+func (ec *executionContext) unmarshalNControlPlaneStage2holdfastᚋbackendᚋwireᚐApplyStage(ctx context.Context, v any) (wire.ApplyStage, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNControlPlaneStage2holdfastᚋbackendᚋcontrolplaneᚐStage[tmp]
+	res := unmarshalNControlPlaneStage2holdfastᚋbackendᚋwireᚐApplyStage[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNControlPlaneStage2holdfastᚋbackendᚋcontrolplaneᚐStage(ctx context.Context, sel ast.SelectionSet, v controlplane.Stage) graphql.Marshaler {
+func (ec *executionContext) marshalNControlPlaneStage2holdfastᚋbackendᚋwireᚐApplyStage(ctx context.Context, sel ast.SelectionSet, v wire.ApplyStage) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNControlPlaneStage2holdfastᚋbackendᚋcontrolplaneᚐStage[v])
+	res := graphql.MarshalString(marshalNControlPlaneStage2holdfastᚋbackendᚋwireᚐApplyStage[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ControlPlaneStage!")
 	}
@@ -1968,27 +1968,27 @@ func (ec *executionContext) marshalNControlPlaneStage2holdfastᚋbackendᚋcontr
 }
 
 var (
-	unmarshalNControlPlaneStage2holdfastᚋbackendᚋcontrolplaneᚐStage = map[string]controlplane.Stage{
-		"AT_REST":    controlplane.AtRest,
-		"PERSISTING": controlplane.StagePersisting,
-		"PULLING":    controlplane.StagePulling,
-		"CREATING":   controlplane.StageCreating,
-		"STARTING":   controlplane.StageStarting,
+	unmarshalNControlPlaneStage2holdfastᚋbackendᚋwireᚐApplyStage = map[string]wire.ApplyStage{
+		"AT_REST":    wire.StageNone,
+		"PERSISTING": wire.StagePersisting,
+		"PULLING":    wire.StagePulling,
+		"CREATING":   wire.StageCreating,
+		"STARTING":   wire.StageStarting,
 	}
-	marshalNControlPlaneStage2holdfastᚋbackendᚋcontrolplaneᚐStage = map[controlplane.Stage]string{
-		controlplane.AtRest:          "AT_REST",
-		controlplane.StagePersisting: "PERSISTING",
-		controlplane.StagePulling:    "PULLING",
-		controlplane.StageCreating:   "CREATING",
-		controlplane.StageStarting:   "STARTING",
+	marshalNControlPlaneStage2holdfastᚋbackendᚋwireᚐApplyStage = map[wire.ApplyStage]string{
+		wire.StageNone:       "AT_REST",
+		wire.StagePersisting: "PERSISTING",
+		wire.StagePulling:    "PULLING",
+		wire.StageCreating:   "CREATING",
+		wire.StageStarting:   "STARTING",
 	}
 )
 
-func (ec *executionContext) marshalNImage2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚋimagesᚐImageᚄ(ctx context.Context, sel ast.SelectionSet, v []*images.Image) graphql.Marshaler {
+func (ec *executionContext) marshalNImage2ᚕᚖholdfastᚋbackendᚋwireᚐImageᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Image) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNImage2ᚖholdfastᚋbackendᚋcontrolplaneᚋimagesᚐImage(ctx, sel, v[i])
+		return ec.marshalNImage2ᚖholdfastᚋbackendᚋwireᚐImage(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -2000,7 +2000,7 @@ func (ec *executionContext) marshalNImage2ᚕᚖholdfastᚋbackendᚋcontrolplan
 	return ret
 }
 
-func (ec *executionContext) marshalNImage2ᚖholdfastᚋbackendᚋcontrolplaneᚋimagesᚐImage(ctx context.Context, sel ast.SelectionSet, v *images.Image) graphql.Marshaler {
+func (ec *executionContext) marshalNImage2ᚖholdfastᚋbackendᚋwireᚐImage(ctx context.Context, sel ast.SelectionSet, v *wire.Image) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Image!")
 		return graphql.Null
@@ -2016,15 +2016,15 @@ func (ec *executionContext) marshalNImageJob2ᚖholdfastᚋbackendᚋcontrolplan
 	return ec._ImageJob(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNImageJobStatus2holdfastᚋbackendᚋcontrolplaneᚋimagesᚐOutcome(ctx context.Context, v any) (images.Outcome, error) {
+func (ec *executionContext) unmarshalNImageJobStatus2holdfastᚋbackendᚋwireᚐJobStatus(ctx context.Context, v any) (wire.JobStatus, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNImageJobStatus2holdfastᚋbackendᚋcontrolplaneᚋimagesᚐOutcome[tmp]
+	res := unmarshalNImageJobStatus2holdfastᚋbackendᚋwireᚐJobStatus[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNImageJobStatus2holdfastᚋbackendᚋcontrolplaneᚋimagesᚐOutcome(ctx context.Context, sel ast.SelectionSet, v images.Outcome) graphql.Marshaler {
+func (ec *executionContext) marshalNImageJobStatus2holdfastᚋbackendᚋwireᚐJobStatus(ctx context.Context, sel ast.SelectionSet, v wire.JobStatus) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNImageJobStatus2holdfastᚋbackendᚋcontrolplaneᚋimagesᚐOutcome[v])
+	res := graphql.MarshalString(marshalNImageJobStatus2holdfastᚋbackendᚋwireᚐJobStatus[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "ImageJobStatus!")
 	}
@@ -2032,23 +2032,23 @@ func (ec *executionContext) marshalNImageJobStatus2holdfastᚋbackendᚋcontrolp
 }
 
 var (
-	unmarshalNImageJobStatus2holdfastᚋbackendᚋcontrolplaneᚋimagesᚐOutcome = map[string]images.Outcome{
-		"RUNNING":   images.Running,
-		"SUCCEEDED": images.Succeeded,
-		"FAILED":    images.Failed,
+	unmarshalNImageJobStatus2holdfastᚋbackendᚋwireᚐJobStatus = map[string]wire.JobStatus{
+		"RUNNING":   wire.JobRunning,
+		"SUCCEEDED": wire.JobSucceeded,
+		"FAILED":    wire.JobFailed,
 	}
-	marshalNImageJobStatus2holdfastᚋbackendᚋcontrolplaneᚋimagesᚐOutcome = map[images.Outcome]string{
-		images.Running:   "RUNNING",
-		images.Succeeded: "SUCCEEDED",
-		images.Failed:    "FAILED",
+	marshalNImageJobStatus2holdfastᚋbackendᚋwireᚐJobStatus = map[wire.JobStatus]string{
+		wire.JobRunning:   "RUNNING",
+		wire.JobSucceeded: "SUCCEEDED",
+		wire.JobFailed:    "FAILED",
 	}
 )
 
-func (ec *executionContext) marshalNLogLine2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚋengineᚐLogLineᚄ(ctx context.Context, sel ast.SelectionSet, v []*engine.LogLine) graphql.Marshaler {
+func (ec *executionContext) marshalNLogLine2ᚕᚖholdfastᚋbackendᚋwireᚐLogLineᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.LogLine) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNLogLine2ᚖholdfastᚋbackendᚋcontrolplaneᚋengineᚐLogLine(ctx, sel, v[i])
+		return ec.marshalNLogLine2ᚖholdfastᚋbackendᚋwireᚐLogLine(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -2060,7 +2060,7 @@ func (ec *executionContext) marshalNLogLine2ᚕᚖholdfastᚋbackendᚋcontrolpl
 	return ret
 }
 
-func (ec *executionContext) marshalNLogLine2ᚖholdfastᚋbackendᚋcontrolplaneᚋengineᚐLogLine(ctx context.Context, sel ast.SelectionSet, v *engine.LogLine) graphql.Marshaler {
+func (ec *executionContext) marshalNLogLine2ᚖholdfastᚋbackendᚋwireᚐLogLine(ctx context.Context, sel ast.SelectionSet, v *wire.LogLine) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "LogLine!")
 		return graphql.Null
@@ -2092,7 +2092,7 @@ func (ec *executionContext) marshalNRegistry2ᚖholdfastᚋbackendᚋcontrolplan
 	return ec._Registry(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOControlPlane2ᚖholdfastᚋbackendᚋcontrolplaneᚐControlPlane(ctx context.Context, sel ast.SelectionSet, v *controlplane.ControlPlane) graphql.Marshaler {
+func (ec *executionContext) marshalOControlPlane2ᚖholdfastᚋbackendᚋwireᚐControlPlane(ctx context.Context, sel ast.SelectionSet, v *wire.ControlPlane) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

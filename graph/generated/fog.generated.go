@@ -5,7 +5,7 @@ package generated
 import (
 	"context"
 	"holdfast/backend/controlplane/fog"
-	"holdfast/backend/controlplane/iofog"
+	"holdfast/backend/wire"
 	"math"
 	"strconv"
 	"sync/atomic"
@@ -25,7 +25,7 @@ import (
 
 // region    **************************** field.gotpl *****************************
 
-func (ec *executionContext) _Fog_provisioned(ctx context.Context, field graphql.CollectedField, obj *fog.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Fog_provisioned(ctx context.Context, field graphql.CollectedField, obj *wire.FogStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -48,7 +48,7 @@ func (ec *executionContext) fieldContext_Fog_provisioned(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Fog", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Fog_agentUuid(ctx context.Context, field graphql.CollectedField, obj *fog.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Fog_agentUuid(ctx context.Context, field graphql.CollectedField, obj *wire.FogStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -71,7 +71,7 @@ func (ec *executionContext) fieldContext_Fog_agentUuid(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Fog", field, false, false, "String")
 }
 
-func (ec *executionContext) _Fog_connection(ctx context.Context, field graphql.CollectedField, obj *fog.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Fog_connection(ctx context.Context, field graphql.CollectedField, obj *wire.FogStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -83,8 +83,8 @@ func (ec *executionContext) _Fog_connection(ctx context.Context, field graphql.C
 			return obj.Connection, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v iofog.Connection) graphql.Marshaler {
-			return ec.marshalNFogConnection2holdfastᚋbackendᚋcontrolplaneᚋiofogᚐConnection(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.FogConnection) graphql.Marshaler {
+			return ec.marshalNFogConnection2holdfastᚋbackendᚋwireᚐFogConnection(ctx, selections, v)
 		},
 		true,
 		true,
@@ -94,7 +94,7 @@ func (ec *executionContext) fieldContext_Fog_connection(_ context.Context, field
 	return graphql.NewScalarFieldContext("Fog", field, false, false, "FogConnection")
 }
 
-func (ec *executionContext) _Fog_lastContact(ctx context.Context, field graphql.CollectedField, obj *fog.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Fog_lastContact(ctx context.Context, field graphql.CollectedField, obj *wire.FogStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -117,7 +117,7 @@ func (ec *executionContext) fieldContext_Fog_lastContact(_ context.Context, fiel
 	return graphql.NewScalarFieldContext("Fog", field, false, false, "Time")
 }
 
-func (ec *executionContext) _Fog_registered(ctx context.Context, field graphql.CollectedField, obj *fog.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Fog_registered(ctx context.Context, field graphql.CollectedField, obj *wire.FogStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -140,7 +140,7 @@ func (ec *executionContext) fieldContext_Fog_registered(_ context.Context, field
 	return graphql.NewScalarFieldContext("Fog", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Fog_problems(ctx context.Context, field graphql.CollectedField, obj *fog.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Fog_problems(ctx context.Context, field graphql.CollectedField, obj *wire.FogStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -163,7 +163,7 @@ func (ec *executionContext) fieldContext_Fog_problems(_ context.Context, field g
 	return graphql.NewScalarFieldContext("Fog", field, false, false, "String")
 }
 
-func (ec *executionContext) _Fog_config(ctx context.Context, field graphql.CollectedField, obj *fog.Status) (ret graphql.Marshaler) {
+func (ec *executionContext) _Fog_config(ctx context.Context, field graphql.CollectedField, obj *wire.FogStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -175,8 +175,8 @@ func (ec *executionContext) _Fog_config(ctx context.Context, field graphql.Colle
 			return obj.Config, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v fog.Settings) graphql.Marshaler {
-			return ec.marshalNFogSettings2holdfastᚋbackendᚋcontrolplaneᚋfogᚐSettings(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v wire.FogSettings) graphql.Marshaler {
+			return ec.marshalNFogSettings2holdfastᚋbackendᚋwireᚐFogSettings(ctx, selections, v)
 		},
 		true,
 		true,
@@ -195,7 +195,7 @@ func (ec *executionContext) fieldContext_Fog_config(_ context.Context, field gra
 	return fc, nil
 }
 
-func (ec *executionContext) _FogSettings_controllerUrl(ctx context.Context, field graphql.CollectedField, obj *fog.Settings) (ret graphql.Marshaler) {
+func (ec *executionContext) _FogSettings_controllerUrl(ctx context.Context, field graphql.CollectedField, obj *wire.FogSettings) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -218,7 +218,7 @@ func (ec *executionContext) fieldContext_FogSettings_controllerUrl(_ context.Con
 	return graphql.NewScalarFieldContext("FogSettings", field, false, false, "String")
 }
 
-func (ec *executionContext) _FogSettings_controllerCert(ctx context.Context, field graphql.CollectedField, obj *fog.Settings) (ret graphql.Marshaler) {
+func (ec *executionContext) _FogSettings_controllerCert(ctx context.Context, field graphql.CollectedField, obj *wire.FogSettings) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -241,7 +241,7 @@ func (ec *executionContext) fieldContext_FogSettings_controllerCert(_ context.Co
 	return graphql.NewScalarFieldContext("FogSettings", field, false, false, "String")
 }
 
-func (ec *executionContext) _FogSettings_statusFrequencySeconds(ctx context.Context, field graphql.CollectedField, obj *fog.Settings) (ret graphql.Marshaler) {
+func (ec *executionContext) _FogSettings_statusFrequencySeconds(ctx context.Context, field graphql.CollectedField, obj *wire.FogSettings) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -264,7 +264,7 @@ func (ec *executionContext) fieldContext_FogSettings_statusFrequencySeconds(_ co
 	return graphql.NewScalarFieldContext("FogSettings", field, false, false, "Int")
 }
 
-func (ec *executionContext) _FogSettings_changeFrequencySeconds(ctx context.Context, field graphql.CollectedField, obj *fog.Settings) (ret graphql.Marshaler) {
+func (ec *executionContext) _FogSettings_changeFrequencySeconds(ctx context.Context, field graphql.CollectedField, obj *wire.FogSettings) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -287,7 +287,7 @@ func (ec *executionContext) fieldContext_FogSettings_changeFrequencySeconds(_ co
 	return graphql.NewScalarFieldContext("FogSettings", field, false, false, "Int")
 }
 
-func (ec *executionContext) _FogSettings_watchdogEnabled(ctx context.Context, field graphql.CollectedField, obj *fog.Settings) (ret graphql.Marshaler) {
+func (ec *executionContext) _FogSettings_watchdogEnabled(ctx context.Context, field graphql.CollectedField, obj *wire.FogSettings) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -310,7 +310,7 @@ func (ec *executionContext) fieldContext_FogSettings_watchdogEnabled(_ context.C
 	return graphql.NewScalarFieldContext("FogSettings", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _FogSettings_execEnabled(ctx context.Context, field graphql.CollectedField, obj *fog.Settings) (ret graphql.Marshaler) {
+func (ec *executionContext) _FogSettings_execEnabled(ctx context.Context, field graphql.CollectedField, obj *wire.FogSettings) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -333,7 +333,7 @@ func (ec *executionContext) fieldContext_FogSettings_execEnabled(_ context.Conte
 	return graphql.NewScalarFieldContext("FogSettings", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _Microservice_uuid(ctx context.Context, field graphql.CollectedField, obj *fog.Microservice) (ret graphql.Marshaler) {
+func (ec *executionContext) _Microservice_uuid(ctx context.Context, field graphql.CollectedField, obj *wire.Microservice) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -356,7 +356,7 @@ func (ec *executionContext) fieldContext_Microservice_uuid(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Microservice", field, false, false, "ID")
 }
 
-func (ec *executionContext) _Microservice_application(ctx context.Context, field graphql.CollectedField, obj *fog.Microservice) (ret graphql.Marshaler) {
+func (ec *executionContext) _Microservice_application(ctx context.Context, field graphql.CollectedField, obj *wire.Microservice) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -379,7 +379,7 @@ func (ec *executionContext) fieldContext_Microservice_application(_ context.Cont
 	return graphql.NewScalarFieldContext("Microservice", field, false, false, "String")
 }
 
-func (ec *executionContext) _Microservice_name(ctx context.Context, field graphql.CollectedField, obj *fog.Microservice) (ret graphql.Marshaler) {
+func (ec *executionContext) _Microservice_name(ctx context.Context, field graphql.CollectedField, obj *wire.Microservice) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -402,7 +402,7 @@ func (ec *executionContext) fieldContext_Microservice_name(_ context.Context, fi
 	return graphql.NewScalarFieldContext("Microservice", field, false, false, "String")
 }
 
-func (ec *executionContext) _Microservice_image(ctx context.Context, field graphql.CollectedField, obj *fog.Microservice) (ret graphql.Marshaler) {
+func (ec *executionContext) _Microservice_image(ctx context.Context, field graphql.CollectedField, obj *wire.Microservice) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -425,7 +425,7 @@ func (ec *executionContext) fieldContext_Microservice_image(_ context.Context, f
 	return graphql.NewScalarFieldContext("Microservice", field, false, false, "String")
 }
 
-func (ec *executionContext) _Microservice_state(ctx context.Context, field graphql.CollectedField, obj *fog.Microservice) (ret graphql.Marshaler) {
+func (ec *executionContext) _Microservice_state(ctx context.Context, field graphql.CollectedField, obj *wire.Microservice) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -448,7 +448,7 @@ func (ec *executionContext) fieldContext_Microservice_state(_ context.Context, f
 	return graphql.NewScalarFieldContext("Microservice", field, false, false, "String")
 }
 
-func (ec *executionContext) _Microservice_statusText(ctx context.Context, field graphql.CollectedField, obj *fog.Microservice) (ret graphql.Marshaler) {
+func (ec *executionContext) _Microservice_statusText(ctx context.Context, field graphql.CollectedField, obj *wire.Microservice) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -471,7 +471,7 @@ func (ec *executionContext) fieldContext_Microservice_statusText(_ context.Conte
 	return graphql.NewScalarFieldContext("Microservice", field, false, false, "String")
 }
 
-func (ec *executionContext) _Provisioning_agentUuid(ctx context.Context, field graphql.CollectedField, obj *fog.Outcome) (ret graphql.Marshaler) {
+func (ec *executionContext) _Provisioning_agentUuid(ctx context.Context, field graphql.CollectedField, obj *wire.FogOutcome) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -494,7 +494,7 @@ func (ec *executionContext) fieldContext_Provisioning_agentUuid(_ context.Contex
 	return graphql.NewScalarFieldContext("Provisioning", field, false, false, "String")
 }
 
-func (ec *executionContext) _Provisioning_warnings(ctx context.Context, field graphql.CollectedField, obj *fog.Outcome) (ret graphql.Marshaler) {
+func (ec *executionContext) _Provisioning_warnings(ctx context.Context, field graphql.CollectedField, obj *wire.FogOutcome) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -521,8 +521,8 @@ func (ec *executionContext) fieldContext_Provisioning_warnings(_ context.Context
 
 // region    **************************** input.gotpl *****************************
 
-func (ec *executionContext) unmarshalInputFogSettingsInput(ctx context.Context, obj any) (fog.Patch, error) {
-	var it fog.Patch
+func (ec *executionContext) unmarshalInputFogSettingsInput(ctx context.Context, obj any) (wire.FogPatch, error) {
+	var it wire.FogPatch
 	if obj == nil {
 		return it, nil
 	}
@@ -592,8 +592,8 @@ func (ec *executionContext) unmarshalInputFogSettingsInput(ctx context.Context, 
 //
 // ctx must come from a gqlgen request; outside one there is no unmarshaler to use
 // and the returned error says so.
-func UnmarshalFogSettingsInput(ctx context.Context, raw any) (fog.Patch, error) {
-	var out fog.Patch
+func UnmarshalFogSettingsInput(ctx context.Context, raw any) (wire.FogPatch, error) {
+	var out wire.FogPatch
 	err := graphql.UnmarshalNamedInputFromContext(ctx, "FogSettingsInput", raw, &out)
 	return out, err
 }
@@ -694,7 +694,7 @@ func UnmarshalSystemFogInput(ctx context.Context, raw any) (fog.SystemFog, error
 
 var fogImplementors = []string{"Fog"}
 
-func (ec *executionContext) _Fog(ctx context.Context, sel ast.SelectionSet, obj *fog.Status) graphql.Marshaler {
+func (ec *executionContext) _Fog(ctx context.Context, sel ast.SelectionSet, obj *wire.FogStatus) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, fogImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -757,7 +757,7 @@ func (ec *executionContext) _Fog(ctx context.Context, sel ast.SelectionSet, obj 
 
 var fogSettingsImplementors = []string{"FogSettings"}
 
-func (ec *executionContext) _FogSettings(ctx context.Context, sel ast.SelectionSet, obj *fog.Settings) graphql.Marshaler {
+func (ec *executionContext) _FogSettings(ctx context.Context, sel ast.SelectionSet, obj *wire.FogSettings) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, fogSettingsImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -815,7 +815,7 @@ func (ec *executionContext) _FogSettings(ctx context.Context, sel ast.SelectionS
 
 var microserviceImplementors = []string{"Microservice"}
 
-func (ec *executionContext) _Microservice(ctx context.Context, sel ast.SelectionSet, obj *fog.Microservice) graphql.Marshaler {
+func (ec *executionContext) _Microservice(ctx context.Context, sel ast.SelectionSet, obj *wire.Microservice) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, microserviceImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -873,7 +873,7 @@ func (ec *executionContext) _Microservice(ctx context.Context, sel ast.Selection
 
 var provisioningImplementors = []string{"Provisioning"}
 
-func (ec *executionContext) _Provisioning(ctx context.Context, sel ast.SelectionSet, obj *fog.Outcome) graphql.Marshaler {
+func (ec *executionContext) _Provisioning(ctx context.Context, sel ast.SelectionSet, obj *wire.FogOutcome) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, provisioningImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -913,7 +913,7 @@ func (ec *executionContext) _Provisioning(ctx context.Context, sel ast.Selection
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNFog2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐStatus(ctx context.Context, sel ast.SelectionSet, v *fog.Status) graphql.Marshaler {
+func (ec *executionContext) marshalNFog2ᚖholdfastᚋbackendᚋwireᚐFogStatus(ctx context.Context, sel ast.SelectionSet, v *wire.FogStatus) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Fog!")
 		return graphql.Null
@@ -921,15 +921,15 @@ func (ec *executionContext) marshalNFog2ᚖholdfastᚋbackendᚋcontrolplaneᚋf
 	return ec._Fog(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNFogConnection2holdfastᚋbackendᚋcontrolplaneᚋiofogᚐConnection(ctx context.Context, v any) (iofog.Connection, error) {
+func (ec *executionContext) unmarshalNFogConnection2holdfastᚋbackendᚋwireᚐFogConnection(ctx context.Context, v any) (wire.FogConnection, error) {
 	tmp, err := graphql.UnmarshalString(v)
-	res := unmarshalNFogConnection2holdfastᚋbackendᚋcontrolplaneᚋiofogᚐConnection[tmp]
+	res := unmarshalNFogConnection2holdfastᚋbackendᚋwireᚐFogConnection[tmp]
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNFogConnection2holdfastᚋbackendᚋcontrolplaneᚋiofogᚐConnection(ctx context.Context, sel ast.SelectionSet, v iofog.Connection) graphql.Marshaler {
+func (ec *executionContext) marshalNFogConnection2holdfastᚋbackendᚋwireᚐFogConnection(ctx context.Context, sel ast.SelectionSet, v wire.FogConnection) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalString(marshalNFogConnection2holdfastᚋbackendᚋcontrolplaneᚋiofogᚐConnection[v])
+	res := graphql.MarshalString(marshalNFogConnection2holdfastᚋbackendᚋwireᚐFogConnection[v])
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "FogConnection!")
 	}
@@ -937,29 +937,29 @@ func (ec *executionContext) marshalNFogConnection2holdfastᚋbackendᚋcontrolpl
 }
 
 var (
-	unmarshalNFogConnection2holdfastᚋbackendᚋcontrolplaneᚋiofogᚐConnection = map[string]iofog.Connection{
-		"UNTRIED":     iofog.Untried,
-		"OK":          iofog.OK,
-		"UNREACHABLE": iofog.Unreachable,
-		"TLS":         iofog.Untrusted,
-		"REFUSED":     iofog.Refused,
-		"ERROR":       iofog.Faulty,
+	unmarshalNFogConnection2holdfastᚋbackendᚋwireᚐFogConnection = map[string]wire.FogConnection{
+		"UNTRIED":     wire.FogUntried,
+		"OK":          wire.FogConnected,
+		"UNREACHABLE": wire.FogUnreachable,
+		"TLS":         wire.FogUntrusted,
+		"REFUSED":     wire.FogRefused,
+		"ERROR":       wire.FogFaulty,
 	}
-	marshalNFogConnection2holdfastᚋbackendᚋcontrolplaneᚋiofogᚐConnection = map[iofog.Connection]string{
-		iofog.Untried:     "UNTRIED",
-		iofog.OK:          "OK",
-		iofog.Unreachable: "UNREACHABLE",
-		iofog.Untrusted:   "TLS",
-		iofog.Refused:     "REFUSED",
-		iofog.Faulty:      "ERROR",
+	marshalNFogConnection2holdfastᚋbackendᚋwireᚐFogConnection = map[wire.FogConnection]string{
+		wire.FogUntried:     "UNTRIED",
+		wire.FogConnected:   "OK",
+		wire.FogUnreachable: "UNREACHABLE",
+		wire.FogUntrusted:   "TLS",
+		wire.FogRefused:     "REFUSED",
+		wire.FogFaulty:      "ERROR",
 	}
 )
 
-func (ec *executionContext) marshalNFogSettings2holdfastᚋbackendᚋcontrolplaneᚋfogᚐSettings(ctx context.Context, sel ast.SelectionSet, v fog.Settings) graphql.Marshaler {
+func (ec *executionContext) marshalNFogSettings2holdfastᚋbackendᚋwireᚐFogSettings(ctx context.Context, sel ast.SelectionSet, v wire.FogSettings) graphql.Marshaler {
 	return ec._FogSettings(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNFogSettings2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐSettings(ctx context.Context, sel ast.SelectionSet, v *fog.Settings) graphql.Marshaler {
+func (ec *executionContext) marshalNFogSettings2ᚖholdfastᚋbackendᚋwireᚐFogSettings(ctx context.Context, sel ast.SelectionSet, v *wire.FogSettings) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "FogSettings!")
 		return graphql.Null
@@ -967,16 +967,16 @@ func (ec *executionContext) marshalNFogSettings2ᚖholdfastᚋbackendᚋcontrolp
 	return ec._FogSettings(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNFogSettingsInput2holdfastᚋbackendᚋcontrolplaneᚋfogᚐPatch(ctx context.Context, v any) (fog.Patch, error) {
+func (ec *executionContext) unmarshalNFogSettingsInput2holdfastᚋbackendᚋwireᚐFogPatch(ctx context.Context, v any) (wire.FogPatch, error) {
 	res, err := ec.unmarshalInputFogSettingsInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNMicroservice2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐMicroserviceᚄ(ctx context.Context, sel ast.SelectionSet, v []*fog.Microservice) graphql.Marshaler {
+func (ec *executionContext) marshalNMicroservice2ᚕᚖholdfastᚋbackendᚋwireᚐMicroserviceᚄ(ctx context.Context, sel ast.SelectionSet, v []*wire.Microservice) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNMicroservice2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐMicroservice(ctx, sel, v[i])
+		return ec.marshalNMicroservice2ᚖholdfastᚋbackendᚋwireᚐMicroservice(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -988,7 +988,7 @@ func (ec *executionContext) marshalNMicroservice2ᚕᚖholdfastᚋbackendᚋcont
 	return ret
 }
 
-func (ec *executionContext) marshalNMicroservice2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐMicroservice(ctx context.Context, sel ast.SelectionSet, v *fog.Microservice) graphql.Marshaler {
+func (ec *executionContext) marshalNMicroservice2ᚖholdfastᚋbackendᚋwireᚐMicroservice(ctx context.Context, sel ast.SelectionSet, v *wire.Microservice) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Microservice!")
 		return graphql.Null
@@ -996,7 +996,7 @@ func (ec *executionContext) marshalNMicroservice2ᚖholdfastᚋbackendᚋcontrol
 	return ec._Microservice(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNProvisioning2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐOutcome(ctx context.Context, sel ast.SelectionSet, v *fog.Outcome) graphql.Marshaler {
+func (ec *executionContext) marshalNProvisioning2ᚖholdfastᚋbackendᚋwireᚐFogOutcome(ctx context.Context, sel ast.SelectionSet, v *wire.FogOutcome) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Provisioning!")
 		return graphql.Null

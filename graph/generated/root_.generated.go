@@ -556,7 +556,7 @@ type ComplexityRoot struct {
 		AttestFence          func(childComplexity int, id string, binding string, reason string) int
 		CancelRollout        func(childComplexity int, id string) int
 		Comment              func(childComplexity int, id string, text string) int
-		ConfigureFog         func(childComplexity int, set fog.Patch) int
+		ConfigureFog         func(childComplexity int, set wire.FogPatch) int
 		CreateAgentToken     func(childComplexity int, namespace string, name string, expires string) int
 		CreateLeaseToken     func(childComplexity int, id string, site string, expires string) int
 		CreateToken          func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
@@ -3072,7 +3072,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.ConfigureFog(childComplexity, args["set"].(fog.Patch)), true
+		return e.ComplexityRoot.Mutation.ConfigureFog(childComplexity, args["set"].(wire.FogPatch)), true
 	case "Mutation.createAgentToken":
 		if e.ComplexityRoot.Mutation.CreateAgentToken == nil {
 			break
@@ -5824,7 +5824,7 @@ extend type Mutation {
 }
 
 "One ioFog Controller, and the container that runs it."
-type ControlPlane @goModel(model: "holdfast/backend/controlplane.ControlPlane") {
+type ControlPlane @goModel(model: "holdfast/backend/wire.ControlPlane") {
   controllerUuid: ID!
   node: String!
   namespace: String!
@@ -5865,7 +5865,7 @@ type ControlPlane @goModel(model: "holdfast/backend/controlplane.ControlPlane") 
 }
 
 "One generation of a ControlPlane's manifest."
-type ControlPlaneRevision @goModel(model: "holdfast/backend/controlplane.Revision") {
+type ControlPlaneRevision @goModel(model: "holdfast/backend/wire.ControlPlaneRevision") {
   generation: Int!
   cause: ControlPlaneCause!
   author: String!
@@ -5881,7 +5881,7 @@ type ControlPlaneRevision @goModel(model: "holdfast/backend/controlplane.Revisio
 }
 
 "A line that a container wrote."
-type LogLine @goModel(model: "holdfast/backend/controlplane/engine.LogLine") {
+type LogLine @goModel(model: "holdfast/backend/wire.LogLine") {
   time: Time!
   "stdout or stderr."
   stream: String!
@@ -5902,7 +5902,7 @@ type Registry @goModel(model: "holdfast/backend/controlplane/images.Registry") {
 }
 
 "One name of an image that an engine holds."
-type Image @goModel(model: "holdfast/backend/controlplane/images.Image") {
+type Image @goModel(model: "holdfast/backend/wire.Image") {
   id: ID!
   repository: String!
   tag: String!
@@ -5922,23 +5922,23 @@ type ImageJob @goModel(model: "holdfast/backend/controlplane/images.Job") {
 }
 
 "Whether the container should exist."
-enum ControlPlaneDesiredState @goModel(model: "holdfast/backend/controlplane.DesiredState") {
-  RUNNING @goEnum(value: "holdfast/backend/controlplane.DesiredRunning")
-  DELETED @goEnum(value: "holdfast/backend/controlplane.DesiredDeleted")
+enum ControlPlaneDesiredState @goModel(model: "holdfast/backend/wire.DesiredState") {
+  RUNNING @goEnum(value: "holdfast/backend/wire.DesiredRunning")
+  DELETED @goEnum(value: "holdfast/backend/wire.DesiredDeleted")
 }
 
 "What the container is doing."
-enum ControlPlaneRuntimeState @goModel(model: "holdfast/backend/controlplane.RuntimeState") {
-  STARTING @goEnum(value: "holdfast/backend/controlplane.Starting")
-  RUNNING @goEnum(value: "holdfast/backend/controlplane.Running")
+enum ControlPlaneRuntimeState @goModel(model: "holdfast/backend/wire.RuntimeState") {
+  STARTING @goEnum(value: "holdfast/backend/wire.RuntimeStarting")
+  RUNNING @goEnum(value: "holdfast/backend/wire.RuntimeRunning")
   "Someone has paused the container, or the node may not start it."
-  STOPPED @goEnum(value: "holdfast/backend/controlplane.Stopped")
-  FAILED @goEnum(value: "holdfast/backend/controlplane.Failed")
+  STOPPED @goEnum(value: "holdfast/backend/wire.RuntimeStopped")
+  FAILED @goEnum(value: "holdfast/backend/wire.RuntimeFailed")
   "Five containers in a row have failed. The node goes on trying, slowly."
-  STUCK_IN_RESTART @goEnum(value: "holdfast/backend/controlplane.Stuck")
-  DELETING @goEnum(value: "holdfast/backend/controlplane.Deleting")
+  STUCK_IN_RESTART @goEnum(value: "holdfast/backend/wire.RuntimeStuck")
+  DELETING @goEnum(value: "holdfast/backend/wire.RuntimeDeleting")
   "The engine, or the node, does not answer."
-  UNKNOWN @goEnum(value: "holdfast/backend/controlplane.Unknown")
+  UNKNOWN @goEnum(value: "holdfast/backend/wire.RuntimeUnknown")
 }
 
 "A node's Docker engine."
@@ -5953,28 +5953,28 @@ type ContainerEngine @goModel(model: "holdfast/backend/controlplane.EngineStatus
 }
 
 "How far an apply or a restart has come."
-enum ControlPlaneStage @goModel(model: "holdfast/backend/controlplane.Stage") {
-  AT_REST @goEnum(value: "holdfast/backend/controlplane.AtRest")
-  PERSISTING @goEnum(value: "holdfast/backend/controlplane.StagePersisting")
-  PULLING @goEnum(value: "holdfast/backend/controlplane.StagePulling")
+enum ControlPlaneStage @goModel(model: "holdfast/backend/wire.ApplyStage") {
+  AT_REST @goEnum(value: "holdfast/backend/wire.StageNone")
+  PERSISTING @goEnum(value: "holdfast/backend/wire.StagePersisting")
+  PULLING @goEnum(value: "holdfast/backend/wire.StagePulling")
   "The old container is stopped, and its volumes are copied."
-  CREATING @goEnum(value: "holdfast/backend/controlplane.StageCreating")
-  STARTING @goEnum(value: "holdfast/backend/controlplane.StageStarting")
+  CREATING @goEnum(value: "holdfast/backend/wire.StageCreating")
+  STARTING @goEnum(value: "holdfast/backend/wire.StageStarting")
 }
 
 "What brought a generation about."
-enum ControlPlaneCause @goModel(model: "holdfast/backend/controlplane.Cause") {
-  APPLY @goEnum(value: "holdfast/backend/controlplane.ByApply")
-  ROLLBACK @goEnum(value: "holdfast/backend/controlplane.ByRollback")
+enum ControlPlaneCause @goModel(model: "holdfast/backend/wire.RevisionCause") {
+  APPLY @goEnum(value: "holdfast/backend/wire.CausedByApply")
+  ROLLBACK @goEnum(value: "holdfast/backend/wire.CausedByRollback")
   "The Controller asked for it."
-  CONTROLLER @goEnum(value: "holdfast/backend/controlplane.ByController")
+  CONTROLLER @goEnum(value: "holdfast/backend/wire.CausedByController")
 }
 
 "How far a pull or a load has come."
-enum ImageJobStatus @goModel(model: "holdfast/backend/controlplane/images.Outcome") {
-  RUNNING @goEnum(value: "holdfast/backend/controlplane/images.Running")
-  SUCCEEDED @goEnum(value: "holdfast/backend/controlplane/images.Succeeded")
-  FAILED @goEnum(value: "holdfast/backend/controlplane/images.Failed")
+enum ImageJobStatus @goModel(model: "holdfast/backend/wire.JobStatus") {
+  RUNNING @goEnum(value: "holdfast/backend/wire.JobRunning")
+  SUCCEEDED @goEnum(value: "holdfast/backend/wire.JobSucceeded")
+  FAILED @goEnum(value: "holdfast/backend/wire.JobFailed")
 }
 `, BuiltIn: false},
 	{Name: "../failover.graphqls", Input: `extend type Query {
@@ -6579,7 +6579,7 @@ extend type Mutation {
 }
 
 "A node as an agent of an ioFog Controller."
-type Fog @goModel(model: "holdfast/backend/controlplane/fog.Status") {
+type Fog @goModel(model: "holdfast/backend/wire.FogStatus") {
   provisioned: Boolean!
   agentUuid: String!
   connection: FogConnection!
@@ -6592,7 +6592,7 @@ type Fog @goModel(model: "holdfast/backend/controlplane/fog.Status") {
 }
 
 "The settings of ` + "`" + `holdfast config` + "`" + `."
-type FogSettings @goModel(model: "holdfast/backend/controlplane/fog.Settings") {
+type FogSettings @goModel(model: "holdfast/backend/wire.FogSettings") {
   controllerUrl: String!
   "The authority of the Controller's certificate: a PEM file in base64."
   controllerCert: String!
@@ -6605,7 +6605,7 @@ type FogSettings @goModel(model: "holdfast/backend/controlplane/fog.Settings") {
 }
 
 "The settings to change."
-input FogSettingsInput @goModel(model: "holdfast/backend/controlplane/fog.Patch") {
+input FogSettingsInput @goModel(model: "holdfast/backend/wire.FogPatch") {
   controllerUrl: String
   controllerCert: String
   statusFrequencySeconds: Int
@@ -6627,13 +6627,13 @@ input SystemFogInput @goModel(model: "holdfast/backend/controlplane/fog.SystemFo
 }
 
 "The outcome of provisioning, or of deprovisioning."
-type Provisioning @goModel(model: "holdfast/backend/controlplane/fog.Outcome") {
+type Provisioning @goModel(model: "holdfast/backend/wire.FogOutcome") {
   agentUuid: String!
   warnings: [String!]!
 }
 
 "Something that the Controller wants a node to run."
-type Microservice @goModel(model: "holdfast/backend/controlplane/fog.Microservice") {
+type Microservice @goModel(model: "holdfast/backend/wire.Microservice") {
   uuid: ID!
   application: String!
   name: String!
@@ -6644,15 +6644,15 @@ type Microservice @goModel(model: "holdfast/backend/controlplane/fog.Microservic
 }
 
 "How the last calls to the Controller went."
-enum FogConnection @goModel(model: "holdfast/backend/controlplane/iofog.Connection") {
-  UNTRIED @goEnum(value: "holdfast/backend/controlplane/iofog.Untried")
-  OK @goEnum(value: "holdfast/backend/controlplane/iofog.OK")
-  UNREACHABLE @goEnum(value: "holdfast/backend/controlplane/iofog.Unreachable")
+enum FogConnection @goModel(model: "holdfast/backend/wire.FogConnection") {
+  UNTRIED @goEnum(value: "holdfast/backend/wire.FogUntried")
+  OK @goEnum(value: "holdfast/backend/wire.FogConnected")
+  UNREACHABLE @goEnum(value: "holdfast/backend/wire.FogUnreachable")
   "TLS failed."
-  TLS @goEnum(value: "holdfast/backend/controlplane/iofog.Untrusted")
+  TLS @goEnum(value: "holdfast/backend/wire.FogUntrusted")
   "The Controller does not accept the node's key."
-  REFUSED @goEnum(value: "holdfast/backend/controlplane/iofog.Refused")
-  ERROR @goEnum(value: "holdfast/backend/controlplane/iofog.Faulty")
+  REFUSED @goEnum(value: "holdfast/backend/wire.FogRefused")
+  ERROR @goEnum(value: "holdfast/backend/wire.FogFaulty")
 }
 `, BuiltIn: false},
 	{Name: "../ipam.graphqls", Input: `extend type Query {

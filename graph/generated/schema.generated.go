@@ -9,8 +9,6 @@ import (
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/controlplane/fog"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/failover"
@@ -50,13 +48,13 @@ type QueryResolver interface {
 	Nodes(ctx context.Context) ([]*wire.Member, error)
 	Cluster(ctx context.Context) (*wire.ClusterStatus, error)
 	Doctor(ctx context.Context) (*wire.Checkup, error)
-	ControlPlanes(ctx context.Context) ([]*controlplane.ControlPlane, error)
-	ControlPlane(ctx context.Context, node string) (*controlplane.ControlPlane, error)
+	ControlPlanes(ctx context.Context) ([]*wire.ControlPlane, error)
+	ControlPlane(ctx context.Context, node string) (*wire.ControlPlane, error)
 	ContainerEngine(ctx context.Context) (*controlplane.EngineStatus, error)
-	ControlPlaneRevisions(ctx context.Context, node string) ([]*controlplane.Revision, error)
-	ControlPlaneLog(ctx context.Context, node string, tail int) ([]*engine.LogLine, error)
+	ControlPlaneRevisions(ctx context.Context, node string) ([]*wire.ControlPlaneRevision, error)
+	ControlPlaneLog(ctx context.Context, node string, tail int) ([]*wire.LogLine, error)
 	Registries(ctx context.Context) ([]*images.Registry, error)
-	Images(ctx context.Context) ([]*images.Image, error)
+	Images(ctx context.Context) ([]*wire.Image, error)
 	ImageJob(ctx context.Context, id string) (*images.Job, error)
 	Plans(ctx context.Context) ([]*failover.Plan, error)
 	Plan(ctx context.Context, id string) (*failover.Plan, error)
@@ -71,8 +69,8 @@ type QueryResolver interface {
 	ExportHosts(ctx context.Context, filter *view.HostFilter, format string) (string, error)
 	Rollouts(ctx context.Context) ([]*wire.Rollout, error)
 	Rollout(ctx context.Context, id string) (*wire.Rollout, error)
-	Fog(ctx context.Context, node string) (*fog.Status, error)
-	Microservices(ctx context.Context) ([]*fog.Microservice, error)
+	Fog(ctx context.Context, node string) (*wire.FogStatus, error)
+	Microservices(ctx context.Context) ([]*wire.Microservice, error)
 	Hosts(ctx context.Context, filter *view.HostFilter, first int, after *string) (*model.HostPage, error)
 	Host(ctx context.Context, namespace string, name string) (*wire.Host, error)
 	HostCounts(ctx context.Context) ([]*view.HostCount, error)
@@ -1537,8 +1535,8 @@ func (ec *executionContext) _Query_controlPlanes(ctx context.Context, field grap
 			return ec.Resolvers.Query().ControlPlanes(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*controlplane.ControlPlane) graphql.Marshaler {
-			return ec.marshalNControlPlane2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚐControlPlaneᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.ControlPlane) graphql.Marshaler {
+			return ec.marshalNControlPlane2ᚕᚖholdfastᚋbackendᚋwireᚐControlPlaneᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1570,8 +1568,8 @@ func (ec *executionContext) _Query_controlPlane(ctx context.Context, field graph
 			return ec.Resolvers.Query().ControlPlane(ctx, fc.Args["node"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *controlplane.ControlPlane) graphql.Marshaler {
-			return ec.marshalOControlPlane2ᚖholdfastᚋbackendᚋcontrolplaneᚐControlPlane(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ControlPlane) graphql.Marshaler {
+			return ec.marshalOControlPlane2ᚖholdfastᚋbackendᚋwireᚐControlPlane(ctx, selections, v)
 		},
 		true,
 		false,
@@ -1646,8 +1644,8 @@ func (ec *executionContext) _Query_controlPlaneRevisions(ctx context.Context, fi
 			return ec.Resolvers.Query().ControlPlaneRevisions(ctx, fc.Args["node"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*controlplane.Revision) graphql.Marshaler {
-			return ec.marshalNControlPlaneRevision2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚐRevisionᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.ControlPlaneRevision) graphql.Marshaler {
+			return ec.marshalNControlPlaneRevision2ᚕᚖholdfastᚋbackendᚋwireᚐControlPlaneRevisionᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1690,8 +1688,8 @@ func (ec *executionContext) _Query_controlPlaneLog(ctx context.Context, field gr
 			return ec.Resolvers.Query().ControlPlaneLog(ctx, fc.Args["node"].(string), fc.Args["tail"].(int))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*engine.LogLine) graphql.Marshaler {
-			return ec.marshalNLogLine2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚋengineᚐLogLineᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.LogLine) graphql.Marshaler {
+			return ec.marshalNLogLine2ᚕᚖholdfastᚋbackendᚋwireᚐLogLineᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1765,8 +1763,8 @@ func (ec *executionContext) _Query_images(ctx context.Context, field graphql.Col
 			return ec.Resolvers.Query().Images(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*images.Image) graphql.Marshaler {
-			return ec.marshalNImage2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚋimagesᚐImageᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Image) graphql.Marshaler {
+			return ec.marshalNImage2ᚕᚖholdfastᚋbackendᚋwireᚐImageᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2354,8 +2352,8 @@ func (ec *executionContext) _Query_fog(ctx context.Context, field graphql.Collec
 			return ec.Resolvers.Query().Fog(ctx, fc.Args["node"].(string))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *fog.Status) graphql.Marshaler {
-			return ec.marshalNFog2ᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐStatus(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.FogStatus) graphql.Marshaler {
+			return ec.marshalNFog2ᚖholdfastᚋbackendᚋwireᚐFogStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2397,8 +2395,8 @@ func (ec *executionContext) _Query_microservices(ctx context.Context, field grap
 			return ec.Resolvers.Query().Microservices(ctx)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*fog.Microservice) graphql.Marshaler {
-			return ec.marshalNMicroservice2ᚕᚖholdfastᚋbackendᚋcontrolplaneᚋfogᚐMicroserviceᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*wire.Microservice) graphql.Marshaler {
+			return ec.marshalNMicroservice2ᚕᚖholdfastᚋbackendᚋwireᚐMicroserviceᚄ(ctx, selections, v)
 		},
 		true,
 		true,

@@ -7,16 +7,15 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/fog"
-	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/wire"
 )
 
 // OnNode is the input of a route about one node's ControlPlane.
 type OnNode struct {
-	Node string `query:"node" doc:"The node that runs it. The default is the one that answers, or else the cluster's only ControlPlane."`
+	Node string `query:"node" doc:"The node that runs it. The default is the one that answers, or else the cluster's only ControlPlane."` //nolint:lll // a tag cannot be wrapped
 }
 
 type deletePlaneInput struct {
@@ -43,18 +42,9 @@ type rollbackInput struct {
 	DryRun bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
 }
 
-// SystemFog says how to make a node's fog. All of it may be left out.
-type SystemFog struct {
-	Name     string `json:"name,omitempty" doc:"The fog's name. The default is the node's."`
-	Host     string `json:"host,omitempty" doc:"Where other fogs reach it."`
-	Username string `json:"username,omitempty" doc:"One of the Controller's admins. The default is the bootstrap account."`
-	Password string `json:"password,omitempty"`
-	TOTP     string `json:"totp,omitempty"`
-}
-
 type provisionInput struct {
 	OnNode
-	Body *SystemFog
+	Body *wire.SystemFog
 }
 
 // archiveInput leaves the body unread, since an archive may not fit in memory.
@@ -67,29 +57,35 @@ func (in *archiveInput) Resolve(ctx huma.Context) []error {
 }
 
 func (s *server) addControlPlane(a routes) {
-	handle(a, operation("get-controlplane", "GET /controlplane", "Read a node's ControlPlane: its status and its masked manifest"),
-		func(ctx context.Context, in *OnNode) (*controlplane.ControlPlane, error) {
+	handle(a, operation("get-controlplane", "GET /controlplane",
+		"Read a node's ControlPlane: its status and its masked manifest"),
+		func(ctx context.Context, in *OnNode) (*wire.ControlPlane, error) {
 			return s.ControlPlane.Get(ctx, in.Node)
 		})
 	handle(a, operation("delete-controlplane", "DELETE /controlplane", "Delete a node's ControlPlane, with its volumes"),
-		func(ctx context.Context, in *deletePlaneInput) (*controlplane.Deletion, error) {
+		func(ctx context.Context, in *deletePlaneInput) (*wire.ControlPlaneDeletion, error) {
 			return s.ControlPlane.Delete(ctx, in.Node, in.Reason)
 		})
-	handle(a, operation("restart-controlplane", "POST /controlplane/restart", "Replace the container, and wait until the new one answers"),
-		func(ctx context.Context, in *restartInput) (*controlplane.ControlPlane, error) {
+	handle(a, operation("restart-controlplane", "POST /controlplane/restart",
+		"Replace the container, and wait until the new one answers"),
+		func(ctx context.Context, in *restartInput) (*wire.ControlPlane, error) {
 			return s.ControlPlane.Restart(ctx, in.Node, in.Pull)
 		})
-	handle(a, operation("get-controlplane-logs", "GET /controlplane/logs", "Read the container's log, with secrets masked"),
-		func(ctx context.Context, in *logsInput) (List[engine.LogLine], error) {
-			lines, err := s.ControlPlane.LogLines(ctx, in.Node, engine.LogQuery{Tail: in.Tail, Since: in.Since, Until: in.Until})
-			return List[engine.LogLine]{Items: lines}, err
+	handle(a, operation("get-controlplane-logs", "GET /controlplane/logs",
+		"Read the container's log, with secrets masked"),
+		func(ctx context.Context, in *logsInput) (List[wire.LogLine], error) {
+			lines, err := s.ControlPlane.Container.LogLines(ctx, in.Node,
+				docker.LogQuery{Tail: in.Tail, Since: in.Since, Until: in.Until})
+			return List[wire.LogLine]{Items: lines}, err
 		})
-	handle(a, operation("list-controlplane-revisions", "GET /controlplane/revisions", "List the manifest's revisions, newest first"),
-		func(ctx context.Context, in *OnNode) (List[*controlplane.Revision], error) {
+	handle(a, operation("list-controlplane-revisions", "GET /controlplane/revisions",
+		"List the manifest's revisions, newest first"),
+		func(ctx context.Context, in *OnNode) (List[*wire.ControlPlaneRevision], error) {
 			revisions, err := s.ControlPlane.Revisions(ctx, in.Node)
-			return List[*controlplane.Revision]{Items: revisions}, err
+			return List[*wire.ControlPlaneRevision]{Items: revisions}, err
 		})
-	handle(a, operation("rollback-controlplane", "POST /controlplane/rollback", "Make an earlier manifest the next generation"),
+	handle(a, operation("rollback-controlplane", "POST /controlplane/rollback",
+		"Make an earlier manifest the next generation"),
 		func(ctx context.Context, in *rollbackInput) (*catalog.Result, error) {
 			return s.ControlPlane.Rollback(ctx, in.Node, in.To, in.Reason, in.DryRun)
 		})
@@ -97,17 +93,19 @@ func (s *server) addControlPlane(a routes) {
 }
 
 func (s *server) addFog(a routes) {
-	handle(a, operation("provision-controlplane", "POST /controlplane/provision", "Make a system fog in the node's own Controller, and provision the node as that"),
-		func(ctx context.Context, in *provisionInput) (*fog.Outcome, error) {
+	handle(a, operation("provision-controlplane", "POST /controlplane/provision",
+		"Make a system fog in the node's own Controller, and provision the node as that"),
+		func(ctx context.Context, in *provisionInput) (*wire.FogOutcome, error) {
 			return s.Fog.ProvisionAsSystemFog(ctx, in.Node, fog.SystemFog(orZero(in.Body)))
 		})
 	handle(a, operation("get-fog", "GET /fog", "Read a node's state as an agent of a Controller"),
-		func(ctx context.Context, in *OnNode) (*fog.Status, error) { return s.Fog.Status(ctx, in.Node) })
+		func(ctx context.Context, in *OnNode) (*wire.FogStatus, error) { return s.Fog.Status(ctx, in.Node) })
 
-	load := operation("load-images", "POST /images/load", "Load an archive, as docker save writes it, on the node that answers")
+	load := operation("load-images", "POST /images/load",
+		"Load an archive, as docker save writes it, on the node that answers")
 	load.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{"application/x-tar": {}}}
-	handle(a, load, func(ctx context.Context, in *archiveInput) (List[images.Loaded], error) {
+	handle(a, load, func(ctx context.Context, in *archiveInput) (List[wire.LoadedImage], error) {
 		loaded, err := s.Images.Load(ctx, in.archive)
-		return List[images.Loaded]{Items: loaded}, err
+		return List[wire.LoadedImage]{Items: loaded}, err
 	})
 }

@@ -43,7 +43,8 @@ func (s *server) inEnvelope(serve edgeletRoute) gin.HandlerFunc {
 		}
 		status := http.StatusOK
 		if ongoing, ok := data.(accepted); ok {
-			status, data = http.StatusAccepted, ongoing.data
+			status = http.StatusAccepted
+			data = ongoing.data
 		}
 		c.JSON(status, gin.H{"success": true, "data": data})
 	}
@@ -55,7 +56,8 @@ func isEdgeletRoute(c *gin.Context) bool {
 
 func failAsEdgelet(c *gin.Context, failure *Failure, cause error) {
 	details := gin.H{}
-	if problems := failure.Cause.Problems; len(problems) > 0 {
+	problems := failure.Cause.Problems
+	if len(problems) > 0 {
 		details["problems"] = problems
 	}
 	if busy, ok := errors.AsType[*controlplane.BusyError](cause); ok {

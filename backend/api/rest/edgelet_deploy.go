@@ -17,18 +17,18 @@ func (s *server) deployRoutes() map[string]edgeletRoute {
 	return map[string]edgeletRoute{
 		"POST /deploy/controlplane:apply": s.applyControlPlane,
 		"GET /deploy/controlplane:apply/{id}": func(c *gin.Context) (any, error) {
-			return s.ControlPlane.Operation(c.Request.Context(), c.Param("id"))
+			return s.ControlPlane.Operations.Get(c.Request.Context(), c.Param("id"))
 		},
 		"POST /deploy/controlplane:validate": func(c *gin.Context) (any, error) {
 			file, _, err := manifestOf(c)
 			if err != nil {
 				return nil, err
 			}
-			return s.ControlPlane.Validate(c.Request.Context(), file)
+			return s.ControlPlane.Operations.Validate(c.Request.Context(), file)
 		},
 		"GET /system/controlplane": func(c *gin.Context) (any, error) {
 			plane, err := s.ControlPlane.Get(c.Request.Context(), s.Cluster.Name())
-			return orZero(plane).Status, err
+			return orZero(plane).ControlPlaneStatus, err
 		},
 		"GET /system/controlplane/manifest": func(c *gin.Context) (any, error) {
 			plane, err := s.ControlPlane.Get(c.Request.Context(), s.Cluster.Name())
@@ -40,7 +40,7 @@ func (s *server) deployRoutes() map[string]edgeletRoute {
 				return nil, err
 			}
 			plane, err := s.ControlPlane.Restart(c.Request.Context(), s.Cluster.Name(), pull)
-			return orZero(plane).Status, err
+			return orZero(plane).ControlPlaneStatus, err
 		},
 		"DELETE /system/controlplane": s.deleteControlPlane,
 	}
@@ -52,25 +52,26 @@ func (s *server) applyControlPlane(c *gin.Context) (any, error) {
 		return nil, err
 	}
 	if dryRun {
-		summary, err := s.ControlPlane.Validate(c.Request.Context(), file)
+		summary, err := s.ControlPlane.Operations.Validate(c.Request.Context(), file)
 		return struct {
 			controlplane.Summary
 			Accepted bool `json:"accepted"`
 			DryRun   bool `json:"dryRun"`
 		}{summary, true, true}, err
 	}
-	operation, err := s.ControlPlane.StartApply(c.Request.Context(), file)
+	operation, err := s.ControlPlane.Operations.StartApply(c.Request.Context(), file)
 	return accepted{operation}, err
 }
 
 func (s *server) deleteControlPlane(c *gin.Context) (any, error) {
-	switch deletion, err := s.ControlPlane.Delete(c.Request.Context(), s.Cluster.Name(), ""); {
+	deletion, err := s.ControlPlane.Delete(c.Request.Context(), s.Cluster.Name(), "")
+	switch {
 	case err != nil:
 		return nil, err
 	case deletion.Approval != "":
 		return nil, catalog.Held(deletion.Approval)
 	case deletion.Remaining != nil:
-		return accepted{deletion.Remaining.Status}, nil
+		return accepted{deletion.Remaining.ControlPlaneStatus}, nil
 	}
 	return gin.H{"status": "ok"}, nil
 }
@@ -79,14 +80,17 @@ func (s *server) deleteControlPlane(c *gin.Context) (any, error) {
 func manifestOf(c *gin.Context) (file manifest.File, dryRun bool, err error) {
 	file.Name = cmp.Or(c.Query("sourceName"), "manifest")
 	dry := c.Query("dryRun")
-	if mediaType, _, _ := mime.ParseMediaType(c.GetHeader("Content-Type")); mediaType != "multipart/form-data" {
+	mediaType, _, _ := mime.ParseMediaType(c.GetHeader("Content-Type"))
+	if mediaType != "multipart/form-data" {
 		file.Content, err = io.ReadAll(c.Request.Body)
 	} else if err = c.Request.ParseMultipartForm(largestBody); err == nil { // in memory, since it holds secrets
-		file.Name, dry = cmp.Or(c.PostForm("sourceName"), file.Name), cmp.Or(c.PostForm("dryRun"), dry)
+		file.Name = cmp.Or(c.PostForm("sourceName"), file.Name)
+		dry = cmp.Or(c.PostForm("dryRun"), dry)
 		file.Content, err = partOf(c, "manifest")
 	}
 	if err != nil {
-		return file, false, fault.New(fault.InvalidArgument, "send the manifest as the body, or as the part named manifest of a multipart form")
+		return file, false, fault.New(fault.InvalidArgument,
+			"send the manifest as the body, or as the part named manifest of a multipart form")
 	}
 	dryRun, err = booleanOf("dryRun", dry)
 	return file, dryRun, err
@@ -100,6 +104,6 @@ func partOf(c *gin.Context, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = part.Close() }()
+	defer part.Close()
 	return io.ReadAll(part)
 }

@@ -10,9 +10,8 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/secret"
-	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
-	"holdfast/backend/controlplane/fog"
+	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/wire"
 )
 
 func (s *server) fogRoutes() map[string]edgeletRoute {
@@ -30,7 +29,7 @@ func (s *server) fogRoutes() map[string]edgeletRoute {
 			return orZero(status).Config, err
 		},
 		"PATCH /system/config": func(c *gin.Context) (any, error) {
-			body, err := bodyOf[struct{ Set fog.Patch }](c)
+			body, err := bodyOf[struct{ Set wire.FogPatch }](c)
 			if err != nil {
 				return nil, err
 			}
@@ -44,12 +43,12 @@ func (s *server) fogRoutes() map[string]edgeletRoute {
 			if err != nil {
 				return nil, err
 			}
-			return s.configure(c, fog.Patch{ControllerCert: &body.Certificate})
+			return s.configure(c, wire.FogPatch{ControllerCert: &body.Certificate})
 		},
 
 		"GET /ms": func(c *gin.Context) (any, error) {
 			items, err := s.Fog.Microservices(c.Request.Context(), strings.ToLower(c.Query("source")))
-			return List[*fog.Microservice]{Items: items}, err
+			return List[*wire.Microservice]{Items: items}, err
 		},
 		"GET /ms/{id}":      s.inspectMicroservice,
 		"GET /ms/{id}/logs": s.microserviceLog,
@@ -67,7 +66,7 @@ func (s *server) refuseVerb(verb string) edgeletRoute {
 	}
 }
 
-func (s *server) configure(c *gin.Context, patch fog.Patch) (any, error) {
+func (s *server) configure(c *gin.Context, patch wire.FogPatch) (any, error) {
 	settings, err := s.Fog.Configure(c.Request.Context(), patch)
 	return gin.H{"status": "ok", "errorMap": gin.H{}, "config": settings}, err
 }
@@ -83,12 +82,14 @@ func (s *server) deprovision(c *gin.Context) (any, error) {
 	if err := cmp.Or(err, errPurge); err != nil {
 		return nil, err
 	}
-	if scope := cmp.Or(c.Query("scope"), body.Scope, "all"); scope != "all" && scope != "local" {
+	scope := cmp.Or(c.Query("scope"), body.Scope, "all")
+	if scope != "all" && scope != "local" {
 		return nil, fault.New(fault.InvalidArgument, "scope must be all or local")
 	}
 	outcome, err := s.Fog.Deprovision(c.Request.Context(), "")
 	if err == nil && (purge || body.PurgeVolumes) {
-		outcome.Warnings = append(outcome.Warnings, "There were no volumes to purge. Only holdfast controlplane delete removes the Controller's.")
+		outcome.Warnings = append(outcome.Warnings,
+			"There were no volumes to purge. Only holdfast controlplane delete removes the Controller's.")
 	}
 	return outcome, err
 }
@@ -106,13 +107,14 @@ func (s *server) inspectMicroservice(c *gin.Context) (any, error) {
 }
 
 func (s *server) microserviceLog(c *gin.Context) (any, error) {
-	tail, errTail := numberOf("tailLines", cmp.Or(c.Query("tailLines"), c.Query("tail"), strconv.Itoa(controlplane.DefaultTail)))
+	tail, errTail := numberOf("tailLines",
+		cmp.Or(c.Query("tailLines"), c.Query("tail"), strconv.Itoa(wire.DefaultLogTail)))
 	since, errSince := instantOf("since", c.Query("since"))
 	until, errUntil := instantOf("until", c.Query("until"))
 	if err := cmp.Or(errTail, errSince, errUntil); err != nil {
 		return nil, err
 	}
-	return s.Fog.Logs(c.Request.Context(), c.Param("id"), engine.LogQuery{Tail: tail, Since: since, Until: until})
+	return s.Fog.Logs(c.Request.Context(), c.Param("id"), docker.LogQuery{Tail: tail, Since: since, Until: until})
 }
 
 func instantOf(name, text string) (time.Time, error) {

@@ -1,6 +1,8 @@
 package rest
 
 import (
+	"strconv"
+
 	"github.com/gin-gonic/gin"
 
 	"holdfast/backend/base/manifest"
@@ -59,12 +61,23 @@ func (s *server) applyRegistry(c *gin.Context, onlyValidate bool) (any, error) {
 	result, err := s.Catalog.Apply(c.Request.Context(), []manifest.File{file}, options)
 	if err != nil {
 		return nil, err
-	} else if result.Approval != "" {
+	}
+	if result.Approval != "" {
 		return nil, catalog.Held(result.Approval)
 	}
-	answer := gin.H{"accepted": true, "valid": true, "dryRun": options.DryRun, "apiVersion": images.APIVersion, "kind": images.RegistryKind}
+	answer := gin.H{
+		"accepted":   true,
+		"valid":      true,
+		"dryRun":     options.DryRun,
+		"apiVersion": images.APIVersion,
+		"kind":       images.RegistryKind,
+	}
 	if !options.DryRun {
-		id, _ := numberOf("", result.Changes[0].Name) // a registry is named by its id
+		var id int
+		id, err = strconv.Atoi(result.Changes[0].Name) // a registry is named by its id
+		if err != nil {
+			return nil, err
+		}
 		answer["registry"], err = s.Images.Registry(c.Request.Context(), id)
 	}
 	return answer, err

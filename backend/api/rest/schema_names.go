@@ -35,6 +35,11 @@ var publishedNames = map[string]string{
 	"wire.User":           "AuthUser",
 
 	// The ControlPlane.
+	"wire.ControlPlane":         "ControlplaneControlPlane",
+	"wire.ControlPlaneDeletion": "ControlplaneDeletion",
+	"wire.ControlPlaneRevision": "ControlplaneRevision",
+	"wire.LoadedImage":          "ImagesLoaded",
+	"wire.LogLine":              "EngineLogLine",
 
 	// Hosts and addresses.
 	"wire.ActiveRole":        "IpamDuty",

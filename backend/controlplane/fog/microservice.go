@@ -7,48 +7,29 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
-	"holdfast/backend/controlplane"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/deployment"
+	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/wire"
 )
 
 // managed is Edgelet's word for a microservice that the Controller has assigned to the fog.
 const managed = "managed"
 
-var sources = []string{"all", controlplane.Source, managed, "local"}
-
-// Microservice is the Controller's container, or something that the Controller has assigned to the fog. Its JSON is Edgelet's.
-type Microservice struct {
-	UUID        string `json:"uuid"`
-	Name        string `json:"name"`
-	Application string `json:"application"`
-	Source      string `json:"source"`
-	Type        string `json:"type"`
-	// State is the Controller's runtime state. For any other microservice it is not_run.
-	State       string `json:"state"`
-	StatusText  string `json:"statusText,omitempty"`
-	ContainerID string `json:"containerId"`
-	Image       string `json:"image"`
-	// Raw is set by Inspect, while there is a container.
-	Raw *Raw `json:"raw,omitempty"`
-}
-
-// Raw is what the engine knows of a container, with the secret variables masked.
-type Raw struct {
-	EngineInspect map[string]any `json:"engineInspect"`
-}
+var sources = []string{"all", deployment.Source, managed, "local"}
 
 // Microservices lists the microservices of one source. No source means all.
-func (s *Service) Microservices(ctx context.Context, source string) ([]*Microservice, error) {
+func (s *Service) Microservices(ctx context.Context, source string) ([]*wire.Microservice, error) {
 	if err := identity.Require(ctx, identity.Viewer, "list microservices"); err != nil {
 		return nil, err
 	}
 	if source != "" && !slices.Contains(sources, source) {
 		return nil, fault.New(fault.InvalidArgument, "source must be one of %s", strings.Join(sources, ", "))
 	}
-	all := []*Microservice{}
-	switch plane, err := s.plane.Get(ctx, s.node); {
+	all := []*wire.Microservice{}
+	plane, err := s.plane.Get(ctx, s.node)
+	switch {
 	case err == nil:
-		all = append(all, &Microservice{
+		all = append(all, &wire.Microservice{
 			UUID: plane.ControllerUUID, Name: plane.Name, Application: plane.Namespace, Source: plane.Source, Type: plane.Type,
 			State: string(plane.RuntimeState), StatusText: plane.LastError, ContainerID: plane.ContainerID, Image: plane.Image,
 		})
@@ -58,17 +39,19 @@ func (s *Service) Microservices(ctx context.Context, source string) ([]*Microser
 	r, err := load(ctx, s.store)
 	if r.Link != nil {
 		for _, m := range r.Link.Others {
-			all = append(all, &Microservice{
+			all = append(all, &wire.Microservice{
 				UUID: m.UUID, Name: m.Name, Application: m.Application, Source: managed, Type: managed,
 				State: "not_run", StatusText: notRunHere, Image: m.Image,
 			})
 		}
 	}
-	return slices.DeleteFunc(all, func(m *Microservice) bool { return source != "" && source != "all" && m.Source != source }), err
+	return slices.DeleteFunc(all, func(m *wire.Microservice) bool {
+		return source != "" && source != "all" && m.Source != source
+	}), err
 }
 
 // find takes a UUID, or application.name.
-func (s *Service) find(ctx context.Context, id string) (*Microservice, error) {
+func (s *Service) find(ctx context.Context, id string) (*wire.Microservice, error) {
 	all, err := s.Microservices(ctx, "")
 	if err != nil {
 		return nil, err
@@ -78,11 +61,12 @@ func (s *Service) find(ctx context.Context, id string) (*Microservice, error) {
 			return m, nil
 		}
 	}
-	return nil, fault.New(fault.NotFound, "there is no microservice %q; give a UUID or application.name, as holdfast ms ls lists them", id)
+	return nil, fault.New(fault.NotFound,
+		"there is no microservice %q; give a UUID or application.name, as holdfast ms ls lists them", id)
 }
 
 // Inspect returns one microservice, with what the engine knows of its container.
-func (s *Service) Inspect(ctx context.Context, id string) (*Microservice, error) {
+func (s *Service) Inspect(ctx context.Context, id string) (*wire.Microservice, error) {
 	if err := identity.Require(ctx, identity.Viewer, "inspect a microservice"); err != nil {
 		return nil, err
 	}
@@ -90,22 +74,16 @@ func (s *Service) Inspect(ctx context.Context, id string) (*Microservice, error)
 	if err != nil || m.ContainerID == "" {
 		return m, err
 	}
-	description, err := s.plane.Inspect(ctx)
+	description, err := s.plane.Container.Inspect(ctx)
 	if fault.Is(err, fault.NotFound) || fault.Is(err, fault.Unavailable) { // the state says why
 		return m, nil
 	}
-	m.Raw = &Raw{description}
+	m.Raw = &wire.MicroserviceDetails{description}
 	return m, err
 }
 
-// Log is part of a microservice's log. Its JSON is Edgelet's.
-type Log struct {
-	MicroserviceUUID string           `json:"microserviceUuid"`
-	Entries          []engine.LogLine `json:"entries"`
-}
-
 // Logs returns lines of a microservice's log. Only the Controller has one.
-func (s *Service) Logs(ctx context.Context, id string, query engine.LogQuery) (*Log, error) {
+func (s *Service) Logs(ctx context.Context, id string, query docker.LogQuery) (*wire.MicroserviceLog, error) {
 	if err := identity.Require(ctx, identity.Viewer, "read a microservice's log"); err != nil {
 		return nil, err
 	}
@@ -116,8 +94,8 @@ func (s *Service) Logs(ctx context.Context, id string, query engine.LogQuery) (*
 	if m.Source == managed {
 		return nil, fault.New(fault.NotFound, "%s has no log: %s", id, notRunHere)
 	}
-	lines, err := s.plane.LogLines(ctx, s.node, query)
-	return &Log{m.UUID, lines}, err
+	lines, err := s.plane.Container.LogLines(ctx, s.node, query)
+	return &wire.MicroserviceLog{m.UUID, lines}, err
 }
 
 // RefuseVerb answers Edgelet's start, stop, restart, kill and rm. No microservice
@@ -126,7 +104,8 @@ func (s *Service) RefuseVerb(ctx context.Context, id, verb string) error {
 	if err := identity.Require(ctx, identity.Operator, verb+" a microservice"); err != nil {
 		return err
 	}
-	switch m, err := s.find(ctx, id); {
+	m, err := s.find(ctx, id)
+	switch {
 	case err != nil:
 		return err
 	case m.Source == managed:
@@ -134,6 +113,8 @@ func (s *Service) RefuseVerb(ctx context.Context, id, verb string) error {
 	case verb == "rm":
 		return fault.New(fault.Forbidden, "%s is the Controller; remove it with holdfast controlplane delete", id)
 	default:
-		return fault.New(fault.Forbidden, "%s is the Controller, which the node keeps running; use holdfast controlplane restart, or apply a changed manifest", id)
+		return fault.New(fault.Forbidden,
+			"%s is the Controller, which the node keeps running; use holdfast controlplane restart, or apply a changed manifest",
+			id)
 	}
 }

@@ -6,8 +6,11 @@ import (
 	"reflect"
 
 	"holdfast/backend/controlplane"
+	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/iofog"
+	"holdfast/backend/controlplane/keeper"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // recordName names the agent's record among the node's local ones.
@@ -15,7 +18,7 @@ const recordName = "fog"
 
 // record is all that the node stores as an agent.
 type record struct {
-	Settings Settings `json:"settings"`
+	Settings wire.FogSettings `json:"settings"`
 	// Link is nil unless the node is provisioned. Deprovisioning forgets all of it at once.
 	Link *link `json:"link,omitempty"`
 }
@@ -53,10 +56,10 @@ func load(ctx context.Context, st *store.Store) (record, error) {
 }
 
 // StateIn returns the function that tells the ControlPlane what the node's life as an agent means for it.
-func StateIn(st *store.Store) func(context.Context) (controlplane.AgentState, error) {
-	return func(ctx context.Context) (controlplane.AgentState, error) {
+func StateIn(st *store.Store) func(context.Context) (keeper.AgentState, error) {
+	return func(ctx context.Context) (keeper.AgentState, error) {
 		r, err := load(ctx, st)
-		return controlplane.AgentState{Provisioned: r.Link != nil, Watchdog: r.Settings.WatchdogEnabled}, err
+		return keeper.AgentState{Provisioned: r.Link != nil, Watchdog: r.Settings.WatchdogEnabled}, err
 	}
 }
 
@@ -74,18 +77,19 @@ func (s *Service) change(ctx context.Context, edit func(*record)) (record, error
 	if before.Link != nil {
 		after.Link = new(*before.Link)
 	}
-	if edit(&after); reflect.DeepEqual(before, after) {
+	edit(&after)
+	if reflect.DeepEqual(before, after) {
 		return after, nil
 	}
 	defer s.store.Notify(store.Change{Table: Topic})
 	return after, s.store.SaveLocal(ctx, recordName, &after)
 }
 
-// announce wakes the ControlPlane and the chores, after a user's change to the record.
-func (s *Service) announce() { s.store.Notify(store.Change{Table: controlplane.Table, ID: s.node}) }
+// announce wakes the ControlPlane and the tasks, after a user's change to the record.
+func (s *Service) announce() { s.store.Notify(store.Change{Table: deployment.Table, ID: s.node}) }
 
 // client returns a client for an API's URL. The workload may be nil.
-func (s Settings) client(url string, w *controlplane.Workload) *iofog.Client {
+func clientFor(s wire.FogSettings, url string, w *controlplane.Workload) *iofog.Client {
 	var trust iofog.Trust
 	trust.Authorities, _ = base64.StdEncoding.DecodeString(s.ControllerCert) // checked when it was set
 	if w != nil {

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"holdfast/backend/base/fault"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/iofog"
 	"holdfast/backend/core/audit"
+	"holdfast/backend/wire"
 )
 
 // mostSessions bounds what a Controller can make the node do at once.
@@ -27,7 +28,9 @@ type sessions struct {
 }
 
 // follow serves the sessions of a kind that are new, and ends those that are no longer listed.
-func (s *sessions) follow(ctx context.Context, kind iofog.SessionKind, listed []iofog.Session, serve func(context.Context, iofog.Session)) {
+func (s *sessions) follow(
+	ctx context.Context, kind iofog.SessionKind, listed []iofog.Session, serve func(context.Context, iofog.Session),
+) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.open, func(session iofog.Session, end context.CancelFunc) bool {
@@ -66,7 +69,8 @@ func (r *round) followSessions(ctx context.Context, changes iofog.Changes) error
 			continue
 		}
 		listed, err := r.agent.Sessions(ctx, kind)
-		if err != nil && iofog.StatusOf(err) != http.StatusNotFound { // older Controllers have other ways, which are not served
+		// Older Controllers have other ways, which are not served.
+		if err != nil && iofog.StatusOf(err) != http.StatusNotFound {
 			return err
 		}
 		r.sessions.follow(ctx, kind, listed, r.serve)
@@ -82,9 +86,13 @@ func (r *round) serve(ctx context.Context, session iofog.Session) {
 		return
 	}
 	defer socket.Close()
-	serve, complaint, last := r.sendLog, iofog.LogError, iofog.LogStop
+	serve := r.sendLog
+	complaint := iofog.LogError
+	last := iofog.LogStop
 	if session.Kind == iofog.Exec {
-		serve, complaint, last = r.runShell, iofog.Stderr, iofog.Close
+		serve = r.runShell
+		complaint = iofog.Stderr
+		last = iofog.Close
 	}
 	if r.workload == nil || session.Microservice != r.workload.ControllerUUID {
 		err = fault.New(fault.NotFound, "%s, so it serves logs and shells for that alone", notRunHere)
@@ -121,8 +129,8 @@ func (s *Service) sendLog(ctx context.Context, socket *iofog.Socket) error {
 			continue
 		}
 	})
-	query := engine.LogQuery{Tail: tail.Lines, Follow: tail.Follow, Since: since, Until: until}
-	err = s.plane.Logs(reading, query, func(line engine.LogLine) error {
+	query := docker.LogQuery{Tail: tail.Lines, Follow: tail.Follow, Since: since, Until: until}
+	err = s.plane.Container.Logs(reading, query, func(line wire.LogLine) error {
 		return socket.Send(ctx, iofog.LogLine, []byte(line.Text+"\n"))
 	})
 	if reading.Err() != nil {
@@ -143,13 +151,18 @@ func (s *Service) runShell(ctx context.Context, socket *iofog.Socket) error {
 	if err != nil {
 		return err
 	}
-	event := audit.Event{Action: "exec", Object: s.object(), Detail: "A user of the Controller asked for a shell in its container."}
+	event := audit.Event{
+		Action: "exec",
+		Object: s.object(),
+		Detail: "A user of the Controller asked for a shell in its container.",
+	}
 	if !stored.Settings.ExecEnabled {
 		s.trail.Spool(ctx, audit.Refused, event)
-		return fault.New(fault.Forbidden, "exec is off on this node; an admin can turn it on with holdfast config --exec-enabled")
+		return fault.New(fault.Forbidden,
+			"exec is off on this node; an admin can turn it on with holdfast config --exec-enabled")
 	}
 	s.trail.Spool(ctx, audit.Done, event)
-	terminal, err := s.plane.Shell(ctx)
+	terminal, err := s.plane.Container.Shell(ctx)
 	if err != nil {
 		return err
 	}
@@ -159,7 +172,8 @@ func (s *Service) runShell(ctx context.Context, socket *iofog.Socket) error {
 	})
 	for output := make([]byte, 32<<10); err == nil; {
 		var n int
-		if n, err = terminal.Read(output); n > 0 {
+		n, err = terminal.Read(output)
+		if n > 0 {
 			err = socket.Send(ctx, iofog.Stdout, output[:n])
 		}
 	}
@@ -167,7 +181,7 @@ func (s *Service) runShell(ctx context.Context, socket *iofog.Socket) error {
 }
 
 // typeInto passes the user's input on until they leave.
-func typeInto(ctx context.Context, terminal *engine.Terminal, socket *iofog.Socket) {
+func typeInto(ctx context.Context, terminal *docker.Terminal, socket *iofog.Socket) {
 	for {
 		m, err := socket.Receive(ctx)
 		columns, rows, resized := m.Size()

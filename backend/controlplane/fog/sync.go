@@ -13,6 +13,7 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/iofog"
+	"holdfast/backend/wire"
 )
 
 // unserved are the Controller's commands that the node acknowledges, and does not carry out.
@@ -45,7 +46,9 @@ func (r *round) sync(ctx context.Context) error {
 		}
 	}
 	if r.link.DeleteAsked {
-		r.problems = append(r.problems, "the Controller asks to delete its own container, which is not done; use holdfast deprovision, then holdfast controlplane delete")
+		r.problems = append(r.problems,
+			"the Controller asks to delete its own container, which is not done; "+
+				"use holdfast deprovision, then holdfast controlplane delete")
 	}
 	if r.link.Order != (controlplane.Order{}) {
 		return r.merge(ctx)
@@ -67,7 +70,8 @@ func (r *round) list(ctx context.Context) error {
 
 // hear takes in the Controller's list. The workload may be nil.
 func (l *link) hear(listed []iofog.Microservice, w *controlplane.Workload) {
-	l.Others, l.DeleteAsked = nil, false
+	l.Others = nil
+	l.DeleteAsked = false
 	for _, m := range listed {
 		if w == nil || m.UUID != w.ControllerUUID {
 			l.Others = append(l.Others, m)
@@ -84,24 +88,28 @@ func (l *link) hearOwn(m iofog.Microservice, generation int64) {
 	order := l.Order
 	l.DeleteAsked = m.Delete
 	if m.Image != "" && m.Image != l.Own.Image {
-		order.Image, l.Own.Image = m.Image, m.Image
+		order.Image = m.Image
+		l.Own.Image = m.Image
 	}
 	if m.Registry != 0 && m.Registry != l.Own.Registry {
-		order.Registry, l.Own.Registry = m.Registry, m.Registry
+		order.Registry = m.Registry
+		l.Own.Registry = m.Registry
 	}
 	if m.Rebuild {
 		order.Rebuild = order.Rebuild || l.SkippedRebuild && !l.Echo
 		l.SkippedRebuild = true
 	}
 	if order != l.Order {
-		order.UUID, order.Generation = m.UUID, generation
+		order.UUID = m.UUID
+		order.Generation = generation
 		l.Order = order
 	}
 }
 
 // merge keeps an order that may yet go through, such as one that waits for an update or for quorum.
 func (r *round) merge(ctx context.Context) error {
-	switch err := r.plane.Merge(ctx, r.link.Order); {
+	err := r.plane.Manifests.Merge(ctx, r.link.Order)
+	switch {
 	case fault.Is(err, fault.ApplyInProgress):
 		return nil
 	case err != nil:
@@ -117,7 +125,7 @@ func registrationKey(w *controlplane.Workload) string {
 
 func (r *round) mustRegister() bool {
 	w := r.workload
-	return w != nil && !w.Busy && w.RuntimeState == controlplane.Running && r.link.RegisteredAs != registrationKey(w)
+	return w != nil && !w.Busy && w.RuntimeState == wire.RuntimeRunning && r.link.RegisteredAs != registrationKey(w)
 }
 
 func (r *round) register(ctx context.Context) error {
@@ -132,20 +140,22 @@ func (r *round) register(ctx context.Context) error {
 	}
 	if err == nil {
 		err = r.save(ctx, func(l *link) {
-			l.Own, l.RegisteredAs = ownRow{w.ControllerUUID, w.ActiveImage, w.Registry}, registrationKey(w)
+			l.Own = ownRow{w.ControllerUUID, w.ActiveImage, w.Registry}
+			l.RegisteredAs = registrationKey(w)
 		})
 	}
 	if err != nil {
 		return err
 	}
-	r.loop.Wake(reportChore)
+	r.loop.Wake(reportTask)
 	return r.list(ctx)
 }
 
 // whyNotRegistered explains the Controller's refusals. For anything else it returns "".
 func whyNotRegistered(err error, w *controlplane.Workload) string {
 	const prefix = "the Controller's container is not registered with it: "
-	switch failure, answered := errors.AsType[*iofog.Error](err); {
+	failure, answered := errors.AsType[*iofog.Error](err)
+	switch {
 	case !answered:
 		return ""
 	case failure.Status == http.StatusForbidden:
@@ -153,7 +163,8 @@ func whyNotRegistered(err error, w *controlplane.Workload) string {
 	case failure.Status == http.StatusNotFound && failure.Foreign:
 		return prefix + "that needs Controller 3.8 or later"
 	case failure.Status == http.StatusNotFound:
-		return fmt.Sprintf(prefix+"the Controller has no registry %d; add the registry there, and give it the same id here", w.Registry)
+		return fmt.Sprintf(prefix+"the Controller has no registry %d; add the registry there, and give it the same id here",
+			w.Registry)
 	case failure.Status == http.StatusBadRequest:
 		return prefix + "it refuses the description, and its log says why"
 	}
@@ -162,14 +173,26 @@ func whyNotRegistered(err error, w *controlplane.Workload) string {
 
 func registrationOf(w *controlplane.Workload) iofog.Registration {
 	c := w.Container
-	r := iofog.Registration{UUID: w.ControllerUUID, Image: w.ActiveImage, Registry: w.Registry, Capabilities: c.Capabilities}
+	r := iofog.Registration{
+		UUID:         w.ControllerUUID,
+		Image:        w.ActiveImage,
+		Registry:     w.Registry,
+		Capabilities: c.Capabilities,
+	}
 	for _, port := range c.Ports {
 		r.Ports = append(r.Ports, iofog.Port{Internal: port.Container, External: port.Host, Protocol: "tcp"})
 	}
 	for _, mount := range c.Mounts {
-		volume := iofog.VolumeMapping{Host: filepath.Base(mount.Source), Container: mount.Target, AccessMode: "rw", Type: "volume"}
+		volume := iofog.VolumeMapping{
+			Host:       filepath.Base(mount.Source),
+			Container:  mount.Target,
+			AccessMode: "rw",
+			Type:       "volume",
+		}
 		if mount.ReadOnly { // the folder at tls.path
-			volume.Host, volume.AccessMode, volume.Type = mount.Source, "ro", "bind"
+			volume.Host = mount.Source
+			volume.AccessMode = "ro"
+			volume.Type = "bind"
 		}
 		r.Volumes = append(r.Volumes, volume)
 	}

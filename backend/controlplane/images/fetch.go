@@ -17,11 +17,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 )
 
 // fetch reads the image from its registry, checks its digests, and streams it to the engine as an archive.
-func (s Source) fetch(ctx context.Context, docker *engine.Engine, platform string, progress func(percent int)) error {
+func (s Source) fetch(ctx context.Context, client *docker.Engine, platform string, progress func(percent int)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -46,11 +46,12 @@ func (s Source) fetch(ctx context.Context, docker *engine.Engine, platform strin
 		writer.CloseWithError(err)
 		written <- err
 	}()
-	_, err = docker.Load(ctx, archive)
+	_, err = client.Load(ctx, archive)
 	cancel()
 	_ = archive.Close()
 	// When the registry fails, the engine can say only that the archive broke off.
-	if cause := <-written; err != nil && cause != nil && !errors.Is(cause, io.ErrClosedPipe) && !errors.Is(cause, context.Canceled) {
+	cause := <-written
+	if err != nil && cause != nil && !errors.Is(cause, io.ErrClosedPipe) && !errors.Is(cause, context.Canceled) {
 		return fmt.Errorf("pulling %s: %w", s.remote, cause)
 	}
 	return err
@@ -67,7 +68,8 @@ func (s Source) open(ctx context.Context, transport *http.Transport, platform st
 	var carrier http.RoundTripper = tlsOnly{transport}
 	var leniency []name.Option
 	if s.registry.Insecure {
-		carrier, leniency = transport, []name.Option{name.Insecure}
+		carrier = transport
+		leniency = []name.Option{name.Insecure}
 	}
 	ref, err := name.ParseReference(s.remote.String(), leniency...)
 	if err != nil {
@@ -77,7 +79,8 @@ func (s Source) open(ctx context.Context, transport *http.Transport, platform st
 	if s.registry.Private {
 		login = &authn.Basic{Username: s.registry.Username, Password: s.registry.Password.Reveal()}
 	}
-	return remote.Image(ref, remote.WithContext(ctx), remote.WithTransport(carrier), remote.WithAuth(login), remote.WithPlatform(*wanted))
+	return remote.Image(ref, remote.WithContext(ctx), remote.WithTransport(carrier), remote.WithAuth(login),
+		remote.WithPlatform(*wanted))
 }
 
 // tlsOnly keeps the library from falling back to plain HTTP, as it does for private addresses.

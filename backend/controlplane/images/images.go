@@ -6,20 +6,20 @@ import (
 	"context"
 	"strings"
 	"sync"
-	"time"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/reconcile"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // Service holds the rules for registries, and runs this node's pulls and loads.
 type Service struct {
 	store  *store.Store
-	engine *engine.Engine
+	engine *docker.Engine
 	trail  *audit.Trail
 	// userOf names what needs a registry, or returns "".
 	userOf func(tx *store.Tx, registry int) (string, error)
@@ -29,33 +29,25 @@ type Service struct {
 }
 
 // New puts the jobs on the queue. UserOf names what needs a registry, which then cannot be deleted.
-func New(st *store.Store, docker *engine.Engine, trail *audit.Trail, queue *reconcile.Queue, userOf func(*store.Tx, int) (string, error)) *Service {
-	s := &Service{store: st, engine: docker, trail: trail, userOf: userOf}
+func New(
+	st *store.Store, client *docker.Engine, trail *audit.Trail, queue *reconcile.Queue,
+	userOf func(*store.Tx, int) (string, error),
+) *Service {
+	s := &Service{store: st, engine: client, trail: trail, userOf: userOf}
 	s.jobs = queue.Register(reconcile.Reconciler{Name: "images", Pass: s.runJob, Keys: s.unfinishedJobs, Workers: 4})
 	return s
 }
 
-// Image is one name of an image that the engine holds. Its JSON is Edgelet's.
-type Image struct {
-	ID         string    `json:"id"`
-	ShortID    string    `json:"shortId"`
-	Repository string    `json:"repository"`
-	Tag        string    `json:"tag"`
-	Digest     string    `json:"digest"`
-	CreatedAt  time.Time `json:"createdAt"`
-	Size       int64     `json:"diskUsageBytes"`
-}
-
 // List returns the images on this node's engine, newest first.
-func (s *Service) List(ctx context.Context) ([]Image, error) {
+func (s *Service) List(ctx context.Context) ([]wire.Image, error) {
 	if err := identity.Require(ctx, identity.Viewer, "list images"); err != nil {
 		return nil, err
 	}
 	held, err := s.engine.Images(ctx)
-	listed := []Image{}
+	listed := []wire.Image{}
 	for _, one := range held {
 		_, hex, _ := strings.Cut(one.ID, ":")
-		image := Image{ID: one.ID, ShortID: hex[:min(len(hex), 12)], CreatedAt: one.Created, Size: one.Size}
+		image := wire.Image{ID: one.ID, ShortID: hex[:min(len(hex), 12)], CreatedAt: one.Created, Size: one.Size}
 		if len(one.Digests) > 0 {
 			image.Repository, image.Digest, _ = strings.Cut(one.Digests[0], "@")
 		}
@@ -64,7 +56,8 @@ func (s *Service) List(ctx context.Context) ([]Image, error) {
 		}
 		for _, name := range one.Tags {
 			if colon := strings.LastIndex(name, ":"); colon >= 0 {
-				image.Repository, image.Tag = name[:colon], name[colon+1:]
+				image.Repository = name[:colon]
+				image.Tag = name[colon+1:]
 			}
 			listed = append(listed, image)
 		}
@@ -77,7 +70,7 @@ func Explain(err error) error {
 	switch {
 	case !fault.Is(err, fault.Internal):
 		return err
-	case engine.IsAway(err):
+	case docker.IsAway(err):
 		return fault.New(fault.Unavailable, "%v", err)
 	default:
 		return fault.New(fault.Failed, "%v", err)

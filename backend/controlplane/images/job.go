@@ -15,9 +15,10 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/reconcile"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 // JobsTable holds this node's jobs. Its watchers hear of each one's end.
@@ -26,44 +27,11 @@ const JobsTable = "image_jobs"
 // jobsKept bounds the jobs that have ended, and those that have not.
 const jobsKept = 100
 
-// Outcome is how far an operation has come. The words are Edgelet's.
-type Outcome string
-
-// The outcomes.
-const (
-	Running   Outcome = "running"
-	Succeeded Outcome = "succeeded"
-	Failed    Outcome = "failed"
-)
-
-// Job is a pull or a load. It is stored, and begins again if the node stops meanwhile. Its JSON is Edgelet's.
-type Job struct {
-	ID       string  `json:"operationId"`
-	Status   Outcome `json:"status"`
-	Progress int     `json:"progress" gorm:"-"`
-
-	Image      string `json:"image,omitempty"`
-	RegistryID int    `json:"registryId,omitempty"`
-	Platform   string `json:"platform,omitempty"`
-	// ResolvedImage is what the engine calls the image that is pulled.
-	ResolvedImage string `json:"resolvedImage,omitempty"`
-
-	Path   string   `json:"path,omitempty"`
-	Loaded []Loaded `json:"loaded,omitempty" gorm:"serializer:json"`
-
-	Error     string     `json:"error,omitempty"`
-	StartedAt time.Time  `json:"startedAt"`
-	EndedAt   *time.Time `json:"endedAt,omitempty"`
-}
+// Job is a pull or a load as the node stores it. Its columns are the fields of the answer.
+type Job wire.ImageJob
 
 // TableName names the table for GORM.
 func (Job) TableName() string { return JobsTable }
-
-// Loaded is an image that an archive held.
-type Loaded struct {
-	Name string `json:"name"`
-	ID   string `json:"id"`
-}
 
 // StartPull begins to pull an image. No registry means Docker Hub, or the host in the image's name.
 func (s *Service) StartPull(ctx context.Context, image string, registryID int, platform string) (*Job, error) {
@@ -88,14 +56,16 @@ func (s *Service) StartLoad(ctx context.Context, path string) (*Job, error) {
 		return nil, err
 	}
 	if info, err := os.Stat(path); !filepath.IsAbs(path) || err != nil || !info.Mode().IsRegular() {
-		return nil, fault.New(fault.InvalidArgument, "path must be the absolute path of a .tar or .tar.gz file that the node can read; holdfast image load sends one from elsewhere")
+		return nil, fault.New(fault.InvalidArgument,
+			"path must be the absolute path of a .tar or .tar.gz file that the node can read; "+
+				"holdfast image load sends one from elsewhere")
 	}
 	job := &Job{Path: path}
 	return job, s.begin(ctx, job, audit.Event{Action: "load", Object: "Image archive " + path})
 }
 
 // Load loads the archive that a client sends.
-func (s *Service) Load(ctx context.Context, archive io.Reader) ([]Loaded, error) {
+func (s *Service) Load(ctx context.Context, archive io.Reader) ([]wire.LoadedImage, error) {
 	if err := identity.Require(ctx, identity.Operator, "load an image"); err != nil {
 		return nil, err
 	}
@@ -107,26 +77,37 @@ func (s *Service) Load(ctx context.Context, archive io.Reader) ([]Loaded, error)
 	return loaded, Explain(err)
 }
 
-func (s *Service) load(ctx context.Context, archive io.Reader) (loaded []Loaded, _ error) {
+func (s *Service) load(ctx context.Context, archive io.Reader) (loaded []wire.LoadedImage, _ error) {
 	names, err := s.engine.Load(ctx, archive)
-	if err != nil && !engine.IsAway(err) {
-		return nil, fault.New(fault.InvalidArgument, "%v; it must be a whole .tar or .tar.gz file, as docker save writes it", err)
+	if err != nil && !docker.IsAway(err) {
+		return nil, fault.New(fault.InvalidArgument, "%v; it must be a whole .tar or .tar.gz file, as docker save writes it",
+			err)
 	}
 	for _, name := range names {
-		id, _ := s.engine.ImageID(ctx, name) // it is loaded, whatever its id
-		loaded = append(loaded, Loaded{name, id})
+		id, err := s.engine.ImageID(ctx, name)
+		if err != nil {
+			id = "" // the image is loaded all the same
+		}
+		loaded = append(loaded, wire.LoadedImage{Name: name, ID: id})
 	}
 	return loaded, err
 }
 
 func (s *Service) begin(ctx context.Context, job *Job, event audit.Event) error {
-	job.ID, job.Status, job.StartedAt = "image_"+strings.ToLower(rand.Text()[:12]), Running, time.Now().UTC()
+	job.ID = "image_" + strings.ToLower(rand.Text()[:12])
+	job.Status = wire.JobRunning
+	job.StartedAt = time.Now().UTC()
 	err := s.store.Local(ctx).Transaction(func(db *gorm.DB) error {
 		var unfinished int64
-		if err := db.Model(&Job{}).Where("status = ?", Running).Count(&unfinished).Error; err != nil || unfinished >= jobsKept {
-			return cmp.Or[error](err, fault.New(fault.Refused, "%d pulls and loads are under way or waiting on this node; let some end first", unfinished))
+		err := db.Model(&Job{}).Where("status = ?", wire.JobRunning).Count(&unfinished).Error
+		if err != nil || unfinished >= jobsKept {
+			return cmp.Or[error](err,
+				fault.New(fault.Refused, "%d pulls and loads are under way or waiting on this node; let some end first",
+					unfinished))
 		}
-		return cmp.Or(db.Create(job).Error, db.Exec("DELETE FROM image_jobs WHERE status != ? AND rowid <= (SELECT max(rowid) FROM image_jobs) - ?", Running, jobsKept).Error)
+		return cmp.Or(db.Create(job).Error,
+			db.Exec("DELETE FROM image_jobs WHERE status != ? AND rowid <= (SELECT max(rowid) FROM image_jobs) - ?",
+				wire.JobRunning, jobsKept).Error)
 	})
 	if err == nil {
 		s.trail.Spool(ctx, audit.Done, event)
@@ -142,12 +123,13 @@ func (s *Service) Job(ctx context.Context, id string) (*Job, error) {
 	}
 	var job Job
 	if err := s.store.Local(ctx).Where("id = ?", id).Find(&job).Error; err != nil || job.ID == "" {
-		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "there is no operation %q; the node keeps the last %d", id, jobsKept))
+		return nil, cmp.Or[error](err,
+			fault.New(fault.NotFound, "there is no operation %q; the node keeps the last %d", id, jobsKept))
 	}
 	if percent, ok := s.percents.Load(id); ok {
 		job.Progress = percent.(int)
 	}
-	if job.Status == Succeeded {
+	if job.Status == wire.JobSucceeded {
 		job.Progress = 100
 	}
 	return &job, nil
@@ -163,10 +145,11 @@ func (s *Service) AwaitJob(ctx context.Context, id string) (*Job, error) {
 		}
 	}, JobsTable)()
 	for {
-		switch job, err := s.Job(ctx, id); {
-		case err != nil || job.Status == Succeeded:
+		job, err := s.Job(ctx, id)
+		switch {
+		case err != nil || job.Status == wire.JobSucceeded:
 			return job, err
-		case job.Status == Failed:
+		case job.Status == wire.JobFailed:
 			return nil, fault.New(fault.Failed, "%s", job.Error)
 		}
 		select {
@@ -178,17 +161,18 @@ func (s *Service) AwaitJob(ctx context.Context, id string) (*Job, error) {
 }
 
 func (s *Service) unfinishedJobs(ctx context.Context) (ids []string, _ error) {
-	err := s.store.Local(ctx).Model(&Job{}).Where("status = ?", Running).Pluck("id", &ids).Error
+	err := s.store.Local(ctx).Model(&Job{}).Where("status = ?", wire.JobRunning).Pluck("id", &ids).Error
 	return ids, err
 }
 
 func (s *Service) runJob(ctx context.Context, id string) (reconcile.Result, error) {
 	job, err := s.Job(ctx, id)
-	if err != nil || job.Status != Running {
+	if err != nil || job.Status != wire.JobRunning {
 		return reconcile.Done, err
 	}
 	defer s.percents.Delete(id)
-	if job.Status = Succeeded; job.Path != "" {
+	job.Status = wire.JobSucceeded
+	if job.Path != "" {
 		err = s.loadFile(ctx, job)
 	} else {
 		err = s.pull(ctx, job)
@@ -197,7 +181,8 @@ func (s *Service) runJob(ctx context.Context, id string) (reconcile.Result, erro
 		return reconcile.Done, ctx.Err()
 	}
 	if err != nil {
-		job.Status, job.Error = Failed, err.Error()
+		job.Status = wire.JobFailed
+		job.Error = err.Error()
 	}
 	job.EndedAt = new(time.Now().UTC())
 	defer s.store.Notify(store.Change{Table: JobsTable, ID: id})
@@ -217,7 +202,7 @@ func (s *Service) loadFile(ctx context.Context, job *Job) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	job.Loaded, err = s.load(ctx, file)
 	return err
 }

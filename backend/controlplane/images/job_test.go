@@ -11,10 +11,13 @@ import (
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/cluster/clustertest"
+	"holdfast/backend/wire"
 )
 
 func TestJobsAreBoundedWhetherOrNotTheyEnd(t *testing.T) {
-	node, logger, ctx := clustertest.Start(t), slog.New(slog.DiscardHandler), identity.With(t.Context(), identity.System)
+	node := clustertest.Start(t)
+	logger := slog.New(slog.DiscardHandler)
+	ctx := identity.With(t.Context(), identity.System)
 	idle := reconcile.NewQueue(logger)
 	s := New(node.Store, nil, audit.NewTrail(node.Store, idle, logger), idle, nil)
 	for range 2 {
@@ -24,7 +27,7 @@ func TestJobsAreBoundedWhetherOrNotTheyEnd(t *testing.T) {
 		}
 		_, err := s.StartPull(ctx, "controller", 0, "")
 		require.ErrorContains(t, err, "let some end first")
-		ended := node.Store.Local(ctx).Exec("UPDATE image_jobs SET status = ?", Failed)
+		ended := node.Store.Local(ctx).Exec("UPDATE image_jobs SET status = ?", wire.JobFailed)
 		require.NoError(t, ended.Error)
 		assert.EqualValues(t, jobsKept, ended.RowsAffected)
 	}

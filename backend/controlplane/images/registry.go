@@ -12,9 +12,9 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
-	"holdfast/backend/base/secret"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 )
 
 //go:embed fields.txt
@@ -35,21 +35,6 @@ const (
 	FromCache   = 2
 	firstUserID = 4
 )
-
-// Registry is a place to pull images from.
-type Registry struct {
-	ID       int          `json:"id"`
-	Type     string       `json:"type"`
-	URL      string       `json:"url"`
-	Private  bool         `json:"private"`
-	Username string       `json:"username,omitzero"`
-	Password secret.Value `json:"password,omitzero"`
-	Email    string       `json:"email,omitzero"`
-	// CA is a PEM file in base64, to trust beside the system's.
-	CA string `json:"ca,omitzero"`
-	// Insecure allows plain HTTP, and any certificate.
-	Insecure bool `json:"insecure"`
-}
 
 var builtIn = []Registry{
 	{ID: DockerHub, Type: "oci", URL: "docker.io"},
@@ -123,8 +108,8 @@ func (s *Service) Registry(ctx context.Context, id int) (Registry, error) {
 	return FindRegistry(s.store.Reader(ctx), id)
 }
 
-// CatalogKind describes registries to `get` and `delete`.
-func (s *Service) CatalogKind() catalog.Kind {
+// kind describes registries to `get` and `delete`.
+func (s *Service) kind() catalog.Kind {
 	return catalog.Kind{
 		Names:  catalog.Names{Name: RegistryKind, Plural: "registries"},
 		Schema: manifest.SchemaOf(registryManifest{}, fields), StoredIn: RegistriesTable,
@@ -143,13 +128,15 @@ func (s *Service) CatalogKind() catalog.Kind {
 func (s *Service) deleteRegistry(_ context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change, error) {
 	id, err := strconv.Atoi(ref.Name)
 	if err != nil {
-		return catalog.Change{}, fault.New(fault.InvalidArgument, "a registry is named by its id, a number; holdfast registry ls lists them")
+		return catalog.Change{}, fault.New(fault.InvalidArgument,
+			"a registry is named by its id, a number; holdfast registry ls lists them")
 	}
 	registry, err := FindRegistry(tx, id)
 	if err != nil {
 		return catalog.Change{}, err
 	}
-	switch user, err := s.userOf(tx, id); {
+	user, err := s.userOf(tx, id)
+	switch {
 	case err != nil:
 		return catalog.Change{}, err
 	case registry.BuiltIn():
@@ -161,11 +148,16 @@ func (s *Service) deleteRegistry(_ context.Context, tx *store.Tx, ref catalog.Re
 	return catalog.Change{Ref: registry.ref(), Action: catalog.Deleted}, nil
 }
 
-// NeedsTwo says why a change to what a ControlPlane runs takes two people, if it does. A registry's is one: it decides what a name stands for.
+// NeedsTwo says why a change to what a ControlPlane runs takes two people, if it does. A registry's is one: it
+// decides what a name stands for.
 func NeedsTwo(tx *store.Tx) string {
 	rules, err := policy.Read(tx)
-	if tx.Fail(err); rules.Approvals.ControlPlane > 1 {
+	tx.Fail(err)
+	if rules.Approvals.ControlPlane > 1 {
 		return "the policy says so of every change to a ControlPlane"
 	}
 	return ""
 }
+
+// Registry is a registry as the cluster stores it.
+type Registry wire.Registry

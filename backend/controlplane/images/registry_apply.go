@@ -30,15 +30,27 @@ func (registryManifest) RefusedKeys() map[string]string {
 
 func manifestOf(r Registry) *registryManifest { return &registryManifest{APIVersion, RegistryKind, r} }
 
-// Kinds implements catalog.Applier.
-func (s *Service) Kinds() []string { return []string{RegistryKind} }
+var registries = &catalog.Resource[registryManifest]{
+	Kind:       catalog.Kind{Names: catalog.Names{Name: RegistryKind}},
+	APIVersion: APIVersion,
+	NameAt:     "spec.id",
+	Validate:   func(in *catalog.Incoming[registryManifest]) { in.Body.Spec = checkRegistry(in.Document, in.Body.Spec) },
+}
 
-// Progress implements catalog.Applier. A registry is ready once it is stored.
-func (s *Service) Progress(_ context.Context, refs []catalog.Ref) (all []catalog.Progress, _ error) {
-	for _, ref := range refs {
-		all = append(all, catalog.Progress{Ref: ref, Phase: catalog.Ready})
-	}
-	return all, nil
+// registryApplier stages all of an apply's registries together, since one without an id takes the next free one.
+type registryApplier struct{}
+
+// Kinds returns what the service brings to the catalog.
+func (s *Service) Kinds() catalog.Group {
+	return catalog.Group{Kinds: []catalog.Kind{s.kind()}, Applier: registryApplier{}}
+}
+
+// Kinds implements catalog.Applier.
+func (registryApplier) Kinds() []string { return registries.Kinds() }
+
+// Progress implements catalog.Applier.
+func (registryApplier) Progress(ctx context.Context, refs []catalog.Ref) ([]catalog.Progress, error) {
+	return registries.Progress(ctx, refs)
 }
 
 // declared is a registry, and the document that it comes from.
@@ -48,51 +60,50 @@ type declared struct {
 }
 
 // Prepare implements catalog.Applier.
-func (s *Service) Prepare(_ context.Context, documents []*manifest.Document, _ catalog.Options) (catalog.Stage, error) {
+func (registryApplier) Prepare(
+	_ context.Context, documents []*manifest.Document, _ catalog.Options,
+) (catalog.Stage, error) {
 	var wanted []declared
-	for _, d := range documents {
-		wanted = append(wanted, declared{readRegistry(d), d})
+	for _, in := range registries.Read(documents) {
+		wanted = append(wanted, declared{in.Body.Spec, in.Document})
 	}
 	// Those with an id go first, so that no other is given it.
 	slices.SortStableFunc(wanted, func(a, b declared) int { return cmp.Compare(min(b.ID, 1), min(a.ID, 1)) })
 	return func(tx *store.Tx) (changes []catalog.Change, _ error) {
 		tx.Guard(RegistriesTable)
-		places := map[catalog.Ref]string{}
+		declarations := catalog.Declarations{}
 		for _, registry := range wanted {
 			change, err := registry.stage(tx)
 			if err != nil {
 				return nil, err
 			}
-			if first, taken := places[change.Ref]; taken {
-				registry.document.Problem("spec.id", "%s declares %s already; keep one, or give each its own id", first, change.Ref)
-			}
-			places[change.Ref] = registry.document.Place("spec.id")
+			declarations.Add(change.Ref, registry.document, "spec.id")
 			changes = append(changes, change)
 		}
 		return changes, nil
 	}, nil
 }
 
-func readRegistry(d *manifest.Document) Registry {
-	var m registryManifest
-	d.Decode(&m)
-	r := m.Spec
-	r.Type, r.URL, r.CA = cmp.Or(strings.TrimSpace(r.Type), "oci"), strings.TrimSpace(r.URL), strings.Join(strings.Fields(r.CA), "")
-	if m.APIVersion != APIVersion {
-		d.Problem("apiVersion", "must be %s", APIVersion)
-	}
+// checkRegistry reports a registry's mistakes, and returns it in its normal form.
+func checkRegistry(d *manifest.Document, r Registry) Registry {
+	r.Type = cmp.Or(strings.TrimSpace(r.Type), "oci")
+	r.URL = strings.TrimSpace(r.URL)
+	r.CA = strings.Join(strings.Fields(r.CA), "")
 	if slices.Contains(builtIn, r) {
 		return r // as `get` prints it
 	}
 	if d.Has("spec.id") && r.BuiltIn() {
-		d.Problem("spec.id", "must be %d or more: 1 is Docker Hub, 2 is from_cache, and 3 is reserved; leave it out for the next free one", firstUserID)
+		d.Problem("spec.id",
+			"must be %d or more: 1 is Docker Hub, 2 is from_cache, and 3 is reserved; leave it out for the next free one",
+			firstUserID)
 	}
 	if r.Type != "oci" {
 		d.Problem("spec.type", "must be oci; Holdfast pulls container images alone")
 	}
 	r.checkAddress(d)
 	for path, value := range map[string]string{"spec.username": r.Username, "spec.password": r.Password.Reveal()} {
-		switch given := strings.TrimSpace(value) != ""; {
+		given := strings.TrimSpace(value) != ""
+		switch {
 		case r.Private && !given:
 			d.Problem(path, "is required when spec.private is true")
 		case !r.Private && given:
@@ -108,16 +119,18 @@ func (r Registry) checkAddress(d *manifest.Document) {
 		address = "https://" + address
 	}
 	parsed, err := url.Parse(address)
-	named, _ := reference.ParseNormalizedNamed(r.host() + "/image")
+	named, errName := reference.ParseNormalizedNamed(r.host() + "/image")
+	isHost := errName == nil && reference.Domain(named) == r.host()
 	switch {
 	case err == nil && parsed.User != nil:
 		d.Problem("spec.url", "holds credentials; move them to spec.username and spec.password")
-	case err != nil || named == nil || reference.Domain(named) != r.host() || parsed.Scheme != "https" && parsed.Scheme != "http":
+	case err != nil || !isHost || parsed.Scheme != "https" && parsed.Scheme != "http":
 		d.Problem("spec.url", "must be the registry's host, with a dot or a port in it, such as registry.example.com:5000")
 	case parsed.Scheme == "http" && !r.Insecure:
 		d.Problem("spec.url", "is plain HTTP; use https, or set spec.insecure to true")
 	}
-	switch _, ok := r.roots(); {
+	_, ok := r.roots()
+	switch {
 	case !ok:
 		d.Problem("spec.ca", "must be a PEM certificate in base64; encode the file with base64 -w0")
 	case r.CA != "" && r.Insecure:
@@ -148,27 +161,33 @@ func (r declared) stage(tx *store.Tx) (change catalog.Change, err error) {
 		return other.ID == r.ID || r.ID == 0 && !other.BuiltIn() && other.host() == r.host() && other.Username == r.Username
 	})
 	var before *registryManifest
-	if change.Action = catalog.Created; i >= 0 {
-		before, r.ID, change.Action = manifestOf(all[i]), all[i].ID, catalog.Updated
+	if i >= 0 {
+		before = manifestOf(all[i])
+		r.ID = all[i].ID
 	}
 	r.ID = cmp.Or(r.ID, max(all[len(all)-1].ID+1, firstUserID))
-	change.Ref = r.ref()
 
 	if r.Password.IsMasked() {
 		// A stored password never goes where its owner did not send it.
-		if before == nil || !before.Spec.Private || before.Spec.host() != r.host() || before.Spec.CA != r.CA || r.Insecure && !before.Spec.Insecure {
-			r.document.Problem("spec.password", "%s stands for a password that is stored for the same url, ca and insecure, and there is none; write the password itself", secret.Mask)
-			return change, nil
+		if before == nil || !before.Spec.Private || !r.isAsSafeAs(before.Spec) {
+			r.document.Problem("spec.password",
+				"%s stands for a password that is stored for the same url, ca and insecure, and there is none; "+
+					"write the password itself",
+				secret.Mask)
+			return catalog.Change{Ref: r.ref(), Action: catalog.Unchanged}, nil
 		}
 		r.Password = before.Spec.Password
 	}
-	after := manifestOf(r.Registry)
-	if before != nil && manifest.Equal(before, after) {
-		change.Action = catalog.Unchanged
-		return change, nil
+	change, err = catalog.Compare(r.ref(), before, manifestOf(r.Registry), false)
+	if err != nil || change.Action == catalog.Unchanged {
+		return change, err
 	}
 	tx.Put(&registryRow{Row: store.Row{ID: change.Name}, Spec: r.Registry})
 	change.NeedsTwo = NeedsTwo(tx)
-	change.Diff, err = manifest.Diff(before, after)
-	return change, err
+	return change, nil
+}
+
+// isAsSafeAs reports whether a password goes to the same host as before, over a connection that is checked no less.
+func (r Registry) isAsSafeAs(before Registry) bool {
+	return r.host() == before.host() && r.CA == before.CA && (!r.Insecure || before.Insecure)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/distribution/reference"
 
 	"holdfast/backend/base/fault"
-	"holdfast/backend/controlplane/engine"
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/core/store"
 )
 
@@ -20,7 +20,8 @@ func IsName(name string) bool {
 	return err == nil
 }
 
-var errNeverPulls = fault.New(fault.InvalidArgument, "registry %d (from_cache) never pulls; name another, or load the image with holdfast image load", FromCache)
+var errNeverPulls = fault.New(fault.InvalidArgument,
+	"registry %d (from_cache) never pulls; name another, or load the image with holdfast image load", FromCache)
 
 // Source is an image, and the way to get it.
 type Source struct {
@@ -38,7 +39,8 @@ func Locate(r store.Reader, image string, registryID int) (Source, error) {
 	if err != nil || registryID == FromCache {
 		return Source{Name: image}, err
 	}
-	if first, _, nested := strings.Cut(image, "/"); registry.host() != "docker.io" && (!nested || !strings.ContainsAny(first, ".:") && first != "localhost") {
+	first, _, nested := strings.Cut(image, "/")
+	if registry.host() != "docker.io" && (!nested || !strings.ContainsAny(first, ".:") && first != "localhost") {
 		image = registry.host() + "/" + image
 	}
 	remote, err := reference.ParseDockerRef(image)
@@ -65,14 +67,14 @@ func (s Source) bypassesEngine() bool { return s.registry.CA != "" || s.registry
 
 // Pull fetches the image, even if the engine holds one of that name. Platform may be empty.
 // Progress hears how much is done, from 0 to 100.
-func (s Source) Pull(ctx context.Context, docker *engine.Engine, platform string, progress func(percent int)) error {
+func (s Source) Pull(ctx context.Context, client *docker.Engine, platform string, progress func(percent int)) error {
 	switch {
 	case !s.CanPull():
 		return errNeverPulls
 	case s.bypassesEngine():
-		return s.fetch(ctx, docker, platform, progress)
+		return s.fetch(ctx, client, platform, progress)
 	}
-	return docker.Pull(ctx, s.remote.String(), engine.PullOptions{
+	return client.Pull(ctx, s.remote.String(), docker.PullOptions{
 		Username: s.registry.Username, Password: s.registry.Password.Reveal(), Platform: platform, Progress: progress,
 	})
 }

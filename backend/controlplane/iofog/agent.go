@@ -36,7 +36,8 @@ func (a Agent) Changes(ctx context.Context) (changes Changes, _ error) {
 func (a Agent) Acknowledge(ctx context.Context, changes Changes) error {
 	for flag := range changes {
 		if changes.Has(flag) {
-			return a.client.call(ctx, http.MethodPatch, "/agent/config/changes", map[string]any{"lastUpdated": changes["lastUpdated"]}, nil)
+			return a.client.call(ctx, http.MethodPatch, "/agent/config/changes",
+				map[string]any{"lastUpdated": changes["lastUpdated"]}, nil)
 		}
 	}
 	return nil

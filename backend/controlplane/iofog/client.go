@@ -55,11 +55,14 @@ func New(apiURL string, trust Trust) *Client {
 }
 
 func (t Trust) verify(host string, chain []*x509.Certificate) error {
-	if own, _ := pem.Decode(t.Own); own != nil && bytes.Equal(own.Bytes, chain[0].Raw) {
+	own, _ := pem.Decode(t.Own)
+	if own != nil && bytes.Equal(own.Bytes, chain[0].Raw) {
 		return nil
 	}
 	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
-	if options.Roots, _ = x509.SystemCertPool(); options.Roots == nil {
+	roots, err := x509.SystemCertPool()
+	options.Roots = roots
+	if err != nil {
 		options.Roots = x509.NewCertPool()
 	}
 	options.Roots.AppendCertsFromPEM(t.Authorities)
@@ -107,7 +110,8 @@ func (c *Client) call(ctx context.Context, method, path string, body, answer any
 		return cmp.Or[error](ctx.Err(), c.noAnswer(errors.Unwrap(err)))
 	}
 	defer response.Body.Close()
-	switch content, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer)); {
+	content, err = io.ReadAll(io.LimitReader(response.Body, largestAnswer))
+	switch {
 	case err != nil:
 		return c.noAnswer(err)
 	case response.StatusCode >= http.StatusMultipleChoices || answer != nil && json.Unmarshal(content, answer) != nil:

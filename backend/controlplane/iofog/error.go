@@ -8,27 +8,13 @@ import (
 	"net"
 	"net/http"
 	"strings"
-)
 
-// Connection is how a call to the Controller went.
-type Connection string
-
-// The outcomes that call for different remedies.
-const (
-	Untried     Connection = ""
-	OK          Connection = "ok"
-	Unreachable Connection = "unreachable"
-	// Untrusted means that TLS failed.
-	Untrusted Connection = "tls"
-	// Refused means that the Controller does not accept the credentials.
-	Refused Connection = "refused"
-	// Faulty means that the Controller answered with any other error.
-	Faulty Connection = "error"
+	"holdfast/backend/wire"
 )
 
 // Error is a call that failed.
 type Error struct {
-	Connection Connection
+	Connection wire.FogConnection
 	// Status is the answer's, or 0. Foreign is set if the answer was not the Controller's JSON.
 	Status  int
 	Foreign bool
@@ -46,19 +32,23 @@ func StatusOf(err error) int {
 }
 
 func (c *Client) noAnswer(cause error) *Error {
-	failure := &Error{Connection: Untrusted}
+	failure := &Error{Connection: wire.FogUntrusted}
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](cause)
 	network, isNetwork := errors.AsType[*net.OpError](cause)
 	switch {
 	case unverified:
-		failure.message = fmt.Sprintf("the certificate of the Controller at %s is not trusted (%v); give its authority to holdfast config cert", c.url, cause)
+		failure.message = fmt.Sprintf(
+			"the certificate of the Controller at %s is not trusted (%v); give its authority to holdfast config cert", c.url,
+			cause)
 	case errors.Is(cause, http.ErrSchemeMismatch) || isNetwork && network.Op == "remote error":
-		failure.message = fmt.Sprintf("TLS with the Controller at %s failed (%v); check that the URL's scheme is the one it serves", c.url, cause)
+		failure.message = fmt.Sprintf(
+			"TLS with the Controller at %s failed (%v); check that the URL's scheme is the one it serves", c.url, cause)
 	default:
 		if isNetwork {
 			cause = network.Err // without the local port, which differs each time
 		}
-		failure.Connection, failure.message = Unreachable, fmt.Sprintf("the Controller at %s cannot be reached (%v)", c.url, cause)
+		failure.Connection = wire.FogUnreachable
+		failure.message = fmt.Sprintf("the Controller at %s cannot be reached (%v)", c.url, cause)
 	}
 	return failure
 }
@@ -67,12 +57,16 @@ const longestReason = 300
 
 func (c *Client) badAnswer(call string, status int, content []byte) *Error {
 	var answer struct{ Message string }
-	failure := &Error{Connection: Faulty, Status: status, Foreign: json.Unmarshal(content, &answer) != nil || status < http.StatusMultipleChoices}
+	failure := &Error{
+		Connection: wire.FogFaulty,
+		Status:     status,
+		Foreign:    json.Unmarshal(content, &answer) != nil || status < http.StatusMultipleChoices,
+	}
 	switch status {
 	case http.StatusUnauthorized:
-		failure.Connection = Refused
+		failure.Connection = wire.FogRefused
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		failure.Connection = Unreachable
+		failure.Connection = wire.FogUnreachable
 	}
 	reason := []rune(strings.Join(strings.Fields(answer.Message), " "))
 	failure.message = fmt.Sprintf("the Controller at %s answered %s with %d", c.url, call, status)

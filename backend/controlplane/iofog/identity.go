@@ -29,7 +29,9 @@ type Identity struct {
 
 // Provision trades a provisioning key for an identity.
 func (c *Client) Provision(ctx context.Context, key string) (identity Identity, err error) {
-	if err := c.call(ctx, http.MethodPost, "/agent/provision", map[string]any{"key": key, "type": archID, "engine": "docker"}, &identity); err != nil {
+	err = c.call(ctx, http.MethodPost, "/agent/provision", map[string]any{"key": key, "type": archID, "engine": "docker"},
+		&identity)
+	if err != nil {
 		return identity, withoutReason(err)
 	}
 	_, err = identity.sign()
@@ -47,6 +49,7 @@ func (i Identity) sign() (string, error) {
 	}
 	now := time.Now()
 	return jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.RegisteredClaims{
-		Subject: i.UUID, ID: uuid.NewString(), IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(tokenLife)),
+		Subject: i.UUID, ID: uuid.NewString(), IssuedAt: jwt.NewNumericDate(now),
+		ExpiresAt: jwt.NewNumericDate(now.Add(tokenLife)),
 	}).SignedString(ed25519.NewKeyFromSeed(seed))
 }

@@ -106,7 +106,8 @@ func (a Agent) Join(ctx context.Context, session Session) (*Socket, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	address := fmt.Sprintf("%s/agent/%s/%s/%s", a.client.url, session.Kind, subject, url.PathEscape(session.ID))
-	conn, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: a.client.http, HTTPHeader: header}) //nolint:bodyclose // the library closes it
+	options := &websocket.DialOptions{HTTPClient: a.client.http, HTTPHeader: header}
+	conn, _, err := websocket.Dial(ctx, address, options) //nolint:bodyclose // the library closes it
 	if err != nil {
 		return nil, a.client.noAnswer(err)
 	}

@@ -4,12 +4,23 @@ import (
 	"context"
 
 	"holdfast/backend/base/fault"
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/store"
 )
 
 // ApplyStage is Apply for a caller that has built its documents itself, as from a spreadsheet, and has checked the
-// caller's role. With no files to keep for a second person, it refuses a change that takes two.
-func (c *Catalog) ApplyStage(ctx context.Context, options Options, stage Stage) (*Result, error) {
+// caller's role. A change that takes two people waits with the kept files, which must make the same changes when
+// they are applied. With none, it is refused.
+func (c *Catalog) ApplyStage(
+	ctx context.Context, options Options, stage Stage, kept ...manifest.File,
+) (*Result, error) {
+	if len(kept) > 0 && !options.DryRun {
+		changes, request, err := c.commit(ctx, submission{Files: kept, Options: options}, stage)
+		if err != nil {
+			return nil, err
+		}
+		return &Result{Changes: changes, Approval: request, Warnings: []fault.Problem{}}, nil
+	}
 	run := c.store.Update
 	if options.DryRun {
 		run = c.store.DryRun

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"holdfast/backend/base/datadir"
-	"holdfast/backend/controlplane"
 	"holdfast/backend/wire"
 )
 
@@ -20,7 +19,7 @@ func (m *Monitor) checkEngine(ctx context.Context, f *findings) error {
 	if err != nil {
 		return err
 	}
-	engine, err := m.ControlPlane.Engine(ctx)
+	engine, err := m.ControlPlane.Container.Engine(ctx)
 	if err != nil {
 		return err
 	}
@@ -33,7 +32,7 @@ func (m *Monitor) checkEngine(ctx context.Context, f *findings) error {
 	case own != nil && own.LastError != "":
 		f.add(Failed, "Run `holdfast controlplane get`, which shows the end of its log.", "The ControlPlane is %s: %s.",
 			own.State, own.LastError)
-	case own != nil && own.State == controlplane.Running:
+	case own != nil && own.State == wire.RuntimeRunning:
 		f.pass("Docker %s answers, and runs the ControlPlane.", engine.Version)
 	default:
 		f.pass("Docker %s answers.", engine.Version)

@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"holdfast/backend/base/identity"
-	"holdfast/backend/controlplane"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/wire"
@@ -189,7 +188,7 @@ func (s scrape) hosts() error {
 func (s scrape) controlPlane() error {
 	own, err := s.ownControlPlane(s.ctx)
 	if own != nil {
-		s.flag(controlPlaneUp, own.State == controlplane.Running || own.Held != "")
+		s.flag(controlPlaneUp, own.State == wire.RuntimeRunning || own.Held != "")
 		s.set(controlPlaneRestarts, float64(own.RestartCount))
 	}
 	return err

@@ -18,6 +18,7 @@ import (
 	"holdfast/backend/failover"
 	"holdfast/backend/ipam"
 	"holdfast/backend/ops/backup"
+	"holdfast/backend/wire"
 )
 
 // Monitor is what it looks at.
@@ -39,7 +40,7 @@ type Monitor struct {
 
 // certificates returns those that someone must renew, by what serves them. The cluster's own renew themselves.
 func (m *Monitor) certificates(ctx context.Context) map[string]*x509.Certificate {
-	files := map[string][]byte{"controlplane": m.ControlPlane.Certificate(ctx)}
+	files := map[string][]byte{"controlplane": m.ControlPlane.Container.Certificate(ctx)}
 	if m.ServesTLS {
 		files["node"], _ = os.ReadFile(m.Dir.CertificateFile()) // one that cannot be read is left out below
 	}
@@ -55,7 +56,7 @@ func (m *Monitor) certificates(ctx context.Context) map[string]*x509.Certificate
 }
 
 // ownControlPlane returns nil for a node that has none.
-func (m *Monitor) ownControlPlane(ctx context.Context) (*controlplane.ControlPlane, error) {
+func (m *Monitor) ownControlPlane(ctx context.Context) (*wire.ControlPlane, error) {
 	own, err := m.ControlPlane.Get(ctx, m.Cluster.Name())
 	if fault.Is(err, fault.NotFound) {
 		return nil, nil

@@ -1,0 +1,46 @@
+package docker
+
+import (
+	"context"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+)
+
+// Terminal is a program that runs inside a container, on a terminal of its own.
+type Terminal struct {
+	api      *client.Client
+	id       string
+	attached types.HijackedResponse
+}
+
+// Exec starts a program in a running container, as the container's user.
+func (e *Engine) Exec(ctx context.Context, id string, command []string) (terminal *Terminal, err error) {
+	err = e.stream(ctx, "starting a program in the container", func(api *client.Client) error {
+		created, err := api.ContainerExecCreate(ctx, id, container.ExecOptions{
+			Cmd: command, Tty: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
+		})
+		if err != nil {
+			return err
+		}
+		attached, err := api.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{Tty: true})
+		terminal = &Terminal{api, created.ID, attached}
+		return err
+	})
+	return terminal, err
+}
+
+func (t *Terminal) Read(output []byte) (int, error) { return t.attached.Reader.Read(output) }
+func (t *Terminal) Write(input []byte) (int, error) { return t.attached.Conn.Write(input) }
+
+// Resize sets the terminal's size.
+func (t *Terminal) Resize(ctx context.Context, columns, rows uint) error {
+	return t.api.ContainerExecResize(ctx, t.id, container.ResizeOptions{Width: columns, Height: rows})
+}
+
+// Close types Ctrl-C and Ctrl-D, since the engine has no call that ends such a program, and hangs up.
+func (t *Terminal) Close() error {
+	_, _ = t.Write([]byte("\x03\x04")) // it fails if the program has ended already
+	return t.attached.Conn.Close()
+}

@@ -1,0 +1,117 @@
+package docker
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+)
+
+// ErrNoVolume means that a volume has never been made.
+var ErrNoVolume = errors.New("there is no such volume")
+
+// RestoredFile is where a volume from a backup waits for UnpackRestored.
+func (v Volumes) RestoredFile() string { return filepath.Join(v.Folder, "restored.tar") }
+
+// ExportVolume writes a volume to a file as a tar archive, while its container runs. It reads until two
+// readings in a row agree, so that the archive is of one moment, as what a power cut leaves would be.
+func (e *Engine) ExportVolume(ctx context.Context, volumes Volumes, name string, to *os.File) error {
+	const mostReadings = 20
+	var previous []byte
+	for reading := range mostReadings {
+		sum := sha256.New()
+		restart := func() io.Writer {
+			sum.Reset()
+			_ = to.Truncate(0) // the writes would fail too
+			return io.MultiWriter(io.NewOffsetWriter(to, 0), sum)
+		}
+		err := volumes.readDirectly(name, restart())
+		if errors.Is(err, fs.ErrPermission) {
+			err = e.readThroughEngine(ctx, volumes, name, restart())
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, tar.ErrWriteTooLong): // a file has gone or grown
+			previous = nil
+		case err != nil:
+			return err
+		case bytes.Equal(previous, sum.Sum(nil)):
+			return nil
+		default:
+			previous = sum.Sum(nil)
+		}
+		time.Sleep(time.Duration(reading) * 20 * time.Millisecond)
+	}
+	return errors.New("it never stood still for long enough")
+}
+
+func (v Volumes) readDirectly(name string, to io.Writer) error {
+	if waiting, err := os.Open(v.RestoredFile()); err == nil {
+		defer waiting.Close()
+		_, err = io.Copy(to, waiting)
+		return err
+	}
+	if _, err := os.Stat(v.Path(name)); errors.Is(err, fs.ErrNotExist) {
+		return ErrNoVolume
+	}
+	root, err := os.OpenRoot(v.Folder) // a link that the container made must not lead out
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	archive := tar.NewWriter(to)
+	if err := archive.AddFS(only{root.FS(), name}); err != nil {
+		return err
+	}
+	return archive.Close()
+}
+
+// only hides all but one entry of a folder.
+type only struct {
+	fs.FS
+	name string
+}
+
+func (o only) ReadDir(dir string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(o.FS, dir)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return dir == "." && entry.Name() != o.name }), err
+}
+
+func (e *Engine) readThroughEngine(ctx context.Context, volumes Volumes, name string, to io.Writer) error {
+	volumes.Labels = nil // or the reconciler would remove the container as a leftover
+	return e.withVolumes(ctx, "reading a volume", volumes, func(m mounted) error {
+		archive, _, err := m.api.CopyFromContainer(ctx, m.container, path.Join(mountPoint, name))
+		if err != nil {
+			return err
+		}
+		defer archive.Close()
+		_, err = io.Copy(to, archive)
+		return err
+	})
+}
+
+// UnpackRestored puts a volume from a backup in place, with its files' owners, if one is waiting.
+func (e *Engine) UnpackRestored(ctx context.Context, volumes Volumes) error {
+	file, err := os.Open(volumes.RestoredFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := e.withVolumes(ctx, "restoring a volume", volumes, func(m mounted) error {
+		return m.api.CopyToContainer(ctx, m.container, mountPoint, file, container.CopyToContainerOptions{})
+	}); err != nil {
+		return err
+	}
+	return errors.Join(flush(volumes.Folder), os.Remove(file.Name()), flush(volumes.Folder))
+}

@@ -1,0 +1,99 @@
+package spec
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"holdfast/backend/base/manifest"
+)
+
+const minimal = `apiVersion: edgelet.iofog.org/v1
+kind: wire.ControlPlane
+metadata:
+  name: pot
+spec:
+  controller:
+    image: controller:1
+  auth:
+    mode: embedded
+    bootstrap:
+      username: admin
+      password: hidden-Password-1
+`
+
+func everyField(t *testing.T) string {
+	t.Helper()
+	content, err := os.ReadFile("../testdata/every-field.yaml")
+	require.NoError(t, err)
+	return string(content)
+}
+
+func environmentOf(t *testing.T, text string, hasCA bool) map[string]string {
+	t.Helper()
+	documents, problems := manifest.Read(manifest.File{Name: "test.yaml", Content: []byte(text)})
+	require.Empty(t, problems)
+	m := readManifest(documents[0])
+	require.Empty(t, documents[0].Problems)
+	return Environment(Identity{"the-uuid", m.Metadata.Namespace, m.Metadata.Name}, m.Spec, hasCA)
+}
+
+var annotatedField = regexp.MustCompile(`(?m)^ +\w+: (\S+) # ([A-Z0-9_]+)$`)
+
+func TestEveryFieldSetsItsVariable(t *testing.T) {
+	check := func(text string) {
+		want := map[string]string{"CONTROL_PLANE": "Remote", "CONTROLLER_UUID": "the-uuid", "SERVER_DEV_MODE": "false"}
+		for _, field := range annotatedField.FindAllStringSubmatch(text, -1) {
+			want[field[2]] = field[1]
+		}
+		assert.Equal(t, want, environmentOf(t, text, false))
+	}
+	text := everyField(t)
+	check(text)
+
+	// One false at a time shows that no two booleans are crossed, and that false is not absent.
+	for _, field := range regexp.MustCompile(`true # \w+\n`).FindAllString(text, -1) {
+		check(strings.Replace(text, field, strings.Replace(field, "true", "false", 1), 1))
+	}
+}
+
+func TestTheDocsNameEveryVariable(t *testing.T) {
+	docs, err := os.ReadFile("../../../docs/control-plane-manifest.md")
+	require.NoError(t, err)
+	for _, text := range []string{everyField(t), minimal + "  tls: {path: /certs}"} {
+		for name := range environmentOf(t, text, true) {
+			assert.True(t, strings.Contains(string(docs), "`"+name+"`"), name)
+		}
+	}
+}
+
+func TestWhatIsAbsentOrBlankSetsNoVariable(t *testing.T) {
+	want := map[string]string{
+		"CONTROL_PLANE": "Remote", "CONTROLLER_UUID": "the-uuid", "CONTROLLER_NAMESPACE": "default", "CONTROLLER_NAME": "pot",
+		"AUTH_MODE": "embedded", "OIDC_BOOTSTRAP_ADMIN_USERNAME": "admin",
+		"OIDC_BOOTSTRAP_ADMIN_PASSWORD": "hidden-Password-1",
+	}
+	assert.Equal(t, want, environmentOf(t, minimal, false))
+	assert.Equal(t, want,
+		environmentOf(t, minimal+"  logLevel: ' '\n  console: {url: ''}\n  database: {}\n  tls: {}\n  vault:\n", false))
+}
+
+func TestATLSFolderSetsVariablesForTheFilesInIt(t *testing.T) {
+	text := minimal + "  tls: {path: /certs}"
+	without := environmentOf(t, text, false)
+	assert.Subset(t, without,
+		map[string]string{"SERVER_DEV_MODE": "false", "TLS_PATH_CERT": "tls.crt", "TLS_PATH_KEY": "tls.key"})
+
+	without["TLS_PATH_INTERMEDIATE_CERT"] = "ca.crt"
+	without["INTERMEDIATE_CERT"] = "/etc/iofog/controller-cert/ca.crt"
+	assert.Equal(t, without, environmentOf(t, text, true))
+	assert.NotContains(t, environmentOf(t, text, false), "INTERMEDIATE_CERT")
+}
+
+func readManifest(d *manifest.Document) *Manifest {
+	return &Resource.Read([]*manifest.Document{d})[0].Body
+}
