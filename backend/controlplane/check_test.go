@@ -105,7 +105,7 @@ func TestLimitsAndLifetimesMustBeAboveZero(t *testing.T) {
 }
 
 func TestWhatPasses(t *testing.T) {
-	example, err := os.ReadFile("../../../examples/controlplane.yaml")
+	example, err := os.ReadFile("../../examples/controlplane.yaml")
 	require.NoError(t, err)
 	node := startNode(t)
 	for text, warnings := range map[string]string{

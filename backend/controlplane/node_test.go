@@ -95,7 +95,7 @@ func (n *testNode) hasNone() bool {
 }
 
 const minimal = `apiVersion: edgelet.iofog.org/v1
-kind: wire.ControlPlane
+kind: ControlPlane
 metadata:
   name: pot
 spec:

@@ -135,7 +135,7 @@ func (c *cli) controlPlaneDelete(target *planeTarget) *cobra.Command {
 		}
 		name := fmt.Sprintf("ControlPlane %s/%s", plane.Namespace, plane.Name)
 		question := fmt.Sprintf("Delete %s on node %s, with its database, for good?", name, plane.Node)
-if !yes && c.onTerminal() && !c.confirm(ctx, question) {
+		if !yes && c.onTerminal() && !c.confirm(ctx, question) {
 			return fault.New(failed, "nothing was deleted")
 		}
 		deletion, err := node.DeleteControlPlane(ctx, target.node, reason)

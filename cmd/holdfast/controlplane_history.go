@@ -35,8 +35,10 @@ func (c *cli) showPlaneRevisions(revisions []wire.ControlPlaneRevision, diffs bo
 			state = "served"
 		}
 		rows = append(rows,
-			[]string{strconv.FormatInt(r.Generation, 10), state, r.CreatedAt.Format(time.RFC3339), r.Author, string(r.Cause),
-				r.Image})
+			[]string{
+				strconv.FormatInt(r.Generation, 10), state, r.CreatedAt.Format(time.RFC3339), r.Author, string(r.Cause),
+				r.Image,
+			})
 	}
 	c.table(rows...)
 	for _, r := range revisions {

@@ -35,8 +35,10 @@ func (c *cli) imageList() *cobra.Command {
 			rows := [][]string{{"REPOSITORY", "TAG", "ID", "CREATED", "SIZE"}}
 			for _, i := range all.Items {
 				rows = append(rows,
-					[]string{i.Repository, i.Tag, i.ShortID, i.CreatedAt.Format(time.RFC3339),
-						fmt.Sprintf("%.1f MB", float64(i.Size)/1e6)})
+					[]string{
+						i.Repository, i.Tag, i.ShortID, i.CreatedAt.Format(time.RFC3339),
+						fmt.Sprintf("%.1f MB", float64(i.Size)/1e6),
+					})
 			}
 			c.table(rows...)
 		})

@@ -28,13 +28,17 @@ func allocate(t *testing.T, node *harness.Node, subnet string, count int) float6
 		for range callers {
 			running.Go(func() {
 				for range count / callers {
-					request, _ := http.NewRequest(http.MethodPost, node.URL+"/api/v1/subnets/"+subnet+"/allocate", nil)
+					request, err := http.NewRequest(http.MethodPost, node.URL+"/api/v1/subnets/"+subnet+"/allocate", nil)
+					if !assert.NoError(t, err) {
+						return
+					}
 					request.Header.Set("Authorization", "Bearer "+node.Token)
 					response, err := client.Do(request)
 					if !assert.NoError(t, err) {
 						return
 					}
-					_, _ = io.Copy(io.Discard, response.Body)
+					_, err = io.Copy(io.Discard, response.Body)
+					assert.NoError(t, err)
 					assert.NoError(t, response.Body.Close())
 					assert.Equal(t, http.StatusOK, response.StatusCode)
 				}
@@ -67,7 +71,8 @@ func kea(t *testing.T) (best float64) {
 		running.Stop()
 		found := regexp.MustCompile(`Rate: ([\d.]+) 4-way`).FindStringSubmatch(output)
 		require.NotNil(t, found, output)
-		rate, _ := strconv.ParseFloat(found[1], 64)
+		rate, err := strconv.ParseFloat(found[1], 64)
+		require.NoError(t, err)
 		best = max(best, rate)
 	}
 	return best

@@ -86,15 +86,19 @@ func floor(t *testing.T, count int) time.Duration {
 		db.Exec("CREATE TABLE files (host PRIMARY KEY, hash, content); CREATE TABLE addresses (address PRIMARY KEY, host)"))
 	return timed(func() {
 		for host < count {
-			tx, _ := db.Begin()
-			addFile, _ := tx.Prepare("INSERT INTO files VALUES (?, ?, ?)")
-			addAddress, _ := tx.Prepare("INSERT INTO addresses VALUES (?, ?)")
+			tx, err := db.Begin()
+			require.NoError(t, err)
+			addFile, err := tx.Prepare("INSERT INTO files VALUES (?, ?, ?)")
+			require.NoError(t, err)
+			addAddress, err := tx.Prepare("INSERT INTO addresses VALUES (?, ?)")
+			require.NoError(t, err)
 			for end := min(host+100, count); host < end; host, given = host+1, nil {
 				var filled bytes.Buffer
 				var parsed yaml.Node
 				must(nil, text.Execute(&filled, nil))
 				must(nil, yaml.Unmarshal(filled.Bytes(), &parsed))
-				file, _ := yaml.Marshal(&parsed)
+				file, err := yaml.Marshal(&parsed)
+				require.NoError(t, err)
 				must(addFile.Exec(host, fmt.Sprintf("%x", sha256.Sum256(file)), file))
 				for _, address := range given {
 					must(addAddress.Exec(address, host))

@@ -144,7 +144,7 @@ func (lab engineLab) testFailedPull(t *testing.T) {
 		}
 		const mediaType = "application/vnd.docker.distribution.manifest.v2+json"
 		w.Header().Set("Content-Type", mediaType)
-		_, _ = fmt.Fprintf(w, `{"schemaVersion": 2, "mediaType": %q, "layers": [],
+		fmt.Fprintf(w, `{"schemaVersion": 2, "mediaType": %q, "layers": [],
 			"config": {"mediaType": "application/vnd.docker.container.image.v1+json",
 			"size": 4, "digest": %q}}`, mediaType, digest)
 	})}

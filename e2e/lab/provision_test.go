@@ -35,7 +35,8 @@ func (s *planeSite) call(method, url, token, contentType, body string, into any)
 	response, err := s.HTTP.Do(request)
 	require.NoError(s.t, err)
 	defer response.Body.Close()
-	answer, _ := io.ReadAll(response.Body)
+	answer, err := io.ReadAll(response.Body)
+	require.NoError(s.t, err)
 	require.NoError(s.t, json.Unmarshal(answer, into), "%s", answer)
 	return response.StatusCode
 }
@@ -44,7 +45,8 @@ func (s *planeSite) call(method, url, token, contentType, body string, into any)
 func (s *planeSite) deploy(text string) (status int, operation controlplane.Operation, active string) {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
-	part, _ := form.CreateFormFile("manifest", "controlplane.yaml")
+	part, err := form.CreateFormFile("manifest", "controlplane.yaml")
+	require.NoError(s.t, err)
 	fmt.Fprint(part, text)
 	require.NoError(s.t, form.Close())
 	var answer struct {

@@ -166,7 +166,10 @@ func labelFilter(labels map[string]string) filters.Args {
 }
 
 func timeOrZero(text string) time.Time {
-	parsed, _ := time.Parse(time.RFC3339Nano, text)
+	parsed, err := time.Parse(time.RFC3339Nano, text)
+	if err != nil {
+		return time.Time{}
+	}
 	return parsed
 }
 

@@ -30,7 +30,7 @@ type Engine struct {
 
 	mu     sync.Mutex
 	client *client.Client // nil until the engine has answered
-	// mounting makes a backup and an update take turns at the volumes.
+	// mounting makes a backup and an update use the volumes one at a time.
 	mounting sync.Mutex
 }
 
@@ -84,7 +84,7 @@ func (e *Engine) connect(ctx context.Context) (*client.Client, error) {
 	defer cancel()
 	pong, err := api.Ping(limited)
 	if err != nil {
-		_ = api.Close()
+		defer api.Close()
 		return nil, e.diagnose(ctx)
 	}
 	api.NegotiateAPIVersionPing(pong)

@@ -66,7 +66,7 @@ func (e *Engine) diagnose(ctx context.Context) error {
 	dialer := net.Dialer{Timeout: pingTimeout}
 	conn, err := dialer.DialContext(ctx, e.network, e.address)
 	if err == nil {
-		_ = conn.Close()
+		defer conn.Close()
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -3,6 +3,7 @@ package docker
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -30,9 +31,10 @@ func (e *Engine) ExportVolume(ctx context.Context, volumes Volumes, name string,
 	var previous []byte
 	for reading := range mostReadings {
 		sum := sha256.New()
+		var errEmptying error
 		restart := func() io.Writer {
 			sum.Reset()
-			_ = to.Truncate(0) // the writes would fail too
+			errEmptying = cmp.Or(errEmptying, to.Truncate(0))
 			return io.MultiWriter(io.NewOffsetWriter(to, 0), sum)
 		}
 		err := volumes.readDirectly(name, restart())
@@ -40,6 +42,8 @@ func (e *Engine) ExportVolume(ctx context.Context, volumes Volumes, name string,
 			err = e.readThroughEngine(ctx, volumes, name, restart())
 		}
 		switch {
+		case errEmptying != nil:
+			return errEmptying
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, tar.ErrWriteTooLong): // a file has gone or grown
 			previous = nil
 		case err != nil:

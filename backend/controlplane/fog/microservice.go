@@ -95,7 +95,7 @@ func (s *Service) Logs(ctx context.Context, id string, query docker.LogQuery) (*
 		return nil, fault.New(fault.NotFound, "%s has no log: %s", id, notRunHere)
 	}
 	lines, err := s.plane.Container.LogLines(ctx, s.node, query)
-	return &wire.MicroserviceLog{m.UUID, lines}, err
+	return &wire.MicroserviceLog{MicroserviceUUID: m.UUID, Entries: lines}, err
 }
 
 // RefuseVerb answers Edgelet's start, stop, restart, kill and rm. No microservice

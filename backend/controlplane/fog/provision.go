@@ -92,7 +92,7 @@ func (s *Service) redeem(
 		audit.Event{Action: "provision", Object: s.object(), Detail: "As the fog " + who.UUID + " of " +
 			settings.ControllerURL + "."})
 	s.announce()
-	return &wire.FogOutcome{"ok", who.UUID, []string{runsNothingElse}}, nil
+	return &wire.FogOutcome{Status: "ok", AgentUUID: who.UUID, Warnings: []string{runsNothingElse}}, nil
 }
 
 // SystemFog says how to make the node's fog. All of it may be left out.
@@ -142,7 +142,10 @@ func (s *Service) systemFogKey(
 		return "", fault.New(fault.InvalidArgument,
 			"give both the name and the password of one of the Controller's admins (--username, --password-stdin)")
 	}
-	hostname, _ := os.Hostname()
+	hostname, err := os.Hostname()
+	if err != nil {
+		hostname = s.node
+	}
 	fog.Name = cmp.Or(fog.Name, s.node)
 	fog.Host = cmp.Or(fog.Host, w.PublicHost, hostname)
 
@@ -207,16 +210,21 @@ func (s *Service) unlink(
 		return nil, err
 	}
 	if old == nil {
-		return &wire.FogOutcome{"ok", "", []string{"The node was not provisioned."}}, nil
+		return &wire.FogOutcome{Status: "ok", AgentUUID: "", Warnings: []string{"The node was not provisioned."}}, nil
 	}
 	s.sessions.endAll()
 	s.trail.Spool(ctx, audit.Done,
-		audit.Event{Action: "deprovision", Object: s.object(),
-			Detail: strings.TrimSpace("It was the fog " + old.Identity.UUID + ". " + why)})
+		audit.Event{
+			Action: "deprovision", Object: s.object(),
+			Detail: strings.TrimSpace("It was the fog " + old.Identity.UUID + ". " + why),
+		})
 	s.announce()
 
-	outcome := &wire.FogOutcome{"ok", old.Identity.UUID, []string{}}
-	w, _ := s.plane.Container.Workload(ctx) // without it only a certificate is missing
+	outcome := &wire.FogOutcome{Status: "ok", AgentUUID: old.Identity.UUID, Warnings: []string{}}
+	w, err := s.plane.Container.Workload(ctx)
+	if err != nil {
+		s.logger.Warn("telling the Controller without knowing its certificate", "error", err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()
 	if err := farewell(clientFor(r.Settings, r.Settings.ControllerURL, w).As(old.Identity), ctx); err != nil {

@@ -88,10 +88,12 @@ func (s *Service) change(ctx context.Context, edit func(*record)) (record, error
 // announce wakes the ControlPlane and the tasks, after a user's change to the record.
 func (s *Service) announce() { s.store.Notify(store.Change{Table: deployment.Table, ID: s.node}) }
 
-// client returns a client for an API's URL. The workload may be nil.
+// clientFor returns a client for an API's URL. The workload may be nil.
 func clientFor(s wire.FogSettings, url string, w *controlplane.Workload) *iofog.Client {
 	var trust iofog.Trust
-	trust.Authorities, _ = base64.StdEncoding.DecodeString(s.ControllerCert) // checked when it was set
+	if authorities, err := base64.StdEncoding.DecodeString(s.ControllerCert); err == nil {
+		trust.Authorities = authorities
+	}
 	if w != nil {
 		trust.Own = w.Certificate
 	}

@@ -99,11 +99,13 @@ func (r *round) serve(ctx context.Context, session iofog.Session) {
 	} else {
 		err = serve(ctx, socket)
 	}
-	// The user may have left, and then there is nobody to tell.
+	var errComplaint error
 	if !fault.Is(err, fault.Internal) && err != nil {
-		_ = socket.Send(ctx, complaint, []byte(err.Error()+"\r\n"))
+		errComplaint = socket.Send(ctx, complaint, []byte(err.Error()+"\r\n"))
 	}
-	_ = socket.Send(ctx, last, nil)
+	if err := errors.Join(errComplaint, socket.Send(ctx, last, nil)); err != nil {
+		r.logger.Debug("the user of a session left before its end", "error", err)
+	}
 }
 
 func (s *Service) sendLog(ctx context.Context, socket *iofog.Socket) error {
@@ -191,7 +193,7 @@ func typeInto(ctx context.Context, terminal *docker.Terminal, socket *iofog.Sock
 		case m.Type == iofog.Stdin:
 			_, _ = terminal.Write(m.Data) // a shell that has ended also ends the session
 		case m.Type == iofog.Control && resized:
-			_ = terminal.Resize(ctx, columns, rows)
+			_ = terminal.Resize(ctx, columns, rows) // the shell works at its old size too
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (s Source) fetch(ctx context.Context, client *docker.Engine, platform strin
 	}()
 	_, err = client.Load(ctx, archive)
 	cancel()
-	_ = archive.Close()
+	err = cmp.Or(err, archive.Close())
 	// When the registry fails, the engine can say only that the archive broke off.
 	cause := <-written
 	if err != nil && cause != nil && !errors.Is(cause, io.ErrClosedPipe) && !errors.Is(cause, context.Canceled) {

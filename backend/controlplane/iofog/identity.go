@@ -38,13 +38,23 @@ func (c *Client) Provision(ctx context.Context, key string) (identity Identity, 
 	return identity, err
 }
 
+// seed reads the private key, which is a JSON Web Key in base64. Its error may quote the key, so it is not for showing.
+func (i Identity) seed() ([]byte, error) {
+	text, err := base64.StdEncoding.DecodeString(i.PrivateKey.Reveal())
+	if err != nil {
+		return nil, err
+	}
+	var jwk struct{ D string }
+	if err := json.Unmarshal(text, &jwk); err != nil {
+		return nil, err
+	}
+	return base64.RawURLEncoding.DecodeString(strings.TrimRight(jwk.D, "="))
+}
+
 // sign returns a new token. It has no nbf, which a Controller with a slower clock would refuse.
 func (i Identity) sign() (string, error) {
-	var jwk struct{ D string }
-	text, _ := base64.StdEncoding.DecodeString(i.PrivateKey.Reveal())
-	_ = json.Unmarshal(text, &jwk) // any of these failing leaves no seed
-	seed, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(jwk.D, "="))
-	if len(seed) != ed25519.SeedSize || i.UUID == "" {
+	seed, err := i.seed()
+	if err != nil || len(seed) != ed25519.SeedSize || i.UUID == "" {
 		return "", errors.New("the Controller gave no UUID and Ed25519 key; it may be too old to provision with")
 	}
 	now := time.Now()

@@ -13,7 +13,7 @@ import (
 )
 
 const minimal = `apiVersion: edgelet.iofog.org/v1
-kind: wire.ControlPlane
+kind: ControlPlane
 metadata:
   name: pot
 spec:

@@ -56,10 +56,11 @@ func (f *Free) Take(addr netip.Addr) bool {
 		return false
 	}
 	var rest []Range
-	if gap := f.gaps[i]; gap.From() != addr {
+	gap := f.gaps[i]
+	if gap.From() != addr {
 		rest = append(rest, netipx.IPRangeFrom(gap.From(), addr.Prev()))
 	}
-	if gap := f.gaps[i]; gap.To() != addr {
+	if gap.To() != addr {
 		rest = append(rest, netipx.IPRangeFrom(addr.Next(), gap.To()))
 	}
 	f.gaps = slices.Replace(f.gaps, i, i+1, rest...)
@@ -75,12 +76,15 @@ func (f *Free) Add(r Range) {
 	if found {
 		return
 	}
-	start, end, first, last := i, i, r.From(), r.To()
+	start, end := i, i
+	first, last := r.From(), r.To()
 	if i > 0 && f.gaps[i-1].To().Next() == first {
-		start, first = i-1, f.gaps[i-1].From()
+		start = i - 1
+		first = f.gaps[i-1].From()
 	}
 	if i < len(f.gaps) && f.gaps[i].From().Prev() == last {
-		end, last = i+1, f.gaps[i].To()
+		end = i + 1
+		last = f.gaps[i].To()
 	}
 	f.gaps = slices.Replace(f.gaps, start, end, netipx.IPRangeFrom(first, last))
 }

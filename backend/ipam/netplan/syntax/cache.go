@@ -25,12 +25,12 @@ type hostValues []string
 
 func markerOf(i int) string { return marker + strconv.Itoa(i) + "x" }
 
-// hide replaces only a word that starts a scalar or follows a space, and so is no part of an escape.
+// hide replaces only a value that starts a scalar or follows a space, and so is no part of an escape.
 func (own hostValues) hide(text string) string {
-	for i, word := range own {
-		if word != "" && isAlphanumeric(rune(word[0])) {
+	for i, value := range own {
+		if value != "" && isAlphanumeric(rune(value[0])) {
 			for _, before := range []string{" ", `"`, "["} {
-				text = strings.ReplaceAll(text, before+word, before+markerOf(i))
+				text = strings.ReplaceAll(text, before+value, before+markerOf(i))
 			}
 		}
 	}
