@@ -23,7 +23,7 @@ import (
 
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/base/secret"
-	"holdfast/backend/ipam/spec"
+	planespec "holdfast/backend/controlplane/spec"
 	"holdfast/e2e/harness"
 	"holdfast/graph/generated"
 )
@@ -179,7 +179,7 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	second := node.As(login(t, node, provider, "second").Stdout)
 	first := node.AddUser("first", "admin")
 	token := strings.TrimSpace(first.Run("token", "create"))
-	plane := planted[spec.Spec](t,
+	plane := planted[planespec.Spec](t,
 		`{"apiVersion": "edgelet.iofog.org/v1", "kind": "ControlPlane", "metadata": {"name": "pot"},
 		"spec": {"controller": {"image": "controller:1"}, "auth": {"mode": "embedded", "bootstrap": {"username": "admin"}}}}`)
 	require.GreaterOrEqual(t, strings.Count(plane, "hidden"), 14)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"

@@ -31,24 +31,24 @@ const (
 type engineLab struct {
 	*docker.Engine
 	ns     *labenv.Namespace
-	docker *labenv.Docker
+	daemon *labenv.Docker
 }
 
 func TestLabEngine(t *testing.T) {
 	ns := labenv.NewNamespace(t)
-	docker := labenv.StartDocker(t, ns)
-	docker.Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))
-	client, err := docker.New(docker.Host)
+	daemon := labenv.StartDocker(t, ns)
+	daemon.Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))
+	client, err := docker.New(daemon.Host)
 	require.NoError(t, err)
 	defer client.Close()
-	lab := engineLab{client, ns, docker}
+	lab := engineLab{client, ns, daemon}
 	require.NoError(t, lab.EnsureNetwork(t.Context(), "lab"))
 	require.NoError(t, lab.EnsureNetwork(t.Context(), "lab"))
 
 	t.Run("a container's life", lab.testLife)
 	t.Run("a taken port is named", lab.testTakenPort)
 	t.Run("a pull that fails midway is an error", lab.testFailedPull)
-	t.Run("events outlive a restart", func(sub *testing.T) { lab.testEvents(sub, func() { docker.Start(t) }) })
+	t.Run("events outlive a restart", func(sub *testing.T) { lab.testEvents(sub, func() { daemon.Start(t) }) })
 }
 
 // create makes a container of the stand-in, which is removed when the test ends.
@@ -178,7 +178,7 @@ func (lab engineLab) testEvents(t *testing.T, startAgain func()) {
 	}
 	expect(docker.Event{Resync: true})
 
-	lab.docker.Stop()
+	lab.daemon.Stop()
 	expect(docker.Event{Resync: true})
 	var unavailable *docker.UnavailableError
 	require.ErrorAs(t, lab.Start(t.Context(), id), &unavailable)
@@ -186,9 +186,9 @@ func (lab engineLab) testEvents(t *testing.T, startAgain func()) {
 	startAgain()
 	expect(docker.Event{Resync: true})
 	other, _ := lab.create(t, "other")
-	lab.docker.Run(t, "rm", other)
-	lab.docker.Run(t, "start", id)
-	lab.docker.Run(t, "rm", "--force", id)
+	lab.daemon.Run(t, "rm", other)
+	lab.daemon.Run(t, "start", id)
+	lab.daemon.Run(t, "rm", "--force", id)
 	for _, action := range []string{"start", "die", "destroy"} {
 		expect(docker.Event{Action: action, ContainerID: id})
 	}
