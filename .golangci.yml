@@ -62,7 +62,7 @@ linters:
           deny:
             - { pkg: holdfast/backend/ops, desc: ops is above the domains }
         controlplane:
-          files: ["**/backend/**", "!**/backend/{app,api,ops,client,controlplane}/**"]
+          files: ["**/backend/**", "!**/backend/{app,api,ops,controlplane}/**"]
           deny:
             - { pkg: holdfast/backend/controlplane, desc: app joins the domains }
         ipam:

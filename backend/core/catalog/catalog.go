@@ -94,12 +94,6 @@ func (c *Catalog) Register(groups ...Group) {
 	}
 }
 
-// AddKinds makes kinds known to `get` and `delete`. It must be called before the node serves.
-func (c *Catalog) AddKinds(kinds ...Kind) { c.kinds = append(c.kinds, kinds...) }
-
-// AddApplier makes a domain's documents known to `apply`. It must be called before the node serves.
-func (c *Catalog) AddApplier(applier Applier) { c.appliers = append(c.appliers, applier) }
-
 // Kinds returns the kinds in the order in which they were added.
 func (c *Catalog) Kinds() []Kind { return c.kinds }
 

@@ -14,9 +14,6 @@ const MostMatches = 50
 // Finder searches one domain.
 type Finder func(ctx context.Context, text string) ([]*Match, error)
 
-// AddFinder makes a domain's objects known to `find`. It must be called before the node serves.
-func (c *Catalog) AddFinder(finder Finder) { c.finders = append(c.finders, finder) }
-
 // NameFinder finds objects of some kinds by name. It lists them all, so it is for kinds that have few.
 func NameFinder(kinds ...Kind) Finder {
 	return func(ctx context.Context, text string) (matches []*Match, err error) {
