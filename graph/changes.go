@@ -38,8 +38,6 @@ var topics = map[string]model.Topic{
 	webhook.Table:          model.TopicAccess,
 	webhook.CursorsTable:   model.TopicAccess,
 	deployment.Table:       model.TopicControlPlanes,
-	keeper.PullTopic:       model.TopicControlPlanes,
-	fog.Topic:              model.TopicControlPlanes,
 	images.RegistriesTable: model.TopicControlPlanes,
 	images.JobsTable:       model.TopicControlPlanes,
 
@@ -70,16 +68,13 @@ func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error)
 	}
 	ctx, cancel := s.services.Auth.WhileValid(ctx)
 	changed := &topicSet{topics: map[model.Topic]bool{}, any: make(chan struct{}, 1)}
-	tables := slices.Collect(maps.Keys(topics))
-	stop := s.services.Store.Watch(func(change store.Change) { changed.add(topics[change.Table]) }, tables...)
-	stopCluster := s.services.Cluster.Watch(func(cluster.Event) { changed.add(model.TopicNodes) })
+	stop := s.watch(changed)
 	changed.add(model.AllTopic...)
 
 	messages := make(chan []model.Topic)
 	go func() {
 		defer close(messages)
 		defer stop()
-		defer stopCluster()
 		defer cancel()
 		for {
 			select {
@@ -98,6 +93,22 @@ func (s subscription) Changes(ctx context.Context) (<-chan []model.Topic, error)
 		}
 	}()
 	return messages, nil
+}
+
+// watch adds a topic to the set for each change to a row and each event, until stop is called.
+func (s subscription) watch(changed *topicSet) (stop func()) {
+	tables := slices.Collect(maps.Keys(topics))
+	stops := []func(){
+		s.services.Store.Watch(func(change store.Change) { changed.add(topics[change.Table]) }, tables...),
+		s.services.Cluster.Watch(func(cluster.Event) { changed.add(model.TopicNodes) }),
+		s.services.ControlPlane.WatchPulls(func(keeper.PullProgress) { changed.add(model.TopicControlPlanes) }),
+		s.services.Fog.Watch(func(fog.Event) { changed.add(model.TopicControlPlanes) }),
+	}
+	return func() {
+		for _, stopOne := range stops {
+			stopOne()
+		}
+	}
 }
 
 // topicSet gathers topics without ever blocking the store.

@@ -17,7 +17,7 @@ import (
 func (c *Client) Apply(
 	ctx context.Context, files []manifest.File, options wire.ApplyOptions,
 ) (*wire.ApplyResult, error) {
-	return c.upload(ctx, files, Path(map[string]string{
+	return c.upload(ctx, files, apiPath(map[string]string{
 		"dryRun": strconv.FormatBool(options.DryRun),
 		"force":  strconv.FormatBool(options.Force),
 		"node":   options.Node,
@@ -34,7 +34,7 @@ func (c *Client) Import(
 		"namespace": namespace,
 		"reason":    options.Reason,
 	}
-	return c.upload(ctx, []manifest.File{file}, Path(query, "fleet", "import"))
+	return c.upload(ctx, []manifest.File{file}, apiPath(query, "fleet", "import"))
 }
 
 func (c *Client) upload(ctx context.Context, files []manifest.File, path string) (*wire.ApplyResult, error) {
@@ -65,13 +65,13 @@ func (c *Client) upload(ctx context.Context, files []manifest.File, path string)
 func (c *Client) AwaitReconciled(
 	ctx context.Context, changes []wire.Change, report func(waiting []wire.Progress),
 ) ([]wire.Progress, error) {
-	refs := List[wire.Ref]{Items: make([]wire.Ref, len(changes))}
+	refs := wire.List[wire.Ref]{Items: make([]wire.Ref, len(changes))}
 	for i, change := range changes {
 		refs.Items[i] = change.Ref
 	}
 	var last []wire.Progress
 	err := Poll(ctx, func() (bool, error) {
-		progress, err := Call[List[wire.Progress]](ctx, c, http.MethodPost, Path(nil, "progress"), refs)
+		progress, err := call[wire.List[wire.Progress]](ctx, c, http.MethodPost, apiPath(nil, "progress"), refs)
 		if err != nil {
 			return false, err
 		}

@@ -15,7 +15,7 @@ func (c *Client) ExportAudit(ctx context.Context, query wire.AuditQuery, w io.Wr
 		"format": query.Format, "actor": query.Actor, "action": query.Action, "object": query.Object,
 		"outcome": query.Outcome, "text": query.Text, "since": timeOrEmpty(query.Since), "until": timeOrEmpty(query.Until),
 	}
-	return c.Download(ctx, Path(parameters, "audit", "export"), w)
+	return c.download(ctx, apiPath(parameters, "audit", "export"), w)
 }
 
 func timeOrEmpty(at time.Time) string {
@@ -27,6 +27,6 @@ func timeOrEmpty(at time.Time) string {
 
 // VerifyAudit checks the trail's chain of hashes. Expect, if set, is the head that an earlier check gave.
 func (c *Client) VerifyAudit(ctx context.Context, expect string) (*wire.AuditVerdict, error) {
-	route := Path(map[string]string{"expect": expect}, "audit", "verify")
-	return Call[*wire.AuditVerdict](ctx, c, http.MethodGet, route, nil)
+	route := apiPath(map[string]string{"expect": expect}, "audit", "verify")
+	return call[*wire.AuditVerdict](ctx, c, http.MethodGet, route, nil)
 }

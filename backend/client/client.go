@@ -16,7 +16,6 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/trust"
-	"holdfast/backend/wire"
 )
 
 // ErrUnreachable marks the errors of a node that did not answer.
@@ -39,8 +38,8 @@ func New(token string, urls ...string) *Client {
 // Hangup closes the connections that wait for the next call.
 func (c *Client) Hangup() { c.http.CloseIdleConnections() }
 
-// Path joins a path below /api/v1 from its segments, escaping each, and adds the query's non-empty values.
-func Path(query map[string]string, segments ...string) string {
+// apiPath joins a path below /api/v1 from its segments, escaping each, and adds the query's non-empty values.
+func apiPath(query map[string]string, segments ...string) string {
 	path := "/api/v1"
 	for _, segment := range segments {
 		path += "/" + url.PathEscape(segment)
@@ -54,8 +53,8 @@ func Path(query map[string]string, segments ...string) string {
 	return strings.TrimSuffix(path+"?"+values.Encode(), "?")
 }
 
-// Call sends body as JSON, unless it is nil, and decodes the answer. An error from the node is a *fault.Error.
-func Call[Answer any](ctx context.Context, c *Client, method, path string, body any) (answer Answer, err error) {
+// call sends body as JSON, unless it is nil, and decodes the answer. An error from the node is a *fault.Error.
+func call[Answer any](ctx context.Context, c *Client, method, path string, body any) (answer Answer, err error) {
 	var content []byte
 	if body != nil {
 		content, err = json.Marshal(body)
@@ -66,9 +65,6 @@ func Call[Answer any](ctx context.Context, c *Client, method, path string, body 
 	err = c.exchange(ctx, method, path, "application/json", content, &answer)
 	return answer, err
 }
-
-// List is the shape of every list.
-type List[T any] = wire.List[T]
 
 func (c *Client) exchange(ctx context.Context, method, path, contentType string, body []byte, answer any) error {
 	return c.stream(ctx, method, path, contentType, bytes.NewReader(body), answer)
@@ -83,21 +79,21 @@ func (c *Client) stream(ctx context.Context, method, path, contentType string, b
 	return readAnswer(response, answer)
 }
 
-// Download copies an answer to w as it comes.
-func (c *Client) Download(ctx context.Context, path string, w io.Writer) error {
-	return c.download(ctx, http.MethodGet, path, nil, w)
+// download copies an answer to w as it comes.
+func (c *Client) download(ctx context.Context, path string, w io.Writer) error {
+	return c.copyAnswer(ctx, http.MethodGet, path, nil, w)
 }
 
-// DownloadAnswer is Download for the answer to a POST.
-func (c *Client) DownloadAnswer(ctx context.Context, path string, body any, w io.Writer) error {
+// downloadAnswer is download for the answer to a POST.
+func (c *Client) downloadAnswer(ctx context.Context, path string, body any, w io.Writer) error {
 	content, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return c.download(ctx, http.MethodPost, path, content, w)
+	return c.copyAnswer(ctx, http.MethodPost, path, content, w)
 }
 
-func (c *Client) download(ctx context.Context, method, path string, body []byte, w io.Writer) error {
+func (c *Client) copyAnswer(ctx context.Context, method, path string, body []byte, w io.Writer) error {
 	response, err := c.send(ctx, method, path, "application/json", bytes.NewReader(body))
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func TestACallWaitsOutTheLimitAndSendsItsBodyAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := &busyNode{refusals: 3, retryAfter: "2"}
 		start := time.Now()
-		answer, err := Call[string](t.Context(), node.client(), http.MethodPost, "/", "all of it")
+		answer, err := call[string](t.Context(), node.client(), http.MethodPost, "/", "all of it")
 		require.NoError(t, err)
 		assert.Equal(t, "all of it", answer)
 		assert.WithinRange(t, time.Now(), start.Add(6*time.Second), start.Add(7*time.Second))
@@ -59,7 +59,7 @@ func TestACallDoesNotWaitInVain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for retryAfter, requests := range map[string]int{"": 1, "3600": 1, "25": 3} {
 			node := &busyNode{refusals: 100, retryAfter: retryAfter}
-			_, err := Call[string](t.Context(), node.client(), http.MethodPost, "/", "")
+			_, err := call[string](t.Context(), node.client(), http.MethodPost, "/", "")
 			assert.True(t, fault.Is(err, fault.RateLimited))
 			assert.Equal(t, requests, node.requests, retryAfter)
 		}
@@ -69,7 +69,7 @@ func TestACallDoesNotWaitInVain(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err = Call[string](ctx, (&busyNode{refusals: 1, retryAfter: "30"}).client(), http.MethodPost, "/", "")
+		_, err = call[string](ctx, (&busyNode{refusals: 1, retryAfter: "30"}).client(), http.MethodPost, "/", "")
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }

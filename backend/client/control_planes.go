@@ -14,7 +14,7 @@ import (
 func controlPlanePath(node string, query map[string]string, route ...string) string {
 	all := map[string]string{"node": node}
 	maps.Copy(all, query)
-	return Path(all, append([]string{"controlplane"}, route...)...)
+	return apiPath(all, append([]string{"controlplane"}, route...)...)
 }
 
 // LogQuery selects the last lines of a log. Since and Until are times in RFC 3339, or "".
@@ -29,24 +29,24 @@ func (q LogQuery) values() map[string]string {
 
 // ControlPlane returns a node's ControlPlane.
 func (c *Client) ControlPlane(ctx context.Context, node string) (wire.ControlPlane, error) {
-	return Call[wire.ControlPlane](ctx, c, http.MethodGet, controlPlanePath(node, nil), nil)
+	return call[wire.ControlPlane](ctx, c, http.MethodGet, controlPlanePath(node, nil), nil)
 }
 
 // RestartControlPlane replaces the container, and waits until the new one answers.
 func (c *Client) RestartControlPlane(ctx context.Context, node string, pull bool) (wire.ControlPlane, error) {
 	path := controlPlanePath(node, map[string]string{"pull": strconv.FormatBool(pull)}, "restart")
-	return Call[wire.ControlPlane](ctx, c, http.MethodPost, path, nil)
+	return call[wire.ControlPlane](ctx, c, http.MethodPost, path, nil)
 }
 
 // DeleteControlPlane deletes a node's ControlPlane, with its volumes.
 func (c *Client) DeleteControlPlane(ctx context.Context, node, reason string) (wire.ControlPlaneDeletion, error) {
 	path := controlPlanePath(node, map[string]string{"reason": reason})
-	return Call[wire.ControlPlaneDeletion](ctx, c, http.MethodDelete, path, nil)
+	return call[wire.ControlPlaneDeletion](ctx, c, http.MethodDelete, path, nil)
 }
 
 // ControlPlaneRevisions returns the manifest's revisions, newest first.
 func (c *Client) ControlPlaneRevisions(ctx context.Context, node string) (wire.List[wire.ControlPlaneRevision], error) {
-	return Call[wire.List[wire.ControlPlaneRevision]](ctx, c, http.MethodGet, controlPlanePath(node, nil, "revisions"),
+	return call[wire.List[wire.ControlPlaneRevision]](ctx, c, http.MethodGet, controlPlanePath(node, nil, "revisions"),
 		nil)
 }
 
@@ -56,21 +56,21 @@ func (c *Client) RollBackControlPlane(
 ) (*wire.ApplyResult, error) {
 	path := controlPlanePath(node,
 		map[string]string{"to": fmt.Sprint(generation), "reason": reason, "dryRun": strconv.FormatBool(dryRun)}, "rollback")
-	return Call[*wire.ApplyResult](ctx, c, http.MethodPost, path, nil)
+	return call[*wire.ApplyResult](ctx, c, http.MethodPost, path, nil)
 }
 
 // ControlPlaneLog returns lines of the container's log.
 func (c *Client) ControlPlaneLog(ctx context.Context, node string, query LogQuery) (wire.List[wire.LogLine], error) {
 	path := controlPlanePath(node, query.values(), "logs")
-	return Call[wire.List[wire.LogLine]](ctx, c, http.MethodGet, path, nil)
+	return call[wire.List[wire.LogLine]](ctx, c, http.MethodGet, path, nil)
 }
 
 // ProvisionSystemFog makes a fog in a node's own Controller, and provisions the node as that.
 func (c *Client) ProvisionSystemFog(ctx context.Context, node string, fog wire.SystemFog) (wire.FogOutcome, error) {
-	return Call[wire.FogOutcome](ctx, c, http.MethodPost, controlPlanePath(node, nil, "provision"), fog)
+	return call[wire.FogOutcome](ctx, c, http.MethodPost, controlPlanePath(node, nil, "provision"), fog)
 }
 
 // FogStatus returns the node's state as an agent of a Controller.
 func (c *Client) FogStatus(ctx context.Context) (wire.FogStatus, error) {
-	return Call[wire.FogStatus](ctx, c, http.MethodGet, Path(nil, "fog"), nil)
+	return call[wire.FogStatus](ctx, c, http.MethodGet, apiPath(nil, "fog"), nil)
 }

@@ -11,22 +11,23 @@ import (
 	"holdfast/backend/wire"
 )
 
-// edgeletPath is Path for the routes below /v1.
+// edgeletPath is apiPath for the routes below /v1.
 func edgeletPath(query map[string]string, segments ...string) string {
-	return strings.TrimPrefix(Path(query, segments...), "/api")
+	return strings.TrimPrefix(apiPath(query, segments...), "/api")
 }
 
-// callEdgelet is Call for a route below /v1. It takes the answer out of its envelope.
+// callEdgelet is call for a route below /v1. It takes the answer out of its envelope.
 func callEdgelet[Answer any](ctx context.Context, c *Client, method, path string, body any) (Answer, error) {
-	envelope, err := Call[struct{ Data Answer }](ctx, c, method, path, body)
+	envelope, err := call[struct{ Data Answer }](ctx, c, method, path, body)
 	return envelope.Data, err
 }
 
 // LoadImages sends an archive, as `docker save` writes it, to the node's engine.
 func (c *Client) LoadImages(ctx context.Context, archive io.Reader) ([]wire.LoadedImage, error) {
-	var loaded List[wire.LoadedImage]
+	var loaded wire.List[wire.LoadedImage]
 	// A node that refuses the connection must leave the archive open for the next.
-	err := c.stream(ctx, http.MethodPost, Path(nil, "images", "load"), "application/x-tar", io.NopCloser(archive), &loaded)
+	err := c.stream(ctx, http.MethodPost, apiPath(nil, "images", "load"), "application/x-tar",
+		io.NopCloser(archive), &loaded)
 	return loaded.Items, err
 }
 

@@ -9,95 +9,95 @@ import (
 )
 
 func hostPath(namespace, name, route string) string {
-	return Path(map[string]string{"namespace": namespace}, "ipamhosts", name, route)
+	return apiPath(map[string]string{"namespace": namespace}, "ipamhosts", name, route)
 }
 
 // Host returns a host's phase, files, diff and risks.
 func (c *Client) Host(ctx context.Context, namespace, name string) (wire.Host, error) {
-	return Call[wire.Host](ctx, c, http.MethodGet, hostPath(namespace, name, "details"), nil)
+	return call[wire.Host](ctx, c, http.MethodGet, hostPath(namespace, name, "details"), nil)
 }
 
 // HostFile returns a host's effective file.
 func (c *Client) HostFile(ctx context.Context, namespace, name string) (wire.HostRevision, error) {
-	path := Path(map[string]string{"namespace": namespace, "format": "json"}, "ipamhosts", name, "file")
-	return Call[wire.HostRevision](ctx, c, http.MethodGet, path, nil)
+	path := apiPath(map[string]string{"namespace": namespace, "format": "json"}, "ipamhosts", name, "file")
+	return call[wire.HostRevision](ctx, c, http.MethodGet, path, nil)
 }
 
 // HostHistory returns a host's effective files, newest first.
 func (c *Client) HostHistory(ctx context.Context, namespace, name string) (wire.List[wire.HostRevision], error) {
-	return Call[wire.List[wire.HostRevision]](ctx, c, http.MethodGet, hostPath(namespace, name, "history"), nil)
+	return call[wire.List[wire.HostRevision]](ctx, c, http.MethodGet, hostPath(namespace, name, "history"), nil)
 }
 
 // ApproveHost approves a host's candidate.
 func (c *Client) ApproveHost(
 	ctx context.Context, namespace, name string, approval wire.HostApproval,
 ) (wire.HostDecision, error) {
-	return Call[wire.HostDecision](ctx, c, http.MethodPost, hostPath(namespace, name, "approve"), approval)
+	return call[wire.HostDecision](ctx, c, http.MethodPost, hostPath(namespace, name, "approve"), approval)
 }
 
 // RollBackHost asks for a host's earlier file to be effective again.
 func (c *Client) RollBackHost(
 	ctx context.Context, namespace, name string, rollback wire.HostRollback,
 ) (wire.HostDecision, error) {
-	return Call[wire.HostDecision](ctx, c, http.MethodPost, hostPath(namespace, name, "rollback"), rollback)
+	return call[wire.HostDecision](ctx, c, http.MethodPost, hostPath(namespace, name, "rollback"), rollback)
 }
 
 // ReviewHosts returns the changes that wait among the selected hosts of a namespace, or of all when that is "".
 func (c *Client) ReviewHosts(ctx context.Context, namespace, selector string) (wire.HostReview, error) {
-	path := Path(map[string]string{"namespace": namespace, "selector": selector}, "fleet", "review")
-	return Call[wire.HostReview](ctx, c, http.MethodGet, path, nil)
+	path := apiPath(map[string]string{"namespace": namespace, "selector": selector}, "fleet", "review")
+	return call[wire.HostReview](ctx, c, http.MethodGet, path, nil)
 }
 
 // ApproveHosts approves a review, or one of its groups.
 func (c *Client) ApproveHosts(ctx context.Context, approval wire.FleetApproval) (wire.FleetDecision, error) {
-	return Call[wire.FleetDecision](ctx, c, http.MethodPost, Path(nil, "fleet", "approve"), approval)
+	return call[wire.FleetDecision](ctx, c, http.MethodPost, apiPath(nil, "fleet", "approve"), approval)
 }
 
 // ExportHosts writes the selected hosts to w, as csv, yaml or json.
 func (c *Client) ExportHosts(ctx context.Context, namespace, selector, format string, w io.Writer) error {
 	query := map[string]string{"namespace": namespace, "selector": selector, "format": format}
-	return c.Download(ctx, Path(query, "fleet", "export"), w)
+	return c.download(ctx, apiPath(query, "fleet", "export"), w)
 }
 
 // Allocate reserves a Subnet's next free address.
 func (c *Client) Allocate(
 	ctx context.Context, namespace, subnet string, request wire.AllocationRequest,
 ) (wire.Allocation, error) {
-	path := Path(map[string]string{"namespace": namespace}, "subnets", subnet, "allocate")
-	return Call[wire.Allocation](ctx, c, http.MethodPost, path, request)
+	path := apiPath(map[string]string{"namespace": namespace}, "subnets", subnet, "allocate")
+	return call[wire.Allocation](ctx, c, http.MethodPost, path, request)
 }
 
 // Rollout returns one rollout.
 func (c *Client) Rollout(ctx context.Context, id string) (wire.Rollout, error) {
-	return Call[wire.Rollout](ctx, c, http.MethodGet, Path(nil, "rollouts", id), nil)
+	return call[wire.Rollout](ctx, c, http.MethodGet, apiPath(nil, "rollouts", id), nil)
 }
 
 // RolloutSteps returns a rollout's hosts, in their order.
 func (c *Client) RolloutSteps(ctx context.Context, id string) (wire.List[wire.RolloutStep], error) {
-	return Call[wire.List[wire.RolloutStep]](ctx, c, http.MethodGet, Path(nil, "rollouts", id, "steps"), nil)
+	return call[wire.List[wire.RolloutStep]](ctx, c, http.MethodGet, apiPath(nil, "rollouts", id, "steps"), nil)
 }
 
 // PauseRollout lets no further host of a rollout start.
 func (c *Client) PauseRollout(ctx context.Context, id string) (wire.Rollout, error) {
-	return Call[wire.Rollout](ctx, c, http.MethodPost, Path(nil, "rollouts", id, "pause"), nil)
+	return call[wire.Rollout](ctx, c, http.MethodPost, apiPath(nil, "rollouts", id, "pause"), nil)
 }
 
 // ResumeRollout goes on after a pause, or past the host that stopped the rollout.
 func (c *Client) ResumeRollout(ctx context.Context, id string) (wire.Rollout, error) {
-	return Call[wire.Rollout](ctx, c, http.MethodPost, Path(nil, "rollouts", id, "resume"), nil)
+	return call[wire.Rollout](ctx, c, http.MethodPost, apiPath(nil, "rollouts", id, "resume"), nil)
 }
 
 // CancelRollout ends a rollout.
 func (c *Client) CancelRollout(ctx context.Context, id string) (wire.Rollout, error) {
-	return Call[wire.Rollout](ctx, c, http.MethodPost, Path(nil, "rollouts", id, "cancel"), nil)
+	return call[wire.Rollout](ctx, c, http.MethodPost, apiPath(nil, "rollouts", id, "cancel"), nil)
 }
 
 // AgentReport reports as a host's agent, and returns what the agent is to do.
 func (c *Client) AgentReport(ctx context.Context, report wire.AgentReport) (wire.AgentReply, error) {
-	return Call[wire.AgentReply](ctx, c, http.MethodPost, Path(nil, "agent", "report"), report)
+	return call[wire.AgentReply](ctx, c, http.MethodPost, apiPath(nil, "agent", "report"), report)
 }
 
 // AgentFile returns the effective file of the host whose token the client holds.
 func (c *Client) AgentFile(ctx context.Context) (wire.HostRevision, error) {
-	return Call[wire.HostRevision](ctx, c, http.MethodGet, Path(nil, "agent", "file"), nil)
+	return call[wire.HostRevision](ctx, c, http.MethodGet, apiPath(nil, "agent", "file"), nil)
 }

@@ -18,7 +18,7 @@ import (
 
 // SignIn trades a name and a password for a sign-in.
 func (c *Client) SignIn(ctx context.Context, name, password string) (wire.Session, error) {
-	return Call[wire.Session](ctx, c, http.MethodPost, "/auth/password", map[string]any{
+	return call[wire.Session](ctx, c, http.MethodPost, "/auth/password", map[string]any{
 		"username": name,
 		"password": password,
 		"bearer":   true,
@@ -30,7 +30,7 @@ func (c *Client) Provider(ctx context.Context) (string, error) {
 	var lastFailure error
 	for _, node := range c.urls {
 		one := &Client{urls: []string{node}, http: c.http}
-		methods, err := Call[struct{ OIDC bool }](ctx, one, http.MethodGet, "/auth/methods", nil)
+		methods, err := call[struct{ OIDC bool }](ctx, one, http.MethodGet, "/auth/methods", nil)
 		if err != nil {
 			lastFailure = err
 			continue
@@ -86,7 +86,7 @@ func (c *Client) SignInWithBrowser(
 		if code, message, failed := strings.Cut(answer.Get("error"), " "); failed {
 			return session, fault.New(fault.Code(code), "%s", message)
 		}
-		return Call[wire.Session](ctx, c, http.MethodPost, "/auth/oidc/code", map[string]any{
+		return call[wire.Session](ctx, c, http.MethodPost, "/auth/oidc/code", map[string]any{
 			"code":     answer.Get("code"),
 			"verifier": verifier,
 			"bearer":   true,
@@ -96,6 +96,6 @@ func (c *Client) SignInWithBrowser(
 
 // SignOut ends the sign-in that the client uses.
 func (c *Client) SignOut(ctx context.Context) error {
-	_, err := Call[any](ctx, c, http.MethodPost, "/auth/sign-out", nil)
+	_, err := call[any](ctx, c, http.MethodPost, "/auth/sign-out", nil)
 	return err
 }

@@ -10,7 +10,7 @@ import (
 
 // Kinds lists the kinds of object that the node knows.
 func (c *Client) Kinds(ctx context.Context) ([]wire.KindNames, error) {
-	kinds, err := Call[List[wire.KindNames]](ctx, c, http.MethodGet, Path(nil, "kinds"), nil)
+	kinds, err := call[wire.List[wire.KindNames]](ctx, c, http.MethodGet, apiPath(nil, "kinds"), nil)
 	return kinds.Items, err
 }
 
@@ -38,33 +38,33 @@ func (q ObjectQuery) route(view string) string {
 		parameters["allNamespaces"] = "true"
 	}
 	if q.Name == "" {
-		return Path(parameters, q.Plural)
+		return apiPath(parameters, q.Plural)
 	}
-	return Path(parameters, q.Plural, q.Name)
+	return apiPath(parameters, q.Plural, q.Name)
 }
 
 // Objects returns a list of objects, or one object, as the node wrote it.
 func (c *Client) Objects(ctx context.Context, query ObjectQuery) (json.RawMessage, error) {
-	return Call[json.RawMessage](ctx, c, http.MethodGet, query.route(""), nil)
+	return call[json.RawMessage](ctx, c, http.MethodGet, query.route(""), nil)
 }
 
 // ObjectTable returns objects as `get` prints them.
 func (c *Client) ObjectTable(ctx context.Context, query ObjectQuery) (wire.Table, error) {
-	return Call[wire.Table](ctx, c, http.MethodGet, query.route("table"), nil)
+	return call[wire.Table](ctx, c, http.MethodGet, query.route("table"), nil)
 }
 
 // DeleteObject deletes one object, or asks for that if it takes two people.
 func (c *Client) DeleteObject(ctx context.Context, plural, namespace, name, reason string) (wire.Change, error) {
-	route := Path(map[string]string{"namespace": namespace, "reason": reason}, plural, name)
-	return Call[wire.Change](ctx, c, http.MethodDelete, route, nil)
+	route := apiPath(map[string]string{"namespace": namespace, "reason": reason}, plural, name)
+	return call[wire.Change](ctx, c, http.MethodDelete, route, nil)
 }
 
 // Schema returns the JSON Schema of all that Apply takes.
 func (c *Client) Schema(ctx context.Context) (json.RawMessage, error) {
-	return Call[json.RawMessage](ctx, c, http.MethodGet, Path(nil, "schema"), nil)
+	return call[json.RawMessage](ctx, c, http.MethodGet, apiPath(nil, "schema"), nil)
 }
 
 // Search finds an address, a MAC or a name, or part of one, in every namespace.
 func (c *Client) Search(ctx context.Context, text string) (wire.List[wire.Match], error) {
-	return Call[wire.List[wire.Match]](ctx, c, http.MethodGet, Path(map[string]string{"text": text}, "search"), nil)
+	return call[wire.List[wire.Match]](ctx, c, http.MethodGet, apiPath(map[string]string{"text": text}, "search"), nil)
 }

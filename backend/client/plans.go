@@ -12,7 +12,7 @@ import (
 
 // Plan returns an availability plan, with its status.
 func (c *Client) Plan(ctx context.Context, plan string) (wire.PlanView, error) {
-	return Call[wire.PlanView](ctx, c, http.MethodGet, Path(nil, "plans", plan), nil)
+	return call[wire.PlanView](ctx, c, http.MethodGet, apiPath(nil, "plans", plan), nil)
 }
 
 // StartPlanOperation asks for an operation on a plan, and returns once it has begun.
@@ -23,14 +23,14 @@ func (c *Client) StartPlanOperation(
 	if command.Kind != engine.Abort {
 		body = wire.SiteChoice{Site: command.Site}
 	}
-	route := Path(map[string]string{"requestId": requestID}, "plans", plan, string(command.Kind))
-	return Call[wire.PlanOperation](ctx, c, http.MethodPost, route, body)
+	route := apiPath(map[string]string{"requestId": requestID}, "plans", plan, string(command.Kind))
+	return call[wire.PlanOperation](ctx, c, http.MethodPost, route, body)
 }
 
 // PlanOperation returns one of a plan's operations.
 func (c *Client) PlanOperation(ctx context.Context, plan string, number uint64) (wire.PlanOperation, error) {
-	route := Path(nil, "plans", plan, "operations", strconv.FormatUint(number, 10))
-	return Call[wire.PlanOperation](ctx, c, http.MethodGet, route, nil)
+	route := apiPath(nil, "plans", plan, "operations", strconv.FormatUint(number, 10))
+	return call[wire.PlanOperation](ctx, c, http.MethodGet, route, nil)
 }
 
 // AwaitPlanOperation waits until an operation has ended or is blocked, and passes each line of its timeline to report.
@@ -54,62 +54,62 @@ func (c *Client) AwaitPlanOperation(
 
 // DrillPlan says what a failover to each site would do now. It changes nothing.
 func (c *Client) DrillPlan(ctx context.Context, plan string) (wire.Drill, error) {
-	return Call[wire.Drill](ctx, c, http.MethodPost, Path(nil, "plans", plan, "drill"), nil)
+	return call[wire.Drill](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "drill"), nil)
 }
 
 // PausePlan suspends a plan's automatic triggers, and its fencing for drift.
 func (c *Client) PausePlan(ctx context.Context, plan string, terms wire.PauseTerms) (wire.PlanView, error) {
-	return Call[wire.PlanView](ctx, c, http.MethodPost, Path(nil, "plans", plan, "pause"), terms)
+	return call[wire.PlanView](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "pause"), terms)
 }
 
 // ResumePlan ends a pause.
 func (c *Client) ResumePlan(ctx context.Context, plan string) (wire.PlanView, error) {
-	return Call[wire.PlanView](ctx, c, http.MethodPost, Path(nil, "plans", plan, "resume"), nil)
+	return call[wire.PlanView](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "resume"), nil)
 }
 
 // RearmPlan closes a plan's breaker.
 func (c *Client) RearmPlan(ctx context.Context, plan string) (wire.PlanView, error) {
-	return Call[wire.PlanView](ctx, c, http.MethodPost, Path(nil, "plans", plan, "rearm"), nil)
+	return call[wire.PlanView](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "rearm"), nil)
 }
 
 // Attest states that a fence's target is off. That has taken effect if the request is approved.
 func (c *Client) Attest(ctx context.Context, plan string, attestation wire.Attestation) (wire.Approval, error) {
-	return Call[wire.Approval](ctx, c, http.MethodPost, Path(nil, "plans", plan, "attest"), attestation)
+	return call[wire.Approval](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "attest"), attestation)
 }
 
 // OverrideReadiness accepts a loss of data. That has taken effect if the request is approved.
 func (c *Client) OverrideReadiness(ctx context.Context, plan string, override wire.Override) (wire.Approval, error) {
-	return Call[wire.Approval](ctx, c, http.MethodPost, Path(nil, "plans", plan, "override"), override)
+	return call[wire.Approval](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "override"), override)
 }
 
 // RetireSite writes off a site. That has taken effect if the request is approved.
 func (c *Client) RetireSite(ctx context.Context, plan string, retirement wire.Retirement) (wire.Approval, error) {
-	return Call[wire.Approval](ctx, c, http.MethodPost, Path(nil, "plans", plan, "retire"), retirement)
+	return call[wire.Approval](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "retire"), retirement)
 }
 
 // CreateLeaseToken makes a token that is good for one site's leases alone.
 func (c *Client) CreateLeaseToken(
 	ctx context.Context, plan, site string, wanted wire.NewToken,
 ) (wire.IssuedToken, error) {
-	route := Path(map[string]string{"site": site}, "plans", plan, "tokens")
-	return Call[wire.IssuedToken](ctx, c, http.MethodPost, route, wanted)
+	route := apiPath(map[string]string{"site": site}, "plans", plan, "tokens")
+	return call[wire.IssuedToken](ctx, c, http.MethodPost, route, wanted)
 }
 
 // Lease asks, with such a token, for permission to start in a plan's active role.
 func (c *Client) Lease(ctx context.Context, plan string) (wire.Lease, error) {
-	return Call[wire.Lease](ctx, c, http.MethodPost, Path(nil, "plans", plan, "lease"), nil)
+	return call[wire.Lease](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "lease"), nil)
 }
 
 // ControllerResources asks a controller what bindings can name.
 func (c *Client) ControllerResources(ctx context.Context, controller string) (wire.List[driver.Discovered], error) {
-	route := Path(nil, "controllers", controller, "resources")
-	return Call[wire.List[driver.Discovered]](ctx, c, http.MethodGet, route, nil)
+	route := apiPath(nil, "controllers", controller, "resources")
+	return call[wire.List[driver.Discovered]](ctx, c, http.MethodGet, route, nil)
 }
 
 // CheckController tests a controller from every node that may call it. The resource may be empty.
 func (c *Client) CheckController(
 	ctx context.Context, controller, resource string,
 ) (wire.List[wire.ControllerFinding], error) {
-	route := Path(map[string]string{"resource": resource}, "controllers", controller, "check")
-	return Call[wire.List[wire.ControllerFinding]](ctx, c, http.MethodPost, route, nil)
+	route := apiPath(map[string]string{"resource": resource}, "controllers", controller, "check")
+	return call[wire.List[wire.ControllerFinding]](ctx, c, http.MethodPost, route, nil)
 }

@@ -11,20 +11,20 @@ import (
 // SetSecret stores a secret, or with NAME#KEY one of its keys, on the node that answers.
 func (c *Client) SetSecret(ctx context.Context, name string, value secret.Value) (wire.Secret, error) {
 	body := map[string]string{"value": value.Reveal()}
-	return Call[wire.Secret](ctx, c, http.MethodPut, Path(nil, "secrets", name), body)
+	return call[wire.Secret](ctx, c, http.MethodPut, apiPath(nil, "secrets", name), body)
 }
 
 // DeleteSecret removes a secret, or one of its keys, from the node that answers.
 func (c *Client) DeleteSecret(ctx context.Context, name string) (wire.Secret, error) {
-	return Call[wire.Secret](ctx, c, http.MethodDelete, Path(nil, "secrets", name), nil)
+	return call[wire.Secret](ctx, c, http.MethodDelete, apiPath(nil, "secrets", name), nil)
 }
 
 // RotateKey encrypts all stored secrets under a new key.
 func (c *Client) RotateKey(ctx context.Context) (wire.KeyRotation, error) {
-	return Call[wire.KeyRotation](ctx, c, http.MethodPost, Path(nil, "keys", "rotate"), nil)
+	return call[wire.KeyRotation](ctx, c, http.MethodPost, apiPath(nil, "keys", "rotate"), nil)
 }
 
 // TestWebhook sends a webhook a test message.
 func (c *Client) TestWebhook(ctx context.Context, name string) (wire.Delivery, error) {
-	return Call[wire.Delivery](ctx, c, http.MethodPost, Path(nil, "webhooks", name, "test"), nil)
+	return call[wire.Delivery](ctx, c, http.MethodPost, apiPath(nil, "webhooks", name, "test"), nil)
 }

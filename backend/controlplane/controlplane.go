@@ -111,3 +111,8 @@ func New(config Config, queue *reconcile.Queue) (*Service, error) {
 // Close waits for what the keeper does in the background. Call it once the queue has stopped.
 // The container keeps running.
 func (s *Service) Close() { s.nodes.keeper.Close() }
+
+// WatchPulls calls notify as this node's pulls advance, until stop is called.
+func (s *Service) WatchPulls(notify func(keeper.PullProgress)) (stop func()) {
+	return s.nodes.keeper.WatchPulls(notify)
+}

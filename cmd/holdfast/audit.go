@@ -12,18 +12,19 @@ import (
 	"holdfast/backend/client"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/wire"
+	"holdfast/cmd/holdfast/cli"
 )
 
-func (c *cli) audit() *cobra.Command {
-	return group("audit",
+func (c commands) audit() *cobra.Command {
+	return cli.Group("audit",
 		"Export and check the audit trail; `holdfast get events` shows its end", c.auditExport(), c.auditVerify())
 }
 
-func (c *cli) auditExport() *cobra.Command {
+func (c commands) auditExport() *cobra.Command {
 	var query wire.AuditQuery
 	var since, until string
-	cmd := &cobra.Command{Use: "export", Short: "Print the audit trail, oldest first", Args: takes()}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) (err error) {
+	cmd := &cobra.Command{Use: "export", Short: "Print the audit trail, oldest first", Args: cli.Takes()}
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) (err error) {
 		query.Since, err = parseMoment(cmd, "since", since)
 		if err != nil {
 			return err
@@ -32,10 +33,10 @@ func (c *cli) auditExport() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if c.output == "yaml" || c.output == "json" && query.Format == "csv" {
-			return usage(cmd, "--format chooses the form of an export, and -o does not go with it")
+		if c.Output == "yaml" || c.Output == "json" && query.Format == "csv" {
+			return cli.Usage(cmd, "--format chooses the form of an export, and -o does not go with it")
 		}
-		return node.ExportAudit(ctx, query, c.stdout)
+		return node.ExportAudit(ctx, query, c.Stdout)
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&query.Format, "format", "", "the `format`: jsonl (the default) or csv")
@@ -62,28 +63,32 @@ func parseMoment(cmd *cobra.Command, flag, text string) (time.Time, error) {
 	}
 	ago, err := manifest.ParseDuration(text)
 	if err != nil {
-		return time.Time{}, usage(cmd,
+		return time.Time{}, cli.Usage(cmd,
 			"--%s takes a date such as 2026-03-01, an RFC 3339 time, or how long ago, such as 24h or 7d", flag)
 	}
 	return time.Now().Add(-ago), nil
 }
 
-func (c *cli) auditVerify() *cobra.Command {
+func (c commands) auditVerify() *cobra.Command {
 	var file, expect string
-	cmd := &cobra.Command{Use: "verify", Short: "Check that no audit record has been altered or removed", Args: takes()}
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check that no audit record has been altered or removed",
+		Args:  cli.Takes(),
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		verdict, err := c.verdictOn(cmd.Context(), file, expect)
 		if err != nil {
 			return err
 		}
 		if !verdict.Intact {
-			if err := c.print(verdict, func() {}); err != nil {
+			if err := c.Print(verdict, func() {}); err != nil {
 				return err
 			}
-			return fault.New(failed, "the audit trail is not intact: %s", verdict.Problem)
+			return fault.New(fault.Failed, "the audit trail is not intact: %s", verdict.Problem)
 		}
-		return c.print(verdict, func() {
-			c.say("The trail is intact: %d records, from %d on.\nKeep its head somewhere else, "+
+		return c.Print(verdict, func() {
+			c.Say("The trail is intact: %d records, from %d on.\nKeep its head somewhere else, "+
 				"and give it as --expect next time:\n%s", verdict.Records, verdict.First, verdict.Head)
 		})
 	}
@@ -94,7 +99,7 @@ func (c *cli) auditVerify() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) verdictOn(ctx context.Context, file, expect string) (*wire.AuditVerdict, error) {
+func (c commands) verdictOn(ctx context.Context, file, expect string) (*wire.AuditVerdict, error) {
 	switch file {
 	case "":
 		node, err := client.FromEnvironment()
@@ -103,7 +108,7 @@ func (c *cli) verdictOn(ctx context.Context, file, expect string) (*wire.AuditVe
 		}
 		return node.VerifyAudit(ctx, expect)
 	case "-":
-		return audit.VerifyExport(c.stdin, expect)
+		return audit.VerifyExport(c.Stdin, expect)
 	}
 	export, err := os.Open(file)
 	if err != nil {

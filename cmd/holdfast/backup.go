@@ -19,19 +19,20 @@ import (
 	"holdfast/backend/base/text"
 	"holdfast/backend/client"
 	"holdfast/backend/wire"
+	"holdfast/cmd/holdfast/cli"
 )
 
-func (c *cli) backup() *cobra.Command {
+func (c commands) backup() *cobra.Command {
 	var file, passphraseFile string
 	var withoutVolumes bool
 	cmd := &cobra.Command{
-		Use: "backup", Short: "Write all that a running node holds to one encrypted file", Args: takes(),
+		Use: "backup", Short: "Write all that a running node holds to one encrypted file", Args: cli.Takes(),
 		Long: "Write all that a running node holds to one encrypted file.\n\n" +
 			"That is the cluster's state and key, and the local secrets and Controller's database of the node that answers.",
 	}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
 		if file == "" {
-			return usage(cmd, "-f is missing")
+			return cli.Usage(cmd, "-f is missing")
 		}
 		passphrase, err := c.passphrase(cmd, passphraseFile, true)
 		if err != nil {
@@ -40,16 +41,16 @@ func (c *cli) backup() *cobra.Command {
 		terms := wire.BackupTerms{Passphrase: secret.New(passphrase), WithoutVolumes: withoutVolumes}
 		download := func(w io.Writer) error { return node.Backup(ctx, terms, w) }
 		if file == "-" {
-			return download(c.stdout)
+			return download(c.Stdout)
 		}
 		if err := secret.WriteFileWith(file, download); err != nil {
 			if local, ok := errors.AsType[*fs.PathError](err); ok { // its path is that of a temporary file
-				return fault.New(failed, "cannot write %s: %v", file, local.Err)
+				return fault.New(fault.Failed, "cannot write %s: %v", file, local.Err)
 			}
 			return err
 		}
-		return c.print(map[string]string{"file": file}, func() {
-			c.say("The backup is in %s. Nothing opens it but the passphrase.", file)
+		return c.Print(map[string]string{"file": file}, func() {
+			c.Say("The backup is in %s. Nothing opens it but the passphrase.", file)
 		})
 	})
 	cmd.Flags().StringVarP(&file, "file", "f", "",
@@ -59,17 +60,17 @@ func (c *cli) backup() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) restore() *cobra.Command {
+func (c commands) restore() *cobra.Command {
 	var file, passphraseFile, dataDir string
 	cmd := &cobra.Command{
-		Use: "restore", Short: "Make a new data folder from a backup", Args: takes(),
+		Use: "restore", Short: "Make a new data folder from a backup", Args: cli.Takes(),
 		Long: "Make a new data folder from a backup.\n\n" +
 			"The node keeps its name, and is a cluster of one. Its plans act on nothing until each is adopted again.",
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		source := c.stdin
+		source := c.Stdin
 		if file == "" {
-			return usage(cmd, "-f is missing")
+			return cli.Usage(cmd, "-f is missing")
 		}
 		if file != "-" {
 			source, err = os.Open(file)
@@ -82,12 +83,12 @@ func (c *cli) restore() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		logger := logOptions{level: slog.LevelWarn}.logger(c)
+		logger := cli.LogOptions{Level: slog.LevelWarn}.Logger(c.CLI)
 		restored, err := app.Restore(cmd.Context(), source, secret.New(passphrase), dataDir, logger)
 		if err != nil {
 			return err
 		}
-		return c.print(restored, func() { c.showRestored(restored, dataDir) })
+		return c.Print(restored, func() { c.showRestored(restored, dataDir) })
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "the backup's `path`, or - for standard input")
 	cmd.Flags().StringVar(&dataDir, "data-dir", string(datadir.Default()),
@@ -96,16 +97,16 @@ func (c *cli) restore() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) showRestored(r app.Restored, dataDir string) {
-	c.say("Node %s is in %s as it was at %s, and is a cluster of one.", r.Backup.Node, dataDir,
+func (c commands) showRestored(r app.Restored, dataDir string) {
+	c.Say("Node %s is in %s as it was at %s, and is a cluster of one.", r.Backup.Node, dataDir,
 		r.Backup.Time.Format(time.RFC3339))
-	c.say("Make sure that every node of the old cluster stays off. Then start this one.")
+	c.Say("Make sure that every node of the old cluster stays off. Then start this one.")
 	if len(r.MissingSecrets) > 0 {
-		c.say("These local secrets were not on that node; set each with `holdfast secret set`: %s",
+		c.Say("These local secrets were not on that node; set each with `holdfast secret set`: %s",
 			strings.Join(r.MissingSecrets, ", "))
 	}
 	if len(r.Plans) > 0 {
-		c.say("These plans act on nothing until you run `holdfast plan adopt` with the site that is active now: %s",
+		c.Say("These plans act on nothing until you run `holdfast plan adopt` with the site that is active now: %s",
 			strings.Join(r.Plans, ", "))
 	}
 }
@@ -115,14 +116,14 @@ func passphraseFlag(cmd *cobra.Command, file *string) {
 		"the `file` whose first line is the passphrase (default: ask on the terminal)")
 }
 
-func (c *cli) passphrase(cmd *cobra.Command, file string, isNew bool) (string, error) {
+func (c commands) passphrase(cmd *cobra.Command, file string, isNew bool) (string, error) {
 	switch {
-	case file == "" && !c.onTerminal():
-		return "", usage(cmd, "there is no terminal to ask for a passphrase on; give --passphrase-file")
+	case file == "" && !c.OnTerminal():
+		return "", cli.Usage(cmd, "there is no terminal to ask for a passphrase on; give --passphrase-file")
 	case file == "" && isNew:
-		return c.askTwice(cmd.Context(), "Passphrase")
+		return c.AskTwice(cmd.Context(), "Passphrase")
 	case file == "":
-		return c.askUnseen(cmd.Context(), "Passphrase")
+		return c.AskUnseen(cmd.Context(), "Passphrase")
 	}
 	content, err := os.ReadFile(file)
 	if err != nil {

@@ -13,47 +13,48 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/wire"
+	"holdfast/cmd/holdfast/cli"
 )
 
-func (c *cli) cluster() *cobra.Command {
-	return group("cluster", "Add and remove nodes, and see how they stand",
+func (c commands) cluster() *cobra.Command {
+	return cli.Group("cluster", "Add and remove nodes, and see how they stand",
 		c.clusterInvite(),
 		c.clusterRecover(),
 		&cobra.Command{
 			Use:   "status",
 			Short: "Show the nodes, and whether they have quorum",
-			Args:  takes(),
-			RunE:  withNode(c.clusterStatus),
+			Args:  cli.Takes(),
+			RunE:  cli.WithNode(c.clusterStatus),
 		},
 		&cobra.Command{
 			Use:   "remove NODE",
 			Short: "Take a node out of the cluster for good; if it runs, it stops",
-			Args:  takes("NODE"),
-			RunE:  withNode(c.removeNode),
+			Args:  cli.Takes("NODE"),
+			RunE:  cli.WithNode(c.removeNode),
 		},
 	)
 }
 
-func (c *cli) clusterStatus(ctx context.Context, node *client.Client, _ []string) error {
+func (c commands) clusterStatus(ctx context.Context, node *client.Client, _ []string) error {
 	node.OnStale = nil // the status says it
 	status, err := node.Cluster(ctx)
 	if err != nil {
 		return err
 	}
-	return c.print(status, func() { c.showCluster(status) })
+	return c.Print(status, func() { c.showCluster(status) })
 }
 
-func (c *cli) removeNode(ctx context.Context, node *client.Client, args []string) error {
+func (c commands) removeNode(ctx context.Context, node *client.Client, args []string) error {
 	removal, err := node.RemoveNode(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	return c.print(removal, func() {
-		c.say("Node %s is removed. Wipe its data folder, which holds the cluster's keys.", removal.Removed)
+	return c.Print(removal, func() {
+		c.Say("Node %s is removed. Wipe its data folder, which holds the cluster's keys.", removal.Removed)
 	})
 }
 
-func (c *cli) showCluster(status wire.ClusterStatus) {
+func (c commands) showCluster(status wire.ClusterStatus) {
 	rows := [][]string{{"NODE", "SITE", "ROLE", "STATE", "ADDRESS", "VERSION"}}
 	for _, m := range status.Nodes {
 		role := "follower"
@@ -62,56 +63,56 @@ func (c *cli) showCluster(status wire.ClusterStatus) {
 		}
 		rows = append(rows, []string{m.Name, m.Site, role, m.State(), m.Address, m.Version})
 	}
-	c.table(rows...)
+	c.Table(rows...)
 	switch {
 	case !status.Quorum:
-		c.say("This may be stale: %s.", status.Trouble)
+		c.Say("This may be stale: %s.", status.Trouble)
 	case status.Spare == 0:
-		c.say("The cluster has quorum, and loses it if one more voter fails.")
+		c.Say("The cluster has quorum, and loses it if one more voter fails.")
 	default:
-		c.say("The cluster has quorum, with %d to spare.", status.Spare)
+		c.Say("The cluster has quorum, with %d to spare.", status.Spare)
 	}
 }
 
-func (c *cli) clusterInvite() *cobra.Command {
+func (c commands) clusterInvite() *cobra.Command {
 	var lifetime time.Duration
-	cmd := &cobra.Command{Use: "invite", Short: "Print an invite for one node's `serve --join-file`", Args: takes()}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+	cmd := &cobra.Command{Use: "invite", Short: "Print an invite for one node's `serve --join-file`", Args: cli.Takes()}
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
 		if lifetime < time.Second {
-			return usage(cmd, "--expires takes a second or more")
+			return cli.Usage(cmd, "--expires takes a second or more")
 		}
 		terms := wire.InviteTerms{ExpiresInSeconds: int32(min(lifetime.Seconds(), math.MaxInt32))}
 		invite, err := node.InviteNode(ctx, terms)
 		if err != nil {
 			return err
 		}
-		return c.print(invite, func() { c.say("%s", invite.Text) })
+		return c.Print(invite, func() { c.Say("%s", invite.Text) })
 	})
 	cmd.Flags().DurationVar(&lifetime, "expires", time.Hour, "how long it can be used")
 	return cmd
 }
 
-func (c *cli) clusterRecover() *cobra.Command {
+func (c commands) clusterRecover() *cobra.Command {
 	var dataDir string
 	var yes bool
 	cmd := &cobra.Command{
-		Use: "recover", Short: "After a lasting loss of quorum, make this stopped node a cluster of one", Args: takes(),
+		Use: "recover", Short: "After a lasting loss of quorum, make this stopped node a cluster of one", Args: cli.Takes(),
 		Long: "After a lasting loss of quorum, make this stopped node a cluster of one.\n\n" +
 			"Writes that it never received are lost. Every plan returns to INITIALIZING, and must be adopted again.",
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if !yes && c.forPeople() {
-			yes = c.confirm(cmd.Context(), "Two clusters could each promote a site. Is every other voter stopped for good?")
+		if !yes && c.ForPeople() {
+			yes = c.Confirm(cmd.Context(), "Two clusters could each promote a site. Is every other voter stopped for good?")
 		}
 		if !yes {
 			return fault.New(fault.Refused, "nothing was changed; once every other voter is stopped, answer y or give --yes")
 		}
-		name, err := app.Recover(cmd.Context(), dataDir, logOptions{level: slog.LevelWarn}.logger(c))
+		name, err := app.Recover(cmd.Context(), dataDir, cli.LogOptions{Level: slog.LevelWarn}.Logger(c.CLI))
 		if err != nil {
 			return err
 		}
-		return c.print(map[string]string{"node": name}, func() {
-			c.say("Node %s is a cluster of one. Start it, invite new nodes, and adopt each plan again.", name)
+		return c.Print(map[string]string{"node": name}, func() {
+			c.Say("Node %s is a cluster of one. Start it, invite new nodes, and adopt each plan again.", name)
 		})
 	}
 	cmd.Flags().StringVar(&dataDir, "data-dir", string(datadir.Default()), "the node's data `folder`")

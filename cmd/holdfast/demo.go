@@ -12,16 +12,17 @@ import (
 	"holdfast/backend/app/demo"
 	"holdfast/backend/app/demo/lab"
 	"holdfast/backend/client"
+	"holdfast/cmd/holdfast/cli"
 )
 
 const demoSiteCommand = "demo-site"
 
-func (c *cli) demo() *cobra.Command {
+func (c commands) demo() *cobra.Command {
 	var options demo.Options
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a throwaway node with a rack of hosts and a plan to fail over",
-		Args:  takes(),
+		Args:  cli.Takes(),
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		program, err := os.Executable()
@@ -29,7 +30,7 @@ func (c *cli) demo() *cobra.Command {
 			return err
 		}
 		options.ShopCommand = []string{program, demoSiteCommand}
-		options.Logger = logOptions{level: slog.LevelError}.logger(c)
+		options.Logger = cli.LogOptions{Level: slog.LevelError}.Logger(c.CLI)
 		running, err := demo.Start(cmd.Context(), options)
 		if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("listen") {
 			options.Listen = "127.0.0.1:0"
@@ -38,10 +39,10 @@ func (c *cli) demo() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if c.output == "json" {
-			err = json.NewEncoder(c.stdout).Encode(running) // one line, as the output does not end
+		if c.Output == "json" {
+			err = json.NewEncoder(c.Stdout).Encode(running) // one line, as the output does not end
 		} else {
-			err = c.print(running, func() { c.showDemo(running, program, options.Docker) })
+			err = c.Print(running, func() { c.showDemo(running, program, options.Docker) })
 		}
 		if err != nil {
 			return errors.Join(err, running.Close())
@@ -56,8 +57,8 @@ func (c *cli) demo() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) showDemo(d *demo.Demo, program string, docker bool) {
-	c.say(`Holdfast is running. Sign in, once, at
+func (c commands) showDemo(d *demo.Demo, program string, docker bool) {
+	c.Say(`Holdfast is running. Sign in, once, at
 
     %[1]s
 
@@ -84,14 +85,14 @@ Three things to try, in the console or there:
 		d.SignInLink, d.DataDir, program, d.ServiceURL, d.LabURL,
 		demo.Plan, demo.FirstOwner, demo.OtherSite, demo.Colleague, d.Password)
 	if docker {
-		c.say("The ControlPlane is starting; `holdfast controlplane get` says how far it is.")
+		c.Say("The ControlPlane is starting; `holdfast controlplane get` says how far it is.")
 	}
-	c.say("Ctrl-C stops the demo and removes all that it made.")
+	c.Say("Ctrl-C stops the demo and removes all that it made.")
 }
 
-func (c *cli) demoSite() *cobra.Command {
+func (c commands) demoSite() *cobra.Command {
 	return &cobra.Command{
-		Use: demoSiteCommand + " SITE", Short: "Run one of the demo's processes", Hidden: true, Args: takes("SITE"),
-		RunE: func(_ *cobra.Command, args []string) error { return lab.ServeShop(args[0], c.stdin, c.stdout) },
+		Use: demoSiteCommand + " SITE", Short: "Run one of the demo's processes", Hidden: true, Args: cli.Takes("SITE"),
+		RunE: func(_ *cobra.Command, args []string) error { return lab.ServeShop(args[0], c.Stdin, c.Stdout) },
 	}
 }

@@ -15,16 +15,19 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/wire"
+	"holdfast/cmd/holdfast/cli"
 )
 
-func (c *cli) login() *cobra.Command {
+func (c commands) login() *cobra.Command {
 	var (
 		target               client.Target
 		name                 string
 		fromStdin, printOnly bool
 	)
 	cmd := &cobra.Command{
-		Use: "login", Short: "Sign in for twelve hours: in a browser, or with --username to a local account", Args: takes(),
+		Use:   "login",
+		Short: "Sign in for twelve hours: in a browser, or with --username to a local account",
+		Args:  cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			target = target.Complete()
 			target.Token = ""
@@ -37,18 +40,18 @@ func (c *cli) login() *cobra.Command {
 				return err
 			}
 			if printOnly {
-				return c.print(session, func() { c.say("%s", session.Token) })
+				return c.Print(session, func() { c.Say("%s", session.Token) })
 			}
 			target.Token = session.Token
 			session.Token = ""
 			if os.Getenv("HOLDFAST_TOKEN") != "" {
-				c.remark("warning: HOLDFAST_TOKEN is set, and commands use that first")
+				c.Remark("warning: HOLDFAST_TOKEN is set, and commands use that first")
 			}
 			if err := target.Save(); err != nil {
 				return err
 			}
-			return c.print(session, func() {
-				c.say("Signed in to %s as %s, with the role %s, until %s", target.URL, session.Name, session.Role,
+			return c.Print(session, func() {
+				c.Say("Signed in to %s as %s, with the role %s, until %s", target.URL, session.Name, session.Role,
 					session.Expires.Local().Format(time.DateTime))
 			})
 		},
@@ -64,28 +67,28 @@ func (c *cli) login() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) signIn(
+func (c commands) signIn(
 	cmd *cobra.Command, node *client.Client, name string, fromStdin bool,
 ) (session wire.Session, err error) {
 	if name != "" {
-		password, err := c.password(cmd, "Password", fromStdin)
+		password, err := c.Password(cmd, "Password", fromStdin)
 		if err != nil {
 			return session, err
 		}
 		return node.SignIn(cmd.Context(), name, password)
 	}
 	if fromStdin {
-		return session, usage(cmd, "--password-stdin needs --username")
+		return session, cli.Usage(cmd, "--password-stdin needs --username")
 	}
 	url, err := node.Provider(cmd.Context())
 	if err != nil {
 		return session, err
 	}
 	if url == "" {
-		return session, usage(cmd, "the node has no identity provider; name a local account with --username")
+		return session, cli.Usage(cmd, "the node has no identity provider; name a local account with --username")
 	}
 	return node.SignInWithBrowser(cmd.Context(), url, func(page string) {
-		c.remark("Sign in with a browser on this machine, at\n    %s", page)
+		c.Remark("Sign in with a browser on this machine, at\n    %s", page)
 		go func() { _ = exec.Command(browserProgram(), page).Run() }() // the link is there for when this fails
 	})
 }
@@ -97,9 +100,9 @@ func browserProgram() string {
 	return cmp.Or(os.Getenv("BROWSER"), "xdg-open")
 }
 
-func (c *cli) logout() *cobra.Command {
+func (c commands) logout() *cobra.Command {
 	return &cobra.Command{
-		Use: "logout", Short: "End the sign-in that `holdfast login` saved", Args: takes(),
+		Use: "logout", Short: "End the sign-in that `holdfast login` saved", Args: cli.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			saved := client.SavedLogin()
 			err := os.Remove(client.LoginFile())
@@ -114,37 +117,37 @@ func (c *cli) logout() *cobra.Command {
 				err = node.SignOut(cmd.Context())
 			}
 			if err != nil && !fault.Is(err, fault.Unauthorized) {
-				return fault.New(failed, "the sign-in is forgotten here, but works until it expires: %v", err)
+				return fault.New(fault.Failed, "the sign-in is forgotten here, but works until it expires: %v", err)
 			}
-			return c.print(map[string]bool{"signedOut": true}, func() { c.say("Signed out of %s", saved.URL) })
+			return c.Print(map[string]bool{"signedOut": true}, func() { c.Say("Signed out of %s", saved.URL) })
 		},
 	}
 }
 
-func (c *cli) whoami() *cobra.Command {
+func (c commands) whoami() *cobra.Command {
 	return &cobra.Command{
-		Use: "whoami", Short: "Say who commands run as", Args: takes(),
-		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		Use: "whoami", Short: "Say who commands run as", Args: cli.Takes(),
+		RunE: cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
 			me, err := node.Me(ctx)
 			if err != nil {
 				return err
 			}
-			return c.print(me, func() {
-				c.say("%s (%s), with the role %s", me.Name, me.Kind, me.Role)
+			return c.Print(me, func() {
+				c.Say("%s (%s), with the role %s", me.Name, me.Kind, me.Role)
 			})
 		}),
 	}
 }
 
-func (c *cli) console() *cobra.Command {
+func (c commands) console() *cobra.Command {
 	return &cobra.Command{
-		Use: "console", Short: "Print a link that signs a browser in as you, once", Args: takes(),
-		RunE: withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		Use: "console", Short: "Print a link that signs a browser in as you, once", Args: cli.Takes(),
+		RunE: cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
 			link, err := node.CreateSignInLink(ctx)
 			if err != nil {
 				return err
 			}
-			return c.print(link, func() { c.say("%s", link.URL) })
+			return c.Print(link, func() { c.Say("%s", link.URL) })
 		}),
 	}
 }

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"os"
 	"os/signal"
@@ -13,17 +12,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/app"
-	"holdfast/backend/base/text"
+	"holdfast/cmd/holdfast/cli"
+	"holdfast/cmd/holdfast/controlplanecmd"
+	"holdfast/cmd/holdfast/hostcmd"
+	"holdfast/cmd/holdfast/plancmd"
 )
+
+// commands makes the commands about the node itself, its people and objects of any kind.
+type commands struct{ *cli.CLI }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
-	c := &cli{stdin: os.Stdin, lines: bufio.NewReader(text.NewReader(os.Stdin)), stdout: os.Stdout, stderr: os.Stderr}
+	c := commands{cli.New()}
 	root := c.root()
 	root.SetArgs(withTwoDashes(os.Args[1:]))
-	os.Exit(c.report(root.ExecuteContext(ctx)))
+	os.Exit(c.Report(root.ExecuteContext(ctx)))
 }
 
 // withTwoDashes lets `serve` take -automatic-failover, as it is spelt where plans come from.
@@ -38,8 +43,8 @@ func withTwoDashes(args []string) []string {
 	return args
 }
 
-func (c *cli) root() *cobra.Command {
-	root := group("holdfast", "Keep a controller running, hosts addressed, and services active at exactly one site",
+func (c commands) root() *cobra.Command {
+	root := cli.Group("holdfast", "Keep a controller running, hosts addressed, and services active at exactly one site",
 		c.serve(),
 		c.demo(),
 		c.demoSite(),
@@ -47,17 +52,7 @@ func (c *cli) root() *cobra.Command {
 		c.get(),
 		c.delete(),
 		c.schema(),
-		c.controlPlane(),
-		c.microservices(), c.registry(), c.image(), c.fogConfig(), c.provision(), c.deprovision(),
-		c.host(),
-		c.rollout(),
-		c.subnet(),
-		c.find(),
-		c.agent(),
 		c.approval(),
-		c.plan(),
-		c.controller(),
-		c.lease(),
 		c.cluster(),
 		c.doctor(), c.backup(), c.restore(),
 		c.console(),
@@ -71,26 +66,29 @@ func (c *cli) root() *cobra.Command {
 		c.webhook(),
 		c.version(),
 	)
+	root.AddCommand(plancmd.Commands(c.CLI)...)
+	root.AddCommand(hostcmd.Commands(c.CLI)...)
+	root.AddCommand(controlplanecmd.Commands(c.CLI)...)
 	root.Long = root.Short + `.
 
 Commands talk to the node at HOLDFAST_URL, with the token in HOLDFAST_TOKEN.
 Without those they use the last login, or else the node on this machine, found by its data folder.`
 	root.SilenceErrors = true
 	root.SilenceUsage = true
-	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "output `format`: table, json or yaml")
-	root.PersistentPreRunE = c.checkOutput
-	root.SetFlagErrorFunc(usageError)
+	root.PersistentFlags().StringVarP(&c.Output, "output", "o", "table", "output `format`: table, json or yaml")
+	root.PersistentPreRunE = c.CheckOutput
+	root.SetFlagErrorFunc(cli.UsageError)
 	complete(root)
 	return root
 }
 
-func (c *cli) version() *cobra.Command {
+func (c commands) version() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print this program's version", Args: takes(),
+		Use: "version", Short: "Print this program's version", Args: cli.Takes(),
 		RunE: func(*cobra.Command, []string) error {
 			build := app.ThisBuild()
-			return c.print(build, func() {
-				c.say("holdfast %s, format %d, %s %s", build.Version, build.Format, build.Go, build.Platform)
+			return c.Print(build, func() {
+				c.Say("holdfast %s, format %d, %s %s", build.Version, build.Format, build.Go, build.Platform)
 			})
 		},
 	}

@@ -13,13 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/base/datadir"
+	"holdfast/cmd/holdfast/cli"
 	"holdfast/e2e/contract"
 )
 
 const repository = "../.."
 
 func TestTheReferenceKeepsEveryCommand(t *testing.T) {
-	pages := contract.CommandPages(new(cli).root())
+	pages := contract.CommandPages(commands{cli.New()}.root())
 	pages = strings.ReplaceAll(pages, "`"+string(datadir.Default())+"`", "[by user](../node.md)")
 	contract.Keep(t, filepath.Join(repository, "docs", "reference", "commands.md"),
 		"# Every command\n\n`make generate` writes this page from the program's own help.\n"+pages, contract.Commands)
@@ -40,7 +41,7 @@ func manual(t *testing.T) map[string]string {
 }
 
 func TestEveryCommandAndFlagInTheManualExists(t *testing.T) {
-	root := new(cli).root()
+	root := commands{cli.New()}.root()
 	checked := 0
 	root.InitDefaultCompletionCmd()
 	mention := regexp.MustCompile("(?m)(?:^|`|[|;&] |\\$\\()holdfast ([a-z][^`#|;>)\n]*)")

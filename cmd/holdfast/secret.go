@@ -8,34 +8,35 @@ import (
 
 	"holdfast/backend/base/secret"
 	"holdfast/backend/client"
+	"holdfast/cmd/holdfast/cli"
 )
 
-func (c *cli) secret() *cobra.Command {
-	return group("secret", "Keep the secrets that local:NAME refers to; `holdfast get secrets` lists their names",
+func (c commands) secret() *cobra.Command {
+	return cli.Group("secret", "Keep the secrets that local:NAME refers to; `holdfast get secrets` lists their names",
 		&cobra.Command{
 			Use:   "set NAME[#KEY]",
 			Short: "Store standard input as a secret, on the node that answers",
 			Long: "Store standard input as a secret, on the node that answers. It can never be read back.\n" +
 				"A JSON object gives a secret with several keys; NAME#KEY sets one of them.",
-			Args: takes("NAME"),
-			RunE: withNode(c.setSecret),
+			Args: cli.Takes("NAME"),
+			RunE: cli.WithNode(c.setSecret),
 		},
 		&cobra.Command{
 			Use:   "delete NAME[#KEY]",
 			Short: "Remove a secret from the node that answers",
-			Args:  takes("NAME"),
-			RunE:  withNode(c.deleteSecret),
+			Args:  cli.Takes("NAME"),
+			RunE:  cli.WithNode(c.deleteSecret),
 		},
 		&cobra.Command{
 			Use:   "rotate-key",
 			Short: "Encrypt all stored secrets under a new key",
-			Args:  takes(),
-			RunE:  withNode(c.rotateKey),
+			Args:  cli.Takes(),
+			RunE:  cli.WithNode(c.rotateKey),
 		},
 	)
 }
 
-func (c *cli) setSecret(ctx context.Context, node *client.Client, args []string) error {
+func (c commands) setSecret(ctx context.Context, node *client.Client, args []string) error {
 	value, err := c.readSecret(ctx)
 	if err != nil {
 		return err
@@ -44,54 +45,54 @@ func (c *cli) setSecret(ctx context.Context, node *client.Client, args []string)
 	if err != nil {
 		return err
 	}
-	return c.print(set, func() {
-		c.say("Secret local:%s set on node %s", set.Name, set.Node)
+	return c.Print(set, func() {
+		c.Say("Secret local:%s set on node %s", set.Name, set.Node)
 	})
 }
 
-func (c *cli) readSecret(ctx context.Context) (string, error) {
-	if c.onTerminal() {
-		return c.askUnseen(ctx, "Value")
+func (c commands) readSecret(ctx context.Context) (string, error) {
+	if c.OnTerminal() {
+		return c.AskUnseen(ctx, "Value")
 	}
-	content, err := io.ReadAll(io.LimitReader(c.lines, 512<<10))
+	content, err := io.ReadAll(io.LimitReader(c.Lines, 512<<10))
 	return string(content), err
 }
 
-func (c *cli) deleteSecret(ctx context.Context, node *client.Client, args []string) error {
+func (c commands) deleteSecret(ctx context.Context, node *client.Client, args []string) error {
 	gone, err := node.DeleteSecret(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	return c.print(gone, func() {
-		c.say("Secret %s deleted from node %s", args[0], gone.Node)
+	return c.Print(gone, func() {
+		c.Say("Secret %s deleted from node %s", args[0], gone.Node)
 	})
 }
 
-func (c *cli) rotateKey(ctx context.Context, node *client.Client, _ []string) error {
+func (c commands) rotateKey(ctx context.Context, node *client.Client, _ []string) error {
 	rotation, err := node.RotateKey(ctx)
 	if err != nil {
 		return err
 	}
-	return c.print(rotation, func() {
-		c.say("All secrets are now encrypted under key %s", rotation.Key)
+	return c.Print(rotation, func() {
+		c.Say("All secrets are now encrypted under key %s", rotation.Key)
 	})
 }
 
-func (c *cli) webhook() *cobra.Command {
-	return group("webhook", "Try webhooks out; `holdfast apply` makes them", &cobra.Command{
+func (c commands) webhook() *cobra.Command {
+	return cli.Group("webhook", "Try webhooks out; `holdfast apply` makes them", &cobra.Command{
 		Use:   "test NAME",
 		Short: "Send a webhook a test message",
-		Args:  takes("NAME"),
-		RunE:  withNode(c.testWebhook),
+		Args:  cli.Takes("NAME"),
+		RunE:  cli.WithNode(c.testWebhook),
 	})
 }
 
-func (c *cli) testWebhook(ctx context.Context, node *client.Client, args []string) error {
+func (c commands) testWebhook(ctx context.Context, node *client.Client, args []string) error {
 	delivery, err := node.TestWebhook(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	return c.print(delivery, func() {
-		c.say("Webhook %s took the message", args[0])
+	return c.Print(delivery, func() {
+		c.Say("Webhook %s took the message", args[0])
 	})
 }

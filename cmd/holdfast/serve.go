@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	"time"
 
@@ -15,28 +14,29 @@ import (
 
 	"holdfast/backend/app"
 	"holdfast/backend/base/datadir"
-	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
+	"holdfast/cmd/holdfast/cli"
+	"holdfast/cmd/holdfast/controlplanecmd"
 )
 
 // gcPercent is below Go's 100, as a node shares its host with what it protects,
 // and a large apply is held whole in memory.
 const gcPercent = 75
 
-func (c *cli) serve() *cobra.Command {
+func (c commands) serve() *cobra.Command {
 	var options app.Options
-	var logs logOptions
+	var logs cli.LogOptions
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Run a node", Args: takes(),
+		Use: "serve", Short: "Run a node", Args: cli.Takes(),
 		Long: "Run a node.\n\nEach flag has a variable: --data-dir is HOLDFAST_DATA_DIR, and so on. The flag wins.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := flagsFromEnvironment(cmd.LocalNonPersistentFlags()); err != nil {
+			if err := cli.FlagsFromEnvironment(cmd.LocalNonPersistentFlags()); err != nil {
 				return err
 			}
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(gcPercent)
 			}
-			options.Logger = logs.logger(c)
+			options.Logger = logs.Logger(c.CLI)
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			node, err := app.Start(cmd.Context(), options)
@@ -65,8 +65,8 @@ func (c *cli) serve() *cobra.Command {
 		"the `URL` of the Docker engine (default: DOCKER_HOST, or the local socket)")
 	flags.StringVar(&options.PublicURL, "public-url", "",
 		"the `URL` at which browsers reach this node, if not at --listen")
-	controllerFlags(flags, &options.ControlPlane)
-	logs.flags(flags)
+	controlplanecmd.ControllerFlags(flags, &options.ControlPlane)
+	logs.Flags(flags)
 	flags.StringVar(&options.ConfigFile, "config", "", "a `file` of controllers and plans, read again on SIGHUP")
 	flags.BoolVar(&options.AutomaticFailover, "automatic-failover", false,
 		"let this node, while it leads, fail over the plans that ask for that")
@@ -119,24 +119,7 @@ func accessFlags(flags *pflag.FlagSet, options *app.Options) {
 	flags.StringVar(&secrets.VaultNamespace, "vault-namespace", "", "the Vault `namespace`")
 }
 
-func variableOf(flag string) string {
-	return "HOLDFAST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		value := os.Getenv(variableOf(flag.Name))
-		if value == "" || flag.Changed {
-			return
-		}
-		if flag.Value.Set(value) != nil {
-			err = fault.New(fault.InvalidArgument, "%s is not a valid value for --%s", variableOf(flag.Name), flag.Name)
-		}
-	})
-	return err
-}
-
-func (c *cli) announce(node *app.Node) error {
+func (c commands) announce(node *app.Node) error {
 	started := struct {
 		Node           string `json:"node"`
 		Site           string `json:"site"`
@@ -144,11 +127,11 @@ func (c *cli) announce(node *app.Node) error {
 		AdminTokenFile string `json:"adminTokenFile"`
 		SignInLink     string `json:"signInLink,omitempty"`
 	}{node.Node, node.Site, node.URL, datadir.Dir(node.DataDir).AdminTokenFile(), node.SignInLink}
-	return c.print(started, func() {
-		c.say("Node %s at site %s is serving on %s", started.Node, started.Site, started.URL)
+	return c.Print(started, func() {
+		c.Say("Node %s at site %s is serving on %s", started.Node, started.Site, started.URL)
 		if started.SignInLink != "" {
-			c.say("The admin token is in %s", started.AdminTokenFile)
-			c.say("Sign in, once, at %s", started.SignInLink)
+			c.Say("The admin token is in %s", started.AdminTokenFile)
+			c.Say("Sign in, once, at %s", started.SignInLink)
 		}
 	})
 }

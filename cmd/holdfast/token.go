@@ -8,39 +8,40 @@ import (
 
 	"holdfast/backend/client"
 	"holdfast/backend/wire"
+	"holdfast/cmd/holdfast/cli"
 )
 
-func (c *cli) token() *cobra.Command {
-	return group("token", "Make and revoke API tokens; `holdfast get tokens` lists them",
+func (c commands) token() *cobra.Command {
+	return cli.Group("token", "Make and revoke API tokens; `holdfast get tokens` lists them",
 		c.tokenCreate(),
 		&cobra.Command{
 			Use:   "revoke TOKEN",
 			Short: "End a token, by its id, its name or its text",
-			Args:  takes("TOKEN"),
-			RunE:  withNode(c.revokeToken),
+			Args:  cli.Takes("TOKEN"),
+			RunE:  cli.WithNode(c.revokeToken),
 		},
 	)
 }
 
-func (c *cli) revokeToken(ctx context.Context, node *client.Client, args []string) error {
+func (c commands) revokeToken(ctx context.Context, node *client.Client, args []string) error {
 	token, err := node.RevokeToken(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	return c.print(token, func() {
-		c.say("Token %s of %s is revoked", token.ID, token.Owner)
+	return c.Print(token, func() {
+		c.Say("Token %s of %s is revoked", token.ID, token.Owner)
 	})
 }
 
-func (c *cli) tokenCreate() *cobra.Command {
+func (c commands) tokenCreate() *cobra.Command {
 	var wanted wire.NewToken
 	var host, namespace, plan, site string
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Make a token, and print it this once; NAME says what it is for",
-		Args:  takes("[NAME]"),
+		Args:  cli.Takes("[NAME]"),
 	}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if len(args) > 0 {
 			wanted.Name = args[0]
 		}
@@ -48,7 +49,7 @@ func (c *cli) tokenCreate() *cobra.Command {
 		var err error
 		switch {
 		case namespace != "" && host == "", (plan == "") != (site == ""), plan != "" && host != "":
-			return usage(cmd, "give either --host, perhaps with -n, or both --plan and --site")
+			return cli.Usage(cmd, "give either --host, perhaps with -n, or both --plan and --site")
 		case host != "":
 			issued, err = node.CreateHostToken(ctx, namespace, host, wanted)
 		case plan != "":
@@ -59,7 +60,7 @@ func (c *cli) tokenCreate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.print(issued, func() { c.showToken(issued) })
+		return c.Print(issued, func() { c.showToken(issued) })
 	})
 	cmd.Flags().StringVar(&wanted.Role, "role", "", "a `role` below the account's own")
 	cmd.Flags().StringVar(&wanted.Expires, "expires", "",
@@ -68,15 +69,15 @@ func (c *cli) tokenCreate() *cobra.Command {
 	cmd.Flags().StringVar(&host, "host", "", "make it good for this `host`'s agent alone, and last until it is revoked")
 	cmd.Flags().StringVar(&plan, "plan", "", "make it good for this `plan`'s leases alone, and last until it is revoked")
 	cmd.Flags().StringVar(&site, "site", "", "the `site` that those leases are for")
-	namespaceFlag(cmd, &namespace)
+	cli.NamespaceFlag(cmd, &namespace)
 	return cmd
 }
 
-func (c *cli) showToken(issued wire.IssuedToken) {
+func (c commands) showToken(issued wire.IssuedToken) {
 	until := "until it is revoked"
 	if issued.Expires != nil {
 		until = "until " + issued.Expires.Local().Format(time.DateTime)
 	}
-	c.remark("Token %s of %s works %s. It is not shown again.", issued.ID, issued.Owner, until)
-	c.say("%s", issued.Text)
+	c.Remark("Token %s of %s works %s. It is not shown again.", issued.ID, issued.Owner, until)
+	c.Say("%s", issued.Text)
 }

@@ -8,10 +8,12 @@ import (
 	"holdfast/backend/base/secret"
 	"holdfast/backend/client"
 	"holdfast/backend/wire"
+	"holdfast/cmd/holdfast/cli"
 )
 
-func (c *cli) user() *cobra.Command {
-	return group("user", "Look after accounts; `holdfast get users` lists them, and `holdfast delete user` removes one",
+func (c commands) user() *cobra.Command {
+	return cli.Group("user",
+		"Look after accounts; `holdfast get users` lists them, and `holdfast delete user` removes one",
 		c.userAdd(), c.userSetRole(), c.userPassword(),
 		c.userSwitch("disable",
 			"End an account's sign-ins, tokens and streams, and refuse new ones", (*client.Client).DisableUser),
@@ -19,23 +21,23 @@ func (c *cli) user() *cobra.Command {
 	)
 }
 
-func (c *cli) userAdd() *cobra.Command {
+func (c commands) userAdd() *cobra.Command {
 	var role string
 	var service, fromStdin bool
 	cmd := &cobra.Command{
 		Use:   "add NAME --role ROLE",
 		Short: "Add a local account, or a service account",
-		Args:  takes("NAME"),
+		Args:  cli.Takes("NAME"),
 	}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
 		wanted := wire.NewUser{Name: args[0], Role: role, Service: service}
 		switch {
 		case role == "":
-			return usage(cmd, "give --role viewer, operator or admin")
+			return cli.Usage(cmd, "give --role viewer, operator or admin")
 		case service && fromStdin:
-			return usage(cmd, "a service account has tokens, and takes no password")
+			return cli.Usage(cmd, "a service account has tokens, and takes no password")
 		case !service:
-			password, err := c.newPassword(cmd, fromStdin)
+			password, err := c.NewPassword(cmd, fromStdin)
 			if err != nil {
 				return err
 			}
@@ -45,10 +47,10 @@ func (c *cli) userAdd() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.print(user, func() {
-			c.say("User %s created, with the role %s", user.Name, user.Role)
+		return c.Print(user, func() {
+			c.Say("User %s created, with the role %s", user.Name, user.Role)
 			if service {
-				c.say("Make it a token with `holdfast token create --for %s`.", user.Name)
+				c.Say("Make it a token with `holdfast token create --for %s`.", user.Name)
 			}
 		})
 	})
@@ -58,43 +60,43 @@ func (c *cli) userAdd() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) userSetRole() *cobra.Command {
+func (c commands) userSetRole() *cobra.Command {
 	return &cobra.Command{
-		Use: "set-role NAME ROLE", Short: "Change an account's role", Args: takes("NAME", "ROLE"),
-		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		Use: "set-role NAME ROLE", Short: "Change an account's role", Args: cli.Takes("NAME", "ROLE"),
+		RunE: cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
 			user, err := node.SetRole(ctx, args[0], args[1])
 			if err != nil {
 				return err
 			}
-			return c.print(user, func() {
-				c.say("User %s has the role %s", user.Name, user.Role)
+			return c.Print(user, func() {
+				c.Say("User %s has the role %s", user.Name, user.Role)
 			})
 		}),
 	}
 }
 
-func (c *cli) userPassword() *cobra.Command {
+func (c commands) userPassword() *cobra.Command {
 	var fromStdin bool
 	cmd := &cobra.Command{
-		Use: "password [NAME]", Short: "Change your own password, or reset someone's", Args: takes("[NAME]"),
+		Use: "password [NAME]", Short: "Change your own password, or reset someone's", Args: cli.Takes("[NAME]"),
 		Long: "With no NAME, change your own password; that takes the current one first.\n" +
 			"With a NAME, reset that account's, which also revokes its tokens. Either way its sign-ins end.",
 	}
-	cmd.RunE = withNode(func(ctx context.Context, node *client.Client, args []string) error {
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
 		var change wire.PasswordChange
 		if len(args) == 0 {
 			me, err := node.Me(ctx)
 			if err != nil {
 				return err
 			}
-			current, err := c.password(cmd, "Current password", fromStdin)
+			current, err := c.Password(cmd, "Current password", fromStdin)
 			if err != nil {
 				return err
 			}
 			args = []string{me.Name}
 			change.Current = secret.New(current)
 		}
-		password, err := c.newPassword(cmd, fromStdin)
+		password, err := c.NewPassword(cmd, fromStdin)
 		if err != nil {
 			return err
 		}
@@ -103,8 +105,8 @@ func (c *cli) userPassword() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.print(user, func() {
-			c.say("User %s has a new password, and must sign in again", user.Name)
+		return c.Print(user, func() {
+			c.Say("User %s has a new password, and must sign in again", user.Name)
 		})
 	})
 	cmd.Flags().BoolVar(&fromStdin, "password-stdin", false, "read the passwords from standard input, one to a line")
@@ -114,15 +116,15 @@ func (c *cli) userPassword() *cobra.Command {
 // switchUser is a method of the client that disables or enables an account.
 type switchUser func(node *client.Client, ctx context.Context, name string) (wire.User, error)
 
-func (c *cli) userSwitch(verb, summary string, send switchUser) *cobra.Command {
+func (c commands) userSwitch(verb, summary string, send switchUser) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " NAME", Short: summary, Args: takes("NAME"),
-		RunE: withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		Use: verb + " NAME", Short: summary, Args: cli.Takes("NAME"),
+		RunE: cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
 			user, err := send(node, ctx, args[0])
 			if err != nil {
 				return err
 			}
-			return c.print(user, func() { c.say("User %s is %sd", user.Name, verb) })
+			return c.Print(user, func() { c.Say("User %s is %sd", user.Name, verb) })
 		}),
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/gin-gonic/gin"
 
+	"holdfast/backend/api/rest/edgelet"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/audit"
 )
@@ -53,8 +54,8 @@ func (s *server) failure(ctx context.Context, err error) *Failure {
 
 func (s *server) fail(c *gin.Context, err error) {
 	failure := s.failure(c.Request.Context(), err)
-	if isEdgeletRoute(c) {
-		failAsEdgelet(c, failure, err)
+	if edgelet.IsRoute(c) {
+		edgelet.Fail(c, failure.GetStatus(), failure.Cause, err)
 		return
 	}
 	c.AbortWithStatusJSON(failure.GetStatus(), failure)

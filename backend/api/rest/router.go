@@ -12,6 +12,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"holdfast/backend/api"
+	"holdfast/backend/api/rest/edgelet"
 	"holdfast/backend/base/fault"
 )
 
@@ -79,7 +80,7 @@ func NewHandler(config Config) (http.Handler, error) {
 	signedIn.GET(apiPrefix+"/openapi.json", s.viewersOnly, func(c *gin.Context) {
 		c.JSON(http.StatusOK, v1.huma.OpenAPI())
 	})
-	s.addEdgelet(signedIn.Group(edgeletPrefix))
+	edgelet.Add(signedIn.Group(edgelet.Prefix), s.Services, s.fail)
 	return router, nil
 }
 

@@ -18,12 +18,16 @@ import (
 	"holdfast/backend/controlplane/iofog"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/cluster"
+	"holdfast/backend/core/events"
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
 )
 
-// Topic is no table. Its watchers hear of each change in what Status and Microservices return.
-const Topic = "fog"
+// Event says that what Status or Microservices returns has changed.
+type Event struct{}
+
+// Watch calls notify after each Event, until stop is called. Notify must only take note, and not wait.
+func (s *Service) Watch(notify func(Event)) (stop func()) { return s.events.Subscribe(notify) }
 
 // Service is this node's agent.
 type Service struct {
@@ -36,6 +40,7 @@ type Service struct {
 
 	loop     *reconcile.Loop
 	sessions sessions
+	events   events.Topic[Event]
 
 	// provisioning makes those who provision and deprovision wait for one another.
 	provisioning sync.Mutex

@@ -81,7 +81,7 @@ func (s *Service) change(ctx context.Context, edit func(*record)) (record, error
 	if reflect.DeepEqual(before, after) {
 		return after, nil
 	}
-	defer s.store.Notify(store.Change{Table: Topic})
+	defer s.events.Publish(Event{})
 	return after, s.store.SaveLocal(ctx, recordName, &after)
 }
 

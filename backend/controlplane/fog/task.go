@@ -10,7 +10,6 @@ import (
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
 )
 
@@ -112,7 +111,7 @@ func (s *Service) noteContact(task string, problems []string, err error) {
 	if before.connection == after.connection && slices.Equal(before.problems, after.problems) {
 		return
 	}
-	s.store.Notify(store.Change{Table: Topic})
+	s.events.Publish(Event{})
 	if len(after.problems) > 0 {
 		s.logger.Warn("the agent has a problem", "connection", after.connection, "problem",
 			strings.Join(after.problems, "; "))

@@ -62,7 +62,6 @@ func New(config Config, queue *reconcile.Queue) *Keeper {
 	k := &Keeper{config: config}
 	k.puller = &puller{
 		engine:     config.Engine,
-		store:      config.Store,
 		background: &k.background,
 		wake:       k.Wake,
 		pulls:      map[string]*pull{},

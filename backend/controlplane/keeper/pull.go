@@ -11,7 +11,7 @@ import (
 
 	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/images"
-	"holdfast/backend/core/store"
+	"holdfast/backend/core/events"
 )
 
 // pullRetryDelay keeps a failing pull from wearing out a registry's rate limit.
@@ -22,13 +22,13 @@ var errPulling = errors.New("the image is being pulled")
 // puller fetches images in the background. Only passes call it, and those never overlap.
 type puller struct {
 	engine     *docker.Engine
-	store      *store.Store
 	background *sync.WaitGroup
 	// wake asks for a pass.
 	wake func()
 
-	pulls   map[string]*pull // by image
-	percent atomic.Int32
+	pulls    map[string]*pull // by image
+	percent  atomic.Int32
+	progress events.Topic[PullProgress]
 }
 
 // pull is one attempt to fetch an image. It runs beside the passes, so that a slow
@@ -87,15 +87,20 @@ func (pl *puller) startPull(ctx context.Context, source images.Source) {
 		defer cancel()
 		p.err = source.Pull(ctx, pl.engine, "", func(percent int) {
 			if pl.percent.Swap(int32(percent)) != int32(percent) {
-				pl.store.Notify(store.Change{Table: PullTopic})
+				pl.progress.Publish(PullProgress{})
 			}
 		})
 		p.ended = time.Now()
 	})
 }
 
-// PullTopic is no table. Its watchers hear of each percent of a pull.
-const PullTopic = "control_plane_pull"
+// PullProgress is the event that a pull has come one percent further.
+type PullProgress struct{}
+
+// WatchPulls calls notify as pulls advance, until stop is called. Notify must only take note, and not wait.
+func (k *Keeper) WatchPulls(notify func(PullProgress)) (stop func()) {
+	return k.puller.progress.Subscribe(notify)
+}
 
 func (pl *puller) forgetFailedPulls() {
 	maps.DeleteFunc(pl.pulls, func(_ string, p *pull) bool {

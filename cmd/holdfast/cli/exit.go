@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"holdfast/backend/base/fault"
+	"holdfast/backend/client"
+)
+
+// The command line's own error codes.
+const (
+	NotReconciled fault.Code = "NOT_RECONCILED"
+	unreachable   fault.Code = "UNREACHABLE"
+)
+
+// exitCodes are public: scripts depend on them. Any other error exits with 1.
+var exitCodes = map[fault.Code]int{
+	fault.InvalidArgument: 2,
+	fault.Unauthorized:    3,
+	fault.Forbidden:       3,
+	fault.NotFound:        4,
+	fault.Conflict:        5,
+	fault.ApplyInProgress: 5,
+	fault.Refused:         7,
+	fault.RateLimited:     7,
+	fault.Unavailable:     7,
+	NotReconciled:         8,
+	unreachable:           10,
+}
+
+// Report prints an error, and returns the exit code for it.
+func (c *CLI) Report(err error) int {
+	if err == nil {
+		return 0
+	}
+	public, ok := errors.AsType[*fault.Error](err)
+	switch {
+	case ok:
+	case errors.Is(err, client.ErrUnreachable):
+		public = fault.New(unreachable, "%v", err)
+	case errors.Is(err, context.Canceled):
+		public = fault.New(fault.Failed, "interrupted; what the node had already accepted goes on")
+	default:
+		public = fault.New(fault.Failed, "%v", err)
+	}
+	switch {
+	case c.errorLog != nil:
+		c.errorLog.Error("the command has failed", "code", public.Code, "error", public.Error())
+	case c.Output == "json":
+		_ = WriteJSON(c.Stderr, map[string]any{"error": public}) // there is nowhere left to report a failure
+	default:
+		for _, problem := range public.Problems {
+			c.Remark("%s", problem)
+		}
+		c.Remark("error: %s", public.Message)
+	}
+	return max(exitCodes[public.Code], 1)
+}
