@@ -10,7 +10,7 @@ import (
 )
 
 // shared matches the packages that hold only types and pure functions, and the two that are under test.
-const shared = `^holdfast/backend/(base/.*|wire|failover/(engine|driver)|ipam/(netplan|address)|client|agent)$`
+const shared = `^holdfast/backend/(base/.*|wire|failover/(engine|driver)|ipam/(netplan.*|address)|client|agent)$`
 
 // serverLibraries matches Raft, SQLite, Docker and the HTTP frameworks.
 const serverLibraries = `hashicorp/raft|sqlite|gorm\.io|docker/docker|gin-gonic|gqlgen|/huma/`

@@ -78,7 +78,7 @@ func (s *Service) Inspect(ctx context.Context, id string) (*wire.Microservice, e
 	if fault.Is(err, fault.NotFound) || fault.Is(err, fault.Unavailable) { // the state says why
 		return m, nil
 	}
-	m.Raw = &wire.MicroserviceDetails{description}
+	m.Raw = &wire.MicroserviceDetails{EngineInspect: description}
 	return m, err
 }
 
