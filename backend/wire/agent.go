@@ -3,7 +3,7 @@ package wire
 // AgentReport is all that an agent knows of its host. Sending one twice changes nothing.
 type AgentReport struct {
 	NICs      []NIC    `json:"nics,omitempty" maxItems:"256"`
-	Addresses []string `json:"addresses,omitempty" maxItems:"4096" doc:"Those that the host has now, without prefix lengths."` //nolint:lll // a tag cannot be wrapped
+	Addresses []string `json:"addresses,omitempty" maxItems:"4096" doc:"The host's own now, with no prefix lengths."`
 
 	// Digest covers all of /etc/netplan. When that holds only the file at HostFilePath, it is that file's hash.
 	Digest  string `json:"digest" minLength:"64" maxLength:"64"`

@@ -137,7 +137,7 @@ type ActiveRole struct {
 
 // AllocationRequest asks for a Subnet's next free address.
 type AllocationRequest struct {
-	Name        string `json:"name,omitempty" doc:"The IPaddr's. Asking again with the same name gives the same address. By default it is made from the address."` //nolint:lll // a tag cannot be wrapped
+	Name        string `json:"name,omitempty" doc:"Optional, for the IPaddr. The same name gets the same address."`
 	Description string `json:"description,omitempty" doc:"What the address is for."`
 }
 

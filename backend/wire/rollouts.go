@@ -16,10 +16,10 @@ const (
 
 // RolloutPace is how fast approved files go to hosts' agents.
 type RolloutPace struct {
-	Canary         int  `json:"canary,omitempty" minimum:"0" doc:"How many hosts of each group must confirm before the rest start. By default 1."` //nolint:lll // a tag cannot be wrapped
+	Canary         int  `json:"canary,omitempty" minimum:"0" doc:"Hosts of each group that go first. Default: 1."`
 	BatchSize      int  `json:"batchSize,omitempty" minimum:"0" doc:"How many go at a time after that. By default 10."`
 	TimeoutSeconds int  `json:"timeoutSeconds,omitempty" minimum:"0" doc:"How long a batch may take. By default 600."`
-	AllAtOnce      bool `json:"allAtOnce,omitempty" doc:"Start no rollout: every agent applies its file when it next asks."` //nolint:lll // a tag cannot be wrapped
+	AllAtOnce      bool `json:"allAtOnce,omitempty" doc:"Skip the rollout: each agent applies when it next asks."`
 }
 
 // Rollout paces the agents of hosts whose files were approved together.

@@ -52,10 +52,13 @@ func TestLabAControllersDatabaseMovesWithABackup(t *testing.T) {
 func TestLabABackupOpensWithAgeAndTar(t *testing.T) {
 	t.Parallel()
 	labenv.Need(t, "age", "age")
-	node, dir := harness.StartNode(t), t.TempDir()
-	node.Run("backup", "-f", filepath.Join(dir, "backup"), "--passphrase-file", harness.WriteFile(t, dir, "passphrase", "a long passphrase\n"))
+	node := harness.StartNode(t)
+	dir := t.TempDir()
+	node.Run("backup", "-f", filepath.Join(dir, "backup"), "--passphrase-file",
+		harness.WriteFile(t, dir, "passphrase", "a long passphrase\n"))
 	// age asks on a terminal, which script gives it.
-	open := exec.Command("sh", "-ec", "script -qec 'age -d -o backup.tar.gz backup' /dev/null <passphrase >&2; tar -tzf backup.tar.gz")
+	open := exec.Command("sh", "-ec",
+		"script -qec 'age -d -o backup.tar.gz backup' /dev/null <passphrase >&2; tar -tzf backup.tar.gz")
 	open.Dir = dir
 	assert.Equal(t, "backup.json\ncluster.key\nlocal.db\nstate.db", labenv.Output(t, open))
 }

@@ -37,8 +37,11 @@ func startSites(t *testing.T, flags ...string) *sites {
 	s := &sites{network: labenv.NewNetwork(t), spaces: map[*harness.Node]*labenv.Namespace{}}
 	s.Cluster = harness.StartClusterWith(t, func(number int, n *harness.Node) {
 		ns := s.network.Join(t, fmt.Sprintf("10.7.0.%d/24", number))
-		s.spaces[n], n.Prefix, n.HTTP = ns, ns.PrefixAs(0), ns.HTTPClient()
-		n.Flags = slices.Concat(n.Flags, []string{"--listen", "127.0.0.1:7470", "--cluster-listen", fmt.Sprintf("10.7.0.%d:7471", number)}, flags)
+		s.spaces[n] = ns
+		n.Prefix = ns.PrefixAs(0)
+		n.HTTP = ns.HTTPClient()
+		n.Flags = slices.Concat(n.Flags,
+			[]string{"--listen", "127.0.0.1:7470", "--cluster-listen", fmt.Sprintf("10.7.0.%d:7471", number)}, flags)
 	})
 	return s
 }
@@ -50,28 +53,40 @@ func (s *sites) other(than *harness.Node) *harness.Node {
 	return s.W
 }
 
-// TestLabAFailoverOutlivesTheLeaderAtEveryStep kills the leader as each call of a failover in turn has taken effect, and is not answered yet.
+// TestLabAFailoverOutlivesTheLeaderAtEveryStep kills the leader as each call of a failover in turn has taken effect,
+// and is not answered yet.
 func TestLabAFailoverOutlivesTheLeaderAtEveryStep(t *testing.T) {
 	t.Parallel()
-	for _, step := range []string{"observe replica", "fence power", "observe power", "raise shield", "observe shield", "observe replica again", "unfence power", "promote role", "observe role", "point proxy", "observe proxy"} {
+	for _, step := range []string{
+		"observe replica", "fence power", "observe power", "raise shield", "observe shield", "observe replica again",
+		"unfence power", "promote role", "observe role", "point proxy", "observe proxy",
+	} {
 		t.Run(step, func(t *testing.T) {
 			t.Parallel()
 			s := startSites(t, "--cluster-timing", "500ms")
 			controller := harness.StartControllerOn(t, s.network.Join(t, "10.7.0.9/24").Listen(t, "10.7.0.9:80"))
-			entry := harness.PlanEntry("db", "fencing: {fence_timeout_seconds: 1, verify_timeout_seconds: 1, unfence_on_promote: true}", "replica", "shield")
+			entry := harness.PlanEntry("db",
+				"fencing: {fence_timeout_seconds: 1, verify_timeout_seconds: 1, unfence_on_promote: true}", "replica", "shield")
 			s.W.Apply(controller.Registration() + strings.ReplaceAll(entry, "role: shield,", "role: shield, mode: always,"))
 			s.W.Run("plan", "adopt", "db", "--site", "a")
 			s.W.Run("plan", "fence", "db", "--site", "b")
 
 			leader := s.Node(s.W.Leader())
-			after := map[string]driver.Action{"observe power": driver.Fence, "observe shield": driver.Raise, "observe replica again": driver.Fence, "observe role": driver.Promote, "observe proxy": driver.Point}[step]
+			after := map[string]driver.Action{
+				"observe power":         driver.Fence,
+				"observe shield":        driver.Raise,
+				"observe replica again": driver.Fence,
+				"observe role":          driver.Promote,
+				"observe proxy":         driver.Point,
+			}[step]
 			var ready, killed atomic.Bool
 			asked := make(chan struct{})
 			controller.AfterEachCall(func(call driver.Call) {
 				if call.Action == after {
 					ready.Store(true)
 				}
-				if strings.HasPrefix(step, fmt.Sprint(call.Action, " ", call.Capability)) && (after == "" || ready.Load()) && killed.CompareAndSwap(false, true) {
+				if strings.HasPrefix(step, fmt.Sprint(call.Action, " ", call.Capability)) && (after == "" ||
+					ready.Load()) && killed.CompareAndSwap(false, true) {
 					<-asked
 					leader.Kill()
 				}
@@ -89,7 +104,8 @@ func TestLabOneCutLinkMovesTheLeaderAndNotThePlan(t *testing.T) {
 	t.Parallel()
 	s := startSites(t, "--automatic-failover")
 	controller := harness.StartControllerOn(t, s.network.Join(t, "10.7.0.9/24").Listen(t, "10.7.0.9:80"))
-	s.W.Apply(controller.Registration() + harness.PlanEntry("db", "failover: {automatic_failover: true, primary_unhealthy_for_seconds: 2}"))
+	s.W.Apply(controller.Registration() + harness.PlanEntry("db",
+		"failover: {automatic_failover: true, primary_unhealthy_for_seconds: 2}"))
 	s.W.Run("plan", "adopt", "db", "--site", "a")
 	s.spaces[s.A].IP(t, "route add blackhole 10.7.0.1")
 	harness.Eventually(t, "the node that reaches both leads", func() bool { return s.A.Leader() == "b" })
@@ -114,8 +130,8 @@ var register = porcupine.Model{
 	},
 }
 
-// withoutUnseen drops each write of unknown outcome whose value no answer names. Such a write can always be placed last,
-// so the verdict stays the same, and each would double the checker's search.
+// withoutUnseen drops each write of unknown outcome whose value no answer names.
+// Such a write can always be placed last, so the verdict stays the same, and each would double the checker's search.
 func withoutUnseen(history []porcupine.Operation) []porcupine.Operation {
 	seen := map[any]bool{}
 	for _, operation := range history {
@@ -129,7 +145,8 @@ func withoutUnseen(history []porcupine.Operation) []porcupine.Operation {
 var replaced = regexp.MustCompile(`\\n- +value: v(\d+)`)
 
 func write(client *http.Client, token, value string) swap {
-	body := "{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: register, labels: {value: v" + value + "}}, spec: {cidr: 10.9.0.0/24}}"
+	body := "{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: register, labels: {value: v" + value +
+		"}}, spec: {cidr: 10.9.0.0/24}}"
 	request, _ := http.NewRequest(http.MethodPost, "http://127.0.0.1:7470/api/v1/apply", strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := client.Do(request)
@@ -138,17 +155,21 @@ func write(client *http.Client, token, value string) swap {
 	}
 	defer response.Body.Close()
 	answer, _ := io.ReadAll(response.Body)
-	if found := replaced.FindSubmatch(answer); found != nil && json.Valid(answer) {
+	found := replaced.FindSubmatch(answer)
+	if found != nil && json.Valid(answer) {
 		return swap{old: string(found[1]), known: true}
 	}
-	return swap{refusing: response.StatusCode == http.StatusServiceUnavailable || response.StatusCode == http.StatusConflict}
+	return swap{
+		refusing: response.StatusCode == http.StatusServiceUnavailable || response.StatusCode == http.StatusConflict,
+	}
 }
 
 // TestLabWritesAreLinearizable would also fail on a lost write: the next would name the value from before it.
 func TestLabWritesAreLinearizable(t *testing.T) {
 	t.Parallel()
 	s := startSites(t, "--cluster-timing", "500ms")
-	nodes, token := []*harness.Node{s.A, s.B, s.W}, s.W.Token
+	nodes := []*harness.Node{s.A, s.B, s.W}
+	token := s.W.Token
 	write(s.W.HTTP, token, "0")
 
 	var mu sync.Mutex
@@ -157,8 +178,10 @@ func TestLabWritesAreLinearizable(t *testing.T) {
 	var stop atomic.Bool
 	began := time.Now()
 	try := func(client int) {
-		value, called := fmt.Sprint(values.Add(1)), time.Since(began).Nanoseconds()
-		result, returned := write(nodes[client].HTTP, token, value), int64(math.MaxInt64)
+		value := fmt.Sprint(values.Add(1))
+		called := time.Since(began).Nanoseconds()
+		result := write(nodes[client].HTTP, token, value)
+		returned := int64(math.MaxInt64)
 		if result.known {
 			returned = time.Since(began).Nanoseconds()
 			acknowledged.Add(1)
@@ -166,7 +189,13 @@ func TestLabWritesAreLinearizable(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		if !result.refusing {
-			history = append(history, porcupine.Operation{ClientId: client, Input: value, Call: called, Output: result, Return: returned})
+			history = append(history, porcupine.Operation{
+				ClientId: client,
+				Input:    value,
+				Call:     called,
+				Output:   result,
+				Return:   returned,
+			})
 		}
 	}
 	var writers sync.WaitGroup

@@ -20,28 +20,33 @@ import (
 
 func buildImage(t *testing.T, docker *labenv.Docker, tag, context, dockerfile string) {
 	build := docker.Command("build", "--tag", tag, "--file", "-", context)
-	build.Env, build.Stdin = append(os.Environ(), "DOCKER_BUILDKIT=0"), strings.NewReader(dockerfile)
+	build.Env = append(os.Environ(), "DOCKER_BUILDKIT=0")
+	build.Stdin = strings.NewReader(dockerfile)
 	labenv.Output(t, build)
 }
 
-// startEngineWithImage builds the Dockerfile's last stage. The first needs a registry, so this makes that stage's files itself.
+// startEngineWithImage builds the Dockerfile's last stage.
+// The first needs a registry, so this makes that stage's files itself.
 func startEngineWithImage(t *testing.T) (*labenv.Namespace, *labenv.Docker) {
 	t.Parallel()
-	ns, context := labenv.NewNamespace(t), t.TempDir()
+	ns := labenv.NewNamespace(t)
+	context := t.TempDir()
 	docker := labenv.StartDocker(t, ns)
 	dockerfile, err := os.ReadFile(harness.Root("Dockerfile"))
 	require.NoError(t, err)
 	require.NoError(t, os.MkdirAll(filepath.Join(context, "out", "data"), 0o755))
 	harness.WriteFile(t, context, "out/ca-certificates.crt", "")
 	labenv.Output(t, exec.Command("cp", harness.Binary(), filepath.Join(context, "out")))
-	buildImage(t, docker, "holdfast", context, "FROM scratch AS build\nCOPY out /out\n"+string(dockerfile[strings.LastIndex(string(dockerfile), "FROM "):]))
+	buildImage(t, docker, "holdfast", context,
+		"FROM scratch AS build\nCOPY out /out\n"+string(dockerfile[strings.LastIndex(string(dockerfile), "FROM "):]))
 	return ns, docker
 }
 
 func TestLabTheImageServesAndIsNotRoot(t *testing.T) {
 	ns, docker := startEngineWithImage(t)
 	assert.Contains(t, harness.Run(t, docker.Command("run", "--pull", "never", "holdfast")).Stderr, "--allow-plain-http")
-	docker.Run(t, "run", "--detach", "--pull", "never", "--env", "HOLDFAST_ALLOW_PLAIN_HTTP=true", "--read-only", "--name", "node", "--publish", "127.0.0.1:7470:7470", "holdfast")
+	docker.Run(t, "run", "--detach", "--pull", "never", "--env", "HOLDFAST_ALLOW_PLAIN_HTTP=true", "--read-only", "--name",
+		"node", "--publish", "127.0.0.1:7470:7470", "holdfast")
 	awaitPage(t, ns.HTTPClient(), "http://127.0.0.1:7470/health/ready", "ready")
 	assert.Contains(t, docker.Run(t, "exec", "node", "holdfast", "console"), "http://127.0.0.1:7470/auth/link?code=")
 	assert.Regexp(t, `\n *65532 `, docker.Run(t, "top", "node", "-o", "uid,pid"))
@@ -84,7 +89,8 @@ func (c inContainer) try(stdin string, args ...string) harness.Result {
 func TestLabANodeInAContainerKeepsAControlPlaneOnItsHost(t *testing.T) {
 	ns, docker := startEngineWithImage(t)
 	docker.Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))
-	node, data := inContainer{t, docker}, labenv.Dir(t)
+	node := inContainer{t, docker}
+	data := labenv.Dir(t)
 	require.NoError(t, os.Chown(data, 65532, 65532))
 	const manuals = "/var/lib/holdfast"
 	apply := func(document string) harness.Result { return node.try(document, "apply", "-f", "-") }
@@ -95,7 +101,8 @@ func TestLabANodeInAContainerKeepsAControlPlaneOnItsHost(t *testing.T) {
 	assert.Contains(t, apply(planeManifest(standinImage, "logLevel: warn")).Stdout, "at the same path")
 
 	node.start(ns, manuals, data)
-	assert.Equal(t, "[ALL] []", docker.Run(t, "inspect", "--format", "{{.HostConfig.CapDrop}} {{.HostConfig.CapAdd}}", "holdfast"))
+	assert.Equal(t, "[ALL] []",
+		docker.Run(t, "inspect", "--format", "{{.HostConfig.CapDrop}} {{.HostConfig.CapAdd}}", "holdfast"))
 	awaitPage(t, ns.HTTPClient(), statusURL, "online")
 	node.try("", "controlplane", "provision").Expect(t, 0, "")
 	apply(planeManifest(standinImage, "logLevel: debug")).Expect(t, 0, "")
@@ -106,9 +113,11 @@ func TestLabANodeInAContainerKeepsAControlPlaneOnItsHost(t *testing.T) {
 	node.try("", "controlplane", "delete", "--yes").Expect(t, 0, "")
 	assert.Empty(t, docker.Run(t, controller...))
 
-	firewall := "controllers: {infrastructure: [{id: fw, type: nftables, site: default, connection: {node: " + hostname(t) + "}, capabilities: [shield]}]}"
+	firewall := "controllers: {infrastructure: [{id: fw, type: nftables, site: default, connection: {node: " +
+		hostname(t) + "}, capabilities: [shield]}]}"
 	apply(firewall).Expect(t, 2, "CAP_NET_ADMIN")
-	node.start(ns, manuals, data, "--cap-drop ALL", "--cap-drop ALL --user 0 --cap-add NET_ADMIN --cap-add NET_RAW --cap-add DAC_OVERRIDE")
+	node.start(ns, manuals, data, "--cap-drop ALL",
+		"--cap-drop ALL --user 0 --cap-add NET_ADMIN --cap-add NET_RAW --cap-add DAC_OVERRIDE")
 	apply(firewall).Expect(t, 0, "")
 }
 

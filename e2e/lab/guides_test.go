@@ -21,7 +21,8 @@ import (
 // step is a block of commands, and what the block of text after it, if any, says that they print.
 var step = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```\n)?")
 
-// printed matches some lines in order, with any others between. In them, … stands for anything, and spaces for any number.
+// printed matches some lines in order, with any others between.
+// In them, … stands for anything, and spaces for any number.
 func printed(lines string) *regexp.Regexp {
 	pattern := regexp.MustCompile(`[ \t]+`).ReplaceAllString(regexp.QuoteMeta(lines), `[ \t]+`)
 	return regexp.MustCompile(strings.NewReplacer("…", ".*", "\n", "(?s:.*)").Replace(pattern))
@@ -37,7 +38,8 @@ func TestLabTheGuidesCommandsDoWhatTheGuidesSay(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(guide)
 			require.NoError(t, err)
-			ns, home := labenv.NewNamespace(t), labenv.Dir(t)
+			ns := labenv.NewNamespace(t)
+			home := labenv.Dir(t)
 			require.NoError(t, os.CopyFS(filepath.Join(home, "examples"), os.DirFS(harness.Root("examples"))))
 			engine := "unix://" + home + "/no-engine.sock"
 			if image := regexp.MustCompile("`docker pull (\\S+)`").FindSubmatch(text); image != nil {
@@ -46,8 +48,10 @@ func TestLabTheGuidesCommandsDoWhatTheGuidesSay(t *testing.T) {
 				engine = docker.Host
 			}
 			shell := ns.Command("bash")
-			shell.Dir, shell.Env = home, []string{
-				"PATH=" + filepath.Dir(harness.Binary()) + ":" + os.Getenv("PATH"), "HOME=" + home, "XDG_DATA_HOME=" + home, "TMPDIR=" + home, "DOCKER_HOST=" + engine,
+			shell.Dir = home
+			shell.Env = []string{
+				"PATH=" + filepath.Dir(harness.Binary()) + ":" + os.Getenv("PATH"), "HOME=" + home, "XDG_DATA_HOME=" + home,
+				"TMPDIR=" + home, "DOCKER_HOST=" + engine,
 			}
 			follow(t, shell, string(text))
 		})
@@ -70,14 +74,19 @@ func follow(t *testing.T, shell *exec.Cmd, guide string) {
 	steps := step.FindAllStringSubmatch(guide, -1)
 	require.NotEmpty(t, steps)
 	for i, s := range steps {
-		commands, shown, from, end := s[1], s[2], len(screen.Stdout()), fmt.Sprintf("[step %d]", i)
+		commands := s[1]
+		shown := s[2]
+		from := len(screen.Stdout())
+		end := fmt.Sprintf("[step %d]", i)
 		fmt.Fprintf(keyboard, "{\n%s} < <(yes)\necho '%s'\n", commands, end)
 		harness.Eventually(t, commands+"prints\n"+shown, func() bool {
 			since := screen.Stdout()[from:]
-			ended, asShown := strings.Contains(since, end), printed(shown).MatchString(since)
+			ended := strings.Contains(since, end)
+			asShown := printed(shown).MatchString(since)
 			require.True(t, asShown || !ended || strings.HasSuffix(commands, "&\n"), "%sdoes not print\n%s", commands, shown)
 			return ended && asShown
 		})
-		require.Equal(t, strings.Count(shown, "error: "), strings.Count(screen.Stdout()[from:], "[exit "), "only what is shown failing may fail:\n%s", commands)
+		require.Equal(t, strings.Count(shown, "error: "), strings.Count(screen.Stdout()[from:], "[exit "),
+			"only what is shown failing may fail:\n%s", commands)
 	}
 }

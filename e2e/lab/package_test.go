@@ -25,11 +25,14 @@ type machine struct {
 
 func bootMachine(t *testing.T, ns *labenv.Namespace, shared ...string) *machine {
 	labenv.Need(t, "systemd-nspawn", "systemd-container")
-	args := []string{"--mount", harness.Root("e2e", "lab", "testdata", "machine"), labenv.Dir(t), "--tmpfs=" + harness.Root()}
+	args := []string{
+		"--mount", harness.Root("e2e", "lab", "testdata", "machine"), labenv.Dir(t), "--tmpfs=" + harness.Root(),
+	}
 	for _, folder := range shared {
 		args = append(args, "--bind="+folder)
 	}
-	m, booted := &machine{t: t}, harness.Background(t, ns.Command("unshare", args...))
+	m := &machine{t: t}
+	booted := harness.Background(t, ns.Command("unshare", args...))
 	harness.Eventually(t, "the machine has booted", func() bool {
 		require.Empty(t, booted.Stderr())
 		child, _ := exec.Command("pgrep", "--parent", fmt.Sprint(booted.PID()), "--exact", "systemd").Output()
@@ -64,10 +67,13 @@ func (m *machine) await(script, text string) {
 
 func TestLabThePackageRunsTheMainJobUnderSystemd(t *testing.T) {
 	t.Parallel()
-	ns, shared := labenv.NewNamespace(t), labenv.Dir(t)
-	docker, sites := labenv.StartDocker(t, ns), harness.StartControllerOn(t, ns.Listen(t, "127.0.0.1:0"))
+	ns := labenv.NewNamespace(t)
+	shared := labenv.Dir(t)
+	docker := labenv.StartDocker(t, ns)
+	sites := harness.StartControllerOn(t, ns.Listen(t, "127.0.0.1:0"))
 	docker.Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))
-	labenv.Output(t, exec.Command(harness.Root("packaging", "deb"), harness.Binary(), runtime.GOARCH, "v1.0.0-rc1", shared))
+	labenv.Output(t,
+		exec.Command(harness.Root("packaging", "deb"), harness.Binary(), runtime.GOARCH, "v1.0.0-rc1", shared))
 	harness.WriteFile(t, shared, "plan.yaml", sites.Plan())
 	harness.WriteFile(t, shared, "plane.yaml", planeManifest(standinImage))
 	m := bootMachine(t, ns, shared, filepath.Dir(strings.TrimPrefix(docker.Host, "unix://")))
@@ -80,15 +86,19 @@ func TestLabThePackageRunsTheMainJobUnderSystemd(t *testing.T) {
 		systemctl enable --now holdfast; holdfast get nodes`, docker.Host, labenv.User))
 	assert.Equal(t, "holdfast\n", m.run("stat --format %U /var/lib/holdfast/state.db"))
 
-	m.run(`cd /usr/share/doc/holdfast/examples; holdfast apply -f rack; holdfast apply -f rack-change.yaml; echo y | holdfast host approve host-07
+	m.run(
+		`cd /usr/share/doc/holdfast/examples; holdfast apply -f rack; holdfast apply -f rack-change.yaml
+		echo y | holdfast host approve host-07
 		holdfast apply -f ` + shared + `/plan.yaml; holdfast plan adopt db --site a`)
 	m.run("systemctl kill --signal KILL holdfast")
 	m.await("holdfast host file host-07", "02:00:00:09:07:02")
 	m.run("systemctl reload holdfast; holdfast plan failover db --site b; holdfast doctor")
 	assert.Equal(t, []string{"promote a", "point a", "fence a", "promote b", "point b"}, sites.Actions())
 
-	// The engine is outside the machine, so a ControlPlane needs a data folder that both see. Restoring is how a node moves.
-	m.run(fmt.Sprintf(`cd %s; echo 'a long passphrase' >passphrase; holdfast backup -f - --passphrase-file passphrase >backup
+	// The engine is outside the machine, so a ControlPlane needs a data folder that both see.
+	// Restoring is how a node moves.
+	m.run(
+		fmt.Sprintf(`cd %s; echo 'a long passphrase' >passphrase; holdfast backup -f - --passphrase-file passphrase >backup
 		systemctl stop holdfast; install -d -o holdfast data; echo HOLDFAST_DATA_DIR=$PWD/data >>/etc/holdfast/node.env
 		runuser -u holdfast -- holdfast restore -f - --data-dir data --passphrase-file passphrase <backup
 		systemctl start holdfast; export HOLDFAST_DATA_DIR=$PWD/data; holdfast apply -f plane.yaml`, shared))
@@ -104,9 +114,11 @@ func TestLabThePackageRunsTheMainJobUnderSystemd(t *testing.T) {
 func checkPackagedAgent(t *testing.T, m *machine, ns *labenv.Namespace, asAdmin string) {
 	labenv.NewNetwork(t).Plug(t, ns, "lan0", "")
 	m.run(asAdmin + `holdfast apply -f - <<'END'
-{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: lan, namespace: lab}, spec: {cidr: 10.77.0.0/24}}
+{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, metadata: {name: lan, namespace: lab},
+  spec: {cidr: 10.77.0.0/24}}
 ---
-{apiVersion: ipam.mirantis.com/v1alpha1, kind: L2Template, metadata: {name: t, namespace: lab, labels: {ipam/DefaultForNamespace: x}},
+{apiVersion: ipam.mirantis.com/v1alpha1, kind: L2Template,
+  metadata: {name: t, namespace: lab, labels: {ipam/DefaultForNamespace: x}},
   spec: {npTemplate: "version: 2\nethernets: {lan0: {addresses: [{{ip \"0:lan\"}}]}}"}}
 END
 		holdfast token create --host h -n lab >/etc/holdfast/agent.token

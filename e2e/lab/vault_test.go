@@ -16,7 +16,8 @@ import (
 
 func TestLabSecretsComeFromARealVault(t *testing.T) {
 	t.Parallel()
-	dir, address := t.TempDir(), harness.FreeAddress(t)
+	dir := t.TempDir()
+	address := harness.FreeAddress(t)
 	ca := filepath.Join(dir, "vault-ca.pem")
 	vault := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(labenv.Need(t, "vault", "vault, from conda-forge"), args...)
@@ -24,7 +25,8 @@ func TestLabSecretsComeFromARealVault(t *testing.T) {
 		return cmd
 	}
 	run := func(command string) string { return labenv.Output(t, vault(strings.Fields(command)...)) }
-	serve := vault("server", "-dev-tls", "-dev-tls-cert-dir", dir, "-dev-root-token-id", "root", "-dev-listen-address", address, "-dev-no-store-token")
+	serve := vault("server", "-dev-tls", "-dev-tls-cert-dir", dir, "-dev-root-token-id", "root", "-dev-listen-address",
+		address, "-dev-no-store-token")
 	serve.Env = serve.Env[:1]
 	server := harness.Background(t, serve)
 	server.AwaitOutput("Root Token")
@@ -34,7 +36,8 @@ func TestLabSecretsComeFromARealVault(t *testing.T) {
 		return vault("kv", "put", "team/power/site-a/bmc", "token=hidden-right", "other=hidden-wrong").Run() == nil
 	})
 	run("kv put secret/forbidden token=hidden-right")
-	run("policy write node " + harness.WriteFile(t, dir, "policy.hcl", `path "team/power/data/*" { capabilities = ["read"] }
+	run("policy write node " + harness.WriteFile(t, dir, "policy.hcl",
+		`path "team/power/data/*" { capabilities = ["read"] }
 		path "old/*" { capabilities = ["read"] }`))
 	tokenFile := harness.WriteFile(t, dir, "token", run("token create -policy node -field token")+"\n")
 
@@ -44,7 +47,10 @@ func TestLabSecretsComeFromARealVault(t *testing.T) {
 		return node.Try(harness.BearerController(url, "vault:"+path), "apply", "-f", "-", "--force")
 	}
 	for path, problem := range map[string]string{
-		"team/power/site-a/bmc#other": "401", "team/power/site-a/absent": "no such secret in Vault", "secret/forbidden": "refused by Vault", "old/x": "version 2",
+		"team/power/site-a/bmc#other": "401",
+		"team/power/site-a/absent":    "no such secret in Vault",
+		"secret/forbidden":            "refused by Vault",
+		"old/x":                       "version 2",
 	} {
 		register(path).Expect(t, 2, problem)
 	}
@@ -57,12 +63,14 @@ func TestLabSecretsComeFromARealVault(t *testing.T) {
 	register("team/power/site-a/bmc").Expect(t, 2, "refused by Vault")
 	harness.WriteFile(t, dir, "token", run("token create -policy node -field token"))
 	controller := harness.StartController(t)
-	node.Apply(strings.Replace(controller.Plan(), "capabilities:", `auth: {method: bearer, credentials_ref: "vault:team/power/site-a/bmc"}, capabilities:`, 1))
+	node.Apply(strings.Replace(controller.Plan(), "capabilities:",
+		`auth: {method: bearer, credentials_ref: "vault:team/power/site-a/bmc"}, capabilities:`, 1))
 	node.Run("plan", "adopt", "db", "--site", "a")
 
 	run("operator seal")
 	register("team/power/site-a/bmc").Expect(t, 2, "sealed")
 	server.Stop()
-	assert.Contains(t, node.Run("plan", "failover", "db", "--site", "b"), "ACTIVE at site b", "a failover does not need Vault")
+	assert.Contains(t, node.Run("plan", "failover", "db", "--site", "b"), "ACTIVE at site b",
+		"a failover does not need Vault")
 	assert.NotContains(t, node.Stderr()+node.Run("audit", "export"), "hidden")
 }

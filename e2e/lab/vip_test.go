@@ -16,7 +16,8 @@ func TestLabAnAddressFollowsItsPlanBetweenHosts(t *testing.T) {
 	s := startSites(t)
 	controller := harness.StartControllerOn(t, s.network.Join(t, "10.7.0.9/24").Listen(t, "10.7.0.9:80"))
 	s.W.Apply(strings.NewReplacer(
-		"availability_plans:", "    - {id: link, type: vip, reach: [a, b], connection: {nodes: 'a,b'}, capabilities: [address]}\navailability_plans:",
+		"availability_plans:", "    - {id: link, type: vip, reach: [a, b], connection: {nodes: 'a,b'}, capabilities: "+
+			"[address]}\navailability_plans:",
 		"controller: lab, capability: proxy, resource: db", "controller: link, capability: address, resource: 10.7.0.100",
 	).Replace(controller.Registration() + harness.PlanEntry("db", "fencing: {recheck_seconds: 1}")))
 	holders := func() (names string) {

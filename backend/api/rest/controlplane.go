@@ -15,7 +15,7 @@ import (
 
 // OnNode is the input of a route about one node's ControlPlane.
 type OnNode struct {
-	Node string `query:"node" doc:"The node that runs it. The default is the one that answers, or else the cluster's only ControlPlane."` //nolint:lll // a tag cannot be wrapped
+	Node string `query:"node" doc:"Its node. Default: the node that answers, or else the only node that has one."`
 }
 
 type deletePlaneInput struct {

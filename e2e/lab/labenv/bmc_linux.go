@@ -54,7 +54,10 @@ func (c *Chassis) Commands() []string {
 
 func (c *Chassis) obey(command string) string {
 	if command == "get power" {
-		return map[bool]string{true: "power:1", false: "power:0"}[c.IsOn()]
+		if c.IsOn() {
+			return "power:1"
+		}
+		return "power:0"
 	}
 	c.mu.Lock()
 	c.commands = append(c.commands, command)
@@ -68,7 +71,8 @@ func (c *Chassis) obey(command string) string {
 // StartBMC runs OpenIPMI's simulator on port 623 of an address in the namespace.
 func StartBMC(t testing.TB, ns *Namespace, address string, chassis *Chassis) *harness.Process {
 	t.Helper()
-	listener, dir := ns.Listen(t, "127.0.0.1:0"), Dir(t)
+	listener := ns.Listen(t, "127.0.0.1:0")
+	dir := Dir(t)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			command, _ := bufio.NewReader(conn).ReadString('\n')
@@ -76,7 +80,8 @@ func StartBMC(t testing.TB, ns *Namespace, address string, chassis *Chassis) *ha
 			_ = conn.Close()
 		}
 	}()
-	script := harness.WriteFile(t, dir, "chassis", `exec 3<>/dev/tcp/`+strings.Replace(listener.Addr().String(), ":", "/", 1)+`; echo "$*" >&3; read -r answer <&3; echo "$answer"`)
+	script := harness.WriteFile(t, dir, "chassis", `exec 3<>/dev/tcp/`+strings.Replace(listener.Addr().String(), ":", "/",
+		1)+`; echo "$*" >&3; read -r answer <&3; echo "$answer"`)
 	config := harness.WriteFile(t, dir, "lan.conf", fmt.Sprintf(`name "lab"
 set_working_mc 0x20
 startlan 1
@@ -91,8 +96,10 @@ serial 15 127.0.0.1 9002 codec VM
 startnow false
 user 2 true "%s" "%s" admin 32 md5
 `, address, script, BMCUser, BMCPassword))
-	board := harness.WriteFile(t, dir, "board", "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02\nmc_enable 0x20\n")
-	process := harness.Background(t, ns.Command(Need(t, "ipmi_sim", "openipmi"), "-c", config, "-f", board, "-s", dir, "-n"))
+	board := harness.WriteFile(t, dir, "board",
+		"mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02\nmc_enable 0x20\n")
+	process := harness.Background(t,
+		ns.Command(Need(t, "ipmi_sim", "openipmi"), "-c", config, "-f", board, "-s", dir, "-n"))
 	require.Eventually(t, func() bool {
 		said, _ := ns.Command("ss", "-Hlun").Output()
 		return strings.Contains(string(said), ":623")

@@ -68,7 +68,9 @@ func (d *Docker) Start(t testing.TB) {
 		"--containerd-namespace", d.ns.Name,
 		"--containerd-plugins-namespace", d.ns.Name+"-plugins",
 	))
-	require.Eventually(t, func() bool { return d.Command("version").Run() == nil }, Patience, 4*Tick, "dockerd did not start")
+	require.Eventually(t, func() bool {
+		return d.Command("version").Run() == nil
+	}, Patience, 4*Tick, "dockerd did not start")
 }
 
 // Stop stops the engine, which stops its containers.
@@ -100,7 +102,8 @@ func (d *Docker) Import(t testing.TB, image, program string, args ...string) {
 	entrypoint, err := json.Marshal(append([]string{"/program"}, args...))
 	require.NoError(t, err)
 
-	cmd := d.Command("import", "--change", "USER "+strconv.Itoa(ImageUser), "--change", "ENTRYPOINT "+string(entrypoint), "-", image)
+	cmd := d.Command("import", "--change", "USER "+strconv.Itoa(ImageUser), "--change",
+		"ENTRYPOINT "+string(entrypoint), "-", image)
 	cmd.Stdin = &archive
 	Output(t, cmd)
 }

@@ -40,7 +40,8 @@ func NewNamespace(t testing.TB) *Namespace {
 	return ns
 }
 
-// Inside runs a package's tests in a new process, whose network namespace is its own and has loopback alone. Call it first in TestMain.
+// Inside runs a package's tests in a new process, whose network namespace is its own and has loopback alone.
+// Call it first in TestMain.
 func Inside() {
 	const marker = "LAB_INSIDE"
 	if os.Getenv(marker) != "" {
@@ -50,7 +51,9 @@ func Inside() {
 		return
 	}
 	cmd := exec.Command(os.Args[0], os.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), marker+"=1"), os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), marker+"=1")
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGTERM}
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		panic(err)
@@ -75,7 +78,8 @@ func (ns *Namespace) KillAll() {
 		said, _ := exec.Command("ip", "netns", "pids", ns.Name).Output()
 		for text := range strings.FieldsSeq(string(said)) {
 			// The test's own process is listed while its first thread dials from inside.
-			if pid, _ := strconv.Atoi(text); pid > 1 && pid != os.Getpid() {
+			pid, _ := strconv.Atoi(text)
+			if pid > 1 && pid != os.Getpid() {
 				found = true
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}
@@ -95,7 +99,9 @@ func (ns *Namespace) Command(program string, args ...string) *exec.Cmd {
 
 // CommandAs is Command for another user, whose only group has the same number.
 func (ns *Namespace) CommandAs(uid int, program string, args ...string) *exec.Cmd {
-	user := []string{fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid), "--clear-groups", "--pdeathsig=TERM", program}
+	user := []string{
+		fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid), "--clear-groups", "--pdeathsig=TERM", program,
+	}
 	return ns.Command("setpriv", append(user, args...)...)
 }
 

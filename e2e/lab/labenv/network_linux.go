@@ -38,8 +38,10 @@ func (n *Network) Join(t testing.TB, address string) *Namespace {
 func (n *Network) Plug(t testing.TB, ns *Namespace, name, address string) {
 	t.Helper()
 	n.ports[ns] = fmt.Sprint("port", len(n.ports))
-	n.ns.IP(t, fmt.Sprintf("link add name %s master switch up type veth peer name %s netns %s", n.ports[ns], name, ns.Name))
-	if ns.IP(t, "link set "+name+" up"); address != "" {
+	n.ns.IP(t,
+		fmt.Sprintf("link add name %s master switch up type veth peer name %s netns %s", n.ports[ns], name, ns.Name))
+	ns.IP(t, "link set "+name+" up")
+	if address != "" {
 		ns.IP(t, "address add "+address+" dev "+name)
 	}
 }

@@ -21,7 +21,10 @@ func (a *api) addAgentRoutes() {
 		"PUT status":               a.report,
 		"POST controller/register": a.register,
 		"POST deprovision":         a.deprovision,
-		"DELETE delete-node":       func(_ *http.Request, f *fog) (int, any) { delete(a.db.Fogs, f.UUID); return http.StatusNoContent, nil }, //nolint:unparam // the table sets its signature
+		"DELETE delete-node": func(_ *http.Request, f *fog) (int, any) {
+			delete(a.db.Fogs, f.UUID)
+			return http.StatusNoContent, nil
+		}, //nolint:unparam // the table sets its signature
 		"GET logs/sessions": func(*http.Request, *fog) (int, any) {
 			return http.StatusOK, object{"logSessions": a.db.Sessions["logs"]}
 		},
@@ -42,12 +45,14 @@ func (a *api) addAgentRoutes() {
 // agentOf accepts a token once, if a provisioned fog has signed it.
 func (a *api) agentOf(r *http.Request) (f *fog) {
 	var claims jwt.RegisteredClaims
-	_, err := jwt.ParseWithClaims(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims, func(*jwt.Token) (any, error) {
-		if f = a.db.Fogs[claims.Subject]; f == nil || f.PublicKey == nil {
-			return nil, jwt.ErrInvalidKey
-		}
-		return ed25519.PublicKey(f.PublicKey), nil
-	}, jwt.WithValidMethods([]string{"EdDSA"}), jwt.WithExpirationRequired())
+	_, err := jwt.ParseWithClaims(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims,
+		func(*jwt.Token) (any, error) {
+			f = a.db.Fogs[claims.Subject]
+			if f == nil || f.PublicKey == nil {
+				return nil, jwt.ErrInvalidKey
+			}
+			return ed25519.PublicKey(f.PublicKey), nil
+		}, jwt.WithValidMethods([]string{"EdDSA"}), jwt.WithExpirationRequired())
 	if err != nil || claims.ID == "" || claims.NotBefore != nil || a.usedTokens[claims.ID] || a.db.Refusing {
 		a.db.Refusals++
 		return nil
@@ -65,28 +70,49 @@ func (a *api) provision(r *http.Request) (int, any) {
 		return http.StatusBadRequest, "it needs a key, a type and an engine"
 	}
 	f := a.db.Fogs[a.db.Keys[body.Key]]
-	if delete(a.db.Keys, body.Key); f == nil {
+	delete(a.db.Keys, body.Key)
+	if f == nil {
 		return http.StatusNotFound, "no such key " + body.Key
 	}
 	public, private, _ := ed25519.GenerateKey(nil)
 	f.PublicKey = public
 	a.flag("microserviceList", "registries")
-	jwk, _ := json.Marshal(object{"kty": "OKP", "crv": "Ed25519", "x": base64.RawURLEncoding.EncodeToString(public), "d": base64.RawURLEncoding.EncodeToString(private.Seed())})
-	return http.StatusCreated, object{"uuid": f.UUID, "privateKey": base64.StdEncoding.EncodeToString(jwk), "namespace": "lab"}
+	jwk, _ := json.Marshal(object{
+		"kty": "OKP",
+		"crv": "Ed25519",
+		"x":   base64.RawURLEncoding.EncodeToString(public),
+		"d":   base64.RawURLEncoding.EncodeToString(private.Seed()),
+	})
+	return http.StatusCreated, object{
+		"uuid":       f.UUID,
+		"privateKey": base64.StdEncoding.EncodeToString(jwk),
+		"namespace":  "lab",
+	}
 }
 
 func (a *api) acknowledge(r *http.Request, _ *fog) (int, any) {
 	var body struct{ LastUpdated string }
 	if !read(r, &body) {
 		return http.StatusBadRequest, "it needs lastUpdated"
-	} else if body.LastUpdated == a.db.Changes["lastUpdated"] {
+	}
+	if body.LastUpdated == a.db.Changes["lastUpdated"] {
 		a.db.Changes = object{"lastUpdated": body.LastUpdated, "microserviceList": false}
 	}
 	return http.StatusNoContent, nil
 }
 
 func (a *api) microservices(*http.Request, *fog) (int, any) {
-	listed := []object{{"uuid": "router-uuid", "name": "router", "application": "system-fog", "imageId": "router:1", "registryId": 1, "rebuild": nil, "delete": nil}}
+	listed := []object{
+		{
+			"uuid":        "router-uuid",
+			"name":        "router",
+			"application": "system-fog",
+			"imageId":     "router:1",
+			"registryId":  1,
+			"rebuild":     nil,
+			"delete":      nil,
+		},
+	}
 	if a.db.Own != nil {
 		listed = append(listed, maps.Clone(a.db.Own))
 		a.db.Own["rebuild"] = false
@@ -97,7 +123,8 @@ func (a *api) microservices(*http.Request, *fog) (int, any) {
 func (a *api) report(r *http.Request, _ *fog) (int, any) {
 	var body struct{ DaemonStatus, WarningMessage, MicroserviceStatus *string }
 	var statuses []object
-	if json.NewDecoder(r.Body).Decode(&body) != nil || body.DaemonStatus == nil || body.WarningMessage == nil || body.MicroserviceStatus == nil ||
+	if json.NewDecoder(r.Body).Decode(&body) != nil || body.DaemonStatus == nil || body.WarningMessage == nil ||
+		body.MicroserviceStatus == nil ||
 		json.Unmarshal([]byte(*body.MicroserviceStatus), &statuses) != nil {
 		return http.StatusBadRequest, "it needs daemonStatus, warningMessage, and microserviceStatus as a string"
 	}
@@ -136,8 +163,15 @@ func (a *api) register(r *http.Request, f *fog) (int, any) {
 	_ = json.Unmarshal(content, &a.db.Registration)
 	// The upsert looks like a change to it, so it asks for a rebuild.
 	a.db.Own = object{
-		"uuid": body.UUID, "name": body.Name, "application": "system-" + f.Name, "isController": true,
-		"imageId": body.Images[0].ContainerImage, "registryId": body.RegistryID, "rebuild": true, "delete": false, "config": nil,
+		"uuid":         body.UUID,
+		"name":         body.Name,
+		"application":  "system-" + f.Name,
+		"isController": true,
+		"imageId":      body.Images[0].ContainerImage,
+		"registryId":   body.RegistryID,
+		"rebuild":      true,
+		"delete":       false,
+		"config":       nil,
 	}
 	a.db.Registrations++
 	a.flag("microserviceList")

@@ -26,7 +26,8 @@ type database struct {
 	// Sessions holds the open ones by kind, and Heard what agents have sent in each.
 	Sessions map[string][]object
 	Heard    map[string]string
-	// Refusing makes it answer 401 to every agent, as the real one does while it starts. Old makes it a version before 3.8.
+	// Refusing makes it answer 401 to every agent, as the real one does while it starts.
+	// Old makes it a version before 3.8.
 	Refusing, Old bool
 	Refusals      int
 }
@@ -52,7 +53,11 @@ type handler func(r *http.Request) (int, any)
 
 func newAPI(ready bool) *api {
 	a := &api{ServeMux: http.NewServeMux(), userToken: rand.Text(), usedTokens: map[string]bool{}, db: database{
-		Fogs: map[string]*fog{}, Keys: map[string]string{}, Changes: object{}, Sessions: map[string][]object{}, Heard: map[string]string{},
+		Fogs:     map[string]*fog{},
+		Keys:     map[string]string{},
+		Changes:  object{},
+		Sessions: map[string][]object{},
+		Heard:    map[string]string{},
 	}}
 	if content, err := os.ReadFile(databaseFile); err == nil {
 		_ = json.Unmarshal(content, &a.db)
@@ -89,9 +94,11 @@ func (a *api) route(pattern string, serve handler) {
 		if content, _ := json.Marshal(a.db); os.WriteFile(databaseFile+".new", content, 0o600) == nil {
 			_ = os.Rename(databaseFile+".new", databaseFile)
 		}
-		if w.WriteHeader(status); body == nil {
+		w.WriteHeader(status)
+		if body == nil {
 			return
-		} else if page, isPage := body.([]byte); isPage {
+		}
+		if page, isPage := body.([]byte); isPage {
 			_, _ = w.Write(page)
 			return
 		} else if message, isError := body.(string); isError {
@@ -117,7 +124,8 @@ func (a *api) flag(names ...string) {
 
 func (a *api) login(r *http.Request) (int, any) {
 	var body struct{ Email, Password, TOTP string }
-	if !read(r, &body) || body.Email != os.Getenv("OIDC_BOOTSTRAP_ADMIN_USERNAME") || body.Password != os.Getenv("OIDC_BOOTSTRAP_ADMIN_PASSWORD") {
+	if !read(r, &body) || body.Email != os.Getenv("OIDC_BOOTSTRAP_ADMIN_USERNAME") ||
+		body.Password != os.Getenv("OIDC_BOOTSTRAP_ADMIN_PASSWORD") {
 		return http.StatusUnauthorized, "wrong password " + body.Password
 	}
 	return http.StatusOK, object{"accessToken": a.userToken}
@@ -146,7 +154,8 @@ func (a *api) addFog(r *http.Request) (int, any) {
 		IsSystem               bool
 		ArchID                 *int
 	}
-	if json.NewDecoder(r.Body).Decode(&body) != nil || body.Name == "" || body.Host == "" || body.ArchID == nil || body.IsSystem && body.RouterMode != "interior" {
+	if json.NewDecoder(r.Body).Decode(&body) != nil || body.Name == "" || body.Host == "" || body.ArchID == nil ||
+		body.IsSystem && body.RouterMode != "interior" {
 		return http.StatusBadRequest, "a fog needs a name, a host and an archId, and a system fog an interior router"
 	}
 	f := &fog{UUID: rand.Text(), Name: body.Name, IsSystem: body.IsSystem || len(a.db.Fogs) == 0}
