@@ -119,6 +119,14 @@ func (offerFields) Class(_ context.Context, offer *driver.Offer) (string, error)
 
 type planFields resolver
 
+type reasonFields struct{}
+
+func (resolver) Reason() generated.ReasonResolver { return reasonFields{} }
+
+func (reasonFields) Code(_ context.Context, reason *engine.Reason) (string, error) {
+	return string(reason.Code), nil
+}
+
 func (r resolver) Plan() generated.PlanResolver { return planFields(r) }
 
 func (p planFields) Operations(ctx context.Context, plan *failover.Plan, first int) ([]*wire.PlanOperation, error) {

@@ -111,6 +111,10 @@ func (n *Node) start(ctx context.Context) (err error) {
 	n.onClose(func() error {
 		n.Logger.Info("the node is stopping")
 		n.cluster.AnnounceStop(n.Cluster.ShutdownGrace)
+		unready, err := n.services.Failover.Maintenance.AwaitStop(context.WithoutCancel(ctx))
+		if len(unready) > 0 || err != nil {
+			n.Logger.Warn("this stop may trip a dead-man", "plans", unready, "error", err)
+		}
 		return os.RemoveAll(dir.URLFile())
 	})
 	return secret.WriteFile(dir.URLFile(), []byte(n.URL+"\n"))

@@ -42,7 +42,7 @@ func (a *applier) Prepare(
 	}
 	input := &applyInput{
 		Entries: entries, documents: documents, manifests: manifests, voters: state.Voters(ctx, a.cluster),
-		force: options.Force, byNode: isNode(ctx),
+		format: a.store.Format(), force: options.Force, byNode: isNode(ctx),
 	}
 	stage := func(tx *store.Tx) ([]catalog.Change, error) {
 		s := &staging{input: input, tx: tx, types: a.types, protected: a.protected, reserve: a.reserve}

@@ -79,17 +79,23 @@ func (r *remarks) addIf(applies bool, format string, args ...any) {
 	}
 }
 
-// attention lists what about one plan needs a person.
-func (p *Plan) attention(automatic bool) []string {
-	items, status := remarks{}, p.status
-	how := "fenced itself"
-	if status.OwnerSwitchedOff {
-		how = "been switched off"
-	}
+// standing says in sentences what the plan's own fields say is wrong.
+func (p *Plan) standing() []string {
+	items := remarks{}
 	items.addIf(p.Blocked != "", "It is blocked: %s.", p.Blocked)
-	items.addIf(p.Owner == "" && status.Operation == nil, "It has no owner; adopt one.")
-	items.addIf(p.State == engine.SelfFenced,
-		"Site %s has %s, and no site is active; fail over, to it or to another.", p.Owner, how)
+	items.addIf(p.Owner == "" && p.status.Operation == nil, "It has no owner; adopt one.")
+	for _, debt := range p.Debts {
+		items.addIf(debt.Overdue,
+			"Site %s has not been confirmed fenced since %s.", debt.Site, debt.Since.Format(time.RFC3339))
+	}
+	return items
+}
+
+// remarks lists whatever else about one plan needs a person.
+func (p *Plan) remarks(automatic bool) []string {
+	items, status := remarks{}, p.status
+	items.addIf(status.OwnerFenced,
+		"Site %s has %s, and no site is active; fail over, to it or to another.", p.Owner, status.HowOwnerStopped())
 	items.addIf(status.Withheld != "", "%s.", status.Withheld)
 	items.addIf(status.Breaker.Tripped,
 		"The breaker has tripped; find the cause, and run `holdfast plan rearm %s`.", p.ID)
@@ -99,28 +105,38 @@ func (p *Plan) attention(automatic bool) []string {
 	items.addIf(p.resolved.Automatic.Failover && !automatic,
 		"It is set to fail over automatically, but this node runs without --automatic-failover.")
 	if pause := p.Pause; pause != nil {
-		items = append(items, fmt.Sprintf("%s has paused it until %s, so nothing fails over by itself.",
+		items = append(items, fmt.Sprintf("%s has paused it until %s, so nothing fails over or fences itself.",
 			pause.By, pause.Until.Format(time.RFC3339)))
 	}
-	for _, debt := range p.Debts {
-		items.addIf(debt.Overdue,
-			"Site %s has not been confirmed fenced since %s.", debt.Site, debt.Since.Format(time.RFC3339))
-	}
+	p.remarkOnRecords(&items)
 	if status.Operation == nil {
-		p.remarkOnSites(&items)
+		p.remarkOnBindings(&items)
 		p.remarkOnServices(&items)
 		p.remarkOnDrill(&items)
 	}
 	return items
 }
 
+// remarkOnRecords lists what the engine holds against each site. That stands during an operation too.
+func (p *Plan) remarkOnRecords(items *remarks) {
+	for _, site := range p.status.Sites {
+		items.addIf(site.Drift != "", "Site %s does not own the plan, and %s.", site.Site, site.Drift)
+		items.addIf(site.NotFollowing != "" && site.State == engine.Standby && p.status.Operation == nil && p.Owner != "",
+			"Site %s has not followed site %s; run `holdfast plan standby %s --site %[1]s`.", site.Site, p.Owner, p.ID)
+		items.addIf(site.Lacks > 0, "Site %s lacks writes that it claims to hold, so its lag is unknown.", site.Site)
+		for _, b := range site.Bindings {
+			items.addIf(b.Broken != "",
+				"The fence %s at site %s is broken: it read fenced while %s. Check what it is bound to.",
+				b.ID, site.Site, b.Broken)
+		}
+	}
+}
+
 // notServing lists the states in which a binding shows that its site is not the active one.
 var notServing = []driver.State{driver.Fenced, driver.Standby, driver.Stopped}
 
-func (p *Plan) remarkOnSites(items *remarks) {
-	for i, site := range p.Sites {
-		drift := p.status.Sites[i].Drift
-		items.addIf(drift != "", "Site %s does not own the plan, and %s.", site.Site, drift)
+func (p *Plan) remarkOnBindings(items *remarks) {
+	for _, site := range p.Sites {
 		shouldServe := site.State == engine.Owner && p.State != engine.SelfFenced
 		for _, b := range site.Bindings {
 			seen := driver.State(strings.ToLower(b.State))
@@ -152,7 +168,8 @@ func (p *Plan) remarkOnDrill(items *remarks) {
 	for _, r := range p.Drill.Sites {
 		site := p.status.Site(r.Site)
 		isStandby := site != nil && site.State == engine.Standby
-		items.addIf(r.Blocked != "" && (isStandby || !canMove), "%s", wouldBlock(r))
+		saidAlready := r.Reason != nil && r.Reason.Code == engine.NoQuorum
+		items.addIf(r.Blocked != "" && !saidAlready && (isStandby || !canMove), "%s", wouldBlock(r))
 	}
 	for _, o := range p.Drill.Observations {
 		b, _ := p.resolved.Binding(o.Binding)

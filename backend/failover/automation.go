@@ -16,8 +16,9 @@ import (
 
 // Automation turns a plan's automatic failover off and on.
 type Automation struct {
-	store *store.Store
-	plans *Plans
+	store       *store.Store
+	plans       *Plans
+	maintenance *Maintenance
 }
 
 const (
@@ -25,25 +26,31 @@ const (
 	longestReason = 2000
 )
 
-// Pause suspends a plan's automatic triggers, and its fencing for drift, for a time.
+// Pause suspends a plan's automatic triggers, its fencing for drift and its self-fencing, for a time.
+// It returns once the owner's dead-men are disarmed, so that the owner's node can be stopped.
 func (a *Automation) Pause(ctx context.Context, id string, length time.Duration, reason string) (*Plan, error) {
 	event := state.Alert(id, "pause", strings.TrimSpace("For "+length.String()+". "+reason))
-	return a.update(ctx, id, event, func(status engine.Status, now time.Time) (engine.Status, error) {
+	_, err := a.update(ctx, id, event, func(status engine.Status, now time.Time) (engine.Status, error) {
 		if length <= 0 || length > longestPause || len(reason) > longestReason {
 			return status, fault.New(fault.InvalidArgument,
 				"a pause lasts up to 30 days, and its reason takes up to 2,000 bytes")
 		}
-		status.Pause = &engine.Pause{Left: length, Until: now.Add(length), By: identity.From(ctx).Name, Reason: reason}
-		return status, nil
+		return status.Paused(now, length, identity.From(ctx).Name, reason), nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	if err := a.maintenance.awaitPause(ctx, id); err != nil {
+		return nil, err
+	}
+	return a.plans.Get(ctx, id)
 }
 
 // Resume ends a pause, if there is one.
 func (a *Automation) Resume(ctx context.Context, id string) (*Plan, error) {
 	event := state.Alert(id, "resume", "")
 	return a.update(ctx, id, event, func(status engine.Status, _ time.Time) (engine.Status, error) {
-		status.Pause = nil
-		return status, nil
+		return status.Resumed(), nil
 	})
 }
 

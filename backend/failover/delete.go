@@ -87,8 +87,7 @@ func (d *deleter) removePlan(ctx context.Context, tx *store.Tx, plan *state.Plan
 		auth.RevokeScope(tx, leaseScope(plan.ID, site))
 	}
 	state.SupersedeRequests(tx, plan.ID, state.RequestKinds...)
-	status.Status = status.Status.Reset()
-	status.Status.Debts, status.Status.Pause = nil, nil
+	status.Status = status.Status.Deleted()
 	tx.Put(status)
 	tx.Delete(&state.Drill{Row: store.Row{ID: plan.ID}})
 	tx.Delete(plan)

@@ -68,22 +68,29 @@ func (d *Drills) Run(ctx context.Context, id string) (*wire.Drill, error) {
 		})
 	}
 	answers := answersInAnOutage(observations, p.Status.Owner)
+	leader := cmp.Or(d.cluster.Leader(), d.cluster.Name())
 	for _, site := range p.PlanRow.Resolved.Sites {
-		if site.Name != p.Status.Owner {
-			drill.Sites = append(drill.Sites, d.rehearse(p, around, site.Name, answers))
+		if site.Name != p.Status.Owner && !site.NeverPromote {
+			rehearsal := engine.Rehearse(p.PlanRow.Resolved, p.Status, around, leader, site.Name, answers)
+			drill.Sites = append(drill.Sites, rehearsal)
 		}
+	}
+	// The node's own view of quorum can be a timeout behind, so the leader is asked.
+	if !d.cluster.HasQuorum() || d.cluster.CatchUp(ctx) != nil {
+		return withoutQuorum(*drill, d.cluster.Trouble()), nil
 	}
 	return drill, nil
 }
 
-func (d *Drills) rehearse(
-	p *state.PlanState, around engine.Surroundings, site string, answers map[string]driver.Answer,
-) engine.Rehearsal {
-	if !d.cluster.HasQuorum() {
-		return engine.Rehearsal{Site: site, Steps: []string{}, Blocked: d.cluster.Trouble()}
+// withoutQuorum returns the drill of a cluster that could not even begin a failover.
+func withoutQuorum(drill wire.Drill, trouble string) *wire.Drill {
+	reason := &engine.Reason{Code: engine.NoQuorum, Message: cmp.Or(trouble, "the cluster has no quorum")}
+	rehearsed := drill.Sites
+	drill.Sites = make([]engine.Rehearsal, len(rehearsed))
+	for i, r := range rehearsed {
+		drill.Sites[i] = engine.Rehearsal{Site: r.Site}.StoppedBy(reason)
 	}
-	leader := cmp.Or(d.cluster.Leader(), d.cluster.Name())
-	return engine.Rehearse(p.PlanRow.Resolved, p.Status, around, leader, site, answers)
+	return &drill
 }
 
 func (d *Drills) observeAll(ctx context.Context, p *state.PlanState, around engine.Surroundings) (all []observation) {
@@ -177,7 +184,9 @@ func (d *Drills) pass(ctx context.Context, id string) (reconcile.Result, error) 
 		}
 		tx.Put(&state.Drill{Row: store.Row{ID: id}, Drill: *drill})
 		for _, site := range newlyBlocked(stored, drill) {
-			audit.Write(ctx, tx, state.Alert(id, "drill", wouldBlock(site)))
+			event := state.Alert(id, "drill", wouldBlock(site))
+			event.Reason = site.Reason
+			audit.Write(ctx, tx, event)
 		}
 		return nil
 	})
@@ -187,8 +196,8 @@ func (d *Drills) pass(ctx context.Context, id string) (reconcile.Result, error) 
 func gist(drill *wire.Drill) string {
 	var gist strings.Builder
 	for _, site := range drill.Sites {
-		reason, _, _ := strings.Cut(site.Blocked, "(")
-		fmt.Fprintln(&gist, drill.Epoch, site.Site, site.Steps, reason)
+		reason := cmp.Or(site.Reason, &engine.Reason{})
+		fmt.Fprintln(&gist, drill.Epoch, site.Site, site.Steps, reason.Code, reason.Site, reason.Binding)
 	}
 	for _, o := range drill.Observations {
 		fmt.Fprintln(&gist, o.Binding, o.Node, o.State)

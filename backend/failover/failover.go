@@ -70,6 +70,7 @@ type Service struct {
 	Entries     *Entries
 	File        *ConfigFile
 	Hosts       *Hosts
+	Maintenance *Maintenance
 
 	applier *applier
 	deleter *deleter
@@ -86,13 +87,15 @@ func NewService(c Config) *Service {
 	cache, clock := state.NewCache(c.Store), dispatch.StartClock()
 	dispatcher := &dispatch.Dispatcher{Cluster: c.Cluster, Cache: cache, Types: types}
 	drivers := &dispatch.Drivers{Cluster: c.Cluster, Secrets: c.Secrets, Types: types, FenceAgents: c.FenceAgents}
-	plans := &Plans{store: c.Store, automatic: c.Automatic}
+	plans := &Plans{store: c.Store, cluster: c.Cluster, automatic: c.Automatic}
+	maintenance := &Maintenance{cluster: c.Cluster, cache: cache}
 	controllers := &Controllers{store: c.Store, cluster: c.Cluster, cache: cache, dispatcher: dispatcher, types: types}
 	s := &Service{
 		Plans:       plans,
 		Controllers: controllers,
 		Operations:  &Operations{store: c.Store, admission: c.Admission},
-		Automation:  &Automation{store: c.Store, plans: plans},
+		Automation:  &Automation{store: c.Store, plans: plans, maintenance: maintenance},
+		Maintenance: maintenance,
 		Requests:    &Requests{store: c.Store, approvals: c.Approvals, types: types},
 		Drills: &Drills{
 			store: c.Store, cluster: c.Cluster, admission: c.Admission,

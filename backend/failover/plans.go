@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/failover/spec"
@@ -17,7 +17,8 @@ import (
 
 // Plans shows the plans.
 type Plans struct {
-	store *store.Store
+	store   *store.Store
+	cluster *cluster.Cluster
 	// automatic says that this node runs with --automatic-failover.
 	automatic bool
 }
@@ -28,6 +29,8 @@ type Plan struct {
 
 	resolved *engine.Plan
 	status   engine.Status
+	// Remarks is Attention without what has a field of its own: a block, a debt, and having no owner.
+	Remarks []string `json:"-"`
 }
 
 // List returns the plans, in the order of their ids.
@@ -88,7 +91,11 @@ func (p *Plans) viewAll(r store.Reader, plans []*state.Plan) ([]*Plan, error) {
 		view := viewPlan(plan, status, drills[plan.ID])
 		view.FromFile = fileOwners[state.PlanRef(plan.ID)] != ""
 		view.Operation = operations[state.OperationID(plan.ID, status.Operations)].View()
-		view.Attention = view.attention(p.automatic)
+		if view.Drill != nil && !p.cluster.HasQuorum() {
+			view.Drill = withoutQuorum(*view.Drill, p.cluster.Trouble())
+		}
+		view.Remarks = view.remarks(p.automatic)
+		view.Attention = append(view.standing(), view.Remarks...)
 		views[i] = view
 	}
 	return views, nil
@@ -101,6 +108,7 @@ func viewPlan(plan *state.Plan, stored engine.Status, drill *state.Drill) *Plan 
 		Owner:       status.Owner,
 		Epoch:       status.Epoch,
 		Blocked:     status.Blocked,
+		Reason:      status.BlockReason(),
 		Debts:       status.Debts,
 		Services:    viewBindings(inForce.Services, status.Services),
 		Synchronous: status.Synchronous,
@@ -121,6 +129,7 @@ func viewPlan(plan *state.Plan, stored engine.Status, drill *state.Drill) *Plan 
 		known := status.Sites[i]
 		shown.Sites = append(shown.Sites, wire.SiteView{
 			Site: site.Name, Instance: site.Instance, State: known.State, Retired: known.Retired,
+			NeverPromote: site.NeverPromote, Priority: site.Priority, NotFollowing: known.NotFollowing != "",
 			Bindings: viewBindings(site.Bindings, known.Bindings),
 		})
 	}
@@ -135,7 +144,8 @@ func viewBindings(bindings []engine.Binding, known []engine.BindingStatus) []wir
 		views[i] = wire.BindingView{
 			ID: b.ID, Label: cmp.Or(b.Label, b.ID), Role: string(b.Role), Required: b.Required, Class: string(b.Class),
 			Controller: b.Controller, Capability: b.Capability, Resource: b.Resource,
-			State: string(seen.State), Detail: seen.Detail, PointsAt: seen.Site, Attestable: seen.Attestable,
+			State: string(seen.State), Detail: seen.Detail, PointsAt: seen.Site,
+			Attestable: seen.Attestable, Objection: seen.Objection, Broken: seen.Broken != "",
 		}
 	}
 	return views
@@ -151,13 +161,7 @@ func (p *Plan) Protects() string { return p.Config.Protects }
 func (p *Plan) DependsOn() []engine.Dependency { return p.resolved.DependsOn }
 
 // Overridable reports whether an operator's override could unblock it now.
-func (p *Plan) Overridable() bool {
-	op := p.status.Operation
-	if op == nil || op.Kind != engine.Failover || !op.Plan.Override.Allowed {
-		return false
-	}
-	return strings.Contains(p.Blocked, "is not ready")
-}
+func (p *Plan) Overridable() bool { return p.status.Overridable() }
 
 // YAML gives the plan as a document that applies.
 func (p *Plan) YAML() (string, error) {

@@ -25,7 +25,9 @@ type applyInput struct {
 	// manifests holds what the new and changed controllers serve, by id.
 	manifests map[string]*driver.Manifest
 	voters    []engine.Voter
-	force     bool
+	// format is the cluster's.
+	format uint64
+	force  bool
 	// byNode is set for a node's own configuration file.
 	byNode bool
 }
@@ -64,6 +66,7 @@ func (s *staging) run(ctx context.Context) ([]catalog.Change, error) {
 	applied := map[string]bool{}
 	for _, entry := range s.input.Plans {
 		applied[entry.Config.ID] = true
+		spec.CheckFormat(entry.At, &entry.Config, s.input.format)
 		s.after.Plans[entry.Config.ID] = spec.Resolve(entry.At, &entry.Config, s.after.Controllers, s.types)
 	}
 	for _, plan := range plans {

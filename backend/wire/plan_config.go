@@ -90,11 +90,13 @@ type OverrideConfig struct {
 
 // InstanceConfig is one site's copy of the protected resource.
 type InstanceConfig struct {
-	ID       string          `json:"id"`
-	Site     string          `json:"site"`
-	Host     string          `json:"host,omitempty"`
-	Resource *ResourceConfig `json:"resource,omitempty"`
-	Bindings []BindingConfig `json:"bindings"`
+	ID           string          `json:"id"`
+	Site         string          `json:"site"`
+	Host         string          `json:"host,omitempty"`
+	Resource     *ResourceConfig `json:"resource,omitempty"`
+	NeverPromote bool            `json:"never_promote,omitempty"`
+	Priority     int             `json:"priority,omitempty"`
+	Bindings     []BindingConfig `json:"bindings"`
 }
 
 // ResourceConfig names a resource on a controller.

@@ -87,6 +87,8 @@ type PlanReport struct {
 	DetectionSeconds float64 `json:"detection_seconds"`
 	// RecoverySeconds passed from then until the services pointed at an active owner.
 	RecoverySeconds *float64 `json:"recovery_seconds,omitempty"`
+	// BlockedBy lists the codes of what blocked it on its way.
+	BlockedBy []string `json:"blocked_by,omitempty"`
 	// DataLag is absent where no readiness binding could tell.
 	DataLag *engine.Loss `json:"data_lag,omitempty"`
 }

@@ -16,10 +16,12 @@ type PlanView struct {
 
 // PlanStatus is the status of a PlanView.
 type PlanStatus struct {
-	State    engine.State  `json:"state"`
-	Owner    string        `json:"owner"`
-	Epoch    uint64        `json:"epoch"`
+	State engine.State `json:"state"`
+	Owner string       `json:"owner"`
+	Epoch uint64       `json:"epoch"`
+	// Blocked is the message of Reason, which is absent unless the plan is blocked.
 	Blocked  string        `json:"blocked"`
+	Reason   *Reason       `json:"reason,omitempty"`
 	Sites    []SiteView    `json:"sites"`
 	Services []BindingView `json:"services"`
 	Debts    []engine.Debt `json:"debts"`
@@ -38,6 +40,9 @@ type PlanStatus struct {
 	Operation *PlanOperation `json:"operation,omitempty"`
 }
 
+// Reason is why a plan's operation cannot go on.
+type Reason = engine.Reason
+
 // PauseView is a time in which a plan does not fail over automatically.
 type PauseView struct {
 	Until  time.Time `json:"until"`
@@ -55,11 +60,15 @@ type BreakerView struct {
 
 // SiteView is one of a plan's sites.
 type SiteView struct {
-	Site     string           `json:"site"`
-	Instance string           `json:"instance"`
-	State    engine.SiteState `json:"state"`
-	Retired  bool             `json:"retired,omitempty"`
-	Bindings []BindingView    `json:"bindings"`
+	Site         string           `json:"site"`
+	Instance     string           `json:"instance"`
+	State        engine.SiteState `json:"state"`
+	Retired      bool             `json:"retired,omitempty"`
+	NeverPromote bool             `json:"never_promote,omitempty"`
+	Priority     int              `json:"priority,omitempty"`
+	// NotFollowing says that the site is warm, and has not followed the present owner.
+	NotFollowing bool          `json:"not_following,omitempty"`
+	Bindings     []BindingView `json:"bindings"`
 }
 
 // BindingView is a binding, and what was last seen of it.
@@ -76,6 +85,10 @@ type BindingView struct {
 	Detail     string `json:"detail,omitempty"`
 	PointsAt   string `json:"points_at,omitempty"`
 	Attestable bool   `json:"attestable,omitempty"`
+	// Objection says what would contradict an attestation of a failing fence.
+	Objection string `json:"objection,omitempty"`
+	// Broken says that the fence has read fenced while its site ran.
+	Broken bool `json:"broken,omitempty"`
 }
 
 // Drill is what a failover to each site would do, by what the controllers have just said.

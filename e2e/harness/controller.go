@@ -26,10 +26,13 @@ type Site struct {
 	Lag         float64
 	// OpenUntil is when its dead-man trips. It is zero until one has been armed.
 	OpenUntil time.Time
+	Disarmed  bool
+	// Position is how far its log reaches, if that is not 0. Its role refuses an epoch below Epoch.
+	Position, Epoch uint64
 }
 
 func (s *Site) serves() bool {
-	return s.Active && (s.OpenUntil.IsZero() || time.Now().Before(s.OpenUntil))
+	return s.Active && (s.OpenUntil.IsZero() || s.Disarmed || time.Now().Before(s.OpenUntil))
 }
 
 // Controller is an external controller over sites in memory. The resources of one plan end in
@@ -144,7 +147,12 @@ func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call
 	if site.Dark && call.Capability == "power" {
 		return driver.Answer{State: driver.Unknown, Detail: "the BMC does not answer"}, c.after
 	}
+	if call.Capability == "role" && call.Epoch < site.Epoch {
+		return c.observe(call, site), c.after
+	}
 	switch call.Action {
+	case driver.Disarm:
+		site.Disarmed = true
 	case driver.Fence:
 		site.Off = !site.Stuck
 		site.Active = site.Active && site.Stuck
@@ -157,6 +165,7 @@ func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call
 	case driver.Recover:
 		site.Sick = false
 	case driver.Arm, driver.Feed:
+		site.Disarmed = site.Disarmed && call.Action == driver.Feed
 		if call.Action == driver.Arm || time.Now().Before(site.OpenUntil) {
 			site.OpenUntil = time.Now().Add(time.Duration(call.DurationSeconds * float64(time.Second)))
 		}
@@ -184,15 +193,22 @@ func (c *Controller) observe(call driver.Call, site *Site) driver.Answer {
 	case "proxy":
 		return driver.Answer{State: driver.Pointed, Site: c.pointsAt[call.Resource]}
 	case "role":
-		return either(site.Off, driver.Stopped, either(site.Active, driver.Active, driver.Standby).State)
+		answer := either(site.Off, driver.Stopped, either(site.Active, driver.Active, driver.Standby).State)
+		answer.Epoch = site.Epoch
+		return answer
 	case "shield":
 		return either(site.Shielded, driver.Raised, driver.Lowered)
 	case "replica":
-		return driver.Answer{State: driver.Ready, LagSeconds: new(site.Lag)}
+		answer := driver.Answer{State: driver.Ready, LagSeconds: new(site.Lag)}
+		if site.Position != 0 {
+			answer.Position = new(site.Position)
+		}
+		return answer
 	case "health":
-		return either(site.Sick, driver.Unhealthy, driver.Healthy)
+		return either(site.Sick || site.Off, driver.Unhealthy, driver.Healthy)
 	case "deadman":
-		return either(time.Now().Before(site.OpenUntil), driver.Armed, driver.Tripped)
+		armed := either(time.Now().Before(site.OpenUntil), driver.Armed, driver.Tripped)
+		return either(site.Disarmed, driver.Disarmed, armed.State)
 	}
 	return either(site.Off, driver.Fenced, driver.Unfenced)
 }

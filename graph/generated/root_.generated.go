@@ -31,6 +31,7 @@ type ResolverRoot interface {
 	Offer() OfferResolver
 	Plan() PlanResolver
 	Query() QueryResolver
+	Reason() ReasonResolver
 	Rollout() RolloutResolver
 	Subscription() SubscriptionResolver
 	Token() TokenResolver
@@ -104,6 +105,7 @@ type ComplexityRoot struct {
 		ID      func(childComplexity int) int
 		Object  func(childComplexity int) int
 		Outcome func(childComplexity int) int
+		Reason  func(childComplexity int) int
 		Seq     func(childComplexity int) int
 		Time    func(childComplexity int) int
 	}
@@ -128,12 +130,14 @@ type ComplexityRoot struct {
 
 	Binding struct {
 		Attestable func(childComplexity int) int
+		Broken     func(childComplexity int) int
 		Capability func(childComplexity int) int
 		Class      func(childComplexity int) int
 		Controller func(childComplexity int) int
 		Detail     func(childComplexity int) int
 		ID         func(childComplexity int) int
 		Label      func(childComplexity int) int
+		Objection  func(childComplexity int) int
 		PointsAt   func(childComplexity int) int
 		Required   func(childComplexity int) int
 		Resource   func(childComplexity int) int
@@ -668,6 +672,8 @@ type ComplexityRoot struct {
 		Owner       func(childComplexity int) int
 		Pause       func(childComplexity int) int
 		Protects    func(childComplexity int) int
+		Reason      func(childComplexity int) int
+		Remarks     func(childComplexity int) int
 		Services    func(childComplexity int) int
 		Sites       func(childComplexity int) int
 		State       func(childComplexity int) int
@@ -676,11 +682,14 @@ type ComplexityRoot struct {
 	}
 
 	PlanSite struct {
-		Bindings func(childComplexity int) int
-		Instance func(childComplexity int) int
-		Retired  func(childComplexity int) int
-		Site     func(childComplexity int) int
-		State    func(childComplexity int) int
+		Bindings     func(childComplexity int) int
+		Instance     func(childComplexity int) int
+		NeverPromote func(childComplexity int) int
+		NotFollowing func(childComplexity int) int
+		Priority     func(childComplexity int) int
+		Retired      func(childComplexity int) int
+		Site         func(childComplexity int) int
+		State        func(childComplexity int) int
 	}
 
 	Policy struct {
@@ -772,6 +781,14 @@ type ComplexityRoot struct {
 		Webhooks              func(childComplexity int) int
 	}
 
+	Reason struct {
+		Binding    func(childComplexity int) int
+		Code       func(childComplexity int) int
+		LagSeconds func(childComplexity int) int
+		Message    func(childComplexity int) int
+		Site       func(childComplexity int) int
+	}
+
 	Registry struct {
 		BuiltIn  func(childComplexity int) int
 		CA       func(childComplexity int) int
@@ -785,12 +802,14 @@ type ComplexityRoot struct {
 
 	Rehearsal struct {
 		Blocked func(childComplexity int) int
+		Reason  func(childComplexity int) int
 		Site    func(childComplexity int) int
 		Steps   func(childComplexity int) int
 	}
 
 	Report struct {
 		Approvals        func(childComplexity int) int
+		BlockedBy        func(childComplexity int) int
 		Cause            func(childComplexity int) int
 		DataLag          func(childComplexity int) int
 		DetectionSeconds func(childComplexity int) int
@@ -1247,6 +1266,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.AuditRecord.Outcome(childComplexity), true
+	case "AuditRecord.reason":
+		if e.ComplexityRoot.AuditRecord.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AuditRecord.Reason(childComplexity), true
 	case "AuditRecord.seq":
 		if e.ComplexityRoot.AuditRecord.Seq == nil {
 			break
@@ -1323,6 +1348,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Binding.Attestable(childComplexity), true
+	case "Binding.broken":
+		if e.ComplexityRoot.Binding.Broken == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Broken(childComplexity), true
 	case "Binding.capability":
 		if e.ComplexityRoot.Binding.Capability == nil {
 			break
@@ -1359,6 +1390,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Binding.Label(childComplexity), true
+	case "Binding.objection":
+		if e.ComplexityRoot.Binding.Objection == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Binding.Objection(childComplexity), true
 	case "Binding.pointsAt":
 		if e.ComplexityRoot.Binding.PointsAt == nil {
 			break
@@ -3795,6 +3832,18 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.Protects(childComplexity), true
+	case "Plan.reason":
+		if e.ComplexityRoot.Plan.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Reason(childComplexity), true
+	case "Plan.remarks":
+		if e.ComplexityRoot.Plan.Remarks == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Remarks(childComplexity), true
 	case "Plan.services":
 		if e.ComplexityRoot.Plan.Services == nil {
 			break
@@ -3838,6 +3887,24 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.PlanSite.Instance(childComplexity), true
+	case "PlanSite.neverPromote":
+		if e.ComplexityRoot.PlanSite.NeverPromote == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.NeverPromote(childComplexity), true
+	case "PlanSite.notFollowing":
+		if e.ComplexityRoot.PlanSite.NotFollowing == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.NotFollowing(childComplexity), true
+	case "PlanSite.priority":
+		if e.ComplexityRoot.PlanSite.Priority == nil {
+			break
+		}
+
+		return e.ComplexityRoot.PlanSite.Priority(childComplexity), true
 	case "PlanSite.retired":
 		if e.ComplexityRoot.PlanSite.Retired == nil {
 			break
@@ -4472,6 +4539,37 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Query.Webhooks(childComplexity), true
 
+	case "Reason.binding":
+		if e.ComplexityRoot.Reason.Binding == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Reason.Binding(childComplexity), true
+	case "Reason.code":
+		if e.ComplexityRoot.Reason.Code == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Reason.Code(childComplexity), true
+	case "Reason.lagSeconds":
+		if e.ComplexityRoot.Reason.LagSeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Reason.LagSeconds(childComplexity), true
+	case "Reason.message":
+		if e.ComplexityRoot.Reason.Message == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Reason.Message(childComplexity), true
+	case "Reason.site":
+		if e.ComplexityRoot.Reason.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Reason.Site(childComplexity), true
+
 	case "Registry.builtIn":
 		if e.ComplexityRoot.Registry.BuiltIn == nil {
 			break
@@ -4527,6 +4625,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Rehearsal.Blocked(childComplexity), true
+	case "Rehearsal.reason":
+		if e.ComplexityRoot.Rehearsal.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rehearsal.Reason(childComplexity), true
 	case "Rehearsal.site":
 		if e.ComplexityRoot.Rehearsal.Site == nil {
 			break
@@ -4546,6 +4650,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Report.Approvals(childComplexity), true
+	case "Report.blockedBy":
+		if e.ComplexityRoot.Report.BlockedBy == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Report.BlockedBy(childComplexity), true
 	case "Report.cause":
 		if e.ComplexityRoot.Report.Cause == nil {
 			break
@@ -5561,6 +5671,8 @@ type AuditRecord @goModel(model: "holdfast/backend/core/audit.Record") {
   detail: String!
   "A unified diff, with secrets masked."
   diff: String!
+  "Why a plan's operation is blocked or has failed, or a drill would be. Otherwise null."
+  reason: Reason
   "Covers this record and all before it."
   hash: String!
 }
@@ -6040,6 +6152,8 @@ type Plan @goModel(model: "holdfast/backend/failover.Plan") {
   epoch: Int!
   "Why the plan is BLOCKED. Otherwise empty."
   blocked: String!
+  "The same as data. Null unless the plan is BLOCKED."
+  reason: Reason
   sites: [PlanSite!]!
   services: [Binding!]!
   debts: [Debt!]!
@@ -6048,6 +6162,8 @@ type Plan @goModel(model: "holdfast/backend/failover.Plan") {
   overridable: Boolean!
   "All that needs a person, each a sentence."
   attention: [String!]!
+  "The same without what has a field of its own: a block, a debt, and having no owner."
+  remarks: [String!]!
   "The leader's latest drill. Null during an operation, and until there has been one."
   drill: Drill
   pause: Pause
@@ -6065,6 +6181,19 @@ type Plan @goModel(model: "holdfast/backend/failover.Plan") {
   moves: [Move!]!
   "The plan's configuration, as a document that applies."
   yaml: String!
+}
+
+"Why an operation cannot go on. Where several things stand in its way, the message names all, and the rest the first."
+type Reason @goModel(model: "holdfast/backend/failover/engine.Reason") {
+  "A stable code, such as ` + "`" + `not_ready` + "`" + `. The runbook for a blocked failover lists them."
+  code: String!
+  message: String!
+  "Empty if no one site is to blame."
+  site: String!
+  "Empty if no one binding is to blame."
+  binding: String!
+  "The measured lag of a site that is not ready, if that is known."
+  lagSeconds: Float
 }
 
 "Where a plan stands as a whole."
@@ -6087,6 +6216,12 @@ type PlanSite @goModel(model: "holdfast/backend/wire.SiteView") {
   instance: String!
   state: SiteState!
   retired: Boolean!
+  "Whether the plan keeps it from becoming the owner."
+  neverPromote: Boolean!
+  "Decides between standbys that hold the same data. The highest wins."
+  priority: Int!
+  "Whether it is a warm site that has not followed the present owner, so that its lag is unknown."
+  notFollowing: Boolean!
   bindings: [Binding!]!
 }
 
@@ -6124,6 +6259,10 @@ type Binding @goModel(model: "holdfast/backend/wire.BindingView") {
   pointsAt: String!
   "Whether the leader has seen this fence fail for as long as an attestation needs."
   attestable: Boolean!
+  "What would contradict an attestation of a failing fence. Otherwise empty."
+  objection: String!
+  "Whether the fence has read fenced while its site ran."
+  broken: Boolean!
 }
 
 "A fence that a site owes. Holdfast keeps trying it."
@@ -6268,6 +6407,8 @@ type Rehearsal @goModel(model: "holdfast/backend/failover/engine.Rehearsal") {
   steps: [String!]!
   "Why it would get no further. Empty if it would finish."
   blocked: String!
+  "The same as data."
+  reason: Reason
 }
 
 "One binding, as one node sees it."
@@ -6291,6 +6432,8 @@ type Report @goModel(model: "holdfast/backend/wire.PlanReport") {
   detectionSeconds: Float!
   "From its start until the services pointed at an active owner."
   recoverySeconds: Float
+  "The codes of what blocked it on its way."
+  blockedBy: [String!]!
   "Null where no readiness binding could tell."
   dataLag: DataLag
 }
@@ -7198,6 +7341,8 @@ func (ec *executionContext) childFields_AuditRecord(ctx context.Context, field g
 		return ec.fieldContext_AuditRecord_detail(ctx, field)
 	case "diff":
 		return ec.fieldContext_AuditRecord_diff(ctx, field)
+	case "reason":
+		return ec.fieldContext_AuditRecord_reason(ctx, field)
 	case "hash":
 		return ec.fieldContext_AuditRecord_hash(ctx, field)
 	}
@@ -7266,6 +7411,10 @@ func (ec *executionContext) childFields_Binding(ctx context.Context, field graph
 		return ec.fieldContext_Binding_pointsAt(ctx, field)
 	case "attestable":
 		return ec.fieldContext_Binding_attestable(ctx, field)
+	case "objection":
+		return ec.fieldContext_Binding_objection(ctx, field)
+	case "broken":
+		return ec.fieldContext_Binding_broken(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Binding", field.Name)
 }
@@ -8202,6 +8351,8 @@ func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.
 		return ec.fieldContext_Plan_epoch(ctx, field)
 	case "blocked":
 		return ec.fieldContext_Plan_blocked(ctx, field)
+	case "reason":
+		return ec.fieldContext_Plan_reason(ctx, field)
 	case "sites":
 		return ec.fieldContext_Plan_sites(ctx, field)
 	case "services":
@@ -8214,6 +8365,8 @@ func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.
 		return ec.fieldContext_Plan_overridable(ctx, field)
 	case "attention":
 		return ec.fieldContext_Plan_attention(ctx, field)
+	case "remarks":
+		return ec.fieldContext_Plan_remarks(ctx, field)
 	case "drill":
 		return ec.fieldContext_Plan_drill(ctx, field)
 	case "pause":
@@ -8248,6 +8401,12 @@ func (ec *executionContext) childFields_PlanSite(ctx context.Context, field grap
 		return ec.fieldContext_PlanSite_state(ctx, field)
 	case "retired":
 		return ec.fieldContext_PlanSite_retired(ctx, field)
+	case "neverPromote":
+		return ec.fieldContext_PlanSite_neverPromote(ctx, field)
+	case "priority":
+		return ec.fieldContext_PlanSite_priority(ctx, field)
+	case "notFollowing":
+		return ec.fieldContext_PlanSite_notFollowing(ctx, field)
 	case "bindings":
 		return ec.fieldContext_PlanSite_bindings(ctx, field)
 	}
@@ -8320,6 +8479,22 @@ func (ec *executionContext) childFields_Provisioning(ctx context.Context, field 
 	return nil, fmt.Errorf("no field named %q was found under type Provisioning", field.Name)
 }
 
+func (ec *executionContext) childFields_Reason(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "code":
+		return ec.fieldContext_Reason_code(ctx, field)
+	case "message":
+		return ec.fieldContext_Reason_message(ctx, field)
+	case "site":
+		return ec.fieldContext_Reason_site(ctx, field)
+	case "binding":
+		return ec.fieldContext_Reason_binding(ctx, field)
+	case "lagSeconds":
+		return ec.fieldContext_Reason_lagSeconds(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Reason", field.Name)
+}
+
 func (ec *executionContext) childFields_Registry(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "id":
@@ -8350,6 +8525,8 @@ func (ec *executionContext) childFields_Rehearsal(ctx context.Context, field gra
 		return ec.fieldContext_Rehearsal_steps(ctx, field)
 	case "blocked":
 		return ec.fieldContext_Rehearsal_blocked(ctx, field)
+	case "reason":
+		return ec.fieldContext_Rehearsal_reason(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Rehearsal", field.Name)
 }
@@ -8372,6 +8549,8 @@ func (ec *executionContext) childFields_Report(ctx context.Context, field graphq
 		return ec.fieldContext_Report_detectionSeconds(ctx, field)
 	case "recoverySeconds":
 		return ec.fieldContext_Report_recoverySeconds(ctx, field)
+	case "blockedBy":
+		return ec.fieldContext_Report_blockedBy(ctx, field)
 	case "dataLag":
 		return ec.fieldContext_Report_dataLag(ctx, field)
 	}

@@ -8,22 +8,25 @@ import (
 	"time"
 
 	"holdfast/backend/core/audit"
+	"holdfast/backend/wire"
 )
 
 // event is a record as receivers get it. It has no diff: a chat room has more readers than the console.
 type event struct {
-	ID     string    `json:"id"`
-	Type   string    `json:"type"`
-	Time   time.Time `json:"time"`
-	Actor  string    `json:"actor"`
-	Action string    `json:"action"`
-	Object string    `json:"object,omitempty"`
-	Text   string    `json:"text"`
-	URL    string    `json:"url"`
+	ID     string       `json:"id"`
+	Type   string       `json:"type"`
+	Time   time.Time    `json:"time"`
+	Actor  string       `json:"actor"`
+	Action string       `json:"action"`
+	Object string       `json:"object,omitempty"`
+	Text   string       `json:"text"`
+	URL    string       `json:"url"`
+	Reason *wire.Reason `json:"reason,omitempty"`
 }
 
 func (s *Service) eventOf(r *audit.Record) event {
 	e := event{ID: r.ID, Type: "alert", Time: r.Time, Actor: r.Actor, Action: r.Action, Object: r.Object, Text: r.Detail}
+	e.Reason = r.Reason
 	e.URL = s.publicURL + "/activity?" + url.Values{"object": {r.Object}}.Encode()
 	if r.Topic == audit.Approvals {
 		e.Type = "approval.requested"

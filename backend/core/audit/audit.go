@@ -9,6 +9,7 @@ import (
 
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/store"
+	"holdfast/backend/wire"
 
 	"github.com/google/uuid"
 )
@@ -36,6 +37,8 @@ type Event struct {
 	Diff string `json:"diff,omitempty"`
 	// Topic is set for an event that webhooks announce.
 	Topic Topic `json:"topic,omitempty"`
+	// Reason is set when a plan's operation is blocked or has failed, and when a drill finds that one would be.
+	Reason *wire.Reason `json:"reason,omitempty"`
 }
 
 // Topic is a sort of event that people are told of.

@@ -169,12 +169,12 @@ func (c *Cluster) describeSelf(ctx context.Context, grace time.Duration) error {
 // and hands over if it leads.
 func (c *Cluster) AnnounceStop(grace time.Duration) {
 	c.stopMaintaining()
-	if len(c.members()) < 2 || !c.quorumLikely() {
+	if !c.quorumLikely() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(c.life, 5*c.config.Timeout)
 	defer cancel()
-	err := c.describeSelf(ctx, grace)
+	err := c.describeSelf(ctx, max(grace, time.Nanosecond)) // a grace of 0 would not mark the stop
 	if err != nil && !fault.Is(err, fault.Unavailable) {
 		c.logger.Warn("the cluster may take this stop for an outage", "error", err)
 	}

@@ -60,7 +60,7 @@ func (d *Dispatcher) Observe(ctx context.Context, p *state.PlanState, b engine.B
 		Node: node, Binding: b, Action: driver.Observe,
 		Site: cmp.Or(b.Site, p.Status.Owner), Owner: p.Status.Owner, Epoch: p.Status.Epoch,
 	}
-	return d.Call(ctx, p.PlanRow.ID, call, p.Plan.Fencing.VerifyTimeout).Sighted(b.Role)
+	return d.Call(ctx, p.PlanRow.ID, call, p.Plan.Fencing.VerifyTimeout).Observed(b.Role)
 }
 
 func (d *Dispatcher) send(ctx context.Context, node string, request callRequest) engine.Result {

@@ -31,12 +31,14 @@ func (d *Drivers) Call(
 ) engine.Result {
 	controller, err := d.open(ctx, config, call.Binding.Capability, credential.Remembered)
 	if err != nil {
-		return engine.Result{Failure: err.Error()}
+		return engine.Result{Failure: err.Error(), Final: true}
 	}
-	return callDriver(ctx, controller, plan, call)
+	return callDriver(ctx, controller, d.Types[config.Type], plan, call)
 }
 
-func callDriver(ctx context.Context, controller driver.Driver, plan string, call *engine.Call) engine.Result {
+func callDriver(
+	ctx context.Context, controller driver.Driver, its driver.Type, plan string, call *engine.Call,
+) engine.Result {
 	deadline, _ := ctx.Deadline()
 	timeout := max(time.Until(deadline).Truncate(time.Millisecond), time.Millisecond)
 	b := call.Binding
@@ -46,9 +48,14 @@ func callDriver(ctx context.Context, controller driver.Driver, plan string, call
 		DurationSeconds: call.OpenFor.Seconds(), TimeoutSeconds: timeout.Seconds(),
 	})
 	if err != nil {
-		return engine.Result{Failure: err.Error(), Unanswered: errors.Is(err, driver.ErrUnanswered)}
+		unanswered := errors.Is(err, driver.ErrUnanswered)
+		return engine.Result{
+			Answer:  driver.Answer{Epoch: answer.Epoch}, // a target that refuses an epoch may say which it holds
+			Failure: err.Error(), Unanswered: unanswered,
+			Final: !unanswered && (its.ActsAtOnce || errors.Is(err, driver.ErrUnreachable)),
+		}
 	}
-	return engine.Result{Answer: answer}
+	return engine.Result{Answer: answer, Final: its.ActsAtOnce}
 }
 
 // open returns a driver with the controller's credentials, or with a capability's own.

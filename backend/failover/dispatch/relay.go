@@ -69,7 +69,7 @@ func (r *Relay) callIfConfirmed(ctx context.Context, leader string, request call
 	call := request.Call
 	controller, err := r.drivers.open(ctx, request.Controller, call.Binding.Capability, credential.Remembered)
 	if err != nil {
-		return engine.Result{Failure: err.Error()}
+		return engine.Result{Failure: err.Error(), Final: true}
 	}
 	question := Confirmation{Plan: request.Plan, Call: call.ID}
 	confirmed, err := cluster.Ask[bool](ctx, r.cluster, leader, ConfirmMethod, question)
@@ -77,7 +77,7 @@ func (r *Relay) callIfConfirmed(ctx context.Context, leader string, request call
 	if err != nil || !confirmed || time.Until(deadline) <= 0 {
 		return engine.Result{Withdrawn: true}
 	}
-	return callDriver(ctx, controller, request.Plan, call)
+	return callDriver(ctx, controller, r.drivers.Types[request.Controller.Type], request.Plan, call)
 }
 
 func (r *Relay) inquire(request callRequest) engine.Result {

@@ -60,7 +60,8 @@ const (
 	// Demote must last across a restart of the target. Promote must undo it, even from Stopped.
 	Demote  Action = "demote"
 	Promote Action = "promote"
-	// Rejoin makes the site a standby of Call.Owner.
+	// Rejoin makes the site a standby of Call.Owner. No observation shows whom a standby follows,
+	// so this is the one action that must have had its effect when it succeeds.
 	Rejoin Action = "rejoin"
 
 	// Arm opens a dead-man for Call.DurationSeconds, and Feed extends that, unless it has tripped.
@@ -170,8 +171,8 @@ type Answer struct {
 	// LagUntilNow says that LagSeconds runs up to this moment, as the site does not hear from
 	// the owner. The time since the owner was verified stopped is then taken off it.
 	LagUntilNow bool `json:"lag_until_now,omitempty"`
-	// Position is how far a log reaches: for a demoted site's switchover binding what it wrote, and for a
-	// readiness binding what it holds. With both, a switchover compares them, and needs no lag of zero.
+	// Position is how far a log reaches: at the owner what it has written, and at a standby what it holds.
+	// Positions are compared across a plan's sites: to end a switchover, to choose a standby, and to check a lag.
 	Position *uint64 `json:"position,omitempty"`
 	// Replication and Standbys, which are sites, come from a readiness binding at the owner.
 	Replication Replication `json:"replication,omitempty"`

@@ -24,6 +24,9 @@ type Type struct {
 	Spread bool `json:"-"`
 	// Locate, if set, says what a binding acts on. Set it if two connections can reach the same thing.
 	Locate func(connection map[string]string, binding Call) []Location `json:"-"`
+	// ActsAtOnce promises that an action has had all its effect when the driver returns, unless that is with
+	// ErrUnanswered. Without it, an action that activates a site is open until its effect is seen or its time is up.
+	ActsAtOnce bool `json:"-"`
 	// Open returns a driver for settings that have passed the checks. It contacts nothing.
 	Open func(Settings) (Driver, error) `json:"-"`
 }

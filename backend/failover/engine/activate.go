@@ -1,59 +1,16 @@
 package engine
 
-import "holdfast/backend/failover/driver"
+import (
+	"slices"
+
+	"holdfast/backend/failover/driver"
+)
 
 // This file makes the operation's site the active one.
 
-// promotable holds unless the site is seen to be in no state to take over.
-func (s *step) promotable(site Site) verdict {
-	switchover, fences := site.With(driver.RoleSwitchover), site.Required(driver.RoleFence)
-	v := all(atOnce(switchover, s.answers)...)
-	switch {
-	case !s.Status.Operation.Unfence:
-		v = all(append(atOnce(fences, s.notFenced), v)...)
-	case len(switchover) == 0:
-		v = all(atOnce(fences, s.answers)...)
-	default: // it runs already, or it can be switched on
-		v = anyOf(v, all(atOnce(fences, s.answers)...))
-	}
-	rewinding := s.settled(func(i Intent) bool { return i.Site == site.Name && i.Action == driver.Rejoin })
-	v = all(v, all(atOnce(where(site.Bindings, needed), s.answers)...), rewinding)
-	if v.failed() {
-		return failed("site %s cannot be promoted: %s", site.Name, v.failure)
-	}
-	return v
-}
-
-// needed reports whether no site can be activated without the binding.
-func needed(b Binding) bool { return b.Role == driver.RoleShield && b.Required && b.Always }
-
-func (s *step) answers(b Binding) verdict {
-	switch seen := s.look(b); {
-	case seen == nil:
-		return pending
-	case seen.State == driver.Unknown:
-		return failed("%s is %s", b.ID, seen)
-	}
-	return done
-}
-
-func (s *step) notFenced(b Binding) verdict {
-	switch seen := s.look(b); {
-	case seen == nil:
-		return pending
-	case seen.State == driver.Fenced:
-		return failed("%s is fenced, and the plan does not set unfence_on_promote", b.ID)
-	case seen.State == driver.Unknown && s.Status.binding(b).Held:
-		return s.presumedLifted(s.site(b.Site), b)
-	}
-	return done
-}
-
 // awaitFences keeps a fence or a demotion that is still on its way from stopping the site after it is restored.
 func (s *step) awaitFences(site Site) verdict {
-	stopping := s.settled(func(i Intent) bool {
-		return i.Site == site.Name && (i.Action == driver.Fence || i.Action == driver.Demote || i.Action == driver.Rejoin)
-	})
+	stopping := s.settled(askedOf(site.Name, driver.Fence, driver.Demote, driver.Rejoin))
 	return all(stopping, s.neighboursDone(site, driver.Fence))
 }
 
@@ -61,44 +18,80 @@ func (s *step) unfence(site Site) verdict {
 	if !s.Status.Operation.Unfence {
 		return done
 	}
-	leave := s.othersStopped()
+	allowed := s.othersStopped()
 	return all(inTurn(site.With(driver.RoleFence), func(b Binding) verdict {
 		// While it is being lifted there is no observation, and the last one stands.
-		seen, lifting := s.look(b), s.target(b.ID).attempt != nil
-		if seen != nil && seen.State == driver.Unknown || seen == nil && lifting && s.Status.binding(b).State == Unknown {
+		seen, lifting := s.look(b), s.tracker(b.ID).attempt != nil
+		if seen.is(driver.Unknown) || seen == nil && lifting && s.Status.binding(b).State == Unknown {
 			if v := s.presumedLifted(site, b); !v.failed() {
 				return v
 			}
 		}
-		return s.ensure(b, driver.Unfence, all(leave, s.neighboursRelease(b)))
+		return s.ensure(b, driver.Unfence, all(allowed, s.neighboursRelease(b)))
 	})...)
 }
 
-// presumedLifted judges a fence that cannot be observed. A dead BMC must not keep a site that plainly runs from serving.
+// presumedLifted judges a fence that cannot be observed. A dead BMC must not keep a site that runs from serving.
 func (s *step) presumedLifted(site Site, b Binding) verdict {
-	switch held := s.Status.binding(b).Held; {
+	held := s.Status.binding(b).Held
+	switch {
 	case b.Class == driver.Compute && (held || b.Required):
-		return s.seenRunning(site)
+		running := anyOf(each(site.With(driver.RoleSwitchover), s.seeing(driver.Active, driver.Standby))...)
+		if running == no {
+			return failedAt(b, Unobservable, "%s cannot be observed, and no binding shows the site running", b.ID)
+		}
+		return running
 	case held:
-		return failed("%s cannot be observed, and was last seen fenced", b.ID)
+		return failedAt(b, Unobservable, "%s cannot be observed, and was last seen fenced", b.ID)
 	}
 	return done
 }
 
-func (s *step) seenRunning(site Site) verdict {
-	return anyOf(atOnce(site.With(driver.RoleSwitchover), func(b Binding) verdict {
-		return anyOf(s.sees(b, driver.Active), s.sees(b, driver.Standby))
-	})...)
+// arm opens the site's dead-men, which boot closed.
+func (s *step) arm(site Site) verdict {
+	deadMen := site.With(driver.RoleDeadMan)
+	if len(deadMen) == 0 {
+		return done
+	}
+	allowed := s.othersStopped()
+	return allOf(deadMen, func(b Binding) verdict {
+		return s.ensure(b, s.wantedOf(b), all(allowed, s.neighboursLetOpen(b)))
+	})
 }
 
 func (s *step) promote(site Site) verdict {
-	leave := s.othersStopped()
-	return all(inTurn(site.With(driver.RoleSwitchover), func(b Binding) verdict { return s.ensure(b, driver.Promote, leave) })...)
+	allowed, roles := s.othersStopped(), site.With(driver.RoleSwitchover)
+	v := all(inTurn(roles, func(b Binding) verdict {
+		return s.ensure(b, driver.Promote, all(allowed, s.inSightOfPromotion(b)))
+	})...)
+	asked := slices.ContainsFunc(roles, func(b Binding) bool { return s.tracker(b.ID).attempts(driver.Promote) })
+	if asked && s.Status.Handover.From != "" {
+		s.Status.Handover.MayHaveServed = true
+	}
+	if v.holds {
+		s.endHandover()
+	}
+	return v
+}
+
+// inSightOfPromotion keeps a site that has just died from being asked: the other standbys would
+// then have to be taken to lack its writes, and none could take over without an override.
+func (s *step) inSightOfPromotion(b Binding) verdict {
+	seen, outOfSight := s.look(b), timer{what: "out of sight", of: b.ID}
+	if !seen.is(driver.Unknown) || s.tracker(b.ID).attempts(driver.Promote) {
+		s.keep(outOfSight)
+		return done
+	}
+	if s.lasted(outOfSight, s.plan.Fencing.VerifyTimeout) {
+		return notVerified(b, driver.Promote, seen, "")
+	}
+	s.lookEvery(b, s.eagerly(s.since(outOfSight)))
+	return pending
 }
 
 func (s *step) point(Site) verdict {
 	s.othersStopped() // a service may take hours to mend, and the fences must hold meanwhile
-	v := all(atOnce(s.plan.Services, func(b Binding) verdict { return s.drive(b, driver.Point) })...)
+	v := allOf(s.plan.Services, s.driving(driver.Point))
 	s.Serving = v.holds
 	return v
 }

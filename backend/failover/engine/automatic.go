@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"holdfast/backend/failover/driver"
 )
 
 // Trigger is a reason for the leader to act unasked. The names are a stored format.
@@ -18,6 +20,9 @@ const (
 	Rested    Trigger = "return"
 )
 
+// choosesSite reports whether any site will do for the trigger's failover.
+func (t Trigger) choosesSite() bool { return t == Silence || t == Unhealthy || t == Recovery }
+
 // Alarm is a trigger that has fired.
 type Alarm struct {
 	Trigger Trigger `json:"trigger"`
@@ -27,7 +32,8 @@ type Alarm struct {
 	After time.Duration `json:"after,omitempty"`
 }
 
-// Breaker limits automatic failovers. It holds no times: each leader measures the window and the cooldown from its own start.
+// Breaker limits automatic failovers.
+// It holds no times: each leader measures the window and the cooldown from its own start.
 type Breaker struct {
 	// Recent holds the numbers of those within the window.
 	Recent []uint64 `json:"recent,omitempty"`
@@ -36,7 +42,7 @@ type Breaker struct {
 	Tripped bool   `json:"tripped,omitempty"`
 }
 
-// Pause suspends the automatic triggers, and fencing for drift.
+// Pause suspends the automatic triggers, fencing for drift, and self-fencing.
 type Pause struct {
 	// Left is counted down by the leader, a minute at a time. Until is for people.
 	Left   time.Duration `json:"left_nanoseconds"`
@@ -51,24 +57,36 @@ func (s *step) age() {
 	breaker.Recent = where(breaker.Recent, func(number uint64) bool {
 		return !s.lasted(timer{what: "window", number: number}, s.plan.Automatic.Window)
 	})
-	if n := breaker.Cooling; n != 0 && (op == nil || op.Number != n) && s.lasted(timer{what: "cooldown", number: n}, s.plan.Automatic.Cooldown) {
+	cooling := breaker.Cooling != 0 && (op == nil || op.Number != breaker.Cooling)
+	if cooling && s.lasted(timer{what: "cooldown", number: breaker.Cooling}, s.plan.Automatic.Cooldown) {
 		breaker.Cooling = 0
 	}
-	if pause := s.Status.Pause; pause != nil && s.lasted(timer{what: "pause", number: uint64(pause.Until.UnixNano())}, min(pause.Left, time.Minute)) {
-		left := pause.Left - time.Minute
-		s.Status.Pause, s.Wait = &Pause{left, s.now.Wall.Add(left), pause.By, pause.Reason}, 0
-		if left <= 0 {
-			s.Status.Pause = nil
-			s.note("The pause is over")
-		}
-		delete(s.timers, timer{what: "pause", number: uint64(pause.Until.UnixNano())})
-	}
+	s.countPauseDown()
 	for i, debt := range s.Status.Debts {
 		if !debt.Overdue && s.lasted(timer{what: "debt", of: debt.Site}, s.plan.Fencing.DebtAlertAfter) {
 			s.Status.Debts[i].Overdue = true
-			s.alert("Site %s has owed a fence for %s", debt.Site, s.plan.Fencing.DebtAlertAfter)
+			s.alert("Site %s has not been confirmed fenced for %s", debt.Site, s.plan.Fencing.DebtAlertAfter)
 		}
 	}
+}
+
+func (s *step) countPauseDown() {
+	pause := s.Status.Pause
+	if pause == nil {
+		return
+	}
+	minute := timer{what: "pause", number: uint64(pause.Until.UnixNano())}
+	if !s.lasted(minute, min(pause.Left, time.Minute)) {
+		return
+	}
+	delete(s.timers, minute)
+	s.Wait = 0
+	if pause.Left <= time.Minute {
+		s.Status = s.Status.Resumed()
+		s.note("The pause is over")
+		return
+	}
+	s.Status = s.Status.Paused(s.now.Wall, pause.Left-time.Minute, pause.By, pause.Reason)
 }
 
 // countAutomatic is called as an operation takes its epoch. One that was called off before that does not count.
@@ -77,15 +95,18 @@ func (s *step) countAutomatic() {
 	if op.Alarm.Trigger == "" {
 		return
 	}
-	breaker.Recent, breaker.Cooling = append(breaker.Recent, op.Number), op.Number
+	breaker.Recent = append(breaker.Recent, op.Number)
+	if op.Site != op.From {
+		breaker.Cooling = op.Number
+	}
 	if len(breaker.Recent) >= s.plan.Automatic.Most {
 		breaker.Tripped = true
 		s.alert("The breaker has tripped: no automatic failover follows this one until `holdfast plan rearm`")
 	}
 }
 
-// gate says why a plan may not fail over automatically now, or returns "".
-func (s *step) gate(status *Status) string {
+// gateForOwner says why a plan may not even restore its owner automatically now, or returns "".
+func (s *step) gateForOwner(status *Status) string {
 	switch {
 	case !s.Automatic:
 		return "the leader runs without --automatic-failover"
@@ -93,78 +114,163 @@ func (s *step) gate(status *Status) string {
 		return "the plan is paused"
 	case status.Breaker.Tripped:
 		return "the breaker has tripped"
-	case status.Breaker.Cooling != 0:
-		return "the cooldown after the last one has not passed"
 	}
 	return ""
 }
 
-// automate starts the operation that the plan calls for, if any.
+// gate says why a plan may not move automatically now, or returns "".
+func (s *step) gate(status *Status) string {
+	why := s.gateForOwner(status)
+	if why == "" && status.Breaker.Cooling != 0 {
+		return "the cooldown after the last one has not passed"
+	}
+	return why
+}
+
+// automate starts the operation that the plan calls for, if any. An operation that is blocked does not hold that up.
 func (s *step) automate() {
-	op := s.Status.Operation
-	stuck := op != nil && s.Status.Blocked != "" && (op.Stage == point || op.Failure != "")
-	if s.Status.Owner == "" || op != nil && !op.aside() && !stuck {
+	op, blocked := s.Status.Operation, s.Status.Blocked != ""
+	if s.Status.Owner == "" {
 		return
 	}
-	alarm, site := s.alarm()
+	switch {
+	case op == nil || op.aside() || blocked && (op.Stage == point || op.Failure != ""):
+		alarm, site := s.alarm()
+		s.failOver(alarm, site)
+	case blocked && op.waitsForItsSite():
+		s.failOverElsewhere()
+	}
+	if s.Status.Operation != nil {
+		return
+	}
+	if site, ok := s.returnable(); ok {
+		s.Status.Site(site.Name).ReturnTried = true
+		s.begin(Command{Return, site.Name}, Alarm{Trigger: Rested, Cause: "the plan returns fenced sites automatically"})
+	}
+}
+
+// waitsForItsSite reports whether another site could get past what blocks the operation, and it would not try one.
+func (o *Operation) waitsForItsSite() bool {
+	if o.Kind == Abort || o.past(takeOver) {
+		return true
+	}
+	return o.Kind == Failover && (o.Stage == check || o.Stage == recheck) && !o.Alarm.Trigger.choosesSite()
+}
+
+// failOverElsewhere takes the place of a blocked operation, but only for a site that can take over now.
+// Otherwise it would undo what an operator is doing to unblock that one.
+func (s *step) failOverElsewhere() {
+	alarm, _ := s.alarm()
+	site := ""
+	if alarm.Trigger.choosesSite() {
+		blockedOn := s.Status.Operation.Site
+		others := where(s.candidatesFor(alarm.Trigger), func(site Site) bool { return site.Name != blockedOn })
+		best, v := s.bestSite(others, s.canTakeOverNow)
+		if v.pending() {
+			return
+		}
+		site = best.Name
+	}
+	s.failOver(alarm, site)
+}
+
+// failOver begins an automatic failover to a site, if one is named and nothing withholds that.
+func (s *step) failOver(alarm Alarm, site string) {
+	why := s.gate(&s.Status)
+	if site == s.Status.Owner {
+		why = s.gateForOwner(&s.Status)
+	}
 	withheld := ""
-	if why := s.gate(&s.Status); alarm.Trigger != "" && why != "" {
-		withheld = fmt.Sprintf("An automatic failover is called for, as %s, but %s", alarm.Cause, why)
-	} else if alarm.Trigger != "" {
+	switch {
+	case site == "":
+	case why == "":
 		s.begin(Command{Failover, site}, alarm)
+	default:
+		withheld = fmt.Sprintf("An automatic failover is called for, as %s, but %s", alarm.Cause, why)
 	}
 	if withheld != "" && withheld != s.Status.Withheld {
 		s.alert("%s", withheld)
 	}
-	if s.Status.Withheld = withheld; s.Status.Operation == nil {
-		if site, ok := s.returnable(); ok {
-			s.Status.Site(site.Name).ReturnTried = true
-			s.begin(Command{Return, site.Name}, Alarm{Trigger: Rested, Cause: "the plan returns fenced sites automatically"})
-		}
-	}
+	s.Status.Withheld = withheld
 }
 
 func (s *step) begin(command Command, alarm Alarm) {
-	s.Status, s.Started = begin(s.plan, s.Status, command), true
+	s.Status = begin(s.plan, s.Status, command)
 	s.Status.Operation.Alarm = alarm
+	s.Started = true
 }
 
-// alarm returns the trigger that has fired, and the site to go to.
+// alarm returns the trigger that has fired, and a site to go to. The failover's first stage chooses the best.
 func (s *step) alarm() (Alarm, string) {
-	owner, automatic, next := s.Status.Owner, s.plan.Automatic, ""
+	owner, automatic, next := s.owner(), s.plan.Automatic, ""
 	if candidates := s.candidates(); len(candidates) > 0 {
 		next = candidates[0].Name
 	}
-	ailing, silence := s.watchHealth(s.site(owner)), s.silenceOf(owner)
-	if d, to := s.followed(); to != "" {
-		return Alarm{Trigger: Following, Cause: fmt.Sprintf("plan %s has moved to site %s", d, to)}, to
+	ailing := ""
+	if !s.claims(owner.Name) {
+		s.watching = true
+		ailing = s.watchHealth(owner)
+		s.watching = false
 	}
+	if plan, to := s.followed(); to != "" {
+		return Alarm{Trigger: Following, Cause: fmt.Sprintf("plan %s has moved to site %s", plan, to)}, to
+	}
+	silence := s.silenceOf(owner.Name)
 	silent := silence > 0 && s.reached(s.now.Elapsed+automatic.Silence-silence)
-	switch recovers := s.Status.OwnerFenced && s.plan.Fencing.SelfFence.AutoRecover && !s.switchedOff(s.site(owner)); {
-	case recovers && (silence == 0 || next == "" || s.canSwitchOn(s.site(owner))):
-		return Alarm{Trigger: Recovery, Cause: "site " + owner + " had fenced itself"}, owner
+	recovers := s.Status.OwnerFenced && s.plan.Fencing.SelfFence.AutoRecover && !s.switchedOff(owner)
+	switch {
+	case recovers && (silence == 0 || next == "" || s.canSwitchOn(owner)):
+		return Alarm{Trigger: Recovery, Cause: "site " + owner.Name + " had fenced itself"}, owner.Name
 	case next == "":
 	case silent && (automatic.Failover || recovers):
-		return Alarm{Silence, fmt.Sprintf("site %s has had no reachable voter for %s", owner, automatic.Silence), silence}, next
+		cause := fmt.Sprintf("site %s has had no reachable voter for %s", owner.Name, automatic.Silence)
+		return Alarm{Silence, cause, silence}, next
 	case ailing != "" && automatic.Health.FailOver:
-		return Alarm{Unhealthy, fmt.Sprintf("%s at site %s stays unhealthy", ailing, owner), automatic.Health.UnhealthyFor}, next
+		cause := fmt.Sprintf("%s at site %s stays unhealthy", ailing, owner.Name)
+		return Alarm{Unhealthy, cause, automatic.Health.UnhealthyFor}, next
 	}
 	return Alarm{}, ""
 }
 
+// silenceOf is for how long a site has had no voter that anyone hears, less the grace of a clean stop. It is 0
+// for a site that has no voter at all. It counts from this leader's start at the earliest: after an outage of
+// the whole network, the owner gets its time to come back.
+func (s *step) silenceOf(site string) time.Duration {
+	silence, hasVoter := s.now.Elapsed-s.born, false
+	for _, voter := range s.Voters {
+		if voter.Site != site {
+			continue
+		}
+		if voter.Reached {
+			return 0
+		}
+		silence, hasVoter = min(silence, voter.Silence-voter.Grace), true
+	}
+	if !hasVoter {
+		return 0
+	}
+	return max(silence, 1)
+}
+
+func (s *step) answersAt(site string) bool {
+	return slices.ContainsFunc(s.Voters, func(voter Voter) bool { return voter.Site == site && voter.Reached })
+}
+
 // canSwitchOn reports whether a site is silent only because it has switched itself off.
 func (s *step) canSwitchOn(site Site) bool {
-	return slices.ContainsFunc(site.Bindings, func(b Binding) bool { return isCompute(b) && s.Status.binding(b).State == Fenced })
+	return slices.ContainsFunc(site.Bindings, func(b Binding) bool {
+		return isCompute(b) && s.Status.binding(b).State == Fenced
+	})
 }
 
 // followed returns a followed dependency that is active at another of the plan's sites, and that site.
 func (s *step) followed() (id, site string) {
 	for _, d := range s.plan.DependsOn {
 		n := s.neighbour(d.ID)
-		if !d.Follow || n == nil || n.Status.Owner == s.Status.Owner || n.Status.State != Active {
+		if !d.Follow || n == nil || n.Status.State != Active {
 			continue
 		}
-		if known := s.Status.Site(n.Status.Owner); known != nil && !known.Retired {
+		if slices.ContainsFunc(s.candidates(), func(site Site) bool { return site.Name == n.Status.Owner }) {
 			return d.ID, n.Status.Owner
 		}
 	}
@@ -174,13 +280,14 @@ func (s *step) followed() (id, site string) {
 // calledOff says why an automatic failover that has done nothing yet is not needed after all, or returns "".
 func (s *step) calledOff() string {
 	op := s.Status.Operation
-	switch trigger := op.Alarm.Trigger; {
+	trigger := op.Alarm.Trigger
+	switch {
 	case trigger == "" || op.Supersedes:
 	case s.Status.Pause != nil:
 		return "the plan is paused"
 	case trigger == Silence && s.answersAt(op.From):
 		return "site " + op.From + " answers again"
-	case trigger == Unhealthy && s.healthy(s.site(op.From)).holds:
+	case trigger == Unhealthy && s.isHealthy(s.owner()):
 		return "site " + op.From + " is healthy again"
 	case trigger == Following:
 		if _, to := s.followed(); to != op.Site {
@@ -188,4 +295,8 @@ func (s *step) calledOff() string {
 		}
 	}
 	return ""
+}
+
+func (s *step) isHealthy(site Site) bool {
+	return allOf(site.With(driver.RoleHealth), s.seeing(driver.Healthy)).holds
 }

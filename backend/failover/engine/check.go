@@ -6,88 +6,190 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// check keeps a failover from stopping the owner when nothing can take its place. Until it holds, nothing has been done.
+// This file is a failover's first stage, which leaves the owner as it is. An owner that serves is stopped only
+// when all that must follow has just been checked. One that is down has nothing to lose, so fewer checks apply.
+
 func (s *step) check(site Site) verdict {
 	op := s.Status.Operation
 	if why := s.calledOff(); why != "" {
-		return s.end(failed("it was called off before anything was fenced, as %s", why))
+		return s.end(failed(CalledOff, "it was called off before anything was fenced, as %s", why))
 	}
-	if op.Alarm.Trigger == Silence || op.Alarm.Trigger == Unhealthy {
-		site = s.chooseSite(site)
+	site, chosen := s.chooseSite(site)
+	promotable := s.promotable(site)
+	if promotable.failed() && !op.Supersedes && op.Alarm.Trigger == "" {
+		return s.end(promotable)
 	}
-	able := done
-	if site.Name != op.From {
-		promotable := s.promotable(site)
-		if promotable.failed() && !op.Supersedes && op.Alarm.Trigger == "" {
-			return s.end(promotable)
-		}
-		able = all(promotable, s.ready(site, s.now.Elapsed, nil))
+	dependencies := s.dependenciesMet(site)
+	if site.Name == op.From {
+		restorable := all(promotable, s.neighboursWouldAllow(site))
+		op.noteWilling(restorable)
+		return all(chosen, dependencies, restorable)
 	}
-	if !able.pending() {
-		op.Willing = able.holds
-	}
-	if v := all(s.dependenciesMet(site), able); !v.holds || site.Name == op.From {
+	able := all(chosen, promotable, s.ready(site, s.now.Elapsed, nil))
+	down := s.ownerIsDown()
+	able = thenIfHolds(able, anyOf(down, s.wouldFinish(site)))
+	op.noteWilling(thenIfHolds(able, anyOf(down, s.bystandersSettled(site, s.canBeFenced))))
+	if v := all(dependencies, able); !v.holds {
 		return v
 	}
-	doomed := []Site{s.site(op.From)}
-	if s.plan.Fencing.UnfenceOnPromote {
-		doomed = where(s.plan.sitesBut(site.Name), func(other Site) bool { return !s.isGone(other) })
+	if v := s.mayFenceAll(s.sitesToFence(site)); !v.holds || down.holds {
+		return v
 	}
-	return s.mayFenceAll(doomed)
+	return anyOf(down, s.bystandersSettled(site, s.fenceSite))
 }
 
-// chooseSite gives an automatic failover the first site that can take over. It does not wait for one that is as silent as the owner.
-func (s *step) chooseSite(current Site) Site {
-	candidates := s.candidates()
-	verdicts := atOnce(candidates, func(site Site) verdict {
-		return all(s.dependenciesMet(site), s.promotable(site), s.ready(site, s.now.Elapsed, nil))
+// thenIfHolds gives a failure at once. Both verdicts have been judged, so their observations are made side by side.
+func thenIfHolds(first, then verdict) verdict {
+	if !first.holds {
+		return first
+	}
+	return then
+}
+
+func (o *Operation) noteWilling(v verdict) {
+	if !v.pending() {
+		o.Willing = v.holds
+	}
+}
+
+// liftsFencesOf reports whether the operation would take a site's fences off before it promotes it.
+func (s *step) liftsFencesOf(site Site) bool {
+	if op := s.Status.Operation; site.Name == op.Site {
+		return op.Unfence
+	}
+	return s.plan.Fencing.UnfenceOnPromote || site.Name == s.Status.Owner
+}
+
+// promotable holds unless the site is seen to be in no state to take over.
+func (s *step) promotable(site Site) verdict {
+	roles, fences := site.With(driver.RoleSwitchover), site.Required(driver.RoleFence)
+	v := allOf(roles, s.answers)
+	switch {
+	case !s.liftsFencesOf(site):
+		v = all(allOf(fences, s.notFenced), v)
+	case len(roles) == 0:
+		v = allOf(fences, s.answers)
+	default: // it runs already, or it can be switched on
+		v = anyOf(v, all(allOf(fences, s.answers), s.isShutOff(site)))
+	}
+	walls := where(site.Required(driver.RoleShield), func(b Binding) bool { return b.Always })
+	rewinding := s.settled(askedOf(site.Name, driver.Rejoin))
+	return all(v, allOf(walls, s.answers), rewinding).as(CannotPromote, site, "site %s cannot be promoted: %s")
+}
+
+// isShutOff holds if one of the site's fences is on, which explains why its other bindings do not answer.
+func (s *step) isShutOff(site Site) verdict {
+	return anyOf(each(site.With(driver.RoleFence), s.seeing(driver.Fenced))...).quietly()
+}
+
+func (s *step) notFenced(b Binding) verdict {
+	seen := s.look(b)
+	switch {
+	case seen == nil:
+		return pending
+	case seen.State == driver.Fenced:
+		return failedAt(b, CannotPromote, "%s is fenced, and the plan does not set unfence_on_promote", b.ID)
+	case seen.State == driver.Unknown && s.Status.binding(b).Held:
+		return s.presumedLifted(s.site(b.Site), b)
+	}
+	return done
+}
+
+// wouldFinish holds if the owner can be proved stopped, and the site can then be made to serve.
+func (s *step) wouldFinish(site Site) verdict {
+	owner := s.owner()
+	fences := s.confirmed(owner, each(owner.Required(driver.RoleFence), s.usable))
+	deadMan := all(s.deadManWouldClose(owner), s.shieldsAnswer(site))
+	return all(anyOf(fences, deadMan), s.canServe(site), s.replicationIsKnown())
+}
+
+// usable holds if a fence answers, and is not broken.
+func (s *step) usable(fence Binding) verdict {
+	seen := s.look(fence)
+	switch {
+	case seen == nil:
+		return pending
+	case seen.State == driver.Unknown:
+		return notVerified(fence, driver.Fence, seen, "")
+	case seen.State == driver.Fenced && (s.shouldHaveStopped(s.site(fence.Site)) || s.isBroken(fence)):
+		return s.believed(fence)
+	}
+	return done
+}
+
+// canServe holds if all that comes after the change of owner answers: the site's dead-men and shields, and the services.
+func (s *step) canServe(site Site) verdict {
+	v := allOf(site.With(driver.RoleDeadMan), s.answers)
+	if s.liftsFencesOf(site) {
+		v = anyOf(v, s.isShutOff(site))
+	} else {
+		v = all(v, allOf(where(site.Bindings, cutsClientsOff), s.notFenced))
+	}
+	v = all(v, s.neighboursWouldAllow(site))
+	owesAnother := slices.ContainsFunc(s.Status.Debts, func(d Debt) bool { return d.Site != site.Name })
+	if owesAnother || s.plan.Fencing.NetworkOnly {
+		v = all(v, s.shieldsAnswer(site))
+	}
+	services := allOf(s.plan.Services, func(b Binding) verdict {
+		return s.answers(b).as(ServiceNotPointed, site, "a service could not be pointed at site %s: %s")
 	})
-	at := slices.IndexFunc(verdicts, func(v verdict) bool { return !v.failed() })
-	if op := s.Status.Operation; at >= 0 && verdicts[at].holds && candidates[at].Name != op.Site {
-		op.Site, op.Override = candidates[at].Name, nil
-		s.note("Site %s is the one that can take over", op.Site)
-		return candidates[at]
-	}
-	return current
+	return all(v.as(CannotPromote, site, "site %s cannot be promoted: %s"), services)
 }
 
-// candidates lists the sites that could take the plan from its owner, those whose nodes answer first.
-func (s *step) candidates() []Site {
-	sites := where(s.plan.sitesBut(s.Status.Owner), func(site Site) bool { return !s.Status.Site(site.Name).Retired })
-	silent := func(site Site) bool { return s.silenceOf(site.Name) > 0 }
-	return append(slices.DeleteFunc(slices.Clone(sites), silent), where(sites, silent)...)
+// neighboursWouldAllow holds unless another plan would keep one of the site's fences on, or its dead-man closed.
+func (s *step) neighboursWouldAllow(site Site) verdict {
+	v := allOf(site.With(driver.RoleDeadMan), s.neighboursWouldLetOpen)
+	if s.liftsFencesOf(site) {
+		v = all(allOf(site.With(driver.RoleFence), s.neighboursWouldRelease), v)
+	}
+	return v
+}
+
+// cutsClientsOff is true of the secondary fences that a promotion does not undo.
+func cutsClientsOff(b Binding) bool {
+	return b.Role == driver.RoleFence && !b.Required && b.Class != driver.Application
+}
+
+func (s *step) shieldsAnswer(site Site) verdict {
+	return allOf(site.Required(driver.RoleShield), s.answers)
+}
+
+// bystanders lists the sites that neither own the plan nor are to.
+func (s *step) bystanders(site Site) []Site {
+	return where(s.plan.sitesBut(site.Name), func(other Site) bool { return other.Name != s.Status.Owner })
+}
+
+// bystandersSettled is othersStopped for those sites alone, with a given way to fence one.
+func (s *step) bystandersSettled(site Site, fence func(Site) verdict) verdict {
+	return allOf(s.bystanders(site), func(other Site) verdict {
+		v, verified := s.stopWith(other, fence)
+		if v.holds && !verified {
+			return s.shieldsAnswer(site)
+		}
+		return v
+	})
+}
+
+// canBeFenced foresees fenceSite.
+func (s *step) canBeFenced(site Site) verdict {
+	return s.confirmed(site, each(site.Required(driver.RoleFence), s.usable))
+}
+
+// sitesToFence lists those that the failover is sure to fence.
+func (s *step) sitesToFence(site Site) []Site {
+	return where(s.plan.sitesBut(site.Name), func(other Site) bool {
+		return other.Name == s.Status.Owner || s.plan.Fencing.UnfenceOnPromote && !s.isGone(other)
+	})
 }
 
 // mayFenceAll holds if enough of the sites' fences may be used to confirm them all.
 func (s *step) mayFenceAll(sites []Site) verdict {
 	var together []Binding
-	for i := 0; i < len(sites) && !s.plan.Fencing.Any; i++ {
-		together = append(together, sites[i].Required(driver.RoleFence)...)
+	if !s.plan.Fencing.Any {
+		for _, site := range sites {
+			together = append(together, site.Required(driver.RoleFence)...)
+		}
 	}
-	return all(atOnce(sites, func(site Site) verdict {
-		return s.confirmed(site, atOnce(site.Required(driver.RoleFence), func(b Binding) verdict { return s.mayFence(b, together) }))
-	})...)
-}
-
-// dependenciesMet waits quietly for a dependency that is on its way, and fails on one that needs somebody.
-func (s *step) dependenciesMet(site Site) verdict {
-	return all(atOnce(s.plan.DependsOn, func(d Dependency) verdict {
-		n := s.neighbour(d.ID)
-		if n == nil {
-			return failed("it depends on plan %s, which does not exist", d.ID)
-		}
-		state, op := n.Status.State, n.Status.Operation
-		if op != nil && op.aside() && n.Status.Owner != "" && !n.Status.OwnerFenced {
-			state, op = Active, nil
-		}
-		switch aboutToMove := state == Active && n.Plan.Automatic.Failover && s.silenceOf(n.Status.Owner) > 0 && s.gate(&n.Status) == ""; {
-		case state == d.State && (!d.SameSite || n.Status.Owner == site.Name) && !aboutToMove:
-			return done
-		case aboutToMove, op != nil && state != Blocked:
-			return pending
-		case state == d.State:
-			return failed("it waits for plan %s to be %s at site %s", d.ID, d.State, site.Name)
-		}
-		return failed("it waits for plan %s to be %s", d.ID, d.State)
-	})...)
+	may := func(b Binding) verdict { return s.mayFence(b, together) }
+	return allOf(sites, func(site Site) verdict { return s.confirmed(site, each(site.Required(driver.RoleFence), may)) })
 }

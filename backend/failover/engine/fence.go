@@ -2,32 +2,56 @@ package engine
 
 import (
 	"slices"
+	"strings"
+	"time"
 
 	"holdfast/backend/failover/driver"
 )
 
 // fenceSite fences a site, and holds while it is verified fenced.
 func (s *step) fenceSite(site Site) verdict {
-	s.Status.Site(site.Name).Banished = true
+	s.Status.Site(site.Name).Excluded = true
+	s.lifeless(site) // asked now, so that a site that is out of sight costs no time after its fence
 	if !s.applicationsStopped(site) {
 		return pending
 	}
-	for _, b := range site.With(driver.RoleFence) {
-		if !b.Required && b.Class != driver.Application {
-			s.fence(b) // tried, and decides nothing
-		}
+	for _, b := range where(site.Bindings, cutsClientsOff) {
+		s.fence(b) // tried, and decides nothing
 	}
 	verdicts, quiet := s.fenceRequired(site), s.quiet(site)
 	for i, b := range site.Required(driver.RoleFence) {
-		failing := timer{what: "failing", of: b.ID, number: s.Status.Epoch}
-		if (verdicts[i].failed() || quiet.failed()) && s.lasted(failing, s.plan.Fencing.Attesting.MinFailing) {
-			s.attestable = append(s.attestable, b.ID)
+		if verdicts[i].failed() || quiet.failed() {
+			s.offerAttestation(b)
 		}
 	}
 	if slices.Contains(verdicts, pending) && !s.escalates() {
 		return pending
 	}
 	return all(s.confirmed(site, verdicts), quiet)
+}
+
+// offerAttestation records whether an operator may attest a fence that is failing.
+func (s *step) offerAttestation(fence Binding) {
+	failing := timer{what: "failing", of: s.tracker(fence.ID).identity + fence.ID, number: s.Status.Operations}
+	longEnough := s.lasted(failing, s.plan.Fencing.Attesting.MinFailing)
+	objection := s.Status.binding(fence).Objection
+	if v := s.mayBeAttested(fence); !v.pending() {
+		objection = v.message()
+	}
+	if objection == "" {
+		if longEnough {
+			s.attestable = append(s.attestable, fence.ID)
+		}
+		return
+	}
+	if s.objections == nil {
+		s.objections = map[string]string{}
+	}
+	s.objections[fence.ID] = objection
+	if s.Status.isAttested(fence) {
+		s.Status.dropAttestation(fence)
+		s.alert("The attestation of %s no longer holds, as %s", fence.ID, objection)
+	}
 }
 
 func (s *step) fence(b Binding) verdict {
@@ -37,15 +61,25 @@ func (s *step) fence(b Binding) verdict {
 	return s.drive(b, driver.Fence)
 }
 
-// mayFence holds unless a fence, used together with some others, would stop more than its site. One that is fenced already can do no harm.
-func (s *step) mayFence(b Binding, with []Binding) verdict {
-	if v := all(s.sparesNeighbours(b), s.sparesQuorum(b, with)); v.failed() {
-		if fenced := s.sees(b, driver.Fenced); !fenced.failed() {
-			return fenced
-		}
+// fenceAndVerify is fence for one that is to confirm its site.
+func (s *step) fenceAndVerify(b Binding) verdict {
+	if v := s.fence(b); !v.holds {
 		return v
 	}
-	return s.sparesLeader(b, with)
+	return s.believed(b)
+}
+
+// mayFence holds unless a fence, used together with some others, would stop more than its site.
+// One that is fenced already can do no harm.
+func (s *step) mayFence(b Binding, with []Binding) verdict {
+	harm := all(s.sparesNeighbours(b), s.sparesQuorum(b, with))
+	if !harm.failed() {
+		return s.sparesLeader(b, with)
+	}
+	if fenced := s.sees(b, driver.Fenced); !fenced.failed() {
+		return fenced
+	}
+	return harm
 }
 
 func (s *step) escalates() bool { return s.plan.Fencing.Any && s.plan.Fencing.Escalate }
@@ -57,7 +91,8 @@ func (s *step) applicationsStopped(site Site) bool {
 		if b.Required || b.Class != driver.Application || !s.fence(b).pending() {
 			continue
 		}
-		if a := s.target(b.ID).attempt; a != nil && !s.reached(a.startedAt+s.plan.Fencing.SecondaryTimeout) {
+		a := s.tracker(b.ID).attempt
+		if a != nil && !s.reached(a.startedAt+s.plan.Fencing.SecondaryTimeout) {
 			stopped = false
 		}
 	}
@@ -65,26 +100,38 @@ func (s *step) applicationsStopped(site Site) bool {
 	return stopped || slices.ContainsFunc(site.Required(driver.RoleFence), s.fencing)
 }
 
-func (s *step) fencing(b Binding) bool { return s.target(b.ID).attempts(driver.Fence) }
+func (s *step) fencing(b Binding) bool { return s.tracker(b.ID).attempts(driver.Fence) }
 
 // fenceRequired returns a verdict for each of the site's required fences.
 func (s *step) fenceRequired(site Site) []verdict {
 	fences := site.Required(driver.RoleFence)
-	switch {
-	case s.escalates():
+	if s.escalates() {
 		confirmed := false
 		return inTurn(fences, func(b Binding) verdict {
 			if confirmed {
 				return pending
 			}
-			v := s.fence(b)
+			v := s.fenceAndVerify(b)
 			confirmed = v.holds && s.plan.Confirms(b)
 			return v
 		})
-	case s.plan.Fencing.Parallel:
-		return atOnce(fences, s.fence)
 	}
-	return inTurn(fences, s.fence)
+	judge := inTurn[Binding]
+	if s.plan.Fencing.Parallel {
+		judge = each[Binding, verdict]
+	}
+	// Life is looked for once all have had their turn: a host with two power feeds outlives the first.
+	verdicts := judge(fences, s.fence)
+	if slices.Contains(verdicts, pending) {
+		return verdicts
+	}
+	anotherFailed := !s.plan.Fencing.Any && slices.ContainsFunc(verdicts, verdict.failed)
+	for i, b := range fences {
+		if verdicts[i].holds && !anotherFailed {
+			verdicts[i] = s.believed(b)
+		}
+	}
+	return verdicts
 }
 
 // confirmed judges a site by the verdicts on its required fences.
@@ -95,7 +142,10 @@ func (s *step) confirmed(site Site, verdicts []verdict) verdict {
 			confirming = append(confirming, verdicts[i])
 		}
 	}
-	if s.plan.Fencing.Any || len(confirming) == 0 {
+	switch {
+	case len(confirming) == 0:
+		return failed(SiteUnproven, "no fence can confirm site %s", site.Name)
+	case s.plan.Fencing.Any:
 		return anyOf(confirming...)
 	}
 	return all(verdicts...)
@@ -106,8 +156,9 @@ func (s *step) collect(site Site) verdict {
 	v := s.fenceSite(site)
 	if v.holds && s.Status.Owes(site.Name) {
 		s.Status.forgive(site.Name)
-		s.note("Site %s has paid its fence debt", site.Name)
-	} else if v.failed() {
+		s.note("Site %s is confirmed fenced, and has no debt any more", site.Name)
+	}
+	if v.failed() {
 		s.owe(site)
 	}
 	return v
@@ -117,4 +168,41 @@ func (s *step) owe(site Site) {
 	if !s.Status.Owes(site.Name) {
 		s.Status.Debts = append(s.Status.Debts, Debt{Site: site.Name, Since: s.now.Wall})
 	}
+}
+
+// survivors lists the voters that answer, and that a fence, some others, and those already asked for would not stop.
+func (s *step) survivors(b Binding, with []Binding) []Voter {
+	// An earlier leader's call counts too: the nodes that it has stopped may not have been missed yet.
+	asked := where(s.plan.Bindings(), func(fence Binding) bool {
+		return s.fencing(fence) || slices.ContainsFunc(s.Status.Unsettled, askedThrough(fence, driver.Fence))
+	})
+	var doomed []string
+	for _, fence := range slices.Concat(with, asked, []Binding{b}) {
+		doomed = append(doomed, fence.StopsVoters...)
+	}
+	return where(s.Voters, func(voter Voter) bool { return voter.Reached && !slices.Contains(doomed, voter.Name) })
+}
+
+func (s *step) sparesQuorum(b Binding, with []Binding) verdict {
+	stopsOne := slices.ContainsFunc(s.Voters, func(voter Voter) bool {
+		return voter.Reached && slices.Contains(b.StopsVoters, voter.Name)
+	})
+	if !stopsOne || len(s.survivors(b, with)) > len(s.Voters)/2 {
+		return done
+	}
+	const message = "fence %s would stop node %s, and cost the cluster its quorum"
+	return failedAt(b, QuorumAtRisk, message, b.ID, strings.Join(b.StopsVoters, " and "))
+}
+
+// sparesLeader has another node lead before this one is fenced.
+func (s *step) sparesLeader(b Binding, with []Binding) verdict {
+	if !slices.Contains(b.StopsVoters, s.node) {
+		return done
+	}
+	heirs := firstThose(s.survivors(b, with), func(voter Voter) bool { return voter.CanLead })
+	if len(heirs) > 0 {
+		s.HandOverTo = heirs[0].Name
+	}
+	s.reached(s.now.Elapsed + time.Second) // in case that fails
+	return pending
 }

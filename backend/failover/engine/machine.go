@@ -3,8 +3,10 @@ package engine
 import (
 	"fmt"
 	"maps"
-	"reflect"
+	"slices"
 	"time"
+
+	"holdfast/backend/failover/driver"
 )
 
 // Now is a moment.
@@ -22,8 +24,25 @@ type Surroundings struct {
 	Voters    []Voter
 	// MayCall reports whether a node is one of those that call a controller.
 	MayCall func(controller string, voter Voter) bool
+	// Devices identifies what each controller connects to. Two controllers with the same entry are one device.
+	Devices map[string]string
 	// Neighbours are the plans that this one depends on, or shares a target with.
 	Neighbours []*Neighbour
+}
+
+func (around *Surroundings) reaches(node string) bool {
+	return slices.ContainsFunc(around.Voters, func(voter Voter) bool { return voter.Name == node && voter.Reached })
+}
+
+// Voter is a voting node, as the leader sees it.
+type Voter struct {
+	Name, Site string
+	// Reached says that it answers the leader, and CanLead that it could take its place.
+	Reached, CanLead bool
+	// Silence is for how long no node has heard it.
+	Silence time.Duration
+	// Grace is set from when it announces a clean stop until it has started again. So much silence means nothing.
+	Grace time.Duration
 }
 
 // Note is a line for people.
@@ -40,12 +59,12 @@ type Decision struct {
 	Notes  []Note
 	// Ended says that the operation is over, and Failure why, if it did not succeed.
 	Ended   bool
-	Failure string
+	Failure *Reason
 
 	// Started says that the leader has begun Status.Operation by itself, in the place of any other.
 	Started bool
-	// Testimony is what the operation rests on. It is set by the step that has just checked all of it.
-	Testimony *Testimony
+	// Proof is what the operation rests on. It is set by the step that has just checked all of it.
+	Proof *Proof
 	// Serving says that the operation's site is active, and the services point at it.
 	Serving bool
 	// HandOverTo names the node that must lead before this one is fenced.
@@ -62,44 +81,58 @@ type Machine struct {
 	node string
 	term uint64
 	born time.Duration
+	// rehearsing is set in a drill, which plays one operation and nothing else.
+	rehearsing bool
 
-	targets map[string]*target // by binding
-	doubts  map[Intent]*doubt
-	timers  map[timer]*lap
-	steps   uint64
+	trackers map[string]*tracker // by binding
+	open     map[Intent]*openCall
+	timers   map[timer]*lap
+	steps    uint64
 	// flying holds the calls that have not ended.
 	flying map[CallID]*Call
 	serial uint64
 
-	// What the targets were learned under.
+	highestEpoch uint64
+	log          ownerLog
+
+	// The trackers were learned under this plan, with these identities of its sites, and in this context.
 	plan    *Plan
+	sites   []siteIdentity
 	context context
 }
 
-type context struct {
-	epoch, operations, doubts uint64
-	running                   bool
-}
-
-// target is what is known of one binding.
-type target struct {
+// tracker is what the leader knows of one binding.
+type tracker struct {
+	// identity names the thing that it acts on, and device is the controller's part of that.
+	identity, device string
 	// seen is the observation to go by, and last the latest of any age.
-	seen, last *sighting
-	looking    *Call
-	acting     *Call
-	attempt    *attempt
-	feeding    feeding
+	seen, last *observation
+	// lastKnown is the latest state that was not unknown.
+	lastKnown driver.State
+	looking   *Call
+	acting    *Call
+	attempt   *attempt
+	feeding   feeding
 	// misses counts the calls that failed. Each makes the next go through another node.
 	misses int
-	// attended says that the owner's site had quorum when this fence of its was last seen lifted, and not long since.
-	attended bool
+
+	// liftedWithQuorum is true if this fence was recently seen released while the owner's site had quorum.
+	liftedWithQuorum bool
+	// outlivedAt, if set, is when its site was seen running though this fence read fenced.
+	outlivedAt time.Duration
+	// furthest is the highest position that this readiness binding has reported under the present owner.
+	furthest uint64
 }
 
 // NewMachine returns the machine for a leader that knows nothing yet.
 func NewMachine(now Now, node string, term uint64) *Machine {
 	return &Machine{
-		node: node, term: term, born: now.Elapsed, serial: uint64(now.Elapsed), // past any that a deleted plan of the same id had
-		targets: map[string]*target{}, doubts: map[Intent]*doubt{}, timers: map[timer]*lap{}, flying: map[CallID]*Call{},
+		node: node, term: term, born: now.Elapsed,
+		serial:   uint64(now.Elapsed), // past any that a deleted plan of the same id had
+		trackers: map[string]*tracker{},
+		open:     map[Intent]*openCall{},
+		timers:   map[timer]*lap{},
+		flying:   map[CallID]*Call{},
 	}
 }
 
@@ -111,7 +144,11 @@ type step struct {
 	now Now
 	// committedEpoch is the epoch before this step.
 	committedEpoch uint64
-	attestable     []string
+	// watching is set while the step looks after what no operation has claimed. That takes no fresh proof.
+	watching bool
+	// attestable and objections are what this step has found of the fences that it is waiting for.
+	attestable []string
+	objections map[string]string
 }
 
 // Step decides what to do next.
@@ -119,15 +156,17 @@ func (m *Machine) Step(now Now, plan *Plan, status Status, around Surroundings) 
 	plan = status.InForce(plan)
 	s := &step{Machine: m, Surroundings: around, now: now, committedEpoch: status.Epoch}
 	s.Decision = Decision{Status: status.Fit(plan), Wait: plan.Fencing.Recheck}
-	s.follow(plan)
+	s.dropStaleEvidence(plan)
 	s.settle()
+	s.weighObservations()
 	s.age()
-	switch s.automate(); {
-	case s.Started:
+	if !s.rehearsing {
+		s.automate()
+	}
+	if s.Started {
 		s.Wait = 0
-	case s.context.running:
+	} else {
 		s.operate()
-	default:
 		s.watch()
 	}
 	s.feed()
@@ -140,35 +179,13 @@ func (m *Machine) Step(now Now, plan *Plan, status Status, around Surroundings) 
 	return s.Decision
 }
 
-// follow forgets what was learned for another operation, epoch or configuration.
-func (s *step) follow(plan *Plan) {
-	now := context{s.Status.Epoch, s.Status.Operations, s.Status.Doubts, s.Status.Operation != nil}
-	for _, n := range s.Neighbours {
-		now.doubts += n.Status.Doubts
+func (m *Machine) tracker(binding string) *tracker {
+	t := m.trackers[binding]
+	if t == nil {
+		t = &tracker{}
+		m.trackers[binding] = t
 	}
-	same := now == context{s.context.epoch, s.context.operations, now.doubts, s.context.running} && (plan == s.plan || reflect.DeepEqual(plan, s.plan))
-	for _, t := range s.targets {
-		if !same {
-			t.attempt = nil
-		}
-		if !same || now != s.context {
-			t.seen, t.looking, t.attended = nil, nil, false
-		}
-	}
-	if !same {
-		maps.DeleteFunc(s.targets, func(id string, t *target) bool {
-			_, kept := plan.Binding(id)
-			return !kept && t.acting == nil && t.feeding.call == nil
-		})
-	}
-	s.plan, s.context = plan, now
-}
-
-func (m *Machine) target(binding string) *target {
-	if m.targets[binding] == nil {
-		m.targets[binding] = &target{}
-	}
-	return m.targets[binding]
+	return t
 }
 
 func (s *step) site(name string) Site {
@@ -176,14 +193,64 @@ func (s *step) site(name string) Site {
 	return site
 }
 
+func (s *step) owner() Site { return s.site(s.Status.Owner) }
+
 func (s *step) note(format string, args ...any) {
 	s.Notes = append(s.Notes, Note{Text: fmt.Sprintf(format, args...)})
 }
 
+// trouble notes what has gone wrong. What the watch finds is no part of an operation, so it is an alert.
 func (s *step) trouble(format string, args ...any) {
-	s.Notes = append(s.Notes, Note{Text: fmt.Sprintf(format, args...), Trouble: true})
+	s.Notes = append(s.Notes, Note{Text: fmt.Sprintf(format, args...), Trouble: true, Alert: s.watching})
 }
 
 func (s *step) alert(format string, args ...any) {
 	s.Notes = append(s.Notes, Note{Text: fmt.Sprintf(format, args...), Trouble: true, Alert: true})
+}
+
+// timer names something that has been so for a while.
+// It starts when a step first asks for it, and is gone when one does not.
+type timer struct {
+	what, of string
+	number   uint64
+}
+
+type lap struct {
+	start time.Duration
+	step  uint64
+}
+
+// since returns when a timer started.
+func (s *step) since(t timer) time.Duration {
+	running := s.timers[t]
+	if running == nil {
+		running = &lap{start: s.now.Elapsed}
+		s.timers[t] = running
+	}
+	running.step = s.steps
+	return running.start
+}
+
+// keep lets a timer run on, if it runs.
+func (s *step) keep(t timer) {
+	if running := s.timers[t]; running != nil {
+		running.step = s.steps
+	}
+}
+
+// lasted reports whether a timer has run for a time. If not, it asks for a step then.
+func (s *step) lasted(t timer, length time.Duration) bool { return s.reached(s.since(t) + length) }
+
+// reached reports whether a moment has come. If not, it asks for a step then.
+func (s *step) reached(moment time.Duration) bool {
+	left := moment - s.now.Elapsed
+	if left > 0 {
+		s.Wait = min(s.Wait, left)
+	}
+	return left <= 0
+}
+
+func (s *step) dropIdleTimers() {
+	maps.DeleteFunc(s.timers, func(_ timer, running *lap) bool { return running.step != s.steps })
+	s.steps++
 }

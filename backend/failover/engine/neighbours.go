@@ -1,62 +1,129 @@
 package engine
 
 import (
+	"cmp"
+	"iter"
 	"slices"
+	"time"
 
 	"holdfast/backend/failover/driver"
 )
 
-// Neighbour is another plan. The leader decides for one plan at a time, and commits in that order, so its Status is never behind.
+// Fences, shields and dead-men belong to their targets, whichever plans name them.
+
+// Neighbour is another plan.
+// The leader decides for one plan at a time, and commits in that order, so its Status is never behind.
 type Neighbour struct {
 	// Plan is the configuration in force.
 	Plan   *Plan
 	Status Status
 }
 
-func (s *step) neighbour(id string) *Neighbour {
-	if at := slices.IndexFunc(s.Neighbours, func(n *Neighbour) bool { return n.Plan.ID == id }); at >= 0 {
-		return s.Neighbours[at]
-	}
-	return nil
+// TargetOn returns the binding's target, with the device that its controller connects to for that controller.
+func (b *Binding) TargetOn(devices map[string]string) Target {
+	target := b.Target()
+	target.Controller = cmp.Or(devices[b.Controller], b.Controller)
+	return target
 }
 
-// objector returns the first neighbour that has a binding of the same target, and objects for that binding's sake.
-func (s *step) objector(b Binding, objects func(n *Neighbour, theirs Binding) bool) *Neighbour {
-	target := b.Target()
+func (s *step) neighbour(id string) *Neighbour {
 	for _, n := range s.Neighbours {
-		for _, site := range n.Plan.Sites {
-			for i := range site.Bindings {
-				if site.Bindings[i].Target() == target && objects(n, site.Bindings[i]) {
-					return n
-				}
-			}
+		if n.Plan.ID == id {
+			return n
 		}
 	}
 	return nil
 }
 
+// sharing yields each neighbour's bindings of the same target.
+func (s *step) sharing(b Binding) iter.Seq2[*Neighbour, Binding] {
+	return func(yield func(*Neighbour, Binding) bool) {
+		for _, n := range s.Neighbours {
+			for _, site := range n.Plan.Sites {
+				for _, theirs := range site.With(b.Role) {
+					if theirs.TargetOn(s.Devices) == b.TargetOn(s.Devices) && !yield(n, theirs) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// objector returns the first neighbour that has a binding of the same target, and objects for that binding's sake.
+func (s *step) objector(b Binding, objects func(n *Neighbour, theirs Binding) bool) *Neighbour {
+	for n, theirs := range s.sharing(b) {
+		if objects(n, theirs) {
+			return n
+		}
+	}
+	return nil
+}
+
+// isLeaving reports whether the plan waits only for other plans before it moves away from a site.
+func (n *Neighbour) isLeaving(site string) bool {
+	op := n.Status.Operation
+	return op != nil && op.Kind == Failover && op.Site != site && op.Willing
+}
+
+// isHeadingFor reports whether the plan is on its way to make a site active.
+func (n *Neighbour) isHeadingFor(site string) bool {
+	op := n.Status.Operation
+	return op != nil && op.Site == site && op.Kind != Fence
+}
+
 // sparesNeighbours fails if a fence would stop another plan's owner, unless that plan moves too.
 func (s *step) sparesNeighbours(b Binding) verdict {
-	ours := s.Status.Operation
 	n := s.objector(b, func(n *Neighbour, theirs Binding) bool {
-		op := n.Status.Operation
-		leaving := op != nil && op.Kind == Failover && op.Site != theirs.Site && op.Willing
-		follows := ours != nil && ours.Kind == Failover && op == nil && s.gate(&n.Status) == "" &&
-			slices.ContainsFunc(n.Plan.DependsOn, func(d Dependency) bool { return d.ID == s.plan.ID && d.Follow })
-		return (theirs.Site == n.Status.Owner || theirs.Site == n.Status.claimant()) && !leaving && !follows
+		serves := theirs.Site == n.Status.Owner || theirs.Site == n.Status.claimant()
+		return serves && !n.isLeaving(theirs.Site) && !s.willFollow(n)
 	})
 	if n != nil {
-		return failed("fence %s would stop the owner of plan %s; fail that plan over too", b.ID, n.Plan.ID)
+		const message = "fence %s would stop the owner of plan %s; fail that plan over too"
+		return failedAt(b, SharedTarget, message, b.ID, n.Plan.ID)
 	}
 	return done
 }
 
+// willFollow reports whether a neighbour is set to follow this failover. While the
+// owner shows life, it must also have a site there that was last seen able to.
+func (s *step) willFollow(n *Neighbour) bool {
+	op := s.Status.Operation
+	follows := slices.ContainsFunc(n.Plan.DependsOn, func(d Dependency) bool { return d.ID == s.plan.ID && d.Follow })
+	if op == nil || op.Kind != Failover || !follows || n.Status.Operation != nil || s.gate(&n.Status) != "" {
+		return false
+	}
+	if op.Stage != check || !slices.ContainsFunc(s.owner().Bindings, s.showsLife) {
+		return true
+	}
+	site, has := n.Plan.Site(op.Site)
+	known := n.Status.Site(op.Site)
+	if !has || known == nil || site.NeverPromote || known.Retired || known.lastSeen(driver.NotReady) {
+		return false
+	}
+	return known.State == Standby || known.State == SiteFenced && n.Plan.Fencing.UnfenceOnPromote
+}
+
 // neighboursRelease holds if every other plan agrees that a fence comes off.
 func (s *step) neighboursRelease(b Binding) verdict {
-	if n := s.objector(b, (*Neighbour).holds); n != nil {
-		return failed("plan %s holds the target of fence %s; return its site there to standby too", n.Plan.ID, b.ID)
+	return heldBy(s.objector(b, (*Neighbour).holds), b)
+}
+
+// neighboursWouldRelease foresees neighboursRelease.
+func (s *step) neighboursWouldRelease(b Binding) verdict {
+	n := s.objector(b, func(n *Neighbour, theirs Binding) bool { return n.holds(theirs) && !n.isHeadingFor(theirs.Site) })
+	if n == nil {
+		return done
 	}
-	return done
+	return anyOf(s.sees(b, driver.Unfenced).quietly(), heldBy(n, b))
+}
+
+func heldBy(n *Neighbour, b Binding) verdict {
+	if n == nil {
+		return done
+	}
+	const message = "plan %s holds the target of fence %s; return its site there to standby too"
+	return failedAt(b, SharedTarget, message, n.Plan.ID, b.ID)
 }
 
 // holds reports whether the plan needs one of its fences to stay on, if it is.
@@ -69,39 +136,160 @@ func (n *Neighbour) holds(fence Binding) bool {
 	case fence.Site == status.Owner:
 		return status.claimant() != fence.Site
 	}
-	return known == nil || !known.Demoted || known.Banished || status.Owes(fence.Site)
+	return known == nil || !known.Demoted || known.Excluded || status.Owes(fence.Site)
 }
 
-// neighboursReturn reports whether each plan that holds one of the site's fences will let go of it without being asked.
+// neighboursReturn reports whether each plan that holds one of the site's fences will let go of it unasked.
 func (s *step) neighboursReturn(site Site) bool {
-	return !slices.ContainsFunc(site.With(driver.RoleFence), func(b Binding) bool {
-		return s.objector(b, func(n *Neighbour, theirs Binding) bool {
-			op := n.Status.Operation
-			return n.holds(theirs) && !n.Plan.Fencing.ReturnToStandby && (op == nil || op.Kind != Return)
-		}) != nil
-	})
+	keeps := func(n *Neighbour, theirs Binding) bool {
+		op := n.Status.Operation
+		return n.holds(theirs) && !n.Plan.Fencing.ReturnToStandby && (op == nil || op.Kind != Return)
+	}
+	return !slices.ContainsFunc(site.With(driver.RoleFence), func(b Binding) bool { return s.objector(b, keeps) != nil })
 }
 
 func (s *step) neighboursWantShield(b Binding) bool {
-	return s.objector(b, func(n *Neighbour, theirs Binding) bool { return n.Status.wantsShield(n.Plan, theirs) }) != nil
+	wants := func(n *Neighbour, theirs Binding) bool { return n.Status.wantsShield(n.Plan, theirs) }
+	return s.objector(b, wants) != nil
+}
+
+// neighbourAsks returns a plan whose call for an action on the same target may still take effect, or nil.
+func (s *step) neighbourAsks(b Binding, action driver.Action) *Neighbour {
+	return s.objector(b, func(n *Neighbour, theirs Binding) bool {
+		return slices.ContainsFunc(n.Status.Unsettled, askedThrough(theirs, action))
+	})
 }
 
 // neighboursDone is pending while another plan's action on one of the site's targets may still take effect.
 func (s *step) neighboursDone(site Site, action driver.Action) verdict {
-	asks := func(i Intent) bool { return i.Action == action }
-	if !slices.ContainsFunc(s.Neighbours, func(n *Neighbour) bool { return slices.ContainsFunc(n.Status.Unsettled, asks) }) {
+	asksAny := func(n *Neighbour) bool {
+		return slices.ContainsFunc(n.Status.Unsettled, func(i Intent) bool { return i.Action == action })
+	}
+	if !slices.ContainsFunc(s.Neighbours, asksAny) {
 		return done
 	}
-	return all(atOnce(site.Bindings, func(b Binding) verdict {
-		n := s.objector(b, func(n *Neighbour, theirs Binding) bool {
-			return slices.ContainsFunc(n.Status.Unsettled, func(i Intent) bool { return i.Binding == theirs.ID && i.Action == action })
-		})
+	patience := 3 * (s.plan.Fencing.FenceTimeout + s.plan.Fencing.VerifyTimeout)
+	return allOf(site.Bindings, func(b Binding) verdict {
+		n := s.neighbourAsks(b, action)
 		switch {
 		case n == nil:
 			return done
-		case s.lasted(timer{"awaiting a neighbour's " + string(action), b.ID, 0}, 3*(s.plan.Fencing.FenceTimeout+s.plan.Fencing.VerifyTimeout)):
-			return failed("plan %s asked for %s of the target of %s, and that call may not be over", n.Plan.ID, action, b.ID)
+		case s.lasted(timer{what: "awaiting a neighbour's " + string(action), of: b.ID}, patience):
+			const message = "plan %s asked for %s of the target of %s, and that call may not be over"
+			return failedAt(b, CallOpen, message, n.Plan.ID, action, b.ID)
 		}
 		return pending
-	})...)
+	})
+}
+
+// keepsOpen reports whether the plan feeds one of its dead-men, or has a call out that opens it.
+func (n *Neighbour) keepsOpen(deadMan Binding) bool {
+	opening := slices.ContainsFunc(n.Status.Unsettled, askedOf(deadMan.Site, driver.Arm, driver.Disarm))
+	return opening || n.Status.isFed(n.Plan, deadMan.Site)
+}
+
+// neighboursStarve holds if no other plan keeps a dead-man open. What a neighbour has decided in
+// this round is not committed yet, so it counts only from the next step on.
+func (s *step) neighboursStarve(b Binding) verdict {
+	if v := fedBy(s.objector(b, (*Neighbour).keepsOpen), b); !v.holds {
+		return v
+	}
+	shared := s.objector(b, func(*Neighbour, Binding) bool { return true }) != nil
+	return holdsIf(!shared || s.lasted(timer{what: "starved", of: b.ID}, 1))
+}
+
+// neighboursWouldStarve foresees neighboursStarve.
+func (s *step) neighboursWouldStarve(b Binding) verdict {
+	stays := func(n *Neighbour, theirs Binding) bool {
+		op := n.Status.Operation
+		leaving := op != nil && op.Kind == Failover && op.Site != theirs.Site
+		return n.keepsOpen(theirs) && !leaving
+	}
+	return fedBy(s.objector(b, stays), b)
+}
+
+func fedBy(n *Neighbour, b Binding) verdict {
+	if n == nil {
+		return done
+	}
+	const message = "plan %s keeps the dead-man %s open; fail that plan over too"
+	return failedAt(b, SharedTarget, message, n.Plan.ID, b.ID)
+}
+
+// neighbourWantsDisarmed reports whether another plan's owner needs a dead-man to stay open unfed.
+func (s *step) neighbourWantsDisarmed(b Binding) bool {
+	wants := func(n *Neighbour, theirs Binding) bool {
+		stays := theirs.Site == n.Status.Owner && theirs.Site == n.Status.claimant()
+		return stays && n.Status.wantsDisarmed(n.Plan, &s.Surroundings)
+	}
+	return s.objector(b, wants) != nil
+}
+
+// neighboursOpenFor is the longest that another plan's feed may keep one of the site's dead-men open.
+// A plan that is new to the site also takes over what the others remember of earlier feeds.
+func (s *step) neighboursOpenFor(site Site) (longest time.Duration) {
+	isNew := s.Status.Site(site.Name).OpenFor == 0
+	for _, b := range site.With(driver.RoleDeadMan) {
+		for n, theirs := range s.sharing(b) {
+			if n.keepsOpen(theirs) {
+				longest = max(longest, n.Plan.Fencing.SelfFence.After)
+			}
+			if known := n.Status.Site(theirs.Site); known != nil && isNew {
+				longest = max(longest, known.OpenFor)
+			}
+		}
+	}
+	return longest
+}
+
+// reliesOn reports whether the plan may have promoted another site on the strength of a closed dead-man.
+func (n *Neighbour) reliesOn(deadMan Binding) bool {
+	op := n.Status.Operation
+	movedOn := deadMan.Site != n.Status.Owner || op != nil && op.Kind == Failover && op.past(stopOthers)
+	return n.Plan.Fencing.SelfFence.BacksFailover && n.Status.Owes(deadMan.Site) && movedOn
+}
+
+// neighboursLetOpen holds if no other plan needs a dead-man to stay closed.
+func (s *step) neighboursLetOpen(b Binding) verdict {
+	return closedFor(s.objector(b, (*Neighbour).reliesOn), b)
+}
+
+// neighboursWouldLetOpen foresees neighboursLetOpen.
+func (s *step) neighboursWouldLetOpen(b Binding) verdict {
+	stays := func(n *Neighbour, theirs Binding) bool { return n.reliesOn(theirs) && !n.isHeadingFor(theirs.Site) }
+	return closedFor(s.objector(b, stays), b)
+}
+
+func closedFor(n *Neighbour, b Binding) verdict {
+	if n == nil {
+		return done
+	}
+	const message = "plan %s needs the dead-man %s to stay closed, until site %s is confirmed fenced there"
+	return failedAt(b, SharedTarget, message, n.Plan.ID, b.ID, b.Site)
+}
+
+// dependenciesMet waits quietly for a dependency that is on its way, and fails on one that needs somebody.
+func (s *step) dependenciesMet(site Site) verdict {
+	return allOf(s.plan.DependsOn, func(d Dependency) verdict {
+		n := s.neighbour(d.ID)
+		if n == nil {
+			return failed(DependencyNotMet, "it depends on plan %s, which does not exist", d.ID)
+		}
+		state, op := n.Status.State, n.Status.Operation
+		if op != nil && op.aside() && n.Status.Owner != "" && !n.Status.OwnerFenced {
+			state, op = Active, nil
+		}
+		automatic := n.Plan.Automatic.Failover && s.gate(&n.Status) == ""
+		switch {
+		case state == Active && automatic && s.silenceOf(n.Status.Owner) > 0: // it is about to move
+			return pending
+		case state == d.State && (!d.SameSite || n.Status.Owner == site.Name):
+			return done
+		case op != nil && state != Blocked:
+			return pending
+		case state == d.State:
+			return failed(DependencyNotMet, "it waits for plan %s to be %s at site %s", d.ID, d.State, site.Name)
+		}
+		return failed(DependencyNotMet, "it waits for plan %s to be %s", d.ID, d.State)
+	})
 }

@@ -2,7 +2,11 @@ package engine
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"time"
+
+	"holdfast/backend/failover/driver"
 )
 
 // Kind is a kind of operation.
@@ -27,7 +31,7 @@ var operationNames = map[Kind]string{
 	Abort:      "the return to site %s",
 }
 
-// Name gives words for an operation, such as "the failover to site b".
+// Name describes an operation, as in "the failover to site b".
 func (k Kind) Name(site string) string { return fmt.Sprintf(operationNames[k], site) }
 
 // Operation is a command that is being carried out. Its JSON names are a stored format.
@@ -47,11 +51,15 @@ type Operation struct {
 	// Abandons marks the abort of a switchover. Failure is what went wrong with that, if nobody asked for it.
 	Abandons bool   `json:"abandons,omitempty"`
 	Failure  string `json:"failure,omitempty"`
+	// Cause is the reason behind Failure.
+	Cause *Reason `json:"cause,omitempty"`
 	// Willing tells the plans that share the owner's fences that this one waits only for other plans.
 	Willing bool `json:"willing,omitempty"`
 	// Lifting lists the fences that a return to standby is ready to take off.
 	Lifting  []string  `json:"lifting,omitempty"`
 	Override *Override `json:"override,omitempty"`
+	// Raises counts the times that it raised its epoch above a target's.
+	Raises int `json:"raises,omitempty"`
 	// Plan is the configuration that it started with, and keeps.
 	Plan *Plan `json:"plan"`
 }
@@ -60,15 +68,24 @@ func (o *Operation) String() string { return o.Kind.Name(o.Site) }
 
 // past reports whether the operation has such a stage, and has finished it.
 func (o *Operation) past(stage Stage) bool {
-	at := slices.Index(stagesOf[o.Kind], stage)
-	return at >= 0 && slices.Index(stagesOf[o.Kind], o.Stage) > at
+	order := stagesOf[o.Kind]
+	at := slices.Index(order, stage)
+	return at >= 0 && slices.Index(order, o.Stage) > at
 }
 
 // aside reports whether the operation leaves the owner as it is, so that a failover may take its place at any time.
 func (o *Operation) aside() bool { return o.Kind == Fence || o.Kind == Return || o.past(point) }
 
 // harmless reports whether the operation has taken nothing from the owner, so that an abort simply ends it.
-func (o *Operation) harmless() bool { return o.aside() || o.Stage == keepingUp }
+func (o *Operation) harmless() bool {
+	switch o.Stage {
+	case check:
+		return !o.Supersedes
+	case keepingUp, prove, claim:
+		return true
+	}
+	return o.aside()
+}
 
 // Stage is how far an operation has come. The names are a stored format.
 type Stage string
@@ -97,12 +114,14 @@ const (
 )
 
 var stagesOf = map[Kind][]Stage{
-	Adopt:      {prove, newEpoch, claim, takeOver, awaitFences, unfence, arm, promote, point},
-	Failover:   {check, newEpoch, stopOthers, recheck, takeOver, awaitFences, unfence, arm, promote, point},
-	Switchover: {keepingUp, newEpoch, shield, stopOthers, catchUp, takeOver, awaitFences, arm, promote, point, rejoinOld},
-	Abort:      {awaitFences, unfence, arm, promote, point},
-	Fence:      {fenceOne},
-	Return:     {awaitFences, powerOn, rejoin, release},
+	Adopt:    {prove, newEpoch, claim, takeOver, awaitFences, unfence, arm, promote, point},
+	Failover: {check, newEpoch, stopOthers, recheck, takeOver, awaitFences, unfence, arm, promote, point},
+	Switchover: {
+		keepingUp, newEpoch, shield, stopOthers, catchUp, takeOver, awaitFences, arm, promote, point, rejoinOld,
+	},
+	Abort:  {awaitFences, unfence, arm, promote, point},
+	Fence:  {fenceOne},
+	Return: {awaitFences, powerOn, rejoin, release},
 }
 
 // stages holds what each stage does for the operation's site. A stage is run
@@ -130,9 +149,14 @@ var stages = map[Stage]func(*step, Site) verdict{
 	release:     (*step).release,
 }
 
-// operate takes the operation as far as it can go now.
+// operate takes the running operation, if any, as far as it can go now.
 func (s *step) operate() {
-	for op := s.Status.Operation; ; {
+	op := s.Status.Operation
+	if op == nil {
+		return
+	}
+	s.outbidTargets()
+	for {
 		v := stages[op.Stage](s, s.site(op.Site))
 		switch {
 		case s.Ended || v.pending():
@@ -141,15 +165,15 @@ func (s *step) operate() {
 			s.abandon(v)
 			return
 		case v.failed():
-			s.block(v.failure)
+			s.block(v.reason)
 			return
 		}
 		s.report()
-		s.Status.Blocked = ""
+		s.Status.unblock()
 		order := stagesOf[op.Kind]
 		next := slices.Index(order, op.Stage) + 1
 		if next == len(order) {
-			s.end(verdict{failure: op.Failure})
+			s.end(verdict{reason: op.failure()})
 			return
 		}
 		op.Stage = order[next]
@@ -158,16 +182,48 @@ func (s *step) operate() {
 	}
 }
 
-func (s *step) block(reason string) {
-	if reason != s.Status.Blocked {
-		s.Status.Blocked = reason
-		s.trouble("Blocked: %s", reason)
+func (o *Operation) failure() *Reason {
+	if o.Failure == "" {
+		return nil
 	}
+	reason := Reason{Code: Unspecified}
+	if o.Cause != nil {
+		reason = *o.Cause
+	}
+	reason.Message = o.Failure
+	return &reason
+}
+
+// lagRefresh is the least time between two writes of a block whose lag alone has changed.
+const lagRefresh = 5 * time.Second
+
+func (s *step) block(reason *Reason) {
+	before, recorded := s.Status.Reason, timer{what: "block recorded"}
+	if reason.Message != s.Status.Blocked {
+		s.trouble("Blocked: %s", reason.Message)
+	} else if before != nil && before.Code == reason.Code {
+		rested := s.now.Elapsed >= s.since(recorded)+lagRefresh
+		if !rested || !lagHasMoved(before.LagSeconds, reason.LagSeconds) {
+			return
+		}
+	}
+	s.Status.Blocked, s.Status.Reason = reason.Message, reason
+	delete(s.timers, recorded)
+	s.since(recorded)
+}
+
+// lagHasMoved ignores a change of less than a tenth: a lag may grow for hours, and each change is a write.
+func lagHasMoved(before, now *float64) bool {
+	if before == nil || now == nil {
+		return before != now
+	}
+	return math.Abs(*now-*before) > *before/10
 }
 
 func (s *step) end(v verdict) verdict {
-	s.Status.Operation, s.Status.Blocked = nil, ""
-	s.Ended, s.Failure, s.Wait = true, v.failure, 0
+	s.Status.Operation = nil
+	s.Status.unblock()
+	s.Ended, s.Failure, s.Wait = true, v.reason, 0
 	return v
 }
 
@@ -179,27 +235,55 @@ func (s *step) endIfFailed(v verdict) verdict {
 	return v
 }
 
-func (s *step) prove(site Site) verdict {
-	return s.endIfFailed(all(s.othersStopped(), s.promotable(site)))
-}
-
 func (s *step) newEpoch(Site) verdict {
+	number := s.Status.Operation.Number
 	s.Status.beginEpoch()
+	s.Status.Attestations = where(s.Status.Attestations, func(a Attestation) bool { return a.Operation == number })
 	s.note("Epoch %d begins", s.Status.Epoch)
 	s.countAutomatic()
-	s.follow(s.plan)
+	s.enterContext()
 	return done
 }
 
-func (s *Status) beginEpoch() { s.Epoch, s.Attestations = s.Epoch+1, nil }
+func (s *step) prove(site Site) verdict {
+	ready := s.readyToAdopt(site, nil)
+	if v := s.endIfFailed(all(s.othersStopped(), s.promotable(site))); !v.holds {
+		return v
+	}
+	return ready
+}
 
-func (s *step) claim(Site) verdict { return s.endIfFailed(s.testify(s.othersStopped(), nil)) }
+func (s *step) claim(site Site) verdict {
+	loss := noLoss(site)
+	ready := s.readyToAdopt(site, loss)
+	if v := s.endIfFailed(s.othersStopped()); !v.holds {
+		return v
+	}
+	if s.serves(site).holds {
+		loss = nil
+	}
+	return s.withProof(ready, loss)
+}
+
+// readyToAdopt is the readiness gate of a failover, for an adoption that would promote its site.
+func (s *step) readyToAdopt(site Site, loss *Loss) verdict {
+	return anyOf(s.serves(site).quietly(), s.ready(site, s.now.Elapsed, loss))
+}
+
+// serves holds if the site is in its active role already.
+func (s *step) serves(site Site) verdict {
+	if site.Has(driver.RoleSwitchover) {
+		return allOf(site.With(driver.RoleSwitchover), s.seeing(driver.Active))
+	}
+	return allOf(site.Required(driver.RoleFence), s.seeing(driver.Unfenced))
+}
 
 func (s *step) takeOver(site Site) verdict {
 	if s.Status.Owner != site.Name {
-		s.Status.Synchronous, s.Status.Relaxed = nil, false
+		s.beginHandover(site)
 	}
-	s.Status.Owner, s.Status.Recoveries, s.Status.Ailing, s.Status.Withheld = site.Name, 0, "", ""
+	s.Status.Owner = site.Name
+	s.Status.Recoveries, s.Status.Ailing, s.Status.Withheld = 0, "", ""
 	s.Status.reinstate(site.Name)
 	s.note("Site %s is the owner", site.Name)
 	return done
@@ -208,16 +292,17 @@ func (s *step) takeOver(site Site) verdict {
 // reinstate clears what stood against the site that is to be active.
 func (s *Status) reinstate(site string) {
 	s.forgive(site)
-	known := s.Site(site)
 	s.OwnerFenced, s.OwnerSwitchedOff = false, false
-	known.Banished, known.ReturnTried, known.Demoted, known.Restarted, known.Drift = false, false, false, false, ""
+	known := s.Site(site)
+	known.Excluded, known.ReturnTried, known.Demoted, known.Restarted = false, false, false, false
+	known.Drift, known.NotFollowing = "", ""
 }
 
 func (s *step) fenceOne(site Site) verdict {
 	v := s.fenceSite(site)
 	if v.holds {
 		s.Status.forgive(site.Name)
-		s.Testimony = &Testimony{Evidence: s.evidenceOn(site)}
+		s.Proof = &Proof{Evidence: s.evidenceOn(site)}
 	}
 	return s.endIfFailed(v)
 }

@@ -48,7 +48,7 @@ type Fencing struct {
 	SelfFence        SelfFence     `json:"self_fence"`
 }
 
-// Attesting says when an operator's word may stand in for a fence.
+// Attesting says when an operator's attestation may stand in for a fence.
 type Attesting struct {
 	Allowed    bool          `json:"allowed"`
 	Approvals  int           `json:"approvals"`
@@ -101,6 +101,10 @@ type Site struct {
 	Name     string    `json:"name"`
 	Instance string    `json:"instance"`
 	Bindings []Binding `json:"bindings"`
+	// NeverPromote keeps the site from becoming the owner.
+	NeverPromote bool `json:"never_promote,omitempty"`
+	// Priority decides between sites that hold the same data. The highest wins.
+	Priority int `json:"priority,omitempty"`
 }
 
 // Binding is one thing that the plan observes, and perhaps acts on.
@@ -126,7 +130,7 @@ type Binding struct {
 	StopsVoters []string `json:"stops_voters,omitempty"`
 }
 
-// Target is the thing that a fence or a shield acts on. Plans may share one.
+// Target is the thing that a fence, a shield or a dead-man acts on. Plans may share one.
 type Target struct {
 	Role                 driver.Role
 	Controller, Resource string
@@ -135,6 +139,11 @@ type Target struct {
 // Target returns the binding's. A capability that needs no resource is one itself.
 func (b *Binding) Target() Target {
 	return Target{b.Role, b.Controller, cmp.Or(b.Resource, b.Capability)}
+}
+
+// Shareable reports whether plans that bind the same target must take each other into account.
+func (b *Binding) Shareable() bool {
+	return b.Role == driver.RoleFence || b.Role == driver.RoleShield || b.Role == driver.RoleDeadMan
 }
 
 // Site finds a site by its name.
@@ -172,8 +181,13 @@ func (p *Plan) Binding(id string) (Binding, bool) {
 // Confirms reports whether a verified fence is enough to say that its site has stopped. Where a plan has
 // compute fences only they are, unless it accepts less: a host behind a network fence still runs.
 func (p *Plan) Confirms(fence Binding) bool {
-	hasCompute := func(site Site) bool { return slices.ContainsFunc(site.Bindings, isCompute) }
-	return fence.Required && (isCompute(fence) || p.Fencing.NetworkOnly && fence.Class != driver.Application || !slices.ContainsFunc(p.Sites, hasCompute))
+	switch {
+	case !fence.Required:
+		return false
+	case isCompute(fence), p.Fencing.NetworkOnly && fence.Class != driver.Application:
+		return true
+	}
+	return !slices.ContainsFunc(p.Sites, func(site Site) bool { return slices.ContainsFunc(site.Bindings, isCompute) })
 }
 
 func isCompute(b Binding) bool { return b.Role == driver.RoleFence && b.Class == driver.Compute }
@@ -190,16 +204,19 @@ func (s Site) Has(role driver.Role) bool {
 // With lists the site's bindings that have the role, in order.
 func (s Site) With(role driver.Role) []Binding { return s.pick(role, false) }
 
-// pick is on every step's path, so it copies only bindings that are not side by side. Its result must not be changed.
+// pick is on every step's path, so it copies only bindings that are not side by side. Do not change its result.
 func (s Site) pick(role driver.Role, required bool) (picked []Binding) {
 	end := 0
 	for i := range s.Bindings {
-		switch b := &s.Bindings[i]; {
+		b := &s.Bindings[i]
+		switch {
 		case b.Role != role || required && !b.Required:
 		case len(picked) == 0 || i == end:
-			picked, end = s.Bindings[i-len(picked):i+1:i+1], i+1
+			picked = s.Bindings[i-len(picked) : i+1 : i+1]
+			end = i + 1
 		default:
-			picked, end = append(picked, *b), -1
+			picked = append(picked, *b)
+			end = -1
 		}
 	}
 	return picked
@@ -208,25 +225,11 @@ func (s Site) pick(role driver.Role, required bool) (picked []Binding) {
 // Required lists the fences or shields that a failover must verify, in order.
 func (s Site) Required(role driver.Role) []Binding { return s.pick(role, true) }
 
-// SelfFenceOrder lists the site's fences in the order in which its own node uses them: last those that may stop that node.
+// SelfFenceOrder lists the site's fences in the order in which its own node uses them.
+// Those that may stop that node come last.
 func (s Site) SelfFenceOrder() []Binding {
 	order := []driver.Class{driver.Application, driver.Resource, driver.Network, driver.Compute}
 	return slices.SortedStableFunc(slices.Values(s.With(driver.RoleFence)), func(a, b Binding) int {
 		return slices.Index(order, a.Class) - slices.Index(order, b.Class)
 	})
-}
-
-// every is false of none.
-func every[T any](all []T, holds func(T) bool) bool {
-	return len(all) > 0 && !slices.ContainsFunc(all, func(item T) bool { return !holds(item) })
-}
-
-// where returns a new slice, or nil.
-func where[T any](all []T, keep func(T) bool) (kept []T) {
-	for i := range all {
-		if keep(all[i]) {
-			kept = append(kept, all[i])
-		}
-	}
-	return kept
 }

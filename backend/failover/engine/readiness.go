@@ -1,19 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
 
 	"holdfast/backend/failover/driver"
 )
-
-// Override is the loss of data that an operator accepts for one failover.
-type Override struct {
-	MaxLagSeconds float64 `json:"max_lag_seconds"`
-	// UnknownLag accepts any loss.
-	UnknownLag bool `json:"unknown_lag,omitempty"`
-}
 
 // Loss is the most that a new owner may lack of what the old one acknowledged.
 type Loss struct {
@@ -30,12 +24,38 @@ func noLoss(site Site) *Loss {
 	return &Loss{}
 }
 
-// lagOf returns a site's lag behind an owner that could write until a moment, or NaN.
-func (s *step) lagOf(site Site, seen *sighting, stopped time.Duration) float64 {
+func (l *Loss) include(lag float64) {
 	switch {
+	case l == nil:
+	case math.IsNaN(lag):
+		l.Unknown = true
+	default:
+		l.Seconds = max(l.Seconds, lag)
+	}
+}
+
+// doubtAbout says why a site's own account of its lag is not believed, or returns "".
+func (s *step) doubtAbout(site Site) string {
+	known, owner := s.Status.Site(site.Name), cmp.Or(s.Status.Owner, s.Status.Handover.From)
+	switch {
+	case owner == "":
+		return ""
+	case known.NotFollowing != "":
+		return "it has not followed site " + owner
+	case known.Lacks > 0:
+		return "its position is behind what it claims to hold"
+	}
+	return ""
+}
+
+// lagOf returns a site's lag behind an owner that could write until a moment, or NaN.
+func (s *step) lagOf(site Site, seen *observation, stopped time.Duration) float64 {
+	switch {
+	case s.doubtAbout(site) != "":
+		return math.NaN()
 	case seen.State == driver.Ready && slices.Contains(s.Status.Synchronous, site.Name):
 		return 0
-	case seen.State == driver.Unknown || seen.LagSeconds == nil || *seen.LagSeconds < 0:
+	case !knowsLag(seen):
 		return math.NaN()
 	case seen.LagUntilNow && seen.asked > stopped:
 		// Nine tenths, in case this clock runs faster than the site's.
@@ -44,51 +64,112 @@ func (s *step) lagOf(site Site, seen *sighting, stopped time.Duration) float64 {
 	return *seen.LagSeconds
 }
 
-// ready holds if the site lacks no more data than each of its readiness bindings accepts, or else an operator has. It raises loss, if given, to what it finds.
+func knowsLag(seen *observation) bool {
+	return seen != nil && seen.State != driver.Unknown && seen.LagSeconds != nil && *seen.LagSeconds >= 0
+}
+
+// ready is the gate that every promotion but a switchover's passes. It holds if the site lacks no more data than
+// each of its readiness bindings accepts, or else an operator has. It raises loss, if given, to what it finds.
 func (s *step) ready(site Site, stopped time.Duration, loss *Loss) verdict {
+	bindings := site.With(driver.RoleReadiness)
+	if len(bindings) == 0 {
+		return done
+	}
+	handedOver := s.settleHandover()
+	if handedOver && site.Name == s.Status.Handover.From && s.Status.Owner != "" {
+		return done // it was the last to take writes
+	}
+	// A site that is seen active follows nobody, whatever its readiness bindings say.
+	roles := each(site.With(driver.RoleSwitchover), s.look)
+	v := allOf(bindings, func(b Binding) verdict { return s.readyThrough(b, site, stopped, loss) })
+	if !handedOver || slices.Contains(roles, nil) {
+		return pending
+	}
+	return v
+}
+
+func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *Loss) verdict {
+	seen := s.look(b)
+	if seen == nil {
+		return pending
+	}
 	var override *Override
 	if op := s.Status.Operation; op.Site == site.Name {
 		override = op.Override
 	}
-	return all(atOnce(site.With(driver.RoleReadiness), func(b Binding) verdict {
-		seen := s.look(b)
-		if seen == nil {
-			return pending
-		}
-		lag, accepted := s.lagOf(site, seen, stopped), b.MaxLagSeconds
-		if loss != nil && math.IsNaN(lag) {
-			loss.Unknown = true
-		} else if loss != nil {
-			loss.Seconds = max(loss.Seconds, lag)
-		}
-		if override != nil {
-			accepted = max(accepted, override.MaxLagSeconds)
-		}
-		switch {
-		case override != nil && override.UnknownLag:
-			return done
-		case seen.State != driver.Ready && (override == nil || math.IsNaN(lag)):
-			return failed("site %s is not ready: %s is %s", site.Name, b.ID, seen)
-		case math.IsNaN(lag):
-			return failed("site %s is not ready: %s does not know its lag", site.Name, b.ID)
-		case lag > accepted:
-			// Not the lag itself: it grows, and each new reason is a write.
-			return failed("site %s is not ready: %s lags by more than the accepted %g s", site.Name, b.ID, accepted)
-		}
-		return done
-	})...)
+	lag, accepted := s.lagOf(site, seen, stopped), b.MaxLagSeconds
+	loss.include(lag)
+	if override != nil {
+		accepted = max(accepted, override.MaxLagSeconds)
+	}
+	v := done
+	switch {
+	case override != nil && override.UnknownLag:
+	case seen.State != driver.Ready && (override == nil || math.IsNaN(lag)):
+		v = failedAt(b, NotReady, "%s is %s", b.ID, seen)
+	case s.doubtAbout(site) != "":
+		v = failedAt(b, LagUnknown, "%s does not know its lag, as %s", b.ID, s.doubtAbout(site))
+	case math.IsNaN(lag):
+		v = failedAt(b, LagUnknown, "%s does not know its lag", b.ID)
+	case lag > accepted:
+		// The message leaves the lag out: it grows, and each new message is a line in the timeline.
+		v = failedAt(b, LagExceeded, "%s lags by more than the accepted %g s", b.ID, accepted)
+	}
+	if v.holds {
+		return v
+	}
+	if !math.IsNaN(lag) {
+		v.reason.LagSeconds = &lag
+	}
+	return v.as(v.reason.Code, site, "site %s is not ready: %s")
 }
 
 // recheck asks again whether the site has the data, now that the old owner can write no more.
 func (s *step) recheck(site Site) verdict {
-	stopped := s.othersStopped()
-	if site.Name == s.Status.Operation.From {
-		return s.testify(stopped, nil)
+	op, stopped := s.Status.Operation, s.othersStopped()
+	if site.Name == op.From {
+		return s.withProof(stopped, nil)
 	}
 	if !stopped.holds {
-		s.forget(site.Name, driver.RoleReadiness)
+		for _, other := range s.plan.sitesBut(op.From) {
+			s.forget(other.Name, driver.RoleReadiness)
+		}
 		return stopped
 	}
+	since := s.since(timer{what: "stopped", number: s.Status.Operations})
+	if v := s.chooseAgain(site, since); !v.holds {
+		return v
+	}
 	loss := noLoss(site)
-	return s.testify(s.ready(site, s.since(timer{what: "stopped", number: s.Status.Epoch}), loss), loss)
+	return s.withProof(s.ready(site, since, loss), loss)
+}
+
+// logBinding returns the one readiness binding whose position speaks for a site.
+func logBinding(site Site) (b Binding, has bool) {
+	bindings := site.With(driver.RoleReadiness)
+	if len(bindings) == 0 {
+		return b, false
+	}
+	return bindings[0], true
+}
+
+// positionOf returns how far the observation at hand says that the site's log reaches, or nil.
+func (s *step) positionOf(site Site) *uint64 {
+	b, has := logBinding(site)
+	if !has || s.tracker(b.ID).seen == nil {
+		return nil
+	}
+	return s.tracker(b.ID).seen.Position
+}
+
+// worstLag returns the highest lag among the observations at hand. An unknown one is infinite.
+func (s *step) worstLag(site Site) (worst float64) {
+	for _, b := range site.With(driver.RoleReadiness) {
+		seen := s.tracker(b.ID).seen
+		if seen == nil || math.IsNaN(s.lagOf(site, seen, s.now.Elapsed)) {
+			return math.Inf(1)
+		}
+		worst = max(worst, s.lagOf(site, seen, s.now.Elapsed))
+	}
+	return worst
 }

@@ -14,105 +14,159 @@ import (
 type Rehearsal struct {
 	Site  string   `json:"site"`
 	Steps []string `json:"steps"`
-	// Blocked says why it would get no further than the steps. It is empty if it would finish.
-	Blocked string `json:"blocked,omitempty"`
+	// Blocked is the message of Reason, which says why it would get no further than the steps.
+	// Both are absent if it would finish.
+	Blocked string  `json:"blocked,omitempty"`
+	Reason  *Reason `json:"reason,omitempty"`
 }
 
-// understudy plays the controllers. It answers as they just did, and takes one that answers to do as it is told.
-type understudy struct {
+// StoppedBy returns the rehearsal of a failover that would not get past a reason, if there is one.
+func (r Rehearsal) StoppedBy(reason *Reason) Rehearsal {
+	if r.Steps == nil {
+		r.Steps = []string{}
+	}
+	if reason != nil {
+		r.Blocked, r.Reason = reason.Message, reason
+	}
+	return r
+}
+
+// standIn plays the controllers. It answers as they just did, and takes one that answers to do as it is told.
+type standIn struct {
+	Rehearsal
 	plan    *Plan
 	answers map[string]driver.Answer
-	steps   []string
 }
 
-// Rehearse runs the engine itself through a failover, so a drill cannot disagree with the real thing. The answers are by binding.
-func Rehearse(plan *Plan, status Status, around Surroundings, leader, site string, answers map[string]driver.Answer) Rehearsal {
-	status.Operation, status.Blocked = nil, ""
+// Rehearse runs the engine itself through a failover, so a drill cannot disagree with the real thing.
+// The answers are by binding.
+func Rehearse(
+	plan *Plan, status Status, around Surroundings, leader, site string, answers map[string]driver.Answer,
+) Rehearsal {
+	u := &standIn{Rehearsal: Rehearsal{Site: site}, plan: plan, answers: maps.Clone(answers)}
+	status.Operation = nil
+	status.unblock()
 	status, err := Start(plan, status, Command{Failover, site})
 	if err != nil {
-		return Rehearsal{Site: site, Steps: []string{}, Blocked: err.Error()}
+		return u.StoppedBy(&Reason{Code: Refused, Message: err.Error(), Site: site})
 	}
-	u := &understudy{plan: plan, answers: maps.Clone(answers), steps: []string{}}
-	now, machine := Now{}, NewMachine(Now{}, leader, 1)
-	patience := time.Minute + 10*(plan.Fencing.FenceTimeout+plan.Fencing.VerifyTimeout) + plan.Fencing.SecondaryTimeout
-	if plan.Fencing.SelfFence.BacksFailover {
-		patience += 4 * plan.Fencing.SelfFence.After
-	}
+	now, patience := Now{}, patienceFor(plan)
+	machine := newRehearsal(now, leader, 1)
 	for now.Elapsed < patience {
 		decision := machine.Step(now, plan, status, around)
 		u.hear(status, decision)
-		if status = decision.Status; decision.Ended {
-			return Rehearsal{Site: site, Steps: u.steps, Blocked: decision.Failure}
+		status = decision.Status
+		if decision.Ended {
+			return u.StoppedBy(decision.Failure)
 		}
 		for _, call := range decision.Calls {
 			machine.Answer(now, call, u.play(call))
 		}
 		if decision.HandOverTo != "" {
-			machine = NewMachine(now, decision.HandOverTo, machine.term+1)
+			machine = newRehearsal(now, decision.HandOverTo, machine.term+1)
 		}
-		if now.Elapsed += time.Millisecond; len(decision.Calls) == 0 {
+		now.Elapsed += time.Millisecond
+		if len(decision.Calls) == 0 && decision.Wait > 0 {
 			now.Elapsed += max(decision.Wait, patience/200)
 		}
 	}
-	return Rehearsal{Site: site, Steps: u.steps, Blocked: cmp.Or(status.Blocked, "it would wait for another plan, or for a call that may not be over")}
+	waiting := &Reason{Code: Waiting, Message: "it would wait for another plan, or for a call that may not be over"}
+	return u.StoppedBy(cmp.Or(status.BlockReason(), waiting))
 }
 
-func (u *understudy) say(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(u.steps, text) {
-		u.steps = append(u.steps, text)
+func newRehearsal(now Now, leader string, term uint64) *Machine {
+	machine := NewMachine(now, leader, term)
+	machine.rehearsing = true
+	return machine
+}
+
+func patienceFor(plan *Plan) time.Duration {
+	f := plan.Fencing
+	patience := time.Minute + 10*(f.FenceTimeout+f.VerifyTimeout) + f.SecondaryTimeout
+	if f.SelfFence.BacksFailover {
+		patience += 6 * f.SelfFence.After
+	}
+	return patience
+}
+
+func (u *standIn) say(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(u.Steps, text) {
+		u.Steps = append(u.Steps, text)
 	}
 }
 
-func (u *understudy) hear(before Status, decision Decision) {
+func (u *standIn) hear(before Status, decision Decision) {
 	if decision.HandOverTo != "" {
 		u.say("Hand leadership to node %s, as a fence would stop the leader", decision.HandOverTo)
 	}
 	if decision.Status.Epoch != before.Epoch {
 		u.say("Find the site ready, and take a new epoch")
+		u.change(before.Operation.From, driver.Armed, driver.Tripped)
 	}
-	if t := decision.Testimony; t != nil {
-		for _, found := range t.Evidence {
-			if found.State == string(SelfFenced) {
-				u.say("Count site %s as self-fenced, once %s", found.Site, found.Detail)
-			}
+	if decision.Proof == nil {
+		return
+	}
+	for _, found := range decision.Proof.Evidence {
+		if found.State == string(SelfFenced) {
+			u.say("Count site %s as self-fenced, once %s", found.Site, found.Detail)
 		}
-		u.say("Make site %s the owner", before.Operation.Site)
 	}
+	u.say("Make site %s the owner", before.Operation.Site)
 }
 
-var actionWords = map[driver.Action]string{
-	driver.Fence: "Fence %s at site %s", driver.Unfence: "Unfence %s at site %s", driver.Raise: "Raise the shield %s at site %s",
-	driver.Arm: "Arm the dead-man %s at site %s", driver.Disarm: "Disarm the dead-man %s at site %s",
-	driver.Promote: "Promote %s at site %s", driver.Point: "Point %s at site %s",
+var stepFormats = map[driver.Action]string{
+	driver.Fence:   "Fence %s at site %s",
+	driver.Unfence: "Unfence %s at site %s",
+	driver.Raise:   "Raise the shield %s at site %s",
+	driver.Arm:     "Arm the dead-man %s at site %s",
+	driver.Disarm:  "Disarm the dead-man %s at site %s",
+	driver.Promote: "Promote %s at site %s",
+	driver.Point:   "Point %s at site %s",
 }
 
-func (u *understudy) play(call *Call) Result {
-	b, answer := call.Binding, u.answers[call.Binding.ID]
-	dead := answer.State == driver.Unknown || answer.State == ""
-	switch words := actionWords[call.Action]; {
+func (u *standIn) play(call *Call) Result {
+	b, answer, format := call.Binding, u.answers[call.Binding.ID], stepFormats[call.Action]
+	switch {
 	case call.Action == driver.Observe:
 		return Result{Answer: answer}
-	case words == "":
+	case format == "":
 		return Result{}
-	case dead:
-		u.say(words+", which fails", b.ID, call.Site)
-		return Result{Failure: answer.Detail}
-	default:
-		u.say(words, b.ID, call.Site)
+	case answer.State == driver.Unknown || answer.State == "":
+		u.say(format+", which fails", b.ID, call.Site)
+		return Result{Failure: cmp.Or(answer.Detail, "no answer")}
 	}
-	if isCompute(b) && call.Action == driver.Unfence && answer.State == driver.Fenced {
+	u.say(format, b.ID, call.Site)
+	switch {
+	case call.Action == driver.Unfence && answer.State == driver.Fenced && isCompute(b):
 		u.boot(b.Site)
+	case call.Action == driver.Fence && answer.State == driver.Unfenced && stopsSite(b):
+		u.change(b.Site, driver.Active, driver.Stopped)
+		u.change(b.Site, driver.Healthy, driver.Unhealthy)
 	}
 	u.answers[b.ID] = driver.Answer{State: outcomes[call.Action], Site: call.Site}
 	return Result{}
 }
 
-// boot presumes that what could not answer while its host was off does so now.
-func (u *understudy) boot(name string) {
+// change puts each of a site's bindings that is in one state into another.
+func (u *standIn) change(name string, from, to driver.State) {
 	site, _ := u.plan.Site(name)
-	asBooted := map[driver.Role]driver.State{driver.RoleFence: driver.Unfenced, driver.RoleSwitchover: driver.Stopped, driver.RoleDeadMan: driver.Tripped}
 	for _, b := range site.Bindings {
-		if state := asBooted[b.Role]; state != "" && !isCompute(b) && u.answers[b.ID].State == driver.Unknown {
+		if u.answers[b.ID].State == from {
+			u.answers[b.ID] = driver.Answer{State: to}
+		}
+	}
+}
+
+var statesAtBoot = map[driver.Role]driver.State{
+	driver.RoleFence: driver.Unfenced, driver.RoleSwitchover: driver.Stopped, driver.RoleDeadMan: driver.Tripped,
+}
+
+// boot presumes that what could not answer while its host was off does so now.
+func (u *standIn) boot(name string) {
+	site, _ := u.plan.Site(name)
+	for _, b := range site.Bindings {
+		state := statesAtBoot[b.Role]
+		if state != "" && !isCompute(b) && u.answers[b.ID].State == driver.Unknown {
 			u.answers[b.ID] = driver.Answer{State: state}
 		}
 	}

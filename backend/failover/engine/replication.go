@@ -2,54 +2,414 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"holdfast/backend/failover/driver"
 )
 
-// watchReplication keeps the record of the owner's synchronous standbys. The record goes in the same
-// entry as the intent to relax, and comes back only once the owner is seen to wait for them again.
-func (s *step) watchReplication(owner Site) {
-	if !owner.Has(driver.RoleReadiness) {
-		s.Status.Synchronous = nil
+// This file keeps the records of who holds the owner's data: which standbys follow it, which are synchronous,
+// and which claim more than their positions bear out.
+
+// Divergence says why a warm site is not known to follow the owner. The names are a stored format.
+type Divergence string
+
+// The ways of not following.
+const (
+	// LeftBehind is a standby of an earlier owner. The leader has it rejoin.
+	LeftBehind Divergence = "left-behind"
+	// Diverged is a site that has been active, and may hold writes that the owner lacks.
+	Diverged Divergence = "diverged"
+)
+
+// Handover is a change of owner that has not yet led to a promotion.
+type Handover struct {
+	// From is the last site that took writes.
+	From string `json:"from"`
+	// MayHaveServed says that the new owner has been asked to become active, or was no verified standby.
+	MayHaveServed bool `json:"may_have_served,omitempty"`
+}
+
+func (s *step) beginHandover(site Site) {
+	s.Status.Synchronous, s.Status.Relaxed = nil, false
+	handover := &s.Status.Handover
+	if handover.MayHaveServed {
+		s.endHandover()
+	}
+	switch handover.From {
+	case site.Name: // it comes back, and nobody else has served
+		*handover = Handover{}
+		return
+	case "":
+		handover.From = s.Status.Owner
+	}
+	isStandby := every(site.With(driver.RoleSwitchover), func(b Binding) bool {
+		return s.tracker(b.ID).last.is(driver.Standby)
+	})
+	handover.MayHaveServed = handover.From != "" && !isStandby
+}
+
+// endHandover records that the owner may have taken writes, which no other warm site receives until it has rejoined.
+func (s *step) endHandover() {
+	from := s.Status.Handover.From
+	if from == "" {
 		return
 	}
-	b := owner.With(driver.RoleReadiness)[0] // one binding speaks for the owner
-	stalled, pause := timer{what: "stalled", of: b.ID}, s.plan.Fencing.Recheck
-	if b.RelaxAfter > 0 {
-		pause = min(pause, b.RelaxAfter/2, refreshEvery)
-	}
-	seen := s.lookEvery(b, pause)
-	switch {
-	case seen == nil || seen.State == driver.Unknown:
-		s.keep(stalled)
-	case seen.Replication == driver.Stalled && b.RelaxAfter > 0 && s.lasted(stalled, b.RelaxAfter):
-		s.Status.Synchronous = nil
-		s.maintain(b, driver.Relax, true)
-	case seen.Replication == driver.Relaxed:
-		s.noteRelaxed(true)
-		s.Status.Synchronous, s.target(b.ID).attempt = nil, onlyIf(s.target(b.ID), driver.Tighten)
-		s.maintain(b, driver.Tighten, b.RelaxAfter > 0 && len(seen.Standbys) > 0)
-	case seen.Replication == driver.Synchronous && s.settled(func(i Intent) bool { return i.Action == driver.Relax }).holds:
-		s.noteRelaxed(false)
-		s.Status.Synchronous, s.target(b.ID).attempt = slices.Sorted(slices.Values(seen.Standbys)), nil
-	case seen.Replication == "":
-		s.Status.Synchronous, s.Status.Relaxed = nil, false
+	s.Status.Handover = Handover{}
+	for _, site := range s.plan.sitesBut(s.Status.Owner) {
+		known := s.Status.Site(site.Name)
+		switch {
+		case !site.Has(driver.RoleSwitchover):
+		case site.Name == from:
+			known.NotFollowing = Diverged
+		case known.NotFollowing == "":
+			known.NotFollowing = LeftBehind
+		}
 	}
 }
 
-func onlyIf(t *target, action driver.Action) *attempt {
-	if t.attempts(action) {
-		return t.attempt
+// settleHandover finds out whether an owner that is being replaced has ever served. It is false until that is known.
+func (s *step) settleHandover() bool {
+	if !s.Status.Handover.MayHaveServed || s.Status.Owner == "" {
+		return true
+	}
+	owner := s.owner()
+	neverServed := thenIfHolds(s.seenStandby(owner), s.settled(askedOf(owner.Name, driver.Promote)))
+	switch {
+	case neverServed.pending():
+		return false
+	case neverServed.holds:
+		s.Status.Handover.MayHaveServed = false
+	default:
+		s.endHandover()
+	}
+	return true
+}
+
+// dropDataRecords is for a site whose bindings have come to name another server.
+func (s *step) dropDataRecords(known *SiteStatus) {
+	if known.Site == s.Status.Handover.From && s.Status.Owner != "" {
+		s.endHandover()
+	}
+	if known.Site == s.Status.Owner {
+		s.Status.Synchronous = nil
+		s.log = ownerLog{}
+		return
+	}
+	known.Lacks = 0
+	s.distrustSynchrony(known)
+}
+
+func (s *step) distrustSynchrony(known *SiteStatus) {
+	known.Unconfirmed = true
+	s.Status.Synchronous = where(s.Status.Synchronous, func(site string) bool { return site != known.Site })
+}
+
+// ownerLog is what this leader has seen of the owner's log.
+type ownerLog struct {
+	owner string
+	// samples holds the first observation of each of some positions, oldest first.
+	samples []sample
+	// seenAt is when the latest observation of a position was asked for.
+	seenAt time.Duration
+	// synchronousAt, if set, is when the owner last said that it waits for its standbys.
+	synchronousAt time.Duration
+}
+
+type sample struct {
+	position uint64
+	at       time.Duration
+}
+
+const mostSamples = 16
+
+func (s *step) sampleOwnerLog() {
+	if s.log.owner != s.Status.Owner {
+		s.restartLog(s.log.owner != "")
+	}
+	seen := s.ownerPosition()
+	if seen == nil || seen.asked <= s.log.seenAt && len(s.log.samples) > 0 {
+		return
+	}
+	if n := len(s.log.samples); n > 0 && *seen.Position < s.log.samples[n-1].position {
+		s.restartLog(true) // its log has been replaced
+	}
+	s.log.seenAt = seen.asked
+	if n := len(s.log.samples); n == 0 || *seen.Position > s.log.samples[n-1].position {
+		s.log.samples = append(s.log.samples, sample{*seen.Position, seen.at})
+	}
+	if len(s.log.samples) > mostSamples {
+		s.log.samples = slices.Delete(s.log.samples, 1, 2) // the oldest tells most about a site that is far behind
+	}
+}
+
+// restartLog forgets the samples. With another history, no earlier position says anything any more.
+func (s *step) restartLog(anotherHistory bool) {
+	s.log = ownerLog{owner: s.Status.Owner}
+	if !anotherHistory {
+		return
+	}
+	for _, t := range s.trackers {
+		t.furthest = 0
+	}
+	for i := range s.Status.Sites {
+		s.Status.Sites[i].Lacks = 0
+	}
+}
+
+// ownerPosition returns the observation at hand that gives the owner's position, or nil.
+func (s *step) ownerPosition() *observation {
+	owner := s.owner()
+	if s.Status.Handover.From != "" {
+		return nil
+	}
+	if b, has := logBinding(owner); has {
+		if seen := s.tracker(b.ID).seen; seen.is(driver.Ready) && seen.Position != nil {
+			return seen
+		}
+	}
+	if roles := owner.With(driver.RoleSwitchover); len(roles) == 1 {
+		if seen := s.tracker(roles[0].ID).seen; seen.is(driver.Active) && seen.Position != nil {
+			return seen
+		}
 	}
 	return nil
+}
+
+// weighData takes in what the observations at hand say of the data of a site that is not the owner.
+func (s *step) weighData(site Site, known *SiteStatus) {
+	active := slices.ContainsFunc(site.With(driver.RoleSwitchover), s.showing(driver.Active))
+	if active && site.Name != s.Status.Handover.From {
+		known.NotFollowing = Diverged
+		s.distrustSynchrony(known)
+	}
+	b, has := logBinding(site)
+	if !has {
+		return
+	}
+	seen := s.tracker(b.ID).seen
+	if seen == nil || seen.State == driver.Unknown {
+		return
+	}
+	s.weighPosition(b, seen, known)
+	switch {
+	case known.Lacks > 0 || s.lagBeliesSynchrony(seen):
+		s.distrustSynchrony(known)
+	case known.NotFollowing == "" && s.isInStep(seen):
+		known.Unconfirmed = false
+	}
+}
+
+// weighPosition finds a site that has lost data, or that lacks writes which its lag says that it holds.
+func (s *step) weighPosition(b Binding, seen *observation, known *SiteStatus) {
+	t := s.tracker(b.ID)
+	if seen.Position == nil {
+		return
+	}
+	position := *seen.Position
+	if position >= known.Lacks {
+		known.Lacks = 0
+	}
+	if known.NotFollowing != "" {
+		t.furthest = 0 // a rejoin may rewind it
+	}
+	if known.Lacks == 0 {
+		known.Lacks = s.claimedButLacking(b, seen, slices.Contains(s.Status.Synchronous, known.Site))
+	}
+	claimsAll := knowsLag(seen) && *seen.LagSeconds == 0 || slices.Contains(s.Status.Synchronous, known.Site)
+	if position < t.furthest && claimsAll {
+		known.Lacks = max(known.Lacks, t.furthest)
+	}
+	t.furthest = max(t.furthest, position)
+}
+
+// These allow for a lag that is rounded, or that measures replay rather than receipt.
+const (
+	roundedLag    = time.Second
+	positionSlack = 10 * time.Second
+	replaySlack   = 5 * time.Minute
+)
+
+// claimedButLacking returns a position of the owner's that the site must hold if its lag is true, and does not; or 0.
+func (s *step) claimedButLacking(b Binding, seen *observation, synchronous bool) uint64 {
+	at := slices.IndexFunc(s.log.samples, func(x sample) bool { return x.position > *seen.Position })
+	if at < 0 || !synchronous && !knowsLag(seen) {
+		return 0
+	}
+	missing := s.log.samples[at]
+	// The owner is known to have run until seenAt. Time after that may be no part of a lag.
+	missingFor := min(seen.asked, s.log.seenAt) - missing.at
+	switch {
+	case synchronous && missingFor > positionSlack:
+	case synchronous:
+		return 0
+	case *seen.LagSeconds == 0 && seen.asked > missing.at+roundedLag:
+	case (missingFor-positionSlack).Seconds()*0.9 > max(*seen.LagSeconds, b.MaxLagSeconds):
+	default:
+		return 0
+	}
+	return missing.position
+}
+
+// lagBeliesSynchrony reports whether a site has lacked writes since long before the owner last said that it had all.
+func (s *step) lagBeliesSynchrony(seen *observation) bool {
+	if s.log.synchronousAt == 0 || !knowsLag(seen) {
+		return false
+	}
+	partition := max(0, seen.at-s.log.synchronousAt) * 11 / 10
+	return *seen.LagSeconds > (partition + replaySlack).Seconds()
+}
+
+func (s *step) isInStep(seen *observation) bool {
+	if seen.State != driver.Ready {
+		return false
+	}
+	if n := len(s.log.samples); n > 0 && seen.Position != nil && *seen.Position >= s.log.samples[n-1].position {
+		return true
+	}
+	return knowsLag(seen) && *seen.LagSeconds <= roundedLag.Seconds()
+}
+
+// replicationIsKnown holds once the record of synchronous standbys has been checked against an owner that serves.
+func (s *step) replicationIsKnown() verdict {
+	b, has := logBinding(s.owner())
+	if !has {
+		return done
+	}
+	if s.look(b) == nil {
+		return pending
+	}
+	return done
+}
+
+// weighSynchrony keeps the record of the owner's synchronous standbys. It comes back only once
+// the owner is seen to wait for them, and no call to relax that can still land.
+func (s *step) weighSynchrony() {
+	b, has := logBinding(s.owner())
+	if !has {
+		s.Status.Synchronous = nil
+		return
+	}
+	seen := s.tracker(b.ID).seen
+	switch {
+	case seen == nil || seen.State == driver.Unknown || !s.speaksAsOwner(seen):
+	case seen.Replication == driver.Relaxed:
+		s.noteRelaxed(true)
+		s.Status.Synchronous = nil
+	case seen.Replication == "":
+		s.Status.Synchronous, s.Status.Relaxed = nil, false
+	case seen.Replication == driver.Synchronous && s.settled(askedThrough(b, driver.Relax)).holds:
+		s.noteRelaxed(false)
+		s.log.synchronousAt = max(seen.asked, 1)
+		s.Status.Synchronous = where(slices.Sorted(slices.Values(seen.Standbys)), s.mayBeSynchronous)
+	}
+}
+
+// speaksAsOwner is false for what an owner says once it has been stopped: that it waits for no standby is then no news.
+func (s *step) speaksAsOwner(seen *observation) bool {
+	op, owner := s.Status.Operation, s.owner()
+	if op == nil || !op.movesOwner() {
+		return !slices.ContainsFunc(owner.Bindings, s.showsOff) && !s.shownPassive(owner)
+	}
+	return op.From == owner.Name && slices.ContainsFunc(owner.Bindings, func(b Binding) bool {
+		return s.showsLife(b) && s.tracker(b.ID).seen.asked >= seen.at
+	})
+}
+
+func (s *step) shownPassive(site Site) bool {
+	return every(site.With(driver.RoleSwitchover), func(b Binding) bool {
+		return s.shows(b, driver.Standby) || s.shows(b, driver.Stopped)
+	})
+}
+
+func (s *step) mayBeSynchronous(site string) bool {
+	known := s.Status.Site(site)
+	return known == nil || !known.Unconfirmed && known.NotFollowing == ""
 }
 
 func (s *step) noteRelaxed(relaxed bool) {
 	switch {
 	case relaxed && !s.Status.Relaxed:
-		s.trouble("Site %s acknowledges writes with no synchronous standby", s.Status.Owner)
+		s.alert("Site %s acknowledges writes with no synchronous standby", s.Status.Owner)
 	case !relaxed && s.Status.Relaxed:
 		s.note("Site %s has a synchronous standby again", s.Status.Owner)
 	}
 	s.Status.Relaxed = relaxed
+}
+
+// watchReplication relaxes an owner whose writes have stalled for too long, and tightens it again.
+// The record of synchronous standbys goes in the same entry as the intent to relax.
+func (s *step) watchReplication(owner Site) {
+	b, has := logBinding(owner)
+	if !has || b.RelaxAfter == 0 {
+		return
+	}
+	stalled, t := timer{what: "stalled", of: b.ID}, s.tracker(b.ID)
+	seen := s.lookEvery(b, min(s.plan.Fencing.Recheck, b.RelaxAfter/2, refreshEvery))
+	switch {
+	case seen == nil || seen.State == driver.Unknown:
+		s.keep(stalled)
+	case seen.Replication == driver.Stalled && s.lasted(stalled, b.RelaxAfter):
+		s.Status.Synchronous = nil
+		s.maintain(b, driver.Relax, true)
+	case seen.Replication == driver.Relaxed:
+		t.giveUpAllBut(driver.Tighten)
+		s.maintain(b, driver.Tighten, len(seen.Standbys) > 0)
+	case seen.Replication == driver.Synchronous:
+		t.attempt = nil
+	}
+}
+
+// watchFollower has a standby follow the owner. A site that has been active is told so only if it
+// claims to follow already: a rejoin could rewind writes that an operator has not yet seen.
+func (s *step) watchFollower(site Site) {
+	known, roles := s.Status.Site(site.Name), site.With(driver.RoleSwitchover)
+	if known.NotFollowing == "" {
+		return
+	}
+	if len(roles) == 0 {
+		known.NotFollowing = ""
+		return
+	}
+	asked := slices.ContainsFunc(roles, func(b Binding) bool { return s.tracker(b.ID).attempts(driver.Rejoin) })
+	if !s.mayRejoinUnasked(site) || !asked && !s.seenStandby(site).holds {
+		return
+	}
+	v := untilFailure(roles, s.driving(driver.Rejoin))
+	if v.holds && s.rejoined(site).holds {
+		s.note("Site %s follows site %s", site.Name, s.Status.Owner)
+		for _, b := range roles {
+			s.tracker(b.ID).attempt = nil
+		}
+	}
+}
+
+func (s *step) mayRejoinUnasked(site Site) bool {
+	op, known := s.Status.Operation, s.Status.Site(site.Name)
+	if op != nil && !op.aside() && !op.past(promote) || known.Retired || s.Status.Owes(site.Name) {
+		return false
+	}
+	ownerServes := s.Status.Handover.From == "" && !s.Status.OwnerFenced && s.serves(s.owner()).holds
+	if !ownerServes || slices.ContainsFunc(site.With(driver.RoleFence), s.showing(driver.Fenced)) {
+		return false
+	}
+	if known.NotFollowing == LeftBehind {
+		return true
+	}
+	return known.Lacks == 0 && every(site.With(driver.RoleReadiness), func(b Binding) bool {
+		seen := s.look(b)
+		return seen.is(driver.Ready) && knowsLag(seen)
+	})
+}
+
+// rejoined records that a site follows the owner, once no earlier call can still turn it to another.
+func (s *step) rejoined(site Site) verdict {
+	v := s.settled(func(i Intent) bool {
+		return i.Site == site.Name && i.Action == driver.Rejoin && i.Epoch != s.Status.Epoch
+	})
+	if v.holds {
+		known := s.Status.Site(site.Name)
+		known.NotFollowing, known.Lacks = "", 0
+		s.forget(site.Name, driver.RoleReadiness)
+	}
+	return v
 }

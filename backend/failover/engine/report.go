@@ -14,7 +14,7 @@ func (s *step) report() {
 		for j, b := range site.Bindings {
 			s.reportBinding(b, &known.Bindings[j])
 		}
-		s.reportGuard(site, known)
+		s.weighDeadMen(site, known) // this step may have asked for one to be disarmed
 		known.State = s.stateOf(site, known)
 		s.reportPassive(site, known)
 	}
@@ -37,46 +37,55 @@ func (s *step) reportPassive(site Site, known *SiteStatus) {
 	}
 }
 
+func brokenDetail(fence *BindingStatus) string {
+	return "it is broken: it read fenced while " + fence.Broken
+}
+
 func (s *step) reportBinding(b Binding, known *BindingStatus) {
-	t, now := s.target(b.ID), BindingStatus{ID: b.ID}
-	known.Attestable = slices.Contains(s.attestable, b.ID)
+	t := s.tracker(b.ID)
+	known.Attestable, known.Objection = slices.Contains(s.attestable, b.ID), s.objections[b.ID]
 	if a := t.attempt; a != nil && a.remark != "" {
 		if a.backoff == firstRetry {
 			s.note("%s: %s", b.ID, a.remark)
 		}
 		a.remark = ""
 	}
-	switch fencing := s.fencing(b); {
-	case s.Status.isAttested(b) && s.Status.Owes(b.Site):
-		now.State, now.Detail = Attested, s.Status.attestation(b).String()
-	case fencing && t.attempt.verdict.failed():
-		now.State, now.Detail = FenceFailed, t.attempt.verdict.failure
-	case fencing && t.attempt.verdict.pending():
-		now.State = FencePending
-	case t.seen != nil:
-		now.State, now.Detail = capitals(t.seen.State), t.seen.Detail
-		if t.seen.State == driver.Pointed {
-			now.Site = t.seen.Site
-		}
-	default:
-		return
-	}
+	state, detail, pointsAt := s.presentState(b, known)
 	// A detail that changes by itself is not written, or an idle node would never stop writing.
-	firstWord := known.State == Unknown && known.Detail == ""
-	if now.State == known.State && now.Site == known.Site && !firstWord {
+	neverSeen := known.State == Unknown && known.Detail == ""
+	if state == "" || state == known.State && pointsAt == known.Site && !neverSeen {
 		return
 	}
-	now.Held = now.State == Fenced || known.Held && now.State != capitals(driver.Unfenced)
-	now.Attestable = known.Attestable
-	*known = now
+	known.State, known.Detail, known.Site = state, detail, pointsAt
+	known.Held = state == Fenced || known.Held && state != capitals(driver.Unfenced) && known.Broken == ""
 	switch {
-	case now.State == FencePending:
+	case state == FencePending:
 		s.note("Fencing %s at site %s", b.ID, b.Site)
-	case now.State == FenceFailed:
-		s.trouble("Site %s: %s", b.Site, now.Detail)
-	case t.attempt != nil && s.achieves(b, t.seen, t.attempt.call.Action):
+	case state == FenceFailed && known.Broken == "":
+		s.trouble("Site %s: %s", b.Site, detail)
+	case state != FenceFailed && t.attempt != nil && s.achieves(b, t.seen, t.attempt.call.Action):
 		s.note("Verified that %s is %s", b.ID, t.seen)
 	}
+}
+
+// presentState returns no state while there is no news of the binding.
+func (s *step) presentState(b Binding, known *BindingStatus) (state BindingState, detail, pointsAt string) {
+	t, fencing := s.tracker(b.ID), s.fencing(b)
+	switch {
+	case s.Status.isAttested(b) && s.Status.Owes(b.Site):
+		return Attested, s.Status.attestation(b).String(), ""
+	case known.Broken != "":
+		return FenceFailed, brokenDetail(known), ""
+	case fencing && t.attempt.verdict.failed():
+		return FenceFailed, t.attempt.verdict.message(), ""
+	case fencing && t.attempt.verdict.pending():
+		return FencePending, "", ""
+	case t.seen == nil, t.seen.State == driver.Fenced && s.isDoubted(b) && s.shouldHaveStopped(s.site(b.Site)):
+		return "", "", ""
+	case t.seen.State == driver.Pointed:
+		pointsAt = t.seen.Site
+	}
+	return capitals(t.seen.State), t.seen.Detail, pointsAt
 }
 
 var capitalized = map[driver.State]BindingState{}
@@ -90,22 +99,25 @@ func init() {
 func capitals(state driver.State) BindingState { return capitalized[state] }
 
 func (s *step) stateOf(site Site, known *SiteStatus) SiteState {
-	is := func(state BindingState) func(Binding) verdict {
-		return func(b Binding) verdict { return verdict{holds: s.Status.binding(b).State == state} }
+	is := func(state BindingState) func(Binding) bool {
+		return func(b Binding) bool { return findBinding(known.Bindings, b.ID).State == state }
 	}
+	isFenced := func(b Binding) verdict { return holdsIf(is(Fenced)(b)) }
 	roles, owns := site.With(driver.RoleSwitchover), site.Name == s.Status.Owner
 	switch {
 	case owns && s.Status.claimant() == site.Name:
 		return Owner
 	case s.Status.Owes(site.Name) || !s.quiet(site).holds:
 		return Unproven
-	case s.confirmed(site, atOnce(site.Required(driver.RoleFence), is(Fenced))).holds:
+	case s.confirmed(site, each(site.Required(driver.RoleFence), isFenced)).holds:
 		return SiteFenced
-	case anyOf(atOnce(site.With(driver.RoleFence), is(FencePending))...).holds:
+	case slices.ContainsFunc(site.With(driver.RoleFence), is(FencePending)):
 		return SiteFencing
 	case owns:
 		return Owner
-	case len(roles) > 0 && all(atOnce(roles, is(capitals(driver.Standby)))...).holds, len(roles) == 0 && known.Demoted && known.lastSeen(driver.Unfenced):
+	case every(roles, is(capitals(driver.Standby))):
+		return Standby
+	case len(roles) == 0 && known.Demoted && known.lastSeen(driver.Unfenced):
 		return Standby
 	}
 	return Unproven

@@ -51,10 +51,14 @@ const (
 // The states of sites and bindings are for people. No decision takes one as proof:
 // proof is an observation that the present leader made, moments ago.
 type Status struct {
-	State   State  `json:"state"`
-	Owner   string `json:"owner"`
-	Epoch   uint64 `json:"epoch"`
-	Blocked string `json:"blocked"`
+	State State  `json:"state"`
+	Owner string `json:"owner"`
+	Epoch uint64 `json:"epoch"`
+	// HighestEpoch is the highest that a target has reported, while that is above Epoch.
+	HighestEpoch uint64 `json:"highest_epoch,omitempty"`
+	// Blocked is the message of Reason. Read the reason through BlockReason.
+	Blocked string  `json:"blocked"`
+	Reason  *Reason `json:"reason,omitempty"`
 
 	Sites    []SiteStatus    `json:"sites"`
 	Services []BindingStatus `json:"services"`
@@ -66,22 +70,26 @@ type Status struct {
 	Operation *Operation `json:"running,omitempty"`
 	// Unsettled lists the actions that may still take effect.
 	Unsettled []Intent `json:"unsettled,omitempty"`
-	// Doubts counts the events after which what was observed before is worthless, to this plan and to those that share its targets.
+	// Doubts counts the events that make earlier observations worthless, to this plan and to its neighbours.
 	Doubts uint64 `json:"doubts,omitempty"`
 
-	// Attestations hold for this epoch.
+	// Attestations hold for one failover.
 	Attestations []Attestation `json:"attestations,omitempty"`
 	// OwnerFenced says that the owner has fenced itself, or that its dead-man has tripped.
 	OwnerFenced bool `json:"owner_fenced,omitempty"`
 	// OwnerSwitchedOff says that its power went while it had quorum, and has not been seen on since.
 	OwnerSwitchedOff bool `json:"owner_switched_off,omitempty"`
+	// Handover is set from a change of owner until the new owner may have taken writes.
+	Handover Handover `json:"handover,omitzero"`
 	// Synchronous lists the sites that hold every write that the owner has acknowledged.
 	Synchronous []string `json:"synchronous,omitempty"`
 	// Relaxed says that the owner was told to stop waiting for them.
 	Relaxed bool `json:"relaxed,omitempty"`
 
-	Pause   *Pause  `json:"pause,omitempty"`
-	Breaker Breaker `json:"breaker,omitzero"`
+	Pause *Pause `json:"pause,omitempty"`
+	// StopGrace is set while a node that the owner needs is stopped on purpose. It is that node's grace.
+	StopGrace time.Duration `json:"stop_grace,omitempty"`
+	Breaker   Breaker       `json:"breaker,omitzero"`
 	// Withheld says why an automatic failover that is called for does not start.
 	Withheld string `json:"withheld,omitempty"`
 	// Recoveries counts the recovery bindings that were tried since the owner was last healthy for long.
@@ -98,16 +106,28 @@ type SiteStatus struct {
 	Demoted bool `json:"demoted,omitempty"`
 	// Restarted says the same of being seen switched off.
 	Restarted bool `json:"restarted,omitempty"`
-	// Banished says that this plan has asked for its fences, and has not taken it back.
-	Banished bool `json:"banished,omitempty"`
+	// Excluded says that this plan has asked for its fences, and has not taken it back.
+	Excluded bool `json:"banished,omitempty"`
 	// ReturnTried keeps the leader from powering a site on again and again.
 	ReturnTried bool `json:"return_tried,omitempty"`
 	Retired     bool `json:"retired,omitempty"`
-	// Guarded says that its dead-men were seen armed, and never disarmed since. OpenFor is the longest that a feed may keep one open.
-	Guarded bool          `json:"guarded,omitempty"`
+	// DeadMenArmed says that its dead-men were seen armed, and never disarmed since.
+	DeadMenArmed bool `json:"guarded,omitempty"`
+	// OpenFor is the longest that a feed may keep one of them open.
 	OpenFor time.Duration `json:"open_for,omitempty"`
 	// Drift says how a site that does not own the plan was found running.
-	Drift    string          `json:"drift,omitempty"`
+	Drift string `json:"drift,omitempty"`
+
+	// NotFollowing is set for a warm site that has not followed the present owner.
+	NotFollowing Divergence `json:"not_following,omitempty"`
+	// Lacks is a position that the site was found not to hold, though it claimed or used to.
+	Lacks uint64 `json:"lacks,omitempty"`
+	// Unconfirmed says that the owner's report does not make it a synchronous standby until it is seen in step.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+
+	// Workload and DeadMen identify the bindings that the fields above were learned through.
+	Workload string          `json:"workload,omitempty"`
+	DeadMen  string          `json:"dead_men,omitempty"`
 	Bindings []BindingStatus `json:"bindings"`
 }
 
@@ -119,10 +139,19 @@ type BindingStatus struct {
 	Detail string `json:"detail,omitempty"`
 	// Site is where a service points.
 	Site string `json:"site,omitempty"`
+	// Of identifies the thing that all this was learned of.
+	Of string `json:"of,omitempty"`
+
 	// Held says that a fence has been seen fenced, and not unfenced since.
 	Held bool `json:"held,omitempty"`
+	// SeenUnfenced says that it has read unfenced at some time, so it is wired to something.
+	SeenUnfenced bool `json:"seen_unfenced,omitempty"`
+	// Broken says what showed its site running while it read fenced. Such a fence proves nothing.
+	Broken string `json:"broken,omitempty"`
 	// Attestable says that the leader has seen a fence fail for as long as an attestation needs.
 	Attestable bool `json:"attestable,omitempty"`
+	// Objection says what would contradict an attestation of it now.
+	Objection string `json:"objection,omitempty"`
 }
 
 // Debt is a fence that a site owes.
@@ -133,28 +162,18 @@ type Debt struct {
 	Overdue bool `json:"overdue,omitempty"`
 }
 
-// Intent is an action, committed before it is asked for.
-type Intent struct {
-	Binding string        `json:"binding"`
-	Site    string        `json:"site,omitempty"`
-	Action  driver.Action `json:"action"`
-	Epoch   uint64        `json:"epoch"`
-	// Node is the node that makes the call.
-	Node    string        `json:"node"`
-	Timeout time.Duration `json:"timeout"`
-	// Delay is how long after its answer the action may take effect.
-	Delay time.Duration `json:"delay,omitempty"`
+// BlockReason returns why the plan is blocked, or nil.
+func (s *Status) BlockReason() *Reason {
+	switch {
+	case s.Blocked == "":
+		return nil
+	case s.Reason == nil:
+		return &Reason{Code: Unspecified, Message: s.Blocked}
+	}
+	return s.Reason
 }
 
-// Reset returns the status of a plan that has no owner. It keeps the debts, the pause, and
-// what the targets may remember: the epoch, their dead-men's durations, and the calls that may still reach them.
-func (s Status) Reset() Status {
-	fresh := Status{State: Initializing, Epoch: s.Epoch, Operations: s.Operations, Unsettled: s.Unsettled, Doubts: s.Doubts + 1, Debts: s.Debts, Pause: s.Pause}
-	for _, site := range s.Sites {
-		fresh.Sites = append(fresh.Sites, SiteStatus{Site: site.Site, State: Unproven, OpenFor: site.OpenFor})
-	}
-	return fresh
-}
+func (s *Status) unblock() { s.Blocked, s.Reason = "", nil }
 
 // InForce returns the configuration that the running operation started with, or else the plan.
 func (s *Status) InForce(plan *Plan) *Plan {
@@ -168,7 +187,8 @@ func (s *Status) InForce(plan *Plan) *Plan {
 // While an operation runs, that is the operation's plan.
 func (s Status) Fit(plan *Plan) Status {
 	if s.Operation != nil {
-		s.Operation, plan = new(*s.Operation), s.Operation.Plan
+		s.Operation = new(*s.Operation)
+		plan = s.Operation.Plan
 	}
 	sites := make([]SiteStatus, len(plan.Sites))
 	for i, site := range plan.Sites {
@@ -178,25 +198,35 @@ func (s Status) Fit(plan *Plan) Status {
 		}
 		sites[i].Bindings = fitBindings(sites[i].Bindings, site.Bindings)
 	}
-	s.Sites, s.Services = sites, fitBindings(s.Services, plan.Services)
+	s.Sites = sites
+	s.Services = fitBindings(s.Services, plan.Services)
 	s.Debts = slices.DeleteFunc(append([]Debt{}, s.Debts...), func(d Debt) bool { return s.Site(d.Site) == nil })
-	s.Unsettled, s.Attestations, s.Breaker.Recent = slices.Clone(s.Unsettled), slices.Clone(s.Attestations), slices.Clone(s.Breaker.Recent)
+	s.Unsettled = slices.Clone(s.Unsettled)
+	s.Attestations = slices.Clone(s.Attestations)
+	s.Breaker.Recent = slices.Clone(s.Breaker.Recent)
 	return s
 }
 
 func fitBindings(known []BindingStatus, bindings []Binding) []BindingStatus {
 	fitted := make([]BindingStatus, len(bindings))
-	for i, binding := range bindings {
-		fitted[i] = BindingStatus{ID: binding.ID, State: Unknown}
-		if at := slices.IndexFunc(known, func(b BindingStatus) bool { return b.ID == binding.ID }); at >= 0 {
-			fitted[i] = known[at]
-		}
+	for i := range bindings {
+		fitted[i] = *findBinding(known, bindings[i].ID)
 	}
 	return fitted
 }
 
+// findBinding returns the entry with an id, or else a blank one that belongs to no status.
+func findBinding(known []BindingStatus, id string) *BindingStatus {
+	for i := range known {
+		if known[i].ID == id {
+			return &known[i]
+		}
+	}
+	return &BindingStatus{ID: id, State: Unknown}
+}
+
 // Site returns a site's entry, or nil.
-func (s Status) Site(name string) *SiteStatus {
+func (s *Status) Site(name string) *SiteStatus {
 	for i := range s.Sites {
 		if s.Sites[i].Site == name {
 			return &s.Sites[i]
@@ -205,15 +235,11 @@ func (s Status) Site(name string) *SiteStatus {
 	return nil
 }
 
-func (s *Status) binding(b Binding) BindingStatus {
+func (s *Status) binding(b Binding) *BindingStatus {
 	if site := s.Site(b.Site); site != nil {
-		for _, known := range site.Bindings {
-			if known.ID == b.ID {
-				return known
-			}
-		}
+		return findBinding(site.Bindings, b.ID)
 	}
-	return BindingStatus{State: Unknown}
+	return findBinding(s.Services, b.ID)
 }
 
 // holdsOff reports whether the binding is a compute fence that has been seen fenced, and not unfenced since.
@@ -221,17 +247,26 @@ func (s *Status) holdsOff(b Binding) bool { return isCompute(b) && s.binding(b).
 
 // lastSeen reports whether any of the site's bindings was last seen in one of the states.
 func (s *SiteStatus) lastSeen(states ...driver.State) bool {
-	return s != nil && slices.ContainsFunc(s.Bindings, func(b BindingStatus) bool {
-		return slices.ContainsFunc(states, func(state driver.State) bool { return b.State == capitals(state) })
-	})
+	if s == nil {
+		return false
+	}
+	for _, state := range states {
+		wanted := capitals(state)
+		for i := range s.Bindings {
+			if s.Bindings[i].State == wanted {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-func (s *Status) ownerIsDown() bool {
+func (s *Status) ownerWasSeenDown() bool {
 	return s.OwnerFenced || s.Site(s.Owner).lastSeen(driver.Fenced, driver.Standby, driver.Stopped, driver.Tripped)
 }
 
 // Owes reports whether the site owes a fence.
-func (s Status) Owes(site string) bool {
+func (s *Status) Owes(site string) bool {
 	return slices.ContainsFunc(s.Debts, func(d Debt) bool { return d.Site == site })
 }
 
@@ -249,13 +284,13 @@ func (s *Status) claimant() string {
 
 // Lease returns why a site may not start in its active role now, or nil.
 func (s Status) Lease(site string) error {
-	switch op := s.Operation; {
+	switch {
 	case s.Owner == "":
 		return errors.New("it has no owner yet")
 	case s.Owner != site:
 		return fmt.Errorf("site %s owns it", s.Owner)
 	case s.claimant() != site:
-		return fmt.Errorf("%s is under way", op)
+		return fmt.Errorf("%s is under way", s.Operation)
 	case s.OwnerFenced:
 		return errors.New("the site has fenced itself, and has not been recovered")
 	}
@@ -264,7 +299,8 @@ func (s Status) Lease(site string) error {
 
 // deriveState names the state that the rest of the status is in.
 func (s *Status) deriveState() {
-	switch op := s.Operation; {
+	op := s.Operation
+	switch {
 	case s.Blocked != "":
 		s.State = Blocked
 	case op != nil && (op.Kind == Switchover || op.Abandons):

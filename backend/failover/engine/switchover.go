@@ -7,92 +7,112 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// leastCatchUp is how long a switchover's target has to catch up, unless the verify timeout is longer. The plan takes no writes meanwhile.
+// leastCatchUp is how long a switchover's target has to catch up, unless the verify timeout is longer.
+// The plan takes no writes meanwhile.
 const leastCatchUp = 10 * time.Second
 
 func (s *step) catchUpTime() time.Duration { return max(leastCatchUp, s.plan.Fencing.VerifyTimeout) }
 
-// keepingUp refuses a switchover that could only be abandoned.
+// keepingUp refuses a switchover that could only be abandoned, or that could not finish.
 func (s *step) keepingUp(site Site) verdict {
-	owner := s.site(s.Status.Owner)
-	others := where(s.plan.sitesBut(site.Name), func(other Site) bool { return other.Name != owner.Name && !s.isGone(other) })
-	near := atOnce(site.With(driver.RoleReadiness), func(b Binding) verdict {
-		v := s.sees(b, driver.Ready)
-		if v.holds {
-			if lag := s.lagOf(site, s.look(b), s.now.Elapsed); math.IsNaN(lag) || lag > max(b.MaxLagSeconds, s.catchUpTime().Seconds()) {
-				v = failed("%s lags too far, or does not know its lag", b.ID)
-			}
-		}
-		return v
-	})
-	following := all(append(near, s.seenStandby(site))...)
-	if following.failed() {
-		following = failed("site %s is not keeping up: %s", site.Name, following.failure)
-	}
+	near := allOf(site.With(driver.RoleReadiness), func(b Binding) verdict { return s.isNear(site, b) })
+	following := all(near, s.seenStandby(site)).as(NotReady, site, "site %s is not keeping up: %s")
 	return s.endIfFailed(all(
-		s.dependenciesMet(site), following, s.promotable(site), s.quiet(site),
-		all(atOnce(owner.With(driver.RoleSwitchover), s.answers)...), all(atOnce(others, s.seenStopped)...),
+		s.dependenciesMet(site),
+		following,
+		s.promotable(site),
+		s.canServe(site),
+		s.quiet(site),
+		allOf(s.owner().With(driver.RoleSwitchover), s.answers),
+		allOf(s.bystanders(site), s.seenStopped),
 	))
 }
 
+// isNear holds if the site could catch up in time.
+func (s *step) isNear(site Site, b Binding) verdict {
+	if v := s.sees(b, driver.Ready); !v.holds {
+		return v
+	}
+	if doubt := s.doubtAbout(site); doubt != "" {
+		return failedAt(b, LagUnknown, "%s does not know its lag, as %s", b.ID, doubt)
+	}
+	lag := s.lagOf(site, s.look(b), s.now.Elapsed)
+	if math.IsNaN(lag) || lag > max(b.MaxLagSeconds, s.catchUpTime().Seconds()) {
+		return failedAt(b, LagExceeded, "%s lags too far, or does not know its lag", b.ID)
+	}
+	return done
+}
+
 func (s *step) demoted(owner Site) verdict {
-	return all(all(inTurn(owner.With(driver.RoleSwitchover), func(b Binding) verdict { return s.drive(b, driver.Demote) })...), s.quiet(owner))
+	demotions := inTurn(owner.With(driver.RoleSwitchover), s.driving(driver.Demote))
+	return all(all(demotions...), s.quiet(owner))
 }
 
 // catchUp holds once the site has all that the demoted owner wrote.
 func (s *step) catchUp(site Site) verdict {
-	waiting := timer{what: "catching up", number: s.Status.Epoch}
+	waiting := timer{what: "catching up", number: s.Status.Operations}
 	if stopped := s.othersStopped(); !stopped.holds {
 		s.keep(waiting)
 		s.forget(site.Name, driver.RoleReadiness)
 		return stopped
 	}
 	var written *uint64
-	if roles := s.site(s.Status.Owner).With(driver.RoleSwitchover); len(roles) == 1 {
+	if roles := s.owner().With(driver.RoleSwitchover); len(roles) == 1 {
 		written = s.look(roles[0]).Position
 	}
 	since := s.since(waiting)
-	v := all(atOnce(site.With(driver.RoleReadiness), func(b Binding) verdict {
-		switch seen := s.lookEvery(b, s.eagerly(since)); {
-		case seen == nil || seen.State != driver.Ready:
-		case written != nil && seen.Position != nil && *seen.Position >= *written:
-			return done
-		case (written == nil || seen.Position == nil) && s.lagOf(site, seen, s.now.Elapsed) == 0:
+	v := allOf(site.With(driver.RoleReadiness), func(b Binding) verdict {
+		if s.holdsAll(site, s.lookEvery(b, s.eagerly(since)), written) {
 			return done
 		}
 		return pending
-	})...)
+	})
 	if !v.holds && s.reached(since+s.catchUpTime()) {
-		return failed("site %s did not catch up within %s", site.Name, s.catchUpTime())
+		late := failed(NotReady, "within %s", s.catchUpTime())
+		return late.as(NotReady, site, "site %s did not catch up %s")
 	}
-	return s.testify(all(v, s.seenStandby(site)), noLoss(site))
+	return s.withProof(all(v, s.seenStandby(site)), noLoss(site))
+}
+
+// holdsAll compares positions where both are known, and else wants no lag.
+func (s *step) holdsAll(site Site, seen *observation, written *uint64) bool {
+	if !seen.is(driver.Ready) {
+		return false
+	}
+	if written != nil && seen.Position != nil {
+		return *seen.Position >= *written
+	}
+	return s.lagOf(site, seen, s.now.Elapsed) == 0
 }
 
 // abandon turns a switchover that has not changed the owner into that owner's restoration.
 func (s *step) abandon(cause verdict) {
 	op := s.Status.Operation
-	s.trouble("Giving up, and restoring site %s: %s", op.From, cause.failure)
+	s.trouble("Giving up, and restoring site %s: %s", op.From, cause.message())
 	op.Kind, op.Site, op.Stage, op.Abandons = Abort, op.From, stagesOf[Abort][0], true
-	op.Failure = cause.failure + "; site " + op.From + " stays the owner"
+	op.Failure, op.Cause = cause.message()+"; site "+op.From+" stays the owner", cause.reason
 	s.Status.beginEpoch()
+	s.enterContext()
 	s.Wait = 0
 }
 
 // untouched is the proof for restoring the owner of an abandoned switchover. That began by verifying the site, and
-// asked nothing of it since. So a target that has died halfway must not keep the owner down; only one that is seen running does.
+// asked nothing of it since. So a target that has died halfway must not keep the owner down; only one that runs does.
 func (s *step) untouched(site Site) verdict {
-	v := s.inPlace(site)
-	if v.failed() {
-		v = failed("site %s does not own the plan, and %s", site.Name, v.failure)
+	if gone := s.staysGone(site); !gone.failed() {
+		return gone
 	}
-	return all(v, s.quiet(site))
+	return all(s.inPlace(site).as(SiteUnproven, site, "site %s does not own the plan, and %s"), s.quiet(site))
 }
 
 func (s *step) rejoinOld(Site) verdict {
 	op := s.Status.Operation
-	v := all(inTurn(s.site(op.From).With(driver.RoleSwitchover), func(b Binding) verdict { return s.drive(b, driver.Rejoin) })...)
-	if v.failed() {
-		return s.end(failed("site %s is active, but site %s has not rejoined it: %s; mend that, and run `holdfast plan standby`", op.Site, op.From, v.failure))
+	old := s.site(op.From)
+	v := all(inTurn(old.With(driver.RoleSwitchover), s.driving(driver.Rejoin))...)
+	if v.holds {
+		v = s.rejoined(old)
 	}
-	return v
+	message := "site " + op.Site + " is active, but site %s has not rejoined it: %s; " +
+		"mend that, and run `holdfast plan standby`"
+	return s.endIfFailed(v.as(ActionNotVerified, old, message))
 }

@@ -75,12 +75,12 @@ func (s *SelfFence) Pass(ctx context.Context) (reconcile.Result, error) {
 		if p == nil || !s.appliesTo(p) {
 			continue
 		}
-		if left := p.Plan.Fencing.SelfFence.After - s.Cluster.WithoutQuorum(); left > 0 {
+		if left := p.Status.SelfFenceAfter(p.Plan) - s.Cluster.WithoutQuorum(); left > 0 {
 			next = min(next, left)
 			continue
 		}
-		neighbours := snapshot.Neighbours(id)
-		fencing.Go(func() { s.fenceSite(ctx, p, neighbours) })
+		around := snapshot.Surroundings(id, nil, false)
+		fencing.Go(func() { s.fenceSite(ctx, p, around) })
 	}
 	return reconcile.After(next), snapshot.Err()
 }
@@ -92,7 +92,7 @@ func (s *SelfFence) appliesTo(p *state.PlanState) bool {
 	return !finished && hasThisSite && p.Plan.Fencing.SelfFence.Enabled && p.Status.Owner != ""
 }
 
-func (s *SelfFence) fenceSite(ctx context.Context, p *state.PlanState, neighbours []*engine.Neighbour) {
+func (s *SelfFence) fenceSite(ctx context.Context, p *state.PlanState, around engine.Surroundings) {
 	site, _ := p.Plan.Site(s.Cluster.Site())
 	entry := s.begin(ctx, p)
 	var outcomes []string
@@ -103,7 +103,7 @@ func (s *SelfFence) fenceSite(ctx context.Context, p *state.PlanState, neighbour
 			finished = false // it may go again before the next pass
 			break
 		}
-		result := s.useFence(ctx, p, b, neighbours)
+		result := s.useFence(ctx, p, b, around)
 		outcomes = append(outcomes, b.ID+" "+result.text)
 		entry.Verified = entry.Verified || result.verified
 		finished = finished && !result.worthRetrying
@@ -144,10 +144,16 @@ type fenceOutcome struct {
 }
 
 func (s *SelfFence) useFence(
-	ctx context.Context, p *state.PlanState, b engine.Binding, neighbours []*engine.Neighbour,
+	ctx context.Context, p *state.PlanState, b engine.Binding, around engine.Surroundings,
 ) fenceOutcome {
-	if other := unwillingPlan(b, neighbours); other != "" {
-		return fenceOutcome{text: "was spared, as it would stop plan " + other + ", which does not fence itself"}
+	for _, n := range around.Neighbours {
+		switch {
+		case !stopsOwnerOf(n, b, around.Devices):
+		case !n.Plan.Fencing.SelfFence.Enabled:
+			return fenceOutcome{text: "was spared, as it would stop plan " + n.Plan.ID + ", which does not fence itself"}
+		case n.Status.SelfFenceAfter(n.Plan) > max(n.Plan.Fencing.SelfFence.After, s.Cluster.WithoutQuorum()):
+			return fenceOutcome{text: "was spared for the maintenance of plan " + n.Plan.ID, worthRetrying: true}
+		}
 	}
 	config, err := s.Dispatcher.Callable(ctx, b.Controller)
 	if err != nil || !config.CallableBy(s.Cluster.Name(), b.Site) {
@@ -174,16 +180,11 @@ func (s *SelfFence) useFence(
 	return fenceOutcome{text: "was not verified", worthRetrying: true}
 }
 
-// unwillingPlan names a plan that has no self-fence, and whose owner the fence would stop. It returns "" if none.
-func unwillingPlan(fence engine.Binding, neighbours []*engine.Neighbour) string {
-	sameTarget := func(theirs engine.Binding) bool { return theirs.Target() == fence.Target() }
-	for _, n := range neighbours {
-		owner, _ := n.Plan.Site(n.Status.Owner)
-		if !n.Plan.Fencing.SelfFence.Enabled && slices.ContainsFunc(owner.Bindings, sameTarget) {
-			return n.Plan.ID
-		}
-	}
-	return ""
+func stopsOwnerOf(n *engine.Neighbour, fence engine.Binding, devices map[string]string) bool {
+	owner, _ := n.Plan.Site(n.Status.Owner)
+	return slices.ContainsFunc(owner.Bindings, func(theirs engine.Binding) bool {
+		return theirs.TargetOn(devices) == fence.TargetOn(devices)
+	})
 }
 
 // commitJournal tells the cluster of this node's self-fences. After a crash it may do so twice, which does no harm.

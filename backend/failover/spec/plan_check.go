@@ -59,6 +59,10 @@ func checkSites(at Place, config *wire.PlanConfig) {
 	if len(config.Sites) < 2 {
 		at.Key("sites").Problem("list at least two sites")
 	}
+	mayOwn := func(instance wire.InstanceConfig) bool { return !instance.NeverPromote }
+	if len(config.Instances) > 0 && !slices.ContainsFunc(config.Instances, mayOwn) {
+		at.Key("instances").Problem("every site is set to never_promote, so none could own the plan")
+	}
 	sites, instanceIDs, instanceSites := names{}, names{}, names{}
 	for i, site := range config.Sites {
 		sites.claim(at.Key("sites").Item(i), site)
@@ -87,7 +91,12 @@ func (r *resolver) site(at Place, instance wire.InstanceConfig) engine.Site {
 			at.Key("resource.resource").Problem("is missing; give the resource's id on the controller")
 		}
 	}
-	site := engine.Site{Name: instance.Site, Instance: instance.ID}
+	site := engine.Site{
+		Name: instance.Site, Instance: instance.ID, NeverPromote: instance.NeverPromote, Priority: instance.Priority,
+	}
+	if instance.NeverPromote && instance.Priority != 0 {
+		at.Key("priority").Problem("has no meaning for a site that is never promoted; remove this, or never_promote")
+	}
 	for i, binding := range instance.Bindings {
 		at := at.Key("bindings").Item(i)
 		sameController := instance.Resource != nil && instance.Resource.Controller == binding.Controller

@@ -233,3 +233,21 @@ func ArmedDeadMen(status engine.Status, plan *engine.Plan) (armed []engine.Bindi
 	}
 	return armed
 }
+
+// promotionFormat is the first cluster format in which every node knows never_promote and priority.
+const promotionFormat = 2
+
+// CheckFormat refuses a setting that a node of the cluster would ignore, as it runs an older version.
+func CheckFormat(at Place, config *wire.PlanConfig, format uint64) {
+	const message = "takes every node to run this version of Holdfast; finish the upgrade first"
+	for i, instance := range config.Instances {
+		at := at.Key("instances").Item(i)
+		switch {
+		case format >= promotionFormat:
+		case instance.NeverPromote:
+			at.Key("never_promote").Problem(message)
+		case instance.Priority != 0:
+			at.Key("priority").Problem(message)
+		}
+	}
+}

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"holdfast/backend/core/store"
-	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/failover/spec"
 	"holdfast/backend/wire"
 )
 
@@ -18,6 +18,8 @@ type Graph struct {
 	Neighbours, Watchers map[string][]string
 	// Controllers holds those that are enabled.
 	Controllers map[string]*wire.ControllerConfig
+	// Devices identifies what each controller connects to.
+	Devices map[string]string
 }
 
 // MayCall reports whether a voter may call a controller.
@@ -39,8 +41,10 @@ func readGraph(r store.Reader) (*Graph, error) {
 		Neighbours:  map[string][]string{},
 		Watchers:    map[string][]string{},
 		Controllers: map[string]*wire.ControllerConfig{},
+		Devices:     map[string]string{},
 	}
 	for id, controller := range controllers {
+		g.Devices[id] = spec.Fingerprint([]any{controller.Config.Type, controller.Config.Connection})
 		if controller.Config.IsEnabled() {
 			g.Controllers[id] = &controller.Config
 		}
@@ -56,9 +60,6 @@ func readGraph(r store.Reader) (*Graph, error) {
 	return g, nil
 }
 
-// isShared reports whether plans that name the same target in this role must know of each other.
-func isShared(role driver.Role) bool { return role == driver.RoleFence || role == driver.RoleShield }
-
 // link fills in the neighbours and the watchers.
 func (g *Graph) link(plans []*Plan, statuses map[string]*Status) {
 	users := map[engine.Target][]string{}
@@ -69,8 +70,8 @@ func (g *Graph) link(plans []*Plan, statuses map[string]*Status) {
 			g.Neighbours[plan.ID] = append(g.Neighbours[plan.ID], d.ID)
 		}
 		for _, b := range slices.Concat(plan.Resolved.Bindings(), inForce.Bindings()) {
-			target := b.Target()
-			if isShared(b.Role) && !slices.Contains(users[target], plan.ID) {
+			target := b.TargetOn(g.Devices)
+			if b.Shareable() && !slices.Contains(users[target], plan.ID) {
 				users[target] = append(users[target], plan.ID)
 			}
 		}

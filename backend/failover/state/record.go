@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"holdfast/backend/base/identity"
@@ -92,13 +93,13 @@ func RecordDecision(ctx context.Context, tx *store.Tx, id string, before engine.
 		o.addProgress(tx, decision)
 		o.updateState(ctx, tx, decision)
 	})
-	if decision.Ended && op.Kind == engine.Failover {
+	if decision.Ended && (op.Kind == engine.Failover || op.Kind == engine.Adopt) {
 		SupersedeRequests(tx, id, Attestation, Override)
 	}
 }
 
 func changesRecord(before engine.Status, decision engine.Decision) bool {
-	return len(decision.Notes) > 0 || decision.Ended || decision.Serving || decision.Testimony != nil ||
+	return len(decision.Notes) > 0 || decision.Ended || decision.Serving || decision.Proof != nil ||
 		decision.Status.Blocked != before.Blocked
 }
 
@@ -109,7 +110,7 @@ func (o *Operation) addProgress(tx *store.Tx, decision engine.Decision) {
 	if running := decision.Status.Operation; running != nil && running.Kind == o.Kind {
 		o.Site = running.Site // an automatic failover may choose another site
 	}
-	if t := decision.Testimony; t != nil {
+	if t := decision.Proof; t != nil {
 		o.Report.Evidence = append([]engine.Evidence{}, t.Evidence...)
 		o.Report.DataLag = t.Loss
 	}
@@ -120,19 +121,29 @@ func (o *Operation) addProgress(tx *store.Tx, decision engine.Decision) {
 }
 
 func (o *Operation) updateState(ctx context.Context, tx *store.Tx, decision engine.Decision) {
-	name, blocked := Capitalized(o.Kind.Name(o.Site)), decision.Status.Blocked
+	name, blocked := Capitalized(o.Kind.Name(o.Site)), decision.Status.BlockReason()
+	alert := func(action, text string, reason *engine.Reason) {
+		event := Alert(o.Plan, action, name+text+reason.Message)
+		event.Reason = reason
+		audit.Write(ctx, tx, event)
+	}
 	switch {
-	case decision.Ended && decision.Failure == "":
+	case decision.Ended && decision.Failure == nil:
 		o.end(tx.Now, wire.PlanOperationDone, "")
 		audit.Write(ctx, tx, Alert(o.Plan, "finish", name+" is done."))
 	case decision.Ended:
-		o.end(tx.Now, wire.PlanOperationFailed, decision.Failure)
-		audit.Write(ctx, tx, Alert(o.Plan, "fail", name+" failed: "+decision.Failure))
-	case blocked != "":
-		if o.State != wire.PlanOperationBlocked {
-			audit.Write(ctx, tx, Alert(o.Plan, "block", name+" is blocked: "+blocked))
+		o.end(tx.Now, wire.PlanOperationFailed, decision.Failure.Message)
+		alert("fail", " failed: ", decision.Failure)
+	case blocked != nil:
+		// A cause that comes and goes is announced once.
+		isNew := !slices.Contains(o.Report.BlockedBy, string(blocked.Code))
+		if isNew {
+			o.Report.BlockedBy = append(o.Report.BlockedBy, string(blocked.Code))
 		}
-		o.State, o.Reason = wire.PlanOperationBlocked, blocked
+		if isNew || o.State != wire.PlanOperationBlocked {
+			alert("block", " is blocked: ", blocked)
+		}
+		o.State, o.Reason = wire.PlanOperationBlocked, blocked.Message
 	default:
 		o.State, o.Reason = wire.PlanOperationRunning, ""
 	}

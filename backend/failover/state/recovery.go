@@ -2,17 +2,10 @@ package state
 
 import (
 	"context"
-	"time"
 
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
 )
-
-// The lost nodes may have gone on to later epochs. No plan takes an epoch a second for long, so
-// the seconds since firstEpoch are past all of those, and the leap covers a clock that is wrong.
-const epochLeap = 1000
-
-var firstEpoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Disown returns every plan to INITIALIZING, for a cluster whose state may be older than what its targets have seen.
 func Disown(_ context.Context, tx *store.Tx) {
@@ -24,9 +17,7 @@ func Disown(_ context.Context, tx *store.Tx) {
 				o.end(tx.Now, wire.PlanOperationFailed, "the cluster was recovered from one node's data")
 			})
 		}
-		row.Status = row.Status.Reset()
-		byClock := uint64(max(0, tx.Now.Sub(firstEpoch).Seconds()))
-		row.Status.Epoch = max(row.Status.Epoch+epochLeap, byClock)
+		row.Status = row.Status.Restored(tx.Now)
 		SupersedeRequests(tx, row.ID, RequestKinds...)
 		tx.Put(row)
 	}

@@ -67,8 +67,8 @@ func (s *Snapshot) Plan(id string) *PlanState {
 // Err returns the error of the first read that failed.
 func (s *Snapshot) Err() error { return s.err }
 
-// Neighbours returns the plans that a plan depends on or shares a target with.
-func (s *Snapshot) Neighbours(id string) (neighbours []*engine.Neighbour) {
+// neighbours returns the plans that a plan depends on or shares a target with.
+func (s *Snapshot) neighbours(id string) (neighbours []*engine.Neighbour) {
 	for _, other := range s.Graph.Neighbours[id] {
 		if p := s.Plan(other); p != nil {
 			neighbours = append(neighbours, &p.Neighbour)
@@ -80,7 +80,8 @@ func (s *Snapshot) Neighbours(id string) (neighbours []*engine.Neighbour) {
 // Surroundings returns what the engine needs to know of everything but the plan itself.
 func (s *Snapshot) Surroundings(id string, voters []engine.Voter, automatic bool) engine.Surroundings {
 	return engine.Surroundings{
-		Automatic: automatic, Voters: voters, MayCall: s.Graph.MayCall, Neighbours: s.Neighbours(id),
+		Automatic: automatic, Voters: voters, Neighbours: s.neighbours(id),
+		MayCall: s.Graph.MayCall, Devices: s.Graph.Devices,
 	}
 }
 
@@ -104,7 +105,7 @@ func Voters(ctx context.Context, members *cluster.Cluster) (voters []engine.Vote
 	for _, voter := range members.Voters(ctx) {
 		voters = append(voters, engine.Voter{
 			Name: voter.Name, Site: voter.Site, Reached: voter.Reached, CanLead: voter.CanLead,
-			Silence: voter.Silence - voter.Grace,
+			Silence: voter.Silence, Grace: voter.Grace,
 		})
 	}
 	return voters

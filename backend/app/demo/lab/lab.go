@@ -87,7 +87,7 @@ func (l *Lab) call(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if call.Epoch < l.epochs[call.Plan] {
-		reply(w, http.StatusConflict, driver.Answer{})
+		reply(w, http.StatusConflict, driver.Answer{Epoch: l.epochs[call.Plan]})
 		return
 	}
 	l.epochs[call.Plan] = call.Epoch

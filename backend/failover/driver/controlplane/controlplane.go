@@ -42,7 +42,8 @@ func Type(local Local) driver.Type {
 		Locate: func(connection map[string]string, _ driver.Call) []driver.Location {
 			return []driver.Location{{Family: Name, Node: connection[driver.Node.Name]}}
 		},
-		Open: func(driver.Settings) (driver.Driver, error) { return plane{local}, nil },
+		ActsAtOnce: true,
+		Open:       func(driver.Settings) (driver.Driver, error) { return plane{local}, nil },
 	}
 }
 

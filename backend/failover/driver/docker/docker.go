@@ -61,6 +61,7 @@ var Type = driver.Type{
 	Locate: func(connection map[string]string, binding driver.Call) []driver.Location {
 		return []driver.Location{driver.At("docker", connection["url"], connection).Within(binding.Resource)}
 	},
+	ActsAtOnce: true,
 	Open: func(settings driver.Settings) (driver.Driver, error) {
 		client, err := web.New(settings.Connection["url"], settings)
 		return engine{client}, err

@@ -3,6 +3,7 @@ package external
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -60,6 +61,10 @@ func (c controller) Call(ctx context.Context, call driver.Call) (answer driver.A
 		return answer, err
 	}
 	if reply.Status == http.StatusConflict {
+		var refusal struct{ Epoch uint64 }
+		if json.Unmarshal(reply.Body, &refusal) == nil { // the body is optional
+			answer.Epoch = refusal.Epoch
+		}
 		return answer, fmt.Errorf("%w (it holds a newer epoch)", reply.Failure())
 	}
 	err = reply.Decode(&answer)

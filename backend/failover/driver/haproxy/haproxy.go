@@ -53,7 +53,8 @@ var Type = driver.Type{
 		proxy := driver.At("haproxy", connection["address"], connection)
 		return []driver.Location{proxy.Within(strings.Split(binding.Resource, "/")...)}
 	},
-	Open: open,
+	ActsAtOnce: true,
+	Open:       open,
 }
 
 func checkAddress(text string) error {

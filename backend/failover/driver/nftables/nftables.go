@@ -85,8 +85,9 @@ func Type(keeper *Keeper) driver.Type {
 			Help:       "Keeps one of the host's TCP ports open only while it is fed. The host must load its table at boot.",
 			Resource:   &driver.Field{Name: "resource", Help: "the port", Required: true, Check: driver.IsPort},
 		}},
-		Locate: locate,
-		Open:   keeper.open,
+		Locate:     locate,
+		ActsAtOnce: true,
+		Open:       keeper.open,
 	}
 }
 

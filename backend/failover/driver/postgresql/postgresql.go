@@ -57,8 +57,9 @@ var Type = driver.Type{
 			"Stops every process of the server, which can then start only as a standby."),
 		offer("restart", driver.RoleRecovery, "", "Restarts the server."),
 	},
-	Locate: locate,
-	Open:   open,
+	Locate:     locate,
+	ActsAtOnce: true,
+	Open:       open,
 }
 
 // locate gives each way of naming the server: by its address, by its port on its node, and by its data directory.

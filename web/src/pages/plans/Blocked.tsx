@@ -6,13 +6,14 @@ import { LinkButton } from "~/ui/LinkButton";
 import { Notice } from "~/ui/Notice";
 import classes from "./Blocked.module.css";
 import { type Move, MoveButton } from "./MoveButton";
-import { Attest, Override } from "./words";
+import { Attest, Override } from "./requests";
 
 export const BlockedFields = graphql(`
   fragment BlockedFields on Plan {
     id blocked overridable
+    reason { code lagSeconds }
     debts { site }
-    sites { site bindings { id role required state attestable } }
+    sites { site bindings { id role required state attestable objection } }
   }
 `);
 
@@ -24,16 +25,21 @@ const RequestsQuery = graphql(`
 
 /** Why a plan is blocked, and every way out, in one place. */
 export function Blocked({ plan, moves }: { plan: ResultOf<typeof BlockedFields>; moves: readonly Move[] }) {
-  const { id, blocked, overridable, debts, sites } = plan;
+  const { id, blocked, overridable, reason, debts, sites } = plan;
   const requests = useLive(RequestsQuery, { subject: `AvailabilityPlan ${id}` }, ["APPROVALS"]).approvals.nodes;
   const unverified = sites
-    .filter(({ site }) => debts.some((debt) => debt.site === site))
     .flatMap(({ site, bindings }) => bindings.map((binding) => ({ site, ...binding })))
+    .filter(({ site, attestable }) => attestable || debts.some((debt) => debt.site === site))
     .filter(({ role, required, state }) => role === "fence" && required && !["FENCED", "ATTESTED"].includes(state));
   return (
     <section aria-label="Blocked" className={classes.blocked}>
       <Notice tone="bad" title="Blocked">
         <p className={classes.reason}>{sentence(blocked)}</p>
+        {reason && (
+          <p className="soft">
+            The runbook lists this as <code>{reason.code}</code>.
+          </p>
+        )}
       </Notice>
       <ul aria-label="Ways out">
         <li>
@@ -43,25 +49,20 @@ export function Blocked({ plan, moves }: { plan: ResultOf<typeof BlockedFields>;
         {requests.map(({ id, summary, approvers }) => (
           <Way
             key={id}
-            effect={`${sentence(summary)} It has the word of ${list(approvers)}, and waits for another person's.`}
+            effect={`${sentence(summary)} It is approved by ${list(approvers)}, and waits for another person.`}
           >
             <LinkButton to="/approvals/$id" params={{ id }} variant="filled">
               Open the request
             </LinkButton>
           </Way>
         ))}
-        {unverified.map(({ site, id: binding, attestable }) => (
+        {unverified.map(({ site, id: binding, attestable, objection }) => (
           <Way key={binding} effect={`Go on without proof, if you have seen for yourself that site ${site} is off.`}>
-            <Attest
-              plan={id}
-              site={site}
-              binding={binding}
-              unless={!attestable && "The plan allows no attestation, or this fence has not failed for long enough."}
-            />
+            <Attest plan={id} site={site} binding={binding} unless={!attestable && whyNotAttestable(objection)} />
           </Way>
         ))}
         {overridable && (
-          <Way effect="Go on, though the site that takes over lacks some writes.">
+          <Way effect={`Go on, though the site that takes over lacks some writes. ${lagInWords(reason?.lagSeconds)}`}>
             <Override plan={id} />
           </Way>
         )}
@@ -75,6 +76,14 @@ export function Blocked({ plan, moves }: { plan: ResultOf<typeof BlockedFields>;
       </ul>
     </section>
   );
+}
+
+function whyNotAttestable(objection: string) {
+  return objection ? sentence(objection) : "The plan allows no attestation, or this fence has not failed for long enough.";
+}
+
+function lagInWords(seconds: number | null | undefined) {
+  return typeof seconds === "number" ? `Its lag is about ${Math.ceil(seconds)} s.` : "Its lag is not known.";
 }
 
 function Way({ effect, children }: { effect: string; children: ReactNode }) {

@@ -9,7 +9,7 @@ import { bindingTone, SiteStatus } from "./status";
 export const DiagramFields = graphql(`
   fragment DiagramFields on Plan {
     sites {
-      site instance state
+      site instance state neverPromote priority notFollowing
       bindings { id label role controller resource required class state detail }
     }
     services { id label state pointsAt }
@@ -88,9 +88,15 @@ function SiteCard({ site, actions }: { site: Site; actions: Props["actions"] }) 
       </div>
     );
   }
+  const traits = [
+    site.neverPromote && "It is never promoted.",
+    site.priority !== 0 && `Its priority is ${site.priority}.`,
+    site.notFollowing && "It has not followed the present owner.",
+  ].filter(Boolean);
   return (
     <section className={classes.site} data-state={site.state} aria-label={`Site ${site.site}`}>
       {head}
+      {traits.length > 0 && <p className="soft">{traits.join(" ")}</p>}
       <ul className={classes.bindings}>
         {site.bindings.map((binding) => (
           <Binding key={binding.id} binding={binding} />

@@ -16,17 +16,19 @@ export const DrillFields = graphql(`
 `);
 
 const DrillQuery = graphql(
-  `query Drill($id: ID!) { drill(id: $id) { time observations { binding node state detail } } }`,
+  `query Drill($id: ID!) { drill(id: $id) { time ...DrillFields observations { binding node state detail } } }`,
+  [DrillFields],
 );
 
 /** What a failover to each site would do, by the leader's latest look at every binding. */
 export function Drill({ plan, drill }: { plan: string; drill: ResultOf<typeof DrillFields> }) {
-  const look = useMutation({ mutationFn: () => request(DrillQuery, { id: plan }) });
-  const fresh = look.data?.drill;
+  const look = useMutation({ mutationFn: (_shown: typeof drill) => request(DrillQuery, { id: plan }) });
+  // A drill on request stands until the leader's own verdict changes.
+  const fresh = look.variables === drill ? look.data?.drill : undefined;
   const aside = (
     <>
       {fresh && <Clock time={fresh.time} />}
-      <Action needs="VIEWER" busy={look.isPending} onClick={() => look.mutate()}>
+      <Action needs="VIEWER" busy={look.isPending} onClick={() => look.mutate(drill)}>
         Drill now
       </Action>
     </>
@@ -34,7 +36,7 @@ export function Drill({ plan, drill }: { plan: string; drill: ResultOf<typeof Dr
   return (
     <Panel title="Could it fail over now?" aside={aside}>
       <Rows>
-        {drill.sites.map(({ site, steps, blocked }) => (
+        {(fresh ?? drill).sites.map(({ site, steps, blocked }) => (
           <Row key={site} tone={blocked ? "warn" : "good"} title={`To site ${site}: ${blocked ? "no" : "yes"}`}>
             <Bullets of={steps} />
             {blocked && sentence(blocked)}

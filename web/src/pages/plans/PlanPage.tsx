@@ -17,7 +17,7 @@ import { Drill, DrillFields } from "./Drill";
 import { MoveButton, MoveFields } from "./MoveButton";
 import { Operation, OperationFields } from "./Operation";
 import { PlanStatus } from "./status";
-import { Retire } from "./words";
+import { Retire } from "./requests";
 
 export const planViews = { sites: "Sites", history: "History", configuration: "Configuration" };
 
@@ -25,7 +25,7 @@ const PlanQuery = graphql(
   `
   query Plan($id: ID!) {
     plan(id: $id) {
-      id displayName protects state owner epoch blocked attention yaml
+      id displayName protects state owner epoch blocked remarks yaml
       debts { site since }
       moves { ...MoveFields }
       operation { ...OperationFields }
@@ -73,7 +73,7 @@ export function PlanPage() {
 }
 
 function Remarks(plan: Plan) {
-  const { id, state, owner, moves, attention, debts } = plan;
+  const { id, state, owner, moves, remarks, debts } = plan;
   return (
     <>
       {state === "BLOCKED" && <Blocked plan={plan} moves={moves} />}
@@ -82,15 +82,13 @@ function Remarks(plan: Plan) {
           Adopt the site that is active now. Every other site must first be verified fenced or standby.
         </Notice>
       )}
-      {attention
-        .filter((text) => !/^It (is blocked|has no owner)|has owed a fence/.test(text))
-        .map((text) => (
-          <Notice key={text} tone="warn" title={sentence(text)} />
-        ))}
+      {remarks.map((text) => (
+        <Notice key={text} tone="warn" title={sentence(text)} />
+      ))}
       {debts.map(({ site, since }) => (
-        <Notice key={site} tone="warn" title={`Site ${site} owes a fence`}>
+        <Notice key={site} tone="warn" title={`Site ${site} has not been confirmed fenced`}>
           <p>
-            The debt arose <Ago time={since} />. Holdfast keeps trying until the fence verifies.
+            This debt arose <Ago time={since} />. Holdfast keeps trying until the fence verifies.
           </p>
           {site !== owner && (
             <div>

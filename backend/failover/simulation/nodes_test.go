@@ -1,4 +1,4 @@
-package engine_test
+package simulation
 
 import (
 	"encoding/json"
@@ -10,7 +10,8 @@ import (
 	"holdfast/backend/failover/engine"
 )
 
-// This file does what the runner and the cluster do. Raft itself is not simulated: there is one log, and whoever has quorum may add to it.
+// This file does what the runner and the cluster do.
+// Raft itself is not simulated: there is one log, and whoever has quorum may add to it.
 
 const (
 	transit = 2 * time.Millisecond
@@ -29,7 +30,11 @@ type node struct {
 	ledger   engine.Ledger
 
 	heardAt, reachedAt, inQuorumAt time.Duration
-	grace                          time.Duration
+	// grace is set from the announcement of a clean stop until it has quorum again in a later life.
+	grace     time.Duration
+	stoppedIn int
+	// patience is how long it goes without quorum before it fences its site, as it last read that of each plan.
+	patience [2]time.Duration
 	// selfFenced holds the epoch of each plan for which it has, until that is committed.
 	selfFenced map[*protected]uint64
 }
@@ -48,16 +53,46 @@ func (w *world) node(name string) *node {
 }
 
 func (w *world) clock(n *node) engine.Now {
-	return engine.Now{Elapsed: time.Duration(float64(w.now-n.bootedAt) * n.rate), Wall: time.Unix(0, 0).UTC().Add(w.now + w.wallShift)}
+	return engine.Now{Elapsed: time.Duration(float64(w.now-n.bootedAt) * n.rate), Wall: w.wall()}
 }
+
+func (w *world) wall() time.Time { return time.Unix(0, 0).UTC().Add(w.now + w.wallShift) }
 
 // trueTime is how long a node's clock takes to count a duration.
 func (n *node) trueTime(d time.Duration) time.Duration { return time.Duration(float64(d)/n.rate) + 1 }
 
 func (w *world) start(n *node) {
-	if h := w.hosts[n.name]; !n.up && (h == nil || !h.carriesNode || w.runs(n.name)) {
-		n.up, n.life, n.bootedAt, n.inQuorumAt, n.frozenUntil, n.ledger = true, n.life+1, w.now, w.now, 0, engine.Ledger{}
+	h := w.hosts[n.name]
+	if n.up || h != nil && h.carriesNode && !w.runs(n.name) {
+		return
 	}
+	n.life++
+	n.up, n.ledger = true, engine.Ledger{}
+	n.bootedAt, n.inQuorumAt, n.frozenUntil = w.now, w.now, 0
+	w.disturbedAt = w.now
+}
+
+// stopCleanly announces a node's stop, and gives the leader ten seconds to get ready for it.
+func (w *world) stopCleanly(n *node) {
+	if !w.awake(n) || !w.hasQuorum() || !w.hears(n, w.term.leader) {
+		n.up = false
+		return
+	}
+	n.grace, n.stoppedIn = 2*time.Minute, n.life
+	w.wakeAll()
+	unready := func(p *protected) bool {
+		return !p.status.ReadyForMaintenance(p.Plan, w.surroundings(p)) || p.status.AwaitsNode(n.name)
+	}
+	deadline := w.now + 10*time.Second
+	var wait func()
+	wait = func() {
+		if w.now < deadline && slices.ContainsFunc(w.plans, unready) {
+			w.on(n, 50*time.Millisecond, wait)
+			return
+		}
+		n.up, w.disturbedAt = false, w.now
+	}
+	wait()
 }
 
 func (w *world) awake(n *node) bool { return n.up && n.frozenUntil <= w.now }
@@ -86,14 +121,17 @@ func (w *world) hasQuorum() bool { return w.term != nil && w.leads(w.term) }
 func (w *world) elect(n *node) {
 	w.terms++
 	w.trace("node %s leads", n.name)
-	w.term = &term{leader: n, life: n.life, machines: map[*protected]*engine.Machine{}, wakeAt: map[*protected]time.Duration{}, goodAt: w.now}
+	w.term = &term{
+		leader: n, life: n.life, goodAt: w.now,
+		machines: map[*protected]*engine.Machine{}, wakeAt: map[*protected]time.Duration{},
+	}
 	for _, p := range w.plans {
 		w.term.machines[p] = engine.NewMachine(w.clock(n), n.name, w.terms)
 	}
 	w.wakeAll()
 }
 
-// tick is the cluster's pings, elections and self-fencing.
+// tick is the cluster's pings, elections and self-fencing, and the clients' writes.
 func (w *world) tick() {
 	const pulse = 250 * time.Millisecond
 	w.after(pulse, w.tick)
@@ -119,32 +157,46 @@ func (w *world) tick() {
 		if silent >= timeout && (silent < timeout+pulse || n.reachedAt == w.now) {
 			w.wakeAll()
 		}
-		w.guard(n, pulse)
+		w.watchQuorum(n, pulse)
+	}
+	for _, p := range w.plans {
+		w.takeWrites(p)
 	}
 }
 
-func (w *world) guard(n *node, pulse time.Duration) {
+func (w *world) watchQuorum(n *node, pulse time.Duration) {
 	switch {
 	case !w.awake(n):
 		n.inQuorumAt += pulse
 	case w.hasQuorum() && w.hears(n, w.term.leader):
-		n.inQuorumAt, n.grace = w.now, 0
-		for _, p := range w.plans {
+		n.inQuorumAt = w.now
+		if n.grace > 0 && n.stoppedIn != n.life {
+			n.grace = 0
+			w.wakeAll()
+		}
+		for i, p := range w.plans {
+			n.patience[i] = p.status.SelfFenceAfter(p.Plan)
 			if epoch, did := n.selfFenced[p]; did {
 				w.commit(p, p.status.SelfFencedAt(n.name, epoch, false))
 			}
 		}
 		n.selfFenced = nil
 	case n.selfFenced == nil && w.hosts[n.name] != nil:
-		for _, p := range w.plans {
-			if self := p.Fencing.SelfFence; self.Enabled && p.status.Owner != "" && w.now-n.inQuorumAt >= n.trueTime(self.After) {
-				n.selfFenced = map[*protected]uint64{p: p.status.Epoch}
-				site, _ := p.Site(n.name)
-				for _, b := range site.SelfFenceOrder() {
-					w.contact(n, p, &engine.Call{Binding: b, Action: driver.Fence, Site: n.name}, p.Fencing.FenceTimeout, func(engine.Result) {})
-				}
+		for i, p := range w.plans {
+			overdue := w.now-n.inQuorumAt >= n.trueTime(max(n.patience[i], p.status.SelfFenceAfter(p.Plan)))
+			if p.Fencing.SelfFence.Enabled && p.status.Owner != "" && overdue {
+				w.selfFence(n, p)
 			}
 		}
+	}
+}
+
+func (w *world) selfFence(n *node, p *protected) {
+	n.selfFenced = map[*protected]uint64{p: p.status.Epoch}
+	site, _ := p.Site(n.name)
+	for _, b := range site.SelfFenceOrder() {
+		call := &engine.Call{Binding: b, Action: driver.Fence, Site: n.name, Epoch: p.status.Epoch}
+		w.contact(n, p, call, p.Fencing.FenceTimeout, func(engine.Result) {})
 	}
 }
 
@@ -164,14 +216,16 @@ func (w *world) on(n *node, delay time.Duration, do func()) {
 
 // stumble may freeze or kill a node at the very point that it has reached.
 func (w *world) stumble(n *node) {
-	switch {
-	case w.chance == nil || w.chance.IntN(40) > 0:
-	case w.chance.IntN(3) > 0:
-		n.frozenUntil = w.now + pick(w.chance, 700*time.Millisecond, 4*time.Second, 12*time.Second, 50*time.Second)
-	default:
-		n.up = false
-		w.after(pick(w.chance, time.Second, 20*time.Second), func() { w.start(n) })
+	if w.chance == nil || w.chance.IntN(40) > 0 {
+		return
 	}
+	if w.chance.IntN(3) > 0 {
+		n.frozenUntil = w.now + pick(w.chance, 700*time.Millisecond, 4*time.Second, 12*time.Second, 50*time.Second)
+		w.disturbedAt = max(w.disturbedAt, n.frozenUntil)
+		return
+	}
+	n.up = false
+	w.after(pick(w.chance, time.Second, 20*time.Second), func() { w.start(n) })
 }
 
 // send carries a message between nodes. Such a message may be late by any time.
@@ -184,11 +238,15 @@ func (w *world) send(from, to *node, deliver func()) {
 		delay = 0
 	case w.chance != nil && w.chance.IntN(100) == 0:
 		delay = pick(w.chance, time.Second, 8*time.Second, 45*time.Second)
+		w.disturbedAt = max(w.disturbedAt, w.now+delay)
 	}
 	w.on(from, 0, func() { w.on(to, delay, deliver) })
 }
 
 func (w *world) wakeAll() {
+	if w.term == nil {
+		return
+	}
 	for _, p := range w.plans {
 		w.wake(w.term, p, 0)
 	}
@@ -209,14 +267,19 @@ func (w *world) wake(t *term, p *protected, delay time.Duration) {
 }
 
 func (w *world) surroundings(p *protected) engine.Surroundings {
-	around := engine.Surroundings{Automatic: w.automatic, MayCall: w.mayCall, Voters: make([]engine.Voter, len(w.nodes))}
+	around := engine.Surroundings{
+		Automatic: w.automatic, MayCall: w.mayCall, Devices: w.devices, Voters: make([]engine.Voter, len(w.nodes)),
+	}
 	for i, n := range w.nodes {
 		reached := w.now-n.reachedAt < timeout || n == w.term.leader
-		around.Voters[i] = engine.Voter{Name: n.name, Site: n.name, Reached: reached, CanLead: reached, Silence: w.now - n.heardAt - n.grace}
+		around.Voters[i] = engine.Voter{
+			Name: n.name, Site: n.name, Reached: reached, CanLead: reached, Silence: w.now - n.heardAt, Grace: n.grace,
+		}
 	}
 	for _, other := range w.plans {
 		if other != p {
-			around.Neighbours = append(around.Neighbours, &engine.Neighbour{Plan: other.status.InForce(other.Plan), Status: other.status})
+			neighbour := &engine.Neighbour{Plan: other.status.InForce(other.Plan), Status: other.status}
+			around.Neighbours = append(around.Neighbours, neighbour)
 		}
 	}
 	return around
@@ -244,22 +307,50 @@ func (w *world) step(t *term, p *protected) {
 }
 
 func (w *world) commit(p *protected, status engine.Status) {
-	if reflect.DeepEqual(p.status, status) {
+	if sameStatus(p.status, status) {
 		return
 	}
 	w.checkTransition(p, status)
 	if w.strict {
-		before, _ := json.Marshal(p.status)
-		after, _ := json.Marshal(status)
-		if string(before) == string(after) {
+		status = throughJSON(status)
+		if sameStatus(p.status, status) {
 			return
 		}
-		status = engine.Status{}
-		_ = json.Unmarshal(after, &status)
 	}
 	p.status = status
-	w.writes++
+	w.commits++
 	w.wakeAll()
+}
+
+// sameStatus compares the bindings without reflection, which would be a third of the simulation's time.
+func sameStatus(a, b engine.Status) bool {
+	sameSite := func(a, b engine.SiteStatus) bool {
+		if !slices.Equal(a.Bindings, b.Bindings) {
+			return false
+		}
+		a.Bindings, b.Bindings = nil, nil
+		return reflect.DeepEqual(&a, &b)
+	}
+	if !slices.Equal(a.Unsettled, b.Unsettled) || !slices.Equal(a.Services, b.Services) {
+		return false
+	}
+	if !slices.EqualFunc(a.Sites, b.Sites, sameSite) {
+		return false
+	}
+	a.Unsettled, a.Services, a.Sites = nil, nil, nil
+	b.Unsettled, b.Services, b.Sites = nil, nil, nil
+	return reflect.DeepEqual(&a, &b)
+}
+
+func throughJSON(status engine.Status) (stored engine.Status) {
+	encoded, err := json.Marshal(status)
+	if err != nil {
+		panic(err)
+	}
+	if err := json.Unmarshal(encoded, &stored); err != nil {
+		panic(err)
+	}
+	return stored
 }
 
 // dispatch is the leader's part of a call.
@@ -277,13 +368,16 @@ func (w *world) dispatch(t *term, p *protected, call *engine.Call) {
 		return
 	}
 	left, caller := call.Deadline-w.clock(leader).Elapsed, w.node(call.Node)
-	w.on(leader, leader.trueTime(left+timeout), func() { answer(engine.Result{Failure: "no word from node " + call.Node, Lost: true}) })
+	w.on(leader, leader.trueTime(left+timeout), func() {
+		if !answered {
+			answer(engine.Result{Failure: "no answer from node " + call.Node, Lost: true})
+		}
+	})
 	if call.Action != driver.Observe && call.Action != engine.Inquire {
 		w.stumble(leader)
 	}
-	w.send(leader, caller, func() {
-		w.relay(caller, p, call, left, func(result engine.Result) { w.send(caller, leader, func() { answer(result) }) })
-	})
+	reply := func(result engine.Result) { w.send(caller, leader, func() { answer(result) }) }
+	w.send(leader, caller, func() { w.relay(caller, p, call, left, reply) })
 }
 
 // relay is the calling node's part.
@@ -302,14 +396,17 @@ func (w *world) relay(n *node, p *protected, call *engine.Call, left time.Durati
 	deadline, life, decided := w.clock(n).Elapsed+left, n.life, false
 	finish := func(result engine.Result) { reply(n.ledger.Close(w.clock(n), p.ID, call.Intent, result)) }
 	proceed := func(confirmed bool) {
-		if left := deadline - w.clock(n).Elapsed; decided || n.life != life {
+		if decided || n.life != life {
 			return
-		} else if decided = true; !confirmed || left <= 0 {
-			finish(engine.Result{Withdrawn: true})
-		} else {
-			w.stumble(n) // the worst place: confirmed, and not yet sent
-			w.on(n, 0, func() { w.contact(n, p, call, left, finish) })
 		}
+		decided = true
+		left := deadline - w.clock(n).Elapsed
+		if !confirmed || left <= 0 {
+			finish(engine.Result{Withdrawn: true})
+			return
+		}
+		w.stumble(n) // the worst place: confirmed, and not yet sent
+		w.on(n, 0, func() { w.contact(n, p, call, left, finish) })
 	}
 	w.on(n, n.trueTime(left), func() { proceed(false) })
 	t := w.term

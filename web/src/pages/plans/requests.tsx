@@ -1,4 +1,4 @@
-// The steps that rest on an operator's word, and may take a second person's.
+// The steps that rest on an operator's judgement, and may take a second person's approval.
 
 import { Checkbox, NumberInput, TextInput } from "@mantine/core";
 import { graphql } from "~/api/graphql";
@@ -38,7 +38,7 @@ export function Attest({
       verb="Attest"
       unless={unless}
       consequences={[
-        `Holdfast takes your word that the target of ${binding} is off, and promotes another site with no proof.`,
+        `Holdfast relies on you that the target of ${binding} is off, and promotes another site with no proof.`,
         `If site ${site} still runs, two sites are active, with only the shield between them.`,
         "The site goes on owing a fence.",
       ]}

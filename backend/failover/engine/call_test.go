@@ -37,7 +37,7 @@ func TestAMachineForgetsWhatItsPlanNoLongerHas(t *testing.T) {
 			machine.Answer(Now{}, call, Result{Failure: "no node can call it"})
 		}
 	}
-	assert.Len(t, machine.targets, 1)
-	assert.Len(t, machine.doubts, 1)
+	assert.Len(t, machine.trackers, 1)
+	assert.Len(t, machine.open, 1)
 	assert.Empty(t, machine.flying)
 }

@@ -1,0 +1,170 @@
+//go:build mutants
+
+package simulation
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	only        = flag.String("only", "", "mutate only the conditions whose description matches this pattern")
+	mutantSeeds = flag.Int("mutant-seeds", 200, "how many seeds a mutant that passes the scenarios must pass too")
+)
+
+// mutant is one condition of the engine's that is taken out: it always has the value that makes it say nothing.
+type mutant struct {
+	from, to    int // offsets in its file
+	value       string
+	description string
+}
+
+// TestMutants takes each condition out in turn, and lists those that neither a scenario nor the simulation misses.
+func TestMutants(t *testing.T) {
+	sources, mutants := mutate(t)
+	faulty := buildFaulty(t, sources)
+	passed, output := faulty.run(t.Context(), 0, "-test.run=^TestScenarios$")
+	require.True(t, passed, output)
+
+	wanted := regexp.MustCompile(*only)
+	var next, tried, survived atomic.Int64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := int(next.Add(1)); n <= len(mutants); n = int(next.Add(1)) {
+				if !wanted.MatchString(mutants[n-1].description) {
+					continue
+				}
+				tried.Add(1)
+				if survives(t, faulty, n) {
+					survived.Add(1)
+					fmt.Println("survives:", mutants[n-1].description)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d of %d mutants survive", survived.Load(), tried.Load())
+}
+
+func survives(t *testing.T, faulty faultyEngine, number int) bool {
+	passed, _ := faulty.run(t.Context(), number, "-test.run=^TestScenarios$", "-test.failfast", "-test.timeout=1m")
+	if passed && *mutantSeeds > 0 {
+		passed, _ = faulty.run(t.Context(), number, "-test.run=^TestSimulation$", fmt.Sprint("-seeds=", *mutantSeeds))
+	}
+	return passed
+}
+
+// mutate returns the engine's sources with a switch at every condition. A mutant's number is its index plus one.
+func mutate(t *testing.T) (sources map[string]string, all []mutant) {
+	paths, err := filepath.Glob(filepath.Join(engineFolder(t), "*.go"))
+	require.NoError(t, err)
+	sources = map[string]string{}
+	for _, path := range paths {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		source, err := os.ReadFile(path)
+		require.NoError(t, err)
+		found := conditionsIn(t, filepath.Base(path), source)
+		sources[filepath.Base(path)] = withSwitches(string(source), found, len(all)+1)
+		all = append(all, found...)
+	}
+	return sources, all
+}
+
+// conditionsIn finds each operand of && and ||, each other condition of an if or a case, and each verdict in an all.
+func conditionsIn(t *testing.T, name string, source []byte) (found []mutant) {
+	files := token.NewFileSet()
+	file, err := parser.ParseFile(files, name, source, 0)
+	require.NoError(t, err)
+	add := func(e ast.Expr, value string) {
+		if isLogical(e) {
+			return // its operands are taken out one by one
+		}
+		from, to := files.Position(e.Pos()), files.Position(e.End())
+		text := strings.Join(strings.Fields(string(source[from.Offset:to.Offset])), " ")
+		found = append(found, mutant{from.Offset, to.Offset, value, fmt.Sprintf("%s:%d: %.90s", name, from.Line, text)})
+	}
+	ast.Inspect(file, func(node ast.Node) bool {
+		switch n := node.(type) {
+		case *ast.BinaryExpr:
+			if isLogical(n) {
+				add(n.X, fmt.Sprint(n.Op == token.LAND))
+				add(n.Y, fmt.Sprint(n.Op == token.LAND))
+			}
+		case *ast.IfStmt:
+			add(n.Cond, "false")
+		case *ast.SwitchStmt:
+			for _, condition := range casesOf(n) {
+				add(condition, "false")
+			}
+		case *ast.CallExpr:
+			for _, part := range verdictsOf(n) {
+				add(part, "done")
+			}
+		}
+		return true
+	})
+	return found
+}
+
+func isLogical(e ast.Expr) bool {
+	binary, is := ast.Unparen(e).(*ast.BinaryExpr)
+	return is && (binary.Op == token.LAND || binary.Op == token.LOR)
+}
+
+func casesOf(s *ast.SwitchStmt) (conditions []ast.Expr) {
+	if s.Tag != nil {
+		return nil
+	}
+	for _, clause := range s.Body.List {
+		conditions = append(conditions, clause.(*ast.CaseClause).List...)
+	}
+	return conditions
+}
+
+func verdictsOf(call *ast.CallExpr) []ast.Expr {
+	name, named := call.Fun.(*ast.Ident)
+	if !named || name.Name != "all" || call.Ellipsis.IsValid() {
+		return nil
+	}
+	return call.Args
+}
+
+func withSwitches(source string, mutants []mutant, firstNumber int) string {
+	type insertion struct {
+		at, order int
+		text      string
+	}
+	var insertions []insertion
+	for i, m := range mutants {
+		// Of two that begin or end together, the longer is outside.
+		insertions = append(insertions,
+			insertion{m.from, -m.to, fmt.Sprintf("forced(%d, ", firstNumber+i)},
+			insertion{m.to, -m.from, ", " + m.value + ")"})
+	}
+	slices.SortFunc(insertions, func(a, b insertion) int { return cmp.Or(a.at-b.at, a.order-b.order) })
+	var switched strings.Builder
+	done := 0
+	for _, i := range insertions {
+		switched.WriteString(source[done:i.at] + i.text)
+		done = i.at
+	}
+	return switched.String() + source[done:]
+}
