@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, bench, mixed]
+  build-tags: [lab, bench, mutants, mixed]
 
 formatters:
   enable: [gofumpt, goimports]

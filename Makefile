@@ -6,7 +6,7 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 GOLANGCI_LINT_VERSION = v2.12.2
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build dist test race race-build mixed lab bench soak fuzz campaign simulate lint generate check-generated
+.PHONY: build dist test race race-build mixed lab bench soak fuzz campaign simulate mutate lint generate check-generated
 
 build:
 	go build -o bin/holdfast ./cmd/holdfast
@@ -28,7 +28,7 @@ race race-build: export GOFLAGS := $(shell go env GOFLAGS) -gcflags=modernc.org/
 
 # The packages left out are pure, and start no goroutine.
 race:
-	go test -race -timeout 20m $$(go list ./... | grep -Ev '/(failover/engine|ipam/address|ipam/netplan.*)$$')
+	go test -race -timeout 20m $$(go list ./... | grep -Ev '/(failover/engine|failover/simulation|ipam/address|ipam/netplan.*)$$')
 
 race-build:
 	go build -race -o /dev/null ./cmd/holdfast
@@ -75,7 +75,10 @@ campaign:
 SEED ?= 0
 SEEDS ?= 1000000
 simulate:
-	GOGC=400 go test -count=1 -timeout 24h -v -run '^TestSimulation$$' ./backend/failover/engine -seed $(SEED) -seeds $(SEEDS)
+	GOGC=400 go test -count=1 -timeout 24h -v -run '^TestSimulation$$' ./backend/failover/simulation -seed $(SEED) -seeds $(SEEDS)
+
+mutate:
+	go test -tags mutants -count=1 -timeout 24h -v -run '^TestMutants$$' ./backend/failover/simulation -only '$(ONLY)'
 
 lint: $(GOLANGCI_LINT) node_modules
 	$(GOLANGCI_LINT) run
