@@ -79,7 +79,9 @@ export function Blocked({ plan, moves }: { plan: ResultOf<typeof BlockedFields>;
 }
 
 function whyNotAttestable(objection: string) {
-  return objection ? sentence(objection) : "The plan allows no attestation, or this fence has not failed for long enough.";
+  return objection
+    ? sentence(objection)
+    : "The plan allows no attestation, or this fence has not failed for long enough.";
 }
 
 function lagInWords(seconds: number | null | undefined) {

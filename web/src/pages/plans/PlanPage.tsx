@@ -16,8 +16,8 @@ import { Diagram, DiagramFields } from "./Diagram";
 import { Drill, DrillFields } from "./Drill";
 import { MoveButton, MoveFields } from "./MoveButton";
 import { Operation, OperationFields } from "./Operation";
-import { PlanStatus } from "./status";
 import { Retire } from "./requests";
+import { PlanStatus } from "./status";
 
 export const planViews = { sites: "Sites", history: "History", configuration: "Configuration" };
 
