@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"holdfast/backend/ipam/netplan/netplantest"
+	"holdfast/backend/ipam/netplantest"
 )
 
 func TestLabNetplanTakesWhatWeTake(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"holdfast/backend/ipam/netplan"
-	"holdfast/backend/ipam/netplan/netplantest"
 	"holdfast/backend/ipam/netplan/syntax"
+	"holdfast/backend/ipam/netplantest"
 )
 
 // anyAddress lets a file spell out any address. The samples call no template function, so nothing else is asked of it.

@@ -89,7 +89,7 @@ func addressesOf(v *syntax.Value) []netip.Prefix {
 
 func (d *Device) place() string { return d.Section + "." + d.Key }
 
-// name is what the kernel will call the device.
+// Name is what the kernel will call the device.
 func (d *Device) Name() string { return cmp.Or(d.Str("set-name"), d.Key) }
 
 func (d *Device) isMemberOf(section string) bool {
@@ -100,7 +100,7 @@ func (d *Device) hasMember(id string) bool {
 	return slices.ContainsFunc(d.members, func(member *Device) bool { return member.Key == id })
 }
 
-// lower returns the devices that d stands on directly.
+// Lower returns the devices that d stands on directly.
 func (d *Device) Lower() []*Device {
 	if d.link != nil {
 		return []*Device{d.link} // nothing has both a link and members
@@ -108,7 +108,7 @@ func (d *Device) Lower() []*Device {
 	return d.members
 }
 
-// beneath returns every device that d stands on. It holds d itself only when
+// Beneath returns every device that d stands on. It holds d itself only when
 // there is a cycle.
 func (d *Device) Beneath() []*Device {
 	found := slices.Clone(d.Lower())

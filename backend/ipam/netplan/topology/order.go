@@ -6,7 +6,7 @@ import (
 	"holdfast/backend/ipam/netplan/syntax"
 )
 
-// sortSections moves a section up when an earlier one stands on it, as VLANs
+// SortSections moves a section up when an earlier one stands on it, as VLANs
 // may on a bridge. netplan reads a file twice when it names a device before
 // defining it, and 0.106 then takes a bridge's port settings for duplicates.
 func (n *Network) SortSections(root *syntax.Value) {
