@@ -148,7 +148,10 @@ func TestANewSiteTakesTwoUnlessItHasItsOwnResourcesAndEverySafeguard(t *testing.
 	needsTwo(t, node, withSiteC(t, document, "power c", "replica c"), "site c has weaker switchover bindings")
 	lagging := withSiteC(t, document, "power c", "role c", "replica c, params: {max_lag_seconds: 900}")
 	needsTwo(t, node, lagging, "site c has weaker readiness bindings")
-	needsOne(t, node, withSiteC(t, document, "power c", "role c", "replica c"))
+	withEqualSite := withSiteC(t, document, "power c", "role c", "replica c")
+	needsOne(t, node, withEqualSite)
+	needsOne(t, node, replaced(t, withEqualSite, "site: c\n", "site: c\n        never_promote: true\n"))
+	needsTwo(t, node, withEqualSite, "it lets site c be promoted")
 }
 
 func TestACopyOfAPlanWithATwoPersonRuleTakesTwo(t *testing.T) {

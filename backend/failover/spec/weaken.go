@@ -56,6 +56,12 @@ func loosenedSetting(before, after *engine.Plan) string {
 			return rule.how
 		}
 	}
+	for _, site := range after.Sites {
+		earlier, _ := before.Site(site.Name)
+		if earlier.NeverPromote && !site.NeverPromote {
+			return fmt.Sprintf("it lets site %s be promoted", site.Name)
+		}
+	}
 	return ""
 }
 
@@ -202,6 +208,10 @@ func (e edit) speaksAnew(before, after engine.Site) bool {
 func (e edit) weakerNewSite(site engine.Site) string {
 	byRole := map[driver.Role]map[string][]engine.Binding{}
 	for _, b := range safeguardsOf(e.before.Plan) {
+		model, _ := e.before.Site(b.Site)
+		if model.NeverPromote {
+			continue // its bindings need not be good enough for an owner
+		}
 		if byRole[b.Role] == nil {
 			byRole[b.Role] = map[string][]engine.Binding{}
 		}
