@@ -19,7 +19,7 @@ type incident struct {
 }
 
 var incidents = []incident{
-	{name: "two plans share a dead-man", twoPlans: true, kinds: "gate", play: (*simulation).failOverOnTheDeadMan},
+	{name: "two plans share a dead-man", twoPlans: true, kinds: "gate", needs: twin, play: (*simulation).starveOnePlan},
 	{name: "a dead-man is disarmed during the wait", kinds: "deadman", play: (*simulation).disarmDuringTheWait},
 	{name: "a synchronous standby is replaced", kinds: "replica", needs: synchronous, play: (*simulation).replaceStandby},
 	{name: "a synchronous owner is replaced", kinds: "replica", needs: synchronous, play: (*simulation).moveTwice},
@@ -27,7 +27,7 @@ var incidents = []incident{
 	{name: "a standby loses data", kinds: "replica", needs: withPositions, play: (*simulation).loseStandbysData},
 	{name: "a standby cannot catch up", kinds: "replica", needs: withPositions, play: (*simulation).switchToLaggard},
 	{name: "a power-on lands late", cold: true, play: (*simulation).failBackAtOnce},
-	{name: "a promotion is lost", threeSites: true, play: (*simulation).losePromotion},
+	{name: "a power-on is lost", cold: true, play: (*simulation).losePowerOn},
 	{name: "a target holds a higher epoch", play: (*simulation).meetHigherEpoch},
 	{name: "a fence is bound to the wrong outlet", play: (*simulation).miswire},
 	{name: "a running site is attested", kinds: "shield", play: (*simulation).attestWrongly},
@@ -43,6 +43,23 @@ var incidents = []incident{
 }
 
 func synchronous(s *simulation, p *protected) { s.makeSynchronous(p, 0) }
+
+// twin has the first plan reach site a's dead-man through a controller of its own. The second has its own fences.
+func twin(s *simulation, p *protected) {
+	if p == s.plans[0] {
+		s.editBindings(p, "gate-a", func(b *engine.Binding) { b.Controller = "twin" })
+		s.reach["twin"] = s.reach["gate-a"]
+		return
+	}
+	for _, site := range s.sites {
+		s.reach["port-"+site] = s.reach["power-"+site]
+		s.editBindings(p, "power-"+site, func(b *engine.Binding) {
+			b.Controller, b.Capability, b.Class = "port-"+site, "port", driver.Network
+		})
+	}
+	s.deadMen["twin"] = s.deadMen["gate-a"]
+	s.devices = map[string]string{"twin": "the gate", "gate-a": "the gate"}
+}
 
 func withPositions(_ *simulation, p *protected) { p.positions = true }
 
@@ -76,7 +93,8 @@ func (s *simulation) kill(site string) {
 	s.switchHost(site, func() { s.hosts[site].hung, s.node(site).up = true, false })
 }
 
-func (s *simulation) failOverOnTheDeadMan(p *protected) {
+func (s *simulation) starveOnePlan(p *protected) {
+	s.setFault("twin", pick(s.r, works, dead))
 	s.setFault("power-a", dead)
 	s.setFault("role-a", pick(s.r, works, refuses))
 	s.order(p, engine.Failover, "b")
@@ -166,18 +184,24 @@ func (s *simulation) failBackAtOnce(p *protected) {
 	s.run(30 * time.Second)
 }
 
-// losePromotion kills the node that asked for one, at a target that holds that epoch and would not refuse it.
-func (s *simulation) losePromotion(p *protected) {
-	s.reach["role-b"] = []string{"b", "c"}
-	s.setFault("role-b", late)
+// losePowerOn kills the node that asked for one, at a target that holds that very epoch and so would not refuse it.
+func (s *simulation) losePowerOn(p *protected) {
+	s.setFault("power-b", late)
 	s.order(p, engine.Failover, "b")
-	s.run(2 * time.Second)
-	p.epochs["role-b"] = p.status.Epoch
-	s.tell("node c freezes")
-	s.node("c").frozenUntil, s.disturbedAt = s.now+40*time.Second, s.now+40*time.Second
-	s.run(8 * time.Second)
-	s.order(p, engine.Failover, "c")
-	s.run(time.Minute)
+	asked := func(i engine.Intent) bool { return i.Action == driver.Unfence }
+	for !slices.ContainsFunc(p.status.Unsettled, asked) && s.now < time.Minute {
+		s.run(time.Millisecond)
+	}
+	s.run(time.Millisecond)
+	p.epochs["power-b"] = p.status.Epoch
+	s.setFault("power-b", watches)
+	leader := s.term.leader
+	leader.up = false
+	s.elect(s.node("a"))
+	s.run(6 * time.Second)
+	s.order(p, engine.Failover, "a")
+	s.run(20 * time.Second)
+	s.start(leader)
 }
 
 func (s *simulation) meetHigherEpoch(p *protected) {
@@ -187,11 +211,11 @@ func (s *simulation) meetHigherEpoch(p *protected) {
 }
 
 func (s *simulation) miswire(p *protected) {
-	outlet := pick(s.r, missingOutlet, otherOutlet)
+	outlet := pick(s.r, missingOutlet, missingOutlet, otherOutlet)
 	s.tell("power-a is bound to %s", outlet)
 	s.editBindings(p, "power-a", func(b *engine.Binding) { b.Resource = outlet })
 	s.run(time.Second)
-	if outlet == missingOutlet && s.often() {
+	if outlet == missingOutlet && s.r.IntN(4) > 0 {
 		s.tell("site a is cut off")
 		s.cut["a"] = true
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,7 +87,7 @@ var plantedFaults = []planted{{
 	name: "only a newer epoch ends a lost call", file: "settle.go",
 	safeguard: "t.seen.Epoch > i.Epoch",
 	faulty:    "t.seen.Epoch >= i.Epoch",
-	finding:   twoActive, incident: "a promotion is lost",
+	finding:   twoActive, incident: "a power-on is lost",
 }, {
 	name: "a new epoch exceeds those observed", file: "evidence.go",
 	safeguard: "s.highestEpoch > max(s.Status.Epoch, s.Status.HighestEpoch)",
@@ -128,6 +129,10 @@ var plantedFaults = []planted{{
 	faulty:    "done",
 	finding:   forNothing, incident: "the plan is failed back to its dead owner",
 }, {
+	name: "a failover back checks the owner first", file: "proof.go",
+	safeguard: "op.Site != op.From",
+	faulty:    "true",
+}, {
 	name: "an adoption passes the readiness gate", file: "operation.go",
 	safeguard: "s.serves(site).quietly()",
 	faulty:    "done",
@@ -164,10 +169,15 @@ var plantedFaults = []planted{{
 	finding:   "the best standby did not", incident: "the owner dies",
 }, {
 	name: "standbys follow the new owner", file: "replication.go",
-	safeguard: "known.NotFollowing == LeftBehind",
+	safeguard: "!«s.mayRejoinUnasked(site)»",
 	faulty:    "false",
 	finding:   "does not follow", incident: "the owner dies",
 }}
+
+// number is the same for the entries of one name: where two safeguards cover each other, both go.
+func (p planted) number() int {
+	return 1 + slices.IndexFunc(plantedFaults, func(other planted) bool { return other.name == p.name })
+}
 
 func (p planted) plantIn(t *testing.T, source string, number int) string {
 	marked := p.safeguard
@@ -183,19 +193,22 @@ func (p planted) plantIn(t *testing.T, source string, number int) string {
 // TestTheSimulationFindsPlantedFaults takes each safeguard out in turn, and expects the simulation to notice.
 func TestTheSimulationFindsPlantedFaults(t *testing.T) {
 	sources := map[string]string{}
-	for i, p := range plantedFaults {
+	for _, p := range plantedFaults {
 		if sources[p.file] == "" {
 			source, err := os.ReadFile(filepath.Join(engineFolder(t), p.file))
 			require.NoError(t, err)
 			sources[p.file] = string(source)
 		}
-		sources[p.file] = p.plantIn(t, sources[p.file], i+1)
+		sources[p.file] = p.plantIn(t, sources[p.file], p.number())
 	}
 	faulty := buildFaulty(t, sources)
-	for i, p := range plantedFaults {
+	for _, p := range plantedFaults {
+		if p.finding == "" {
+			continue
+		}
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
-			passed, output := faulty.run(t.Context(), i+1, "-test.run=^TestSimulation$", "-seeds=1500",
+			passed, output := faulty.run(t.Context(), p.number(), "-test.run=^TestSimulation$", "-seeds=1500",
 				"-incident="+p.incident)
 			require.False(t, passed, "the simulation passed")
 			require.Contains(t, output, p.finding)

@@ -334,8 +334,10 @@ func (s *simulation) administer(p *protected) {
 		s.pause(p, length)
 	case 2:
 		controller := pick(s.r, p.Bindings()...).Controller
-		s.tell("%s gets another address", controller)
-		s.readdress(controller, controller+s.now.String())
+		if s.devices["twin"] == "" { // Holdfast knows two controllers for one device by their address
+			s.tell("%s gets another address", controller)
+			s.readdress(controller, controller+s.now.String())
+		}
 	case 3:
 		if !slices.ContainsFunc(s.plans, func(p *protected) bool { return p.status.Handover.From != "" }) {
 			s.tell("the cluster is restored")

@@ -33,6 +33,7 @@ const (
 	lies     = "accepts and does nothing"
 	dead     = "is dead"
 	refuses  = "refuses"
+	watches  = "answers observations alone"
 	late     = "acts at the deadline and never answers"
 	slow     = "answers first and acts 4s later"
 	dawdles  = "answers first and acts at the deadline"
@@ -40,7 +41,7 @@ const (
 	crawls   = "takes 4s to answer"
 )
 
-var allFaults = []string{works, lies, dead, refuses, late, slow, dawdles, grumbles, crawls}
+var allFaults = []string{works, lies, dead, refuses, watches, late, slow, dawdles, grumbles, crawls}
 
 // A fence's resource is empty, unless it is bound to the wrong thing.
 const (
@@ -183,6 +184,8 @@ func (w *world) contact(n *node, p *protected, call *engine.Call, left time.Dura
 	case fault == refuses, fault == lies && action == driver.Rejoin && !p.apps[b.Site].primary:
 		// No observation tells whom a standby follows, so that is the one answer that must be true.
 		answer(transit, engine.Result{Failure: "refused"})
+	case fault == watches && action != driver.Observe:
+		answer(transit, engine.Result{Failure: "not allowed", Final: true})
 	case fault == crawls:
 		w.after(transit, func() { answer(4*time.Second, w.carryOut(p, call)) })
 	case fault == lies && action != driver.Observe:
