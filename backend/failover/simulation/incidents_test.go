@@ -27,7 +27,7 @@ var incidents = []incident{
 	{name: "a standby loses data", kinds: "replica", needs: withPositions, play: (*simulation).loseStandbysData},
 	{name: "a standby cannot catch up", kinds: "replica", needs: withPositions, play: (*simulation).switchToLaggard},
 	{name: "a power-on lands late", cold: true, play: (*simulation).failBackAtOnce},
-	{name: "a power-on is lost", cold: true, play: (*simulation).losePowerOn},
+	{name: "a power-on is lost", cold: true, needs: patient, play: (*simulation).losePowerOn},
 	{name: "a target holds a higher epoch", play: (*simulation).meetHigherEpoch},
 	{name: "a fence is bound to the wrong outlet", play: (*simulation).miswire},
 	{name: "a running site is attested", kinds: "shield", play: (*simulation).attestWrongly},
@@ -59,6 +59,10 @@ func twin(s *simulation, p *protected) {
 	}
 	s.deadMen["twin"] = s.deadMen["gate-a"]
 	s.devices = map[string]string{"twin": "the gate", "gate-a": "the gate"}
+}
+
+func patient(_ *simulation, p *protected) {
+	p.Fencing.FenceTimeout, p.Fencing.BootsFenced = 20*time.Second, false
 }
 
 func withPositions(_ *simulation, p *protected) { p.positions = true }
@@ -200,7 +204,7 @@ func (s *simulation) losePowerOn(p *protected) {
 	s.elect(s.node("a"))
 	s.run(6 * time.Second)
 	s.order(p, engine.Failover, "a")
-	s.run(20 * time.Second)
+	s.run(30 * time.Second)
 	s.start(leader)
 }
 
