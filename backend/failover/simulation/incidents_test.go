@@ -91,6 +91,13 @@ func (s *simulation) expectActive(p *protected, site string, within time.Duratio
 	}
 }
 
+// runUntilBlocked also returns if the operation ends, or a minute has passed.
+func (s *simulation) runUntilBlocked(p *protected) {
+	for end := s.now + time.Minute; p.status.State != engine.Blocked && p.status.Operation != nil && s.now < end; {
+		s.run(100 * time.Millisecond)
+	}
+}
+
 func (s *simulation) kill(site string) {
 	s.tell("site %s dies", site)
 	s.disturbedAt = s.now
@@ -180,9 +187,7 @@ func (s *simulation) switchToLaggard(p *protected) {
 func (s *simulation) failBackAtOnce(p *protected) {
 	s.setFault("power-b", pick(s.r, dawdles, grumbles))
 	s.order(p, engine.Failover, "b")
-	for p.status.State != engine.Blocked && p.status.Operation != nil {
-		s.run(100 * time.Millisecond)
-	}
+	s.runUntilBlocked(p)
 	s.setFault("power-b", works)
 	s.order(p, engine.Failover, "a")
 	s.run(30 * time.Second)
@@ -202,7 +207,7 @@ func (s *simulation) losePowerOn(p *protected) {
 	leader := s.term.leader
 	leader.up = false
 	s.elect(s.node("a"))
-	s.run(6 * time.Second)
+	s.runUntilBlocked(p)
 	s.order(p, engine.Failover, "a")
 	s.run(30 * time.Second)
 	s.start(leader)
