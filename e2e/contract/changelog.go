@@ -2,14 +2,14 @@ package contract
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"holdfast/e2e/harness"
 )
 
 // Unannounced returns the breaks that a changelog does not name.
@@ -54,8 +54,7 @@ func covers(subject, term string) bool {
 }
 
 func readChangelog(t *testing.T) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	content, err := os.ReadFile(filepath.Join(filepath.Dir(thisFile), "..", "..", "CHANGELOG.md"))
+	content, err := os.ReadFile(harness.Root("CHANGELOG.md"))
 	require.NoError(t, err)
 	return string(content)
 }

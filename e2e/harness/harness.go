@@ -6,10 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -52,9 +52,20 @@ func Binary() string { return binary }
 
 // Root returns a path below the repository's root.
 func Root(path ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, path...)...)
+	return filepath.Join(append([]string{moduleDir()}, path...)...)
 }
+
+// startDir is read before any test can change the working directory.
+var startDir, _ = filepath.Abs(".")
+
+// moduleDir asks the go command, because a build with -trimpath does not know where its source is.
+var moduleDir = sync.OnceValue(func() string {
+	out, err := exec.Command("go", "-C", startDir, "env", "GOMOD").Output()
+	if err != nil {
+		panic(fmt.Sprintf("cannot find the repository's root: %v", err))
+	}
+	return filepath.Dir(strings.TrimSpace(string(out)))
+})
 
 // Command returns the binary's command, after a prefix such as nsenter's. Its environment
 // has none of the caller's Holdfast or Docker settings, and it runs outside the repository.
