@@ -76,7 +76,8 @@ func (d *Drills) Run(ctx context.Context, id string) (*wire.Drill, error) {
 		}
 	}
 	// The node's own view of quorum can be a timeout behind, so the leader is asked.
-	if !d.cluster.HasQuorum() || d.cluster.CatchUp(ctx) != nil {
+	hasQuorum := d.cluster.HasQuorum() && d.cluster.CatchUp(ctx) == nil
+	if !hasQuorum {
 		return withoutQuorum(*drill, d.cluster.Trouble()), nil
 	}
 	return drill, nil

@@ -69,7 +69,7 @@ func (d *Dispatcher) send(ctx context.Context, node string, request callRequest)
 	result, err := cluster.Ask[engine.Result](ctx, d.Cluster, node, callMethod, request)
 	if err != nil {
 		lost := errors.Is(err, cluster.ErrNoAnswer) || node == d.Cluster.Name()
-		return engine.Result{Failure: err.Error(), Lost: lost}
+		return engine.Result{Failure: err.Error(), Lost: lost, NodeIsAway: !lost}
 	}
 	return result
 }

@@ -31,7 +31,10 @@ func (d *Dispatcher) spread(ctx context.Context, request callRequest) engine.Res
 	var sites []string
 	for _, nodes := range [][]cluster.Voter{others, owners} {
 		results := askEach(nodes, func(node string) engine.Result { return d.send(ctx, node, request) })
-		for _, result := range results {
+		for i, result := range results {
+			if result.NodeIsAway && nodes[i].Site != request.Call.Site {
+				continue // it has gone too lately to be missed
+			}
 			if result.Failure != "" || result.Withdrawn {
 				return result
 			}

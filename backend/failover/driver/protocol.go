@@ -21,7 +21,9 @@ const (
 )
 
 // Roles lists every role.
-var Roles = []Role{RoleFence, RoleShield, RoleReadiness, RoleHealth, RoleRecovery, RoleSwitchover, RoleDeadMan, RoleService}
+var Roles = []Role{
+	RoleFence, RoleShield, RoleReadiness, RoleHealth, RoleRecovery, RoleSwitchover, RoleDeadMan, RoleService,
+}
 
 // Class says what a fence cuts off.
 type Class string

@@ -55,8 +55,19 @@ func (s *step) arm(site Site) verdict {
 	}
 	allowed := s.othersStopped()
 	return allOf(deadMen, func(b Binding) verdict {
-		return s.ensure(b, s.wantedOf(b), all(allowed, s.neighboursLetOpen(b)))
+		action, mayOpen := s.wantedOf(b), all(allowed, s.neighboursLetOpen(b))
+		if action == driver.Arm && mayOpen.holds && s.mayBeRunningOut(b) {
+			return s.drive(b, action)
+		}
+		return s.ensure(b, action, mayOpen)
 	})
+}
+
+// mayBeRunningOut reports whether a dead-man that reads armed may be so from a feed of long ago.
+// It could then trip before the next feed arrives, with its site just promoted.
+func (s *step) mayBeRunningOut(deadMan Binding) bool {
+	t := s.tracker(deadMan.ID)
+	return t.attempts(driver.Arm) || s.look(deadMan).is(driver.Armed) && !s.Status.Operation.Abandons
 }
 
 func (s *step) promote(site Site) verdict {

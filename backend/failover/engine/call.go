@@ -53,6 +53,8 @@ type Result struct {
 	Lingers time.Duration `json:"Lingers"`
 	// Lost says that not even that is known, as the node did not answer, or is still at it.
 	Lost bool `json:"Lost"`
+	// NodeIsAway says that the call did not get to the node that was to make it.
+	NodeIsAway bool `json:"-"`
 	// Withdrawn says that the call was never made, through no fault of the target's.
 	Withdrawn bool `json:"Withdrawn"`
 }

@@ -12,7 +12,8 @@ import (
 
 func TestALedgerKeepsOnlyCallsThatMayStillTakeEffect(t *testing.T) {
 	var ledger Ledger
-	quick, slow := Intent{Binding: "role", Action: driver.Promote, Timeout: time.Second}, Intent{Binding: "role", Action: driver.Rejoin, Timeout: time.Hour}
+	quick := Intent{Binding: "role", Action: driver.Promote, Timeout: time.Second}
+	slow := Intent{Binding: "role", Action: driver.Rejoin, Timeout: time.Hour}
 	now := Now{Elapsed: 2 * time.Hour}
 	ledger.Open(now, "open", quick)
 	ledger.Open(now, "unanswered", slow)

@@ -117,7 +117,7 @@ func (s *step) usable(fence Binding) verdict {
 	return done
 }
 
-// canServe holds if all that comes after the change of owner answers: the site's dead-men and shields, and the services.
+// canServe holds if all that follows the change of owner answers: the site's dead-men and shields, and the services.
 func (s *step) canServe(site Site) verdict {
 	v := allOf(site.With(driver.RoleDeadMan), s.answers)
 	if s.liftsFencesOf(site) {

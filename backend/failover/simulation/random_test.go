@@ -448,7 +448,7 @@ func (s *simulation) takeWayOut(p *protected, home string, round int) {
 	}
 }
 
-// adoptAgain first fences what has kept the plan from being adopted. An adoption lifts no fence unless the plan says so.
+// adoptAgain first fences what has kept the plan from being adopted. An adoption lifts no fence by default.
 func (s *simulation) adoptAgain(p *protected, home string) {
 	s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = true })
 	kind, site := engine.Adopt, home

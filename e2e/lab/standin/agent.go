@@ -21,10 +21,10 @@ func (a *api) addAgentRoutes() {
 		"PUT status":               a.report,
 		"POST controller/register": a.register,
 		"POST deprovision":         a.deprovision,
-		"DELETE delete-node": func(_ *http.Request, f *fog) (int, any) {
+		"DELETE delete-node": func(_ *http.Request, f *fog) (int, any) { //nolint:unparam // the table's signature
 			delete(a.db.Fogs, f.UUID)
 			return http.StatusNoContent, nil
-		}, //nolint:unparam // the table sets its signature
+		},
 		"GET logs/sessions": func(*http.Request, *fog) (int, any) {
 			return http.StatusOK, object{"logSessions": a.db.Sessions["logs"]}
 		},
