@@ -72,6 +72,9 @@ func (s *step) mayBeRunningOut(deadMan Binding) bool {
 
 func (s *step) promote(site Site) verdict {
 	allowed, roles := s.othersStopped(), site.With(driver.RoleSwitchover)
+	if s.Status.Operation.Kind == Abort {
+		allowed = all(allowed, s.ownerIsReady(nil))
+	}
 	v := all(inTurn(roles, func(b Binding) verdict {
 		return s.ensure(b, driver.Promote, all(allowed, s.inSightOfPromotion(b)))
 	})...)

@@ -139,6 +139,8 @@ func (s *step) automate() {
 		s.failOver(alarm, site)
 	case blocked && op.waitsForItsSite():
 		s.failOverElsewhere()
+	case blocked:
+		s.watchOwnersHealth()
 	}
 	if s.Status.Operation != nil {
 		return
@@ -195,29 +197,37 @@ func (s *step) failOver(alarm Alarm, site string) {
 }
 
 func (s *step) begin(command Command, alarm Alarm) {
-	s.Status = begin(s.plan, s.Status, command)
+	s.Status = begin(s.configured, s.Status, command)
 	s.Status.Operation.Alarm = alarm
 	s.Started = true
+	if s.plan != s.configured {
+		s.dropStaleEvidence(s.configured)
+	}
+}
+
+// watchOwnersHealth is watchHealth, unless an operation has claimed the owner.
+func (s *step) watchOwnersHealth() (ailing string) {
+	if s.claims(s.Status.Owner) {
+		return ""
+	}
+	s.watching = true
+	defer func() { s.watching = false }()
+	return s.watchHealth(s.owner())
 }
 
 // alarm returns the trigger that has fired, and a site to go to. The failover's first stage chooses the best.
 func (s *step) alarm() (Alarm, string) {
-	owner, automatic, next := s.owner(), s.plan.Automatic, ""
+	owner, automatic, next := s.owner(), s.configured.Automatic, ""
 	if candidates := s.candidates(); len(candidates) > 0 {
 		next = candidates[0].Name
 	}
-	ailing := ""
-	if !s.claims(owner.Name) {
-		s.watching = true
-		ailing = s.watchHealth(owner)
-		s.watching = false
-	}
+	ailing := s.watchOwnersHealth()
 	if plan, to := s.followed(); to != "" {
 		return Alarm{Trigger: Following, Cause: fmt.Sprintf("plan %s has moved to site %s", plan, to)}, to
 	}
 	silence := s.silenceOf(owner.Name)
 	silent := silence > 0 && s.reached(s.now.Elapsed+automatic.Silence-silence)
-	recovers := s.Status.OwnerFenced && s.plan.Fencing.SelfFence.AutoRecover && !s.switchedOff(owner)
+	recovers := s.Status.OwnerFenced && s.configured.Fencing.SelfFence.AutoRecover && !s.switchedOff(owner)
 	switch {
 	case recovers && (silence == 0 || next == "" || s.canSwitchOn(owner)):
 		return Alarm{Trigger: Recovery, Cause: "site " + owner.Name + " had fenced itself"}, owner.Name
@@ -225,7 +235,7 @@ func (s *step) alarm() (Alarm, string) {
 	case silent && (automatic.Failover || recovers):
 		cause := fmt.Sprintf("site %s has had no reachable voter for %s", owner.Name, automatic.Silence)
 		return Alarm{Silence, cause, silence}, next
-	case ailing != "" && automatic.Health.FailOver:
+	case ailing != "" && automatic.Health != nil && automatic.Health.FailOver:
 		cause := fmt.Sprintf("%s at site %s stays unhealthy", ailing, owner.Name)
 		return Alarm{Unhealthy, cause, automatic.Health.UnhealthyFor}, next
 	}
@@ -265,7 +275,7 @@ func (s *step) canSwitchOn(site Site) bool {
 
 // followed returns a followed dependency that is active at another of the plan's sites, and that site.
 func (s *step) followed() (id, site string) {
-	for _, d := range s.plan.DependsOn {
+	for _, d := range s.configured.DependsOn {
 		n := s.neighbour(d.ID)
 		if !d.Follow || n == nil || n.Status.State != Active {
 			continue
@@ -285,6 +295,10 @@ func (s *step) calledOff() string {
 	case trigger == "" || op.Supersedes:
 	case s.Status.Pause != nil:
 		return "the plan is paused"
+	case op.Plan.Fingerprint != s.configured.Fingerprint:
+		return "the plan has been edited"
+	case trigger == Recovery && !s.Status.OwnerFenced:
+		return "site " + op.From + " is open again"
 	case trigger == Silence && s.answersAt(op.From):
 		return "site " + op.From + " answers again"
 	case trigger == Unhealthy && s.isHealthy(s.owner()):

@@ -11,19 +11,20 @@ import (
 
 func (s *step) check(site Site) verdict {
 	op := s.Status.Operation
+	s.checked = moment{op.Number, s.now.Elapsed}
 	if why := s.calledOff(); why != "" {
 		return s.end(failed(CalledOff, "it was called off before anything was fenced, as %s", why))
 	}
 	site, chosen := s.chooseSite(site)
 	promotable := s.promotable(site)
-	if promotable.failed() && !op.Supersedes && op.Alarm.Trigger == "" {
+	if promotable.failed() && !op.Supersedes && op.Alarm.Trigger == "" && s.Status.Blocked == "" {
 		return s.end(promotable)
 	}
 	dependencies := s.dependenciesMet(site)
 	if site.Name == op.From {
 		restorable := all(promotable, s.neighboursWouldAllow(site))
 		op.noteWilling(restorable)
-		return all(chosen, dependencies, restorable)
+		return all(chosen, dependencies, restorable, s.ownerIsReady(nil))
 	}
 	able := all(chosen, promotable, s.ready(site, s.now.Elapsed, nil))
 	down := s.ownerIsDown()
@@ -36,6 +37,18 @@ func (s *step) check(site Site) verdict {
 		return v
 	}
 	return anyOf(down, s.bystandersSettled(site, s.fenceSite))
+}
+
+// stillChecked repeats the check for a fence of an owner that has served on since, as when that fence failed at first.
+func (s *step) stillChecked(fence Binding) verdict {
+	op := s.Status.Operation
+	stopsOwner := op != nil && op.Kind == Failover && op.Stage == stopOthers && fence.Site == op.From
+	if !stopsOwner || s.isSince(s.checked, s.now.Elapsed-proofLife) {
+		return done
+	}
+	site := s.site(op.Site)
+	able := all(s.promotable(site), s.ready(site, s.now.Elapsed, nil), s.canServe(site))
+	return anyOf(s.ownerIsDown(), all(able, s.bystandersSettled(site, s.canBeFenced)))
 }
 
 // thenIfHolds gives a failure at once. Both verdicts have been judged, so their observations are made side by side.
@@ -121,19 +134,52 @@ func (s *step) usable(fence Binding) verdict {
 func (s *step) canServe(site Site) verdict {
 	v := allOf(site.With(driver.RoleDeadMan), s.answers)
 	if s.liftsFencesOf(site) {
-		v = anyOf(v, s.isShutOff(site))
+		v = all(v, allOf(site.With(driver.RoleFence), s.couldBeLifted))
+		v = all(anyOf(v, s.isShutOff(site)), s.powerIsWired(site))
 	} else {
-		v = all(v, allOf(where(site.Bindings, cutsClientsOff), s.notFenced))
+		v = all(v, allOf(where(site.Bindings, cutsClientsOff), s.notFenced), s.staysUnfenced(site))
 	}
 	v = all(v, s.neighboursWouldAllow(site))
-	owesAnother := slices.ContainsFunc(s.Status.Debts, func(d Debt) bool { return d.Site != site.Name })
-	if owesAnother || s.plan.Fencing.NetworkOnly {
+	owes := func(other Site) bool { return s.Status.Owes(other.Name) }
+	if slices.ContainsFunc(s.bystanders(site), owes) || s.plan.Fencing.NetworkOnly {
 		v = all(v, s.shieldsAnswer(site))
 	}
 	services := allOf(s.plan.Services, func(b Binding) verdict {
 		return s.answers(b).as(ServiceNotPointed, site, "a service could not be pointed at site %s: %s")
 	})
 	return all(v.as(CannotPromote, site, "site %s cannot be promoted: %s"), services)
+}
+
+// couldBeLifted fails for a fence that is out of sight, and cannot be presumed lifted.
+func (s *step) couldBeLifted(fence Binding) verdict {
+	if v := s.answers(fence); !v.failed() {
+		return v
+	}
+	return s.presumedLifted(s.site(fence.Site), fence)
+}
+
+// powerIsWired fails for a site that answers while its power reads off. Such a fence would never read lifted.
+func (s *step) powerIsWired(site Site) verdict {
+	running := anyOf(each(site.With(driver.RoleSwitchover), s.seeing(driver.Active, driver.Standby))...)
+	return allOf(where(site.Required(driver.RoleFence), isCompute), func(b Binding) verdict {
+		switch {
+		case running.failed() || !s.look(b).is(driver.Fenced) || !s.shouldHaveStopped(site):
+			return done
+		case running.pending():
+			return pending
+		}
+		return failedAt(b, FenceBroken, "%s reads fenced, though the site answers", b.ID)
+	})
+}
+
+// staysUnfenced holds once no fence is on its way to the site, and the watch will send none.
+func (s *step) staysUnfenced(site Site) verdict {
+	if s.Status.Owes(site.Name) {
+		if v := s.seenPassive(site); v.failed() {
+			return failed(CannotPromote, "it owes a fence, and is no verified standby")
+		}
+	}
+	return s.settled(askedOf(site.Name, driver.Fence))
 }
 
 // neighboursWouldAllow holds unless another plan would keep one of the site's fences on, or its dead-man closed.

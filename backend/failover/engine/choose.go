@@ -52,7 +52,10 @@ func (s *step) canTakeOverNow(site Site) verdict { return s.canTakeOver(site, s.
 func (s *step) canTakeOver(site Site, stopped time.Duration) verdict {
 	v := all(s.dependenciesMet(site), s.promotable(site))
 	if site.Name == s.Status.Owner {
-		return v
+		return all(v, s.ownerIsReady(nil))
+	}
+	if len(site.Required(driver.RoleShield)) == 0 && slices.ContainsFunc(s.plan.Bindings(), s.Status.isAttested) {
+		return no
 	}
 	v = all(v, s.ready(site, stopped, nil))
 	if len(s.plan.Sites) > 2 && slices.Contains(each(site.With(driver.RoleDeadMan), s.look), nil) {
@@ -64,7 +67,8 @@ func (s *step) canTakeOver(site Site, stopped time.Duration) verdict {
 // candidates lists the sites that could take the plan from its owner, those whose nodes answer first.
 func (s *step) candidates() []Site {
 	sites := where(s.plan.sitesBut(s.Status.Owner), func(site Site) bool {
-		return !site.NeverPromote && !s.Status.Site(site.Name).Retired
+		configured, _ := s.configured.Site(site.Name)
+		return !site.NeverPromote && !configured.NeverPromote && !s.Status.Site(site.Name).Retired
 	})
 	return firstThose(sites, func(site Site) bool { return s.silenceOf(site.Name) == 0 })
 }
@@ -122,7 +126,7 @@ func (s *step) furthest(sites []Site) Site {
 
 // doubtsAbout counts what speaks against a site, however far its log reaches.
 func (s *step) doubtsAbout(site Site) (doubts int) {
-	if s.Status.Site(site.Name).NotFollowing == Diverged {
+	if why := s.Status.Site(site.Name).NotFollowing; why == Diverged || why == ActiveUnowned {
 		doubts++
 	}
 	if slices.ContainsFunc(site.With(driver.RoleDeadMan), s.showing(driver.Unknown)) {

@@ -237,7 +237,7 @@ func Accept(plan *Plan, status Status, override Override) (Status, error) {
 		return status, errors.New("readiness_override.allowed is false")
 	case override.UnknownLag && rules.MaxLagSeconds != nil:
 		return status, fmt.Errorf("it accepts a lag of %g s at most, so not one that is unknown", *rules.MaxLagSeconds)
-	case !op.awaitsReadiness():
+	case !status.awaitsReadiness():
 		return status, errors.New("no failover or adoption waits for a site to be ready; start one first")
 	case rules.MaxLagSeconds != nil:
 		override.MaxLagSeconds = min(override.MaxLagSeconds, *rules.MaxLagSeconds)
@@ -246,8 +246,9 @@ func Accept(plan *Plan, status Status, override Override) (Status, error) {
 	return status, nil
 }
 
-func (o *Operation) awaitsReadiness() bool {
-	if o == nil || o.Site == o.From {
+func (s *Status) awaitsReadiness() bool {
+	o := s.Operation
+	if o == nil || o.Site == o.From && !s.Site(o.Site).Replaced {
 		return false
 	}
 	return o.Kind == Failover && !o.past(recheck) || o.Kind == Adopt && !o.past(claim)
@@ -255,7 +256,7 @@ func (o *Operation) awaitsReadiness() bool {
 
 // Overridable reports whether an operator could unblock the plan by accepting a loss of data.
 func (s *Status) Overridable() bool {
-	return s.Operation.awaitsReadiness() && s.Operation.Plan.Override.Allowed && s.BlockReason().AboutData()
+	return s.awaitsReadiness() && s.Operation.Plan.Override.Allowed && s.BlockReason().AboutData()
 }
 
 // Retire writes off a site that is gone for good. The caller collects the approvals.
@@ -273,6 +274,13 @@ func Retire(plan *Plan, status Status, site string) (Status, error) {
 		return status, fmt.Errorf("site %s still answers; fence it", site)
 	case !status.Owes(site) && known.State != Unproven:
 		return status, fmt.Errorf("site %s owes no fence; to be rid of it, take it out of the plan", site)
+	}
+	plan = status.InForce(plan)
+	gone, _ := plan.Site(site)
+	for _, b := range plan.switchesOf(gone) {
+		if status.binding(b).State == capitals(driver.Unfenced) {
+			return status, fmt.Errorf("%s reads unfenced, and nothing shows site %s stopped; fence it", b.ID, site)
+		}
 	}
 	known.Retired, known.Drift = true, ""
 	status.forgive(site)

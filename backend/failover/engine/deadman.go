@@ -37,7 +37,7 @@ func (t *tracker) fed(now Now, result Result) {
 // It does so for a switchover's old owner until that is one no more.
 func (s *Status) isFed(plan *Plan, site string) bool {
 	op := s.Operation
-	deposed := op != nil && op.Kind == Failover && s.claimant() != site
+	deposed := op != nil && op.Kind == Failover && op.past(newEpoch) && op.Site != site
 	return plan.Fencing.SelfFence.Enabled && site == s.Owner && !deposed
 }
 

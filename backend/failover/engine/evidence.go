@@ -121,10 +121,15 @@ func (s *step) identityOfAll(site Site, roles ...driver.Role) string {
 func differs(recorded, present string) bool { return recorded != "" && recorded != present }
 
 func (s *step) dropStaleRecords(site Site, identity siteIdentity, known *SiteStatus) {
+	const edited = "its bindings have come to name something else"
+	if b, has := logBinding(site); !has || s.Status.binding(b).Of != s.tracker(b.ID).identity {
+		known.Lacks = 0
+	}
 	for i, b := range site.Bindings {
 		if s.dropStaleRecord(b, &known.Bindings[i]) && b.Role == driver.RoleFence {
 			known.Restarted = false
 			s.Status.dropAttestation(b)
+			s.unretire(known, edited)
 		}
 	}
 	if differs(known.DeadMen, identity.deadMen) {
@@ -132,7 +137,8 @@ func (s *step) dropStaleRecords(site Site, identity siteIdentity, known *SiteSta
 	}
 	if differs(known.Workload, identity.workload) {
 		known.Demoted, known.Restarted = false, false
-		s.dropDataRecords(known)
+		s.dropDataRecords(site, known)
+		s.unretire(known, edited)
 	}
 	known.Workload, known.DeadMen = identity.workload, identity.deadMen
 }
@@ -156,10 +162,12 @@ func (s *step) weighObservations() {
 	for i, site := range s.plan.Sites {
 		known := &s.Status.Sites[i]
 		for j, b := range site.Bindings {
-			if b.Role == driver.RoleFence && s.shows(b, driver.Unfenced) {
-				known.Bindings[j].SeenUnfenced, known.Bindings[j].Broken = true, ""
-				s.tracker(b.ID).outlivedAt = 0
+			if b.Role == driver.RoleFence {
+				s.weighFence(site, b, &known.Bindings[j])
 			}
+		}
+		if known.Replaced && every(site.With(driver.RoleSwitchover), s.showing(driver.Active)) {
+			known.Replaced = false
 		}
 		s.weighDeadMen(site, known)
 		if site.Name != s.Status.Owner {
@@ -209,7 +217,7 @@ func (s Status) Reset() Status {
 		fresh.Handover.From = s.Owner // if another site is adopted, the standbys must turn to it
 	}
 	for _, site := range s.Sites {
-		broken := where(site.Bindings, func(b BindingStatus) bool { return b.Broken != "" })
+		broken := where(site.Bindings, func(b BindingStatus) bool { return b.Broken != "" || b.Outlived != "" })
 		fresh.Sites = append(fresh.Sites, SiteStatus{
 			Site: site.Site, State: Unproven, OpenFor: site.OpenFor, NotFollowing: site.NotFollowing, Bindings: broken,
 		})

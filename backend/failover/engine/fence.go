@@ -69,10 +69,13 @@ func (s *step) fenceAndVerify(b Binding) verdict {
 	return s.believed(b)
 }
 
-// mayFence holds unless a fence, used together with some others, would stop more than its site.
+// mayFence holds unless a fence, used together with some others, would stop more than its site, or that for nothing.
 // One that is fenced already can do no harm.
 func (s *step) mayFence(b Binding, with []Binding) verdict {
 	harm := all(s.sparesNeighbours(b), s.sparesQuorum(b, with))
+	if checked := s.stillChecked(b); checked.failed() {
+		harm = all(harm, checked)
+	}
 	if !harm.failed() {
 		return s.sparesLeader(b, with)
 	}

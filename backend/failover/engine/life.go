@@ -10,8 +10,12 @@ import (
 // A sign of life outweighs whatever says that a site is off. A fence can be bound to the wrong outlet,
 // and an operator can be mistaken. Only behind a network fence or a dead-man may a site still run.
 
-// lifeEvery is the pause between observations of a site that runs, and should not.
-const lifeEvery = 500 * time.Millisecond
+const (
+	// lifeEvery is the pause between observations of a site that runs, and should not.
+	lifeEvery = 500 * time.Millisecond
+	// slowestDeath is how long after a fence was found broken its site's bad health may still be its doing.
+	slowestDeath = 2 * time.Minute
+)
 
 // signOfLife is an observation of a site that runs.
 type signOfLife struct {
@@ -79,21 +83,51 @@ func (s *step) believed(fence Binding) verdict {
 	switch {
 	case v.failed() && !s.shouldHaveStopped(site):
 	case v.failed() && known.Broken == "" && s.outlives(life, fence):
-		known.Broken = life.String()
+		known.Broken, s.tracker(fence.ID).brokeAt = life.String(), s.now.Elapsed
 		s.alert("Fence %s is broken: it reads fenced, but %s", fence.ID, life)
 	case v.failed() && known.Broken == "":
 		return pending
 	case v.holds:
-		s.tracker(fence.ID).outlivedAt = 0
-		if known.SeenUnfenced && s.saysItHasStopped(site) {
-			known.Broken = "" // the fence works, and the site was slow to show it
-		}
+		s.weighSilence(site, fence, known)
 	}
 	if known.Broken != "" {
 		const message = "fence %s not verified: it is broken, as it read fenced while %s"
 		return failedAt(fence, FenceBroken, message, fence.ID, known.Broken)
 	}
 	return v
+}
+
+// weighFence takes in the observations at hand. Reading unfenced mends only a fence that had never done so.
+func (s *step) weighFence(site Site, fence Binding, known *BindingStatus) {
+	t := s.tracker(fence.ID)
+	if t.seen.is(driver.Unfenced) {
+		if known.Broken != "" && known.SeenUnfenced {
+			known.Outlived = known.Broken
+		}
+		known.SeenUnfenced, known.Broken, t.outlivedAt, t.brokeAt = true, "", 0, 0
+	}
+	if known.Outlived == "" {
+		return
+	}
+	for _, b := range where(site.Bindings, s.showsLife) {
+		t.alive = moment{s.Status.Operations, s.tracker(b.ID).seen.asked}
+	}
+}
+
+// weighSilence judges a fence that reads fenced, and whose site shows no life. One that
+// the site has outlived before counts again only if the site is seen to stop with it.
+func (s *step) weighSilence(site Site, fence Binding, known *BindingStatus) {
+	t, timing := s.tracker(fence.ID), s.plan.Fencing
+	t.outlivedAt = 0
+	switch {
+	case known.SeenUnfenced && s.saysItHasStopped(site, fence): // the fence works, and the site was slow to show it
+		known.Broken, known.Outlived = "", ""
+	case known.Broken != "" || known.Outlived == "":
+	case s.isSince(t.alive, t.seen.since-timing.FenceTimeout-timing.VerifyTimeout):
+		known.Outlived = ""
+	default:
+		known.Broken = known.Outlived
+	}
 }
 
 // shouldHaveStopped is false while another of the site's fences, such as a second power feed, may keep it running.
@@ -125,10 +159,13 @@ func (s *step) outlives(life signOfLife, fence Binding) bool {
 }
 
 // saysItHasStopped tells a site that answers from one that is out of sight.
-func (s *step) saysItHasStopped(site Site) bool {
+// Bad health has many causes, so it counts only soon after the fence.
+func (s *step) saysItHasStopped(site Site, fence Binding) bool {
+	brokeAt := s.tracker(fence.ID).brokeAt
 	return slices.ContainsFunc(site.Bindings, func(b Binding) bool {
 		seen := s.tracker(b.ID).seen
-		return seen.is(driver.Stopped) || seen.is(driver.Standby) || seen.is(driver.Unhealthy)
+		fellIll := seen.is(driver.Unhealthy) && brokeAt > 0 && seen.since < brokeAt+slowestDeath
+		return seen.is(driver.Stopped) || seen.is(driver.Standby) || fellIll
 	})
 }
 
@@ -187,7 +224,11 @@ func (s *step) ownerIsDown() verdict {
 	signs := each(owner.Bindings, func(b Binding) verdict {
 		switch b.Role {
 		case driver.RoleFence:
-			return s.verified(b)
+			if b.Class == driver.Network {
+				return s.verified(b)
+			}
+			lifeless, _ := s.lifeless(owner)
+			return all(s.verified(b), lifeless)
 		case driver.RoleDeadMan:
 			return s.sees(b, driver.Tripped)
 		case driver.RoleHealth:
@@ -207,7 +248,33 @@ func (s *step) showsNoService(site Site) verdict {
 	if s.silenceOf(site.Name) > 0 {
 		return done
 	}
-	return anyOf(each(where(site.Bindings, s.plan.confirmingFence), s.seeing(driver.Unknown))...)
+	return anyOf(each(s.plan.switchesOf(site), s.seeing(driver.Unknown))...)
 }
 
-func (p *Plan) confirmingFence(b Binding) bool { return b.Role == driver.RoleFence && p.Confirms(b) }
+// switchesOf lists the fences that tell whether a site runs. It has none if other bindings tell that.
+func (p *Plan) switchesOf(site Site) []Binding {
+	if slices.ContainsFunc(site.Bindings, tellsOfLife) {
+		return nil
+	}
+	return where(site.With(driver.RoleFence), p.Confirms)
+}
+
+// seenRunning holds if the site shows life, or if a switch that alone tells of it reads unfenced. It says which.
+func (s *step) seenRunning(site Site) (verdict, signOfLife) {
+	v, life := s.lifeless(site)
+	if v.failed() {
+		return done, life
+	}
+	for _, b := range s.plan.switchesOf(site) {
+		seen := s.look(b)
+		if seen == nil {
+			v = pending
+		} else if seen.State == driver.Unfenced {
+			return done, signOfLife{b, seen}
+		}
+	}
+	if v.pending() {
+		return pending, life
+	}
+	return no, life
+}

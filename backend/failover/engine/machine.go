@@ -94,11 +94,19 @@ type Machine struct {
 
 	highestEpoch uint64
 	log          ownerLog
+	// checked is when a failover last passed its check.
+	checked moment
 
 	// The trackers were learned under this plan, with these identities of its sites, and in this context.
 	plan    *Plan
 	sites   []siteIdentity
 	context context
+}
+
+// moment is a time during an operation.
+type moment struct {
+	operation uint64
+	at        time.Duration
 }
 
 // tracker is what the leader knows of one binding.
@@ -120,6 +128,9 @@ type tracker struct {
 	liftedWithQuorum bool
 	// outlivedAt, if set, is when its site was seen running though this fence read fenced.
 	outlivedAt time.Duration
+	// brokeAt, if set, is when this leader found that fence broken. alive is when its site last showed life.
+	brokeAt time.Duration
+	alive   moment
 	// furthest is the highest position that this readiness binding has reported under the present owner.
 	furthest uint64
 }
@@ -142,6 +153,8 @@ type step struct {
 	Decision
 	Surroundings
 	now Now
+	// configured is the plan as it is now. A running operation keeps the one that it started with.
+	configured *Plan
 	// committedEpoch is the epoch before this step.
 	committedEpoch uint64
 	// watching is set while the step looks after what no operation has claimed. That takes no fresh proof.
@@ -153,8 +166,8 @@ type step struct {
 
 // Step decides what to do next.
 func (m *Machine) Step(now Now, plan *Plan, status Status, around Surroundings) Decision {
+	s := &step{Machine: m, Surroundings: around, now: now, configured: plan, committedEpoch: status.Epoch}
 	plan = status.InForce(plan)
-	s := &step{Machine: m, Surroundings: around, now: now, committedEpoch: status.Epoch}
 	s.Decision = Decision{Status: status.Fit(plan), Wait: plan.Fencing.Recheck}
 	s.dropStaleEvidence(plan)
 	s.settle()
@@ -194,6 +207,11 @@ func (s *step) site(name string) Site {
 }
 
 func (s *step) owner() Site { return s.site(s.Status.Owner) }
+
+// isSince reports whether a moment is of the latest operation, and no earlier than a time.
+func (s *step) isSince(m moment, since time.Duration) bool {
+	return m.operation == s.Status.Operations && m.at >= since
+}
 
 func (s *step) note(format string, args ...any) {
 	s.Notes = append(s.Notes, Note{Text: fmt.Sprintf(format, args...)})

@@ -133,7 +133,7 @@ var stages = map[Stage]func(*step, Site) verdict{
 	newEpoch:    (*step).newEpoch,
 	claim:       (*step).claim,
 	shield:      (*step).shielded,
-	stopOthers:  func(s *step, _ Site) verdict { return s.othersStopped() },
+	stopOthers:  (*step).stopOthers,
 	recheck:     (*step).recheck,
 	catchUp:     (*step).catchUp,
 	takeOver:    (*step).takeOver,
@@ -259,7 +259,7 @@ func (s *step) claim(site Site) verdict {
 	if v := s.endIfFailed(s.othersStopped()); !v.holds {
 		return v
 	}
-	if s.serves(site).holds {
+	if s.needsNoPromotion(site).holds {
 		loss = nil
 	}
 	return s.withProof(ready, loss)
@@ -267,7 +267,16 @@ func (s *step) claim(site Site) verdict {
 
 // readyToAdopt is the readiness gate of a failover, for an adoption that would promote its site.
 func (s *step) readyToAdopt(site Site, loss *Loss) verdict {
-	return anyOf(s.serves(site).quietly(), s.ready(site, s.now.Elapsed, loss))
+	return anyOf(s.needsNoPromotion(site).quietly(), s.ready(site, s.now.Elapsed, loss))
+}
+
+// needsNoPromotion holds for a site that serves. A deposed one that runs on behind a fence or a dead-man does not.
+func (s *step) needsNoPromotion(site Site) verdict {
+	if s.Status.Site(site.Name).NotFollowing != Diverged {
+		return s.serves(site)
+	}
+	closers := slices.Concat(site.With(driver.RoleFence), site.With(driver.RoleDeadMan))
+	return all(s.serves(site), allOf(closers, s.seeing(driver.Unfenced, driver.Armed, driver.Disarmed)))
 }
 
 // serves holds if the site is in its active role already.
@@ -278,6 +287,14 @@ func (s *step) serves(site Site) verdict {
 	return allOf(site.Required(driver.RoleFence), s.seeing(driver.Unfenced))
 }
 
+func (s *step) stopOthers(Site) verdict {
+	v := s.othersStopped()
+	if v.holds {
+		s.forgetReadiness()
+	}
+	return v
+}
+
 func (s *step) takeOver(site Site) verdict {
 	if s.Status.Owner != site.Name {
 		s.beginHandover(site)
@@ -285,6 +302,7 @@ func (s *step) takeOver(site Site) verdict {
 	s.Status.Owner = site.Name
 	s.Status.Recoveries, s.Status.Ailing, s.Status.Withheld = 0, "", ""
 	s.Status.reinstate(site.Name)
+	s.Status.Site(site.Name).Replaced = false
 	s.note("Site %s is the owner", site.Name)
 	return done
 }

@@ -46,13 +46,23 @@ func (s *step) staysGone(site Site) verdict {
 	if !s.isGone(site) {
 		return no
 	}
-	lifeless, life := s.lifeless(site)
-	v := anyOf(lifeless, s.seenStandby(site))
-	if v.failed() {
-		s.Status.Site(site.Name).Retired = false
-		s.alert("Site %s is retired no more, as %s", site.Name, life)
+	running, life := s.seenRunning(site)
+	standby := s.seenStandby(site)
+	switch {
+	case running.failed() || standby.holds:
+		return done
+	case running.pending() || standby.pending():
+		return pending
 	}
-	return v
+	s.unretire(s.Status.Site(site.Name), life.String())
+	return no
+}
+
+func (s *step) unretire(known *SiteStatus, why string) {
+	if known.Retired {
+		known.Retired = false
+		s.alert("Site %s is retired no more, as %s", known.Site, why)
+	}
 }
 
 // seenStopped only observes.

@@ -48,12 +48,15 @@ func (s *step) doubtAbout(site Site) string {
 	return ""
 }
 
-// lagOf returns a site's lag behind an owner that could write until a moment, or NaN.
-func (s *step) lagOf(site Site, seen *observation, stopped time.Duration) float64 {
+// lagOf returns a readiness binding's lag behind an owner that could write until a moment, or NaN.
+// The record of synchronous standbys speaks only for the binding that reports the log.
+func (s *step) lagOf(b Binding, seen *observation, stopped time.Duration) float64 {
+	site := s.site(b.Site)
+	log, _ := logBinding(site)
 	switch {
 	case s.doubtAbout(site) != "":
 		return math.NaN()
-	case seen.State == driver.Ready && slices.Contains(s.Status.Synchronous, site.Name):
+	case seen.State == driver.Ready && b.ID == log.ID && slices.Contains(s.Status.Synchronous, site.Name):
 		return 0
 	case !knowsLag(seen):
 		return math.NaN()
@@ -97,7 +100,7 @@ func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *L
 	if op := s.Status.Operation; op.Site == site.Name {
 		override = op.Override
 	}
-	lag, accepted := s.lagOf(site, seen, stopped), b.MaxLagSeconds
+	lag, accepted := s.lagOf(b, seen, stopped), b.MaxLagSeconds
 	loss.include(lag)
 	if override != nil {
 		accepted = max(accepted, override.MaxLagSeconds)
@@ -128,12 +131,14 @@ func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *L
 func (s *step) recheck(site Site) verdict {
 	op, stopped := s.Status.Operation, s.othersStopped()
 	if site.Name == op.From {
-		return s.withProof(stopped, nil)
+		var loss *Loss
+		if s.Status.Site(site.Name).Replaced {
+			loss = noLoss(site)
+		}
+		return s.withProof(all(stopped, s.ownerIsReady(loss)), loss)
 	}
 	if !stopped.holds {
-		for _, other := range s.plan.sitesBut(op.From) {
-			s.forget(other.Name, driver.RoleReadiness)
-		}
+		s.forgetReadiness()
 		return stopped
 	}
 	since := s.since(timer{what: "stopped", number: s.Status.Operations})
@@ -142,6 +147,22 @@ func (s *step) recheck(site Site) verdict {
 	}
 	loss := noLoss(site)
 	return s.withProof(s.ready(site, since, loss), loss)
+}
+
+// forgetReadiness drops what the other sites said while the old owner could still write.
+func (s *step) forgetReadiness() {
+	for _, other := range s.plan.sitesBut(s.Status.Operation.From) {
+		s.forget(other.Name, driver.RoleReadiness)
+	}
+}
+
+// ownerIsReady holds for an owner that is restored, as it has its own data. A server that has taken its place may not.
+func (s *step) ownerIsReady(loss *Loss) verdict {
+	owner := s.owner()
+	if !s.Status.Site(owner.Name).Replaced {
+		return done
+	}
+	return s.ready(owner, s.now.Elapsed, loss)
 }
 
 // logBinding returns the one readiness binding whose position speaks for a site.
@@ -166,10 +187,10 @@ func (s *step) positionOf(site Site) *uint64 {
 func (s *step) worstLag(site Site) (worst float64) {
 	for _, b := range site.With(driver.RoleReadiness) {
 		seen := s.tracker(b.ID).seen
-		if seen == nil || math.IsNaN(s.lagOf(site, seen, s.now.Elapsed)) {
+		if seen == nil || math.IsNaN(s.lagOf(b, seen, s.now.Elapsed)) {
 			return math.Inf(1)
 		}
-		worst = max(worst, s.lagOf(site, seen, s.now.Elapsed))
+		worst = max(worst, s.lagOf(b, seen, s.now.Elapsed))
 	}
 	return worst
 }

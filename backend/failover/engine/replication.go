@@ -19,6 +19,8 @@ const (
 	LeftBehind Divergence = "left-behind"
 	// Diverged is a site that has been active, and may hold writes that the owner lacks.
 	Diverged Divergence = "diverged"
+	// ActiveUnowned is a site that was seen active while the plan had no owner. It may have been the rightful one.
+	ActiveUnowned Divergence = "active-unowned"
 )
 
 // Handover is a change of owner that has not yet led to a promotion.
@@ -86,22 +88,22 @@ func (s *step) settleHandover() bool {
 }
 
 // dropDataRecords is for a site whose bindings have come to name another server.
-func (s *step) dropDataRecords(known *SiteStatus) {
+func (s *step) dropDataRecords(site Site, known *SiteStatus) {
 	if known.Site == s.Status.Handover.From && s.Status.Owner != "" {
 		s.endHandover()
 	}
 	if known.Site == s.Status.Owner {
 		s.Status.Synchronous = nil
 		s.log = ownerLog{}
+		known.Replaced = site.Has(driver.RoleSwitchover)
 		return
 	}
-	known.Lacks = 0
-	s.distrustSynchrony(known)
+	s.Status.distrustSynchrony(known)
 }
 
-func (s *step) distrustSynchrony(known *SiteStatus) {
+func (s *Status) distrustSynchrony(known *SiteStatus) {
 	known.Unconfirmed = true
-	s.Status.Synchronous = where(s.Status.Synchronous, func(site string) bool { return site != known.Site })
+	s.Synchronous = where(s.Synchronous, func(site string) bool { return site != known.Site })
 }
 
 // ownerLog is what this leader has seen of the owner's log.
@@ -179,8 +181,12 @@ func (s *step) ownerPosition() *observation {
 func (s *step) weighData(site Site, known *SiteStatus) {
 	active := slices.ContainsFunc(site.With(driver.RoleSwitchover), s.showing(driver.Active))
 	if active && site.Name != s.Status.Handover.From {
-		known.NotFollowing = Diverged
-		s.distrustSynchrony(known)
+		if s.Status.Owner == "" && known.NotFollowing != Diverged {
+			known.NotFollowing = ActiveUnowned
+		} else {
+			known.NotFollowing = Diverged
+		}
+		s.Status.distrustSynchrony(known)
 	}
 	b, has := logBinding(site)
 	if !has {
@@ -193,7 +199,7 @@ func (s *step) weighData(site Site, known *SiteStatus) {
 	s.weighPosition(b, seen, known)
 	switch {
 	case known.Lacks > 0 || s.lagBeliesSynchrony(seen):
-		s.distrustSynchrony(known)
+		s.Status.distrustSynchrony(known)
 	case known.NotFollowing == "" && s.isInStep(seen):
 		known.Unconfirmed = false
 	}
@@ -385,7 +391,7 @@ func (s *step) watchFollower(site Site) {
 
 func (s *step) mayRejoinUnasked(site Site) bool {
 	op, known := s.Status.Operation, s.Status.Site(site.Name)
-	if op != nil && !op.aside() && !op.past(promote) || known.Retired || s.Status.Owes(site.Name) {
+	if op != nil && !op.letsRejoin(site, s.Status.Blocked != "") || known.Retired || s.Status.Owes(site.Name) {
 		return false
 	}
 	ownerServes := s.Status.Handover.From == "" && !s.Status.OwnerFenced && s.serves(s.owner()).holds
@@ -399,6 +405,15 @@ func (s *step) mayRejoinUnasked(site Site) bool {
 		seen := s.look(b)
 		return seen.is(driver.Ready) && knowsLag(seen)
 	})
+}
+
+// letsRejoin is false while a rejoin could get in the way. A failover that is blocked in its check may be
+// waiting for one, unless an operator has accepted the site as it is.
+func (o *Operation) letsRejoin(site Site, blocked bool) bool {
+	if blocked && o.harmless() {
+		return o.Site != site.Name || o.Override == nil
+	}
+	return o.aside() || o.past(promote)
 }
 
 // rejoined records that a site follows the owner, once no earlier call can still turn it to another.

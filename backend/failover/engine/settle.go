@@ -25,9 +25,10 @@ type Intent struct {
 	Epoch   uint64        `json:"epoch"`
 	// Of identifies the thing that the binding named at the time.
 	Of string `json:"of,omitempty"`
-	// Node is the node that makes the call.
-	Node    string        `json:"node"`
-	Timeout time.Duration `json:"timeout"`
+	// Node is the node that makes the call. NodeFences identifies the fences that were said to stop it at the time.
+	Node       string        `json:"node"`
+	NodeFences string        `json:"node_fences,omitempty"`
+	Timeout    time.Duration `json:"timeout"`
 	// Delay is how long after its answer the action may take effect, even past its timeout.
 	Delay time.Duration `json:"delay,omitempty"`
 }
@@ -88,6 +89,9 @@ func (s *step) intend(call *Call, delay time.Duration) {
 	}
 	if call.Node == "" {
 		return
+	}
+	if opensSomething(call.Action) {
+		call.Intent.NodeFences = s.identityOfFencesOf(call.Node)
 	}
 	alone := t.last != nil && t.last.State != driver.Unknown && !s.achieves(b, t.last, call.Action)
 	for _, i := range s.Status.Unsettled {
@@ -151,7 +155,9 @@ func (s *step) settle() {
 // strikeOut drops what was observed while the action could still change it.
 func (s *step) strikeOut(i Intent, landed bool) {
 	delete(s.open, i)
-	if !opensSomething(i.Action) {
+	op := s.Status.Operation
+	fencedTarget := i.Action == driver.Fence && op != nil && op.harmless() && !op.aside() && op.Site == i.Site
+	if !opensSomething(i.Action) && !fencedTarget {
 		return
 	}
 	t := s.tracker(i.Binding)
@@ -197,7 +203,7 @@ func (s *step) trace(i Intent, c *openCall) {
 	switch {
 	case t.seen != nil && t.seen.Epoch > i.Epoch && !differs(i.Of, t.identity): // the target would refuse it
 		c.lost = false
-	case !isMember || s.nodeFenced(i.Node, c.lostAt):
+	case !isMember || s.nodeFenced(i, c.lostAt):
 		c.lost = false
 		c.until = max(c.until, s.now.Elapsed+i.span())
 	case !needsProof(i.Action) && s.reached(c.lostAt+i.span()):
@@ -208,17 +214,23 @@ func (s *step) trace(i Intent, c *openCall) {
 	}
 }
 
-// nodeFenced reports whether a node has been seen switched off since a moment. Where a site takes all
-// its required fences, so does its node: they may be two power feeds.
-func (s *step) nodeFenced(node string, since time.Duration) bool {
-	if s.reaches(node) {
+// fencesOf lists those that switch a node off.
+func (s *step) fencesOf(node string) []Binding {
+	return where(s.plan.Bindings(), func(b Binding) bool { return isCompute(b) && slices.Contains(b.StopsVoters, node) })
+}
+
+func (s *step) identityOfFencesOf(node string) string {
+	return digest(each(s.fencesOf(node), func(b Binding) string { return identityOf(b, "") }))
+}
+
+// nodeFenced reports whether an intent's node has been seen switched off since a moment. Where a site takes all its
+// required fences, so does its node: they may be two power feeds. An edit must not do the work of an attestation.
+func (s *step) nodeFenced(i Intent, since time.Duration) bool {
+	if s.reaches(i.Node) || differs(i.NodeFences, s.identityOfFencesOf(i.Node)) {
 		return false
 	}
 	off := false
-	for _, b := range s.plan.Bindings() {
-		if !isCompute(b) || !slices.Contains(b.StopsVoters, node) {
-			continue
-		}
+	for _, b := range s.fencesOf(i.Node) {
 		seen := s.lookEvery(b, refreshEvery)
 		if seen.is(driver.Fenced) && seen.asked >= since && s.believed(b).holds {
 			off = true

@@ -124,6 +124,8 @@ type SiteStatus struct {
 	Lacks uint64 `json:"lacks,omitempty"`
 	// Unconfirmed says that the owner's report does not make it a synchronous standby until it is seen in step.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Replaced says that the owner's bindings have come to name another server, which has not been seen active.
+	Replaced bool `json:"replaced,omitempty"`
 
 	// Workload and DeadMen identify the bindings that the fields above were learned through.
 	Workload string          `json:"workload,omitempty"`
@@ -148,6 +150,8 @@ type BindingStatus struct {
 	SeenUnfenced bool `json:"seen_unfenced,omitempty"`
 	// Broken says what showed its site running while it read fenced. Such a fence proves nothing.
 	Broken string `json:"broken,omitempty"`
+	// Outlived keeps Broken for a fence that has been lifted since: it switches something, but not its site.
+	Outlived string `json:"outlived,omitempty"`
 	// Attestable says that the leader has seen a fence fail for as long as an attestation needs.
 	Attestable bool `json:"attestable,omitempty"`
 	// Objection says what would contradict an attestation of it now.
@@ -195,6 +199,8 @@ func (s Status) Fit(plan *Plan) Status {
 		sites[i] = SiteStatus{Site: site.Name, State: Unproven}
 		if known := s.Site(site.Name); known != nil {
 			sites[i] = *known
+		} else if s.Owner != "" { // the owner may know another server by its name
+			s.distrustSynchrony(&sites[i])
 		}
 		sites[i].Bindings = fitBindings(sites[i].Bindings, site.Bindings)
 	}

@@ -36,7 +36,7 @@ func (s *step) isNear(site Site, b Binding) verdict {
 	if doubt := s.doubtAbout(site); doubt != "" {
 		return failedAt(b, LagUnknown, "%s does not know its lag, as %s", b.ID, doubt)
 	}
-	lag := s.lagOf(site, s.look(b), s.now.Elapsed)
+	lag := s.lagOf(b, s.look(b), s.now.Elapsed)
 	if math.IsNaN(lag) || lag > max(b.MaxLagSeconds, s.catchUpTime().Seconds()) {
 		return failedAt(b, LagExceeded, "%s lags too far, or does not know its lag", b.ID)
 	}
@@ -62,7 +62,7 @@ func (s *step) catchUp(site Site) verdict {
 	}
 	since := s.since(waiting)
 	v := allOf(site.With(driver.RoleReadiness), func(b Binding) verdict {
-		if s.holdsAll(site, s.lookEvery(b, s.eagerly(since)), written) {
+		if s.holdsAll(b, s.lookEvery(b, s.eagerly(since)), written) {
 			return done
 		}
 		return pending
@@ -75,14 +75,14 @@ func (s *step) catchUp(site Site) verdict {
 }
 
 // holdsAll compares positions where both are known, and else wants no lag.
-func (s *step) holdsAll(site Site, seen *observation, written *uint64) bool {
+func (s *step) holdsAll(b Binding, seen *observation, written *uint64) bool {
 	if !seen.is(driver.Ready) {
 		return false
 	}
 	if written != nil && seen.Position != nil {
 		return *seen.Position >= *written
 	}
-	return s.lagOf(site, seen, s.now.Elapsed) == 0
+	return s.lagOf(b, seen, s.now.Elapsed) == 0
 }
 
 // abandon turns a switchover that has not changed the owner into that owner's restoration.

@@ -42,6 +42,7 @@ func (s *step) watch() {
 	defer func() { s.watching = false }()
 	for _, site := range s.plan.Sites {
 		if s.claims(site.Name) {
+			s.watchClaimed(site)
 			continue
 		}
 		s.watchSite(site)
@@ -76,6 +77,21 @@ func (s *step) watchSite(site Site) {
 	}
 }
 
+// watchClaimed looks after what an operation that is blocked leaves undone at a site that it has claimed.
+func (s *step) watchClaimed(site Site) {
+	op := s.Status.Operation
+	switch {
+	case s.Status.Blocked == "":
+	case s.Status.isFed(s.plan, site.Name) && op.Stage != arm:
+		s.watchDeadMen(site)
+	case op.Kind == Failover && site.Name != s.Status.Owner && site.Name == op.Site:
+		s.watchForDrift(site)
+		if s.Status.Site(site.Name).Drift != "" && s.ownerIsDown().failed() {
+			s.watchDebt(site)
+		}
+	}
+}
+
 func (s *step) watchShieldsAndServices() {
 	op, owner := s.Status.Operation, s.Status.Owner
 	for _, b := range s.plan.Services {
@@ -101,10 +117,14 @@ func (s *step) watchShieldsAndServices() {
 }
 
 func (s *step) watchDebt(site Site) {
-	if s.Status.Owes(site.Name) && !s.collect(site).holds {
-		return
+	op := s.Status.Operation
+	if s.Status.Owes(site.Name) {
+		isToTakeOver := op != nil && op.Site == site.Name && !s.seenPassive(site).failed()
+		if isToTakeOver || !s.collect(site).holds {
+			return
+		}
 	}
-	if op := s.Status.Operation; op != nil && op.Kind == Failover {
+	if op != nil && op.Kind == Failover {
 		return // it may be fencing the site too
 	}
 	for _, b := range site.With(driver.RoleFence) {
@@ -114,8 +134,13 @@ func (s *step) watchDebt(site Site) {
 
 func (s *step) watchForDrift(site Site) {
 	v, known := s.inPlace(site), s.Status.Site(site.Name)
-	if v.pending() || known.Retired && !(v.failed() && slices.ContainsFunc(site.Bindings, s.showsLife)) {
+	if v.pending() {
 		return
+	}
+	if known.Retired {
+		if running, _ := s.seenRunning(site); v.holds || !running.holds {
+			return
+		}
 	}
 	if v.failed() && known.Drift == "" {
 		s.trouble("Site %s does not own the plan, and %s", site.Name, v.message())
@@ -172,6 +197,7 @@ func (s *step) watchSelfFence(owner Site) {
 		}
 		seen, t := s.look(b), s.tracker(b.ID)
 		switch {
+		case seen.is(driver.Unknown) && s.isDoubted(b): // whatever it is, the site runs
 		case seen == nil || seen.State == driver.Unknown || seen.State == driver.Fenced && s.believed(b).pending():
 			allSeen = false
 		case seen.State == driver.Tripped || seen.State == driver.Fenced && s.believed(b).holds:

@@ -27,6 +27,8 @@ type app struct {
 	follows string
 	// lag is how far it stays behind the site that it follows. With none, it receives nothing and cannot tell.
 	lag *float64
+	// filesLag is how far behind its files are, which are no part of the log.
+	filesLag float64
 	// stuck keeps it from catching up, and severed from receiving at all.
 	stuck, severed bool
 	// partedAt, if set, is when it first missed a write.

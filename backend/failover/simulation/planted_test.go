@@ -134,7 +134,7 @@ var plantedFaults = []planted{{
 	faulty:    "true",
 }, {
 	name: "an adoption passes the readiness gate", file: "operation.go",
-	safeguard: "s.serves(site).quietly()",
+	safeguard: "s.needsNoPromotion(site).quietly()",
 	faulty:    "done",
 	finding:   dataLost, incident: "a stale standby is adopted",
 }, {

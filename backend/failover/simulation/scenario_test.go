@@ -242,6 +242,10 @@ func (s *scenario) happenToController(controller, phrase string) {
 		s.faults[controller] = phrase
 	case rebound:
 		s.editBindings(s.p, controller, func(b *engine.Binding) { b.Resource = either(last == "host", "", resource) })
+	case phrase == "claims to stop its node":
+		s.editBindings(s.p, controller, func(b *engine.Binding) { b.StopsVoters = []string{b.Site} })
+	case phrase == "is unbound":
+		s.unbind(controller)
 	case phrase == "gets another address":
 		s.readdress(controller, s.now.String())
 	case strings.HasPrefix(phrase, "holds epoch "):
@@ -260,6 +264,24 @@ func (s *scenario) happenToController(controller, phrase string) {
 	default:
 		s.cannotRead()
 	}
+}
+
+func (s *scenario) unbind(id string) {
+	s.edit(s.p, func(plan *engine.Plan) {
+		for i, site := range plan.Sites {
+			plan.Sites[i].Bindings = slices.DeleteFunc(site.Bindings, func(b engine.Binding) bool { return b.ID == id })
+		}
+	})
+}
+
+// takeOutAndAddAgain leaves a second between the two edits.
+func (s *scenario) takeOutAndAddAgain(name string) {
+	sites := s.p.Sites
+	s.edit(s.p, func(plan *engine.Plan) {
+		plan.Sites = slices.DeleteFunc(plan.Sites, func(site engine.Site) bool { return site.Name == name })
+	})
+	s.run(time.Second)
+	s.edit(s.p, func(plan *engine.Plan) { plan.Sites = sites })
 }
 
 func (s *scenario) happenAt(site, event string) {
@@ -288,6 +310,8 @@ func (s *scenario) happenAt(site, event string) {
 		"loses data":                 func() { s.loseData(s.p, site) },
 		"is another server":          func() { s.replaceServer(s.p, site) },
 		"stops waiting for standbys": func() { a.replication = "" },
+		"is added anew":              func() { s.takeOutAndAddAgain(site) },
+		"lacks an hour of files":     func() { a.filesLag = time.Hour.Seconds() },
 		"falls ill":                  func() { a.sick = true },
 		"falls ill for good":         func() { a.sick, a.incurable = true, true },
 		"gets well":                  func() { a.sick = false },

@@ -299,7 +299,8 @@ func (w *world) observe(p *protected, b engine.Binding) (answer driver.Answer) {
 	case driver.RoleDeadMan:
 		answer.State = w.stateOf(w.deadMen[b.Controller])
 	case driver.RoleReadiness:
-		return w.readinessOf(p, b.Site)
+		files := driver.Answer{State: driver.Ready, LagSeconds: new(a.filesLag)}
+		return either(b.Capability == "files", files, w.readinessOf(p, b.Site))
 	default:
 		started := either(a.leased || !p.Fencing.BootsFenced, driver.Active, driver.Stopped)
 		answer.State = either(either(b.Capability == "queue", a.queue, a.primary), started, driver.Standby)

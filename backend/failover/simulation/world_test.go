@@ -83,6 +83,7 @@ var bindingKinds = map[string]engine.Binding{
 	"role":    {Role: driver.RoleSwitchover},
 	"queue":   {Role: driver.RoleSwitchover}, // a second part of the workload, with a role of its own
 	"replica": {Role: driver.RoleReadiness, MaxLagSeconds: 5},
+	"files":   {Role: driver.RoleReadiness, MaxLagSeconds: 5}, // a second sort of data, which is copied by itself
 	"health":  {Role: driver.RoleHealth},
 	"restart": {Role: driver.RoleRecovery},
 	"deadman": {Role: driver.RoleDeadMan},
@@ -176,6 +177,7 @@ func (w *world) edit(p *protected, change func(*engine.Plan)) {
 		edited.Sites[i].Bindings = slices.Clone(edited.Sites[i].Bindings)
 	}
 	change(&edited)
+	edited.Fingerprint += "edited"
 	p.Plan = &edited
 	w.wakeAll()
 }
