@@ -94,6 +94,9 @@ func (s *step) believed(fence Binding) verdict {
 		const message = "fence %s not verified: it is broken, as it read fenced while %s"
 		return failedAt(fence, FenceBroken, message, fence.ID, known.Broken)
 	}
+	if n := s.neighbourFoundBroken(fence); n != nil && !v.failed() {
+		return failedAt(fence, FenceBroken, "fence %s not verified: plan %s has found it broken", fence.ID, n.Plan.ID)
+	}
 	return v
 }
 

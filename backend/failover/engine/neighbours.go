@@ -148,6 +148,14 @@ func (s *step) neighboursReturn(site Site) bool {
 	return !slices.ContainsFunc(site.With(driver.RoleFence), func(b Binding) bool { return s.objector(b, keeps) != nil })
 }
 
+// neighbourFoundBroken returns a plan that has seen the site outlive the very same fence, or nil.
+func (s *step) neighbourFoundBroken(fence Binding) *Neighbour {
+	return s.objector(fence, func(n *Neighbour, theirs Binding) bool {
+		theirs.Controller = fence.Controller // they connect to one device
+		return n.Status.binding(theirs).Broken != "" && identityOf(theirs, "") == identityOf(fence, "")
+	})
+}
+
 func (s *step) neighboursWantShield(b Binding) bool {
 	wants := func(n *Neighbour, theirs Binding) bool { return n.Status.wantsShield(n.Plan, theirs) }
 	return s.objector(b, wants) != nil

@@ -52,11 +52,10 @@ func (s *step) doubtAbout(site Site) string {
 // The record of synchronous standbys speaks only for the binding that reports the log.
 func (s *step) lagOf(b Binding, seen *observation, stopped time.Duration) float64 {
 	site := s.site(b.Site)
-	log, _ := logBinding(site)
 	switch {
 	case s.doubtAbout(site) != "":
 		return math.NaN()
-	case seen.State == driver.Ready && b.ID == log.ID && slices.Contains(s.Status.Synchronous, site.Name):
+	case seen.State == driver.Ready && s.reportsLog(b) && slices.Contains(s.Status.Synchronous, site.Name):
 		return 0
 	case !knowsLag(seen):
 		return math.NaN()
@@ -172,6 +171,11 @@ func logBinding(site Site) (b Binding, has bool) {
 		return b, false
 	}
 	return bindings[0], true
+}
+
+func (s *step) reportsLog(b Binding) bool {
+	log, _ := logBinding(s.site(b.Site))
+	return b.ID == log.ID
 }
 
 // positionOf returns how far the observation at hand says that the site's log reaches, or nil.

@@ -74,12 +74,12 @@ func (s *step) catchUp(site Site) verdict {
 	return s.withProof(all(v, s.seenStandby(site)), noLoss(site))
 }
 
-// holdsAll compares positions where both are known, and else wants no lag.
+// holdsAll compares positions in the log where both are known, and else wants no lag.
 func (s *step) holdsAll(b Binding, seen *observation, written *uint64) bool {
 	if !seen.is(driver.Ready) {
 		return false
 	}
-	if written != nil && seen.Position != nil {
+	if s.reportsLog(b) && written != nil && seen.Position != nil {
 		return *seen.Position >= *written
 	}
 	return s.lagOf(b, seen, s.now.Elapsed) == 0

@@ -9,11 +9,13 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +29,34 @@ var (
 	mutantSeeds = flag.Int("mutant-seeds", 200, "how many seeds a mutant that passes the scenarios must pass too")
 )
 
+// mutantSwitch is faultSwitch for mutants. With none turned on, it prints each that would have changed a value.
+// A mutant that never ends is stopped by its processor time, so that a busy machine kills none.
+const mutantSwitch = `package engine
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+)
+
+var (
+	fault, _ = strconv.Atoi(os.Getenv("ENGINE_FAULT"))
+	_        = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: 60, Max: 60})
+	printed  [1 << 16]bool
+)
+
+func forced[T comparable](number int, is, faulty T) T {
+	if fault == number {
+		return faulty
+	}
+	if fault == 0 && is != faulty && !printed[number] {
+		printed[number] = true
+		println("touches", number)
+	}
+	return is
+}
+`
+
 // mutant is one condition of the engine's that is taken out: it always has the value that makes it say nothing.
 type mutant struct {
 	from, to    int // offsets in its file
@@ -38,8 +68,7 @@ type mutant struct {
 func TestMutants(t *testing.T) {
 	sources, mutants := mutate(t)
 	faulty := buildFaulty(t, sources)
-	passed, output := faulty.run(t.Context(), 0, "-test.run=^TestScenarios$")
-	require.True(t, passed, output)
+	touching := scenariosByMutant(t, faulty)
 
 	wanted := regexp.MustCompile(*only)
 	var next, tried, survived atomic.Int64
@@ -51,7 +80,7 @@ func TestMutants(t *testing.T) {
 					continue
 				}
 				tried.Add(1)
-				if survives(t, faulty, n) {
+				if survives(t, faulty, n, touching[n]) {
 					survived.Add(1)
 					fmt.Println("survives:", mutants[n-1].description)
 				}
@@ -62,11 +91,50 @@ func TestMutants(t *testing.T) {
 	t.Logf("%d of %d mutants survive", survived.Load(), tried.Load())
 }
 
-func survives(t *testing.T, faulty faultyEngine, number int) bool {
-	passed, _ := faulty.run(t.Context(), number, "-test.run=^TestScenarios$", "-test.failfast", "-test.timeout=1m")
-	if passed && *mutantSeeds > 0 {
-		passed, _ = faulty.run(t.Context(), number, "-test.run=^TestSimulation$", fmt.Sprint("-seeds=", *mutantSeeds))
+// scenariosByMutant lists the scenarios in which each mutant changes a value. No other can notice it.
+// Those that touch the fewest mutants come first, as they are the quickest.
+func scenariosByMutant(t *testing.T, faulty faultyEngine) map[int][]string {
+	passed, output := faulty.run(t.Context(), 0, "-test.run=^TestScenarios$", "-test.v")
+	require.True(t, passed, output)
+	touched := map[string][]int{}
+	for _, name := range regexp.MustCompile(`--- PASS: TestScenarios/(\S+)`).FindAllStringSubmatch(output, -1) {
+		passed, output := faulty.run(t.Context(), 0, onlyScenarios(name[1:]))
+		require.True(t, passed, output)
+		for _, line := range regexp.MustCompile(`touches (\d+)`).FindAllStringSubmatch(output, -1) {
+			number, err := strconv.Atoi(line[1])
+			require.NoError(t, err)
+			touched[name[1]] = append(touched[name[1]], number)
+		}
+		require.NotEmpty(t, touched[name[1]], name[1])
 	}
+	fewer := func(a, b string) int { return cmp.Or(len(touched[a])-len(touched[b]), cmp.Compare(a, b)) }
+	touching := map[int][]string{}
+	for _, name := range slices.SortedFunc(maps.Keys(touched), fewer) {
+		for _, number := range touched[name] {
+			touching[number] = append(touching[number], name)
+		}
+	}
+	return touching
+}
+
+func onlyScenarios(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = regexp.QuoteMeta(name)
+	}
+	return "-test.run=^TestScenarios$/^(" + strings.Join(quoted, "|") + ")$"
+}
+
+func survives(t *testing.T, faulty faultyEngine, number int, scenarios []string) bool {
+	for some := range slices.Chunk(scenarios, 25) {
+		if passed, _ := faulty.run(t.Context(), number, onlyScenarios(some), "-test.failfast"); !passed {
+			return false
+		}
+	}
+	if *mutantSeeds == 0 {
+		return true
+	}
+	passed, _ := faulty.run(t.Context(), number, "-test.run=^TestSimulation$", fmt.Sprint("-seeds=", *mutantSeeds))
 	return passed
 }
 
@@ -74,7 +142,7 @@ func survives(t *testing.T, faulty faultyEngine, number int) bool {
 func mutate(t *testing.T) (sources map[string]string, all []mutant) {
 	paths, err := filepath.Glob(filepath.Join(engineFolder(t), "*.go"))
 	require.NoError(t, err)
-	sources = map[string]string{}
+	sources = map[string]string{"fault_switch.go": mutantSwitch}
 	for _, path := range paths {
 		if strings.HasSuffix(path, "_test.go") {
 			continue

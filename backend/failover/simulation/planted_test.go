@@ -11,6 +11,24 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// faultSwitch is added to the engine, so that one build holds every fault, and a variable turns one on.
+const faultSwitch = `package engine
+
+import (
+	"os"
+	"strconv"
+)
+
+var fault, _ = strconv.Atoi(os.Getenv("ENGINE_FAULT"))
+
+func forced[T any](number int, is, faulty T) T {
+	if fault == number {
+		return faulty
+	}
+	return is
+}
+`
+
 // planted is a safeguard of the engine's, and what the simulation must find without it.
 type planted struct {
 	name, file string
@@ -192,7 +210,7 @@ func (p planted) plantIn(t *testing.T, source string, number int) string {
 
 // TestTheSimulationFindsPlantedFaults takes each safeguard out in turn, and expects the simulation to notice.
 func TestTheSimulationFindsPlantedFaults(t *testing.T) {
-	sources := map[string]string{}
+	sources := map[string]string{"fault_switch.go": faultSwitch}
 	for _, p := range plantedFaults {
 		if sources[p.file] == "" {
 			source, err := os.ReadFile(filepath.Join(engineFolder(t), p.file))
@@ -209,7 +227,7 @@ func TestTheSimulationFindsPlantedFaults(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
 			passed, output := faulty.run(t.Context(), p.number(), "-test.run=^TestSimulation$", "-seeds=1500",
-				"-incident="+p.incident)
+				"-incident="+p.incident, "-test.timeout=5m")
 			require.False(t, passed, "the simulation passed")
 			require.Contains(t, output, p.finding)
 			require.Contains(t, output, "make simulate SEED=")

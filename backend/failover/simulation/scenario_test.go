@@ -311,10 +311,13 @@ func (s *scenario) happenAt(site, event string) {
 		"is another server":          func() { s.replaceServer(s.p, site) },
 		"stops waiting for standbys": func() { a.replication = "" },
 		"is added anew":              func() { s.takeOutAndAddAgain(site) },
-		"lacks an hour of files":     func() { a.filesLag = time.Hour.Seconds() },
 		"falls ill":                  func() { a.sick = true },
 		"falls ill for good":         func() { a.sick, a.incurable = true, true },
 		"gets well":                  func() { a.sick = false },
+	}
+	if lag, found := strings.CutPrefix(event, "lacks the files of "); found {
+		a.filesLag = s.duration(lag).Seconds()
+		return
 	}
 	if events[event] == nil {
 		s.setLag(s.p, site, new(s.duration(strings.TrimPrefix(event, "lags by ")).Seconds()))

@@ -299,7 +299,7 @@ func (w *world) observe(p *protected, b engine.Binding) (answer driver.Answer) {
 	case driver.RoleDeadMan:
 		answer.State = w.stateOf(w.deadMen[b.Controller])
 	case driver.RoleReadiness:
-		files := driver.Answer{State: driver.Ready, LagSeconds: new(a.filesLag)}
+		files := driver.Answer{State: driver.Ready, LagSeconds: new(a.filesLag), Position: new(uint64(1 << 40))}
 		return either(b.Capability == "files", files, w.readinessOf(p, b.Site))
 	default:
 		started := either(a.leased || !p.Fencing.BootsFenced, driver.Active, driver.Stopped)
