@@ -204,10 +204,12 @@ func (s *simulation) losePowerOn(p *protected) {
 	s.run(time.Millisecond)
 	p.epochs["power-b"] = p.status.Epoch
 	s.setFault("power-b", watches)
+	s.setFault("power-a", watches) // or the next leader's fence of it would hold site a back until the power-on has landed
 	leader := s.term.leader
 	leader.up = false
 	s.elect(s.node("a"))
 	s.runUntilBlocked(p)
+	s.setFault("power-a", works)
 	s.order(p, engine.Failover, "a")
 	s.run(30 * time.Second)
 	s.start(leader)
