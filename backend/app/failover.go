@@ -23,7 +23,7 @@ import (
 )
 
 // controllerTypes has one line for each folder in backend/failover/driver.
-func (n *Node) controllerTypes(firewall *nftables.Keeper) []driver.Type {
+func (n *Node) controllerTypes(firewall *nftables.Keeper, addresses *vip.Keeper) []driver.Type {
 	return []driver.Type{
 		drivercontrolplane.Type(n.services.ControlPlane.Protected),
 		dns.Type,
@@ -36,30 +36,34 @@ func (n *Node) controllerTypes(firewall *nftables.Keeper) []driver.Type {
 		nftables.Type(firewall),
 		postgresql.Type,
 		redfish.Type,
-		vip.Type,
+		vip.Type(addresses),
 	}
 }
 
-// wireFailover returns the task that keeps this node's fences in its firewall.
-func (n *Node) wireFailover(queue *reconcile.Queue) (keepFirewall func(context.Context)) {
+// wireFailover returns the tasks that keep this node's fences in its firewall, and its VIPs on its host.
+func (n *Node) wireFailover(queue *reconcile.Queue) (keepers []func(context.Context)) {
 	s := &n.services
 	firewall := nftables.NewKeeper(nftables.Config{
 		Folder: filepath.Join(n.DataDir, "firewall"), ClusterPorts: n.cluster.Ports, Logger: n.Logger,
-		Bindings: func(ctx context.Context) ([]driver.Call, error) {
+		Bindings: func(ctx context.Context) ([]driver.Bound, error) {
 			return s.Failover.Hosts.Bindings(ctx, nftables.Name)
 		},
+	})
+	addresses := vip.NewKeeper(vip.Config{
+		Grace: n.Cluster.ShutdownGrace, Logger: n.Logger,
+		Bindings: func(ctx context.Context) ([]driver.Bound, error) { return s.Failover.Hosts.Bindings(ctx, vip.Name) },
 	})
 	s.Failover = failover.NewService(failover.Config{
 		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals,
 		Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit, Admission: s.Admission, Logger: n.Logger,
-		Types: n.controllerTypes(firewall), Automatic: n.AutomaticFailover,
+		Types: n.controllerTypes(firewall, addresses), Automatic: n.AutomaticFailover,
 		File: n.ConfigFile, FenceAgents: n.FenceAgents,
 		ReserveAddresses: s.IPAM.Addresses.ReserveForPlan,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},
 		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.SendUrgentAlert(ctx, event) },
 	})
 	n.onClose(func() error { s.Failover.Close(); return nil })
-	return firewall.Run
+	return []func(context.Context){firewall.Run, addresses.Run}
 }
 
 // Reload reads the configuration file again.

@@ -56,7 +56,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		RoleTables:  []string{state.PlansTable, state.StatusesTable, state.ControllersTable},
 	})
 	// After IPAM, so that an apply's Subnets are staged before its plans take addresses.
-	background = append(background, n.wireFailover(queue))
+	background = append(background, n.wireFailover(queue)...)
 
 	s.Policy = policy.NewService(n.store, n.access.provider != nil)
 	s.Webhooks = webhook.NewService(webhook.Config{

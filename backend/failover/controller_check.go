@@ -34,8 +34,8 @@ func (c *Controllers) Check(ctx context.Context, id, resource string) ([]*wire.C
 	if err != nil || resource != "" {
 		return findings, err
 	}
-	fences, err := c.checkFences(ctx, controller)
-	return append(findings, fences...), err
+	bindings, err := c.checkBindings(ctx, controller)
+	return append(findings, bindings...), err
 }
 
 func (c *Controllers) probes(ctx context.Context, controller *Controller, resource string) ([]driver.Call, error) {

@@ -85,7 +85,7 @@ func hostsOf(instance wire.InstanceConfig, graph *state.Graph) (names []string) 
 
 // Bindings lists what the plans and their running operations bind on this node's own controllers of a type.
 // It needs no quorum.
-func (h *Hosts) Bindings(ctx context.Context, controllerType string) (bindings []driver.Call, _ error) {
+func (h *Hosts) Bindings(ctx context.Context, controllerType string) (bindings []driver.Bound, _ error) {
 	controllers, err := state.ReadControllers(h.store.Reader(ctx))
 	if err != nil {
 		return nil, err
@@ -107,11 +107,21 @@ func (h *Hosts) Bindings(ctx context.Context, controllerType string) (bindings [
 		}
 		for _, b := range slices.Concat(p.PlanRow.Resolved.Bindings(), p.Plan.Bindings()) {
 			if controllers[b.Controller] != nil {
-				bindings = append(bindings, driver.Call{Capability: b.Capability, Resource: b.Resource, Params: b.Params})
+				bindings = append(bindings, boundOf(p, b))
 			}
 		}
 	}
 	return bindings, snapshot.Err()
+}
+
+func boundOf(p *state.PlanState, b engine.Binding) driver.Bound {
+	bound := driver.Bound{ID: b.ID, Call: driver.Call{
+		Capability: b.Capability, Resource: b.Resource, Params: b.Params, Plan: p.PlanRow.ID, Site: b.Site,
+	}}
+	if pause := p.Status.Pause; pause != nil {
+		bound.PausedFor = pause.Left
+	}
+	return bound
 }
 
 // Protector names the plan that holds this node's ControlPlane back, if any, and the node's site in that plan.

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -23,7 +24,9 @@ type Site struct {
 	Off, Active, Shielded, Sick bool
 	// Stuck makes the switch accept a power-off, and stay on. Dark makes it fail every call.
 	Stuck, Dark bool
-	Lag         float64
+	// Complaint is what a dark switch says, and Obstacle what one says that could not act.
+	Complaint, Obstacle string
+	Lag                 float64
 	// OpenUntil is when its dead-man trips. It is zero until one has been armed.
 	OpenUntil time.Time
 	Disarmed  bool
@@ -145,7 +148,7 @@ func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call
 	defer c.mu.Unlock()
 	site := c.site(call.Resource)
 	if site.Dark && call.Capability == "power" {
-		return driver.Answer{State: driver.Unknown, Detail: "the BMC does not answer"}, c.after
+		return driver.Answer{State: driver.Unknown, Detail: cmp.Or(site.Complaint, "the BMC does not answer")}, c.after
 	}
 	if call.Capability == "role" && call.Epoch < site.Epoch {
 		return c.observe(call, site), c.after
@@ -210,7 +213,9 @@ func (c *Controller) observe(call driver.Call, site *Site) driver.Answer {
 		armed := either(time.Now().Before(site.OpenUntil), driver.Armed, driver.Tripped)
 		return either(site.Disarmed, driver.Disarmed, armed.State)
 	}
-	return either(site.Off, driver.Fenced, driver.Unfenced)
+	answer := either(site.Off, driver.Fenced, driver.Unfenced)
+	answer.Obstacle = site.Obstacle
+	return answer
 }
 
 // Look returns a site as it is now.

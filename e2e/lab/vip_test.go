@@ -18,7 +18,8 @@ func TestLabAnAddressFollowsItsPlanBetweenHosts(t *testing.T) {
 	s.W.Apply(strings.NewReplacer(
 		"availability_plans:", "    - {id: link, type: vip, reach: [a, b], connection: {nodes: 'a,b'}, capabilities: "+
 			"[address]}\navailability_plans:",
-		"controller: lab, capability: proxy, resource: db", "controller: link, capability: address, resource: 10.7.0.100",
+		"controller: lab, capability: proxy, resource: db", "controller: link, capability: address, resource: 10.7.0.100, "+
+			"params: {lifetime_seconds: 4}",
 	).Replace(controller.Registration() + harness.PlanEntry("db", "fencing: {recheck_seconds: 1}")))
 	holders := func() (names string) {
 		for _, name := range []string{"a", "b", "w"} {
@@ -33,10 +34,8 @@ func TestLabAnAddressFollowsItsPlanBetweenHosts(t *testing.T) {
 	s.W.Run("plan", "switchover", "db", "--site", "b")
 	assert.Equal(t, "b", holders())
 
-	// The fence of this plan leaves the host running, so it keeps the address until its node is back.
+	// The fence of this plan leaves the host running, and its node is dead.
 	s.B.Kill()
 	s.W.Run("plan", "failover", "db", "--site", "a")
-	assert.Equal(t, "ab", holders())
-	s.B.Start()
 	harness.Eventually(t, "b lets go", func() bool { return holders() == "a" })
 }

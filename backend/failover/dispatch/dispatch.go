@@ -57,7 +57,7 @@ func (d *Dispatcher) Call(ctx context.Context, plan string, call *engine.Call, l
 // Observe has a node observe one of a plan's bindings, outside the engine. A call that fails gives the state unknown.
 func (d *Dispatcher) Observe(ctx context.Context, p *state.PlanState, b engine.Binding, node string) driver.Answer {
 	call := &engine.Call{
-		Node: node, Binding: b, Action: driver.Observe,
+		Node: node, Binding: b, Action: driver.Observe, Sites: p.PlanRow.Resolved.ServedBy(b),
 		Site: cmp.Or(b.Site, p.Status.Owner), Owner: p.Status.Owner, Epoch: p.Status.Epoch,
 	}
 	return d.Call(ctx, p.PlanRow.ID, call, p.Plan.Fencing.VerifyTimeout).Observed(b.Role)

@@ -44,7 +44,7 @@ func callDriver(
 	b := call.Binding
 	answer, err := controller.Call(ctx, driver.Call{
 		Capability: b.Capability, Action: call.Action, Resource: b.Resource, Params: b.Params, Role: b.Role,
-		Plan: plan, Site: call.Site, Owner: call.Owner, Epoch: call.Epoch,
+		Plan: plan, Site: call.Site, Sites: call.Sites, Owner: call.Owner, Epoch: call.Epoch,
 		DurationSeconds: call.OpenFor.Seconds(), TimeoutSeconds: timeout.Seconds(),
 	})
 	if err != nil {

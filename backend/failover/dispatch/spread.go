@@ -29,14 +29,18 @@ func (d *Dispatcher) spread(ctx context.Context, request callRequest) engine.Res
 			request.Controller.ID, request.Call.Site, len(owners))}
 	}
 	var sites []string
+	unservable := d.sitesWithoutANode(ctx, request)
 	for _, nodes := range [][]cluster.Voter{others, owners} {
 		results := askEach(nodes, func(node string) engine.Result { return d.send(ctx, node, request) })
 		for i, result := range results {
-			if result.NodeIsAway && nodes[i].Site != request.Call.Site {
+			if result.NodeIsAway && (nodes[i].Site != request.Call.Site || request.Call.Action == driver.Observe) {
 				continue // it has gone too lately to be missed
 			}
 			if result.Failure != "" || result.Withdrawn {
 				return result
+			}
+			if result.Obstacle != "" {
+				unservable[nodes[i].Site] = result.Obstacle
 			}
 			if result.Site != "" {
 				sites = append(sites, result.Site)
@@ -44,7 +48,23 @@ func (d *Dispatcher) spread(ctx context.Context, request callRequest) engine.Res
 		}
 	}
 	slices.Sort(sites)
-	return engine.Result{Answer: driver.Answer{State: driver.Pointed, Site: strings.Join(sites, " and ")}}
+	answer := driver.Answer{State: driver.Pointed, Site: strings.Join(sites, " and "), Unservable: unservable}
+	return engine.Result{Answer: answer}
+}
+
+// sitesWithoutANode returns a reason for each site that has no node to take the service.
+// A node that does not answer counts, as its site may be a cold standby.
+func (d *Dispatcher) sitesWithoutANode(ctx context.Context, request callRequest) map[string]string {
+	counts, reasons := map[string]int{}, map[string]string{}
+	for _, voter := range d.callers(ctx, request.Controller) {
+		counts[voter.Site]++
+	}
+	for _, site := range request.Call.Sites {
+		if counts[site] == 0 {
+			reasons[site] = fmt.Sprintf("controller %s has no node there; add one to its nodes", request.Controller.ID)
+		}
+	}
+	return reasons
 }
 
 // askEach asks all the nodes at once, and returns their answers in order.

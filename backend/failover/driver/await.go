@@ -20,6 +20,14 @@ func Await(ctx context.Context, what string, holds func() bool) error {
 	return nil
 }
 
+// Despite returns the answer with an error, if there is one, as its Obstacle.
+func (a Answer) Despite(obstacle error) Answer {
+	if obstacle != nil {
+		a.Obstacle = obstacle.Error()
+	}
+	return a
+}
+
 // Either returns an answer with the first state if something is so, and else with the second.
 func Either(is bool, yes, no State, detail string) Answer {
 	if is {

@@ -79,6 +79,11 @@ func (i *inspection) probe(ctx context.Context, d Driver, probe Call) {
 	if err != nil {
 		return
 	}
+	var obstacle error
+	if first.Obstacle != "" {
+		obstacle = errors.New(first.Obstacle)
+	}
+	i.note("could act", about, obstacle, "")
 	second, err := observeWithin(ctx, d, probe, probe.TimeoutSeconds)
 	if err == nil && stateAndSite(second) != stateAndSite(first) {
 		err = fmt.Errorf("it was %s, and then %s", stateAndSite(first), stateAndSite(second))

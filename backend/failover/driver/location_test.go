@@ -25,7 +25,7 @@ import (
 
 var types = []driver.Type{
 	controlplane.Type(nil), dns.Type, docker.Type, external.Type, fenceagent.Type, haproxy.Type,
-	ipmi.Type, nftables.Type(nil), postgresql.Type, redfish.Type, vip.Type,
+	ipmi.Type, nftables.Type(nil), postgresql.Type, redfish.Type, vip.Type(nil),
 	{Name: "plain"},
 }
 

@@ -3,6 +3,7 @@ package driver
 import (
 	"maps"
 	"slices"
+	"time"
 )
 
 // Role is what a plan uses a capability for.
@@ -142,6 +143,16 @@ type Call struct {
 	DurationSeconds float64 `json:"duration_seconds,omitempty"`
 	// Role tells Observe which question is asked of a capability that has several roles.
 	Role Role `json:"role,omitempty"`
+	// Sites is set for a service. It lists the sites that the service may have to point at.
+	Sites []string `json:"sites,omitempty"`
+}
+
+// Bound is one of a plan's bindings, for a driver that looks after it between calls. Its Call has no action.
+type Bound struct {
+	Call
+	ID string
+	// PausedFor is what is left of the plan's pause.
+	PausedFor time.Duration
 }
 
 // Replication is how an owner treats its standbys.
@@ -169,6 +180,12 @@ type Answer struct {
 	Site string `json:"site,omitempty"`
 	// Epoch may come from a target that refuses older epochs: it is the newest that the target holds.
 	Epoch uint64 `json:"epoch,omitempty"`
+
+	// Obstacle says why the action that would change the observed state is sure to fail.
+	// It lets a check and a drill find that out, which only observe.
+	Obstacle string `json:"obstacle,omitempty"`
+	// Unservable says, for each of Call.Sites that a service could not point at, why not.
+	Unservable map[string]string `json:"unservable,omitempty"`
 
 	// LagUntilNow says that LagSeconds runs up to this moment, as the site does not hear from
 	// the owner. The time since the owner was verified stopped is then taken off it.

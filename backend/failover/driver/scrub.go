@@ -61,6 +61,10 @@ func (s scrubbed) Call(ctx context.Context, call Call) (Answer, error) {
 	answer, err := s.Driver.Call(ctx, call)
 	answer.Detail = s.clean(answer.Detail)
 	answer.Site = s.clean(answer.Site)
+	answer.Obstacle = s.clean(answer.Obstacle)
+	for site, why := range answer.Unservable {
+		answer.Unservable[site] = s.clean(why)
+	}
 	answer.State = State(s.clean(string(answer.State)))
 	for i, site := range answer.Standbys {
 		answer.Standbys[i] = s.clean(site)

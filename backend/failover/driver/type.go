@@ -27,6 +27,8 @@ type Type struct {
 	// ActsAtOnce promises that an action has had all its effect when the driver returns, unless that is with
 	// ErrUnanswered. Without it, an action that activates a site is open until its effect is seen or its time is up.
 	ActsAtOnce bool `json:"-"`
+	// Forgets marks a target that loses its services and shields when it restarts. The leader observes those often.
+	Forgets bool `json:"-"`
 	// Open returns a driver for settings that have passed the checks. It contacts nothing.
 	Open func(Settings) (Driver, error) `json:"-"`
 }
@@ -38,6 +40,8 @@ type Offer struct {
 	// Resource is nil for a capability that takes none.
 	Resource *Field  `json:"resource,omitempty"`
 	Params   []Field `json:"params,omitempty"`
+	// Check, if set, says what is wrong with a binding whose resource and params are each right.
+	Check func(resource string, params Params) error `json:"-"`
 }
 
 // ResourceProblem says what is wrong with a binding's resource, or returns nil.

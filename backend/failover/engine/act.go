@@ -153,7 +153,7 @@ func (s *step) drive(b Binding, action driver.Action) verdict {
 func notVerified(b Binding, action driver.Action, seen *observation, complaint string) verdict {
 	code := cmp.Or(failureCodes[action], ActionNotVerified)
 	v := failedAt(b, code, "%s %s not verified: it is %s", action, b.ID, seen)
-	if complaint != "" && complaint != seen.steadyDetail {
+	if complaint != "" && complaint != seen.Detail {
 		v.reason.Message += ", and the call failed (" + complaint + ")"
 	}
 	return v

@@ -29,6 +29,8 @@ type Call struct {
 	Site  string `json:"Site"`
 	Owner string `json:"Owner"`
 	Epoch uint64 `json:"Epoch"`
+	// Sites are those that a service may have to point at.
+	Sites []string `json:"Sites,omitempty"`
 	// OpenFor is how long a dead-man stays open after this.
 	OpenFor time.Duration `json:"OpenFor"`
 	// Intent is set for all but an observation.
@@ -65,7 +67,7 @@ func (s *step) call(b Binding, action driver.Action, timeout time.Duration) *Cal
 	s.serial++
 	call := &Call{
 		ID: CallID{s.term, s.serial}, Node: s.callerOf(b), Binding: b, Action: action,
-		Site: cmp.Or(b.Site, s.Status.Owner), Owner: s.Status.Owner,
+		Site: cmp.Or(b.Site, s.Status.Owner), Owner: s.Status.Owner, Sites: s.plan.ServedBy(b),
 		Deadline: s.now.Elapsed + timeout, decided: s.now.Elapsed,
 	}
 	s.Calls = append(s.Calls, call)

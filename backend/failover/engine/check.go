@@ -81,13 +81,14 @@ func (s *step) promotable(site Site) verdict {
 	case !s.liftsFencesOf(site):
 		v = all(allOf(fences, s.notFenced), v)
 	case len(roles) == 0:
-		v = allOf(fences, s.answers)
+		v = allOf(fences, s.couldLeave(driver.Fenced))
 	default: // it runs already, or it can be switched on
-		v = anyOf(v, all(allOf(fences, s.answers), s.isShutOff(site)))
+		v = anyOf(v, all(allOf(fences, s.couldLeave(driver.Fenced)), s.isShutOff(site)))
 	}
 	walls := where(site.Required(driver.RoleShield), func(b Binding) bool { return b.Always })
 	rewinding := s.settled(askedOf(site.Name, driver.Rejoin))
-	return all(v, allOf(walls, s.answers), rewinding).as(CannotPromote, site, "site %s cannot be promoted: %s")
+	v = all(v, allOf(walls, s.couldLeave(driver.Lowered)), rewinding, s.servicesKnow(site))
+	return v.as(CannotPromote, site, "site %s cannot be promoted: %s")
 }
 
 // isShutOff holds if one of the site's fences is on, which explains why its other bindings do not answer.
@@ -126,6 +127,8 @@ func (s *step) usable(fence Binding) verdict {
 		return notVerified(fence, driver.Fence, seen, "")
 	case seen.State == driver.Fenced && (s.shouldHaveStopped(s.site(fence.Site)) || s.isBroken(fence)):
 		return s.believed(fence)
+	case seen.State == driver.Unfenced && seen.Obstacle != "":
+		return failedAt(fence, FenceNotVerified, "fence %s would fail: %s", fence.ID, seen.Obstacle)
 	}
 	return done
 }
@@ -145,7 +148,7 @@ func (s *step) canServe(site Site) verdict {
 		v = all(v, s.shieldsAnswer(site))
 	}
 	services := allOf(s.plan.Services, func(b Binding) verdict {
-		return s.answers(b).as(ServiceNotPointed, site, "a service could not be pointed at site %s: %s")
+		return s.couldPoint(b).as(ServiceNotPointed, site, "a service could not be pointed at site %s: %s")
 	})
 	return all(v.as(CannotPromote, site, "site %s cannot be promoted: %s"), services)
 }
@@ -197,7 +200,7 @@ func cutsClientsOff(b Binding) bool {
 }
 
 func (s *step) shieldsAnswer(site Site) verdict {
-	return allOf(site.Required(driver.RoleShield), s.answers)
+	return allOf(site.Required(driver.RoleShield), s.couldLeave(driver.Lowered))
 }
 
 // bystanders lists the sites that neither own the plan nor are to.

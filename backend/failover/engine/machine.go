@@ -24,6 +24,8 @@ type Surroundings struct {
 	Voters    []Voter
 	// MayCall reports whether a node is one of those that call a controller.
 	MayCall func(controller string, voter Voter) bool
+	// Forgets reports whether a controller loses its services and shields when it restarts. It may be nil.
+	Forgets func(controller string) bool
 	// Devices identifies what each controller connects to. Two controllers with the same entry are one device.
 	Devices map[string]string
 	// Neighbours are the plans that this one depends on, or shares a target with.

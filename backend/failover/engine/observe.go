@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -13,8 +14,6 @@ const (
 	refreshEvery = 2 * time.Second
 	// proofLife is how long an observation counts, unless the next is already under way.
 	proofLife = 5 * time.Second
-	// detailLife is how long the same detail describes a state.
-	detailLife = time.Minute
 )
 
 // observation is one answer to observe.
@@ -25,10 +24,6 @@ type observation struct {
 	by                   string
 	// since is when the binding was first seen in this state.
 	since time.Duration
-	// steadyDetail is Detail, or an earlier one of the same state.
-	// Reasons are written down, and a detail may change at every look.
-	steadyDetail string
-	detailAt     time.Duration
 }
 
 // Observed returns what an observation of a binding with the role has shown. A failure and nonsense both show nothing.
@@ -48,15 +43,10 @@ func newObservation(now Now, call *Call, result Result, earlier *observation) *o
 	// A node that was frozen while the answer waited must not take it for a fresh one.
 	at := min(now.Elapsed, call.Deadline)
 	seen := &observation{
-		Answer: answer, by: call.Node, asked: call.decided, at: at, goodUntil: at + proofLife,
-		since: at, steadyDetail: answer.Detail, detailAt: at,
+		Answer: answer, by: call.Node, asked: call.decided, at: at, goodUntil: at + proofLife, since: at,
 	}
-	if earlier == nil || earlier.State != seen.State || earlier.Site != seen.Site {
-		return seen
-	}
-	seen.since = earlier.since
-	if at < earlier.detailAt+detailLife {
-		seen.steadyDetail, seen.detailAt = earlier.steadyDetail, earlier.detailAt
+	if earlier != nil && earlier.State == seen.State && earlier.Site == seen.Site {
+		seen.since = earlier.since
 	}
 	return seen
 }
@@ -69,10 +59,18 @@ func (o *observation) String() string {
 	case o.State == driver.Pointed:
 		said += " at site " + o.Site
 	}
-	if o.steadyDetail != "" {
-		said += " (" + o.steadyDetail + ")"
+	if o.Detail != "" {
+		said += " (" + o.Detail + ")"
 	}
 	return said
+}
+
+// figures matches a number, with its unit.
+var figures = regexp.MustCompile(`\d[\pL\d.]*`)
+
+// sameWords reports whether two texts differ in their figures at most. A figure may change at every look.
+func sameWords(a, b string) bool {
+	return a == b || figures.ReplaceAllString(a, "") == figures.ReplaceAllString(b, "")
 }
 
 // is is false while there is no observation.

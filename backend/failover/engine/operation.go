@@ -194,16 +194,17 @@ func (o *Operation) failure() *Reason {
 	return &reason
 }
 
-// lagRefresh is the least time between two writes of a block whose lag alone has changed.
+// lagRefresh is the least time between two writes of a block whose lag or figures alone have changed.
 const lagRefresh = 5 * time.Second
 
 func (s *step) block(reason *Reason) {
 	before, recorded := s.Status.Reason, timer{what: "block recorded"}
-	if reason.Message != s.Status.Blocked {
+	if !sameWords(reason.Message, s.Status.Blocked) {
 		s.trouble("Blocked: %s", reason.Message)
-	} else if before != nil && before.Code == reason.Code {
+	} else if before != nil && before.Code == reason.Code && before.Binding == reason.Binding {
 		rested := s.now.Elapsed >= s.since(recorded)+lagRefresh
-		if !rested || !lagHasMoved(before.LagSeconds, reason.LagSeconds) {
+		hasMoved := reason.Message != s.Status.Blocked || lagHasMoved(before.LagSeconds, reason.LagSeconds)
+		if !rested || !hasMoved {
 			return
 		}
 	}

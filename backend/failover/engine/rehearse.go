@@ -134,6 +134,9 @@ func (u *standIn) play(call *Call) Result {
 	case answer.State == driver.Unknown || answer.State == "":
 		u.say(format+", which fails", b.ID, call.Site)
 		return Result{Failure: cmp.Or(answer.Detail, "no answer")}
+	case answer.Obstacle != "" && (answer.State != outcomes[call.Action] || call.Action == driver.Point):
+		u.say(format+", which fails", b.ID, call.Site)
+		return Result{Failure: answer.Obstacle}
 	}
 	u.say(format, b.ID, call.Site)
 	switch {

@@ -53,7 +53,13 @@ func (s *step) reportBinding(b Binding, known *BindingStatus) {
 	state, detail, pointsAt := s.presentState(b, known)
 	// A detail that changes by itself is not written, or an idle node would never stop writing.
 	neverSeen := known.State == Unknown && known.Detail == ""
-	if state == "" || state == known.State && pointsAt == known.Site && !neverSeen {
+	if state == "" {
+		return
+	}
+	if state == known.State && pointsAt == known.Site && !neverSeen {
+		if (state == Unknown || state == FenceFailed) && !sameWords(detail, known.Detail) {
+			known.Detail = detail // it fails for another reason now
+		}
 		return
 	}
 	known.State, known.Detail, known.Site = state, detail, pointsAt

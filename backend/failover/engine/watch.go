@@ -95,7 +95,7 @@ func (s *step) watchClaimed(site Site) {
 func (s *step) watchShieldsAndServices() {
 	op, owner := s.Status.Operation, s.Status.Owner
 	for _, b := range s.plan.Services {
-		seen := s.look(b)
+		seen := s.lookForLoss(b)
 		if owner != "" && (op == nil || op.Stage != point) { // a proxy that restarts may forget where it was pointed
 			s.maintain(b, driver.Point, seen.is(driver.Pointed) && seen.Site != owner)
 		}
@@ -105,7 +105,7 @@ func (s *step) watchShieldsAndServices() {
 	}
 	for _, site := range s.plan.Sites {
 		for _, b := range site.With(driver.RoleShield) {
-			seen := s.look(b)
+			seen := s.lookForLoss(b)
 			switch {
 			case s.Status.wantsShield(s.plan, b):
 				s.maintain(b, driver.Raise, seen.is(driver.Lowered))
@@ -114,6 +114,17 @@ func (s *step) watchShieldsAndServices() {
 			}
 		}
 	}
+}
+
+// forgetfulEvery is the pause between observations of what a controller loses when it restarts.
+const forgetfulEvery = time.Second
+
+// lookForLoss is look for a service or a shield.
+func (s *step) lookForLoss(b Binding) *observation {
+	if s.Forgets != nil && s.Forgets(b.Controller) {
+		return s.lookEvery(b, min(forgetfulEvery, s.plan.Fencing.Recheck))
+	}
+	return s.look(b)
 }
 
 func (s *step) watchDebt(site Site) {

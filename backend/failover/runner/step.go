@@ -51,6 +51,10 @@ func (r *Runner) decide(snapshot *state.Snapshot, voters []engine.Voter, now eng
 			continue
 		}
 		around := snapshot.Surroundings(id, voters, r.Automatic)
+		around.Forgets = func(controller string) bool {
+			config := snapshot.Graph.Controllers[controller]
+			return config != nil && r.Dispatcher.Types[config.Type].Forgets
+		}
 		plan := snapshot.Plan(id)
 		if snapshot.Err() != nil {
 			break

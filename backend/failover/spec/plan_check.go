@@ -188,6 +188,12 @@ func (r *resolver) checkAgainstOffer(at Place, b wire.BindingConfig, params driv
 			at.Key("params").Key(field.Name).Problem("%v", err)
 		}
 	}
+	if offer.Check == nil {
+		return
+	}
+	if err := offer.Check(b.Resource, params); err != nil {
+		at.Problem("%v", err)
+	}
 }
 
 const longTTL = 60

@@ -3,6 +3,15 @@
 package drivers
 
 import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,6 +52,7 @@ func TestLabDocker(t *testing.T) {
 	assert.Equal(t, "healthy", c.sees(health))
 
 	engine.Run(t, "network", "connect", "bridge", "shop")
+	assert.Contains(t, c.do(network, driver.Observe).Obstacle, "also on the network bridge")
 	_, err := c.try(network, driver.Fence)
 	assert.ErrorContains(t, err, "also on the network bridge")
 	assert.Equal(t, "unfenced", c.sees(network))
@@ -57,4 +67,33 @@ func TestLabDocker(t *testing.T) {
 	assert.Equal(t, "unknown", c.sees(bind("power", driver.RoleFence, id[:4], "")), "the start of an id is no name")
 	engine.Run(t, "rm", "shop")
 	assert.Equal(t, "unknown", c.sees(power), "missing is not fenced")
+
+	engine.Run(t, "run", "-d", "--pull", "never", "--name", "shop", "--rm", "idle")
+	assert.Contains(t, c.do(power, driver.Observe).Obstacle, "run it without --rm")
+	_, err = c.try(power, driver.Fence)
+	assert.ErrorContains(t, err, "run it without --rm")
+	assert.Equal(t, "running", inspect("{{.State.Status}}"))
+
+	engine.Run(t, "run", "-d", "--pull", "never", "--name", "plain", "idle")
+	podman, plain := c.with(fields{"url": withoutUpdate(t, engine)}), bind("power", driver.RoleFence, "plain", "")
+	podman.conforms(suite{steps: fenceAndUnfence(plain), truth: func() string {
+		return engine.Run(t, "inspect", "-f", "{{.State.Status}} {{.State.StartedAt}}", "plain")
+	}})
+	engine.Run(t, "update", "--restart", "always", "plain")
+	assert.Contains(t, podman.do(plain, driver.Observe).Obstacle, "cannot change a restart policy")
+}
+
+// withoutUpdate serves an engine without the route that Podman lacks before its version 5.
+func withoutUpdate(t *testing.T, engine *labenv.Docker) string {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "engine"})
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		return net.Dial("unix", strings.TrimPrefix(engine.Host, "unix://"))
+	}}
+	routes := http.NewServeMux()
+	routes.Handle("/", proxy)
+	routes.Handle("/containers/{id}/update", http.NotFoundHandler())
+	server := httptest.NewServer(routes)
+	t.Cleanup(server.Close)
+	return server.URL
 }

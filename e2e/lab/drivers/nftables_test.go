@@ -73,13 +73,13 @@ func (f *firewalled) startKeeper() {
 // bind returns a call that the keeper takes to be one of a plan's bindings.
 func (f *firewalled) bind(capability string, role driver.Role, resource, params string) driver.Call {
 	call := bind(capability, role, resource, params)
-	f.bound.Store(&call, true)
+	f.bound.Store(capability+resource+params, call)
 	return call
 }
 
-func (f *firewalled) bindings(context.Context) (all []driver.Call, _ error) {
-	for call := range f.bound.Range {
-		all = append(all, *call.(*driver.Call))
+func (f *firewalled) bindings(context.Context) (all []driver.Bound, _ error) {
+	for id, call := range f.bound.Range {
+		all = append(all, driver.Bound{ID: id.(string), Call: call.(driver.Call)})
 	}
 	return all, nil
 }

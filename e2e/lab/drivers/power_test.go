@@ -4,10 +4,14 @@ package drivers
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,6 +51,62 @@ func TestLabIPMI(t *testing.T) {
 	assert.ErrorIs(t, err, driver.ErrDenied)
 }
 
+// relayDatagrams passes a BMC's datagrams on. Fate says how late each answer is, or that it is lost if negative.
+func relayDatagrams(t *testing.T, fate func(answer []byte) time.Duration) string {
+	front, err := net.ListenPacket("udp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = front.Close() })
+	passAnswers := func(back net.Conn, client net.Addr) {
+		for {
+			answer := make([]byte, 1024)
+			n, err := back.Read(answer)
+			if err != nil {
+				return
+			}
+			if delay := fate(answer[:n]); delay >= 0 {
+				time.AfterFunc(delay, func() { _, _ = front.WriteTo(answer[:n], client) })
+			}
+		}
+	}
+	go func() {
+		backs, request := map[string]net.Conn{}, make([]byte, 1024)
+		for n, client, err := front.ReadFrom(request); err == nil; n, client, err = front.ReadFrom(request) {
+			if backs[client.String()] == nil {
+				back, _ := net.Dial("udp", peerAddress+":623")
+				defer back.Close()
+				backs[client.String()] = back
+				go passAnswers(back, client)
+			}
+			_, _ = backs[client.String()].Write(request[:n])
+		}
+	}()
+	return front.LocalAddr().String()
+}
+
+func TestLabIPMIGetsThroughALateOrLostAnswer(t *testing.T) {
+	_, peer := link(t)
+	labenv.StartBMC(t, peer, peerAddress, &labenv.Chassis{})
+	var trying sync.WaitGroup
+	for _, payloadType := range []byte{0x11, 0x13, 0x15} { // the three answers of the handshake
+		for _, delay := range []time.Duration{1200 * time.Millisecond, 2500 * time.Millisecond, -1} {
+			var struck atomic.Bool
+			address := relayDatagrams(t, func(answer []byte) time.Duration {
+				if answer[4] == 6 && answer[5] == payloadType && !struck.Swap(true) {
+					return delay
+				}
+				return 0
+			})
+			connection := fields{"address": address, "cipher_suites": "3"}
+			c := controller{t: t, Type: ipmi.Type, connection: connection, auth: bmcUser, secrets: bmcPassword}
+			trying.Go(func() {
+				assert.Equal(t, "unfenced", c.sees(power), "answer %#x after %s", payloadType, delay)
+				assert.True(t, struck.Load())
+			})
+		}
+	}
+	trying.Wait()
+}
+
 var agents = driver.Host{FenceAgents: "/usr/sbin"}
 
 func TestLabFenceAgentAgainstABMC(t *testing.T) {
@@ -66,7 +126,20 @@ func TestLabFenceAgentAgainstABMC(t *testing.T) {
 		return exec.Command("pgrep", "-f", "ipmitool.*"+blackHole).Run() != nil
 	})
 
-	_, err := c.with(fields{"lanplsu": "1"}).validate()
+	deaf := relayDatagrams(t, func(answer []byte) time.Duration {
+		if isASF := answer[3] == 6; isASF {
+			return -1
+		}
+		return 0
+	})
+	host, port, _ := net.SplitHostPort(deaf)
+	_, err := c.with(fields{"ip": host, "ipport": port}).validate()
+	assert.NoError(t, err, "a BMC need not answer an ASF ping")
+
+	assert.NoError(t, c.Others("resourceGroup", "shop"))
+	assert.ErrorContains(t, c.Others("Password-Script", "/bin/sh"), "cannot be set")
+	assert.ErrorContains(t, c.Others("clientSecret", "x"), "is a secret")
+	_, err = c.with(fields{"lanplsu": "1"}).validate()
 	assert.ErrorContains(t, err, "has no parameter lanplsu")
 	c.secrets = fields{"password": "x\naction=reboot"}
 	_, err = c.try(power, driver.Observe)

@@ -3,16 +3,8 @@
 package drivers
 
 import (
-	"encoding/json"
-	"encoding/pem"
-	"fmt"
-	"io"
-	"log"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os/exec"
-	"strings"
 	"sync"
 	"testing"
 
@@ -21,112 +13,12 @@ import (
 
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/driver/redfish"
+	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
 
-// enclosure stands in for a Redfish service with two systems, as no emulator is packaged. Debian's clients check it.
-type enclosure struct {
-	*httptest.Server
-	mu       sync.Mutex
-	power    fields
-	sessions int
-	// slow leaves a system in PoweringOff.
-	slow bool
-}
-
-func startEnclosure(t *testing.T) *enclosure {
-	e, routes := &enclosure{power: fields{"blade-1": "On", "blade-2": "On"}}, http.NewServeMux()
-	for path, body := range (fields{
-		"/redfish": `{"v1": "/redfish/v1/"}`,
-		"/redfish/v1": `{"RedfishVersion": "1.6.0", "Systems": {"@odata.id": "/redfish/v1/Systems"},
-			"Links": {"Sessions": {"@odata.id": "/redfish/v1/SessionService/Sessions"}}}`,
-		"/redfish/v1/Systems": `{"Members@odata.count": 2, "Members": [
-			{"@odata.id": "/redfish/v1/Systems/blade-1"}, {"@odata.id": "/redfish/v1/Systems/blade-2"}]}`,
-	}) {
-		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
-	}
-	routes.HandleFunc("GET /redfish/v1/Systems/{id}", func(w http.ResponseWriter, r *http.Request) {
-		if id := r.PathValue("id"); e.power[id] == "" {
-			w.WriteHeader(http.StatusNotFound)
-		} else {
-			policy := fields{"blade-1": "AlwaysOn", "blade-2": "LastState"}[id]
-			fmt.Fprintf(w, `{"@odata.id": "/redfish/v1/Systems/%s", "Id": %[1]q, "Name": "Blade",
-				"PowerState": %q, "PowerRestorePolicy": %q, "Actions": {"#ComputerSystem.Reset":
-				{"target": "/redfish/v1/Oem/Switch/%[1]s", "ResetType@Redfish.AllowableValues": ["On", "ForceOff"]}}}`,
-				id, e.power[id], policy)
-		}
-	})
-	routes.HandleFunc("GET /redfish/v1/Systems/empty-bay", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"Id": "empty-bay", "PowerState": "Off", "Status": {"State": "Absent"}}`)
-	})
-	routes.HandleFunc("POST /redfish/v1/Oem/Switch/{id}", e.reset)
-	routes.HandleFunc("POST /redfish/v1/SessionService/Sessions", func(w http.ResponseWriter, r *http.Request) {
-		var account struct{ UserName, Password string }
-		err := json.NewDecoder(r.Body).Decode(&account)
-		if err != nil || account.Password != labenv.BMCPassword {
-			http.Error(w, fmt.Sprintf(`{"error": {"message": "%s is wrong"}}`, account.Password), http.StatusUnauthorized)
-			return
-		}
-		e.sessions++
-		w.Header().Set("X-Auth-Token", "token")
-		w.Header().Set("Location", e.URL+r.URL.Path+"/1")
-		w.WriteHeader(http.StatusCreated)
-	})
-	routes.HandleFunc("DELETE /redfish/v1/SessionService/Sessions/1", func(http.ResponseWriter, *http.Request) {
-		e.sessions--
-	})
-	e.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		w.Header().Set("Content-Type", "application/json")
-		r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
-		_, password, _ := r.BasicAuth()
-		isPrivate := strings.Contains(r.URL.Path, "Systems") || strings.Contains(r.URL.Path, "Oem")
-		isSignedIn := password == labenv.BMCPassword || r.Header.Get("X-Auth-Token") == "token"
-		if isPrivate && !isSignedIn {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		routes.ServeHTTP(w, r)
-	}))
-	e.Config.ErrorLog = log.New(io.Discard, "", 0)
-	e.StartTLS()
-	t.Cleanup(e.Close)
-	return e
-}
-
-func (e *enclosure) reset(w http.ResponseWriter, r *http.Request) {
-	var asked struct{ ResetType string }
-	_ = json.NewDecoder(r.Body).Decode(&asked)
-	id, next := r.PathValue("id"), fields{"On": "On", "ForceOff": "Off"}[asked.ResetType]
-	if next == "" || next == e.power[id] {
-		http.Error(w, `{"error": {"message": "not in this state"}}`, http.StatusBadRequest)
-		return
-	}
-	e.power[id] = next
-	if e.slow {
-		e.power[id] = "Powering" + next
-	}
-	w.WriteHeader(http.StatusAccepted)
-}
-
-func (e *enclosure) locked(look func()) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	look()
-}
-
-func (e *enclosure) truth() (state string) {
-	e.locked(func() { state = fmt.Sprint(e.power) })
-	return state
-}
-
-func authorityOf(server *httptest.Server) string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-}
-
 func TestLabTheRedfishStandInSuitsOtherClients(t *testing.T) {
-	e := startEnclosure(t)
+	e := startEnclosure(t, quirks{})
 	address := e.Listener.Addr().String()
 	host, port, _ := net.SplitHostPort(address)
 	labenv.Output(t, exec.Command("fence_redfish", "-a", host, "-u", port,
@@ -140,9 +32,8 @@ func TestLabTheRedfishStandInSuitsOtherClients(t *testing.T) {
 
 func TestLabRedfish(t *testing.T) {
 	link(t)
-	e, blade := startEnclosure(t), bind("power", driver.RoleFence, "blade-2", "")
-	connection := fields{"url": e.URL, "ca": authorityOf(e.Server)}
-	c := controller{t: t, Type: redfish.Type, connection: connection, auth: bmcUser, secrets: bmcPassword}
+	e, blade := startEnclosure(t, quirks{}), blade
+	c := e.controller(t, "")
 	for _, c.method = range []string{"session", "basic"} {
 		c.conforms(suite{
 			steps: fenceAndUnfence(blade), truth: e.truth, wrongSecrets: wrongPassword,
@@ -150,7 +41,6 @@ func TestLabRedfish(t *testing.T) {
 		})
 	}
 	c.method = "session"
-	e.locked(func() { e.sessions = 0 })
 	assert.Equal(t, []string{"blade-1", "blade-2"}, c.resources())
 	assert.Equal(t, "unknown", c.sees(bind("power", driver.RoleFence, "blade-3", "")))
 	found, _ := c.validate()
@@ -161,7 +51,6 @@ func TestLabRedfish(t *testing.T) {
 	c.do(blade, driver.Fence)
 	assert.Equal(t, "unknown", c.sees(blade), "only Off counts")
 	assert.Equal(t, "map[blade-1:On blade-2:PoweringOff]", e.truth())
-	e.locked(func() { assert.Zero(t, e.sessions) })
 	blade.TimeoutSeconds = 0.5
 	_, err := c.try(blade, driver.Unfence)
 	assert.ErrorIs(t, err, driver.ErrUnanswered, "a system that is still powering on may yet run")
@@ -173,9 +62,81 @@ func TestLabRedfish(t *testing.T) {
 }
 
 func TestLabRedfishDoesNotTakeAnEmptyBayForAServerThatIsOff(t *testing.T) {
-	e := startEnclosure(t)
-	connection := fields{"url": e.URL, "ca": authorityOf(e.Server)}
-	c := controller{t: t, Type: redfish.Type, connection: connection, auth: bmcUser, secrets: bmcPassword}
+	c := startEnclosure(t, quirks{}).controller(t, "basic")
 	_, err := c.try(bind("power", driver.RoleFence, "empty-bay", ""), driver.Observe)
 	assert.ErrorContains(t, err, "system empty-bay is absent")
+}
+
+var blade = bind("power", driver.RoleFence, "blade-2", "")
+
+func (e *enclosure) controller(t *testing.T, method string) controller {
+	connection := fields{"url": e.URL, "ca": authorityOf(e.Server)}
+	return controller{t: t, Type: redfish.Type, connection: connection, method: method, auth: bmcUser, secrets: bmcPassword}
+}
+
+func (e *enclosure) awaitNoSession(t *testing.T) {
+	harness.Eventually(t, "every session is ended", func() (none bool) {
+		e.locked(func() { none = len(e.sessions) == 0 })
+		return none
+	})
+}
+
+func TestLabRedfishSuitsEachVendor(t *testing.T) {
+	var signOuts []func(*testing.T)
+	for vendor, profile := range profiles {
+		e := startEnclosure(t, profile)
+		t.Run(vendor, func(t *testing.T) {
+			for _, method := range []string{"basic", "session"} {
+				c := e.controller(t, method)
+				c.conforms(suite{steps: fenceAndUnfence(blade), truth: e.truth, wrongSecrets: wrongPassword})
+				assert.Equal(t, []string{"blade-1", "blade-2"}, c.resources())
+			}
+			c := e.controller(t, "basic")
+			e.locked(func() { e.allowed = `["On", "GracefulShutdown"]` })
+			assert.Contains(t, c.do(blade, driver.Observe).Obstacle, "does not allow ForceOff, only On, GracefulShutdown")
+		})
+		signOuts = append(signOuts, e.awaitNoSession)
+	}
+	for _, await := range signOuts {
+		await(t)
+	}
+}
+
+func TestLabRedfishLeaksNoSessionToASlowBMC(t *testing.T) {
+	e := startEnclosure(t, quirks{slots: 2, noBasic: true})
+	c, hasty := e.controller(t, "session"), blade
+	hasty.TimeoutSeconds = 0.2
+	for _, slowPath := range []string{"Sessions", "Systems"} {
+		release := e.stall(slowPath)
+		var calling sync.WaitGroup
+		for range 2 {
+			for range 3 {
+				calling.Go(func() { assert.Equal(t, "unknown", c.sees(hasty)) })
+			}
+			calling.Wait()
+		}
+		release()
+		assert.Equal(t, "unfenced", c.sees(blade))
+	}
+	e.locked(func() {
+		assert.Len(t, e.sessions, 1)
+		clear(e.sessions)
+	})
+	assert.Equal(t, "unfenced", c.sees(blade), "it signs in again after the BMC has restarted")
+	e.awaitNoSession(t)
+}
+
+func TestLabRedfishFencesWhenOthersHoldEverySession(t *testing.T) {
+	e := startEnclosure(t, quirks{slots: 1})
+	e.locked(func() { e.sessions["theirs"] = true })
+	e.controller(t, "session").do(blade, driver.Fence)
+	assert.Equal(t, "map[blade-1:On blade-2:Off]", e.truth())
+}
+
+func TestLabRedfishFindsAUserWhoMayOnlyRead(t *testing.T) {
+	c := startEnclosure(t, quirks{role: "ReadOnly"}).controller(t, "basic")
+	found, err := c.validate()
+	require.NoError(t, err)
+	assert.Contains(t, found.Unfit["power"], "has the role ReadOnly")
+	assert.Contains(t, c.do(blade, driver.Observe).Obstacle, "has the role ReadOnly")
 }

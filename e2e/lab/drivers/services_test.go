@@ -4,13 +4,11 @@ package drivers
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,8 +19,6 @@ import (
 
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/driver/dns"
-	"holdfast/backend/failover/driver/haproxy"
-	"holdfast/backend/failover/driver/vip"
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
@@ -67,10 +63,14 @@ acl:
   - id: holdfast
     key: holdfast
     action: [update, transfer]
+  - id: narrow
+    address: 127.0.0.1
+    action: update
+    update-type: [A, AAAA]
 zone:
   - domain: example.test
     storage: %[1]s
-    acl: holdfast
+    acl: [holdfast, narrow]
 `, dir, key))))
 	dig := func(kind string) string {
 		said, _ := exec.Command("kdig", "@127.0.0.1", "+noall", "+answer", "+tcp", "db.example.test", kind).Output()
@@ -98,6 +98,15 @@ zone:
 	_, err := c.with(fields{"zone": "other.test"}).validate()
 	assert.ErrorContains(t, err, "does not serve the zone")
 	assert.Equal(t, "unknown", c.sees(bind("record", driver.RoleService, "www.example.test", "")), "an alias")
+
+	serial := func() string {
+		return labenv.Output(t, exec.Command("kdig", "@127.0.0.1", "+short", "example.test", "SOA"))
+	}
+	before, narrow := serial(), c
+	assert.Empty(t, c.do(record, driver.Observe).Obstacle)
+	assert.Equal(t, before, serial(), "trying the key changes nothing")
+	narrow.method, narrow.secrets = "none", nil
+	assert.Contains(t, narrow.do(record, driver.Observe).Obstacle, "the TXT record _holdfast.db.example.test. must be open")
 
 	// An old leader has read the stamp, and its update is held up while a new one points the name.
 	newer := at("b", record)
@@ -147,122 +156,4 @@ func answers(conn net.Conn, patience time.Duration) string {
 	fmt.Fprintln(conn)
 	name, _ := bufio.NewReader(conn).ReadString('\n')
 	return strings.TrimSpace(name)
-}
-
-func TestLabHAProxy(t *testing.T) {
-	own, _ := link(t)
-	go echo(own.Listen(t, "127.0.0.1:8001"), "one")
-	go echo(own.Listen(t, "127.0.0.1:8002"), "two")
-	dir := labenv.Dir(t)
-	config := harness.WriteFile(t, dir, "haproxy.cfg", fmt.Sprintf(`global
-	stats socket %s/admin level admin
-	stats socket 127.0.0.1:9999 level admin
-	stats socket %[1]s/user level user
-defaults
-	timeout connect 1s
-	timeout client 1h
-	timeout server 1h
-listen db
-	bind 127.0.0.1:8000
-	server one 127.0.0.1:8001
-	server two 127.0.0.1:8002
-listen hung
-	bind 127.0.0.1:8010
-	server a 127.0.0.1:8011
-	server b 127.0.0.1:8002 disabled
-listen reaped
-	bind 127.0.0.1:8020
-	timeout server-fin 200ms
-	server a 127.0.0.1:8011
-`, dir))
-	c := controller{t: t, Type: haproxy.Type, connection: fields{"address": "unix://" + dir + "/admin", "node": "a"}}
-	start := func() *harness.Process {
-		defer harness.Eventually(t, "it answers", func() bool { _, err := c.validate(); return err == nil })
-		return harness.Background(t, exec.Command("haproxy", "-db", "-f", config))
-	}
-	dial := func() net.Conn {
-		conn, err := net.Dial("tcp", "127.0.0.1:8000")
-		require.NoError(t, err)
-		return conn
-	}
-	process := start()
-	backend := bind("backend", driver.RoleService, "db", `{"servers": {"a": "one", "b": "two"}}`)
-	shield := bind("shield", driver.RoleShield, "db/one", "")
-	c.conforms(suite{
-		steps: []step{
-			{at("b", backend), driver.Point, "pointed b"},
-			{backend, driver.Point, "pointed a"},
-			{shield, driver.Raise, "raised"},
-			{shield, driver.Lower, "lowered"},
-		},
-		truth: func() string {
-			conn := dial()
-			defer func() { _ = conn.Close() }()
-			return answers(conn, labenv.Patience)
-		},
-		wrong: fields{"address": "127.0.0.1:1"}, silent: fields{"address": blackHole + ":9999"},
-	})
-	overTCP := c.with(fields{"address": "127.0.0.1:9999"})
-	assert.Equal(t, []string{"db", "db/one", "db/two", "hung"}, overTCP.resources()[:4])
-	_, err := c.with(fields{"address": "unix://" + dir + "/user"}).validate()
-	assert.ErrorIs(t, err, driver.ErrDenied)
-	_, err = c.with(fields{"address": "unix://" + dir + "/user"}).try(backend, driver.Point)
-	assert.ErrorContains(t, err, "Permission denied", "an error is plain text")
-	assert.Equal(t, "unknown", c.sees(bind("backend", driver.RoleService, "shop", "")))
-
-	open := dial()
-	require.Equal(t, "one", answers(open, labenv.Patience))
-	c.do(at("b", backend), driver.Point)
-	assert.Empty(t, answers(open, labenv.Patience), "an open connection is ended")
-	c.do(shield, driver.Lower)
-	assert.Equal(t, "pointed b", c.sees(backend), "lowering a shield does not bring the old owner back")
-
-	dead := own.Listen(t, "127.0.0.1:8011")
-	for _, port := range []string{"8010", "8020"} {
-		client, err := net.Dial("tcp", "127.0.0.1:"+port)
-		require.NoError(t, err)
-		fmt.Fprintln(client)
-		server, err := dead.Accept()
-		require.NoError(t, err)
-		defer server.Close()
-		require.NoError(t, client.Close())
-		_, _ = io.ReadAll(server) // until HAProxy has passed the client's end on
-	}
-	hung := at("b", bind("backend", driver.RoleService, "hung", ""))
-	stuck := bind("shield", driver.RoleShield, "hung/a", "")
-	c.do(hung, driver.Point)
-	assert.Equal(t, "pointed b", c.sees(hung), "a client that gave up on a dead server holds nothing back")
-	assert.Contains(t, c.do(stuck, driver.Observe).Detail, "timeout server-fin")
-	stuck.Resource = "reaped/a"
-	c.do(stuck, driver.Raise)
-	c.awaits(stuck, "raised")
-
-	process.Kill()
-	start()
-	assert.Equal(t, "pointed", c.sees(backend), "a restart forgets")
-}
-
-func TestLabVIP(t *testing.T) {
-	own, peer := link(t)
-	own.IP(t, "address add 2001:db8::1/64 dev eth0 nodad")
-	peer.IP(t, "address add 2001:db8::2/64 dev eth0 nodad")
-	c := controller{t: t, Type: vip.Type, connection: fields{"nodes": "a,b"}, host: driver.Host{Site: "a"}}
-	ownLink := strings.Fields(own.IP(t, "-brief link show eth0"))[2]
-	for _, address := range []string{"10.9.0.50", "2001:db8::50"} {
-		call := bind("address", driver.RoleService, address, "")
-		c.conforms(suite{
-			steps: []step{{call, driver.Point, "pointed a"}, {at("b", call), driver.Point, "pointed"}},
-			wrong: fields{"interface": "eth7"},
-			truth: func() string { return fmt.Sprint(strings.Count(own.IP(t, "address"), address)) },
-		})
-		peer.IP(t, "neighbour replace "+address+" lladdr 02:00:00:00:00:77 dev eth0 nud stale")
-		harness.Eventually(t, "the neighbour hears of the move", func() bool {
-			c.do(call, driver.Point)
-			return slices.Contains(strings.Fields(peer.IP(t, "neighbour show "+address)), ownLink)
-		})
-		neighbour := cmp.Or(fields{"10.9.0.50": peerAddress}[address], "2001:db8::2")
-		assert.NotContains(t, own.IP(t, "route get "+neighbour), address, "it is not the host's source")
-	}
-	_, err := c.try(at("b", bind("address", driver.RoleService, ownAddress, "")), driver.Point)
-	assert.ErrorContains(t, err, "this host's own address")
 }

@@ -3,6 +3,7 @@ package dns
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -79,7 +80,23 @@ func (s server) observe(ctx context.Context, name string, last stamp, call drive
 			answer.Site = site
 		}
 	}
-	return answer, nil
+	return answer.Despite(s.mayUpdate(ctx, name, last.name)), nil
+}
+
+// mayUpdate tries the key on the name itself, as a server may allow it only some names and types.
+// The update deletes records that nobody has, and so changes nothing.
+func (s server) mayUpdate(ctx context.Context, name, stampName string) error {
+	update := new(dns.Msg).SetUpdate(s.zone)
+	update.Remove([]dns.RR{
+		&dns.A{Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeA}, A: net.IPv4bcast},
+		&dns.AAAA{Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeAAAA}, AAAA: net.IPv6linklocalallnodes},
+		&dns.TXT{Hdr: dns.RR_Header{Name: stampName, Rrtype: dns.TypeTXT}, Txt: []string{"none"}},
+	})
+	if err := s.update(ctx, update); err != nil {
+		return fmt.Errorf("the A and AAAA records of %s and the TXT record %s must be open to updates: %w",
+			name, stampName, err)
+	}
+	return nil
 }
 
 // point is one update, so the name is never without an address.

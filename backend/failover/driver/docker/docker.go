@@ -3,12 +3,12 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"holdfast/backend/failover/driver"
@@ -88,6 +88,7 @@ type container struct {
 	}
 	HostConfig struct {
 		NetworkMode   string
+		AutoRemove    bool
 		RestartPolicy struct{ Name string }
 	}
 	NetworkSettings struct{ Networks map[string]struct{} }
@@ -142,7 +143,7 @@ func (e engine) Call(ctx context.Context, call driver.Call) (driver.Answer, erro
 	acts := call.Action == driver.Fence || call.Action == driver.Unfence
 	switch {
 	case call.Action == driver.Observe:
-		return c.observe(call.Capability), nil
+		return e.observe(ctx, c, call)
 	case acts && call.Capability == "power":
 		err = e.power(ctx, c, call)
 	case acts && call.Capability == "network":
@@ -155,59 +156,30 @@ func (e engine) Call(ctx context.Context, call driver.Call) (driver.Answer, erro
 	return driver.Answer{}, err
 }
 
-func (c container) observe(capability string) driver.Answer {
-	switch capability {
-	case "health":
-		return c.observeHealth()
-	case "network":
-		return c.observeNetwork()
-	}
-	return c.observePower()
-}
-
-func (c container) observeHealth() driver.Answer {
-	detail, check := "the container is "+c.State.Status, c.State.Health.Status
-	if check != "" {
-		detail += ", and " + check
-	}
-	return driver.Either(c.State.Status == "running" && check != "unhealthy", driver.Healthy, driver.Unhealthy, detail)
-}
-
-func (c container) observeNetwork() driver.Answer {
-	if mode := c.HostConfig.NetworkMode; mode == "host" || strings.HasPrefix(mode, "container:") {
-		return driver.Answer{State: driver.Unknown, Detail: "the container has no network of its own"}
-	}
-	count := len(c.NetworkSettings.Networks)
-	return driver.Either(count == 0, driver.Fenced, driver.Unfenced, fmt.Sprintf("the container is on %d networks", count))
-}
-
-func (c container) observePower() driver.Answer {
-	detail, policy := "the container is "+c.State.Status, c.HostConfig.RestartPolicy.Name
-	switch {
-	case c.State.Running: // paused and restarting included
-		return driver.Answer{State: driver.Unfenced, Detail: detail}
-	case policy != "" && policy != "no":
-		detail += ", but its restart policy, " + policy + ", may start it"
-		return driver.Answer{State: driver.Unknown, Detail: detail}
-	}
-	return driver.Answer{State: driver.Fenced, Detail: detail}
-}
-
 func (e engine) power(ctx context.Context, c container, call driver.Call) error {
-	place, policy := "/containers/"+c.ID, "no"
-	if call.Action == driver.Unfence {
-		policy = call.Params.Text(restartPolicy)
+	place := "/containers/" + c.ID
+	if call.Action == driver.Fence {
+		if c.HostConfig.AutoRemove {
+			return errAutoRemove
+		}
+		return errors.Join(e.setPolicy(ctx, c, "no"), e.post(ctx, place+"/stop?t=0", nil))
 	}
-	err := e.post(ctx, place+"/update", map[string]map[string]string{"RestartPolicy": {"Name": policy}})
-	switch {
-	case call.Action == driver.Fence:
-		return errors.Join(err, e.post(ctx, place+"/stop?t=0", nil))
-	case err != nil:
-		return err
-	case c.State.Paused:
-		return e.post(ctx, place+"/unpause", nil)
+	start := "/start"
+	if c.State.Paused {
+		start = "/unpause"
 	}
-	return e.post(ctx, place+"/start", nil)
+	// It starts even if it cannot have its policy: the site must serve.
+	return errors.Join(e.setPolicy(ctx, c, call.Params.Text(restartPolicy)), e.post(ctx, place+start, nil))
+}
+
+func (c container) policy() string { return cmp.Or(c.HostConfig.RestartPolicy.Name, "no") }
+
+// setPolicy asks only for a change, as not every engine can make one.
+func (e engine) setPolicy(ctx context.Context, c container, policy string) error {
+	if c.policy() == policy {
+		return nil
+	}
+	return e.post(ctx, "/containers/"+c.ID+"/update", map[string]map[string]string{"RestartPolicy": {"Name": policy}})
 }
 
 func (e engine) network(ctx context.Context, c container, call driver.Call) (err error) {
@@ -224,11 +196,8 @@ func (e engine) network(ctx context.Context, c container, call driver.Call) (err
 			err = errors.Join(err, e.post(ctx, "/networks/"+network+"/connect", body))
 		}
 	}
-	for network := range c.NetworkSettings.Networks {
-		if call.Action == driver.Fence && !slices.Contains(named, network) {
-			unlisted := fmt.Errorf("the container is also on the network %s, which params.networks does not list", network)
-			err = errors.Join(err, unlisted)
-		}
+	if call.Action == driver.Fence {
+		err = errors.Join(err, c.isOnlyOn(named))
 	}
 	return err
 }

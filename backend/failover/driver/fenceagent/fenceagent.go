@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"holdfast/backend/failover/driver"
 )
@@ -51,7 +52,7 @@ var Type = driver.Type{
 }
 
 var (
-	isParameter = driver.Matches(`[a-z][a-z0-9_]*`, "is not a parameter's name")
+	isParameter = driver.Matches(`[a-zA-Z][\w-]*`, "is not a parameter's name")
 	// reserved are the parameters that choose the action or its target, that run or write something else,
 	// or that make an agent say "off" without knowing.
 	reserved = regexp.MustCompile(`^(action|option|plug|port|nodename|missing_as_off|debug|debug_file|logfile|` +
@@ -63,8 +64,11 @@ var (
 	number     = regexp.MustCompile(`^\d+$`)
 )
 
+// plain gives a parameter's name one spelling. An agent reads a dash as an underscore.
+func plain(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
+
 func checkName(name string) error {
-	if reserved.MatchString(name) && name != "api_path" {
+	if reserved.MatchString(plain(name)) && name != "api_path" {
 		return errors.New("cannot be set: Holdfast chooses the action, a binding's resource is the plug, " +
 			"and an agent may run nothing else")
 	}
@@ -75,7 +79,7 @@ func checkParameter(name, value string) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
-	if holdsSecret.MatchString(name) {
+	if holdsSecret.MatchString(plain(name)) {
 		return errors.New("is a secret, and every viewer reads this; use the auth method password or secret")
 	}
 	return isOneLine(value)
@@ -88,7 +92,7 @@ func locate(connection map[string]string, binding driver.Call) []driver.Location
 	} else if binding.Resource == "" {
 		// With neither an address nor a plug, only the other parameters can say what the agent acts on.
 		naming := maps.Clone(connection)
-		maps.DeleteFunc(naming, func(name, _ string) bool { return onlyTiming.MatchString(name) })
+		maps.DeleteFunc(naming, func(name, _ string) bool { return onlyTiming.MatchString(plain(name)) })
 		location.Address = fmt.Sprint(naming)
 	}
 	// Agents take a plug's number or its name, and a machine's name or its UUID.
@@ -137,19 +141,8 @@ func (a agent) Validate(ctx context.Context) (found driver.Validation, err error
 	if err := about.knows(a.parameters); err != nil {
 		return found, err
 	}
-	// An agent says the same of a wrong address as of a wrong password, and takes long to say it.
-	reached, err := about.probe(ctx, a.parameters)
-	if err != nil {
+	if err := a.monitor(ctx, about); err != nil {
 		return found, err
-	}
-	result, err := a.run(ctx, "monitor", "")
-	switch {
-	case err != nil:
-		return found, err
-	case result.code != 0 && reached:
-		return found, driver.Denied("the device answers, but %v", result)
-	case result.code != 0:
-		return found, result
 	}
 	if !about.can("reboot") {
 		found.Unfit = map[string]string{
@@ -157,6 +150,29 @@ func (a agent) Validate(ctx context.Context) (found driver.Validation, err error
 		}
 	}
 	return found, nil
+}
+
+// monitor has the agent try its device. An agent says the same of a wrong address as of a wrong password,
+// so a probe runs beside it. That only explains a failure: a device may well ignore the probe.
+func (a agent) monitor(ctx context.Context, about metadata) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	probe := sync.OnceValues(func() (bool, error) { return about.probe(ctx, a.parameters) })
+	go func() { _, _ = probe() }()
+	result, err := a.run(ctx, "monitor", "")
+	if err == nil && result.code == 0 {
+		return nil
+	}
+	reached, errProbe := probe()
+	switch {
+	case errProbe != nil:
+		return errProbe
+	case err != nil:
+		return err
+	case reached:
+		return driver.Denied("the device answers, but %v", result)
+	}
+	return result
 }
 
 func (a agent) Call(ctx context.Context, call driver.Call) (driver.Answer, error) {

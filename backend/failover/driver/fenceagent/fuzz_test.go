@@ -21,7 +21,7 @@ func FuzzMetadata(f *testing.F) {
 		require.Regexp(t, `["']off["']`, text)
 		require.Regexp(t, `["']status["']`, text)
 		if isParameter(parameter) == nil && about.knows(map[string]string{parameter: ""}) == nil {
-			require.Contains(t, text, parameter)
+			require.Contains(t, plain(text), plain(parameter))
 		}
 		before, _, _ := strings.Cut(text, "status")
 		_, ok = metadataIn(before)

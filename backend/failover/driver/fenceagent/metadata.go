@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"holdfast/backend/failover/driver"
@@ -53,7 +54,7 @@ func (m metadata) can(action string) bool {
 
 func (m metadata) parameter(name string) (entry, bool) {
 	for _, parameter := range m.Parameters {
-		if parameter.Name == name {
+		if parameter.Name == name || parameter.Name == strings.ReplaceAll(name, "-", "_") {
 			return parameter, true
 		}
 	}
@@ -70,8 +71,13 @@ func (m metadata) knows(parameters map[string]string) error {
 	return nil
 }
 
-// presencePing is RMCP's, which a BMC answers without a password.
-var presencePing = []byte{0x06, 0, 0xff, 0x06, 0, 0, 0x11, 0xbe, 0x80, 0, 0, 0}
+// greeting is Get Channel Authentication Capabilities. It opens every IPMI session, so every BMC answers it
+// without a password. Not all answer an ASF ping.
+var greeting = []byte{
+	0x06, 0, 0xff, 0x07, // RMCP
+	0, 0, 0, 0, 0, 0, 0, 0, 0, 9, // no session, and the message's length
+	0x20, 0x18, 0xc8, 0x81, 0, 0x38, 0x0e, 0x04, 0x35,
+}
 
 const probeTimeout = 3 * time.Second
 
@@ -104,7 +110,7 @@ func (m metadata) probe(ctx context.Context, parameters map[string]string) (reac
 	defer cancel()
 	try := connectTCP
 	if _, isIPMI := m.parameter("lanplus"); isIPMI {
-		try = pingBMC
+		try = greetBMC
 	}
 	if err := try(ctx, address); err != nil {
 		return false, driver.Unreachable(address, err)
@@ -120,7 +126,7 @@ func connectTCP(ctx context.Context, address string) error {
 	return conn.Close()
 }
 
-func pingBMC(ctx context.Context, address string) error {
+func greetBMC(ctx context.Context, address string) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "udp", address)
 	if err != nil {
 		return err
@@ -130,7 +136,7 @@ func pingBMC(ctx context.Context, address string) error {
 	if err := conn.SetDeadline(deadline); err != nil {
 		return err
 	}
-	if _, err := conn.Write(presencePing); err != nil {
+	if _, err := conn.Write(greeting); err != nil {
 		return err
 	}
 	_, err = conn.Read(make([]byte, 64))

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
-	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/internal/program"
 )
 
 // outcome is how an agent ended. As an error, it gives the agent's complaint.
@@ -75,21 +72,10 @@ func (a agent) execute(ctx context.Context, input string, args ...string) (outco
 		return outcome{}, err
 	}
 	defer stdin.Close()
-	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, a.program, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
-	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C.UTF-8", "PYTHONWARNINGS=ignore"}
-	// At the deadline the agent's own children must end too, or one could still act.
-	cmd.SysProcAttr, cmd.WaitDelay = ownGroup(), 100*time.Millisecond
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	err = cmd.Run()
-	switch {
-	case cmd.ProcessState == nil:
-		return outcome{}, fmt.Errorf("cannot run %s: %w", a.name, err)
-	case !cmd.ProcessState.Exited():
-		return outcome{}, driver.Unanswered(a.name, ctx.Err())
-	}
-	return outcome{a.name, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}, nil
+	ended, err := program.Run(ctx, program.Command{
+		Path: a.program, Args: args, Input: stdin, Environment: []string{"PYTHONWARNINGS=ignore"},
+	})
+	return outcome{a.name, ended.Code, ended.Stdout, ended.Stderr}, err
 }
 
 // pipeSize is the least that a pipe holds.

@@ -25,6 +25,9 @@ func FuzzStatistics(f *testing.F) {
 			return
 		}
 		rows, _ := csv.NewReader(strings.NewReader(strings.TrimPrefix(said, "# "))).ReadAll()
+		for i := range all {
+			all[i].inMaintenance = all[i].status == "MAINT"
+		}
 		site := pointing(all, nil).Site
 		for i, s := range all {
 			require.Equal(t, "db", s.backend)

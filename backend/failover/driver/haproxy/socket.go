@@ -3,14 +3,11 @@ package haproxy
 import (
 	"context"
 	"crypto/tls"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"holdfast/backend/failover/driver"
@@ -43,8 +40,8 @@ func open(settings driver.Settings) (driver.Driver, error) {
 
 const largestAnswer = 16 << 20
 
-// ask sends one line. HAProxy answers, and hangs up.
-func (p proxy) ask(ctx context.Context, line string) (string, error) {
+// exchange sends one line. HAProxy answers, and hangs up; a master socket only once it has read the end of the input.
+func (p proxy) exchange(ctx context.Context, line string) (string, error) {
 	conn, err := p.dial(ctx)
 	if err != nil {
 		return "", driver.Unreachable(p.address, err)
@@ -54,6 +51,9 @@ func (p proxy) ask(ctx context.Context, line string) (string, error) {
 	err = conn.SetDeadline(deadline)
 	if err == nil {
 		_, err = io.WriteString(conn, line+"\n")
+	}
+	if halves, can := conn.(interface{ CloseWrite() error }); can {
+		_ = halves.CloseWrite() // a stats socket may have hung up already
 	}
 	answer, errRead := io.ReadAll(io.LimitReader(conn, largestAnswer))
 	if alert, _ := errors.AsType[*net.OpError](errRead); alert != nil && alert.Op == "remote error" {
@@ -65,62 +65,49 @@ func (p proxy) ask(ctx context.Context, line string) (string, error) {
 	return strings.TrimSpace(string(answer)), nil
 }
 
+// process is one of HAProxy's processes.
+type process struct {
+	proxy
+	// pid is empty for the one behind a stats socket.
+	pid string
+	// older lists the pids of the workers that a master socket knows besides.
+	older []string
+}
+
+var workerLine = regexp.MustCompile(`(?m)^(\d+) +worker `)
+
+// find returns the process that takes new connections.
+func (p proxy) find(ctx context.Context) (process, error) {
+	said, err := p.exchange(ctx, "show proc")
+	if err != nil || !strings.HasPrefix(said, "#<PID>") {
+		return process{proxy: p}, err
+	}
+	current, _, _ := strings.Cut(said, "# old workers")
+	if !workerLine.MatchString(current) {
+		return process{}, fmt.Errorf("the HAProxy at %s has no worker; read its log", p.address)
+	}
+	var pids []string
+	for _, match := range workerLine.FindAllStringSubmatch(said, -1) {
+		pids = append(pids, match[1])
+	}
+	return process{proxy: p, pid: pids[0], older: pids[1:]}, nil
+}
+
+func (p process) ask(ctx context.Context, commands ...string) (string, error) {
+	prefix := ""
+	if p.pid != "" {
+		prefix = "@!" + p.pid + " "
+	}
+	return p.exchange(ctx, prefix+strings.Join(commands, "; "+prefix))
+}
+
 // order sends commands that say nothing when they work. There are no status codes: any text is a failure.
-func (p proxy) order(ctx context.Context, commands ...string) error {
-	said, err := p.ask(ctx, strings.Join(commands, "; "))
+func (p process) order(ctx context.Context, commands ...string) error {
+	said, err := p.ask(ctx, commands...)
 	if said != "" {
-		return fmt.Errorf("%s answered: %s", p.address, said)
+		return p.unexpected(said)
 	}
 	return err
 }
 
-type server struct {
-	backend, name, status string
-	inMaintenance         bool
-	weight, sessions      int
-}
-
-func (s server) String() string { return s.backend + "/" + s.name }
-
-const everyBackend = "-1"
-
-var wholeName = regexp.MustCompile(`^[\w.:-]+$`)
-
-func (p proxy) servers(ctx context.Context, backend string) ([]server, error) {
-	said, err := p.ask(ctx, "show stat "+backend+" 4 -1")
-	if err != nil {
-		return nil, err
-	}
-	all, ok := serversIn(said, backend)
-	if !ok {
-		return nil, fmt.Errorf("%s answered: %s", p.address, said)
-	}
-	return all, nil
-}
-
-// serversIn refuses an answer about another backend: HAProxy takes a name that it does not know for a number.
-func serversIn(said, backend string) (all []server, ok bool) {
-	rows, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(said, "# "))).ReadAll()
-	if err != nil || len(rows) == 0 {
-		return nil, false
-	}
-	for _, column := range []string{"pxname", "svname", "status", "uweight", "scur"} {
-		if !slices.Contains(rows[0], column) {
-			return nil, false
-		}
-	}
-	for _, row := range rows[1:] {
-		cell := func(name string) string { return row[slices.Index(rows[0], name)] }
-		s := server{backend: cell("pxname"), name: cell("svname"), status: cell("status")}
-		s.inMaintenance = s.status == "MAINT"
-		weight, errWeight := strconv.ParseUint(cell("uweight"), 10, 31) // "weight" stands still in maintenance
-		sessions, errSessions := strconv.ParseUint(cell("scur"), 10, 31)
-		isAskedFor := s.backend == backend || backend == everyBackend
-		if errWeight != nil || errSessions != nil || !wholeName.MatchString(s.name) || !isAskedFor {
-			return nil, false
-		}
-		s.weight, s.sessions = int(weight), int(sessions)
-		all = append(all, s)
-	}
-	return all, true
-}
+func (p proxy) unexpected(said string) error { return fmt.Errorf("%s answered: %s", p.address, said) }

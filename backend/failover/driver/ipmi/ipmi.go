@@ -3,16 +3,10 @@ package ipmi
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/bougou/go-ipmi/pkg/client"
 	"github.com/bougou/go-ipmi/pkg/command/chassis"
-	"github.com/bougou/go-ipmi/pkg/types"
 
 	"holdfast/backend/failover/driver"
 )
@@ -50,68 +44,6 @@ var Type = driver.Type{
 type bmc struct {
 	driver.Settings
 	address string
-}
-
-var privileges = map[string]types.PrivilegeLevel{
-	"operator":      types.PrivilegeLevelOperator,
-	"administrator": types.PrivilegeLevelAdministrator,
-}
-
-// A datagram may be lost, so each is sent again after a while, until the call's deadline.
-const (
-	resendAfter = time.Second
-	resends     = 30
-)
-
-// withSession reads the chassis's status, and then lets use go on. A BMC has few sessions, so each is closed.
-func (b bmc) withSession(
-	ctx context.Context, use func(*client.Client, *chassis.GetChassisStatusResponse) error,
-) error {
-	_, portText, _ := net.SplitHostPort(b.address)
-	port, _ := strconv.Atoi(portText)
-	host := strings.TrimSuffix(b.address, ":"+portText) // with the brackets of an IPv6 address
-	session, err := client.NewClient(host, port, b.Auth["username"], b.Secrets["password"].Reveal())
-	if err != nil {
-		return err
-	}
-	var suites []types.CipherSuiteID
-	for _, text := range driver.Split(b.Connection["cipher_suites"]) {
-		id, _ := strconv.Atoi(text)
-		suites = append(suites, types.CipherSuiteID(id))
-	}
-	session.WithTimeout(resendAfter).WithRetry(resends)
-	session.WithCipherSuiteID(suites...).WithMaxPrivilegeLevel(privileges[b.Connection["privilege"]])
-	defer func() {
-		brief, cancel := context.WithTimeout(ctx, resendAfter/4)
-		defer cancel()
-		_ = session.Close(brief) // or else it expires
-	}()
-	if err := session.Connect(ctx); err != nil {
-		return b.explain(ctx, err)
-	}
-	status, err := session.GetChassisStatus(ctx)
-	if err != nil {
-		return fmt.Errorf("the BMC at %s did not give its power state", b.address)
-	}
-	return use(session, status)
-}
-
-// explain tells a wrong address from a wrong password by how far the handshake came.
-// The library has no typed errors for most steps, and its text may hold a hash of the password.
-func (b bmc) explain(ctx context.Context, err error) error {
-	text := err.Error()
-	switch {
-	case ctx.Err() != nil:
-		return driver.Unreachable(b.address, ctx.Err())
-	case strings.Contains(text, "Get Channel Authentication Capabilities"):
-		return driver.Unreachable(b.address, err)
-	case errors.Is(err, client.ErrRAKPAuthentication), strings.Contains(text, "rakp"):
-		return driver.Denied("the BMC at %s does not accept the user or the password", b.address)
-	case strings.Contains(text, "SetSessionPrivilegeLevel"):
-		return driver.Denied("the BMC at %s does not let the user be %s", b.address, b.Connection["privilege"])
-	}
-	return fmt.Errorf("the BMC at %s opens no session with the cipher suites %s; it may have none free",
-		b.address, b.Connection["cipher_suites"])
 }
 
 func (b bmc) Validate(ctx context.Context) (found driver.Validation, err error) {

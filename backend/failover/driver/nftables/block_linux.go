@@ -27,6 +27,8 @@ type block struct {
 	// Closed lists the ports that it closes. If there are none, it closes all but the Spared ones.
 	Closed []string `json:"closed"`
 	Spared []uint16 `json:"spared"`
+	// Holders are the bindings that it was last seen to stand for.
+	Holders []string `json:"holders,omitempty"`
 }
 
 func blockOf(call driver.Call, spared []uint16) block {
@@ -153,11 +155,11 @@ func (b block) remove(ctx context.Context, conn *nftables.Conn) error {
 // install replaces whatever is in the block's table, in one transaction.
 func (b block) install(ctx context.Context, conn *nftables.Conn) error {
 	b.queueRemoval(conn)
-	table := conn.AddTable(b.table())
+	table, rules := conn.AddTable(b.table()), b.rules()
 	for _, chain := range hooks {
 		chain.Table = table
 		conn.AddChain(&chain)
-		for _, rule := range b.rules() {
+		for _, rule := range rules {
 			conn.AddRule(&nftables.Rule{Table: table, Chain: &chain, Exprs: rule, UserData: b.comment()})
 		}
 	}

@@ -25,12 +25,21 @@ func (k *Keeper) open(settings driver.Settings) (driver.Driver, error) {
 	return firewall{keeper: k, spared: settings.Host.ClusterPorts}, nil
 }
 
-func (firewall) Validate(context.Context) (driver.Validation, error) {
-	table, err := findTable(&nftables.Conn{}, deadManTable.Name)
-	if err == nil && table == nil {
-		return driver.Validation{Unfit: map[string]string{deadManCapability: errNoDeadMan.Error()}}, nil
+func (f firewall) Validate(ctx context.Context) (found driver.Validation, _ error) {
+	conn := &nftables.Conn{}
+	table, err := findTable(conn, deadManTable.Name)
+	if err != nil {
+		return found, err
 	}
-	return driver.Validation{}, err
+	if table == nil {
+		found.Unfit = map[string]string{deadManCapability: errNoDeadMan.Error()}
+	}
+	left, err := f.keeper.leftovers(ctx, conn)
+	for _, name := range left {
+		found.Warnings = append(found.Warnings, fmt.Sprintf("the table %s drops traffic, and no plan binds it any more; "+
+			"once that is safe, run `nft delete table inet %[1]s` on that host", name))
+	}
+	return found, err
 }
 
 func (firewall) Resources(context.Context) (found []driver.Discovered, _ error) {

@@ -13,15 +13,23 @@ import (
 // The journal never holds a block that the firewall has not held, so a node that dies in mid-call cannot fence late.
 // It may lack one that the firewall holds, and so whoever finds such a block adopts it.
 func (k *Keeper) callBlock(ctx context.Context, conn *nftables.Conn, b block, call driver.Call) (driver.Answer, error) {
+	if _, isHeld := k.journal.blocks[b.name()]; !isHeld {
+		// Its binding may just have been edited. If that cannot be followed now, the keeper tries again, and logs it.
+		_ = k.followEdits(ctx, conn)
+	}
 	switch call.Action {
 	case driver.Observe:
 		found, err := k.observeBlock(conn, b)
+		if found == absent {
+			return b.answer(found).Despite(k.hasRoomFor(b)), err
+		}
 		return b.answer(found), err
 	case driver.Fence, driver.Raise:
 		if err := b.install(ctx, conn); err != nil {
 			return driver.Answer{}, err
 		}
 		k.holdBlock(b)
+		_ = k.followEdits(ctx, conn) // so that it is known whose it is before any edit
 		return driver.Answer{}, nil
 	case driver.Unfence, driver.Lower:
 		return driver.Answer{}, k.liftBlock(ctx, conn, b)
@@ -54,6 +62,7 @@ func (k *Keeper) observeBlock(conn *nftables.Conn, b block) (condition, error) {
 }
 
 func (k *Keeper) holdBlock(b block) {
+	b.Holders = k.journal.blocks[b.name()].Holders
 	k.journal.putBlock(b)
 	k.wakeUp()
 }

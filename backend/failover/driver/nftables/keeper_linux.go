@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/nftables"
@@ -30,6 +31,8 @@ const (
 type Keeper struct {
 	config Config
 	wake   chan struct{}
+	// room is how many rules a transaction can hold.
+	room atomic.Int64
 
 	// mu is held throughout each call and each check, so no check can undo a call.
 	mu      sync.Mutex
@@ -126,7 +129,7 @@ func (k *Keeper) subscribe(ctx context.Context) error {
 
 // withFirewall runs some work that has the journal and a connection to itself.
 func (k *Keeper) withFirewall(work func(*nftables.Conn) error) error {
-	conn, err := nftables.New(nftables.AsLasting())
+	conn, err := nftables.New(nftables.AsLasting(), nftables.WithSockOptions(k.makeRoom))
 	if err != nil {
 		return fmt.Errorf("cannot open the firewall: %w", err)
 	}
@@ -161,7 +164,7 @@ func (k *Keeper) adoptBound(ctx context.Context) error {
 			if binding.Capability == deadManCapability {
 				_, err = k.inspectAndAdopt(conn, portOf(binding.Resource))
 			} else {
-				_, err = k.observeBlock(conn, blockOf(binding, spared))
+				_, err = k.observeBlock(conn, blockOf(binding.Call, spared))
 			}
 			all = errors.Join(all, err)
 		}
@@ -172,6 +175,7 @@ func (k *Keeper) adoptBound(ctx context.Context) error {
 // check puts back what is missing. Fences come first, so that no dead-man opens a port that a fence should close.
 func (k *Keeper) check(ctx context.Context) error {
 	return k.withFirewall(func(conn *nftables.Conn) (all error) {
+		all = k.followEdits(ctx, conn)
 		for _, b := range k.journal.blocks {
 			all = errors.Join(all, k.checkBlock(ctx, conn, b))
 		}
@@ -188,7 +192,7 @@ func (k *Keeper) checkBlock(ctx context.Context, conn *nftables.Conn, b block) e
 	if err != nil || found == whole {
 		return err
 	}
-	isThis := func(binding driver.Call) bool { return blockOf(binding, nil).name() == b.name() }
+	isThis := func(binding driver.Bound) bool { return blockOf(binding.Call, nil).name() == b.name() }
 	if !k.isBound(ctx, isThis) {
 		return k.journal.forgetBlock(b)
 	}
@@ -200,7 +204,7 @@ func (k *Keeper) checkDeadMan(ctx context.Context, conn *nftables.Conn, d deadMa
 	if err != nil || !d.isMissingFrom(found) {
 		return err
 	}
-	isThis := func(binding driver.Call) bool {
+	isThis := func(binding driver.Bound) bool {
 		return binding.Capability == deadManCapability && portOf(binding.Resource) == d.Port
 	}
 	// A port that should be open is reopened even so: a reload must not close it because its plan has gone.
@@ -211,7 +215,7 @@ func (k *Keeper) checkDeadMan(ctx context.Context, conn *nftables.Conn, d deadMa
 }
 
 // isBound reports whether a plan has such a binding. If the plans cannot be read, it takes that to be so.
-func (k *Keeper) isBound(ctx context.Context, isThis func(driver.Call) bool) bool {
+func (k *Keeper) isBound(ctx context.Context, isThis func(driver.Bound) bool) bool {
 	bindings, err := k.config.Bindings(ctx)
 	return err != nil || slices.ContainsFunc(bindings, isThis)
 }

@@ -7,6 +7,7 @@ package nftables
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
 
@@ -28,7 +29,7 @@ type Config struct {
 	// Folder holds the keeper's journal. It is created when there is something to keep.
 	Folder string
 	// Bindings lists what the plans bind in this node's firewall. It must work without quorum.
-	Bindings func(context.Context) ([]driver.Call, error)
+	Bindings func(context.Context) ([]driver.Bound, error)
 	// ClusterPorts lists the ports that a fence spares.
 	ClusterPorts func(context.Context) []uint16
 	Logger       *slog.Logger
@@ -46,6 +47,18 @@ func addresses(help string) *driver.Field {
 func checkNetwork(text string) error {
 	if !prefixOf(text).IsValid() {
 		return errors.New("must be addresses or networks, with commas between")
+	}
+	return nil
+}
+
+// mostPairs bounds a table, which has some rules for each pair of an address and a port.
+const mostPairs = 256
+
+func checkSize(resource string, params driver.Params) error {
+	pairs := len(driver.Split(resource)) * max(len(driver.Split(params.Text(ports))), 1)
+	if pairs > mostPairs {
+		return fmt.Errorf("its addresses times its ports make %d, and may make %d; "+
+			"give networks, leave the ports out, or use several bindings", pairs, mostPairs)
 	}
 	return nil
 }
@@ -75,11 +88,13 @@ func Type(keeper *Keeper) driver.Type {
 			Help:       "Cuts the site's ports off from everyone, open connections included.",
 			Resource:   addresses("the site's own addresses or networks"),
 			Params:     []driver.Field{ports},
+			Check:      checkSize,
 		}, {
 			Capability: driver.CapabilityFor(shieldCapability, driver.RoleShield),
 			Help:       "Cuts other sites off from this one, whichever side the port is on.",
 			Resource:   addresses("the other sites' addresses or networks"),
 			Params:     []driver.Field{ports},
+			Check:      checkSize,
 		}, {
 			Capability: driver.CapabilityFor(deadManCapability, driver.RoleDeadMan),
 			Help:       "Keeps one of the host's TCP ports open only while it is fed. The host must load its table at boot.",

@@ -2,13 +2,14 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/driver/internal/web"
@@ -32,10 +33,7 @@ var Type = driver.Type{
 		},
 	}},
 	Locate: locate,
-	Open: func(settings driver.Settings) (driver.Driver, error) {
-		client, err := web.New(baseURL(settings.Connection), settings)
-		return bmc{client, settings}, err
-	},
+	Open:   open,
 }
 
 // baseURL accepts a URL with or without the service's root.
@@ -54,65 +52,15 @@ const (
 	systems = root + "/Systems"
 )
 
-type bmc struct {
-	*web.Client
-	settings driver.Settings
-}
-
-type link struct {
-	Path string `json:"@odata.id"`
-}
-
-type system struct {
-	id                                   string
-	Name, PowerState, PowerRestorePolicy string
-	Status                               struct{ State string }
-	Actions                              struct {
-		Reset struct{ Target string } `json:"#ComputerSystem.Reset"`
-	}
-}
-
-// signIn opens a session, if that is the method. A BMC has few, so each must be ended.
-func (b bmc) signIn(ctx context.Context) (signOut func(), err error) {
-	if b.settings.AuthMethod != "session" {
-		return func() {}, nil
-	}
-	b.Header.Del("X-Auth-Token")
-	var service struct{ Links struct{ Sessions link } }
-	if err := b.Get(ctx, root+"/", &service); err != nil {
-		return nil, err
-	}
-	reply, err := b.Do(ctx, http.MethodPost, service.Links.Sessions.Path, map[string]string{
-		"UserName": b.settings.Auth["username"], "Password": b.settings.Secrets["password"].Reveal(),
-	})
-	if err != nil {
-		return nil, err
-	}
-	if reply.Header.Get("X-Auth-Token") == "" {
-		return nil, reply.Failure()
-	}
-	b.Header.Set("X-Auth-Token", reply.Header.Get("X-Auth-Token"))
-	return func() {
-		if session, err := url.Parse(reply.Header.Get("Location")); err == nil {
-			_, _ = b.Do(ctx, http.MethodDelete, session.Path, nil) // or else it expires
-		}
-	}, nil
-}
-
 func (b bmc) systems(ctx context.Context) ([]system, error) {
-	signOut, err := b.signIn(ctx)
+	paths, err := b.members(ctx, systems)
 	if err != nil {
 		return nil, err
 	}
-	defer signOut()
-	var collection struct{ Members []link }
-	if err := b.Get(ctx, systems, &collection); err != nil {
-		return nil, err
-	}
-	all := make([]system, len(collection.Members))
-	for i, member := range collection.Members {
-		all[i].id, _ = url.PathUnescape(path.Base(member.Path))
-		if err := b.Get(ctx, member.Path, &all[i]); err != nil {
+	all := make([]system, len(paths))
+	for i, place := range paths {
+		id, _ := url.PathUnescape(path.Base(place))
+		if all[i], err = b.system(ctx, id); err != nil {
 			return nil, err
 		}
 	}
@@ -120,17 +68,55 @@ func (b bmc) systems(ctx context.Context) ([]system, error) {
 }
 
 func (b bmc) Validate(ctx context.Context) (found driver.Validation, err error) {
+	defer b.account.use()()
 	all, err := b.systems(ctx)
+	if err != nil {
+		return found, err
+	}
 	for _, s := range all {
 		if s.PowerRestorePolicy == "AlwaysOn" {
 			found.Warnings = append(found.Warnings, fmt.Sprintf("system %s has PowerRestorePolicy AlwaysOn, "+
 				"so a power cut would undo its fence; set LastState or AlwaysOff", s.id))
 		}
 	}
-	return found, err
+	b.learnRole(ctx)
+	if err := b.account.maySwitch(); err != nil {
+		found.Unfit = map[string]string{"power": err.Error()}
+	}
+	return found, nil
+}
+
+// learnRole notes the user's role, if the BMC shows it. That takes many requests, so an observation goes by the note.
+func (b bmc) learnRole(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, longestSearch)
+	defer cancel()
+	paths, _ := b.members(ctx, root+"/AccountService/Accounts")
+	for _, place := range paths {
+		var user struct{ UserName, RoleID string }
+		if b.get(ctx, place, &user) == nil && user.UserName == b.username {
+			b.account.setRole(user.RoleID)
+			return
+		}
+	}
+}
+
+// longestSearch is how long a validation spends on what it can do without.
+const longestSearch = 4 * time.Second
+
+// powerlessRoles are the roles that Redfish and its vendors define without the right to reset a system.
+var powerlessRoles = []string{"readonly", "readonlyuser", "noaccess", "none"}
+
+func (a *account) maySwitch() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if slices.Contains(powerlessRoles, strings.ToLower(a.role)) {
+		return fmt.Errorf("the user has the role %s, and cannot switch the power; give it Operator", a.role)
+	}
+	return nil
 }
 
 func (b bmc) Resources(ctx context.Context) (found []driver.Discovered, err error) {
+	defer b.account.use()()
 	all, err := b.systems(ctx)
 	for _, s := range all {
 		found = append(found, driver.Discovered{ID: s.id, Name: s.Name})
@@ -138,21 +124,13 @@ func (b bmc) Resources(ctx context.Context) (found []driver.Discovered, err erro
 	return found, err
 }
 
-var (
-	resets = map[driver.Action]string{driver.Fence: "ForceOff", driver.Unfence: "On"}
-	// states leaves out PoweringOff, PoweringOn and Paused, which prove nothing either way.
-	states = map[string]driver.State{"Off": driver.Fenced, "On": driver.Unfenced}
-)
+// states leaves out PoweringOff, PoweringOn and Paused, which prove nothing either way.
+var states = map[string]driver.State{"Off": driver.Fenced, "On": driver.Unfenced}
 
 func (b bmc) Call(ctx context.Context, call driver.Call) (driver.Answer, error) {
-	signOut, err := b.signIn(ctx)
+	defer b.account.use()()
+	s, err := b.system(ctx, call.Resource)
 	if err != nil {
-		return driver.Answer{}, err
-	}
-	defer signOut()
-	var s system
-	place := systems + "/" + url.PathEscape(call.Resource)
-	if err := b.Get(ctx, place, &s); err != nil {
 		return driver.Answer{}, err
 	}
 	// An empty bay has no power either, and its blade may be running in another.
@@ -160,46 +138,14 @@ func (b bmc) Call(ctx context.Context, call driver.Call) (driver.Answer, error) 
 		return driver.Answer{}, fmt.Errorf(
 			"system %s is absent, so its power state says nothing of any server", call.Resource)
 	}
-	state, known := states[s.PowerState]
-	switch {
-	case call.Action == driver.Observe:
-		return driver.Either(known, state, driver.Unknown, "PowerState is "+s.PowerState), nil
-	case resets[call.Action] == "":
-		return driver.Answer{}, driver.Unsupported(call)
-	case s.Actions.Reset.Target == "":
-		return driver.Answer{}, fmt.Errorf("system %s has no Reset action", call.Resource)
-	case call.Action == driver.Unfence && state == driver.Unfenced:
-		return driver.Answer{}, nil
+	switch call.Action {
+	case driver.Observe:
+		answer := driver.Answer{State: cmp.Or(states[s.PowerState], driver.Unknown), Detail: "PowerState is " + s.PowerState}
+		return answer.Despite(cmp.Or(b.account.maySwitch(), b.couldSwitch(ctx, s))), nil
+	case driver.Fence:
+		return b.switchOff(ctx, s)
+	case driver.Unfence:
+		return b.switchOn(ctx, s)
 	}
-	return b.reset(ctx, place, strings.TrimPrefix(s.Actions.Reset.Target, b.Base), call.Action)
-}
-
-// reset posts to a system's Reset action. For an unfence, it waits until the system is on.
-func (b bmc) reset(ctx context.Context, place, target string, action driver.Action) (driver.Answer, error) {
-	reply, err := b.Do(ctx, http.MethodPost, target, map[string]string{"ResetType": resets[action]})
-	if err != nil {
-		return driver.Answer{}, err
-	}
-	if reply.Denied() {
-		return driver.Answer{}, reply.Failure()
-	}
-	// Whatever it has answered, the state decides: many say 400 to a system that is off already.
-	var complaint error
-	var answer driver.Answer
-	if reply.Status/100 != 2 {
-		complaint = reply.Failure()
-		answer.Detail = complaint.Error()
-	}
-	if action != driver.Unfence {
-		return answer, nil
-	}
-	err = driver.Await(ctx, "the system was on", func() bool {
-		var s system
-		err := b.Get(ctx, place, &s)
-		return err == nil && s.PowerState == "On"
-	})
-	if err != nil {
-		return driver.Answer{}, errors.Join(err, complaint)
-	}
-	return answer, nil
+	return driver.Answer{}, driver.Unsupported(call)
 }

@@ -3,6 +3,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,6 +42,8 @@ type Client struct {
 	Base string
 	// Header goes with every request.
 	Header http.Header
+	// FollowsSlashes repeats a request that is redirected to its own path, with or without a slash at the end.
+	FollowsSlashes bool
 
 	origin string
 	client *http.Client
@@ -91,6 +94,40 @@ const largestReply = 4 << 20
 
 // Do sends a request, with a body as JSON unless that is nil. Any status is a reply.
 func (c *Client) Do(ctx context.Context, method, path string, body any) (*Reply, error) {
+	reply, err := c.send(ctx, method, path, body)
+	if err != nil || !c.FollowsSlashes || reply.Status/100 != 3 {
+		return reply, err
+	}
+	moved, isOwn := slashedPath(path, reply.Header.Get("Location"))
+	if !isOwn {
+		return reply, nil
+	}
+	return c.send(ctx, method, moved, body)
+}
+
+// slashedPath returns the path of a redirect that only adds or drops a slash. Whichever host it names is ignored.
+func slashedPath(path, location string) (_ string, ok bool) {
+	asked, errAsked := url.Parse(path)
+	moved, errMoved := url.Parse(location)
+	if errAsked != nil || errMoved != nil || strings.TrimRight(moved.Path, "/") != strings.TrimRight(asked.Path, "/") {
+		return "", false
+	}
+	asked.Path, asked.RawPath = moved.Path, moved.RawPath
+	return asked.RequestURI(), true
+}
+
+// With returns a copy of the client that sends one more header. An empty value takes the header away.
+func (c *Client) With(name, value string) *Client {
+	copied := *c
+	copied.Header = c.Header.Clone()
+	copied.Header.Del(name)
+	if value != "" {
+		copied.Header.Set(name, value)
+	}
+	return &copied
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body any) (*Reply, error) {
 	if path != "" && !strings.HasPrefix(path, "/") { // or else it could name another host
 		return nil, fmt.Errorf("%s named a place that is not one of its own paths", c.Base)
 	}
@@ -136,9 +173,16 @@ func (r *Reply) Denied() bool {
 func (r *Reply) Failure() error {
 	var body struct {
 		Detail, Message string
-		Error           struct{ Message string }
+		Error           struct {
+			Message string
+			// Redfish puts the cause here, and "see ExtendedInfo" in the message.
+			Causes []struct{ Message, MessageID string } `json:"@Message.ExtendedInfo"`
+		}
 	}
 	_ = json.Unmarshal(r.Body, &body) // whatever fits
+	if causes := body.Error.Causes; len(causes) > 0 {
+		body.Error.Message = cmp.Or(causes[0].Message, causes[0].MessageID, body.Error.Message)
+	}
 	said := fmt.Sprintf("%s answered %d %s", r.base, r.Status, http.StatusText(r.Status))
 	if message := body.Detail + body.Message + body.Error.Message; message != "" {
 		said += ": " + message

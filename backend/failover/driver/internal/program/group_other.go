@@ -1,6 +1,6 @@
 //go:build !linux
 
-package fenceagent
+package program
 
 import "syscall"
 

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package haproxy
+
+import "context"
+
+func (process) oldProcessesOnHost(context.Context) ([]oldProcess, error) { return nil, errOutOfSight }
