@@ -182,7 +182,18 @@ func (s *step) staysUnfenced(site Site) verdict {
 			return failed(CannotPromote, "it owes a fence, and is no verified standby")
 		}
 	}
-	return s.settled(askedOf(site.Name, driver.Fence))
+	awaited := timer{what: "fence on its way", of: site.Name}
+	v := all(s.settled(askedOf(site.Name, driver.Fence)), s.neighboursDone(site, driver.Fence))
+	switch {
+	case !v.holds:
+		s.since(awaited)
+	case s.timers[awaited] != nil: // it may have landed since the site was last seen
+		delete(s.timers, awaited)
+		s.forget(site.Name)
+		s.Wait = 0
+		return pending
+	}
+	return v
 }
 
 // neighboursWouldAllow holds unless another plan would keep one of the site's fences on, or its dead-man closed.

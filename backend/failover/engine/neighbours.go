@@ -72,11 +72,18 @@ func (n *Neighbour) isHeadingFor(site string) bool {
 	return op != nil && op.Site == site && op.Kind != Fence
 }
 
+// isChecking reports whether the plan is about to move to a site, once no fence is on its way there.
+func (n *Neighbour) isChecking(site string) bool {
+	op := n.Status.Operation
+	return n.isHeadingFor(site) && (op.Stage == check || op.Stage == keepingUp) && n.Status.Blocked == ""
+}
+
 // sparesNeighbours fails if a fence would stop another plan's owner, unless that plan moves too.
 func (s *step) sparesNeighbours(b Binding) verdict {
 	n := s.objector(b, func(n *Neighbour, theirs Binding) bool {
 		serves := theirs.Site == n.Status.Owner || theirs.Site == n.Status.claimant()
-		return serves && !n.isLeaving(theirs.Site) && !s.willFollow(n)
+		awaited := s.watching && n.isChecking(theirs.Site)
+		return awaited || serves && !n.isLeaving(theirs.Site) && !s.willFollow(n)
 	})
 	if n != nil {
 		const message = "fence %s would stop the owner of plan %s; fail that plan over too"

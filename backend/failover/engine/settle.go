@@ -155,9 +155,7 @@ func (s *step) settle() {
 // strikeOut drops what was observed while the action could still change it.
 func (s *step) strikeOut(i Intent, landed bool) {
 	delete(s.open, i)
-	op := s.Status.Operation
-	fencedTarget := i.Action == driver.Fence && op != nil && op.harmless() && !op.aside() && op.Site == i.Site
-	if !opensSomething(i.Action) && !fencedTarget {
+	if !opensSomething(i.Action) {
 		return
 	}
 	t := s.tracker(i.Binding)

@@ -20,8 +20,8 @@ type write struct {
 // app keeps its role and its log across a power cut, as a database does.
 type app struct {
 	// primary is its role, and queue that of its second part. It is leased once it may act on those.
-	primary, queue, leased bool
-	sick, incurable        bool
+	primary, queue, leased   bool
+	sick, incurable, unready bool
 
 	log     []write
 	follows string
@@ -171,6 +171,9 @@ func (p *protected) position(a *app) *uint64 {
 func (w *world) readinessOf(p *protected, site string) driver.Answer {
 	a := p.apps[site]
 	answer := driver.Answer{State: driver.Ready, LagSeconds: a.lag, Position: p.position(a)}
+	if a.unready {
+		answer.State = driver.NotReady
+	}
 	if a.partedAt > 0 && a.lag != nil && !a.primary {
 		answer.LagSeconds, answer.LagUntilNow = new(*a.lag+(w.now-a.partedAt).Seconds()), true
 	}

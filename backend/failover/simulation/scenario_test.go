@@ -238,7 +238,7 @@ func (s *scenario) happenToController(controller, phrase string) {
 	last := phrase[strings.LastIndex(phrase, " ")+1:]
 	resource, rebound := strings.CutPrefix(phrase, "is bound to ")
 	switch {
-	case slices.Contains(allFaults, phrase):
+	case slices.Contains(allFaults, phrase), phrase == stalls:
 		s.faults[controller] = phrase
 	case rebound:
 		s.editBindings(s.p, controller, func(b *engine.Binding) { b.Resource = either(last == "host", "", resource) })
@@ -303,6 +303,7 @@ func (s *scenario) happenAt(site, event string) {
 		"has its queue promoted":     func() { a.queue, s.tampered = true, true },
 		"is demoted by hand":         func() { a.primary = false },
 		"does not know its lag":      func() { a.lag = nil },
+		"says that it is not ready":  func() { a.unready = true },
 		"cannot catch up":            func() { a.lag, a.stuck = new(1.0), true },
 		"loses its stream":           func() { a.severed, a.partedAt = true, s.now },
 		"has its stream again":       func() { a.severed, a.partedAt = false, 0 },

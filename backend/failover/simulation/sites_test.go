@@ -39,6 +39,8 @@ const (
 	dawdles  = "answers first and acts at the deadline"
 	grumbles = "fails, and acts at the deadline"
 	crawls   = "takes 4s to answer"
+	// Only scenarios use this one.
+	stalls = "acts at the deadline and then answers"
 )
 
 var allFaults = []string{works, lies, dead, refuses, watches, late, slow, dawdles, grumbles, crawls}
@@ -188,6 +190,8 @@ func (w *world) contact(n *node, p *protected, call *engine.Call, left time.Dura
 		answer(transit, engine.Result{Failure: "not allowed", Final: true})
 	case fault == crawls:
 		w.after(transit, func() { answer(4*time.Second, w.carryOut(p, call)) })
+	case fault == stalls && action != driver.Observe:
+		w.after(left*9/10, func() { answer(0, w.carryOut(p, call)) })
 	case fault == lies && action != driver.Observe:
 		answer(transit, engine.Result{Answer: driver.Answer{State: driver.Fenced}})
 	case fault == late && action != driver.Observe:

@@ -78,6 +78,7 @@ var bindingKinds = map[string]engine.Binding{
 	"port":    {Role: driver.RoleFence, Class: driver.Network, Required: true},
 	"uplink":  {Role: driver.RoleFence, Class: driver.Network},
 	"app":     {Role: driver.RoleFence, Class: driver.Application},
+	"service": {Role: driver.RoleFence, Class: driver.Application, Required: true},
 	"shield":  {Role: driver.RoleShield, Required: true},
 	"wall":    {Role: driver.RoleShield, Required: true, Always: true},
 	"role":    {Role: driver.RoleSwitchover},
