@@ -20,7 +20,8 @@ const (
 )
 
 type node struct {
-	name        string
+	// Its site has its name, unless a scenario moves it.
+	name, site  string
 	up          bool
 	frozenUntil time.Duration
 	// life counts its starts. What an earlier life had planned never happens.
@@ -273,7 +274,7 @@ func (w *world) surroundings(p *protected) engine.Surroundings {
 	for i, n := range w.nodes {
 		reached := w.now-n.reachedAt < timeout || n == w.term.leader
 		around.Voters[i] = engine.Voter{
-			Name: n.name, Site: n.name, Reached: reached, CanLead: reached, Silence: w.now - n.heardAt, Grace: n.grace,
+			Name: n.name, Site: n.site, Reached: reached, CanLead: reached, Silence: w.now - n.heardAt, Grace: n.grace,
 		}
 	}
 	for _, other := range w.plans {

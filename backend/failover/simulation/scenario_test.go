@@ -166,6 +166,8 @@ func (s *scenario) setInWorld(name, value string) (known bool) {
 		s.makeSynchronous(s.p, s.duration(value))
 	case "only": // only=role-a:a lets one site's node alone call a controller
 		s.reach[subject] = []string{detail}
+	case "no_voter": // no_voter=a moves that site's node to the witness's site
+		s.node(subject).site = "w"
 	case "boot": // boot=c:5m
 		s.hosts[subject].bootTime = s.duration(detail)
 	default:

@@ -110,7 +110,7 @@ func newWorld(sites []string) *world {
 		w.hosts[name] = &host{rate: 1}
 	}
 	for _, name := range append(slices.Clone(sites), "w")[:3] {
-		w.nodes = append(w.nodes, &node{name: name, rate: 1, bootedAt: -time.Hour, up: true})
+		w.nodes = append(w.nodes, &node{name: name, site: name, rate: 1, bootedAt: -time.Hour, up: true})
 	}
 	w.after(0, func() {
 		w.elect(w.nodes[2])
