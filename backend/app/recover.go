@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"holdfast/backend/access/auth"
 	"holdfast/backend/access/credential"
 	"holdfast/backend/base/datadir"
 	"holdfast/backend/base/fault"
@@ -76,6 +77,9 @@ func Restore(
 	restored.Backup, err = backup.Unpack(file, passphrase, dataDir)
 	if err == nil {
 		err = n.recover(ctx)
+	}
+	if err == nil {
+		err = auth.KeepAdminToken(ctx, n.store)
 	}
 	if err == nil {
 		err = restored.takeStock(ctx, n.store)

@@ -4,15 +4,14 @@ package client
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/trust"
@@ -21,11 +20,13 @@ import (
 // ErrUnreachable marks the errors of a node that did not answer.
 var ErrUnreachable = errors.New("cannot reach the node")
 
-// Client calls the first of its nodes that takes a connection.
+// Client calls the first of its nodes that answers.
 type Client struct {
 	urls  []string
 	token string
 	http  *http.Client
+	// preferred is the place in urls of the node that answered last.
+	preferred atomic.Int64
 	// OnStale, if set, is told why an answer may be out of date.
 	OnStale func(why string)
 }
@@ -128,54 +129,6 @@ func readAnswer(response *http.Response, answer any) error {
 	}
 	return fmt.Errorf("%w: %s answered %q, and not as Holdfast does; check HOLDFAST_URL", ErrUnreachable,
 		response.Request.URL.Host, response.Status)
-}
-
-// sendOnce sends a request to the first node that takes a connection.
-func (c *Client) sendOnce(
-	ctx context.Context, method, path, contentType string, body io.Reader,
-) (*http.Response, error) {
-	var refusals []string
-	for _, base := range c.urls {
-		request, err := http.NewRequestWithContext(ctx, method, base+path, fromTheStart(body))
-		if err != nil {
-			return nil, err
-		}
-		request.Header.Set("Content-Type", contentType)
-		if c.token != "" {
-			request.Header.Set("Authorization", "Bearer "+c.token)
-		}
-		response, err := c.http.Do(request)
-		if err == nil {
-			why := response.Header.Get("Holdfast-Stale")
-			if why != "" && c.OnStale != nil && response.StatusCode < http.StatusMultipleChoices {
-				c.OnStale(why)
-			}
-			return response, nil
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-			return nil, fmt.Errorf("%w at %s: %w; if a private CA signed its certificate, name that in HOLDFAST_CA",
-				ErrUnreachable, base, untrusted.Err)
-		}
-		// Only a request that was never sent may go to the next node: a write must not happen twice.
-		dial, ok := errors.AsType[*net.OpError](err)
-		if !ok || dial.Op != "dial" {
-			return nil, lostAnswer(request, errors.Unwrap(err))
-		}
-		refusals = append(refusals, fmt.Sprintf("%s (%v)", base, dial.Err))
-	}
-	return nil, fmt.Errorf("%w at %s; start it with `holdfast serve`, or set HOLDFAST_URL", ErrUnreachable,
-		strings.Join(refusals, ", "))
-}
-
-// fromTheStart gives each try a reader of its own, as the transport may still be reading that of the last.
-func fromTheStart(body io.Reader) io.Reader {
-	if whole, ok := body.(*bytes.Reader); ok {
-		return new(*whole)
-	}
-	return body
 }
 
 func lostAnswer(request *http.Request, cause error) error {

@@ -30,8 +30,7 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		if !timed || left < 0 || body != nil && !repeatable {
 			return response, nil
 		}
-		_, _ = io.Copy(io.Discard, response.Body) // which keeps the connection
-		_ = response.Body.Close()                 // it was only read from
+		discard(response)
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

@@ -66,7 +66,8 @@ func TestABackupBringsAllBackAndItsPlansWaitToBeAdopted(t *testing.T) {
 	fresh.Start()
 	assert.Equal(t, hosts, fresh.SignIn("on-call", harness.Password).Run("get", "hosts", "-o", "yaml"))
 	assert.NotContains(t, fresh.Run("controller", "check", "bmc"), "failed", "its secret is back")
-	fresh.Run("audit", "verify")
+	fresh.As(nodes.A.Token).Run("audit", "verify")
+	fresh.As(nodes.B.Token).Fails(3, "not valid", "whoami")
 	sites.AwaitCalls(100)
 	assert.EqualValues(t, "INITIALIZING", fresh.PlanStatus("db").State)
 	assert.NotZero(t, fresh.Try("", "plan", "failover", "db", "--site", "a").Code)
@@ -78,6 +79,8 @@ func TestABackupBringsAllBackAndItsPlansWaitToBeAdopted(t *testing.T) {
 
 	fresh.Kill()
 	require.NoError(t, os.Remove(filepath.Join(fresh.DataDir, "state.db")))
+	require.NoError(t, os.Remove(filepath.Join(fresh.DataDir, "admin.token")))
 	fresh.Start()
+	fresh.As(nodes.A.Token).Fails(3, "not valid", "whoami")
 	assert.Equal(t, "b", fresh.PlanStatus("db").Owner, "the new log is enough to rebuild the state")
 }

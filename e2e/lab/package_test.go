@@ -65,6 +65,20 @@ func (m *machine) await(script, text string) {
 	harness.Eventually(m.t, script+" prints "+text, func() bool { return strings.Contains(m.try(script).Stdout, text) })
 }
 
+// checkOutlivesACrash sends SIGQUIT, at which a Go program ends as it does at a panic.
+func (m *machine) checkOutlivesACrash(unit string) {
+	m.t.Helper()
+	before := m.run("systemctl show --value --property MainPID " + unit)
+	m.run("kill -QUIT " + before)
+	m.await("journalctl --no-pager", unit+".service: Main process exited, code=exited, status=2")
+	harness.Eventually(m.t, unit+" runs again", func() bool {
+		now := m.run("systemctl show --value --property MainPID " + unit)
+		return now != before && m.try("systemctl is-active "+unit).Code == 0
+	})
+	// No process is killed for this: systemd hears of that through cgroup v2's memory controller, which few labs have.
+	assert.Equal(m.t, "continue\n", m.run("systemctl show --value --property OOMPolicy "+unit))
+}
+
 func TestLabThePackageRunsTheMainJobUnderSystemd(t *testing.T) {
 	t.Parallel()
 	ns := labenv.NewNamespace(t)
@@ -92,6 +106,7 @@ func TestLabThePackageRunsTheMainJobUnderSystemd(t *testing.T) {
 		holdfast apply -f ` + shared + `/plan.yaml; holdfast plan adopt db --site a`)
 	m.run("systemctl kill --signal KILL holdfast")
 	m.await("holdfast host file host-07", "02:00:00:09:07:02")
+	m.checkOutlivesACrash("holdfast")
 	m.run("systemctl reload holdfast; holdfast plan failover db --site b; holdfast doctor")
 	assert.Equal(t, []string{"promote a", "point a", "fence a", "promote b", "point b"}, sites.Actions())
 
@@ -125,6 +140,7 @@ END
 		printf 'HOLDFAST_URL=http://127.0.0.1:7470\nHOLDFAST_INTERVAL=200ms\n' >>/etc/holdfast/agent.env
 		systemctl enable --now holdfast-agent`)
 	m.await(asAdmin+"holdfast get hosts -n lab", "awaiting-approval")
+	m.checkOutlivesACrash("holdfast-agent")
 	m.run(asAdmin + "echo y | holdfast host approve h -n lab --accept-risk")
 	m.await(asAdmin+"holdfast get hosts -n lab", "ready")
 	assert.Contains(t, ns.IP(t, "address show lan0"), "10.77.0.1/24")

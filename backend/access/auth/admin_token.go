@@ -27,6 +27,8 @@ type AdminToken struct {
 	text, node string
 	// IsNew says that the cluster has not been told of it.
 	IsNew bool
+	// replaces says that the folder has held another, which this one ends.
+	replaces bool
 }
 
 // ReadAdminToken reads the node's admin token, and writes a new one if the file is missing. So whoever has the
@@ -37,7 +39,13 @@ func (s *Service) ReadAdminToken(ctx context.Context, path, node string) (AdminT
 		return AdminToken{}, err
 	}
 	registered, err := s.store.Setting(ctx, registeredToken)
-	return AdminToken{text: text, node: node, IsNew: registered != hashOf(text)}, err
+	return AdminToken{text: text, node: node, IsNew: registered != hashOf(text), replaces: registered != ""}, err
+}
+
+// KeepAdminToken is for a folder that was restored, and so has lost its token's file. The token stays valid
+// beside the one that the next start writes, until that one is replaced or the node is removed.
+func KeepAdminToken(ctx context.Context, st *store.Store) error {
+	return st.SetSetting(ctx, registeredToken, "")
 }
 
 // Identity is who the token stands for, once it is registered.
@@ -52,7 +60,9 @@ func (s *Service) RegisterAdminToken(ctx context.Context, file AdminToken) error
 		token.Account = adminAccount
 		token.Owner = adminAccount
 		token.Role = identity.Admin
-		RevokeAdminToken(tx, file.node)
+		if file.replaces {
+			RevokeAdminToken(tx, file.node)
+		}
 		admin, err := store.Get[User](tx, adminAccount)
 		if err != nil {
 			return err

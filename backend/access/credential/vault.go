@@ -11,6 +11,8 @@ import (
 	"os"
 	"strings"
 	"sync"
+
+	"holdfast/backend/base/trust"
 )
 
 // VaultClient reads from the KV version 2 engines of HashiCorp Vault.
@@ -60,6 +62,24 @@ func (v *VaultClient) fetch(ctx context.Context, path string) (keys, error) {
 	return keysOf(version.Data), err
 }
 
+// mostRedirects allows for a change of Vault's leader on the way.
+const mostRedirects = 3
+
+// toActiveServer follows a standby's redirect, token and all, unless the token would be less safe there.
+func toActiveServer(next *http.Request, earlier []*http.Request) error {
+	last := earlier[len(earlier)-1]
+	leavesTLS := last.URL.Scheme == "https" && next.URL.Scheme != "https"
+	switch {
+	case next.Response.StatusCode != http.StatusTemporaryRedirect:
+		return http.ErrUseLastResponse
+	case leavesTLS || trust.CheckPrivateURL(next.URL.String()) != nil:
+		return fmt.Errorf("it redirects to %s without TLS; give that server an api_addr with https", next.URL.Host)
+	case len(earlier) > mostRedirects:
+		return errors.New("its servers redirect to each other; check that each api_addr names that one server")
+	}
+	return nil
+}
+
 func (v *VaultClient) get(ctx context.Context, path string, data any) error {
 	token, err := os.ReadFile(v.TokenFile)
 	if err != nil {
@@ -72,7 +92,9 @@ func (v *VaultClient) get(ctx context.Context, path string, data any) error {
 	}
 	request.Header.Set("X-Vault-Token", strings.TrimSpace(string(token)))
 	request.Header.Set("X-Vault-Namespace", v.Namespace)
-	response, err := v.HTTP.Do(request)
+	following := *v.HTTP
+	following.CheckRedirect = toActiveServer
+	response, err := following.Do(request)
 	if err != nil {
 		return fmt.Errorf("%w at %s: %w", errVaultAway, v.Address, errors.Unwrap(err))
 	}
