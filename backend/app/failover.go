@@ -40,7 +40,7 @@ func (n *Node) controllerTypes(firewall *nftables.Keeper, addresses *vip.Keeper)
 	}
 }
 
-// wireFailover returns the tasks that keep this node's fences in its firewall, and its VIPs on its host.
+// wireFailover returns the tasks that keep this node's fences, VIPs and database servers as they should be.
 func (n *Node) wireFailover(queue *reconcile.Queue) (keepers []func(context.Context)) {
 	s := &n.services
 	firewall := nftables.NewKeeper(nftables.Config{
@@ -57,13 +57,13 @@ func (n *Node) wireFailover(queue *reconcile.Queue) (keepers []func(context.Cont
 		Store: n.store, Cluster: n.cluster, Queue: queue, Catalog: s.Catalog, Approvals: s.Approvals,
 		Auth: s.Auth, Secrets: s.Secrets, Trail: s.Audit, Admission: s.Admission, Logger: n.Logger,
 		Types: n.controllerTypes(firewall, addresses), Automatic: n.AutomaticFailover,
-		File: n.ConfigFile, FenceAgents: n.FenceAgents,
+		File: n.ConfigFile, FenceAgents: n.FenceAgents, Firewall: firewall,
 		ReserveAddresses: s.IPAM.Addresses.ReserveForPlan,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},
 		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.SendUrgentAlert(ctx, event) },
 	})
 	n.onClose(func() error { s.Failover.Close(); return nil })
-	return []func(context.Context){firewall.Run, addresses.Run}
+	return []func(context.Context){firewall.Run, addresses.Run, s.Failover.Databases.Keeper.Run}
 }
 
 // Reload reads the configuration file again.

@@ -110,6 +110,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 		n.store.Format())
 	n.onClose(func() error {
 		n.Logger.Info("the node is stopping")
+		n.services.Failover.Databases.Keeper.StopIfHostStops(context.WithoutCancel(ctx))
 		n.cluster.AnnounceStop(n.Cluster.ShutdownGrace)
 		unready, err := n.services.Failover.Maintenance.AwaitStop(context.WithoutCancel(ctx))
 		if len(unready) > 0 || err != nil {

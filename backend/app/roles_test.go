@@ -32,7 +32,7 @@ const scoped identity.Role = "scoped"
 // The services enforce the rules; this table is the second opinion. Whatever is not in it fails the test.
 var leastRoles = map[identity.Role]string{
 	anyone: `GET /health/{live,ready}; GET /auth/{methods,link,oidc/start,oidc/callback}; ` +
-		`POST /auth/{token,password,oidc/code}`,
+		`POST /auth/{token,password,oidc/code}; {GET,HEAD,OPTIONS} /health/plans/:name/{primary,replica}`,
 	scoped: `POST ~/plans/:name/lease; POST ~/agent/report; GET ~/agent/file`,
 	identity.Viewer: `POST /graphql; GET /metrics; POST /auth/sign-out; GET /v1/system/controlplane{,/manifest}
 		GET ~/rollouts{,/:name,/:name/steps}; query {rollouts,rollout,exportHosts,search}
@@ -40,7 +40,7 @@ var leastRoles = map[identity.Role]string{
 		POST ~/{progress,sign-in-links,tokens,tokens/revoke}
 		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools}{,/:name}
 		GET ~/{ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
-		GET ~/{attention,controllertypes}{,/:name}
+		GET ~/{attention,controllertypes,operations,postgresql}{,/:name}; query postgresql
 		GET ~/{plans,controllers}/:name/config
 		POST ~/plans/:name/drill
 		query {attention,drill,controllerTypes}
@@ -73,6 +73,7 @@ var leastRoles = map[identity.Role]string{
 		query {controllerResources,checkController}
 		mutation {switchOverPlan,returnToStandby,attestFence,overrideReadiness}
 		mutation {retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken}
+		POST ~/{plans/:name/rebuild,postgresql/:name/restart}; mutation {rebuildStandby,restartPostgreSQL}
 		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort}
 		POST ~/plans/:name/{attest,override,retire,pause,resume,rearm,tokens}
 		POST ~/ipamhosts/:name/{approve,rollback}
@@ -88,6 +89,7 @@ var leastRoles = map[identity.Role]string{
 		POST ~/users/:name/{disable,enable}
 		PUT ~/users/:name/{role,password}
 		PUT ~/secrets/:name
+		POST ~/postgresql/:name/protect; mutation protectPostgreSQL
 		PUT ~/controllers/:name/config; POST ~/cluster/invites; DELETE ~/cluster/nodes/:name; mutation {inviteNode,removeNode}
 		POST ~/controlplane/provision
 		POST /v1/{system/provision,system/controller/cert,images:load}

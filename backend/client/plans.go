@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"time"
 
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/engine"
@@ -96,8 +97,31 @@ func (c *Client) CreateLeaseToken(
 }
 
 // Lease asks, with such a token, for permission to start in a plan's active role.
-func (c *Client) Lease(ctx context.Context, plan string) (wire.Lease, error) {
-	return call[wire.Lease](ctx, c, http.MethodPost, apiPath(nil, "plans", plan, "lease"), nil)
+// A caller who has kept asking says for how long, and gets a Conflict if the site has rejoined meanwhile.
+func (c *Client) Lease(ctx context.Context, plan string, waited time.Duration) (wire.Lease, error) {
+	query := map[string]string{"waitedSeconds": strconv.FormatFloat(waited.Seconds(), 'f', 3, 64)}
+	return call[wire.Lease](ctx, c, http.MethodPost, apiPath(query, "plans", plan, "lease"), nil)
+}
+
+// Databases asks the PostgreSQL servers of all plans how they are.
+func (c *Client) Databases(ctx context.Context) (wire.List[wire.DatabaseStatus], error) {
+	return call[wire.List[wire.DatabaseStatus]](ctx, c, http.MethodGet, apiPath(nil, "postgresql"), nil)
+}
+
+// Database asks one plan's.
+func (c *Client) Database(ctx context.Context, plan string) (wire.DatabaseStatus, error) {
+	return call[wire.DatabaseStatus](ctx, c, http.MethodGet, apiPath(nil, "postgresql", plan), nil)
+}
+
+// ProtectDatabase inspects the servers at some sites, and if asked to puts them under a plan.
+func (c *Client) ProtectDatabase(ctx context.Context, plan string, request wire.ProtectRequest) (wire.Protection, error) {
+	return call[wire.Protection](ctx, c, http.MethodPost, apiPath(nil, "postgresql", plan, "protect"), request)
+}
+
+// RestartDatabase asks for a plan's servers to be restarted in order, and returns once that has begun.
+func (c *Client) RestartDatabase(ctx context.Context, plan, requestID string) (wire.PlanOperation, error) {
+	route := apiPath(map[string]string{"requestId": requestID}, "postgresql", plan, "restart")
+	return call[wire.PlanOperation](ctx, c, http.MethodPost, route, nil)
 }
 
 // ControllerResources asks a controller what bindings can name.

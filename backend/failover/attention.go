@@ -170,6 +170,9 @@ func (p *Plan) remarkOnDrill(items *remarks) {
 		isStandby := site != nil && site.State == engine.Standby
 		saidAlready := r.Reason != nil && r.Reason.Code == engine.NoQuorum
 		items.addIf(r.Blocked != "" && !saidAlready && (isStandby || !canMove), "%s", wouldBlock(r))
+		for _, warning := range r.Warnings {
+			items.addIf(isStandby, "After a failover to site %s, %s.", r.Site, warning)
+		}
 	}
 	for _, o := range p.Drill.Observations {
 		b, _ := p.resolved.Binding(o.Binding)

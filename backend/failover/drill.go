@@ -72,6 +72,9 @@ func (d *Drills) Run(ctx context.Context, id string) (*wire.Drill, error) {
 	for _, site := range p.PlanRow.Resolved.Sites {
 		if site.Name != p.Status.Owner && !site.NeverPromote {
 			rehearsal := engine.Rehearse(p.PlanRow.Resolved, p.Status, around, leader, site.Name, answers)
+			for _, b := range site.With(driver.RoleReadiness) {
+				rehearsal.Warnings = append(rehearsal.Warnings, answers[b.ID].Warnings...)
+			}
 			drill.Sites = append(drill.Sites, rehearsal)
 		}
 	}
@@ -198,7 +201,7 @@ func gist(drill *wire.Drill) string {
 	var gist strings.Builder
 	for _, site := range drill.Sites {
 		reason := cmp.Or(site.Reason, &engine.Reason{})
-		fmt.Fprintln(&gist, drill.Epoch, site.Site, site.Steps, reason.Code, reason.Site, reason.Binding)
+		fmt.Fprintln(&gist, drill.Epoch, site.Site, site.Steps, site.Warnings, reason.Code, reason.Site, reason.Binding)
 	}
 	for _, o := range drill.Observations {
 		fmt.Fprintln(&gist, o.Binding, o.Node, o.State)

@@ -3,6 +3,7 @@
 // This package is what the APIs call: it applies controllers and plans, shows them, and takes operators'
 // commands. The packages below it, each of which imports only those that follow, are:
 //
+//	databases puts PostgreSQL servers under a plan, and looks after those on this node's host
 //	runner    steps the plans on the leader, and fences this node's site when it has no quorum
 //	dispatch  gets a call to a node that may make it
 //	state     the stored rows, and the records of operations
@@ -24,6 +25,7 @@ import (
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
+	"holdfast/backend/failover/databases"
 	"holdfast/backend/failover/dispatch"
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/runner"
@@ -53,6 +55,7 @@ type Config struct {
 	FenceAgents      string
 	ReserveAddresses ReserveAddresses
 	Protected        Protected
+	Firewall         databases.Firewall
 	// UrgentAlert announces an event, and needs no quorum.
 	UrgentAlert func(context.Context, audit.Event)
 }
@@ -71,6 +74,7 @@ type Service struct {
 	File        *ConfigFile
 	Hosts       *Hosts
 	Maintenance *Maintenance
+	Databases   *databases.Service
 
 	applier *applier
 	deleter *deleter
@@ -87,7 +91,7 @@ func NewService(c Config) *Service {
 	cache, clock := state.NewCache(c.Store), dispatch.StartClock()
 	dispatcher := &dispatch.Dispatcher{Cluster: c.Cluster, Cache: cache, Types: types}
 	drivers := &dispatch.Drivers{Cluster: c.Cluster, Secrets: c.Secrets, Types: types, FenceAgents: c.FenceAgents}
-	plans := &Plans{store: c.Store, cluster: c.Cluster, automatic: c.Automatic}
+	plans := &Plans{store: c.Store, cluster: c.Cluster, cache: cache, automatic: c.Automatic}
 	maintenance := &Maintenance{cluster: c.Cluster, cache: cache}
 	controllers := &Controllers{store: c.Store, cluster: c.Cluster, cache: cache, dispatcher: dispatcher, types: types}
 	s := &Service{
@@ -101,11 +105,13 @@ func NewService(c Config) *Service {
 			store: c.Store, cluster: c.Cluster, admission: c.Admission,
 			cache: cache, dispatcher: dispatcher, automatic: c.Automatic,
 		},
-		Leases:    &Leases{store: c.Store, cluster: c.Cluster, auth: c.Auth, trail: c.Trail},
+		Leases:    &Leases{store: c.Store, cluster: c.Cluster, auth: c.Auth, trail: c.Trail, cache: cache},
 		Attention: &Attention{store: c.Store, cluster: c.Cluster, plans: plans, controllers: controllers},
 		Entries:   &Entries{catalog: c.Catalog, cache: cache},
 		File:      &ConfigFile{path: c.File, store: c.Store, cluster: c.Cluster, catalog: c.Catalog, logger: c.Logger},
-		Hosts:     &Hosts{store: c.Store, cache: cache, node: c.Cluster.Name(), protected: c.Protected},
+		Hosts: &Hosts{
+			store: c.Store, cache: cache, node: c.Cluster.Name(), site: c.Cluster.Site(), protected: c.Protected,
+		},
 		applier: &applier{
 			store: c.Store, cluster: c.Cluster, dispatcher: dispatcher,
 			types: types, protected: c.Protected, reserve: c.ReserveAddresses,
@@ -113,6 +119,14 @@ func NewService(c Config) *Service {
 		deleter: &deleter{protected: c.Protected, reserve: c.ReserveAddresses},
 		relay:   dispatch.Serve(c.Cluster, drivers, clock),
 	}
+	s.Databases = databases.NewService(databases.Config{
+		Store: c.Store, Cluster: c.Cluster, Cache: cache, Catalog: c.Catalog, Secrets: c.Secrets, Trail: c.Trail,
+		Drivers: drivers, Operations: s.Operations, Firewall: c.Firewall, Logger: c.Logger, Automatic: c.Automatic,
+		Lease: func(ctx context.Context, plan, site string) error {
+			_, err := s.Leases.GrantTo(ctx, plan, site)
+			return err
+		},
+	})
 	for _, kind := range state.RequestKinds {
 		c.Approvals.Handle(kind, s.Requests.takeEffect)
 	}

@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -18,13 +19,13 @@ import (
 // ReserveAddresses makes some addresses the ones that a plan holds, or says who has one of them.
 type ReserveAddresses func(ctx context.Context, tx *store.Tx, plan string, addresses []netip.Addr) error
 
-// Hosts tells the other domains what plans mean for a machine. It is for the node's own use, and checks no role.
+// Hosts tells the other domains, and load balancers, what plans mean for a machine. It checks no role.
 type Hosts struct {
 	store *store.Store
 	cache *state.Cache
-	// node is this node's name.
-	node      string
-	protected Protected
+	// node is this node's name, and site its site.
+	node, site string
+	protected  Protected
 }
 
 // ActiveInstance is where a plan runs now.
@@ -122,6 +123,24 @@ func boundOf(p *state.PlanState, b engine.Binding) driver.Bound {
 		bound.PausedFor = pause.Left
 	}
 	return bound
+}
+
+// Serves answers a load balancer, and needs neither an identity nor quorum. It reports whether clients should go
+// to a site for writes, or else for reads. The site may be "" for this node's own.
+func (h *Hosts) Serves(ctx context.Context, id, site string, writes bool) bool {
+	graph, err := h.cache.Graph(ctx)
+	if err != nil || !slices.Contains(graph.Plans, id) { // a stranger's names must not fill the cache
+		return false
+	}
+	p, err := h.cache.Plan(ctx, id)
+	if err != nil || p == nil {
+		return false
+	}
+	site = cmp.Or(site, h.site)
+	if writes {
+		return p.Status.TakesWrites(site)
+	}
+	return p.Status.TakesReads(site)
 }
 
 // Protector names the plan that holds this node's ControlPlane back, if any, and the node's site in that plan.

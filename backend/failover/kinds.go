@@ -2,8 +2,10 @@ package failover
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
@@ -41,9 +43,14 @@ func (s *Service) Kinds() catalog.Group {
 		Columns: []string{"KIND", "WHAT"},
 		List:    listOf(s.Attention.List, concernItem),
 	}
+	operations := catalog.Kind{
+		Names:   catalog.Names{Name: "Operation", Plural: "operations"},
+		Columns: []string{"KIND", "SITE", "STATE", "STARTED", "TRIGGER", "TOOK", "REASON"},
+		List:    listOf(s.Operations.All, operationItem),
+	}
 	st := s.Plans.store
 	return catalog.Group{
-		Kinds:   []catalog.Kind{plans, controllers, types, attention},
+		Kinds:   []catalog.Kind{plans, controllers, types, attention, operations},
 		Applier: s.applier,
 		Finder:  catalog.NameFinder(namesOnly(st, plans), namesOnly(st, controllers), types),
 	}
@@ -77,6 +84,16 @@ func planItem(p *Plan) catalog.Item {
 		Declared: spec.Printed[wire.PlanConfig]{Kind: spec.KindPlan, Config: p.Config},
 		Cells:    []string{string(p.State), p.Owner, epoch, strings.Join(sites, ","), strings.Join(p.Attention, " ")},
 	}
+}
+
+func operationItem(o *wire.PlanOperation) catalog.Item {
+	took := ""
+	if o.EndedAt != nil {
+		took = o.EndedAt.Sub(o.StartedAt).Round(time.Millisecond).String()
+	}
+	return catalog.Item{Name: fmt.Sprintf("%s.%d", o.Plan, o.Number), Object: o, Cells: []string{
+		string(o.Kind), o.Site, string(o.State), o.StartedAt.Format(time.RFC3339), o.Report.Trigger, took, o.Reason,
+	}}
 }
 
 func controllerItem(c *Controller) catalog.Item {

@@ -3,6 +3,8 @@ package failover
 import (
 	"context"
 	"strings"
+	"sync"
+	"time"
 
 	"holdfast/backend/access/auth"
 	"holdfast/backend/base/fault"
@@ -10,6 +12,7 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/state"
 	"holdfast/backend/wire"
 )
@@ -20,6 +23,9 @@ type Leases struct {
 	cluster *cluster.Cluster
 	auth    *auth.Service
 	trail   *audit.Trail
+	cache   *state.Cache
+	// refusals holds, by token scope, the last refusal that was recorded.
+	refusals sync.Map
 }
 
 func leaseScope(plan, site string) string { return "leases of plan " + plan + " at site " + site }
@@ -42,14 +48,42 @@ func (l *Leases) CreateToken(ctx context.Context, id, site string, wanted wire.N
 	return l.auth.CreateScopedToken(ctx, leaseScope(id, site), wanted)
 }
 
-// Grant answers the holder of a lease token, and only with quorum.
-func (l *Leases) Grant(ctx context.Context, id string) (*wire.Lease, error) {
-	site, bound := strings.CutPrefix(identity.From(ctx).Scope, leaseScope(id, ""))
+// Grant answers the holder of a lease token, and only with quorum. It records a refusal itself, and only once
+// for a caller who keeps asking. One who has waited since before the site rejoined is told to give up, with Conflict.
+func (l *Leases) Grant(ctx context.Context, id string, waited time.Duration) (*wire.Lease, error) {
+	scope := identity.From(ctx).Scope
+	site, bound := strings.CutPrefix(scope, leaseScope(id, ""))
 	if !bound {
 		return nil, fault.New(fault.Forbidden,
 			"a lease takes a token from `holdfast token create --plan %s --site SITE`", id)
 	}
-	return l.GrantTo(ctx, id, site)
+	lease, err := l.GrantTo(ctx, id, site)
+	if !fault.Is(err, fault.Refused) {
+		l.refusals.Delete(scope)
+		return lease, err
+	}
+	if last, _ := l.refusals.Swap(scope, err.Error()); last != err.Error() {
+		l.trail.Refuse(ctx, "lease", state.PlanRef(id).String(), err)
+	}
+	if waited > 0 && l.hasRejoined(ctx, id, site, time.Now().Add(-waited)) {
+		return nil, fault.New(fault.Conflict,
+			"site %s has rejoined plan %s as a standby, so there is nothing to start", site, id)
+	}
+	return nil, err
+}
+
+// hasRejoined reports whether a warm site has been returned to standby since a time.
+func (l *Leases) hasRejoined(ctx context.Context, id, name string, since time.Time) bool {
+	p, err := l.cache.Plan(ctx, id)
+	if err != nil || p == nil {
+		return false
+	}
+	site, _ := p.Plan.Site(name)
+	last, err := store.Get[state.Operation](l.store.Reader(ctx), state.OperationID(id, p.Status.Operations))
+	if err != nil || last == nil || last.State != wire.PlanOperationDone || !site.Has(driver.RoleSwitchover) {
+		return false
+	}
+	return last.Site == name && last.Kind.Returns() && last.EndedAt.After(since)
 }
 
 // GrantTo is Grant for the node's own use.

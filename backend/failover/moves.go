@@ -29,7 +29,11 @@ func (p *Plan) Moves() (moves []Move) {
 		}
 		moves = append(moves, move)
 	}
-	for _, kind := range []engine.Kind{engine.Adopt, engine.Switchover, engine.Failover, engine.Return, engine.Fence} {
+	kinds := []engine.Kind{engine.Adopt, engine.Switchover, engine.Failover, engine.Return, engine.Fence}
+	if p.HasPostgreSQL { // other controllers may never have heard of that action
+		kinds = append(kinds, engine.Rebuild)
+	}
+	for _, kind := range kinds {
 		for _, site := range p.resolved.Sites {
 			add(engine.Command{Kind: kind, Site: site.Name})
 		}
@@ -55,8 +59,11 @@ func (p *Plan) effectOf(command engine.Command) string {
 			p.Owner, command.Site, promotes)
 	case engine.Return:
 		return fmt.Sprintf("Lifts the fences of site %s, and makes it a standby of site %s.", command.Site, p.Owner)
+	case engine.Rebuild:
+		return fmt.Sprintf("Stops the server at site %s, sets its data aside, "+
+			"and makes it a standby from a new copy of site %s.", command.Site, p.Owner)
 	case engine.Abort:
-		if op := p.status.Operation; op != nil && (op.Kind == engine.Fence || op.Kind == engine.Return) {
+		if op := p.status.Operation; op != nil && op.Kind.LeavesOwner() {
 			return "Gives " + op.String() + " up, and leaves the site as it is."
 		}
 		return "Gives the move up, lifts the fences that it put on the owner, and makes the owner active again."

@@ -12,6 +12,7 @@ import (
 	"holdfast/backend/core/admission"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/engine"
+	"holdfast/backend/failover/spec"
 	"holdfast/backend/failover/state"
 	"holdfast/backend/wire"
 )
@@ -30,6 +31,9 @@ func (o *Operations) Start(
 	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
 		return nil, err
 	}
+	if (command.Kind == engine.Rebuild || command.Kind == engine.Restart) && o.store.Format() < spec.SecondFormat {
+		return nil, fault.New(fault.Refused, "this takes every node to run this version of Holdfast; finish the upgrade first")
+	}
 	o.admission.NotePlanStep()
 	var operation *state.Operation
 	err := o.store.UpdateUrgently(ctx, func(tx *store.Tx) (err error) {
@@ -46,7 +50,7 @@ func start(
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := startedBefore(tx, id, command, requestID)
+	earlier, err := startedBefore(tx.Peek(), id, command, requestID)
 	if earlier != nil || err != nil {
 		return earlier, err
 	}
@@ -84,14 +88,14 @@ const longestRequestID = 200
 
 // startedBefore returns the operation that a request id has started, or nil.
 // Two requests that come at once conflict on the plan's status, so the second finds the first.
-func startedBefore(tx *store.Tx, plan string, command engine.Command, requestID string) (*state.Operation, error) {
+func startedBefore(r store.Reader, plan string, command engine.Command, requestID string) (*state.Operation, error) {
 	if requestID == "" {
 		return nil, nil
 	}
 	if len(requestID) > longestRequestID {
 		return nil, fault.New(fault.InvalidArgument, "a request's id has at most %d characters", longestRequestID)
 	}
-	found, err := store.Select[state.Operation](tx.Peek(), store.Match{"plan": plan, "request_id": requestID})
+	found, err := store.Select[state.Operation](r, store.Match{"plan": plan, "request_id": requestID})
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -101,6 +105,30 @@ func startedBefore(tx *store.Tx, plan string, command engine.Command, requestID 
 			"that request id has started operation %d, which is another; give each request its own", earlier.Number)
 	}
 	return earlier, nil
+}
+
+// StartedBy returns the operation of a kind that a request id has started, or nil.
+func (o *Operations) StartedBy(
+	ctx context.Context, id string, kind engine.Kind, requestID string,
+) (*wire.PlanOperation, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read plans"); err != nil {
+		return nil, err
+	}
+	earlier, err := startedBefore(o.store.Reader(ctx), id, engine.Command{Kind: kind}, requestID)
+	return earlier.View(), err
+}
+
+// All returns the operations of all plans that are on record, oldest first.
+func (o *Operations) All(ctx context.Context) (all []*wire.PlanOperation, _ error) {
+	if err := identity.Require(ctx, identity.Viewer, "read plans"); err != nil {
+		return nil, err
+	}
+	rows, err := store.Select[state.Operation](o.store.Reader(ctx), nil)
+	for _, row := range rows {
+		all = append(all, row.View())
+	}
+	slices.SortStableFunc(all, func(a, b *wire.PlanOperation) int { return a.StartedAt.Compare(b.StartedAt) })
+	return all, err
 }
 
 // List returns a plan's latest operations, newest first.

@@ -9,6 +9,7 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
+	"holdfast/backend/failover/databases"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/failover/spec"
 	"holdfast/backend/failover/state"
@@ -19,6 +20,7 @@ import (
 type Plans struct {
 	store   *store.Store
 	cluster *cluster.Cluster
+	cache   *state.Cache
 	// automatic says that this node runs with --automatic-failover.
 	automatic bool
 }
@@ -31,6 +33,8 @@ type Plan struct {
 	status   engine.Status
 	// Remarks is Attention without what has a field of its own: a block, a debt, and having no owner.
 	Remarks []string `json:"-"`
+	// HasPostgreSQL says that it binds a controller of that type.
+	HasPostgreSQL bool `json:"-"`
 }
 
 // List returns the plans, in the order of their ids.
@@ -43,7 +47,7 @@ func (p *Plans) List(ctx context.Context) (all []*Plan, err error) {
 		if err != nil {
 			return err
 		}
-		all, err = p.viewAll(r, rows)
+		all, err = p.viewAll(ctx, r, rows)
 		return err
 	})
 	return all, err
@@ -60,7 +64,7 @@ func (p *Plans) Get(ctx context.Context, id string) (*Plan, error) {
 		if err != nil {
 			return err
 		}
-		views, err = p.viewAll(r, []*state.Plan{row})
+		views, err = p.viewAll(ctx, r, []*state.Plan{row})
 		return err
 	})
 	if err != nil {
@@ -70,7 +74,7 @@ func (p *Plans) Get(ctx context.Context, id string) (*Plan, error) {
 }
 
 // viewAll makes as many queries for one plan as for all.
-func (p *Plans) viewAll(r store.Reader, plans []*state.Plan) ([]*Plan, error) {
+func (p *Plans) viewAll(ctx context.Context, r store.Reader, plans []*state.Plan) ([]*Plan, error) {
 	var ids, lastOperations []string
 	for _, plan := range plans {
 		ids = append(ids, plan.ID)
@@ -82,13 +86,15 @@ func (p *Plans) viewAll(r store.Reader, plans []*state.Plan) ([]*Plan, error) {
 	operations, errOperations := store.GetAll[state.Operation](r, lastOperations)
 	drills, errDrills := store.GetAll[state.Drill](r, ids)
 	fileOwners, errFiles := state.ReadFileOwners(r)
-	if err := errors.Join(errStatuses, errOperations, errDrills, errFiles); err != nil {
+	graph, errGraph := p.cache.Graph(ctx)
+	if err := errors.Join(errStatuses, errOperations, errDrills, errFiles, errGraph); err != nil {
 		return nil, err
 	}
 	views := make([]*Plan, len(plans))
 	for i, plan := range plans {
 		status := cmp.Or(statuses[plan.ID], state.NewStatus(plan.ID)).Status
 		view := viewPlan(plan, status, drills[plan.ID])
+		view.HasPostgreSQL = databases.HasServers(plan.Resolved, graph)
 		view.FromFile = fileOwners[state.PlanRef(plan.ID)] != ""
 		view.Operation = operations[state.OperationID(plan.ID, status.Operations)].View()
 		if view.Drill != nil && !p.cluster.HasQuorum() {
@@ -112,6 +118,7 @@ func viewPlan(plan *state.Plan, stored engine.Status, drill *state.Drill) *Plan 
 		Debts:       status.Debts,
 		Services:    viewBindings(inForce.Services, status.Services),
 		Synchronous: status.Synchronous,
+		Quorum:      status.Quorum,
 		Fingerprint: plan.Resolved.Fingerprint,
 		Breaker: wire.BreakerView{
 			Tripped:     status.Breaker.Tripped,

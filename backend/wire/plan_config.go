@@ -59,6 +59,7 @@ type SelfFenceConfig struct {
 // AutomationConfig is a plan's automatic failover.
 type AutomationConfig struct {
 	AutomaticFailover            bool          `json:"automatic_failover,omitempty"`
+	FailOverWhenDead             bool          `json:"fail_over_when_dead,omitempty"`
 	MaxAutomaticFailovers        *int          `json:"max_automatic_failovers,omitempty"`
 	WindowSeconds                *float64      `json:"window_seconds,omitempty"`
 	CooldownAfterFailoverSeconds *float64      `json:"cooldown_after_failover_seconds,omitempty"`

@@ -33,7 +33,9 @@ type PlanStatus struct {
 	Breaker BreakerView `json:"breaker"`
 	// Synchronous lists the sites that hold every acknowledged write.
 	Synchronous []string `json:"synchronous,omitempty"`
-	Fingerprint string   `json:"fingerprint"`
+	// Quorum takes its place where any of several standbys may confirm a write.
+	Quorum      *engine.Quorum `json:"quorum,omitempty"`
+	Fingerprint string         `json:"fingerprint"`
 	// FromFile says that a node's `serve --config` holds it, so that it is read-only here.
 	FromFile bool `json:"from_file"`
 	// Operation is the running one, or else the last.

@@ -41,7 +41,7 @@ listen orders
 `
 
 func startPatroni(t *testing.T, settings string) *patroni {
-	p := &patroni{pair.NewSites(t), t, map[*pair.Host]*harness.Process{}}
+	p := &patroni{pair.NewSites(t, pair.Plain(pair.Debian.Bin)), t, map[*pair.Host]*harness.Process{}}
 	for _, h := range []*pair.Host{p.East, p.West, p.Witness} {
 		peer, client := "http://"+h.Address+":2380", "http://"+h.Address+":2379"
 		etcd := harness.Background(t, h.NS.Command("etcd", "--name", h.Site, "--data-dir", h.Dir+"/etcd",
@@ -67,14 +67,14 @@ postgresql:
   connect_address: %[2]s:5432
   data_dir: %[4]s
   bin_dir: /usr/lib/postgresql/15/bin
-  pgpass: %[5]s/run/pgpass
+  pgpass: /run/postgresql/pgpass
   basebackup: {checkpoint: fast}
-  parameters: {unix_socket_directories: %[5]s/run}
+  parameters: {unix_socket_directories: /var/run/postgresql}
   pg_hba: ["local all all trust", "host all,replication all all scram-sha-256"]
   authentication:
-    superuser: {username: holdfast, password: %[6]s}
-    replication: {username: replicator, password: %[6]s}
-`, h.Site, h.Address, settings, h.DataDir(), h.Dir, pair.Password))
+    superuser: {username: postgres, password: %[5]s}
+    replication: {username: replicator, password: %[5]s}
+`, h.Site, h.Address, settings, h.DataDir(), pair.Password))
 		p.processes[h] = harness.Background(t, h.AsPostgres("patroni", config))
 		t.Cleanup(p.processes[h].Kill)
 		harness.Eventually(t, "east is the primary", func() bool {

@@ -11,7 +11,9 @@ function chromium(): string {
 }
 
 export default defineConfig({
-  globalSetup: "./support/build.ts",
+  globalSetup: process.env.LAB_SIGN_IN_LINK ? undefined : "./support/build.ts",
+  // The lab runs that one, as it needs database hosts.
+  testIgnore: process.env.LAB_SIGN_IN_LINK ? [] : "databases.spec.ts",
   outputDir: "../../test-results",
   reporter: "list",
   forbidOnly: !!process.env.CI,

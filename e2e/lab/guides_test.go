@@ -3,13 +3,9 @@
 package lab
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,16 +13,6 @@ import (
 	"holdfast/e2e/harness"
 	"holdfast/e2e/lab/labenv"
 )
-
-// step is a block of commands, and what the block of text after it, if any, says that they print.
-var step = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```\n)?")
-
-// printed matches some lines in order, with any others between.
-// In them, … stands for anything, and spaces for any number.
-func printed(lines string) *regexp.Regexp {
-	pattern := regexp.MustCompile(`[ \t]+`).ReplaceAllString(regexp.QuoteMeta(lines), `[ \t]+`)
-	return regexp.MustCompile(strings.NewReplacer("…", ".*", "\n", "(?s:.*)").Replace(pattern))
-}
 
 // Each guide runs in one shell, in a namespace and a home of its own, with yes as the answer to every question.
 func TestLabTheGuidesCommandsDoWhatTheGuidesSay(t *testing.T) {
@@ -53,40 +39,7 @@ func TestLabTheGuidesCommandsDoWhatTheGuidesSay(t *testing.T) {
 				"PATH=" + filepath.Dir(harness.Binary()) + ":" + os.Getenv("PATH"), "HOME=" + home, "XDG_DATA_HOME=" + home,
 				"TMPDIR=" + home, "DOCKER_HOST=" + engine,
 			}
-			follow(t, shell, string(text))
+			labenv.Follow(t, shell, string(text))
 		})
-	}
-}
-
-func follow(t *testing.T, shell *exec.Cmd, guide string) {
-	keyboard, err := shell.StdinPipe()
-	require.NoError(t, err)
-	shell.SysProcAttr.Setpgid = true
-	screen := harness.Background(t, shell)
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(screen.Stdout())
-		}
-		_ = syscall.Kill(-screen.PID(), syscall.SIGTERM) // the shell, and what it has started
-		_ = keyboard.Close()
-	})
-	fmt.Fprintln(keyboard, `exec 2>&1; trap : TERM; trap wait EXIT; trap 'echo "[exit $?]"' ERR`)
-	steps := step.FindAllStringSubmatch(guide, -1)
-	require.NotEmpty(t, steps)
-	for i, s := range steps {
-		commands := s[1]
-		shown := s[2]
-		from := len(screen.Stdout())
-		end := fmt.Sprintf("[step %d]", i)
-		fmt.Fprintf(keyboard, "{\n%s} < <(yes)\necho '%s'\n", commands, end)
-		harness.Eventually(t, commands+"prints\n"+shown, func() bool {
-			since := screen.Stdout()[from:]
-			ended := strings.Contains(since, end)
-			asShown := printed(shown).MatchString(since)
-			require.True(t, asShown || !ended || strings.HasSuffix(commands, "&\n"), "%sdoes not print\n%s", commands, shown)
-			return ended && asShown
-		})
-		require.Equal(t, strings.Count(shown, "error: "), strings.Count(screen.Stdout()[from:], "[exit "),
-			"only what is shown failing may fail:\n%s", commands)
 	}
 }

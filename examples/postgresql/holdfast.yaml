@@ -1,4 +1,5 @@
-# Two PostgreSQL servers and a witness, with automatic, fenced failover. docs/postgresql.md is the guide.
+# Two PostgreSQL servers and a witness, with automatic, fenced failover. `holdfast postgresql protect` writes such a
+# file for you, with the same times; see docs/postgresql.md. This one also has Holdfast point HAProxy at the owner.
 # Each site has one host, and a node of the site's name on it.
 controllers:
   infrastructure:
@@ -14,8 +15,16 @@ controllers:
       connection: { address: 10.0.9.2 }
       auth: *bmc
       capabilities: [power]
-    - { id: firewall-east, type: nftables, site: east, connection: { node: east }, capabilities: [shield, dead-man] }
-    - { id: firewall-west, type: nftables, site: west, connection: { node: west }, capabilities: [shield, dead-man] }
+    - id: firewall-east
+      type: nftables
+      site: east
+      connection: { node: east, node_loads_dead_man: true }
+      capabilities: [shield, dead-man]
+    - id: firewall-west
+      type: nftables
+      site: west
+      connection: { node: west, node_loads_dead_man: true }
+      capabilities: [shield, dead-man]
     - id: proxy
       type: haproxy
       site: witness
@@ -28,7 +37,9 @@ controllers:
       connection:
         node: east
         host: /var/run/postgresql
-        data_dir: /var/lib/postgresql/orders
+        data_dir: /var/lib/postgresql/15/main
+        config_file: /etc/postgresql/15/main/postgresql.conf
+        start_at_boot: true
         peers: west=10.0.0.2
         sslmode: disable # for a private network; leave it out, and the peer's certificate is verified
       auth: &postgres { method: password, credentials_ref: "file:postgres", config: { username: holdfast } }
@@ -39,7 +50,7 @@ controllers:
         - restart
         - id: replication
           config:
-            max_lag_seconds: 5 # the loss that a failover may take without asking
+            max_lag_seconds: 25 # the loss that a failover may take without asking: a partition counts in full
             relax_after_seconds: 2 # with synchronous replication, how long writes wait for a standby that is away
     - id: postgres-west
       type: postgresql
@@ -47,7 +58,9 @@ controllers:
       connection:
         node: west
         host: /var/run/postgresql
-        data_dir: /var/lib/postgresql/orders
+        data_dir: /var/lib/postgresql/15/main
+        config_file: /etc/postgresql/15/main/postgresql.conf
+        start_at_boot: true
         peers: east=10.0.0.1
         sslmode: disable
       auth: *postgres
@@ -58,16 +71,17 @@ availability_plans:
     protects: the orders database
     sites: [east, west]
     fencing:
-      boots_fenced: true # start-server asks for a lease
+      boots_fenced: true # under start_at_boot, a node starts a primary only with a lease
       verify_timeout_seconds: 5 # must cover the time that your BMCs take to cut the power
       secondary_application_timeout_seconds: 1
       recheck_seconds: 1 # also how fresh a standby's lag is
       attestation: { min_failing_seconds: 5 }
-      self_fence: { enabled: true, after_seconds: 10, backs_failover: true, auto_recover: true }
+      self_fence: { enabled: true, after_seconds: 20, backs_failover: true, auto_recover: true }
     failover:
       automatic_failover: true
-      primary_unhealthy_for_seconds: 1
-      application_health: { interval_seconds: 0.5, unhealthy_for_seconds: 2, fail_over: true }
+      fail_over_when_dead: true
+      primary_unhealthy_for_seconds: 15 # longer than any stall of your links
+      application_health: { interval_seconds: 0.5, unhealthy_for_seconds: 5, fail_over: true }
     instances:
       - id: orders-east
         site: east

@@ -590,6 +590,52 @@ func (ec *executionContext) fieldContext_Capability_class(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Capability", field, false, false, "String")
 }
 
+func (ec *executionContext) _CommitQuorum_count(ctx context.Context, field graphql.CollectedField, obj *engine.Quorum) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_CommitQuorum_count(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Count, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_CommitQuorum_count(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("CommitQuorum", field, false, false, "Int")
+}
+
+func (ec *executionContext) _CommitQuorum_among(ctx context.Context, field graphql.CollectedField, obj *engine.Quorum) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_CommitQuorum_among(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Among, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_CommitQuorum_among(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("CommitQuorum", field, false, false, "String")
+}
+
 func (ec *executionContext) _Concern_kind(ctx context.Context, field graphql.CollectedField, obj *wire.Concern) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -2845,6 +2891,38 @@ func (ec *executionContext) fieldContext_Plan_synchronous(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "String")
 }
 
+func (ec *executionContext) _Plan_quorum(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Plan_quorum(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Quorum, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *engine.Quorum) graphql.Marshaler {
+			return ec.marshalOCommitQuorum2ᚖholdfastᚋbackendᚋfailoverᚋengineᚐQuorum(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Plan_quorum(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Plan",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_CommitQuorum(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Plan_fingerprint(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -2888,6 +2966,29 @@ func (ec *executionContext) _Plan_fromFile(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_Plan_fromFile(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Plan", field, false, false, "Boolean")
+}
+
+func (ec *executionContext) _Plan_hasPostgreSQL(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Plan_hasPostgreSQL(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.HasPostgreSQL, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Plan_hasPostgreSQL(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Plan", field, false, false, "Boolean")
 }
 
@@ -3429,6 +3530,29 @@ func (ec *executionContext) fieldContext_Rehearsal_reason(_ context.Context, fie
 		},
 	}
 	return fc, nil
+}
+
+func (ec *executionContext) _Rehearsal_warnings(ctx context.Context, field graphql.CollectedField, obj *engine.Rehearsal) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Rehearsal_warnings(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Warnings, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Rehearsal_warnings(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Rehearsal", field, false, false, "String")
 }
 
 func (ec *executionContext) _Report_trigger(ctx context.Context, field graphql.CollectedField, obj *wire.PlanReport) (ret graphql.Marshaler) {
@@ -4252,6 +4376,44 @@ func (ec *executionContext) _Capability(ctx context.Context, sel ast.SelectionSe
 			}
 		case "class":
 			out.Values[i] = ec._Capability_class(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var commitQuorumImplementors = []string{"CommitQuorum"}
+
+func (ec *executionContext) _CommitQuorum(ctx context.Context, sel ast.SelectionSet, obj *engine.Quorum) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, commitQuorumImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("CommitQuorum")
+		case "count":
+			out.Values[i] = ec._CommitQuorum_count(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "among":
+			out.Values[i] = ec._CommitQuorum_among(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -5132,6 +5294,11 @@ func (ec *executionContext) _Plan(ctx context.Context, sel ast.SelectionSet, obj
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "quorum":
+			out.Values[i] = ec._Plan_quorum(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
 		case "fingerprint":
 			out.Values[i] = ec._Plan_fingerprint(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -5139,6 +5306,11 @@ func (ec *executionContext) _Plan(ctx context.Context, sel ast.SelectionSet, obj
 			}
 		case "fromFile":
 			out.Values[i] = ec._Plan_fromFile(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
+		case "hasPostgreSQL":
+			out.Values[i] = ec._Plan_hasPostgreSQL(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
@@ -5331,6 +5503,11 @@ func (ec *executionContext) _Rehearsal(ctx context.Context, sel ast.SelectionSet
 		case "reason":
 			out.Values[i] = ec._Rehearsal_reason(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "warnings":
+			out.Values[i] = ec._Rehearsal_warnings(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
 		default:
@@ -5981,6 +6158,8 @@ var (
 		"SWITCHOVER": engine.Switchover,
 		"STANDBY":    engine.Return,
 		"FENCE":      engine.Fence,
+		"REBUILD":    engine.Rebuild,
+		"RESTART":    engine.Restart,
 		"ABORT":      engine.Abort,
 	}
 	marshalNOperationKind2holdfastᚋbackendᚋfailoverᚋengineᚐKind = map[engine.Kind]string{
@@ -5989,6 +6168,8 @@ var (
 		engine.Switchover: "SWITCHOVER",
 		engine.Return:     "STANDBY",
 		engine.Fence:      "FENCE",
+		engine.Rebuild:    "REBUILD",
+		engine.Restart:    "RESTART",
 		engine.Abort:      "ABORT",
 	}
 )
@@ -6241,6 +6422,13 @@ func (ec *executionContext) marshalNWord2ᚕholdfastᚋbackendᚋwireᚐPlanAppr
 	}
 
 	return ret
+}
+
+func (ec *executionContext) marshalOCommitQuorum2ᚖholdfastᚋbackendᚋfailoverᚋengineᚐQuorum(ctx context.Context, sel ast.SelectionSet, v *engine.Quorum) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return ec._CommitQuorum(ctx, sel, v)
 }
 
 func (ec *executionContext) marshalOController2ᚖholdfastᚋbackendᚋfailoverᚐController(ctx context.Context, sel ast.SelectionSet, v *failover.Controller) graphql.Marshaler {

@@ -195,6 +195,11 @@ type ComplexityRoot struct {
 		Text func(childComplexity int) int
 	}
 
+	CommitQuorum struct {
+		Among func(childComplexity int) int
+		Count func(childComplexity int) int
+	}
+
 	Concern struct {
 		Kind func(childComplexity int) int
 		Name func(childComplexity int) int
@@ -271,6 +276,28 @@ type ComplexityRoot struct {
 	DataLag struct {
 		Seconds func(childComplexity int) int
 		Unknown func(childComplexity int) int
+	}
+
+	DatabaseServer struct {
+		Detail         func(childComplexity int) int
+		LagBytes       func(childComplexity int) int
+		LagSeconds     func(childComplexity int) int
+		Mistakes       func(childComplexity int) int
+		PendingRestart func(childComplexity int) int
+		Position       func(childComplexity int) int
+		ReplayLagBytes func(childComplexity int) int
+		Role           func(childComplexity int) int
+		Site           func(childComplexity int) int
+		Streaming      func(childComplexity int) int
+		SyncState      func(childComplexity int) int
+		Timeline       func(childComplexity int) int
+		Version        func(childComplexity int) int
+	}
+
+	DatabaseStatus struct {
+		Differences func(childComplexity int) int
+		Plan        func(childComplexity int) int
+		Servers     func(childComplexity int) int
 	}
 
 	Debt struct {
@@ -574,13 +601,16 @@ type ComplexityRoot struct {
 		OverrideReadiness    func(childComplexity int, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) int
 		PausePlan            func(childComplexity int, id string, seconds int, reason string) int
 		PauseRollout         func(childComplexity int, id string) int
+		ProtectPostgreSQL    func(childComplexity int, id string, input wire.ProtectRequest) int
 		Provision            func(childComplexity int, key string) int
 		ProvisionSystemFog   func(childComplexity int, node string, fog fog.SystemFog) int
 		PullImage            func(childComplexity int, image string, registry int, platform string) int
 		RearmPlan            func(childComplexity int, id string) int
+		RebuildStandby       func(childComplexity int, id string, site string, requestID string) int
 		Reject               func(childComplexity int, id string, comment string) int
 		RemoveNode           func(childComplexity int, name string) int
 		RestartControlPlane  func(childComplexity int, node string, pull bool) int
+		RestartPostgreSQL    func(childComplexity int, id string, requestID string) int
 		ResumePlan           func(childComplexity int, id string) int
 		ResumeRollout        func(childComplexity int, id string) int
 		RetireSite           func(childComplexity int, id string, site string, reason string) int
@@ -654,31 +684,33 @@ type ComplexityRoot struct {
 	}
 
 	Plan struct {
-		Attention   func(childComplexity int) int
-		Blocked     func(childComplexity int) int
-		Breaker     func(childComplexity int) int
-		Debts       func(childComplexity int) int
-		DependsOn   func(childComplexity int) int
-		DisplayName func(childComplexity int) int
-		Drill       func(childComplexity int) int
-		Epoch       func(childComplexity int) int
-		Fingerprint func(childComplexity int) int
-		FromFile    func(childComplexity int) int
-		ID          func(childComplexity int) int
-		Moves       func(childComplexity int) int
-		Operation   func(childComplexity int) int
-		Operations  func(childComplexity int, first int) int
-		Overridable func(childComplexity int) int
-		Owner       func(childComplexity int) int
-		Pause       func(childComplexity int) int
-		Protects    func(childComplexity int) int
-		Reason      func(childComplexity int) int
-		Remarks     func(childComplexity int) int
-		Services    func(childComplexity int) int
-		Sites       func(childComplexity int) int
-		State       func(childComplexity int) int
-		Synchronous func(childComplexity int) int
-		YAML        func(childComplexity int) int
+		Attention     func(childComplexity int) int
+		Blocked       func(childComplexity int) int
+		Breaker       func(childComplexity int) int
+		Debts         func(childComplexity int) int
+		DependsOn     func(childComplexity int) int
+		DisplayName   func(childComplexity int) int
+		Drill         func(childComplexity int) int
+		Epoch         func(childComplexity int) int
+		Fingerprint   func(childComplexity int) int
+		FromFile      func(childComplexity int) int
+		HasPostgreSQL func(childComplexity int) int
+		ID            func(childComplexity int) int
+		Moves         func(childComplexity int) int
+		Operation     func(childComplexity int) int
+		Operations    func(childComplexity int, first int) int
+		Overridable   func(childComplexity int) int
+		Owner         func(childComplexity int) int
+		Pause         func(childComplexity int) int
+		Protects      func(childComplexity int) int
+		Quorum        func(childComplexity int) int
+		Reason        func(childComplexity int) int
+		Remarks       func(childComplexity int) int
+		Services      func(childComplexity int) int
+		Sites         func(childComplexity int) int
+		State         func(childComplexity int) int
+		Synchronous   func(childComplexity int) int
+		YAML          func(childComplexity int) int
 	}
 
 	PlanSite struct {
@@ -718,6 +750,17 @@ type ComplexityRoot struct {
 		Namespace func(childComplexity int) int
 		Percent   func(childComplexity int) int
 		Phase     func(childComplexity int) int
+	}
+
+	Protection struct {
+		Applied  func(childComplexity int) int
+		Approval func(childComplexity int) int
+		Notes    func(childComplexity int) int
+		Plan     func(childComplexity int) int
+		Problems func(childComplexity int) int
+		Rebuild  func(childComplexity int) int
+		Sites    func(childComplexity int) int
+		YAML     func(childComplexity int) int
 	}
 
 	Provisioning struct {
@@ -763,6 +806,7 @@ type ComplexityRoot struct {
 		Plan                  func(childComplexity int, id string) int
 		Plans                 func(childComplexity int) int
 		Policy                func(childComplexity int) int
+		Postgresql            func(childComplexity int, id string) int
 		Progress              func(childComplexity int, objects []*wire.Ref) int
 		Registries            func(childComplexity int) int
 		Rollout               func(childComplexity int, id string) int
@@ -801,10 +845,11 @@ type ComplexityRoot struct {
 	}
 
 	Rehearsal struct {
-		Blocked func(childComplexity int) int
-		Reason  func(childComplexity int) int
-		Site    func(childComplexity int) int
-		Steps   func(childComplexity int) int
+		Blocked  func(childComplexity int) int
+		Reason   func(childComplexity int) int
+		Site     func(childComplexity int) int
+		Steps    func(childComplexity int) int
+		Warnings func(childComplexity int) int
 	}
 
 	Report struct {
@@ -862,6 +907,22 @@ type ComplexityRoot struct {
 		Name     func(childComplexity int) int
 		Required func(childComplexity int) int
 		Shape    func(childComplexity int) int
+	}
+
+	SettingDifference struct {
+		Name   func(childComplexity int) int
+		Values func(childComplexity int) int
+	}
+
+	SiteProtection struct {
+		Changes func(childComplexity int) int
+		Found   func(childComplexity int) int
+		Site    func(childComplexity int) int
+	}
+
+	SiteValue struct {
+		Site  func(childComplexity int) int
+		Value func(childComplexity int) int
 	}
 
 	Step struct {
@@ -1608,6 +1669,19 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Comment.Text(childComplexity), true
 
+	case "CommitQuorum.among":
+		if e.ComplexityRoot.CommitQuorum.Among == nil {
+			break
+		}
+
+		return e.ComplexityRoot.CommitQuorum.Among(childComplexity), true
+	case "CommitQuorum.count":
+		if e.ComplexityRoot.CommitQuorum.Count == nil {
+			break
+		}
+
+		return e.ComplexityRoot.CommitQuorum.Count(childComplexity), true
+
 	case "Concern.kind":
 		if e.ComplexityRoot.Concern.Kind == nil {
 			break
@@ -1956,6 +2030,104 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.DataLag.Unknown(childComplexity), true
+
+	case "DatabaseServer.detail":
+		if e.ComplexityRoot.DatabaseServer.Detail == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Detail(childComplexity), true
+	case "DatabaseServer.lagBytes":
+		if e.ComplexityRoot.DatabaseServer.LagBytes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.LagBytes(childComplexity), true
+	case "DatabaseServer.lagSeconds":
+		if e.ComplexityRoot.DatabaseServer.LagSeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.LagSeconds(childComplexity), true
+	case "DatabaseServer.mistakes":
+		if e.ComplexityRoot.DatabaseServer.Mistakes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Mistakes(childComplexity), true
+	case "DatabaseServer.pendingRestart":
+		if e.ComplexityRoot.DatabaseServer.PendingRestart == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.PendingRestart(childComplexity), true
+	case "DatabaseServer.position":
+		if e.ComplexityRoot.DatabaseServer.Position == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Position(childComplexity), true
+	case "DatabaseServer.replayLagBytes":
+		if e.ComplexityRoot.DatabaseServer.ReplayLagBytes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.ReplayLagBytes(childComplexity), true
+	case "DatabaseServer.role":
+		if e.ComplexityRoot.DatabaseServer.Role == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Role(childComplexity), true
+	case "DatabaseServer.site":
+		if e.ComplexityRoot.DatabaseServer.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Site(childComplexity), true
+	case "DatabaseServer.streaming":
+		if e.ComplexityRoot.DatabaseServer.Streaming == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Streaming(childComplexity), true
+	case "DatabaseServer.syncState":
+		if e.ComplexityRoot.DatabaseServer.SyncState == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.SyncState(childComplexity), true
+	case "DatabaseServer.timeline":
+		if e.ComplexityRoot.DatabaseServer.Timeline == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Timeline(childComplexity), true
+	case "DatabaseServer.version":
+		if e.ComplexityRoot.DatabaseServer.Version == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseServer.Version(childComplexity), true
+
+	case "DatabaseStatus.differences":
+		if e.ComplexityRoot.DatabaseStatus.Differences == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseStatus.Differences(childComplexity), true
+	case "DatabaseStatus.plan":
+		if e.ComplexityRoot.DatabaseStatus.Plan == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseStatus.Plan(childComplexity), true
+	case "DatabaseStatus.servers":
+		if e.ComplexityRoot.DatabaseStatus.Servers == nil {
+			break
+		}
+
+		return e.ComplexityRoot.DatabaseStatus.Servers(childComplexity), true
 
 	case "Debt.overdue":
 		if e.ComplexityRoot.Debt.Overdue == nil {
@@ -3253,6 +3425,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.PauseRollout(childComplexity, args["id"].(string)), true
+	case "Mutation.protectPostgreSQL":
+		if e.ComplexityRoot.Mutation.ProtectPostgreSQL == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_protectPostgreSQL_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.ProtectPostgreSQL(childComplexity, args["id"].(string), args["input"].(wire.ProtectRequest)), true
 	case "Mutation.provision":
 		if e.ComplexityRoot.Mutation.Provision == nil {
 			break
@@ -3297,6 +3480,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RearmPlan(childComplexity, args["id"].(string)), true
+	case "Mutation.rebuildStandby":
+		if e.ComplexityRoot.Mutation.RebuildStandby == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_rebuildStandby_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RebuildStandby(childComplexity, args["id"].(string), args["site"].(string), args["requestId"].(string)), true
 	case "Mutation.reject":
 		if e.ComplexityRoot.Mutation.Reject == nil {
 			break
@@ -3330,6 +3524,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RestartControlPlane(childComplexity, args["node"].(string), args["pull"].(bool)), true
+	case "Mutation.restartPostgreSQL":
+		if e.ComplexityRoot.Mutation.RestartPostgreSQL == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_restartPostgreSQL_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RestartPostgreSQL(childComplexity, args["id"].(string), args["requestId"].(string)), true
 	case "Mutation.resumePlan":
 		if e.ComplexityRoot.Mutation.ResumePlan == nil {
 			break
@@ -3779,6 +3984,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.FromFile(childComplexity), true
+	case "Plan.hasPostgreSQL":
+		if e.ComplexityRoot.Plan.HasPostgreSQL == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.HasPostgreSQL(childComplexity), true
 	case "Plan.id":
 		if e.ComplexityRoot.Plan.ID == nil {
 			break
@@ -3832,6 +4043,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.Protects(childComplexity), true
+	case "Plan.quorum":
+		if e.ComplexityRoot.Plan.Quorum == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Quorum(childComplexity), true
 	case "Plan.reason":
 		if e.ComplexityRoot.Plan.Reason == nil {
 			break
@@ -4040,6 +4257,55 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Progress.Phase(childComplexity), true
+
+	case "Protection.applied":
+		if e.ComplexityRoot.Protection.Applied == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.Applied(childComplexity), true
+	case "Protection.approval":
+		if e.ComplexityRoot.Protection.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.Approval(childComplexity), true
+	case "Protection.notes":
+		if e.ComplexityRoot.Protection.Notes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.Notes(childComplexity), true
+	case "Protection.plan":
+		if e.ComplexityRoot.Protection.Plan == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.Plan(childComplexity), true
+	case "Protection.problems":
+		if e.ComplexityRoot.Protection.Problems == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.Problems(childComplexity), true
+	case "Protection.rebuild":
+		if e.ComplexityRoot.Protection.Rebuild == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.Rebuild(childComplexity), true
+	case "Protection.sites":
+		if e.ComplexityRoot.Protection.Sites == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.Sites(childComplexity), true
+	case "Protection.yaml":
+		if e.ComplexityRoot.Protection.YAML == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Protection.YAML(childComplexity), true
 
 	case "Provisioning.agentUuid":
 		if e.ComplexityRoot.Provisioning.AgentUUID == nil {
@@ -4392,6 +4658,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Policy(childComplexity), true
+	case "Query.postgresql":
+		if e.ComplexityRoot.Query.Postgresql == nil {
+			break
+		}
+
+		args, err := ec.field_Query_postgresql_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.Postgresql(childComplexity, args["id"].(string)), true
 	case "Query.progress":
 		if e.ComplexityRoot.Query.Progress == nil {
 			break
@@ -4643,6 +4920,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Rehearsal.Steps(childComplexity), true
+	case "Rehearsal.warnings":
+		if e.ComplexityRoot.Rehearsal.Warnings == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Rehearsal.Warnings(childComplexity), true
 
 	case "Report.approvals":
 		if e.ComplexityRoot.Report.Approvals == nil {
@@ -4893,6 +5176,51 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Setting.Shape(childComplexity), true
+
+	case "SettingDifference.name":
+		if e.ComplexityRoot.SettingDifference.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SettingDifference.Name(childComplexity), true
+	case "SettingDifference.values":
+		if e.ComplexityRoot.SettingDifference.Values == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SettingDifference.Values(childComplexity), true
+
+	case "SiteProtection.changes":
+		if e.ComplexityRoot.SiteProtection.Changes == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SiteProtection.Changes(childComplexity), true
+	case "SiteProtection.found":
+		if e.ComplexityRoot.SiteProtection.Found == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SiteProtection.Found(childComplexity), true
+	case "SiteProtection.site":
+		if e.ComplexityRoot.SiteProtection.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SiteProtection.Site(childComplexity), true
+
+	case "SiteValue.site":
+		if e.ComplexityRoot.SiteValue.Site == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SiteValue.Site(childComplexity), true
+	case "SiteValue.value":
+		if e.ComplexityRoot.SiteValue.Value == nil {
+			break
+		}
+
+		return e.ComplexityRoot.SiteValue.Value(childComplexity), true
 
 	case "Step.batch":
 		if e.ComplexityRoot.Step.Batch == nil {
@@ -5305,6 +5633,8 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 			graphql.NewInputUnmarshaler("HostFilter", ec.unmarshalInputHostFilter),
 			graphql.NewInputUnmarshaler("ObjectInput", ec.unmarshalInputObjectInput),
 			graphql.NewInputUnmarshaler("Pace", ec.unmarshalInputPace),
+			graphql.NewInputUnmarshaler("ProtectInput", ec.unmarshalInputProtectInput),
+			graphql.NewInputUnmarshaler("ProtectSiteInput", ec.unmarshalInputProtectSiteInput),
 			graphql.NewInputUnmarshaler("SystemFogInput", ec.unmarshalInputSystemFogInput),
 		)
 	}
@@ -6089,6 +6419,124 @@ enum ImageJobStatus @goModel(model: "holdfast/backend/wire.JobStatus") {
   FAILED @goEnum(value: "holdfast/backend/wire.JobFailed")
 }
 `, BuiltIn: false},
+	{Name: "../databases.graphqls", Input: `extend type Query {
+  "Asks a plan's PostgreSQL servers how they are now."
+  postgresql(id: ID!): DatabaseStatus!
+}
+
+extend type Mutation {
+  """
+  Has each site's node inspect its server, and says what it would change. With ` + "`" + `apply` + "`" + ` it makes the changes, applies
+  the plan and adopts the primary. If the plan exists, the sites are added to it.
+  """
+  protectPostgreSQL(id: ID!, input: ProtectInput!): Protection!
+  "Restarts a plan's servers one at a time, in the order that their changed settings call for, with no failover."
+  restartPostgreSQL(id: ID!, requestId: String! = ""): Operation!
+  "Sets a site's data aside, and makes it a standby from a new copy of the owner's."
+  rebuildStandby(id: ID!, site: String!, requestId: String! = ""): Operation!
+}
+
+"What the PostgreSQL servers of a plan say of themselves."
+type DatabaseStatus @goModel(model: "holdfast/backend/wire.DatabaseStatus") {
+  plan: String!
+  servers: [DatabaseServer!]!
+  "The settings that are not the same on all servers that run."
+  differences: [SettingDifference!]!
+}
+
+"One site's server."
+type DatabaseServer @goModel(model: "holdfast/backend/wire.DatabaseServer") {
+  site: String!
+  "` + "`" + `primary` + "`" + `, ` + "`" + `standby` + "`" + `, ` + "`" + `stopped` + "`" + `, ` + "`" + `empty` + "`" + ` or ` + "`" + `unknown` + "`" + `."
+  role: String!
+  "What is amiss. Otherwise empty."
+  detail: String!
+  version: String!
+  "0 for a server that does not run."
+  timeline: Int!
+  "How far a primary has written, and how far a standby has received."
+  position: String!
+  streaming: Boolean!
+  "What a standby has not received. Null if that is unknown."
+  lagBytes: Float
+  "What it has not replayed."
+  replayLagBytes: Float
+  lagSeconds: Float
+  "How the primary treats a standby: ` + "`" + `async` + "`" + `, ` + "`" + `potential` + "`" + `, ` + "`" + `sync` + "`" + ` or ` + "`" + `quorum` + "`" + `."
+  syncState: String!
+  "The settings that a restart would change."
+  pendingRestart: [String!]!
+  "What is wrong in its configuration files."
+  mistakes: [String!]!
+}
+
+"A setting that differs between servers."
+type SettingDifference @goModel(model: "holdfast/backend/wire.SettingDifference") {
+  name: String!
+  values: [SiteValue!]!
+}
+
+"A setting's value at one site. One that may hold a password is masked."
+type SiteValue @goModel(model: "holdfast/backend/wire.SiteValue") {
+  site: String!
+  value: String!
+}
+
+"The servers to protect."
+input ProtectInput @goModel(model: "holdfast/backend/wire.ProtectRequest") {
+  sites: [ProtectSiteInput!]!
+  "Names the secret of the BMCs that the sites' fences give by URL."
+  fenceCredentials: String! = ""
+  "A superuser. Without one, Holdfast makes its own."
+  user: String! = ""
+  "Names that user's secret."
+  credentials: String! = ""
+  "A controller to point at the owner, as CONTROLLER or CONTROLLER:RESOURCE."
+  service: String! = ""
+  "Has a former primary rejoin by itself."
+  rejoin: Boolean! = false
+  "How long writes wait for a synchronous standby that is away. With 0 they wait for ever."
+  relaxAfterSeconds: Float! = 0
+  "Makes the changes. Without it, nothing changes."
+  apply: Boolean! = false
+}
+
+"One site of those. Give the node, the address and the data directory only where Holdfast cannot tell them."
+input ProtectSiteInput @goModel(model: "holdfast/backend/wire.ProtectSite") {
+  site: String!
+  "` + "`" + `ipmi://USER@ADDRESS` + "`" + `, ` + "`" + `redfish://USER@ADDRESS/SYSTEM` + "`" + `, CONTROLLER or CONTROLLER:RESOURCE."
+  fence: String! = ""
+  node: String! = ""
+  address: String! = ""
+  dataDir: String! = ""
+  "Sets the site's data aside, and makes its server a standby."
+  replace: Boolean! = false
+}
+
+"What was found, and what was or would be changed."
+type Protection @goModel(model: "holdfast/backend/wire.Protection") {
+  plan: String!
+  sites: [SiteProtection!]!
+  "What must be mended first. While there is any, nothing changes."
+  problems: [String!]!
+  "What the operator should know or do afterwards."
+  notes: [String!]!
+  "The controllers and the plan."
+  yaml: String!
+  applied: Boolean!
+  "The request that the plan waits for, if it takes two people. Otherwise empty."
+  approval: String!
+  "The sites that await a base backup. Call rebuildStandby for one at a time."
+  rebuild: [String!]!
+}
+
+"One site's part of that."
+type SiteProtection @goModel(model: "holdfast/backend/wire.SiteProtection") {
+  site: String!
+  found: String!
+  changes: [String!]!
+}
+`, BuiltIn: false},
 	{Name: "../failover.graphqls", Input: `extend type Query {
   "The availability plans, by id."
   plans: [Plan!]!
@@ -6170,9 +6618,13 @@ type Plan @goModel(model: "holdfast/backend/failover.Plan") {
   breaker: Breaker!
   "The sites that hold every acknowledged write."
   synchronous: [String!]!
+  "Takes their place where any of several standbys may confirm a write."
+  quorum: CommitQuorum
   fingerprint: String!
   "Whether a node's configuration file holds it, which makes it read-only here."
   fromFile: Boolean!
+  "Whether it binds a PostgreSQL server, which the query ` + "`" + `postgresql` + "`" + ` describes."
+  hasPostgreSQL: Boolean!
   "The running operation, or else the last."
   operation: Operation
   "The operations, newest first. The last 50 are kept."
@@ -6265,6 +6717,12 @@ type Binding @goModel(model: "holdfast/backend/wire.BindingView") {
   broken: Boolean!
 }
 
+"Each acknowledged write is on ` + "`" + `count` + "`" + ` of the standbys ` + "`" + `among` + "`" + `."
+type CommitQuorum @goModel(model: "holdfast/backend/failover/engine.Quorum") {
+  count: Int!
+  among: [String!]!
+}
+
 "A fence that a site owes. Holdfast keeps trying it."
 type Debt @goModel(model: "holdfast/backend/failover/engine.Debt") {
   site: String!
@@ -6312,6 +6770,8 @@ enum OperationKind @goModel(model: "holdfast/backend/failover/engine.Kind") {
   SWITCHOVER @goEnum(value: "holdfast/backend/failover/engine.Switchover")
   STANDBY @goEnum(value: "holdfast/backend/failover/engine.Return")
   FENCE @goEnum(value: "holdfast/backend/failover/engine.Fence")
+  REBUILD @goEnum(value: "holdfast/backend/failover/engine.Rebuild")
+  RESTART @goEnum(value: "holdfast/backend/failover/engine.Restart")
   ABORT @goEnum(value: "holdfast/backend/failover/engine.Abort")
 }
 
@@ -6409,6 +6869,8 @@ type Rehearsal @goModel(model: "holdfast/backend/failover/engine.Rehearsal") {
   blocked: String!
   "The same as data."
   reason: Reason
+  "What would not survive the site's promotion."
+  warnings: [String!]!
 }
 
 "One binding, as one node sees it."
@@ -6421,7 +6883,7 @@ type Observation @goModel(model: "holdfast/backend/wire.DrillObservation") {
 
 "What an operation rested on, and what it cost."
 type Report @goModel(model: "holdfast/backend/wire.PlanReport") {
-  "` + "`" + `operator` + "`" + `, ` + "`" + `silence` + "`" + `, ` + "`" + `health` + "`" + `, ` + "`" + `follow` + "`" + `, ` + "`" + `self-fence` + "`" + ` or ` + "`" + `return` + "`" + `."
+  "` + "`" + `operator` + "`" + `, ` + "`" + `silence` + "`" + `, ` + "`" + `death` + "`" + `, ` + "`" + `health` + "`" + `, ` + "`" + `follow` + "`" + `, ` + "`" + `self-fence` + "`" + ` or ` + "`" + `return` + "`" + `."
   trigger: String!
   cause: String!
   fingerprint: String!
@@ -7519,6 +7981,16 @@ func (ec *executionContext) childFields_Comment(ctx context.Context, field graph
 	return nil, fmt.Errorf("no field named %q was found under type Comment", field.Name)
 }
 
+func (ec *executionContext) childFields_CommitQuorum(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "count":
+		return ec.fieldContext_CommitQuorum_count(ctx, field)
+	case "among":
+		return ec.fieldContext_CommitQuorum_among(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type CommitQuorum", field.Name)
+}
+
 func (ec *executionContext) childFields_Concern(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "kind":
@@ -7673,6 +8145,50 @@ func (ec *executionContext) childFields_DataLag(ctx context.Context, field graph
 		return ec.fieldContext_DataLag_unknown(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type DataLag", field.Name)
+}
+
+func (ec *executionContext) childFields_DatabaseServer(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "site":
+		return ec.fieldContext_DatabaseServer_site(ctx, field)
+	case "role":
+		return ec.fieldContext_DatabaseServer_role(ctx, field)
+	case "detail":
+		return ec.fieldContext_DatabaseServer_detail(ctx, field)
+	case "version":
+		return ec.fieldContext_DatabaseServer_version(ctx, field)
+	case "timeline":
+		return ec.fieldContext_DatabaseServer_timeline(ctx, field)
+	case "position":
+		return ec.fieldContext_DatabaseServer_position(ctx, field)
+	case "streaming":
+		return ec.fieldContext_DatabaseServer_streaming(ctx, field)
+	case "lagBytes":
+		return ec.fieldContext_DatabaseServer_lagBytes(ctx, field)
+	case "replayLagBytes":
+		return ec.fieldContext_DatabaseServer_replayLagBytes(ctx, field)
+	case "lagSeconds":
+		return ec.fieldContext_DatabaseServer_lagSeconds(ctx, field)
+	case "syncState":
+		return ec.fieldContext_DatabaseServer_syncState(ctx, field)
+	case "pendingRestart":
+		return ec.fieldContext_DatabaseServer_pendingRestart(ctx, field)
+	case "mistakes":
+		return ec.fieldContext_DatabaseServer_mistakes(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type DatabaseServer", field.Name)
+}
+
+func (ec *executionContext) childFields_DatabaseStatus(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "plan":
+		return ec.fieldContext_DatabaseStatus_plan(ctx, field)
+	case "servers":
+		return ec.fieldContext_DatabaseStatus_servers(ctx, field)
+	case "differences":
+		return ec.fieldContext_DatabaseStatus_differences(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type DatabaseStatus", field.Name)
 }
 
 func (ec *executionContext) childFields_Debt(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -8375,10 +8891,14 @@ func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.
 		return ec.fieldContext_Plan_breaker(ctx, field)
 	case "synchronous":
 		return ec.fieldContext_Plan_synchronous(ctx, field)
+	case "quorum":
+		return ec.fieldContext_Plan_quorum(ctx, field)
 	case "fingerprint":
 		return ec.fieldContext_Plan_fingerprint(ctx, field)
 	case "fromFile":
 		return ec.fieldContext_Plan_fromFile(ctx, field)
+	case "hasPostgreSQL":
+		return ec.fieldContext_Plan_hasPostgreSQL(ctx, field)
 	case "operation":
 		return ec.fieldContext_Plan_operation(ctx, field)
 	case "operations":
@@ -8469,6 +8989,28 @@ func (ec *executionContext) childFields_Progress(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Progress", field.Name)
 }
 
+func (ec *executionContext) childFields_Protection(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "plan":
+		return ec.fieldContext_Protection_plan(ctx, field)
+	case "sites":
+		return ec.fieldContext_Protection_sites(ctx, field)
+	case "problems":
+		return ec.fieldContext_Protection_problems(ctx, field)
+	case "notes":
+		return ec.fieldContext_Protection_notes(ctx, field)
+	case "yaml":
+		return ec.fieldContext_Protection_yaml(ctx, field)
+	case "applied":
+		return ec.fieldContext_Protection_applied(ctx, field)
+	case "approval":
+		return ec.fieldContext_Protection_approval(ctx, field)
+	case "rebuild":
+		return ec.fieldContext_Protection_rebuild(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Protection", field.Name)
+}
+
 func (ec *executionContext) childFields_Provisioning(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "agentUuid":
@@ -8527,6 +9069,8 @@ func (ec *executionContext) childFields_Rehearsal(ctx context.Context, field gra
 		return ec.fieldContext_Rehearsal_blocked(ctx, field)
 	case "reason":
 		return ec.fieldContext_Rehearsal_reason(ctx, field)
+	case "warnings":
+		return ec.fieldContext_Rehearsal_warnings(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Rehearsal", field.Name)
 }
@@ -8643,6 +9187,38 @@ func (ec *executionContext) childFields_Setting(ctx context.Context, field graph
 		return ec.fieldContext_Setting_shape(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Setting", field.Name)
+}
+
+func (ec *executionContext) childFields_SettingDifference(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_SettingDifference_name(ctx, field)
+	case "values":
+		return ec.fieldContext_SettingDifference_values(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type SettingDifference", field.Name)
+}
+
+func (ec *executionContext) childFields_SiteProtection(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "site":
+		return ec.fieldContext_SiteProtection_site(ctx, field)
+	case "found":
+		return ec.fieldContext_SiteProtection_found(ctx, field)
+	case "changes":
+		return ec.fieldContext_SiteProtection_changes(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type SiteProtection", field.Name)
+}
+
+func (ec *executionContext) childFields_SiteValue(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "site":
+		return ec.fieldContext_SiteValue_site(ctx, field)
+	case "value":
+		return ec.fieldContext_SiteValue_value(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type SiteValue", field.Name)
 }
 
 func (ec *executionContext) childFields_Step(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {

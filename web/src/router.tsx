@@ -18,6 +18,7 @@ import { ImportPage } from "./pages/hosts/Sheets";
 import { OverviewPage } from "./pages/overview/OverviewPage";
 import { PlanPage, planViews } from "./pages/plans/PlanPage";
 import { PlansPage } from "./pages/plans/PlansPage";
+import { ProtectPage } from "./pages/plans/ProtectPage";
 import { RolloutPage, RolloutsPage } from "./pages/rollouts/RolloutPages";
 import { SignInPage } from "./pages/sign-in/SignInPage";
 import { SubnetPage, subnetViews } from "./pages/subnets/SubnetPage";
@@ -50,6 +51,7 @@ const pages = [
   createRoute({ ...page, path: "/apply", component: ApplyPage }),
   createRoute({ ...page, path: "/plans", component: PlansPage }),
   createRoute({ ...page, path: "/plans/$id", component: PlanPage, validateSearch: views(planViews) }),
+  createRoute({ ...page, path: "/protect", component: ProtectPage }),
   createRoute({ ...page, path: "/controllers", component: ControllersPage }),
   createRoute({ ...page, path: "/controllers/$id", component: ControllerPage }),
   createRoute({

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/engine"
 	"holdfast/backend/wire"
@@ -26,6 +27,11 @@ type leaseTokenInput struct {
 	Body *wire.NewToken
 }
 
+type leaseInput struct {
+	Name   string  `path:"name"`
+	Waited float64 `query:"waitedSeconds" maximum:"1e9" doc:"If the site has rejoined within this time, you get 409."`
+}
+
 type operationInput struct {
 	Name   string `path:"name"`
 	Number uint64 `path:"number" maximum:"9007199254740991"`
@@ -44,6 +50,7 @@ func (s *server) addPlans(a routes) {
 		engine.Failover:   "Start a failover",
 		engine.Switchover: "Start a planned move",
 		engine.Return:     "Start returning a fenced site to standby",
+		engine.Rebuild:    "Start making a site a standby from a new copy of the owner's data",
 		engine.Fence:      "Start fencing a site that does not own the plan",
 	} {
 		handle(a, operation("plan-"+string(kind), "POST /plans/{name}/"+string(kind), summary),
@@ -83,8 +90,10 @@ func (s *server) addPlans(a routes) {
 		})
 	handle(a, operation("plan-lease", "POST /plans/{name}/lease",
 		"With such a token, ask for permission to start in the active role"),
-		func(ctx context.Context, in *byName) (*wire.Lease, error) {
-			return s.Failover.Leases.Grant(ctx, in.Name)
+		func(ctx context.Context, in *leaseInput) (*wire.Lease, error) {
+			lease, err := s.Failover.Leases.Grant(ctx, in.Name, time.Duration(in.Waited*float64(time.Second)))
+			attemptOf(ctx).routine = !fault.Is(err, fault.Forbidden) // the service records the others
+			return lease, err
 		})
 	handle(a, operation("list-plan-operations", "GET /plans/{name}/operations",
 		"List a plan's operations, newest first"),

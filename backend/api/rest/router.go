@@ -54,6 +54,7 @@ func NewHandler(config Config) (http.Handler, error) {
 
 	router.GET("/health/live", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"status": "live"}) })
 	router.GET("/health/ready", s.ready)
+	s.addBalancerChecks(router)
 	s.addSignIn(router.Group("/auth"))
 	router.NoRoute(s.console)
 
@@ -68,6 +69,7 @@ func NewHandler(config Config) (http.Handler, error) {
 	s.addApprovals(v1)
 	s.addPlans(v1)
 	s.addPlanRequests(v1)
+	s.addDatabases(v1)
 	s.addEntries(v1)
 	s.addAccounts(v1)
 	s.addSecrets(v1)

@@ -13,6 +13,7 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"holdfast/backend/base/fault"
@@ -167,6 +168,12 @@ type unreachable struct{ public, cause error }
 
 func (u unreachable) Error() string { return u.public.Error() }
 func (u unreachable) Unwrap() error { return u.public }
+
+// wasRefused reports whether a call failed because the node's host says that nothing listens.
+func wasRefused(err error) bool {
+	failure, is := errors.AsType[unreachable](err)
+	return is && errors.Is(failure.cause, syscall.ECONNREFUSED)
+}
 
 // serve begins to answer peers, and to watch them.
 func (c *Cluster) serve() {

@@ -60,6 +60,7 @@ type Cluster struct {
 	snapshots raft.SnapshotStore
 	backlog   backlog
 	raft      *raft.Raft
+	network   raft.Transport
 	// started is closed once raft and stopRaft are set.
 	started  chan struct{}
 	stopRaft func() raft.Future
@@ -139,6 +140,7 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	c.network = transport
 	if err := c.alignState(ctx, last, transport); err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,8 @@ type leadership struct {
 	caughtUpIn atomic.Uint64
 	// accepted holds, by peer, the latest request that it took from this node as its leader.
 	accepted sync.Map
+	// stoodIn is the term whose dead leader this node has stood against. Only watch uses it.
+	stoodIn uint64
 }
 
 type acceptance struct {
@@ -89,6 +93,33 @@ func (c *Cluster) isQuorum(counts func(voter string) bool) bool {
 		}
 	}
 	return counted > len(voters)/2
+}
+
+// standIfLeaderIsDead begins an election without Raft's wait, once the leader's host refuses a majority of the voters.
+// Of those, the one whose log reaches furthest stands. If that goes wrong, the usual election follows.
+func (c *Cluster) standIfLeaderIsDead() {
+	leader, term := c.Leader(), c.raft.CurrentTerm()
+	if leader == "" || !c.peers.get(leader).refuses() || c.leadership.stoodIn == term {
+		return
+	}
+	agrees := func(voter string) bool {
+		return voter == c.Name() || c.reaches(voter) && slices.Contains(c.peers.get(voter).refusing, leader)
+	}
+	isBetter := func(voter string) bool {
+		order := cmp.Or(cmp.Compare(c.peers.get(voter).lastIndex, c.raft.LastIndex()), cmp.Compare(voter, c.Name()))
+		return voter != c.Name() && agrees(voter) && order > 0
+	}
+	voters := c.voterNames()
+	if !c.isQuorum(agrees) || !slices.Contains(voters, c.Name()) || slices.ContainsFunc(voters, isBetter) {
+		return
+	}
+	c.leadership.stoodIn = term
+	// This is what a leader sends to hand over, and the one way to make Raft stand at once.
+	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
+	c.tasks.Go(func() {
+		err := c.network.TimeoutNow(raft.ServerID(c.Name()), raft.ServerAddress(c.Name()), request, &raft.TimeoutNowResponse{})
+		c.logger.Info("the leader is dead, so this node stands for election", "leader", leader, "error", err)
+	})
 }
 
 // HandOver passes leadership to another voter.

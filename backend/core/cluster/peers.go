@@ -28,6 +28,9 @@ type ping struct {
 	Applied uint64 `json:"Applied"`
 	// Heard says how long ago the node last heard each peer itself.
 	Heard map[string]time.Duration `json:"Heard"`
+	// Refusing names the peers whose hosts refuse the node's connections, and LastIndex is how far its log reaches.
+	Refusing  []string `json:"Refusing,omitempty"`
+	LastIndex uint64   `json:"LastIndex,omitempty"`
 	// Removed is set by the leader if the asker is no member.
 	Removed bool `json:"Removed"`
 }
@@ -42,17 +45,34 @@ type peerState struct {
 	// hears holds its own Heard.
 	hears   map[string]time.Duration
 	pinging bool
+	// refusedAt is set while its host refuses this node's pings. It is when the first of those was sent.
+	refusedAt time.Time
+	// refusing and lastIndex are what it last said of itself.
+	refusing  []string
+	lastIndex uint64
 }
+
+// refuses tells a node that is dead on a host that is up from one that is only silent.
+func (a peerState) refuses() bool { return a.heard.Before(a.refusedAt) }
 
 type peers struct {
 	mu    sync.Mutex
 	known map[string]*peerState
 	// inQuorum is when this node last had a leader, and ticked when watch last ran.
 	inQuorum, ticked time.Time
+	// news has watch look again before its time.
+	news chan struct{}
 }
 
 func newPeers() *peers {
-	return &peers{known: map[string]*peerState{}, inQuorum: time.Now(), ticked: time.Now()}
+	return &peers{known: map[string]*peerState{}, inQuorum: time.Now(), ticked: time.Now(), news: make(chan struct{}, 1)}
+}
+
+func (p *peers) tellWatch() {
+	select {
+	case p.news <- struct{}{}:
+	default:
+	}
 }
 
 func (p *peers) update(name string, change func(*peerState)) peerState {
@@ -77,6 +97,10 @@ func later(a, b time.Time) time.Time {
 func (p *peers) hear(name string, said ping) {
 	now := time.Now()
 	p.update(name, func(a *peerState) {
+		if !slices.Equal(a.refusing, said.Refusing) {
+			p.tellWatch()
+		}
+		a.refusing, a.lastIndex = said.Refusing, said.LastIndex
 		a.address = said.Address
 		a.applied = said.Applied
 		a.hears = said.Heard
@@ -129,7 +153,7 @@ func (c *Cluster) silence(node string) time.Duration {
 // reaches reports whether this node itself has heard a peer of late.
 func (c *Cluster) reaches(node string) bool {
 	known := c.peers.get(node)
-	return node == c.Name() || known.met && time.Since(known.heard) < c.config.Timeout
+	return node == c.Name() || known.met && !known.refuses() && time.Since(known.heard) < c.config.Timeout
 }
 
 // quorumLikely gives a peer that has not been missed for long the benefit of the doubt.
@@ -152,9 +176,14 @@ func (c *Cluster) WithoutQuorum() time.Duration {
 
 func (c *Cluster) ownPing() ping {
 	own := ping{Address: c.config.Advertise, Applied: c.store.Applied(), Heard: map[string]time.Duration{}}
+	own.LastIndex = c.raft.LastIndex()
 	for _, name := range c.memberNames() {
-		if known := c.peers.get(name); known.met {
+		known := c.peers.get(name)
+		if known.met {
 			own.Heard[name] = time.Since(known.heard)
+		}
+		if known.refuses() {
+			own.Refusing = append(own.Refusing, name)
 		}
 	}
 	return own
@@ -178,7 +207,16 @@ func (c *Cluster) ping(node string) {
 	defer c.peers.update(node, func(a *peerState) { a.pinging = false })
 	ctx, cancel := context.WithTimeout(c.life, c.config.Timeout)
 	defer cancel()
+	sent := time.Now()
 	said, err := Ask[ping](ctx, c, node, "ping", c.ownPing())
+	c.peers.update(node, func(a *peerState) {
+		if !wasRefused(err) {
+			a.refusedAt = time.Time{}
+		} else if a.refusedAt.IsZero() {
+			a.refusedAt = sent
+			c.peers.tellWatch()
+		}
+	})
 	switch {
 	case err != nil:
 	case said.Removed:
@@ -203,6 +241,7 @@ func (c *Cluster) watch() {
 	for before := map[string]string{}; ; {
 		c.peers.tick(c.pingInterval(), c.HasQuorum())
 		c.pingAll()
+		c.standIfLeaderIsDead()
 		if now := c.connectivity(); !maps.Equal(before, now) {
 			c.tellOf(before, now)
 			before = now
@@ -210,6 +249,7 @@ func (c *Cluster) watch() {
 		select {
 		case <-ticker.C:
 		case <-elections:
+		case <-c.peers.news:
 		case <-c.life.Done():
 			return
 		}
@@ -244,6 +284,8 @@ func (c *Cluster) connectivity() map[string]string {
 		case name == c.Name():
 		case c.reaches(name):
 			now[name] = "node " + name + " answers"
+		case c.peers.get(name).refuses():
+			now[name] = "node " + name + " is down, and its host refuses connections"
 		case c.silence(name) < c.config.Timeout:
 			now[name] = "node " + name + " does not answer this node"
 		default:

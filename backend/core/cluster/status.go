@@ -21,6 +21,8 @@ type Voter struct {
 	Reached, CanLead bool
 	// Silence is for how long no node has heard it, and Grace how much of that it announced.
 	Silence, Grace time.Duration
+	// Refuses says that its host is up, and refuses connections to it.
+	Refuses bool
 
 	reach int
 }
@@ -36,6 +38,7 @@ func (c *Cluster) Voters(ctx context.Context) (voters []Voter) {
 				Reached: c.reaches(name),
 				Silence: c.silence(name),
 				Grace:   node.Grace,
+				Refuses: c.peers.get(name).refuses(),
 				reach:   c.reachOf(name),
 			}
 			voter.CanLead = voter.Reached && voter.Grace == 0 && voter.reach >= own

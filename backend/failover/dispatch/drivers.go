@@ -62,26 +62,37 @@ func callDriver(
 func (d *Drivers) open(
 	ctx context.Context, config *wire.ControllerConfig, capability string, freshness credential.Freshness,
 ) (driver.Driver, error) {
+	settings, err := d.Settings(ctx, config, capability, freshness)
+	if err != nil {
+		return nil, err
+	}
+	return d.Types[config.Type].Connect(settings)
+}
+
+// Settings returns what this node opens a controller with, if it may call that controller.
+func (d *Drivers) Settings(
+	ctx context.Context, config *wire.ControllerConfig, capability string, freshness credential.Freshness,
+) (settings driver.Settings, _ error) {
 	node, site := d.Cluster.Name(), d.Cluster.Site()
 	controllerType, known := d.Types[config.Type]
 	if !known {
-		return nil, fmt.Errorf("node %s does not know the controller type %s", node, config.Type)
+		return settings, fmt.Errorf("node %s does not know the controller type %s", node, config.Type)
 	}
 	if !config.CallableBy(node, site) {
-		return nil, fmt.Errorf("node %s is at site %s, which may not call controller %s", node, site, config.ID)
+		return settings, fmt.Errorf("node %s is at site %s, which may not call controller %s", node, site, config.ID)
 	}
 	auth := cmp.Or(config.Capability(capability).Auth, config.Auth, &wire.ControllerAuthConfig{})
 	method, _ := controllerType.AuthMethod(auth.Method)
-	settings := driver.Settings{
+	settings = driver.Settings{
 		Connection: config.Connection, AuthMethod: method.Name, Auth: auth.Config,
 		Host: driver.Host{Site: site, ClusterPorts: d.Cluster.Ports(ctx), FenceAgents: d.FenceAgents},
 	}
 	if len(method.Secrets) > 0 {
 		secrets, err := d.Secrets.Resolve(ctx, auth.CredentialsRef, method.Secrets, freshness)
 		if err != nil {
-			return nil, err
+			return settings, err
 		}
 		settings.Secrets = secrets
 	}
-	return controllerType.Connect(settings)
+	return controllerType.WithDefaults(settings), nil
 }

@@ -66,6 +66,9 @@ const (
 	// Rejoin makes the site a standby of Call.Owner. No observation shows whom a standby follows,
 	// so this is the one action that must have had its effect when it succeeds.
 	Rejoin Action = "rejoin"
+	// Rebuild begins to replace the site's data with a copy of the owner's, and keeps the old data aside.
+	// Observe gives Answer.Progress until the copy has ended. A Rejoin follows.
+	Rebuild Action = "rebuild"
 
 	// Arm opens a dead-man for Call.DurationSeconds, and Feed extends that, unless it has tripped.
 	Arm    Action = "arm"
@@ -168,6 +171,24 @@ const (
 	Relaxed Replication = "relaxed"
 )
 
+// Quorum says that each acknowledged write is on Count of some standbys, and not always on the same ones.
+type Quorum struct {
+	Count int      `json:"count"`
+	Among []string `json:"among"`
+}
+
+// OwnerSign is what a standby can tell of the owner's server.
+type OwnerSign string
+
+// The signs. A standby that cannot tell gives none.
+const (
+	OwnerAnswers OwnerSign = "answers"
+	// OwnerRefuses means that the owner's host is up, and says that no server listens.
+	OwnerRefuses OwnerSign = "refuses"
+	// OwnerShutDown means that the standby's log ends with the owner's clean shutdown.
+	OwnerShutDown OwnerSign = "shut_down"
+)
+
 // Answer is a controller's reply. Only the answer to Observe proves anything.
 type Answer struct {
 	State State `json:"state"`
@@ -191,9 +212,20 @@ type Answer struct {
 	// the owner. The time since the owner was verified stopped is then taken off it.
 	LagUntilNow bool `json:"lag_until_now,omitempty"`
 	// Position is how far a log reaches: at the owner what it has written, and at a standby what it holds.
+	// An owner that is stopped gives the end of the last write that it may have acknowledged.
 	// Positions are compared across a plan's sites: to end a switchover, to choose a standby, and to check a lag.
 	Position *uint64 `json:"position,omitempty"`
 	// Replication and Standbys, which are sites, come from a readiness binding at the owner.
 	Replication Replication `json:"replication,omitempty"`
 	Standbys    []string    `json:"standbys,omitempty"`
+	// Quorum takes the place of Standbys at an owner that lets any of several standbys confirm a write.
+	Quorum *Quorum `json:"quorum,omitempty"`
+	// OwnerSign comes from a readiness binding at a standby.
+	OwnerSign OwnerSign `json:"owner_sign,omitempty"`
+	// Warnings come from there too. Each says what would not survive the standby's promotion.
+	Warnings []string `json:"warnings,omitempty"`
+	// Fatal says that no recovery can mend what a health binding has found.
+	Fatal bool `json:"fatal,omitempty"`
+	// Progress is set while a Rebuild runs. It should change only at milestones, as each goes into the timeline.
+	Progress string `json:"progress,omitempty"`
 }

@@ -42,6 +42,11 @@ func (s scrubbed) clean(text string) string {
 	return string(line)
 }
 
+// Scrub returns an error whose text holds none of the secrets.
+func (s Settings) Scrub(err error) error {
+	return scrub(nil, s.Auth[Username.Name], s.Secrets).cleanError(err)
+}
+
 func (s scrubbed) cleanError(err error) error {
 	if err == nil {
 		return nil
@@ -69,6 +74,10 @@ func (s scrubbed) Call(ctx context.Context, call Call) (Answer, error) {
 	for i, site := range answer.Standbys {
 		answer.Standbys[i] = s.clean(site)
 	}
+	for i, warning := range answer.Warnings {
+		answer.Warnings[i] = s.clean(warning)
+	}
+	answer.Progress = s.clean(answer.Progress)
 	return answer, s.cleanError(err)
 }
 

@@ -122,12 +122,18 @@ type Host struct {
 	FenceAgents string
 }
 
-// Connect fills in the defaults, and returns a driver whose answers and errors hold none of the secrets.
-func (t Type) Connect(settings Settings) (Driver, error) {
+// WithDefaults fills in what some settings leave out.
+func (t Type) WithDefaults(settings Settings) Settings {
 	method, _ := t.AuthMethod(settings.AuthMethod)
 	settings.AuthMethod = method.Name
 	settings.Connection = withDefaults(settings.Connection, t.Connection)
 	settings.Auth = withDefaults(settings.Auth, method.Config)
+	return settings
+}
+
+// Connect fills in the defaults, and returns a driver whose answers and errors hold none of the secrets.
+func (t Type) Connect(settings Settings) (Driver, error) {
+	settings = t.WithDefaults(settings)
 	opened, err := t.Open(settings)
 	clean := scrub(opened, settings.Auth[Username.Name], settings.Secrets)
 	return clean, clean.cleanError(err)

@@ -19,6 +19,7 @@ var leastTimeouts = map[driver.Action]time.Duration{
 	driver.Promote: 30 * time.Second,
 	driver.Recover: 30 * time.Second,
 	driver.Rejoin:  5 * time.Minute,
+	driver.Rebuild: time.Minute,
 }
 
 // outcomes says what each action must be observed to have brought about.
@@ -43,8 +44,8 @@ type attempt struct {
 	// failsAt is when the verdict turns from pending to failed. It is 0 until the first call ends.
 	failsAt, retryAt time.Duration
 	backoff          time.Duration
-	// accepted says that a call was answered.
-	accepted bool
+	// accepted says that a call was answered, and refused that the latest has failed and is over.
+	accepted, refused bool
 	// complaint is how the latest call failed, and remark what it said, until that is noted.
 	complaint, remark string
 	verdict           verdict
@@ -67,7 +68,7 @@ func (t *tracker) acted(now Now, result Result) {
 
 func (a *attempt) answered(now Now, result Result) {
 	refused := result.Failure != "" && !result.Unanswered && !result.Lost
-	a.complaint, a.remark = result.Failure, result.Detail
+	a.complaint, a.remark, a.refused = result.Failure, result.Detail, refused
 	a.accepted = a.accepted || result.accepted()
 	a.backoff = min(max(2*a.backoff, firstRetry), slowestRetry)
 	a.retryAt = now.Elapsed + a.backoff

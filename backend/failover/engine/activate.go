@@ -10,7 +10,7 @@ import (
 
 // awaitFences keeps a fence or a demotion that is still on its way from stopping the site after it is restored.
 func (s *step) awaitFences(site Site) verdict {
-	stopping := s.settled(askedOf(site.Name, driver.Fence, driver.Demote, driver.Rejoin))
+	stopping := s.settled(askedOf(site.Name, driver.Fence, driver.Demote, driver.Rejoin, driver.Rebuild))
 	return all(stopping, s.neighboursDone(site, driver.Fence))
 }
 

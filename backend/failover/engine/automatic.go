@@ -14,6 +14,7 @@ type Trigger string
 // The triggers.
 const (
 	Silence   Trigger = "silence"
+	Death     Trigger = "death"
 	Unhealthy Trigger = "health"
 	Following Trigger = "follow"
 	Recovery  Trigger = "self-fence"
@@ -21,14 +22,16 @@ const (
 )
 
 // choosesSite reports whether any site will do for the trigger's failover.
-func (t Trigger) choosesSite() bool { return t == Silence || t == Unhealthy || t == Recovery }
+func (t Trigger) choosesSite() bool {
+	return t == Silence || t == Death || t == Unhealthy || t == Recovery
+}
 
 // Alarm is a trigger that has fired.
 type Alarm struct {
 	Trigger Trigger `json:"trigger"`
 	// Cause completes the sentence "It was started as …".
 	Cause string `json:"cause"`
-	// After is how long the cause had lasted.
+	// After is for how long the owner had been seen not to serve.
 	After time.Duration `json:"after,omitempty"`
 }
 
@@ -225,19 +228,24 @@ func (s *step) alarm() (Alarm, string) {
 	if plan, to := s.followed(); to != "" {
 		return Alarm{Trigger: Following, Cause: fmt.Sprintf("plan %s has moved to site %s", plan, to)}, to
 	}
-	silence := s.silenceOf(owner.Name)
+	silence, death := s.silenceOf(owner.Name), s.confirmedDeath()
+	if death != "" && silence > 0 { // a clean stop excuses no site that is dead
+		silence = min(s.fullSilenceOf(owner.Name), s.now.Elapsed-s.born)
+	}
 	silent := silence > 0 && s.reached(s.now.Elapsed+automatic.Silence-silence)
 	recovers := s.Status.OwnerFenced && s.configured.Fencing.SelfFence.AutoRecover && !s.switchedOff(owner)
 	switch {
 	case recovers && (silence == 0 || next == "" || s.canSwitchOn(owner)):
-		return Alarm{Trigger: Recovery, Cause: "site " + owner.Name + " had fenced itself"}, owner.Name
+		return Alarm{Recovery, "site " + owner.Name + " had fenced itself", s.outage()}, owner.Name
 	case next == "":
+	case death != "" && automatic.WhenDead:
+		return Alarm{Death, death, s.outage()}, next
 	case silent && (automatic.Failover || recovers):
 		cause := fmt.Sprintf("site %s has had no reachable voter for %s", owner.Name, automatic.Silence)
-		return Alarm{Silence, cause, silence}, next
+		return Alarm{Silence, cause, s.outage()}, next
 	case ailing != "" && automatic.Health != nil && automatic.Health.FailOver:
 		cause := fmt.Sprintf("%s at site %s stays unhealthy", ailing, owner.Name)
-		return Alarm{Unhealthy, cause, automatic.Health.UnhealthyFor}, next
+		return Alarm{Unhealthy, cause, s.outage()}, next
 	}
 	return Alarm{}, ""
 }
@@ -301,6 +309,8 @@ func (s *step) calledOff() string {
 		return "site " + op.From + " is open again"
 	case trigger == Silence && s.answersAt(op.From):
 		return "site " + op.From + " answers again"
+	case trigger == Death && slices.ContainsFunc(s.owner().Bindings, s.showsLife):
+		return "site " + op.From + " runs again"
 	case trigger == Unhealthy && s.isHealthy(s.owner()):
 		return "site " + op.From + " is healthy again"
 	case trigger == Following:

@@ -76,8 +76,10 @@ func (s *step) liftsFencesOf(site Site) bool {
 // promotable holds unless the site is seen to be in no state to take over.
 func (s *step) promotable(site Site) verdict {
 	roles, fences := site.With(driver.RoleSwitchover), site.Required(driver.RoleFence)
-	v := allOf(roles, s.answers)
+	v := allOf(roles, s.couldLeave(driver.Standby))
 	switch {
+	case s.Status.Site(site.Name).Emptied:
+		v = failed(CannotPromote, "it has not rejoined since its rebuild began")
 	case !s.liftsFencesOf(site):
 		v = all(allOf(fences, s.notFenced), v)
 	case len(roles) == 0:
@@ -86,7 +88,7 @@ func (s *step) promotable(site Site) verdict {
 		v = anyOf(v, all(allOf(fences, s.couldLeave(driver.Fenced)), s.isShutOff(site)))
 	}
 	walls := where(site.Required(driver.RoleShield), func(b Binding) bool { return b.Always })
-	rewinding := s.settled(askedOf(site.Name, driver.Rejoin))
+	rewinding := s.settled(askedOf(site.Name, driver.Rejoin, driver.Rebuild))
 	v = all(v, allOf(walls, s.couldLeave(driver.Lowered)), rewinding, s.servicesKnow(site))
 	return v.as(CannotPromote, site, "site %s cannot be promoted: %s")
 }

@@ -77,8 +77,12 @@ func (s *Status) admits(plan *Plan, command Command) error {
 		return err
 	}
 	switch {
-	case command.Kind == Return:
+	case command.Kind == Rebuild && !site.Has(driver.RoleSwitchover):
+		return fmt.Errorf("site %s has no switchover binding, so nothing can copy the owner's data to it", site.Name)
+	case command.Kind.Returns():
 		return s.admitsReturn(plan, site)
+	case command.Kind == Restart:
+		return s.admitsRestart(site)
 	case site.Name == s.Owner:
 		return s.admitsAtOwner(command)
 	case command.Kind == Fence:

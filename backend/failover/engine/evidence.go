@@ -175,6 +175,9 @@ func (s *step) weighObservations() {
 		}
 	}
 	s.weighSynchrony()
+	s.weighQuorum()
+	s.weighOwnerEnd()
+	s.weighOutage()
 }
 
 const (
@@ -220,6 +223,7 @@ func (s Status) Reset() Status {
 		broken := where(site.Bindings, func(b BindingStatus) bool { return b.Broken != "" || b.Outlived != "" })
 		fresh.Sites = append(fresh.Sites, SiteStatus{
 			Site: site.Site, State: Unproven, OpenFor: site.OpenFor, NotFollowing: site.NotFollowing, Bindings: broken,
+			Emptied: site.Emptied,
 		})
 	}
 	return fresh
@@ -230,7 +234,7 @@ func (s Status) Deleted() Status {
 	fresh := s.Reset()
 	fresh.Debts, fresh.Pause, fresh.Handover = nil, nil, Handover{}
 	for i := range fresh.Sites {
-		fresh.Sites[i].NotFollowing = ""
+		fresh.Sites[i].NotFollowing, fresh.Sites[i].Emptied = "", false
 	}
 	return fresh
 }

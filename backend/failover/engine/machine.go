@@ -45,6 +45,8 @@ type Voter struct {
 	Silence time.Duration
 	// Grace is set from when it announces a clean stop until it has started again. So much silence means nothing.
 	Grace time.Duration
+	// Refuses says that its host is up, and refuses connections to it.
+	Refuses bool
 }
 
 // Note is a line for people.
@@ -96,6 +98,10 @@ type Machine struct {
 
 	highestEpoch uint64
 	log          ownerLog
+	// downSince, if set, is since when the owner downAt has been seen down.
+	// ownerAnsweredAt is when a standby last heard its server while its nodes were gone.
+	downAt                     string
+	downSince, ownerAnsweredAt time.Duration
 	// checked is when a failover last passed its check.
 	checked moment
 
@@ -135,6 +141,8 @@ type tracker struct {
 	alive   moment
 	// furthest is the highest position that this readiness binding has reported under the present owner.
 	furthest uint64
+	// progress is the last that was noted of its rebuild.
+	progress string
 }
 
 // NewMachine returns the machine for a leader that knows nothing yet.
@@ -249,6 +257,14 @@ func (s *step) since(t timer) time.Duration {
 	}
 	running.step = s.steps
 	return running.start
+}
+
+// sinceSeen is since for a timer that starts when an observation was asked for, as a hang shows only at its end.
+func (s *step) sinceSeen(t timer, seen *observation) time.Duration {
+	if s.timers[t] == nil {
+		s.timers[t] = &lap{start: seen.asked}
+	}
+	return s.since(t)
 }
 
 // keep lets a timer run on, if it runs.

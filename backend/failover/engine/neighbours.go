@@ -150,7 +150,7 @@ func (n *Neighbour) holds(fence Binding) bool {
 func (s *step) neighboursReturn(site Site) bool {
 	keeps := func(n *Neighbour, theirs Binding) bool {
 		op := n.Status.Operation
-		return n.holds(theirs) && !n.Plan.Fencing.ReturnToStandby && (op == nil || op.Kind != Return)
+		return n.holds(theirs) && !n.Plan.Fencing.ReturnToStandby && (op == nil || !op.Kind.Returns())
 	}
 	return !slices.ContainsFunc(site.With(driver.RoleFence), func(b Binding) bool { return s.objector(b, keeps) != nil })
 }

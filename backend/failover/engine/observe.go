@@ -93,7 +93,7 @@ func (s *step) lookEvery(b Binding, pause time.Duration) *observation {
 		return nil
 	}
 	// A rejoin can take minutes, and activates nothing. It must not hide its site from a failover.
-	if t.acting != nil && t.acting.Action != driver.Rejoin {
+	if t.acting != nil && !rewrites(t.acting.Action) {
 		return nil
 	}
 	expired := t.seen != nil && s.now.Elapsed > t.seen.goodUntil

@@ -19,6 +19,8 @@ const (
 	Switchover Kind = "switchover"
 	Fence      Kind = "fence"
 	Return     Kind = "standby"
+	Rebuild    Kind = "rebuild"
+	Restart    Kind = "restart"
 	Abort      Kind = "abort"
 )
 
@@ -28,11 +30,19 @@ var operationNames = map[Kind]string{
 	Switchover: "the switchover to site %s",
 	Fence:      "the fencing of site %s",
 	Return:     "the return of site %s to standby",
+	Rebuild:    "the rebuild of site %s",
+	Restart:    "the restart that begins at site %s",
 	Abort:      "the return to site %s",
 }
 
 // Name describes an operation, as in "the failover to site b".
 func (k Kind) Name(site string) string { return fmt.Sprintf(operationNames[k], site) }
+
+// Returns reports whether the operation ends with its site as a standby.
+func (k Kind) Returns() bool { return k == Return || k == Rebuild }
+
+// LeavesOwner reports whether the owner stays the owner throughout.
+func (k Kind) LeavesOwner() bool { return k == Fence || k == Restart || k.Returns() }
 
 // Operation is a command that is being carried out. Its JSON names are a stored format.
 type Operation struct {
@@ -58,6 +68,11 @@ type Operation struct {
 	// Lifting lists the fences that a return to standby is ready to take off.
 	Lifting  []string  `json:"lifting,omitempty"`
 	Override *Override `json:"override,omitempty"`
+	// OwnerEnd is where the owner's log ends, once a failover has seen the owner stopped.
+	OwnerEnd *uint64 `json:"owner_end,omitempty"`
+	// Restarting is the site that a restart has come to, and Restarted lists those that are back.
+	Restarting string   `json:"restarting,omitempty"`
+	Restarted  []string `json:"restarted,omitempty"`
 	// Raises counts the times that it raised its epoch above a target's.
 	Raises int `json:"raises,omitempty"`
 	// Plan is the configuration that it started with, and keeps.
@@ -74,7 +89,7 @@ func (o *Operation) past(stage Stage) bool {
 }
 
 // aside reports whether the operation leaves the owner as it is, so that a failover may take its place at any time.
-func (o *Operation) aside() bool { return o.Kind == Fence || o.Kind == Return || o.past(point) }
+func (o *Operation) aside() bool { return o.Kind.LeavesOwner() || o.past(point) }
 
 // harmless reports whether the operation has taken nothing from the owner, so that an abort simply ends it.
 func (o *Operation) harmless() bool {
@@ -111,6 +126,8 @@ const (
 	powerOn     Stage = "power-on"
 	rejoin      Stage = "rejoin"
 	release     Stage = "release"
+	copyOwner   Stage = "copy"
+	restartAll  Stage = "restart"
 )
 
 var stagesOf = map[Kind][]Stage{
@@ -119,9 +136,11 @@ var stagesOf = map[Kind][]Stage{
 	Switchover: {
 		keepingUp, newEpoch, shield, stopOthers, catchUp, takeOver, awaitFences, arm, promote, point, rejoinOld,
 	},
-	Abort:  {awaitFences, unfence, arm, promote, point},
-	Fence:  {fenceOne},
-	Return: {awaitFences, powerOn, rejoin, release},
+	Abort:   {awaitFences, unfence, arm, promote, point},
+	Fence:   {fenceOne},
+	Return:  {awaitFences, powerOn, rejoin, release},
+	Rebuild: {awaitFences, powerOn, copyOwner, rejoin, release},
+	Restart: {restartAll},
 }
 
 // stages holds what each stage does for the operation's site. A stage is run
@@ -147,6 +166,8 @@ var stages = map[Stage]func(*step, Site) verdict{
 	powerOn:     (*step).powerOn,
 	rejoin:      (*step).rejoin,
 	release:     (*step).release,
+	copyOwner:   (*step).copyOwner,
+	restartAll:  (*step).restartAll,
 }
 
 // operate takes the running operation, if any, as far as it can go now.

@@ -67,6 +67,8 @@ type SelfFence struct {
 type Automation struct {
 	Failover bool          `json:"failover,omitempty"`
 	Silence  time.Duration `json:"silence"`
+	// WhenDead starts a failover without that wait, once the owner's death is confirmed.
+	WhenDead bool `json:"when_dead,omitempty"`
 	// Most is how many automatic failovers within the Window trip the breaker.
 	Most     int           `json:"most"`
 	Window   time.Duration `json:"window"`

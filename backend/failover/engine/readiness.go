@@ -57,6 +57,8 @@ func (s *step) lagOf(b Binding, seen *observation, stopped time.Duration) float6
 		return math.NaN()
 	case seen.State == driver.Ready && s.reportsLog(b) && slices.Contains(s.Status.Synchronous, site.Name):
 		return 0
+	case s.reportsLog(b) && s.holdsEveryWrite(seen):
+		return 0
 	case !knowsLag(seen):
 		return math.NaN()
 	case seen.LagUntilNow && seen.asked > stopped:
@@ -84,7 +86,7 @@ func (s *step) ready(site Site, stopped time.Duration, loss *Loss) verdict {
 	// A site that is seen active follows nobody, whatever its readiness bindings say.
 	roles := each(site.With(driver.RoleSwitchover), s.look)
 	v := allOf(bindings, func(b Binding) verdict { return s.readyThrough(b, site, stopped, loss) })
-	if !handedOver || slices.Contains(roles, nil) {
+	if s.quorumAnswers().pending() || !handedOver || slices.Contains(roles, nil) {
 		return pending
 	}
 	return v
@@ -106,6 +108,8 @@ func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *L
 	}
 	v := done
 	switch {
+	case override != nil && seen.Obstacle != "":
+		v = failedAt(b, CannotPromote, "no override helps, as %s", seen.Obstacle)
 	case override != nil && override.UnknownLag:
 	case seen.State != driver.Ready && (override == nil || math.IsNaN(lag)):
 		v = failedAt(b, NotReady, "%s is %s", b.ID, seen)
@@ -116,6 +120,8 @@ func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *L
 	case lag > accepted:
 		// The message leaves the lag out: it grows, and each new message is a line in the timeline.
 		v = failedAt(b, LagExceeded, "%s lags by more than the accepted %g s", b.ID, accepted)
+	case lag > 0 && override == nil && s.reportsLog(b) && s.Status.Quorum != nil && s.ownerHoldsTheLog():
+		v = failedAt(b, LagExceeded, "%s may lack writes that only another standby has confirmed", b.ID)
 	}
 	if v.holds {
 		return v

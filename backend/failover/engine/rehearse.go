@@ -18,6 +18,8 @@ type Rehearsal struct {
 	// Both are absent if it would finish.
 	Blocked string  `json:"blocked,omitempty"`
 	Reason  *Reason `json:"reason,omitempty"`
+	// Warnings say what would not survive the site's promotion.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // StoppedBy returns the rehearsal of a failover that would not get past a reason, if there is one.

@@ -32,7 +32,7 @@ type Handover struct {
 }
 
 func (s *step) beginHandover(site Site) {
-	s.Status.Synchronous, s.Status.Relaxed = nil, false
+	s.Status.Synchronous, s.Status.Quorum, s.Status.Relaxed = nil, nil, false
 	handover := &s.Status.Handover
 	if handover.MayHaveServed {
 		s.endHandover()
@@ -93,7 +93,7 @@ func (s *step) dropDataRecords(site Site, known *SiteStatus) {
 		s.endHandover()
 	}
 	if known.Site == s.Status.Owner {
-		s.Status.Synchronous = nil
+		s.Status.dropSynchrony()
 		s.log = ownerLog{}
 		known.Replaced = site.Has(driver.RoleSwitchover)
 		return
@@ -222,7 +222,7 @@ func (s *step) weighPosition(b Binding, seen *observation, known *SiteStatus) {
 		known.Lacks = s.claimedButLacking(b, seen, slices.Contains(s.Status.Synchronous, known.Site))
 	}
 	claimsAll := knowsLag(seen) && *seen.LagSeconds == 0 || slices.Contains(s.Status.Synchronous, known.Site)
-	if position < t.furthest && claimsAll {
+	if position < t.furthest && (claimsAll || s.Status.Quorum.has(known.Site)) {
 		known.Lacks = max(known.Lacks, t.furthest)
 	}
 	t.furthest = max(t.furthest, position)
@@ -292,7 +292,7 @@ func (s *step) replicationIsKnown() verdict {
 func (s *step) weighSynchrony() {
 	b, has := logBinding(s.owner())
 	if !has {
-		s.Status.Synchronous = nil
+		s.Status.dropSynchrony()
 		return
 	}
 	seen := s.tracker(b.ID).seen
@@ -300,13 +300,15 @@ func (s *step) weighSynchrony() {
 	case seen == nil || seen.State == driver.Unknown || !s.speaksAsOwner(seen):
 	case seen.Replication == driver.Relaxed:
 		s.noteRelaxed(true)
-		s.Status.Synchronous = nil
+		s.Status.dropSynchrony()
 	case seen.Replication == "":
-		s.Status.Synchronous, s.Status.Relaxed = nil, false
+		s.Status.dropSynchrony()
+		s.Status.Relaxed = false
 	case seen.Replication == driver.Synchronous && s.settled(askedThrough(b, driver.Relax)).holds:
 		s.noteRelaxed(false)
 		s.log.synchronousAt = max(seen.asked, 1)
 		s.Status.Synchronous = where(slices.Sorted(slices.Values(seen.Standbys)), s.mayBeSynchronous)
+		s.Status.Quorum = s.quorumOf(seen.Quorum)
 	}
 }
 
@@ -355,11 +357,11 @@ func (s *step) watchReplication(owner Site) {
 	case seen == nil || seen.State == driver.Unknown:
 		s.keep(stalled)
 	case seen.Replication == driver.Stalled && s.lasted(stalled, b.RelaxAfter):
-		s.Status.Synchronous = nil
+		s.Status.dropSynchrony()
 		s.maintain(b, driver.Relax, true)
 	case seen.Replication == driver.Relaxed:
 		t.giveUpAllBut(driver.Tighten)
-		s.maintain(b, driver.Tighten, len(seen.Standbys) > 0)
+		s.maintain(b, driver.Tighten, len(seen.Standbys) > 0 || seen.Quorum != nil)
 	case seen.Replication == driver.Synchronous:
 		t.attempt = nil
 	}
@@ -423,7 +425,7 @@ func (s *step) rejoined(site Site) verdict {
 	})
 	if v.holds {
 		known := s.Status.Site(site.Name)
-		known.NotFollowing, known.Lacks = "", 0
+		known.NotFollowing, known.Lacks, known.Emptied = "", 0, false
 		s.forget(site.Name, driver.RoleReadiness)
 	}
 	return v

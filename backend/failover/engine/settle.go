@@ -62,8 +62,11 @@ func opensSomething(action driver.Action) bool {
 // needsProof reports whether an action that lands late could do worse than stop something.
 // The others are simply waited out.
 func needsProof(action driver.Action) bool {
-	return opensSomething(action) || action == driver.Feed || action == driver.Rejoin
+	return opensSomething(action) || action == driver.Feed || rewrites(action)
 }
+
+// rewrites reports whether an action makes a site a standby, and may change its data.
+func rewrites(action driver.Action) bool { return action == driver.Rejoin || action == driver.Rebuild }
 
 // openCall is what the leader knows of an intent.
 type openCall struct {

@@ -75,7 +75,11 @@ func (s *step) contained(site Site) (fence string, v verdict) {
 
 func (s *step) powerOn(site Site) verdict {
 	last, contained := s.contained(site)
+	rebuilds := s.Status.Operation.Kind == Rebuild
 	return s.lift(where(site.With(driver.RoleFence), func(b Binding) bool {
+		if rebuilds && b.Class == driver.Application {
+			return false // the workload may be unable to start on the data that it has
+		}
 		return b.ID != last && (last == "" || b.Class == driver.Compute || b.Class == driver.Application)
 	}), contained)
 }
@@ -109,6 +113,50 @@ func (s *step) whileBooting(b Binding, v verdict) verdict {
 		return pending
 	}
 	return v
+}
+
+// copyOwner has the site take a new copy of the owner's data, and holds once that has ended.
+// If the copy has failed, the rejoin that follows says why.
+func (s *step) copyOwner(site Site) verdict {
+	s.contained(site)
+	return s.endIfFailed(untilFailure(site.With(driver.RoleSwitchover), s.copied))
+}
+
+// progressCheck is the pause between observations of a copy.
+const progressCheck = 500 * time.Millisecond
+
+func (s *step) copied(b Binding) verdict {
+	t := s.tracker(b.ID)
+	switch {
+	case t.acting != nil:
+		return pending
+	case !t.attempts(driver.Rebuild) && s.callerOf(b) == "":
+		if s.lasted(timer{what: "booting", number: s.Status.Operations}, bootTime) {
+			return failedAt(b, Unobservable, "no node that may call %s answers", b.ID)
+		}
+		return pending
+	case !t.attempts(driver.Rebuild):
+		known := s.Status.Site(b.Site)
+		known.NotFollowing, known.Emptied = Diverged, true
+		s.Status.distrustSynchrony(known)
+		return s.act(b, driver.Rebuild, &attempt{})
+	case t.attempt.complaint != "":
+		return failedAt(b, ActionNotVerified, "the rebuild of %s has not begun: %s", b.ID, t.attempt.complaint)
+	}
+	seen, outOfSight := s.lookEvery(b, progressCheck), timer{what: "copy out of sight", of: b.ID}
+	switch {
+	case seen == nil:
+		s.keep(outOfSight)
+	case seen.State == driver.Unknown && s.lasted(outOfSight, bootTime):
+		return s.answers(b)
+	case seen.State == driver.Unknown:
+	case seen.Progress == "":
+		return done
+	case seen.Progress != t.progress:
+		t.progress = seen.Progress
+		s.note("%s: %s", b.ID, seen.Progress)
+	}
+	return pending
 }
 
 func (s *step) rejoin(site Site) verdict {
@@ -149,7 +197,9 @@ func (s *step) returnable() (Site, bool) {
 	}
 	for _, site := range s.plan.sitesBut(s.Status.Owner) {
 		known := s.Status.Site(site.Name)
-		if known.State != SiteFenced || known.ReturnTried || known.Retired {
+		// One that has booted by itself waits, stopped, for want of a lease.
+		hasBooted := known.State == Unproven && known.Excluded && known.lastSeen(driver.Stopped)
+		if known.State != SiteFenced && !hasBooted || known.ReturnTried || known.Retired {
 			continue
 		}
 		if s.Status.admitsReturn(s.plan, site) != nil || !s.neighboursReturn(site) {

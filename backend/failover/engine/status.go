@@ -83,6 +83,8 @@ type Status struct {
 	Handover Handover `json:"handover,omitzero"`
 	// Synchronous lists the sites that hold every write that the owner has acknowledged.
 	Synchronous []string `json:"synchronous,omitempty"`
+	// Quorum takes their place where any of several standbys may confirm a write.
+	Quorum *Quorum `json:"quorum,omitempty"`
 	// Relaxed says that the owner was told to stop waiting for them.
 	Relaxed bool `json:"relaxed,omitempty"`
 
@@ -120,6 +122,8 @@ type SiteStatus struct {
 
 	// NotFollowing is set for a warm site that has not followed the present owner.
 	NotFollowing Divergence `json:"not_following,omitempty"`
+	// Emptied says that it was asked to set its data aside, and has not rejoined since.
+	Emptied bool `json:"emptied,omitempty"`
 	// Lacks is a position that the site was found not to hold, though it claimed or used to.
 	Lacks uint64 `json:"lacks,omitempty"`
 	// Unconfirmed says that the owner's report does not make it a synchronous standby until it is seen in step.
@@ -301,6 +305,31 @@ func (s Status) Lease(site string) error {
 		return errors.New("the site has fenced itself, and has not been recovered")
 	}
 	return nil
+}
+
+// TakesWrites reports whether clients should be sent to a site as the active one.
+func (s *Status) TakesWrites(site string) bool {
+	moving := s.Operation != nil && s.Operation.movesOwner()
+	return s.Lease(site) == nil && !moving && !s.Site(site).lastSeen(driver.Standby, driver.Stopped)
+}
+
+// TakesReads reports whether a site is a standby that follows the owner, and is ready.
+func (s *Status) TakesReads(site string) bool {
+	known := s.Site(site)
+	if known == nil || known.State != Standby || known.NotFollowing != "" {
+		return false
+	}
+	restarts := s.Operation != nil && s.Operation.Restarting == site
+	return !restarts && !known.lastSeen(driver.NotReady, driver.Unhealthy)
+}
+
+// LeavesToNode reports whether a site's own node may start its workload: no pause, fence or operation wants it left alone.
+func (s *Status) LeavesToNode(site string) bool {
+	known, op := s.Site(site), s.Operation
+	if known == nil || known.Excluded || known.Retired || s.Owes(site) || s.Pause != nil {
+		return false
+	}
+	return op == nil || op.Kind != Restart && op.Site != site && (op.From != site || op.aside())
 }
 
 // deriveState names the state that the rest of the status is in.

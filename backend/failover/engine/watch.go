@@ -22,7 +22,9 @@ func (s *step) claims(site string) bool {
 	switch {
 	case op == nil:
 		return false
-	case op.Kind == Fence || op.Kind == Return:
+	case op.Kind == Restart:
+		return site == op.Restarting
+	case op.Kind.LeavesOwner():
 		return site == op.Site
 	case op.Kind == Switchover && site == op.From:
 		return op.past(keepingUp)
@@ -295,7 +297,7 @@ func (s *step) ailingAt(owner Site, fenced bool) (ailing string) {
 		if seen.State == driver.Healthy || seen.State == driver.Unknown && !fenced {
 			continue
 		}
-		if (seen.at-s.since(spell) >= health.UnhealthyFor || s.Status.Ailing == b.ID) && ailing == "" {
+		if (seen.at-s.sinceSeen(spell, seen) >= health.UnhealthyFor || s.Status.Ailing == b.ID) && ailing == "" {
 			ailing = b.ID
 		}
 	}

@@ -22,6 +22,10 @@ type app struct {
 	// primary is its role, and queue that of its second part. It is leased once it may act on those.
 	primary, queue, leased   bool
 	sick, incurable, unready bool
+	// stopped is a server that is down on a host that runs. It has shutDown if it sent its last write first.
+	stopped, shutDown bool
+	// rebuiltAt is when its new copy of the owner's data is whole.
+	rebuiltAt time.Duration
 
 	log     []write
 	follows string
@@ -51,7 +55,7 @@ func (w *world) streams(p *protected, site string) bool {
 	if a.primary || a.severed || a.oblivious || source == a || !w.linked(site, a.follows) {
 		return false
 	}
-	if !w.runs(site) || !w.runs(a.follows) || w.isFenced(p, a.follows) {
+	if a.stopped || source.stopped || a.rebuiltAt > 0 || !w.runs(site) || !w.runs(a.follows) || w.isFenced(p, a.follows) {
 		return false
 	}
 	last := len(a.log) - 1
@@ -73,6 +77,25 @@ func (w *world) synchronousStandbys(p *protected, site string) (standbys []strin
 	return standbys
 }
 
+// confirmer is the standby that confirms a site's next write under quorum commit, or "".
+func (w *world) confirmer(p *protected, site string) string {
+	for i := range p.Sites {
+		other := p.Sites[(i+int(w.now/(3*time.Second)))%len(p.Sites)].Name
+		if other != site && p.apps[other].follows == site && w.streams(p, other) {
+			return other
+		}
+	}
+	return ""
+}
+
+// isStalled reports whether a site's writes wait for a standby that is away.
+func (w *world) isStalled(p *protected, site string) bool {
+	if p.quorumCommit {
+		return w.confirmer(p, site) == ""
+	}
+	return w.synchronousStandbys(p, site) == nil
+}
+
 // takeWrites has each active site take one write, and the standbys receive what is due.
 func (w *world) takeWrites(p *protected) {
 	if !p.Sites[0].Has(driver.RoleReadiness) {
@@ -80,7 +103,7 @@ func (w *world) takeWrites(p *protected) {
 	}
 	for _, site := range w.activeSites(p) {
 		a := p.apps[site]
-		if a.replication == driver.Synchronous && w.synchronousStandbys(p, site) == nil {
+		if a.replication == driver.Synchronous && w.isStalled(p, site) {
 			continue
 		}
 		a.log = append(a.log, write{w.now, site})
@@ -106,8 +129,9 @@ func (w *world) receive(p *protected, site string) {
 	a := p.apps[site]
 	source := p.apps[a.follows]
 	due := len(source.log)
+	confirms := !p.quorumCommit || w.confirmer(p, a.follows) == site
 	switch {
-	case source.replication == driver.Synchronous && !a.impostor:
+	case source.replication == driver.Synchronous && !a.impostor && confirms:
 	case a.lag == nil:
 		due = 0
 	default:
@@ -142,10 +166,48 @@ func (w *world) rejoin(p *protected, site, owner string) engine.Result {
 		return engine.Result{Failure: "it cannot reach the owner"}
 	}
 	a := p.apps[site]
+	if w.now < a.rebuiltAt {
+		return engine.Result{Failure: "it is being rebuilt"}
+	}
 	a.primary, a.leased, a.follows, a.oblivious = false, false, owner, false
+	a.stopped, a.shutDown, a.rebuiltAt = false, false, 0
 	a.log = slices.Clip(a.log[:commonLength(a.log, p.apps[owner].log)])
 	w.receive(p, site)
 	return engine.Result{}
+}
+
+func (w *world) rebuild(p *protected, site string) {
+	a := p.apps[site]
+	a.primary, a.leased, a.stopped, a.incurable, a.log = false, false, false, false, nil
+	a.rebuiltAt = w.now + 20*time.Second
+}
+
+// stopServer leaves the host running.
+func (w *world) stopServer(p *protected, site string, cleanly bool) {
+	for _, other := range p.Sites {
+		if a := p.apps[other.Name]; cleanly && a.follows == site && w.streams(p, other.Name) {
+			a.log = slices.Clip(p.apps[site].log)
+		}
+	}
+	p.apps[site].stopped, p.apps[site].shutDown = true, cleanly
+	// A standby cannot tell an owner that is down from one that it no longer hears.
+	for _, a := range p.apps {
+		if a.follows == site && !a.primary && a.partedAt == 0 {
+			a.partedAt = w.now
+		}
+	}
+}
+
+func (w *world) ownerSignAt(p *protected, site string) driver.OwnerSign {
+	owner, a := p.status.Owner, p.apps[site]
+	switch {
+	case owner == "" || owner == site || a.primary:
+	case p.apps[owner].shutDown && slices.Equal(a.log, p.apps[owner].log):
+		return driver.OwnerShutDown
+	case w.runs(owner) && w.linked(site, owner):
+		return either(p.apps[owner].stopped, driver.OwnerRefuses, driver.OwnerAnswers)
+	}
+	return ""
 }
 
 // loseData puts a standby back to an old copy of itself, from which it receives nothing.
@@ -170,7 +232,14 @@ func (p *protected) position(a *app) *uint64 {
 
 func (w *world) readinessOf(p *protected, site string) driver.Answer {
 	a := p.apps[site]
+	switch {
+	case a.stopped:
+		return driver.Answer{State: driver.Unknown}
+	case a.rebuiltAt > 0:
+		return driver.Answer{State: driver.NotReady}
+	}
 	answer := driver.Answer{State: driver.Ready, LagSeconds: a.lag, Position: p.position(a)}
+	answer.OwnerSign = w.ownerSignAt(p, site)
 	if a.unready {
 		answer.State = driver.NotReady
 	}
@@ -178,10 +247,24 @@ func (w *world) readinessOf(p *protected, site string) driver.Answer {
 		answer.LagSeconds, answer.LagUntilNow = new(*a.lag+(w.now-a.partedAt).Seconds()), true
 	}
 	if a.primary && a.replication != "" {
-		answer.Replication, answer.Standbys = a.replication, w.synchronousStandbys(p, site)
-		if a.replication == driver.Synchronous && answer.Standbys == nil {
-			answer.Replication = driver.Stalled
-		}
+		w.addSynchrony(p, site, &answer)
 	}
 	return answer
+}
+
+func (w *world) addSynchrony(p *protected, site string, answer *driver.Answer) {
+	answer.Replication = p.apps[site].replication
+	switch {
+	case w.isStalled(p, site) && answer.Replication == driver.Synchronous:
+		answer.Replication = driver.Stalled
+	case !p.quorumCommit:
+		answer.Standbys = w.synchronousStandbys(p, site)
+	case !w.isStalled(p, site):
+		answer.Quorum = &driver.Quorum{Count: 1}
+		for _, other := range p.Sites {
+			if other.Name != site {
+				answer.Quorum.Among = append(answer.Quorum.Among, other.Name)
+			}
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -68,6 +69,9 @@ func (s *scenario) fact(what, about string) string {
 		"binding":     func() string { return name + " " + s.bindingState(name) },
 		"synchronous": func() string { return list(status.Synchronous) },
 		"loss":        s.lossInWords,
+		"outage":      func() string { return s.p.outage.Round(time.Second).String() },
+		"writers":     func() string { return s.sitesWhere(status.TakesWrites) },
+		"readers":     func() string { return s.sitesWhere(status.TakesReads) },
 		"noted":       func() string { return strings.Join(s.p.notes, "\n") },
 		"drill":       func() string { return s.drill(name) },
 		"debts":       func() string { return s.sitesWhere(status.Owes) },

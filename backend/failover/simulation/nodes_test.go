@@ -17,6 +17,7 @@ const (
 	transit = 2 * time.Millisecond
 	// timeout is how long a silent node counts as reached, and a leader without quorum stays one.
 	timeout = time.Second
+	pulse   = 250 * time.Millisecond
 )
 
 type node struct {
@@ -134,7 +135,6 @@ func (w *world) elect(n *node) {
 
 // tick is the cluster's pings, elections and self-fencing, and the clients' writes.
 func (w *world) tick() {
-	const pulse = 250 * time.Millisecond
 	w.after(pulse, w.tick)
 	t, best := w.term, w.term.leader
 	for _, n := range w.nodes {
@@ -155,17 +155,17 @@ func (w *world) tick() {
 		if w.hears(n, w.term.leader) {
 			n.reachedAt = w.now
 		}
-		if silent >= timeout && (silent < timeout+pulse || n.reachedAt == w.now) {
+		if silent >= timeout && (silent < timeout+pulse || n.reachedAt == w.now) || silent == pulse && w.refuses(n) {
 			w.wakeAll()
 		}
-		w.watchQuorum(n, pulse)
+		w.watchQuorum(n)
 	}
 	for _, p := range w.plans {
 		w.takeWrites(p)
 	}
 }
 
-func (w *world) watchQuorum(n *node, pulse time.Duration) {
+func (w *world) watchQuorum(n *node) {
 	switch {
 	case !w.awake(n):
 		n.inQuorumAt += pulse
@@ -267,14 +267,22 @@ func (w *world) wake(t *term, p *protected, delay time.Duration) {
 	})
 }
 
+// refuses is true of a node that is down on a host which the leader reaches, once a ping has found that.
+func (w *world) refuses(n *node) bool {
+	hostRuns := w.hosts[n.name] != nil && w.runs(n.name)
+	return !n.up && hostRuns && w.linked(n.name, w.term.leader.name) && w.now-n.reachedAt >= pulse
+}
+
 func (w *world) surroundings(p *protected) engine.Surroundings {
 	around := engine.Surroundings{
 		Automatic: w.automatic, MayCall: w.mayCall, Devices: w.devices, Voters: make([]engine.Voter, len(w.nodes)),
 	}
 	for i, n := range w.nodes {
-		reached := w.now-n.reachedAt < timeout || n == w.term.leader
+		refuses := w.refuses(n)
+		reached := w.now-n.reachedAt < timeout && !refuses || n == w.term.leader
 		around.Voters[i] = engine.Voter{
 			Name: n.name, Site: n.site, Reached: reached, CanLead: reached, Silence: w.now - n.heardAt, Grace: n.grace,
+			Refuses: refuses,
 		}
 	}
 	for _, other := range w.plans {

@@ -78,7 +78,7 @@ var plantedFaults = []planted{{
 	finding:   dataLost, incident: "a synchronous standby is replaced",
 }, {
 	name: "a synchronous standby's record dies with its owner", file: "replication.go",
-	safeguard: "s.Status.Synchronous, s.Status.Relaxed = «nil», false\n\thandover",
+	safeguard: "s.Status.Synchronous, s.Status.Quorum, s.Status.Relaxed = «nil», nil, false",
 	faulty:    "s.Status.Synchronous",
 	finding:   dataLost, incident: "a synchronous owner is replaced",
 }, {

@@ -176,6 +176,7 @@ func (s *simulation) buildPlan(id string, kinds []string, opening incident) {
 	p.Automatic = engine.Automation{
 		Failover: s.often(), Silence: 3 * time.Second, Most: 3, Window: time.Hour, Cooldown: 5 * time.Second,
 	}
+	p.Automatic.WhenDead = p.Automatic.Failover && opening.play == nil && s.often()
 	if site.Has(driver.RoleHealth) {
 		p.Automatic.Health = &engine.Health{UnhealthyFor: 4 * time.Second, Interval: 4 * time.Second}
 		p.Automatic.Health.FailOver = p.Automatic.Failover
@@ -193,7 +194,8 @@ func (s *simulation) buildPlan(id string, kinds []string, opening incident) {
 func (s *simulation) buildWorkload(p *protected, opening incident) {
 	p.apps["a"].primary, p.apps["a"].leased, p.positions = true, true, s.often()
 	if p.Sites[0].Has(driver.RoleReadiness) && s.r.IntN(3) == 0 && opening.play == nil {
-		s.tell("plan %s replicates synchronously", p.ID)
+		p.quorumCommit = len(s.sites) > 2 && s.often()
+		s.tell("plan %s replicates synchronously, with quorum commit %t", p.ID, p.quorumCommit)
 		s.makeSynchronous(p, pick(s.r, 0, 4*time.Second))
 	}
 	remembers, local := s.r.IntN(3) == 0, s.r.IntN(3) == 0
@@ -226,7 +228,7 @@ func (s *simulation) buildHosts(fences []string, cold bool, opening incident) {
 
 var commands = []engine.Kind{
 	engine.Failover, engine.Failover, engine.Failover, engine.Switchover, engine.Switchover,
-	engine.Abort, engine.Fence, engine.Return, engine.Return,
+	engine.Abort, engine.Fence, engine.Return, engine.Return, engine.Rebuild, engine.Restart,
 }
 
 func (s *simulation) disturb(p *protected, site string) {
@@ -305,7 +307,13 @@ func (s *simulation) disturbNode(n *node) {
 
 func (s *simulation) disturbSite(p *protected, name string) {
 	site, _ := p.Site(name)
-	switch s.r.IntN(5) {
+	switch s.r.IntN(6) {
+	case 5:
+		if !p.isCold() && s.runs(name) {
+			s.tell("the server of %s stops at %s", p.ID, name)
+			s.stopServer(p, name, s.often())
+			p.apps[name].incurable = s.often()
+		}
 	case 0, 1:
 		s.tell("host %s hangs, or comes to", name)
 		s.switchHost(name, func() { s.hosts[name].hung = !s.hosts[name].hung })
@@ -381,7 +389,9 @@ func (s *simulation) heal() {
 	for _, site := range s.sites {
 		s.switchHost(site, func() { s.hosts[site].hung = false })
 		for _, p := range s.plans {
-			p.apps[site].sick = false
+			a := p.apps[site]
+			a.sick, a.incurable = false, false
+			a.stopped = a.stopped && a.primary // only Holdfast may start a primary
 		}
 	}
 	for _, n := range s.nodes {
@@ -404,7 +414,10 @@ func (s *simulation) recover() {
 		// The operator brings every plan to one site, and tries the next if that gets nowhere.
 		home := s.plans[0].lastOwner
 		if round >= rounds/3 && len(s.plans) > 1 {
-			home = s.sites[round/4%len(s.sites)]
+			site := s.sites[round/4%len(s.sites)]
+			if !slices.ContainsFunc(s.plans, func(p *protected) bool { return p.status.Site(site).Emptied }) {
+				home = site
+			}
 			for _, p := range s.plans {
 				s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = true })
 			}
@@ -438,7 +451,7 @@ func (s *simulation) needsANode(p *protected) bool {
 func (s *simulation) takeWayOut(p *protected, home string, round int) {
 	op := p.status.Operation
 	switch {
-	case op != nil && op.Kind == engine.Return && round > 0:
+	case op != nil && op.Kind.LeavesOwner() && round > 0:
 		s.order(p, engine.Abort, "")
 	case op != nil && p.status.State != engine.Blocked:
 	case p.status.Owner == "":

@@ -149,6 +149,9 @@ func (w *world) audit(p *protected, decision engine.Decision) {
 	if decision.Ended {
 		p.failure = decision.Failure
 	}
+	if decision.Started {
+		p.outage = decision.Status.Operation.Alarm.After
+	}
 	if decision.Proof != nil {
 		p.loss = decision.Proof.Loss
 	}

@@ -119,7 +119,7 @@ func (s *scenario) set(plan *engine.Plan, name, value string) {
 		"return_to_standby": &f.ReturnToStandby, "attestation": &f.Attesting.Allowed,
 		"self_fence": &f.SelfFence.Enabled, "backs_failover": &f.SelfFence.BacksFailover,
 		"auto_recover": &f.SelfFence.AutoRecover, "automatic_failover": &auto.Failover,
-		"readiness_override": &plan.Override.Allowed,
+		"readiness_override": &plan.Override.Allowed, "fail_over_when_dead": &auto.WhenDead,
 	}
 	times := map[string]*time.Duration{
 		"min_failing": &f.Attesting.MinFailing, "after": &f.SelfFence.After, "debt_alert_after": &f.DebtAlertAfter,
@@ -162,6 +162,8 @@ func (s *scenario) setInWorld(name, value string) (known bool) {
 		s.colocate()
 	case "positions":
 		s.p.positions = true
+	case "quorum_commit":
+		s.p.quorumCommit = true
 	case "synchronous": // with the time after which to relax, or 0s
 		s.makeSynchronous(s.p, s.duration(value))
 	case "only": // only=role-a:a lets one site's node alone call a controller
@@ -193,7 +195,7 @@ func (s *scenario) happen(subject, phrase string) {
 		}
 	case "set":
 		s.setAll(strings.Fields(phrase))
-	case "adopt", "failover", "switchover", "fence", "standby", "abort":
+	case "adopt", "failover", "switchover", "fence", "standby", "rebuild", "restart", "abort":
 		s.command(s.p, engine.Kind(subject), phrase)
 	case "attest", "override", "retire", "pause", "resume", "rearm", "restore":
 		s.operate(subject, phrase)
@@ -316,6 +318,10 @@ func (s *scenario) happenAt(site, event string) {
 		"is added anew":              func() { s.takeOutAndAddAgain(site) },
 		"falls ill":                  func() { a.sick = true },
 		"falls ill for good":         func() { a.sick, a.incurable = true, true },
+		"loses its server":           func() { s.stopServer(s.p, site, false) },
+		"loses its server for good":  func() { s.stopServer(s.p, site, false); a.incurable = true },
+		"shuts its server down":      func() { s.stopServer(s.p, site, true) },
+		"starts its server":          func() { a.stopped, a.shutDown = false, false },
 		"gets well":                  func() { a.sick = false },
 	}
 	if lag, found := strings.CutPrefix(event, "lacks the files of "); found {

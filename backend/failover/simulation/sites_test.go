@@ -96,7 +96,7 @@ func (w *world) boot(site string) {
 		}
 	}
 	for _, p := range w.plans {
-		p.apps[site].leased = false
+		p.apps[site].leased, p.apps[site].stopped, p.apps[site].shutDown = false, false, false
 	}
 	for _, p := range w.plans {
 		w.askForLease(p, site)
@@ -144,7 +144,7 @@ func (w *world) activeSites(p *protected) (sites []string) {
 	for _, site := range p.Sites {
 		a := p.apps[site.Name]
 		started := (a.primary || a.queue || p.isCold()) && (a.leased || !p.Fencing.BootsFenced)
-		if !started || !w.runs(site.Name) || w.isFenced(p, site.Name) {
+		if !started || a.stopped || !w.runs(site.Name) || w.isFenced(p, site.Name) {
 			continue
 		}
 		closed := func(b engine.Binding) bool { return w.stateOf(w.deadMen[b.Controller]) == driver.Tripped }
@@ -241,7 +241,8 @@ func (w *world) carryOut(p *protected, call *engine.Call) engine.Result {
 	case driver.RoleDeadMan:
 		return w.open(w.deadMen[b.Controller], call)
 	case driver.RoleRecovery:
-		p.apps[b.Site].sick = p.apps[b.Site].sick && p.apps[b.Site].incurable
+		a := p.apps[b.Site]
+		a.sick, a.stopped, a.shutDown = a.sick && a.incurable, a.stopped && a.incurable, false
 	case driver.RoleReadiness:
 		p.apps[b.Site].replication = either(call.Action == driver.Relax, driver.Relaxed, driver.Synchronous)
 	case driver.RoleService:
@@ -256,7 +257,13 @@ func (w *world) changeRole(p *protected, call *engine.Call) engine.Result {
 	case call.Binding.Capability == "queue":
 		a.queue = call.Action == driver.Promote
 	case call.Action == driver.Promote:
+		if a.rebuiltAt > 0 {
+			return engine.Result{Failure: "it has no data", Final: true}
+		}
 		a.primary, a.partedAt, a.impostor, a.oblivious = true, 0, false, false
+		a.stopped, a.shutDown = false, false
+	case call.Action == driver.Rebuild:
+		w.rebuild(p, call.Site)
 	case call.Action == driver.Demote:
 		w.demote(p, call.Site)
 	default:
@@ -299,7 +306,8 @@ func (w *world) observe(p *protected, b engine.Binding) (answer driver.Answer) {
 	case driver.RoleShield:
 		answer.State = either(w.engaged[b.Controller], driver.Raised, driver.Lowered)
 	case driver.RoleHealth:
-		answer.State = either(a.sick, driver.Unhealthy, driver.Healthy)
+		answer.State = either(a.sick || a.stopped, driver.Unhealthy, driver.Healthy)
+		answer.Fatal = a.stopped && a.incurable
 	case driver.RoleDeadMan:
 		answer.State = w.stateOf(w.deadMen[b.Controller])
 	case driver.RoleReadiness:
@@ -309,6 +317,12 @@ func (w *world) observe(p *protected, b engine.Binding) (answer driver.Answer) {
 		started := either(a.leased || !p.Fencing.BootsFenced, driver.Active, driver.Stopped)
 		answer.State = either(either(b.Capability == "queue", a.queue, a.primary), started, driver.Standby)
 		answer.Position = p.position(a)
+		if a.stopped && b.Capability != "queue" {
+			answer.State = driver.Stopped
+		}
+		if w.now < a.rebuiltAt {
+			answer.Progress = fmt.Sprintf("less than %s is left", (a.rebuiltAt-w.now).Truncate(10*time.Second)+10*time.Second)
+		}
 	}
 	return answer
 }

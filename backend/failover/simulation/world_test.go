@@ -62,6 +62,8 @@ type protected struct {
 	acknowledged []write
 	// positions says that its bindings report them.
 	positions bool
+	// quorumCommit lets any one standby confirm a synchronous write.
+	quorumCommit bool
 	// ownedIn is the epoch of the last change of owner, and startedAt when the running operation began.
 	ownedIn   uint64
 	lastOwner string
@@ -70,6 +72,8 @@ type protected struct {
 	failure *engine.Reason
 	notes   []string
 	loss    *engine.Loss
+	// outage is how long the owner had been down when the last automatic operation began.
+	outage time.Duration
 }
 
 var bindingKinds = map[string]engine.Binding{

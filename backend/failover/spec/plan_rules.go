@@ -234,16 +234,22 @@ func ArmedDeadMen(status engine.Status, plan *engine.Plan) (armed []engine.Bindi
 	return armed
 }
 
-// promotionFormat is the first cluster format in which every node knows never_promote and priority.
-const promotionFormat = 2
+// SecondFormat is the first cluster format in which every node knows never_promote, priority and fail_over_when_dead,
+// and the operations rebuild and restart.
+const SecondFormat = 2
 
 // CheckFormat refuses a setting that a node of the cluster would ignore, as it runs an older version.
 func CheckFormat(at Place, config *wire.PlanConfig, format uint64) {
 	const message = "takes every node to run this version of Holdfast; finish the upgrade first"
+	if format >= SecondFormat {
+		return
+	}
+	if config.Failover.FailOverWhenDead {
+		at.Key("failover").Key("fail_over_when_dead").Problem(message)
+	}
 	for i, instance := range config.Instances {
 		at := at.Key("instances").Item(i)
 		switch {
-		case format >= promotionFormat:
 		case instance.NeverPromote:
 			at.Key("never_promote").Problem(message)
 		case instance.Priority != 0:

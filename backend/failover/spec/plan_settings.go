@@ -87,10 +87,14 @@ func resolveSelfFence(at Place, f wire.SelfFenceConfig) engine.SelfFence {
 func resolveAutomation(at Place, a wire.AutomationConfig) engine.Automation {
 	automation := engine.Automation{
 		Failover: a.AutomaticFailover,
+		WhenDead: a.FailOverWhenDead,
 		Most:     *cmp.Or(a.MaxAutomaticFailovers, new(3)),
 		Silence:  at.seconds("primary_unhealthy_for_seconds", a.PrimaryUnhealthyForSeconds, shortest, 30*time.Second),
 		Window:   at.seconds("window_seconds", a.WindowSeconds, shortest, time.Hour),
 		Cooldown: at.seconds("cooldown_after_failover_seconds", a.CooldownAfterFailoverSeconds, 0, 10*time.Minute),
+	}
+	if a.FailOverWhenDead && !a.AutomaticFailover {
+		at.Key("fail_over_when_dead").Problem("needs failover.automatic_failover")
 	}
 	if automation.Most < 1 {
 		at.Key("max_automatic_failovers").Problem("must be 1 or more; for none, set automatic_failover to false")

@@ -105,7 +105,7 @@ func Voters(ctx context.Context, members *cluster.Cluster) (voters []engine.Vote
 	for _, voter := range members.Voters(ctx) {
 		voters = append(voters, engine.Voter{
 			Name: voter.Name, Site: voter.Site, Reached: voter.Reached, CanLead: voter.CanLead,
-			Silence: voter.Silence, Grace: voter.Grace,
+			Silence: voter.Silence, Grace: voter.Grace, Refuses: voter.Refuses,
 		})
 	}
 	return voters

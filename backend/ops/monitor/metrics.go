@@ -83,13 +83,14 @@ func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect implements prometheus.Collector. It reads this node's own files, and calls nobody.
+// Collect implements prometheus.Collector. It reads this node's own files, and asks only PostgreSQL's servers.
 func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(identity.With(context.Background(), identity.System), 10*time.Second)
 	defer cancel()
 	s := scrape{m, ctx, out}
 	parts := map[string]func() error{
 		"node": s.node, "cluster": s.cluster, "plans": s.plans, "hosts": s.hosts, "controlplane": s.controlPlane,
+		"postgresql": s.postgresql,
 	}
 	for part, read := range parts {
 		err := read()

@@ -51,14 +51,17 @@ func (c commands) lease() *cobra.Command {
 		return syscall.Exec(program, args[1:], environment)
 	}
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "the `file` with the token (default: HOLDFAST_TOKEN)")
-	cmd.Flags().BoolVar(&wait, "wait", false, "keep asking until there is a lease")
+	cmd.Flags().BoolVar(&wait, "wait", false, "keep asking until there is a lease, or the site has rejoined as a standby")
 	return cli.Group("lease", "Gate a workload's start on its site's owning a plan", cmd)
 }
 
 func (c commands) askForLease(ctx context.Context, node *client.Client, plan string, wait bool) (wire.Lease, error) {
-	told := ""
+	told, began := "", time.Now()
 	for {
-		lease, err := node.Lease(ctx, plan)
+		lease, err := node.Lease(ctx, plan, time.Since(began))
+		if fault.Is(err, fault.Conflict) {
+			return lease, fault.New(fault.Refused, "%s", fault.Public(err).Message)
+		}
 		refused := fault.Is(err, fault.Refused) || fault.Is(err, fault.Unavailable)
 		worthRetrying := refused || errors.Is(err, client.ErrUnreachable)
 		if !wait || !worthRetrying {

@@ -35,26 +35,46 @@ func (c commands) planOperation(kind engine.Kind, summary string) *cobra.Command
 		cmd.Use += " --site SITE"
 		cmd.Flags().StringVar(&command.Site, "site", "", "the `site`")
 	}
-	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the operation has started")
-	requestID := cmd.Flags().String("request-id", "",
-		"any `text`; a command that repeats it follows the same operation, and starts no other")
+	rebuild := false
+	if kind == engine.Return {
+		cmd.Flags().BoolVar(&rebuild, "rebuild", false, "take a new copy of the owner's data, and keep the old data aside")
+	}
+	noWait, requestID := operationFlags(cmd)
 	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
 		if kind != engine.Abort && command.Site == "" {
 			return cli.Usage(cmd, "name the site with --site")
 		}
-		operation, err := node.StartPlanOperation(ctx, args[0], command, *requestID)
-		if err == nil && !*noWait {
-			operation, err = node.AwaitPlanOperation(ctx, operation, c.showEntry)
+		if rebuild {
+			command.Kind = engine.Rebuild
 		}
+		operation, err := node.StartPlanOperation(ctx, args[0], command, *requestID)
 		if err != nil {
 			return err
 		}
-		if err := c.Print(operation, func() { c.showOutcome(operation) }); err != nil {
-			return err
-		}
-		return failureOf(operation)
+		return c.follow(ctx, node, operation, *noWait)
 	})
 	return cmd
+}
+
+func operationFlags(cmd *cobra.Command) (noWait *bool, requestID *string) {
+	noWait = cmd.Flags().Bool("no-wait", false, "return as soon as the operation has started")
+	requestID = cmd.Flags().String("request-id", "",
+		"any `text`; a command that repeats it follows the same operation, and starts no other")
+	return noWait, requestID
+}
+
+// follow shows an operation that has begun, until it has ended or is blocked.
+func (c commands) follow(ctx context.Context, node *client.Client, operation wire.PlanOperation, noWait bool) (err error) {
+	if !noWait {
+		operation, err = node.AwaitPlanOperation(ctx, operation, c.showEntry)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.Print(operation, func() { c.showOutcome(operation) }); err != nil {
+		return err
+	}
+	return failureOf(operation)
 }
 
 func (c commands) showEntry(entry wire.TimelineEntry) {
@@ -69,8 +89,10 @@ func (c commands) showOutcome(o wire.PlanOperation) {
 		c.Say("Started %s; follow it with `holdfast get plan %s`.", o.Kind.Name(o.Site), o.Plan)
 	case o.State == wire.PlanOperationDone && o.Kind == engine.Fence:
 		c.Say("Site %s of plan %s is fenced.", o.Site, o.Plan)
-	case o.State == wire.PlanOperationDone && o.Kind == engine.Return:
+	case o.State == wire.PlanOperationDone && o.Kind.Returns():
 		c.Say("Site %s of plan %s is a standby.", o.Site, o.Plan)
+	case o.State == wire.PlanOperationDone && o.Kind == engine.Restart:
+		c.Say("The servers of plan %s are restarted.", o.Plan)
 	case o.State == wire.PlanOperationDone:
 		c.Say("Plan %s is ACTIVE at site %s.", o.Plan, o.Site)
 	}

@@ -46,6 +46,9 @@ func (c commands) showDrill(drill wire.Drill) {
 		} else {
 			c.Say("  Block: %s", site.Blocked)
 		}
+		for _, warning := range site.Warnings {
+			c.Say("  Afterwards %s.", warning)
+		}
 	}
 }
 

@@ -12,5 +12,5 @@ type commands struct{ *cli.CLI }
 // Commands returns the package's top-level commands.
 func Commands(shared *cli.CLI) []*cobra.Command {
 	c := commands{shared}
-	return []*cobra.Command{c.plan(), c.controller(), c.lease()}
+	return []*cobra.Command{c.plan(), c.controller(), c.lease(), c.postgresql()}
 }

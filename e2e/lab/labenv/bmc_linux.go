@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -26,6 +27,14 @@ type Chassis struct {
 	mu       sync.Mutex
 	off      bool
 	commands []string
+	delay    time.Duration
+}
+
+// DelayPowerOff has the chassis go off only some time after a BMC has told it to.
+func (c *Chassis) DelayPowerOff(delay time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.delay = delay
 }
 
 // IsOn says whether it has power.
@@ -61,8 +70,11 @@ func (c *Chassis) obey(command string) string {
 	}
 	c.mu.Lock()
 	c.commands = append(c.commands, command)
+	delay := c.delay
 	c.mu.Unlock()
-	if strings.HasPrefix(command, "set power") {
+	if command == "set power 0" && delay > 0 {
+		time.AfterFunc(delay, func() { c.Set(false) })
+	} else if strings.HasPrefix(command, "set power") {
 		c.Set(command == "set power 1")
 	}
 	return ""

@@ -32,7 +32,11 @@ type run struct {
 }
 
 func start(t *testing.T, synchronous bool) *run {
-	r := &run{Sites: pair.Start(t, pair.Options{Synchronous: synchronous}), t: t, synchronous: synchronous}
+	options := pair.Options{Edit: pair.Impatient}
+	if synchronous {
+		options.Synchronous = pair.AnyOther(false)
+	}
+	r := &run{Sites: pair.Start(t, options), t: t, synchronous: synchronous}
 	r.client = pair.StartWriter(t, r.Witness, "127.0.0.1", time.Second)
 	r.writers = []*pair.Writer{
 		r.client,
@@ -43,16 +47,9 @@ func start(t *testing.T, synchronous bool) *run {
 	return r
 }
 
-func (r *run) plan(args ...string) string {
-	r.t.Helper()
-	return r.Witness.Node.Run(append([]string{"plan", args[0], "orders"}, args[1:]...)...)
-}
-
 func (r *run) movedTo(owner *pair.Host) {
 	r.t.Helper()
-	r.Await(owner.Site+" is active", func(status wire.PlanStatus) bool {
-		return status.State == "ACTIVE" && status.Owner == owner.Site
-	})
+	r.AwaitOwner(owner)
 	r.owner, r.owners = owner, append(r.owners, owner)
 	r.client.AwaitWrites(owner)
 }
@@ -68,7 +65,7 @@ func (r *run) blocked(reason string) {
 func (r *run) rejoin() {
 	r.t.Helper()
 	r.Await("no fence is owed", func(status wire.PlanStatus) bool { return len(status.Debts) == 0 })
-	r.plan("standby", "--site", r.Other(r.owner).Site)
+	r.Plan("standby", "--site", r.Other(r.owner).Site)
 }
 
 // judge holds the writers' logs against the rules.

@@ -39,7 +39,7 @@ var outages = []outage{
 	{"only the node is killed", false, func(r *run, old, next *pair.Host) {
 		old.Node.Kill()
 		r.movedTo(next)
-		assert.Regexp(r.t, `power-\w+ +FENCED`, r.plan("report"))
+		assert.Regexp(r.t, `power-\w+ +FENCED`, r.Plan("report"))
 		r.rejoin()
 	}},
 	{"only the node is frozen", true, func(r *run, old, next *pair.Host) {
@@ -65,7 +65,7 @@ var outages = []outage{
 		r.Network.Cut(r.t, old.NS)
 		r.acceptLoss()
 		r.movedTo(next)
-		assert.Contains(r.t, r.plan("report"), "SELF_FENCED")
+		assert.Contains(r.t, r.Plan("report"), "SELF_FENCED")
 		assert.True(r.t, old.Chassis.IsOn())
 		assert.Equal(r.t, "f", old.SQL("select pg_is_in_recovery()"), "the old primary still runs, behind its closed port")
 		r.Network.Mend(r.t, old.NS)
@@ -83,7 +83,7 @@ var outages = []outage{
 		})
 		r.acceptLoss()
 		r.movedTo(next)
-		assert.Contains(r.t, r.plan("report"), "ATTESTED")
+		assert.Contains(r.t, r.Plan("report"), "ATTESTED")
 		assert.Len(r.t, r.Status().Debts, 1)
 		r.Network.Mend(r.t, old.NS)
 		old.StartBMC()
@@ -93,13 +93,31 @@ var outages = []outage{
 		old.Chassis.Set(false)
 		r.movedTo(next)
 		old.Chassis.Set(true)
-		harness.Eventually(r.t, "it is refused", func() bool {
-			return strings.Contains(old.Starter.Stderr(), "gets no lease")
-		})
+		// This is how a workload that no node starts waits for its turn.
+		token := r.Witness.Node.Run("token", "create", "--plan", "orders", "--site", old.Site)
+		waiting := old.Command("holdfast", "lease", "exec", "orders", "--wait", "--", "true")
+		waiting.Env = append(waiting.Env, "HOLDFAST_URL="+old.Node.URL, "HOLDFAST_TOKEN="+strings.TrimSpace(token))
+		waiter := harness.Background(r.t, waiting)
+		harness.Eventually(r.t, "it is refused", func() bool { return strings.Contains(waiter.Stderr(), "gets no lease") })
 		harness.Eventually(r.t, "that is noticed", func() bool {
 			return strings.Contains(r.Witness.Node.Run("get", "attention"), "does not own the plan")
 		})
-		assert.NoFileExists(r.t, old.DataDir()+"/postmaster.pid")
+		assert.Contains(r.t, old.SQL("select 1"), "failed", "its node does not start it")
+		r.rejoin()
+		waiter.Wait().Expect(r.t, 7, "has rejoined")
+		assert.Equal(r.t, 1, strings.Count(r.Witness.Node.Run("get", "events"), "gets no lease"))
+	}},
+	{"its host shuts down", false, func(r *run, old, next *pair.Host) {
+		old.ShutDown()
+		r.movedTo(next)
+		assert.Regexp(r.t, `Data lag +at most 0 s`, r.Plan("report"))
+		r.rejoin()
+	}},
+	{"its node and PostgreSQL are killed", true, func(r *run, old, next *pair.Host) {
+		old.Node.Kill()
+		old.KillDatabase()
+		r.movedTo(next)
+		assert.Contains(r.t, r.Plan("report"), "has lost both its node and its server")
 		r.rejoin()
 	}},
 	{"the nodes restart one by one", true, func(r *run, old, next *pair.Host) {
@@ -132,7 +150,7 @@ func (r *run) staysPut(while func()) {
 }
 
 func (r *run) switchOver(to *pair.Host) {
-	r.plan("switchover", "--site", to.Site)
+	r.Plan("switchover", "--site", to.Site)
 	r.movedTo(to)
 	r.AwaitReady(to, r.synchronous)
 }
@@ -142,13 +160,14 @@ func (r *run) switchOver(to *pair.Host) {
 func (r *run) acceptLoss() {
 	if !r.synchronous {
 		r.Await("it asks", func(status wire.PlanStatus) bool { return strings.Contains(status.Blocked, "lags by more than") })
-		r.plan("override", "--max-lag-seconds", "60", "--reason", "the site is gone")
+		r.Plan("override", "--max-lag-seconds", "60", "--reason", "the site is gone")
 	}
 }
 
 func TestLabOutages(t *testing.T) {
 	for _, o := range outages {
 		t.Run(o.name, func(t *testing.T) {
+			t.Parallel()
 			r := start(t, o.synchronous)
 			o.strike(r, r.East, r.West)
 			r.judge()

@@ -1,13 +1,12 @@
-// Package pair runs examples/postgresql as its guide says: two database hosts and a witness, each in a namespace.
-// Only the paths are changed, so that the hosts can share one file system.
+// Package pair runs PostgreSQL as people do: database hosts and a witness, each in namespaces of its own,
+// so that the servers and examples/postgresql have their usual paths.
 package pair
 
 import (
+	"cmp"
 	"fmt"
-	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,45 +18,45 @@ import (
 	"holdfast/e2e/lab/labenv"
 )
 
-// Password is that of the database's user.
+// Password is that of each of the database's users.
 const Password = "pg-MARKER-83"
 
-// Host is one site's machine.
-type Host struct {
-	Site, Address, Dir string
-	NS                 *labenv.Namespace
-	Node               *harness.Node
-	Chassis            *labenv.Chassis
-	// Starter is start-server, since the last boot.
-	BMC, Starter *harness.Process
+// Layout is where a version of PostgreSQL has its programs, its data and its configuration.
+type Layout struct{ Bin, Data, Config string }
 
-	t     testing.TB
-	bmcNS *labenv.Namespace
+// Debian is that of Debian's package.
+var Debian = Layout{"/usr/lib/postgresql/15/bin", "/var/lib/postgresql/15/main", "/etc/postgresql/15/main"}
+
+// Plain is that of initdb, with the programs in a folder.
+func Plain(bin string) Layout {
+	return Layout{bin, "/var/lib/postgresql/data", "/var/lib/postgresql/data"}
 }
 
-// Sites is the three hosts on their network, with nothing running.
+// Newest is the latest version that is tested.
+var Newest = Plain("/opt/postgresql-18/bin")
+
+// Sites is the hosts on their network. North is nil unless there is a third server.
 type Sites struct {
-	East, West, Witness *Host
-	Network             *labenv.Network
-	t                   testing.TB
+	East, West, North, Witness *Host
+	Network                    *labenv.Network
+	t                          testing.TB
+	layout                     Layout
 }
 
-// NewSites makes the hosts.
-func NewSites(t testing.TB) *Sites {
-	s := &Sites{Network: labenv.NewNetwork(t), t: t}
-	for i, host := range []**Host{&s.East, &s.West, &s.Witness} {
-		site := []string{"east", "west", "witness"}[i]
-		h := &Host{Site: site, Address: fmt.Sprint("10.0.0.", i+1), Dir: labenv.Dir(t), t: t}
-		h.NS, *host = s.Network.Join(t, h.Address+"/16"), h
-		for _, folder := range []string{"lib", "run"} {
-			labenv.Output(t, exec.Command("install", "-d", "-o", "postgres", filepath.Join(h.Dir, folder)))
-		}
-		t.Cleanup(h.NS.KillAll)
+// NewSites makes two database hosts and a witness, with nothing running. With the zero layout they have Debian's,
+// unless LAB_POSTGRESQL names the programs of another version.
+func NewSites(t testing.TB, layout Layout) *Sites {
+	if bin := os.Getenv("LAB_POSTGRESQL"); bin != "" {
+		layout = cmp.Or(layout, Plain(bin))
 	}
+	s := &Sites{Network: labenv.NewNetwork(t), t: t, layout: cmp.Or(layout, Debian)}
+	s.East = newHost(t, s.Network, "east", 1, s.layout)
+	s.West = newHost(t, s.Network, "west", 2, s.layout)
+	s.Witness = newHost(t, s.Network, "witness", 3, s.layout)
 	return s
 }
 
-// Other returns the other database host.
+// Other returns the other of east and west.
 func (s *Sites) Other(h *Host) *Host {
 	if h == s.East {
 		return s.West
@@ -65,140 +64,158 @@ func (s *Sites) Other(h *Host) *Host {
 	return s.East
 }
 
-func (h *Host) local(text string) string {
-	return strings.NewReplacer(
-		"/var/lib/postgresql", h.Dir+"/lib",
-		"/var/run/postgresql", h.Dir+"/run",
-		"/run/haproxy", h.Dir+"/run",
-		"/etc/holdfast", h.Dir,
-	).Replace(text)
-}
-
-func example(t testing.TB, name string) string {
+// Example reads a file of examples/postgresql.
+func Example(t testing.TB, name string) string {
 	content, err := os.ReadFile(harness.Root("examples", "postgresql", name))
 	require.NoError(t, err)
 	return string(content)
 }
 
-func (h *Host) install(name string) string {
-	return harness.WriteFile(h.t, h.Dir, name, h.local(example(h.t, name)))
-}
-
-// AsPostgres returns a command on the host.
-func (h *Host) AsPostgres(args ...string) *exec.Cmd {
-	cmd := h.NS.Command("setpriv", append([]string{"--reuid=postgres", "--regid=postgres", "--init-groups"}, args...)...)
-	cmd.Dir = "/"
-	cmd.Env = []string{
-		"PGPASSWORD=" + Password, "PATH=/usr/bin:/bin:/usr/lib/postgresql/15/bin:" + filepath.Dir(harness.Binary()),
-	}
-	return cmd
-}
-
-// DataDir is the database's.
-func (h *Host) DataDir() string { return h.Dir + "/lib/orders" }
-
-// SQL runs a statement over the host's socket, and returns what psql says.
-func (h *Host) SQL(statement string) string {
-	psql := h.AsPostgres("psql", "-XAtq", "-h", h.Dir+"/run", "-U", "holdfast", "postgres", "-c", statement)
-	said, _ := psql.CombinedOutput()
-	return strings.TrimSpace(string(said))
-}
-
 // StartProxy runs HAProxy at the witness.
 func (s *Sites) StartProxy(config string) {
 	w := s.Witness
-	file := harness.WriteFile(s.t, w.Dir, "haproxy.cfg", w.local(config))
-	harness.Background(s.t, w.NS.Command("haproxy", "-db", "-f", file))
+	harness.Background(s.t, w.Command("haproxy", "-db", "-f", harness.WriteFile(s.t, w.Dir, "haproxy.cfg", config)))
 	harness.Eventually(s.t, "HAProxy listens", func() bool {
-		_, err := os.Stat(w.Dir + "/run/admin.sock")
+		_, err := os.Stat(w.File("/run/haproxy/admin.sock"))
 		return err == nil
 	})
 }
 
+// Install makes an empty server, as the package does, that takes clients with a password from anywhere.
+func (h *Host) Install(settings string) {
+	if h.layout == Debian {
+		labenv.Output(h.t, h.Command("pg_createcluster", "15", "main", "--", "--no-sync"))
+	} else {
+		labenv.Output(h.t, h.AsPostgres("initdb", "--no-sync", "--auth-local=peer", "--auth-host=scram-sha-256", h.DataDir()))
+	}
+	h.Append("postgresql.conf", "unix_socket_directories = '/var/run/postgresql'\nshared_buffers = 16MB\n"+settings)
+}
+
+// Append adds to one of the server's configuration files.
+func (h *Host) Append(name, text string) {
+	path := h.layout.Config + "/" + name
+	require.NoError(h.t, os.WriteFile(h.File(path), []byte(h.Read(path)+text+"\n"), 0o600))
+}
+
+const (
+	listening = "listen_addresses = '*'\n"
+	anyClient = "host all,replication all all scram-sha-256"
+)
+
+// StartServers makes east a primary and west its standby by hand, as their owner did long before Holdfast came.
+// The options are for pg_basebackup.
+func (s *Sites) StartServers(settings, standbyName string, options ...string) {
+	east, west := s.East, s.West
+	east.Install(listening + settings)
+	east.Append("pg_hba.conf", anyClient)
+	east.Control("start")
+	require.Empty(s.t, east.SQL(Schema+"; create role replicator login replication password '"+Password+"'"))
+	if s.layout == Debian {
+		labenv.Output(s.t, west.Command("cp", "-a", east.Dir+"/etc/postgresql/15", "/etc/postgresql"))
+	}
+	source := "user=replicator host=" + east.Address + " application_name=" + standbyName
+	backup := []string{"pg_basebackup", "--no-sync", "-c", "fast", "-R", "-D", west.DataDir(), "-d", source}
+	labenv.Output(s.t, west.AsPostgres(append(backup, options...)...))
+	west.Control("start")
+}
+
+// StartNodes runs a node at each site, and a BMC for each database host.
+func (s *Sites) StartNodes() {
+	s.Witness.startNode(s.Witness)
+	s.equip(s.East)
+	s.equip(s.West)
+	s.t.Cleanup(s.explainFailure)
+}
+
+func (s *Sites) equip(h *Host) {
+	h.startNode(s.Witness)
+	h.Chassis, h.bmcNS = &labenv.Chassis{Switch: h.power}, s.Network.Join(s.t, h.bmcAddress()+"/16")
+	h.StartBMC()
+}
+
+// AddNorth makes a third database host, with a node and a BMC and no server.
+func (s *Sites) AddNorth() {
+	s.North = newHost(s.t, s.Network, "north", 4, s.layout)
+	s.equip(s.North)
+}
+
 // Options change the example.
 type Options struct {
-	Synchronous bool
+	Layout Layout
+	// Third adds a standby at north.
+	Third bool
+	// Synchronous is each server's synchronous_standby_names.
+	Synchronous string
 	// Edit changes holdfast.yaml.
 	Edit func(string) string
 }
 
-// Start follows the guide, and returns once east owns the plan and could fail over.
-func Start(t testing.TB, options Options) *Sites {
-	s := NewSites(t)
-	east, west := s.East, s.West
-	labenv.Output(t, east.AsPostgres("sh", east.install("create-server"), "east"))
-	labenv.Output(t, east.AsPostgres("pg_ctl", "start", "--pgdata", east.DataDir(), "--log", east.DataDir()+".log"))
-	require.Empty(t, east.SQL(Schema))
-	labenv.Output(t, west.AsPostgres("sh", west.install("create-server"), "west", east.Address))
-	// The copy has brought east's path along.
-	labenv.Output(t, exec.Command("sed", "-i", "s#"+east.Dir+"#"+west.Dir+"#", west.DataDir()+"/postgresql.conf"))
-	labenv.Output(t, west.AsPostgres("sh", west.install("start-server")))
-	s.StartProxy(example(t, "haproxy.cfg"))
-	for _, h := range []*Host{s.Witness, east, west} {
-		s.startNode(h)
+// AnyOther has each write wait for one standby, whichever servers there are.
+func AnyOther(third bool) string {
+	if third {
+		return "ANY 1 (east, west, north)"
 	}
-	for i, h := range []*Host{east, west} {
-		h.install("start-server")
-		labenv.Output(t, h.NS.Command("nft", "-f", h.install("dead-man.nft")))
-		h.Chassis, h.bmcNS = &labenv.Chassis{Switch: h.power}, s.Network.Join(t, fmt.Sprintf("10.0.9.%d/16", i+1))
-		h.StartBMC()
-		if options.Synchronous {
-			require.Empty(t, h.SQL("alter system set synchronous_standby_names = '"+s.Other(h).Site+"'"))
-			h.SQL("select pg_reload_conf()")
+	return "east, west"
+}
+
+// Impatient shortens the example's waits, which a test need not sit out.
+var Impatient = strings.NewReplacer(
+	"primary_unhealthy_for_seconds: 15", "primary_unhealthy_for_seconds: 3", "after_seconds: 20", "after_seconds: 10",
+	"max_lag_seconds: 25", "max_lag_seconds: 10", "unhealthy_for_seconds: 5", "unhealthy_for_seconds: 2",
+).Replace
+
+// Start applies the example to two running servers, and returns once east owns the plan and could fail over.
+func Start(t testing.TB, options Options) *Sites {
+	s := NewSites(t, options.Layout)
+	s.StartServers("wal_log_hints = on\nwal_keep_size = 1GB\n"+
+		"wal_retrieve_retry_interval = 1s\nwal_receiver_timeout = 10s", "west")
+	require.Empty(t, s.East.SQL("create role holdfast superuser login password '"+Password+"'"))
+	for _, h := range []*Host{s.East, s.West} {
+		rules := s.layout.Config + "/pg_hba.conf"
+		require.NoError(t, os.WriteFile(h.File(rules), []byte("local all holdfast scram-sha-256\n"+h.Read(rules)), 0o600))
+		h.SQL("select pg_reload_conf()")
+	}
+	s.StartProxy(Example(t, "haproxy.cfg") + "\tserver north 10.0.0.4:5432 disabled\n")
+	s.StartNodes()
+	s.Witness.Node.Apply(s.example(options.Edit))
+	s.Plan("adopt", "--site", "east")
+	if options.Third {
+		s.AddNorth()
+		s.Witness.Node.Run("postgresql", "protect", "orders", s.North.Fence(), "--fence-credentials", "file:bmc", "--apply")
+	}
+	if options.Synchronous != "" {
+		for _, h := range s.Servers() {
+			h.Set("synchronous_standby_names", options.Synchronous)
 		}
 	}
-	before, after, _ := strings.Cut(example(t, "holdfast.yaml"), "id: postgres-west\n")
-	before = strings.ReplaceAll(before, "/run/haproxy", s.Witness.Dir+"/run")
-	document := east.local(before) + "id: postgres-west\n" + west.local(after)
-	if options.Edit != nil {
-		document = options.Edit(document)
-	}
-	s.Witness.Node.Apply(document)
-	s.Witness.Node.Run("plan", "adopt", "orders", "--site", "east")
-	for _, h := range []*Host{east, west} {
-		token := s.Witness.Node.Run("token", "create", "--plan", "orders", "--site", h.Site)
-		harness.WriteFile(t, h.Dir, "lease.token", token)
-	}
-	t.Cleanup(s.explainFailure)
-	s.AwaitReady(east, options.Synchronous)
+	s.AwaitReady(s.East, options.Synchronous != "" && options.Synchronous != "*")
 	return s
 }
 
-func (s *Sites) startNode(h *Host) {
-	harness.WriteFile(s.t, h.Dir, "secrets/bmc", labenv.BMCPassword)
-	harness.WriteFile(s.t, h.Dir, "secrets/postgres", Password)
-	h.Node = harness.NewNode(s.t, "--node", h.Site, "--site", h.Site,
-		"--listen", "127.0.0.1:7470", "--cluster-listen", net.JoinHostPort(h.Address, "7471"),
-		"--automatic-failover", "--secrets-dir", h.Dir+"/secrets")
-	h.Node.Prefix, h.Node.HTTP = h.NS.PrefixAs(0), h.NS.HTTPClient()
-	if h != s.Witness {
-		invite := harness.WriteFile(s.t, h.Dir, "invite", s.Witness.Node.Run("cluster", "invite"))
-		h.Node.Flags = append(h.Node.Flags, "--join-file", invite)
+func (s *Sites) example(edit func(string) string) string {
+	document := Example(s.t, "holdfast.yaml")
+	if s.layout != Debian {
+		document = regexp.MustCompile(`config_file: .*`).ReplaceAllString(document, "bin_dir: "+s.layout.Bin)
+		document = strings.ReplaceAll(document, Debian.Data, s.layout.Data)
 	}
-	h.Node.Start()
+	if edit == nil {
+		return document
+	}
+	return edit(document)
 }
 
-// StartBMC starts the host's BMC, or starts it again.
-func (h *Host) StartBMC() {
-	h.BMC = labenv.StartBMC(h.t, h.bmcNS, strings.Replace(h.Address, ".0.0.", ".0.9.", 1), h.Chassis)
+// Servers lists the database hosts.
+func (s *Sites) Servers() []*Host {
+	if s.North == nil {
+		return []*Host{s.East, s.West}
+	}
+	return []*Host{s.East, s.West, s.North}
 }
 
-// power is called by the chassis. Off is silence and the end of every process; on is a boot.
-func (h *Host) power(on bool) {
-	if !on {
-		h.NS.IP(h.t, "link set eth0 down")
-		h.NS.KillAll()
-		return
-	}
-	labenv.Output(h.t, h.NS.Command("nft", "flush ruleset; include \""+h.Dir+"/dead-man.nft\""))
-	h.NS.IP(h.t, "link set eth0 up")
-	// A real boot gives the last one's process ids to nobody that it could mistake for a server.
-	_ = os.Remove(h.DataDir() + "/postmaster.pid")
-	_ = os.Remove(h.Dir + "/run/.s.PGSQL.5432.lock")
-	h.Node.Start()
-	server := h.AsPostgres("sh", h.Dir+"/start-server")
-	server.Env = append(server.Env, "HOLDFAST_URL=http://127.0.0.1:7470")
-	h.Starter = harness.Background(h.t, server)
+// Plan runs one of the plan's commands at the witness, which must succeed.
+func (s *Sites) Plan(command string, args ...string) string {
+	s.t.Helper()
+	return s.Witness.Node.Run(append([]string{"plan", command, "orders"}, args...)...)
 }
 
 // Status reads the plan at the witness.
@@ -210,14 +227,28 @@ func (s *Sites) Await(what string, holds func(wire.PlanStatus) bool) {
 	harness.Eventually(s.t, what, func() bool { time.Sleep(30 * time.Millisecond); return holds(s.Status()) })
 }
 
-// AwaitReady waits until a site owns the plan, and the leader's drill says that it could fail over.
+// AwaitOwner waits until a site is active.
+func (s *Sites) AwaitOwner(owner *Host) {
+	s.t.Helper()
+	s.Await(owner.Site+" is active", func(status wire.PlanStatus) bool {
+		return status.State == "ACTIVE" && status.Owner == owner.Site
+	})
+}
+
+// AwaitReady waits until a site owns the plan, every other server streams from it, and a failover to each would finish.
 func (s *Sites) AwaitReady(owner *Host, synchronous bool) {
 	s.t.Helper()
-	s.Await(owner.Site+" owns the plan, with a standby", func(status wire.PlanStatus) bool {
-		return status.State == "ACTIVE" && status.Owner == owner.Site && len(status.Debts) == 0 &&
-			(!synchronous || len(status.Synchronous) == 1) &&
-			s.Other(owner).SQL("select status from pg_stat_wal_receiver") == "streaming" &&
-			strings.Contains(s.Witness.Node.GraphQL(`{drill(id: "orders") {sites {blocked}}}`, nil), `"blocked":""`)
+	standbys := fmt.Sprint(len(s.Servers()) - 1)
+	s.Await(owner.Site+" owns the plan, with its standbys", func(status wire.PlanStatus) bool {
+		settled := status.State == "ACTIVE" && status.Owner == owner.Site && len(status.Debts) == 0
+		if !settled || synchronous && len(status.Synchronous) == 0 && status.Quorum == nil {
+			return false
+		}
+		if owner.SQL("select count(*) from pg_stat_replication where state = 'streaming'") != standbys {
+			return false
+		}
+		drill := s.Witness.Node.GraphQL(`{drill(id: "orders") {sites {blocked}}}`, nil)
+		return fmt.Sprint(strings.Count(drill, `"blocked":""`)) == standbys
 	})
 }
 
@@ -225,11 +256,16 @@ func (s *Sites) explainFailure() {
 	if !s.t.Failed() {
 		return
 	}
-	for _, command := range [][]string{{"plan", "report", "orders"}, {"plan", "drill", "orders"}, {"get", "attention"}} {
+	for _, command := range [][]string{
+		{"plan", "report", "orders"}, {"plan", "drill", "orders"}, {"get", "attention"}, {"postgresql", "status"},
+	} {
 		s.t.Log(s.Witness.Node.Try("", command...).Stdout)
 	}
-	for _, h := range []*Host{s.East, s.West} {
-		said, _ := exec.Command("tail", "-n", "15", h.DataDir()+".log", h.DataDir()+".holdfast/postgresql.log").Output()
-		s.t.Logf("%s", said)
+	for _, h := range s.Servers() {
+		logs := []string{"/var/log/postgresql/by-hand.log", h.DataDir() + ".holdfast/postgresql.log"}
+		for _, log := range logs {
+			lines := strings.Split(h.Read(log), "\n")
+			s.t.Logf("%s at %s ends:\n%s", log, h.Site, strings.Join(lines[max(0, len(lines)-15):], "\n"))
+		}
 	}
 }

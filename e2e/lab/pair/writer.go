@@ -16,8 +16,9 @@ import (
 	"holdfast/e2e/harness"
 )
 
-// Schema is what writers write to.
-const Schema = "create table writes (id bigint primary key)"
+// Schema is what writers write to, and as whom.
+const Schema = "create table writes (id bigint primary key); create role app login password '" + Password + "'; " +
+	"grant all on writes to app"
 
 // Write is one that was acknowledged.
 type Write struct {
@@ -41,9 +42,7 @@ var lastID atomic.Int64
 
 // StartWriter writes from a host to an address, and gives each attempt some time.
 func StartWriter(t testing.TB, from *Host, to string, patience time.Duration) *Writer {
-	config, err := pgconn.ParseConfig("sslmode=disable user=holdfast dbname=postgres password=" + Password + " host=" + to)
-	require.NoError(t, err)
-	config.DialFunc = from.NS.DialContext
+	config := configFor(t, from, to)
 	w, ended := &Writer{t: t}, make(chan struct{})
 	running, stop := context.WithCancel(context.Background())
 	w.Stop = func() { stop(); <-ended }
@@ -64,6 +63,21 @@ func StartWriter(t testing.TB, from *Host, to string, patience time.Duration) *W
 		}
 	}()
 	return w
+}
+
+// Connect opens a session with the host's server, as the writers' user.
+func (h *Host) Connect() *pgconn.PgConn {
+	conn, err := pgconn.ConnectConfig(h.t.Context(), configFor(h.t, h, "127.0.0.1"))
+	require.NoError(h.t, err)
+	h.t.Cleanup(func() { _ = conn.Conn().Close() })
+	return conn
+}
+
+func configFor(t testing.TB, from *Host, to string) *pgconn.Config {
+	config, err := pgconn.ParseConfig("sslmode=disable user=app dbname=postgres password=" + Password + " host=" + to)
+	require.NoError(t, err)
+	config.DialFunc = from.NS.DialContext
+	return config
 }
 
 func (w *Writer) write(ctx context.Context, conn *pgconn.PgConn, from *Host) bool {

@@ -19,7 +19,7 @@ import (
 // An element of "open" runs out in the kernel, so the port closes even if no node is alive.
 //
 // The host must load the table at boot, or the port would be open from then until the node starts.
-// So a node never creates the table for a new dead-man. It only puts back one that it has seen.
+// So a node creates the table for a new dead-man only under NodeLoads. Otherwise it puts back one that it has seen.
 var deadManTable = &nftables.Table{Family: nftables.TableFamilyINet, Name: "holdfast"}
 
 var errNoDeadMan = errors.New("this host has no table inet holdfast that drops guarded ports; " +
@@ -86,6 +86,8 @@ type portState struct {
 	unguarded error
 	// open is the port's element of the set "open", or nil.
 	open *nftables.SetElement
+	// readers says that the port is open for a standby's readers alone. The dead-man then counts as tripped.
+	readers bool
 }
 
 func inspectPort(conn *nftables.Conn, port uint16) (portState, error) {
@@ -102,7 +104,11 @@ func inspectPort(conn *nftables.Conn, port uint16) (portState, error) {
 	}
 	elements, err := conn.GetSetElements(openSet())
 	for _, e := range elements {
-		if bytes.Equal(e.Key, portKey(port)) {
+		switch {
+		case !bytes.Equal(e.Key, portKey(port)):
+		case e.Comment == readersComment:
+			return portState{readers: true}, err
+		default:
 			return portState{open: &e}, err
 		}
 	}

@@ -19,10 +19,13 @@ import (
 type firewall struct {
 	keeper *Keeper
 	spared []uint16
+	// nodeLoads lets a dead-man be armed before its table is there.
+	nodeLoads bool
 }
 
 func (k *Keeper) open(settings driver.Settings) (driver.Driver, error) {
-	return firewall{keeper: k, spared: settings.Host.ClusterPorts}, nil
+	nodeLoads := settings.Connection[NodeLoads.Name] == "true"
+	return firewall{keeper: k, spared: settings.Host.ClusterPorts, nodeLoads: nodeLoads}, nil
 }
 
 func (f firewall) Validate(ctx context.Context) (found driver.Validation, _ error) {
@@ -31,7 +34,7 @@ func (f firewall) Validate(ctx context.Context) (found driver.Validation, _ erro
 	if err != nil {
 		return found, err
 	}
-	if table == nil {
+	if table == nil && !f.nodeLoads {
 		found.Unfit = map[string]string{deadManCapability: errNoDeadMan.Error()}
 	}
 	left, err := f.keeper.leftovers(ctx, conn)
@@ -55,6 +58,11 @@ func (firewall) Resources(context.Context) (found []driver.Discovered, _ error) 
 
 func (f firewall) Call(ctx context.Context, call driver.Call) (answer driver.Answer, err error) {
 	err = f.keeper.withFirewall(func(conn *nftables.Conn) error {
+		if f.nodeLoads && call.Action == driver.Arm {
+			if err := f.keeper.guardOpen(ctx, conn, call); err != nil {
+				return err
+			}
+		}
 		if call.Capability == deadManCapability {
 			answer, err = f.keeper.callDeadMan(ctx, conn, call)
 		} else {

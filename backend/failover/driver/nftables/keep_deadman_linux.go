@@ -56,6 +56,9 @@ func (k *Keeper) tryDeadMan(
 		}
 		return driver.Answer{}, found.unguarded
 	}
+	if found.readers && (call.Action == driver.Observe || call.Action == driver.Feed) {
+		return driver.Answer{State: driver.Tripped, Detail: "the port is open only while the server is a standby"}, nil
+	}
 	switch call.Action {
 	case driver.Observe:
 		if found.open == nil {
@@ -74,12 +77,16 @@ func (k *Keeper) tryDeadMan(
 	return driver.Answer{}, driver.Unsupported(call)
 }
 
+// timeoutOf is at least a millisecond, as no timeout would be for ever.
+func timeoutOf(call driver.Call) time.Duration {
+	return max(time.Duration(call.DurationSeconds*float64(time.Second)), time.Millisecond)
+}
+
 // extend arms or feeds. The journal never says that a port is open for longer than the kernel was told.
 func (k *Keeper) extend(
 	ctx context.Context, conn *nftables.Conn, port uint16, call driver.Call,
 ) (driver.Answer, error) {
-	// At least a millisecond, as no timeout would be for ever.
-	timeout := max(time.Duration(call.DurationSeconds*float64(time.Second)), time.Millisecond)
+	timeout := timeoutOf(call)
 	next := deadMan{Port: port, OpenUntil: sinceBoot() + timeout}
 	if err := k.journal.limitDeadMan(next); err != nil {
 		return driver.Answer{}, err
@@ -152,10 +159,7 @@ func (k *Keeper) restoreDeadMan(conn *nftables.Conn, d deadMan) error {
 // the leader counts as closed. So the transaction also deletes a marker that was added before the clock was read,
 // and that runs out after restoreWindow. A transaction that comes later than that fails in the kernel.
 func (d deadMan) reopen(conn *nftables.Conn) error {
-	if err := conn.SetAddElements(openSet(), element(markerPort, restoreWindow)); err != nil {
-		return err
-	}
-	if err := conn.Flush(); err != nil {
+	if err := addMarker(conn); err != nil {
 		return err
 	}
 	left := d.OpenUntil - sinceBoot()
@@ -170,6 +174,13 @@ func (d deadMan) reopen(conn *nftables.Conn) error {
 		queued = append(queued, conn.SetAddElements(openSet(), element(d.Port, left-restoreWindow)))
 	}
 	if err := errors.Join(queued...); err != nil {
+		return err
+	}
+	return conn.Flush()
+}
+
+func addMarker(conn *nftables.Conn) error {
+	if err := conn.SetAddElements(openSet(), element(markerPort, restoreWindow)); err != nil {
 		return err
 	}
 	return conn.Flush()

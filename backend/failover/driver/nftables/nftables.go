@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"strconv"
 
 	"holdfast/backend/failover/driver"
 )
@@ -38,6 +39,25 @@ type Config struct {
 var ports = driver.Field{
 	Name: "ports", Help: "the TCP and UDP ports to close, if not all but the cluster's",
 	Shape: driver.List, Check: driver.IsPort,
+}
+
+// NodeLoads lets the node make the dead-man's table. The host then need not load it at boot.
+var NodeLoads = driver.Field{
+	Name: "node_loads_dead_man", Default: "false", Choices: driver.Flag,
+	Help: "true if this node starts all that its dead-men guard, so that the host need not load their table at boot",
+}
+
+// Port is one that a dead-man is bound to.
+type Port struct {
+	Number uint16
+	// NodeLoads says that the node may begin to guard it.
+	NodeLoads bool
+}
+
+// PortOf returns the port of a dead-man binding, through a controller with a connection.
+func PortOf(connection map[string]string, resource string) Port {
+	number, _ := strconv.ParseUint(resource, 10, 16) // the plan has been checked
+	return Port{uint16(number), connection[NodeLoads.Name] == "true"}
 }
 
 func addresses(help string) *driver.Field {
@@ -81,7 +101,7 @@ func Type(keeper *Keeper) driver.Type {
 		Name: Name,
 		Help: "The firewall of a node's host, which may be the server itself or its gateway. " +
 			"The node needs Linux and CAP_NET_ADMIN.",
-		Connection:  []driver.Field{driver.Node.Needed()},
+		Connection:  []driver.Field{driver.Node.Needed(), NodeLoads},
 		AuthMethods: []driver.AuthMethod{driver.NoAuth},
 		Offers: []driver.Offer{{
 			Capability: driver.FenceCapability(fenceCapability, driver.Network),
@@ -97,7 +117,7 @@ func Type(keeper *Keeper) driver.Type {
 			Check:      checkSize,
 		}, {
 			Capability: driver.CapabilityFor(deadManCapability, driver.RoleDeadMan),
-			Help:       "Keeps one of the host's TCP ports open only while it is fed. The host must load its table at boot.",
+			Help:       "Keeps one of the host's TCP ports open only while it is fed.",
 			Resource:   &driver.Field{Name: "resource", Help: "the port", Required: true, Check: driver.IsPort},
 		}},
 		Locate:     locate,

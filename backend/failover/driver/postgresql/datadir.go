@@ -23,6 +23,13 @@ const (
 	promotingFile = "promoting"
 	// rewindingFile is there from the start of a rewind to its end, and says what was saved aside.
 	rewindingFile = "rewinding"
+	// rebuildingFile is there until the data directory holds a whole base backup, and says why it does not.
+	rebuildingFile = "rebuilding"
+	// formerPrimaryFile is there from a primary's demotion until its replication slots are dropped.
+	formerPrimaryFile = "former-primary"
+	// readersFile is there while the dead-man's port may be open to a standby's readers.
+	readersFile  = "readers"
+	passwordFile = "pgpass"
 )
 
 const standbySignal = "standby.signal"
@@ -33,9 +40,14 @@ type dataDir struct {
 	data, own         *os.Root
 	info              fs.FileInfo
 	user              *syscall.Credential
+	// socket is the path of the server's socket, if the connection names one.
+	socket string
+	// isEmpty says that it holds no data yet.
+	isEmpty bool
+	memory  *memory
 }
 
-func (s *server) openDataDir() (*dataDir, error) {
+func (s *Server) openDataDir() (*dataDir, error) {
 	configured := s.Connection["data_dir"]
 	path, err := filepath.EvalSymlinks(configured)
 	if err != nil || configured == "" {
@@ -45,7 +57,12 @@ func (s *server) openDataDir() (*dataDir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; run the node as root, or as the server's user", err)
 	}
-	d := &dataDir{path: path, data: data, bin: s.Connection["bin_dir"], config: s.Connection["config_file"]}
+	d := &dataDir{
+		path: path, data: data, bin: s.Connection["bin_dir"], config: s.Connection["config_file"], memory: memoryOf(s),
+	}
+	if filepath.IsAbs(s.own.host) {
+		d.socket = filepath.Join(s.own.host, ".s.PGSQL."+s.own.port)
+	}
 	if err := d.identify(); err != nil {
 		d.close()
 		return nil, err
@@ -57,7 +74,8 @@ func (s *server) openDataDir() (*dataDir, error) {
 func (d *dataDir) identify() error {
 	version, errVersion := d.data.ReadFile("PG_VERSION")
 	info, errInfo := d.data.Stat(".")
-	if errVersion != nil || errInfo != nil || info.Sys().(*syscall.Stat_t).Uid == 0 {
+	d.isEmpty = d.readOwn(rebuildingFile) != "" || errVersion != nil && len(d.entries()) == 0
+	if errVersion != nil && !d.isEmpty || errInfo != nil || info.Sys().(*syscall.Stat_t).Uid == 0 {
 		return fmt.Errorf("%s is not a data directory", d.path)
 	}
 	d.info = info
@@ -65,7 +83,24 @@ func (d *dataDir) identify() error {
 		owner := info.Sys().(*syscall.Stat_t)
 		d.user = credentialOf(owner.Uid, owner.Gid)
 	}
-	major := filepath.Base(strings.TrimSpace(string(version)))
+	if d.isEmpty {
+		return nil // a rebuild takes the owner's version
+	}
+	return d.findPrograms(filepath.Base(strings.TrimSpace(string(version))))
+}
+
+// entries lists what the folder holds, but for what a file system puts into its own root.
+func (d *dataDir) entries() (names []string) {
+	all, _ := fs.ReadDir(d.data.FS(), ".") // one that cannot be read fails at its first use
+	for _, entry := range all {
+		if entry.Name() != "lost+found" {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+func (d *dataDir) findPrograms(major string) error {
 	for _, usual := range []string{"/usr/lib/postgresql/" + major + "/bin", "/usr/pgsql-" + major + "/bin"} {
 		if d.bin == "" && hasPrograms(usual) {
 			d.bin = usual
@@ -117,8 +152,22 @@ func (d *dataDir) readOwn(name string) string {
 	return string(content)
 }
 
+// exclusively runs work that changes the data directory, once no other does.
+func (d *dataDir) exclusively(ctx context.Context, work func() error) error {
+	select {
+	case d.memory.lock <- struct{}{}:
+		defer func() { <-d.memory.lock }()
+	case <-ctx.Done():
+		return errors.New("another action on this server has not ended")
+	}
+	return work()
+}
+
 // prepare makes Holdfast's own folder, which only actions need.
 func (d *dataDir) prepare() error {
+	if d.own != nil {
+		return nil
+	}
 	parent, err := os.OpenRoot(filepath.Dir(d.path))
 	if err != nil {
 		return err
@@ -170,6 +219,36 @@ func (d *dataDir) write(root *os.Root, name, content string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
+// touch makes an empty file. That takes no room on a disk that is full, and it need not outlast a power cut.
+func (d *dataDir) touch(root *os.Root, name string) error {
+	file, err := d.create(root, name, 0)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (d *dataDir) hasOwn(name string) bool {
+	_, err := os.Lstat(d.ownPath(name))
+	return err == nil
+}
+
+// readAsUser reads a file that may lie outside the data directory, with no more rights than the server has.
+func (d *dataDir) readAsUser(ctx context.Context, path string) (string, error) {
+	return d.output(ctx, "/bin/cat", "--", path)
+}
+
+// replaceAsUser is the counterpart of readAsUser. The file keeps its mode.
+func (d *dataDir) replaceAsUser(ctx context.Context, path, content string) error {
+	const script = `umask 077; [ ! -e "$1" ] || cp -p "$1" "$1.new"; cat >"$1.new" && sync "$1.new" && mv "$1.new" "$1"`
+	cmd := d.command(ctx, "/bin/sh", "-c", script, "sh", path)
+	cmd.Stdin = strings.NewReader(content)
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot write %s: %s", path, lastLines(string(said)))
+	}
+	return nil
+}
+
 func remove(root *os.Root, name string) error {
 	if err := root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -203,20 +282,3 @@ func lastLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return strings.Join(lines[max(0, len(lines)-3):], "; ")
 }
-
-// control is what pg_controldata says.
-type control map[string]string
-
-func (d *dataDir) control(ctx context.Context) (control, error) {
-	said, err := d.output(ctx, "pg_controldata")
-	found := control{}
-	for line := range strings.Lines(said) {
-		name, value, _ := strings.Cut(line, ":")
-		found[name] = strings.TrimSpace(value)
-	}
-	return found, err
-}
-
-func (c control) state() string { return c["Database cluster state"] }
-
-func (c control) checkpoint() position { return positionOf(c["Latest checkpoint location"]) }

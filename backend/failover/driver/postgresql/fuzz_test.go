@@ -2,7 +2,6 @@ package postgresql
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"holdfast/backend/failover/driver"
@@ -40,7 +39,7 @@ func FuzzHistories(f *testing.F) {
 	})
 }
 
-func FuzzRequiredStandbys(f *testing.F) {
+func FuzzStandbys(f *testing.F) {
 	for _, setting := range []string{
 		"west", `"west-1"`, "FIRST 1 (east, west)",
 		"ANY 1 (west, north)", "2 (west, north)", "*", "any 2 (west, *)",
@@ -48,17 +47,15 @@ func FuzzRequiredStandbys(f *testing.F) {
 		f.Add(setting)
 	}
 	f.Fuzz(func(t *testing.T, setting string) {
-		names := requiredStandbys(setting, "east")
-		for _, name := range names {
-			require.Contains(t, setting, name)
-			require.NotContains(t, []string{"", "*", "east"}, strings.ToLower(name))
+		parsed := ParseStandbys(setting)
+		if len(parsed.Names) == 0 {
+			return
 		}
-		if len(names) > 0 { // one more to choose from, and none of them is sure to hold a write
-			wider := setting + ", spare"
-			if standbyList.MatchString(setting) {
-				wider = strings.Replace(setting, "(", "(spare, ", 1)
-			}
-			require.Empty(t, requiredStandbys(wider, "east"))
+		require.Equal(t, parsed, ParseStandbys(parsed.String()))
+		// With one more to choose from, none of them is sure to hold a write.
+		if parsed.Count <= len(parsed.Names) && !parsed.Lists("spare") {
+			all, _ := parsed.With("spare").promise(true)
+			require.Empty(t, all)
 		}
 	})
 }

@@ -1,9 +1,12 @@
 package postgresql
 
 import (
+	"encoding/base64"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestWhatOneHistoryHoldsApartFromAnother(t *testing.T) {
@@ -25,13 +28,42 @@ func TestWhatOneHistoryHoldsApartFromAnother(t *testing.T) {
 	}
 }
 
-func TestOnlyAStandbyThatEveryWriteWaitsForIsSynchronous(t *testing.T) {
-	for setting, want := range map[string][]string{
-		"": nil, "*": nil, "west": {"west"}, `"west-1"`: {"west-1"}, "east, west": {"west"},
-		"FIRST 1 (east, west)": {"west"},
-		"west, north":          nil, "ANY 1 (west, north)": nil, "2 (west, north)": {"west", "north"},
-		"any 2 (west, *)": nil, "east": nil,
+func TestWhichStandbysHoldAnAcknowledgedWrite(t *testing.T) {
+	for setting, want := range map[string]string{
+		"west": "[west] <nil>", `"west-1"`: "[west-1] <nil>", "east, west": "[west] <nil>",
+		"FIRST 1 (EAST, west)": "[west] <nil>", "2 (west, north)": "[west north] <nil>",
+		`"a, ""b"""`: `[a, "b"] <nil>`, "west, WEST": "[west] <nil>",
+		"west, north": "[] &{1 [west north]}", "ANY 1 (west, north)": "[] &{1 [west north]}",
+		"*": "[] &{1 [*]}", "any 2 (west, *)": "[] &{2 [*]}",
 	} {
-		assert.Equal(t, want, requiredStandbys(setting, "east"), setting)
+		all, some := ParseStandbys(setting).Without("east").promise(true)
+		assert.Equal(t, want, fmt.Sprint(all, some), setting)
 	}
+	all, some := ParseStandbys("west").promise(false)
+	assert.Equal(t, "[] &{1 [*]}", fmt.Sprint(all, some), "a write that is not flushed is safe nowhere")
+}
+
+func TestARecordMakesRoomForTheHeadersOfThePagesThatItCrosses(t *testing.T) {
+	const page, segment = 0x2000, 0x1000000
+	assert.Equal(t, position(0x128), endOf(0x100, 34, page, segment))
+	assert.Equal(t, position(page), endOf(page-40, 40, page, segment))
+	assert.Equal(t, position(page+24+8), endOf(page-40, 41, page, segment))
+	assert.Equal(t, position(segment+40+8), endOf(segment-40, 46, page, segment))
+	assert.Equal(t, position(2*page+24+24), endOf(page-40, 40+page, page, segment))
+}
+
+func TestTheVerifierIsThatOfRFC7677(t *testing.T) {
+	salt, err := base64.StdEncoding.DecodeString("W22ZaJ0SNY7soEsUEjb6gQ==")
+	require.NoError(t, err)
+	verifier, err := scramVerifier("pencil", salt)
+	require.NoError(t, err)
+	assert.Equal(t, "SCRAM-SHA-256$4096:W22ZaJ0SNY7soEsUEjb6gQ==$"+
+		"WG5d8oPm3OtcPnkdi4Uo7BkeZkBFzpcXkuLmtbsT4qY=:wfPLwcE6nTWhTAmQ7tl2KeoiWGPlZqQxSrmfPwDl2dU=", verifier)
+}
+
+func TestHoldfastsRulesComeFirstAndOnlyOnce(t *testing.T) {
+	const theirs = "local all all peer\n"
+	once := withRules(theirs, []string{"a"})
+	assert.Equal(t, rulesBegin+"a\n"+rulesEnd+theirs, once)
+	assert.Equal(t, rulesBegin+"a\nb\n"+rulesEnd+theirs, withRules(once, []string{"a", "b"}))
 }

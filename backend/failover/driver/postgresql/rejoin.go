@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,241 +16,248 @@ import (
 // and how long streaming may take to begin.
 const joinPatience = 15 * time.Second
 
-// rejoin makes the server a standby of the owner. It returns what it saved aside, if it had to rewind.
-func (s *server) rejoin(ctx context.Context, dir *dataDir, call driver.Call) (saved string, err error) {
-	owner, err := s.peer(call.Owner)
-	if err != nil || s.streamsFrom(ctx, owner) {
-		return "", err
-	}
-	// It stops first, so that one which fails to follow is not taken for a standby.
-	if err := errors.Join(dir.write(dir.data, standbySignal, ""), dir.stop(ctx)); err != nil {
-		return "", err
-	}
-	conninfo, err := s.conninfo(dir, owner)
-	if err != nil {
-		return "", err
-	}
-	saved = dir.readOwn(rewindingFile) // an earlier rewind that did not finish has saved it already
-	if saved == "" {
-		saved, err = s.saveDiverged(ctx, dir, owner, call.Owner)
-	}
-	if err == nil && saved != "" {
-		err = s.rewind(ctx, dir, owner, conninfo)
-	}
-	if err == nil {
-		err = dir.startFollowing(ctx, conninfo+" application_name="+conninfoValue(call.Site))
-	}
-	if err != nil && saved != "" {
-		return "", fmt.Errorf("%w (%s)", err, saved)
-	}
-	if err != nil {
-		return "", err
-	}
-	brief, cancel := context.WithTimeout(ctx, joinPatience)
-	defer cancel()
-	notStreaming := driver.Await(brief, "", func() bool { return s.streamsFrom(ctx, owner) })
-	if notStreaming != nil {
-		saved = strings.TrimPrefix(saved+"; it is not streaming yet, and "+dir.ownPath(logFile)+" says why", "; ")
-	}
-	return saved, nil
+var errNeedsRebuild = errors.New("take a new copy with `holdfast plan standby --rebuild`")
+
+func needsRebuild(format string, args ...any) error {
+	// The remedy comes first, as a long message is cut short.
+	return fmt.Errorf("%w, as %s", errNeedsRebuild, fmt.Sprintf(format, args...))
 }
 
-const askSender = "select sender_host, sender_port, received_tli from pg_stat_wal_receiver where status = 'streaming'"
-
-// streamsFrom also compares timelines, as a server that has diverged streams for a moment at each try.
-func (s *server) streamsFrom(ctx context.Context, owner address) bool {
-	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
-	defer cancel()
-	own, err := s.ask(ctx, s.own, askSender)
-	sender := address{own["sender_host"], own["sender_port"]}
-	if err != nil || sender != owner {
-		return false
-	}
-	theirs, err := s.ask(ctx, owner, leading)
-	return err == nil && theirs["timeline"] == own["received_tli"]
+// ownerServer is the server that a standby is to follow.
+type ownerServer struct {
+	site    string
+	address address
+	facts   row
 }
 
-func conninfoValue(text string) string {
-	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(text) + "'"
-}
-
-var systemAuthorities = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}
-
-// conninfo puts the password into a file, to keep it off command lines and out of the server's settings.
-func (s *server) conninfo(dir *dataDir, owner address) (string, error) {
-	pairs := []string{
-		"host", owner.host, "port", owner.port, "user", s.Auth["username"],
-		"passfile", dir.ownPath("pgpass"), "sslmode", s.Connection["sslmode"],
-	}
-	if s.Connection["sslmode"] == "verify-full" {
-		pairs = append(pairs, "sslrootcert", s.authoritiesFile(dir))
-	}
-	var settings []string
-	for pair := range slices.Chunk(pairs, 2) {
-		settings = append(settings, pair[0]+"="+conninfoValue(pair[1]))
-	}
-	password := strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(s.Secrets["password"].Reveal())
-	err := errors.Join(
-		dir.write(dir.own, "pgpass", "*:*:*:*:"+password+"\n"),
-		dir.write(dir.own, "ca.pem", s.Connection["ca"]),
-	)
-	return strings.Join(settings, " "), err
-}
-
-// authoritiesFile names the file with the connection's CA, or else the system's.
-func (s *server) authoritiesFile(dir *dataDir) string {
-	if s.Connection["ca"] == "" {
-		for _, path := range systemAuthorities {
-			if _, err := os.Stat(path); err == nil {
-				return path
-			}
-		}
-	}
-	return dir.ownPath("ca.pem")
-}
-
-const autoConf = "postgresql.auto.conf"
-
-// startFollowing starts the server with another primary_conninfo.
-func (d *dataDir) startFollowing(ctx context.Context, conninfo string) error {
-	content, err := d.data.ReadFile(autoConf)
-	if err != nil {
-		return err
-	}
-	lines := strings.Split(strings.TrimSpace(string(content)), "\n")
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "primary_conninfo") })
-	lines = append(lines, "primary_conninfo = "+quoted(conninfo), "")
-	if err := d.write(d.data, autoConf, strings.Join(lines, "\n")); err != nil {
-		return err
-	}
-	return d.start(ctx)
-}
-
-const askHistory = `select *,
-	pg_read_file('pg_wal/' || upper(lpad(to_hex(timeline), 8, '0')) || '.history', 0, 1000000, true) as history
+const askLeader = `select *,
+	pg_read_file('pg_wal/' || upper(lpad(to_hex(timeline), 8, '0')) || '.history', 0, 1000000, true) as history,
+	(select min(substr(name, 9)) from pg_ls_waldir() where name ~ '^[0-9A-F]{24}$') as oldest,
+	(select setting from pg_settings where name = 'wal_segment_size') as segment_size,
+	current_setting('server_version_num')::int / 10000 as major, current_setting('primary_slot_name') as own_slot,
+	concat(current_setting('synchronous_standby_names'), current_setting('` + relaxedSetting + `', true)) as names,
+	exists (select from pg_replication_slots s where to_jsonb(s) ->> 'failover' = 'true') as failover_slots,
+	(select json_object_agg(slot_name, application_name) from pg_replication_slots
+		join pg_stat_replication on pid = active_pid) as slot_users
 	from (` + leading + `) now`
 
-// ownersHistory waits for the owner to answer as a primary.
-func (s *server) ownersHistory(ctx context.Context, owner address, system string) ([]stretch, error) {
+// meetOwner waits for the owner to answer as a primary.
+func (s *Server) meetOwner(ctx context.Context, site string) (*ownerServer, error) {
+	at, err := s.peer(site)
+	if err != nil {
+		return nil, err
+	}
+	owner := &ownerServer{site: site, address: at}
 	brief, cancel := context.WithTimeout(ctx, joinPatience)
 	defer cancel()
-	var found row
-	var err error
 	_ = driver.Await(brief, "", func() bool { // err says why not
 		attempt, cancel := context.WithTimeout(ctx, sampleTimeout)
 		defer cancel()
-		found, err = s.ask(attempt, owner, askHistory)
+		owner.facts, err = s.ask(attempt, at, askLeader)
 		return err == nil || errors.Is(err, driver.ErrDenied)
 	})
 	if err != nil {
 		// Not wrapped: nothing is left to take effect.
 		return nil, errors.New("the owner's server cannot be followed: " + err.Error())
 	}
-	if found["system"] != system {
-		return nil, fmt.Errorf(
-			"the server at %s holds another database system than this one; check connection.peers", owner)
-	}
-	return historyOf(found["history"], found.number("timeline")), nil
+	return owner, nil
 }
 
-// saveDiverged copies aside the log that the owner never received, and describes it. It returns "" if there is none.
-func (s *server) saveDiverged(ctx context.Context, dir *dataDir, owner address, site string) (string, error) {
-	control, err := dir.control(ctx)
-	if err != nil {
-		return "", err
-	}
-	theirs, err := s.ownersHistory(ctx, owner, control["Database system identifier"])
-	if err != nil {
-		return "", err
-	}
-	checkpointed, _ := strconv.ParseUint(control["Latest checkpoint's TimeLineID"], 10, 32)
-	replayed, _ := strconv.ParseUint(control["Min recovery ending loc's timeline"], 10, 32)
-	timeline := max(checkpointed, replayed)
-	file, _ := dir.data.ReadFile(fmt.Sprintf("pg_wal/%08X.history", timeline)) // the first has none
-	own := apart(historyOf(string(file), timeline), theirs)
-	if len(own) == 0 {
-		return "", nil
-	}
-	lost := dir.read(ctx, own)
-	fork, replayedTo := own[0].begin, positionOf(control["Minimum recovery ending location"])
-	switch {
-	case lost.records == 0 && control.checkpoint() < fork && replayedTo <= fork:
-		return "", nil
-	case timeline == theirs[len(theirs)-1].timeline:
-		return "", fmt.Errorf("both servers were promoted to timeline %d, which pg_rewind cannot tell apart; "+
-			"rebuild this one with pg_basebackup", timeline)
-	}
-	folder := "diverged-" + time.Now().UTC().Format("20060102T150405Z")
-	size, _ := strconv.ParseUint(control["Bytes per WAL segment"], 10, 64)
-	if err := dir.saveLog(ctx, folder, own[0], position(size), lost); err != nil {
-		return "", fmt.Errorf("cannot save the log aside, so nothing was rewound: %w", err)
-	}
-	saved := fmt.Sprintf("%s that site %s never received; the log from %s on is saved in %s",
-		lost, site, own[0].begin, dir.ownPath(folder))
-	return saved, errors.Join(dir.keepSettings(), dir.write(dir.own, rewindingFile, saved))
+func (o *ownerServer) history() []stretch {
+	return historyOf(o.facts["history"], o.facts.number("timeline"))
 }
 
-// ownSettings are the files that pg_rewind would replace with the owner's.
-var ownSettings = []string{"postgresql.conf", autoConf, "pg_hba.conf", "pg_ident.conf", "server.crt", "server.key"}
-
-func (d *dataDir) keepSettings() (err error) {
-	for _, name := range ownSettings {
-		content, _ := d.data.ReadFile(name) // one that is not there is not put back
-		err = errors.Join(err, d.write(d.own, "kept-"+name, string(content)))
-	}
-	return err
+func (o *ownerServer) errAnotherSystem() error {
+	return fmt.Errorf("the server at %s holds another database system than this one; "+
+		"check connection.peers, or replace this one's data with `holdfast plan standby --rebuild`", o.address)
 }
 
-func (s *server) rewind(ctx context.Context, dir *dataDir, owner address, conninfo string) error {
-	control, err := dir.control(ctx)
-	if err != nil {
-		return err
-	}
-	if control.state() != "shut down" {
-		err = dir.finishRecovery(ctx)
-	}
-	if err == nil {
-		err = s.runRewind(ctx, dir, owner, conninfo)
-	}
-	// Whatever has failed, the server gets its own settings back, and can start only as a standby.
-	err = errors.Join(err, dir.restoreSettings(), dir.write(dir.data, standbySignal, ""))
-	if err != nil {
-		return errors.New(err.Error()) // not wrapped: nothing is left to take effect
-	}
-	return remove(dir.own, rewindingFile)
+// lacks reports whether the owner no longer has the log from a position on.
+func (o *ownerServer) lacks(from position) bool {
+	return from.segment(position(o.facts.number("segment_size"))) < o.facts["oldest"]
 }
 
-// finishRecovery leaves the server cleanly shut down. pg_rewind would finish a crash recovery by itself, but its
-// checkpoint could then drop the log that it needs. It also takes the timeline from the last checkpoint, which after
-// a clean stop in recovery may be from before a promotion.
-func (d *dataDir) finishRecovery(ctx context.Context) error {
-	if err := remove(d.data, standbySignal); err != nil {
-		return err
-	}
-	args := slices.Concat([]string{"--single"}, d.serverOptions(), []string{"-c", "wal_keep_size=1TB", "template1"})
-	_, err := d.output(ctx, "postgres", args...)
-	return err
+func (o *ownerServer) errLogIsGone() error {
+	return needsRebuild("site %s no longer has the log that this server needs", o.site)
 }
 
-func (s *server) runRewind(ctx context.Context, dir *dataDir, owner address, conninfo string) error {
-	// Until a checkpoint, the owner's control file names its old timeline.
-	if _, err := s.ask(ctx, owner, "checkpoint"); err != nil {
-		return err
+// rejoin makes the server a standby that streams from the owner. It says what it has saved aside or dropped.
+func (s *Server) rejoin(ctx context.Context, dir *dataDir, call driver.Call) (string, error) {
+	if dir.isEmpty {
+		return "", dir.whyEmpty()
 	}
-	source := conninfo + " dbname=" + conninfoValue(s.Connection["database"])
-	args := []string{"--target-pgdata", dir.path, "--source-server", source}
-	if dir.config != "" {
-		args = append(args, "--config-file", filepath.Clean(dir.config))
-	}
-	_, err := dir.output(ctx, "pg_rewind", args...)
-	return err
-}
-
-func (d *dataDir) restoreSettings() (err error) {
-	for _, name := range ownSettings {
-		if content := d.readOwn("kept-" + name); content != "" {
-			err = errors.Join(err, d.write(d.data, name, content))
+	own, _ := s.askBriefly(ctx, askFollower) // one that does not answer is stopped below
+	isStandby := own["standby"] == "t" && !dir.isPromoting()
+	if !isStandby {
+		// It stops first, so that one which fails to follow is not taken for a standby.
+		if err := errors.Join(dir.makeStandby(), dir.stop(ctx)); err != nil {
+			return "", err
 		}
 	}
-	return err
+	owner, err := s.meetOwner(ctx, call.Owner)
+	if err != nil {
+		return "", err
+	}
+	if !isStandby {
+		own, err = dir.followerSettings(ctx)
+		if err != nil {
+			return "", err
+		}
+	}
+	plan, err := s.planFollowing(ctx, dir, owner, call.Site, own)
+	if err != nil {
+		return "", err
+	}
+	saved, err := s.follow(ctx, dir, owner, plan, own)
+	if err != nil {
+		return "", s.giveUp(ctx, dir, owner, plan, withNote(err, saved))
+	}
+	dropped, err := s.dropLeftSlots(ctx, dir)
+	notes := slices.DeleteFunc([]string{saved, dropped}, func(note string) bool { return note == "" })
+	return strings.Join(notes, "; "), withNote(err, saved)
+}
+
+func withNote(err error, note string) error {
+	if err == nil || note == "" {
+		return err
+	}
+	return fmt.Errorf("%w (%s)", err, note)
+}
+
+// giveUp leaves no slot that would hold the owner's log, and no server that looks like a standby and never can be one.
+func (s *Server) giveUp(ctx context.Context, dir *dataDir, owner *ownerServer, plan following, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), joinPatience)
+	defer cancel()
+	if errors.Is(cause, errNeedsRebuild) {
+		cause = errors.Join(cause, dir.makeStandby(), dir.stop(ctx))
+	}
+	if plan.madeSlot != "" {
+		_, err := s.ask(ctx, owner.address, dropSlots+"slot_name = "+literal(plan.madeSlot))
+		cause = errors.Join(cause, err)
+	}
+	return errors.New(cause.Error()) // not wrapped: nothing is left to take effect
+}
+
+func (s *Server) askBriefly(ctx context.Context, query string) (row, error) {
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	return s.ask(ctx, s.own, query)
+}
+
+const askFollower = `select pg_is_in_recovery() as standby, system_identifier as system,
+	greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - '0/0' as position,
+	greatest((pg_control_checkpoint()).timeline_id, (pg_control_recovery()).min_recovery_end_timeline) as timeline,
+	current_setting('primary_conninfo') as conninfo, current_setting('primary_slot_name') as slot,
+	current_setting('restore_command') <> '' as has_archive,
+	r.pid, r.sender_host, r.sender_port, r.received_tli, r.flushed_lsn - '0/0' as received
+	from pg_control_system() left join pg_stat_wal_receiver r on r.status = 'streaming'`
+
+// followerSettings reads from a stopped server's files what planFollowing needs.
+func (d *dataDir) followerSettings(ctx context.Context) (row, error) {
+	conninfo, errConninfo := d.setting(ctx, "primary_conninfo")
+	slot, errSlot := d.setting(ctx, "primary_slot_name")
+	return row{"conninfo": conninfo, "slot": slot}, errors.Join(errConninfo, errSlot)
+}
+
+// follow turns a running standby to the owner without a restart, if it holds nothing that the owner lacks.
+// Any other server is stopped, and rewound if it must be.
+func (s *Server) follow(
+	ctx context.Context, dir *dataDir, owner *ownerServer, plan following, own row,
+) (saved string, err error) {
+	if own["standby"] == "t" && dir.isBehind(ctx, owner, own) {
+		err := s.turn(ctx, dir, owner, plan)
+		if err == nil || errors.Is(err, errNeedsRebuild) {
+			return "", err
+		}
+	}
+	if err := errors.Join(dir.makeStandby(), dir.stop(ctx)); err != nil {
+		return "", err
+	}
+	saved = dir.readOwn(rewindingFile) // an earlier rewind that did not finish has saved it already
+	if saved == "" {
+		saved, err = dir.saveDiverged(ctx, owner)
+	}
+	if err == nil && saved != "" {
+		err = s.rewind(ctx, dir, owner.address, plan.settings["primary_conninfo"])
+	}
+	if err != nil {
+		return saved, err
+	}
+	return saved, s.startFollowing(ctx, dir, owner, plan)
+}
+
+// isBehind reports whether all that a standby holds is part of the owner's history.
+func (d *dataDir) isBehind(ctx context.Context, owner *ownerServer, own row) bool {
+	history := d.history(ctx, max(own.number("timeline"), own.number("received_tli")))
+	history[len(history)-1].end = position(own.number("position"))
+	return own["system"] == owner.facts["system"] && len(apart(history, owner.history())) == 0
+}
+
+func (s *Server) turn(ctx context.Context, dir *dataDir, owner *ownerServer, plan following) error {
+	if err := dir.setSettings(plan.settings); err != nil {
+		return err
+	}
+	if _, err := s.ask(ctx, s.own, "select pg_reload_conf()"); err != nil {
+		return err
+	}
+	return s.awaitStreaming(ctx, dir, owner)
+}
+
+var backupStart = regexp.MustCompile(`START WAL LOCATION: (\S+) \(file (\w+)\)`)
+
+func (s *Server) startFollowing(ctx context.Context, dir *dataDir, owner *ownerServer, plan following) error {
+	// After a rewind, the server takes no connection until it has replayed the log from where its label says.
+	label, _ := dir.data.ReadFile("backup_label") // otherwise it has none
+	if start := backupStart.FindStringSubmatch(string(label)); start != nil && owner.lacks(positionOf(start[1])) {
+		_, errOwn := dir.output(ctx, "/bin/ls", dir.walPath(start[2]))
+		archive, _ := dir.setting(ctx, "restore_command") // followerSettings has read the files
+		if errOwn != nil && archive == "" {
+			return owner.errLogIsGone()
+		}
+	}
+	if err := dir.setSettings(plan.settings); err != nil {
+		return err
+	}
+	if err := dir.start(ctx); err != nil {
+		return err
+	}
+	return s.awaitStreaming(ctx, dir, owner)
+}
+
+// awaitStreaming waits for as long as the server replays, and for joinPatience more. It does not go by the
+// receiver's status alone, as a server that has diverged, or whose log is gone, streams for a moment at each try.
+func (s *Server) awaitStreaming(ctx context.Context, dir *dataDir, owner *ownerServer) error {
+	var before row
+	var failure error
+	movedAt := time.Now()
+	late := driver.Await(ctx, "the server was streaming", func() bool {
+		own, err := s.askBriefly(ctx, askFollower)
+		if err == nil && owner.streamsTo(own, before) {
+			return true
+		}
+		if err == nil && own["position"] != before["position"] {
+			movedAt = time.Now()
+		}
+		before = own
+		stuckFor := time.Since(movedAt)
+		switch {
+		case err == nil && stuckFor > time.Second && own["has_archive"] != "t" && owner.lacks(position(own.number("position"))):
+			failure = owner.errLogIsGone()
+		case stuckFor > joinPatience:
+			failure = fmt.Errorf("the server does not stream from site %s; its log says why, "+
+				"and %s ends: %s", owner.site, dir.ownPath(logFile), lastLines(dir.logTail()))
+		}
+		return failure != nil
+	})
+	return errors.Join(failure, late)
+}
+
+// streamsTo reports whether a standby has caught up with where the owner was, or has got further since an earlier look.
+func (o *ownerServer) streamsTo(now, before row) bool {
+	if (address{now["sender_host"], now["sender_port"]}) != o.address {
+		return false
+	}
+	caughtUp := now["received_tli"] == o.facts["timeline"] && now.number("received") >= o.facts.number("position")
+	advanced := now.number("received") > max(before.number("received"), before.number("position"))
+	return caughtUp || now["pid"] == before["pid"] && advanced
 }

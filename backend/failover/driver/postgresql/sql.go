@@ -3,20 +3,21 @@ package postgresql
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"holdfast/backend/failover/driver"
 )
 
-type server struct {
+// Server is one server, as a controller's settings describe it.
+type Server struct {
 	driver.Settings
 	own    address
 	peers  map[string]address
@@ -27,9 +28,10 @@ type address struct{ host, port string }
 
 func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
 
-func open(settings driver.Settings) (driver.Driver, error) {
+// Open contacts nothing. The errors of the server's methods must pass through Scrub before anyone sees them.
+func Open(settings driver.Settings) (*Server, error) {
 	own := address{strings.Trim(settings.Connection["host"], "[]"), settings.Connection["port"]}
-	s := &server{Settings: settings, own: own, peers: map[string]address{}}
+	s := &Server{Settings: settings, own: own, peers: map[string]address{}}
 	for _, entry := range driver.Split(settings.Connection["peers"]) {
 		site, text, _ := strings.Cut(entry, "=")
 		host, port, _ := net.SplitHostPort(driver.WithPort(text, "5432"))
@@ -40,7 +42,7 @@ func open(settings driver.Settings) (driver.Driver, error) {
 	return s, err
 }
 
-func (s *server) peer(site string) (address, error) {
+func (s *Server) peer(site string) (address, error) {
 	if peer, known := s.peers[site]; known {
 		return peer, nil
 	}
@@ -55,7 +57,7 @@ type session struct {
 	at   address
 }
 
-func (s *server) connect(ctx context.Context, at address) (*session, error) {
+func (s *Server) connect(ctx context.Context, at address) (*session, error) {
 	config, err := pgconn.ParseConfig("host=localhost sslmode=disable target_session_attrs=any")
 	if err != nil {
 		return nil, err
@@ -125,7 +127,7 @@ func (s *session) run(ctx context.Context, statements ...string) (row, error) {
 	return found, nil
 }
 
-func (s *server) ask(ctx context.Context, at address, statements ...string) (row, error) {
+func (s *Server) ask(ctx context.Context, at address, statements ...string) (row, error) {
 	session, err := s.connect(ctx, at)
 	if err != nil {
 		return nil, err
@@ -133,6 +135,21 @@ func (s *server) ask(ctx context.Context, at address, statements ...string) (row
 	defer session.close(ctx)
 	return session.run(ctx, statements...)
 }
+
+// list returns the items of a column that holds a JSON array of strings, or a null.
+func (r row) list(column string) (items []string) {
+	_ = json.Unmarshal([]byte(r[column]), &items) // a null is no JSON, and has no items
+	return items
+}
+
+// table returns the entries of a column that holds a JSON object of strings, or a null.
+func (r row) table(column string) (entries map[string]string) {
+	_ = json.Unmarshal([]byte(r[column]), &entries) // likewise
+	return entries
+}
+
+// literal is a string for SQL.
+func literal(text string) string { return "E" + quoted(text) }
 
 // quoted is a string as both postgresql.conf and, after an E, SQL read it.
 func quoted(text string) string {
@@ -142,22 +159,4 @@ func quoted(text string) string {
 // nobodyListens reports whether the host itself has said that no server is there.
 func nobodyListens(err error) bool {
 	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)
-}
-
-// health takes neither a wrong password nor too many connections for ill health: a restart would fix neither.
-func (s *server) health(ctx context.Context, call driver.Call) (driver.Answer, error) {
-	// A hang is an answer too, so it must be given before the deadline.
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(call.TimeoutSeconds*0.9*float64(time.Second)))
-	defer cancel()
-	_, err := s.ask(ctx, s.own, "select 1")
-	switch {
-	case err == nil:
-		return driver.Answer{State: driver.Healthy}, nil
-	case nobodyListens(err):
-		return driver.Answer{State: driver.Unhealthy, Detail: "no server listens at " + s.own.String()}, nil
-	case errors.Is(err, driver.ErrUnanswered):
-		return driver.Answer{State: driver.Unhealthy, Detail: err.Error()}, nil
-	default: // one that replays its log after a crash is among these, and a restart would only make it begin again
-		return driver.Answer{}, err
-	}
 }

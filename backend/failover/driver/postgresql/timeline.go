@@ -19,6 +19,11 @@ func positionOf(text string) position {
 
 func (p position) String() string { return fmt.Sprintf("%X/%X", uint32(p>>32), uint32(p)) }
 
+// segment returns the name of the file that holds a position, without its timeline. Such names sort in order.
+func (p position) segment(size position) string {
+	return fmt.Sprintf("%08X%08X", uint32(p>>32), uint32(p)/uint32(size))
+}
+
 // stretch is the part of a history that one timeline wrote.
 type stretch struct {
 	timeline   uint64

@@ -12,7 +12,7 @@ import { Clock } from "~/ui/Time";
 import { bindingTone } from "./status";
 
 export const DrillFields = graphql(`
-  fragment DrillFields on Drill { sites { site steps blocked } }
+  fragment DrillFields on Drill { sites { site steps blocked warnings } }
 `);
 
 const DrillQuery = graphql(
@@ -36,10 +36,15 @@ export function Drill({ plan, drill }: { plan: string; drill: ResultOf<typeof Dr
   return (
     <Panel title="Could it fail over now?" aside={aside}>
       <Rows>
-        {(fresh ?? drill).sites.map(({ site, steps, blocked }) => (
-          <Row key={site} tone={blocked ? "warn" : "good"} title={`To site ${site}: ${blocked ? "no" : "yes"}`}>
+        {(fresh ?? drill).sites.map(({ site, steps, blocked, warnings }) => (
+          <Row
+            key={site}
+            tone={blocked || warnings.length > 0 ? "warn" : "good"}
+            title={`To site ${site}: ${blocked ? "no" : "yes"}`}
+          >
             <Bullets of={steps} />
             {blocked && sentence(blocked)}
+            <Bullets of={warnings.map((warning) => sentence(`Afterwards ${warning}`))} />
           </Row>
         ))}
       </Rows>

@@ -40,6 +40,18 @@ const kinds: Record<Schema<"OperationKind">, Kind> = {
     ),
     label: (site) => `Return site ${site} to standby`,
   },
+  REBUILD: {
+    mutation: graphql(
+      `mutation Rebuild($id: ID!, $site: String!, $requestId: String!) { rebuildStandby(id: $id, site: $site, requestId: $requestId) { id } }`,
+    ),
+    label: (site) => `Rebuild site ${site}`,
+  },
+  RESTART: {
+    mutation: graphql(
+      `mutation Restart($id: ID!, $requestId: String!) { restartPostgreSQL(id: $id, requestId: $requestId) { id } }`,
+    ),
+    label: () => "Restart the servers",
+  },
   FENCE: {
     mutation: graphql(
       `mutation Fence($id: ID!, $site: String!, $requestId: String!) { fenceSite(id: $id, site: $site, requestId: $requestId) { id } }`,

@@ -14,7 +14,7 @@ export const OperationFields = graphql(`
     id number kind site state reason startedBy startedAt endedAt
     timeline { time text trouble }
     report {
-      cause recoverySeconds
+      cause detectionSeconds recoverySeconds
       evidence { site binding state detail node }
       approvals { summary by }
       dataLag { seconds unknown }
@@ -27,6 +27,8 @@ const titles: Record<Schema<"OperationKind">, string> = {
   FAILOVER: "Failover to",
   SWITCHOVER: "Switchover to",
   STANDBY: "Return to standby of",
+  REBUILD: "Rebuild of",
+  RESTART: "Restart, beginning at",
   FENCE: "Fencing of",
   ABORT: "Abort, back to",
 };
@@ -63,7 +65,8 @@ export function Operation({ operation }: { operation: ResultOf<typeof OperationF
   );
 }
 
-function Report({ cause, recoverySeconds, evidence, approvals, dataLag }: ResultOf<typeof OperationFields>["report"]) {
+function Report(report: ResultOf<typeof OperationFields>["report"]) {
+  const { cause, detectionSeconds, recoverySeconds, evidence, approvals, dataLag } = report;
   const proofs = evidence.map(
     ({ site, binding, state, detail, node }) =>
       `${binding || `Site ${site}`} was ${words(state)}${node && `, as node ${node} saw it`}${detail && `: ${detail}`}`,
@@ -73,7 +76,7 @@ function Report({ cause, recoverySeconds, evidence, approvals, dataLag }: Result
     <Facts
       of={{
         Cause: cause && sentence(cause),
-        "Time to recover": recoverySeconds !== null && duration(recoverySeconds * 1000),
+        "Time to recover": recoverySeconds !== null && duration((detectionSeconds + recoverySeconds) * 1000),
         "Data lost": dataLag && (dataLag.unknown ? "not known" : lag),
         Evidence: proofs.length > 0 && <Bullets of={proofs} />,
         Approved: approvals.length > 0 && (

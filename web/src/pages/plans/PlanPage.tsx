@@ -1,4 +1,5 @@
 import { Link, useNavigate, useParams, useSearch } from "@tanstack/react-router";
+import { Suspense } from "react";
 import { found } from "~/api/failure";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
@@ -17,6 +18,7 @@ import { Drill, DrillFields } from "./Drill";
 import { MoveButton, MoveFields } from "./MoveButton";
 import { Operation, OperationFields } from "./Operation";
 import { Retire } from "./requests";
+import { Servers } from "./Servers";
 import { PlanStatus } from "./status";
 
 export const planViews = { sites: "Sites", history: "History", configuration: "Configuration" };
@@ -25,7 +27,7 @@ const PlanQuery = graphql(
   `
   query Plan($id: ID!) {
     plan(id: $id) {
-      id displayName protects state owner epoch blocked remarks yaml
+      id displayName protects state owner epoch blocked remarks yaml hasPostgreSQL
       debts { site since }
       moves { ...MoveFields }
       operation { ...OperationFields }
@@ -114,6 +116,11 @@ function Sites({ plan, plans }: { plan: Plan; plans: ResultOf<typeof PlanQuery>[
         <Panel title="Sites" aside={owner && `Owned by site ${owner}, epoch ${epoch}`}>
           <Diagram plan={plan} actions={actions} />
         </Panel>
+        {plan.hasPostgreSQL && (
+          <Suspense>
+            <Servers plan={id} />
+          </Suspense>
+        )}
         {drill && owner && <Drill plan={id} drill={drill} />}
       </Column>
       <Column>

@@ -2,6 +2,7 @@ import { Group } from "@mantine/core";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
 import { New } from "~/ui/kinds";
+import { LinkButton } from "~/ui/LinkButton";
 import { Page } from "~/ui/Page";
 import { Empty, Sheet } from "~/ui/Panel";
 import { Table, type TableColumn } from "~/ui/Table";
@@ -56,7 +57,12 @@ export function PlansPage() {
     <Page
       title="Plans"
       about="Each keeps one resource active at exactly one site."
-      actions={<New kind="AvailabilityPlan" filled />}
+      actions={
+        <>
+          <LinkButton to="/protect">Protect a database</LinkButton>
+          <New kind="AvailabilityPlan" filled />
+        </>
+      }
     >
       <Sheet>
         <Table label="Plans" columns={columns} rows={plans} keyOf={({ id }) => id} empty={empty} />
