@@ -8,6 +8,7 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/failover"
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/aws"
 	drivercontrolplane "holdfast/backend/failover/driver/controlplane"
 	"holdfast/backend/failover/driver/dns"
 	"holdfast/backend/failover/driver/docker"
@@ -16,7 +17,9 @@ import (
 	"holdfast/backend/failover/driver/haproxy"
 	"holdfast/backend/failover/driver/http"
 	"holdfast/backend/failover/driver/ipmi"
+	"holdfast/backend/failover/driver/libvirt"
 	"holdfast/backend/failover/driver/nftables"
+	"holdfast/backend/failover/driver/ocf"
 	"holdfast/backend/failover/driver/postgresql"
 	"holdfast/backend/failover/driver/redfish"
 	"holdfast/backend/failover/driver/vip"
@@ -25,7 +28,8 @@ import (
 // controllerTypes has one line for each folder in backend/failover/driver.
 func (n *Node) controllerTypes(firewall *nftables.Keeper, addresses *vip.Keeper) []driver.Type {
 	return []driver.Type{
-		drivercontrolplane.Type(n.services.ControlPlane.Protected),
+		aws.Type,
+		n.ControlPlaneType(),
 		dns.Type,
 		docker.Type,
 		external.Type,
@@ -33,11 +37,18 @@ func (n *Node) controllerTypes(firewall *nftables.Keeper, addresses *vip.Keeper)
 		haproxy.Type,
 		http.Type,
 		ipmi.Type,
+		libvirt.Type,
 		nftables.Type(firewall),
+		ocf.Type(ocf.Config{Root: n.OCFRoot, Folder: filepath.Join(n.DataDir, "ocf")}),
 		postgresql.Type,
 		redfish.Type,
 		vip.Type(addresses),
 	}
+}
+
+// ControlPlaneType returns the controller type that acts on this node's own ControlPlane.
+func (n *Node) ControlPlaneType() driver.Type {
+	return drivercontrolplane.Type(n.services.ControlPlane.Protected)
 }
 
 // wireFailover returns the tasks that keep this node's fences, VIPs and database servers as they should be.

@@ -30,8 +30,9 @@ type Options struct {
 	// ConfigFile holds controllers and plans.
 	ConfigFile        string
 	AutomaticFailover bool
-	// FenceAgents is the only folder whose programs controllers may run.
+	// FenceAgents and OCFRoot are the only folders whose programs controllers may run.
 	FenceAgents string
+	OCFRoot     string
 	Cluster     ClusterOptions
 	Web         WebOptions
 	OIDC        OIDCOptions

@@ -88,7 +88,7 @@ func (a *applier) register(
 	manifests := map[string]*driver.Manifest{}
 	for i, entry := range changed {
 		manifests[entry.Config.ID] = found[i].Manifest()
-		reportValidations(entry, found[i])
+		reportValidations(entry, a.types[entry.Config.Type], found[i])
 	}
 	return manifests, nil
 }
@@ -98,7 +98,7 @@ func isStored(entry spec.ControllerEntry, stored *state.Controller) bool {
 }
 
 // reportValidations tells the user what the nodes have found. One node that gets an answer is enough.
-func reportValidations(entry spec.ControllerEntry, found dispatch.Validations) {
+func reportValidations(entry spec.ControllerEntry, its driver.Type, found dispatch.Validations) {
 	connection, served, failures := entry.At.Key("connection"), found.Manifest(), found.Failures()
 	if served == nil {
 		if len(failures) > 0 {
@@ -106,7 +106,7 @@ func reportValidations(entry spec.ControllerEntry, found dispatch.Validations) {
 		}
 		return
 	}
-	spec.CheckAgainstManifest(entry.At, &entry.Config, served)
+	spec.CheckAgainstManifest(entry.At, &entry.Config, its, served)
 	warnings, unfit := failures, map[string]string{}
 	for _, validation := range found {
 		warnings = append(warnings, validation.Warnings...)

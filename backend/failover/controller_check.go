@@ -79,12 +79,12 @@ func (c *Controllers) bindingProbes(ctx context.Context, controller *Controller)
 
 // listedResources returns what the controller lists, or else the empty resource, which some capabilities take.
 func (c *Controllers) listedResources(ctx context.Context, controller *Controller) (resources []string) {
-	listed, err := c.dispatcher.Discover(ctx, &controller.Config)
-	if err != nil || len(listed) == 0 {
-		return []string{""} // the check asks for the list too, and reports a failure
-	}
+	listed, _ := c.dispatcher.Discover(ctx, &controller.Config) // the check asks too, and reports a failure
 	for _, found := range listed {
 		resources = append(resources, found.ID)
+	}
+	if len(c.guessProbes(controller, resources)) == 0 {
+		return []string{""}
 	}
 	return resources
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"holdfast/backend/access/credential"
-	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/cluster"
@@ -63,7 +62,7 @@ func (h *controllerHealth) judge(controller *state.Controller, validations dispa
 		return found
 	}
 	for _, v := range validations {
-		if v.Manifest != nil && !manifest.Equal(v.Manifest, controller.Manifest) {
+		if v.Manifest != nil && !v.Manifest.SameAs(controller.Manifest) {
 			found.ManifestChanged = true
 			found.Reason = "it serves another manifest than at its registration; " +
 				"to accept that, apply it again with --force"

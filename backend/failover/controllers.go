@@ -132,6 +132,10 @@ type Controller struct{ wire.ControllerView }
 type Capability struct {
 	ID, Class string
 	Roles     []string
+	// Help, Resource and Params are what an external controller's manifest says, if anything.
+	Help     string
+	Resource *driver.Field
+	Params   []driver.Field
 }
 
 // Type names the controller's type.
@@ -147,7 +151,9 @@ func (c *Controller) Reach() []string { return c.Config.Reach }
 func (c *Controller) Capabilities() (all []Capability) {
 	for _, enabled := range c.Config.Capabilities {
 		offered, _ := c.Manifest.Capability(enabled.ID)
-		capability := Capability{ID: enabled.ID, Class: string(offered.Class)}
+		capability := Capability{
+			ID: enabled.ID, Class: string(offered.Class), Help: offered.Help, Resource: offered.Resource, Params: offered.Params,
+		}
 		for _, role := range offered.Roles {
 			capability.Roles = append(capability.Roles, string(role))
 		}

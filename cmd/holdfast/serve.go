@@ -72,6 +72,8 @@ func (c commands) serve() *cobra.Command {
 		"let this node, while it leads, fail over the plans that ask for that")
 	flags.StringVar(&options.FenceAgents, "fence-agents-dir", "",
 		"the only `folder` whose fence_* programs controllers may run, such as /usr/sbin")
+	flags.StringVar(&options.OCFRoot, "ocf-root", "",
+		"the only `folder` whose OCF resource agents controllers may run, such as /usr/lib/ocf")
 	clusterFlags(flags, &options.Cluster)
 	accessFlags(flags, &options)
 	return cmd

@@ -67,6 +67,14 @@ func TestAControllerIsHeldToItsType(t *testing.T) {
 		{"fence-agent", `agent: fence_dummy, action: reboot`, "power", "connection.action"},
 		{"fence-agent", `agent: fence_dummy, ip: "a\naction=on"`, "power", "must be one line"},
 		{"fence-agent", `agent: fence_dummy`, "power", "--fence-agents-dir"},
+		{"ocf", `node: a, agent: "heartbeat:Dummy"`, "role", "--ocf-root"},
+		{"ocf", `node: a, agent: "heartbeat:../../bin/sh"`, "role", "must be a provider and an agent"},
+		{"ocf", `node: a, agent: "heartbeat:mysql", test_passwd: x`, "role", "is a secret"},
+		{"libvirt", `uri: "qemu:///system"`, "power", "is a socket, so it needs node"},
+		{"libvirt", `uri: "qemu+ssh://127.0.0.1/system"`, "power", "needs host_key"},
+		{"libvirt", `uri: "qemu+tcp://127.0.0.1/system"`, "power", "must have the transport unix, tls or ssh"},
+		{"libvirt", `uri: "qemu://127.0.0.1/system?no_verify=1"`, "power", "no parameter but socket"},
+		{"aws", `region: eu-west-1a, endpoint: "http://127.0.0.1:1"`, "power", "not an availability zone"},
 	} {
 		entry := fmt.Sprintf("{id: it, site: a, type: %s, connection: {%s}, capabilities: [%s]}",
 			c.kind, c.connection, c.capability)

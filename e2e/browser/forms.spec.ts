@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import type { Locator, Page } from "@playwright/test";
 import { audit } from "./support/audit";
 import { expect, open, pageHeader, region, test } from "./support/test";
@@ -134,4 +137,55 @@ test("a controller and a plan are made from forms, and the plan is adopted", asy
   await page.getByRole("dialog").getByRole("textbox").fill("web");
   await page.keyboard.press("Enter");
   await expect(pageHeader(page)).toContainText("active");
+});
+
+test("a controller's form follows its type", async ({ page, node }) => {
+  await open(page, node, "/controllers");
+  await follow(page, "New controller");
+  await fill(page, { ID: "web", Type: { pick: "ocf" }, Site: "a" });
+  await expect(field(group(page, "Connection"), "Others")).toHaveAccessibleDescription("The agent's own parameters.");
+  await fill(page, { Node: "node-1", Agent: "heartbeat:Dummy", Others: ["state=/run/web"], Capabilities: ["role"] });
+  await audit(page);
+  await follow(page, "YAML");
+  await expect(page.getByRole("textbox", { name: "YAML" })).toContainText("state: /run/web");
+
+  await open(page, node, "/edit/Controller");
+  await fill(page, { ID: "kvm", Type: { pick: "libvirt" }, Site: "a", URI: "qemu+ssh://127.0.0.1:1/system" });
+  await press(page, "Test connection");
+  await expect(page.getByText("so it needs host_key").first()).toBeVisible();
+
+  await open(page, node, "/edit/Controller");
+  await fill(page, { Type: { pick: "aws" } });
+  await expect(field(page, "Secret")).toBeVisible();
+  await fill(page, { Method: { pick: "instance-role" } });
+  await expect(field(page, "Secret")).toBeHidden();
+  await expect(field(page, "Role ARN")).toBeVisible();
+});
+
+test("an external controller's params get fields of their own", async ({ page, node }) => {
+  const params = [
+    { name: "drain", help: "how to end sessions", choices: ["now", "slowly"], default: "now" },
+    { name: "members", help: "each site's member", required: true, shape: "by-site" },
+  ];
+  const pool = { id: "pool", roles: ["service"], help: "Moves the pool.", resource: { help: "the pool" }, params };
+  const manifest = JSON.stringify({ type: "lb", version: "1", capabilities: [pool] });
+  const balancer = createServer((_, answer) => answer.end(manifest)).listen(0, "127.0.0.1");
+  await once(balancer, "listening");
+  const url = `http://127.0.0.1:${(balancer.address() as AddressInfo).port}`;
+  try {
+    const entry = { id: "lb", type: "external", site: "a", connection: { url }, capabilities: ["pool"] };
+    await node.apply(JSON.stringify({ controllers: { infrastructure: [entry] } }));
+    await open(page, node, "/edit/AvailabilityPlan");
+    await fill(page, { ID: "web", Sites: ["east", "west"] });
+    await press(page, "Add to services");
+    const service = group(page, "Services 1");
+    await fill(service, { Controller: { pick: "lb" }, Capability: { pick: "pool" } });
+    await expect(field(service, "Capability")).toHaveAccessibleDescription("Moves the pool.");
+    await fill(service, { Drain: { pick: "slowly" }, East: "one", West: "two" });
+    await audit(page);
+    await follow(page, "YAML");
+    await expect(page.getByRole("textbox", { name: "YAML" })).toContainText(/drain: slowly.*east: one.*west: two/s);
+  } finally {
+    balancer.close();
+  }
 });

@@ -1068,6 +1068,29 @@ func (ec *executionContext) fieldContext_ControllerType_connection(_ context.Con
 	return fc, nil
 }
 
+func (ec *executionContext) _ControllerType_others(ctx context.Context, field graphql.CollectedField, obj *driver.Type) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControllerType_others(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.OthersHelp, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ControllerType_others(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ControllerType", field, false, false, "String")
+}
+
 func (ec *executionContext) _ControllerType_authMethods(ctx context.Context, field graphql.CollectedField, obj *driver.Type) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -4379,6 +4402,21 @@ func (ec *executionContext) _Capability(ctx context.Context, sel ast.SelectionSe
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "help":
+			out.Values[i] = ec._Capability_help(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "resource":
+			out.Values[i] = ec._Capability_resource(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "params":
+			out.Values[i] = ec._Capability_params(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
 		}
@@ -4588,6 +4626,11 @@ func (ec *executionContext) _ControllerType(ctx context.Context, sel ast.Selecti
 			}
 		case "connection":
 			out.Values[i] = ec._ControllerType_connection(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "others":
+			out.Values[i] = ec._ControllerType_others(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -6478,6 +6521,25 @@ func (ec *executionContext) marshalOReason2ᚖholdfastᚋbackendᚋfailoverᚋen
 		return graphql.Null
 	}
 	return ec._Reason(ctx, sel, v)
+}
+
+func (ec *executionContext) marshalOSetting2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐFieldᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.Field) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+		fc := graphql.GetFieldContext(ctx)
+		fc.Result = &v[i]
+		return ec.marshalNSetting2holdfastᚋbackendᚋfailoverᚋdriverᚐField(ctx, sel, v[i])
+	})
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
 }
 
 func (ec *executionContext) marshalOSetting2ᚖholdfastᚋbackendᚋfailoverᚋdriverᚐField(ctx context.Context, sel ast.SelectionSet, v *driver.Field) graphql.Marshaler {

@@ -152,9 +152,12 @@ type ComplexityRoot struct {
 	}
 
 	Capability struct {
-		Class func(childComplexity int) int
-		ID    func(childComplexity int) int
-		Roles func(childComplexity int) int
+		Class    func(childComplexity int) int
+		Help     func(childComplexity int) int
+		ID       func(childComplexity int) int
+		Params   func(childComplexity int) int
+		Resource func(childComplexity int) int
+		Roles    func(childComplexity int) int
 	}
 
 	Change struct {
@@ -271,6 +274,7 @@ type ComplexityRoot struct {
 		Help        func(childComplexity int) int
 		Name        func(childComplexity int) int
 		Offers      func(childComplexity int) int
+		OthersHelp  func(childComplexity int) int
 	}
 
 	DataLag struct {
@@ -1513,12 +1517,30 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Capability.Class(childComplexity), true
+	case "Capability.help":
+		if e.ComplexityRoot.Capability.Help == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Capability.Help(childComplexity), true
 	case "Capability.id":
 		if e.ComplexityRoot.Capability.ID == nil {
 			break
 		}
 
 		return e.ComplexityRoot.Capability.ID(childComplexity), true
+	case "Capability.params":
+		if e.ComplexityRoot.Capability.Params == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Capability.Params(childComplexity), true
+	case "Capability.resource":
+		if e.ComplexityRoot.Capability.Resource == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Capability.Resource(childComplexity), true
 	case "Capability.roles":
 		if e.ComplexityRoot.Capability.Roles == nil {
 			break
@@ -2017,6 +2039,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControllerType.Offers(childComplexity), true
+	case "ControllerType.others":
+		if e.ComplexityRoot.ControllerType.OthersHelp == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControllerType.OthersHelp(childComplexity), true
 
 	case "DataLag.seconds":
 		if e.ComplexityRoot.DataLag.Seconds == nil {
@@ -6830,6 +6858,12 @@ type Capability @goModel(model: "holdfast/backend/failover.Capability") {
   id: ID!
   roles: [String!]!
   class: String!
+  "What an external controller's manifest says of it. For a built-in type, see ` + "`" + `controllerTypes` + "`" + `."
+  help: String!
+  "Null unless the manifest describes its resource."
+  resource: Setting
+  "Null unless the manifest describes its params."
+  params: [Setting!]
 }
 
 "Something that a controller has discovered."
@@ -6949,6 +6983,8 @@ type ControllerType @goModel(model: "holdfast/backend/failover/driver.Type") {
   name: String!
   help: String!
   connection: [Setting!]!
+  "What any other key of a connection is. Empty if it may have none."
+  others: String! @goField(name: "OthersHelp")
   "The first is the default."
   authMethods: [AuthMethod!]!
   "Empty for a type whose controllers serve their own manifest."
@@ -7901,6 +7937,12 @@ func (ec *executionContext) childFields_Capability(ctx context.Context, field gr
 		return ec.fieldContext_Capability_roles(ctx, field)
 	case "class":
 		return ec.fieldContext_Capability_class(ctx, field)
+	case "help":
+		return ec.fieldContext_Capability_help(ctx, field)
+	case "resource":
+		return ec.fieldContext_Capability_resource(ctx, field)
+	case "params":
+		return ec.fieldContext_Capability_params(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Capability", field.Name)
 }
@@ -8129,6 +8171,8 @@ func (ec *executionContext) childFields_ControllerType(ctx context.Context, fiel
 		return ec.fieldContext_ControllerType_help(ctx, field)
 	case "connection":
 		return ec.fieldContext_ControllerType_connection(ctx, field)
+	case "others":
+		return ec.fieldContext_ControllerType_others(ctx, field)
 	case "authMethods":
 		return ec.fieldContext_ControllerType_authMethods(ctx, field)
 	case "capabilities":

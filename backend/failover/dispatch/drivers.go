@@ -84,11 +84,11 @@ func (d *Drivers) Settings(
 	auth := cmp.Or(config.Capability(capability).Auth, config.Auth, &wire.ControllerAuthConfig{})
 	method, _ := controllerType.AuthMethod(auth.Method)
 	settings = driver.Settings{
-		Connection: config.Connection, AuthMethod: method.Name, Auth: auth.Config,
+		Controller: config.ID, Connection: config.Connection, AuthMethod: method.Name, Auth: auth.Config,
 		Host: driver.Host{Site: site, ClusterPorts: d.Cluster.Ports(ctx), FenceAgents: d.FenceAgents},
 	}
 	if len(method.Secrets) > 0 {
-		secrets, err := d.Secrets.Resolve(ctx, auth.CredentialsRef, method.Secrets, freshness)
+		secrets, err := d.Secrets.Resolve(ctx, auth.CredentialsRef, method.SecretKeys(auth.Config), freshness)
 		if err != nil {
 			return settings, err
 		}

@@ -37,9 +37,25 @@ type Discovered struct {
 
 // Manifest says what a controller can do.
 type Manifest struct {
-	Type         string       `json:"type"`
-	Version      string       `json:"version"`
-	Capabilities []Capability `json:"capabilities"`
+	Type         string      `json:"type"`
+	Version      string      `json:"version"`
+	Capabilities []Described `json:"capabilities"`
+}
+
+// Described is a capability in a manifest. An external controller may say more of it, for forms and for checks.
+type Described struct {
+	Capability
+	Help     string `json:"help,omitempty"`
+	Resource *Field `json:"resource,omitempty"`
+	// Params is nil if it takes any, and empty if it takes none.
+	Params []Field `json:"params,omitzero" required:"false"`
+}
+
+// SameAs reports whether two manifests are of one controller that can do the same. Descriptions may differ.
+func (m *Manifest) SameAs(other *Manifest) bool {
+	isSame := func(a, b Described) bool { return a.ID == b.ID && a.Class == b.Class && slices.Equal(a.Roles, b.Roles) }
+	return other != nil && m.Type == other.Type && m.Version == other.Version &&
+		slices.EqualFunc(m.Capabilities, other.Capabilities, isSame)
 }
 
 // Capability is one thing that a controller can do.
@@ -59,16 +75,16 @@ func FenceCapability(id string, class Class) Capability {
 }
 
 // Capability finds a capability by its id. A nil manifest has none.
-func (m *Manifest) Capability(id string) (Capability, bool) {
+func (m *Manifest) Capability(id string) (Described, bool) {
 	if m == nil {
-		return Capability{}, false
+		return Described{}, false
 	}
 	for _, capability := range m.Capabilities {
 		if capability.ID == id {
 			return capability, true
 		}
 	}
-	return Capability{}, false
+	return Described{}, false
 }
 
 // Check says what keeps plans from relying on the manifest.
@@ -87,7 +103,29 @@ func (m *Manifest) Check() error {
 		case slices.Contains(capability.Roles, RoleFence) && !slices.Contains(Classes, capability.Class):
 			return fmt.Errorf("capability %q is a fence, and needs a class from %v", capability.ID, Classes)
 		}
+		if err := capability.checkFields(); err != nil {
+			return fmt.Errorf("in capability %q, %w", capability.ID, err)
+		}
 		seen[capability.ID] = true
+	}
+	return nil
+}
+
+func (d Described) checkFields() error {
+	if d.Resource != nil && d.Resource.Shape != "" && d.Resource.Shape != List {
+		return fmt.Errorf("the resource may have no shape but %s", List)
+	}
+	seen := map[string]bool{}
+	for _, param := range d.Params {
+		switch {
+		case param.Name == "" || seen[param.Name]:
+			return errors.New("each of the params needs a name of its own")
+		case !slices.Contains([]string{"", List, BySite}, param.Shape):
+			return fmt.Errorf("the param %q may have no shape but %s or %s", param.Name, List, BySite)
+		case param.Default != "" && param.Problem(param.Default) != nil:
+			return fmt.Errorf("the default of the param %q is none of its choices", param.Name)
+		}
+		seen[param.Name] = true
 	}
 	return nil
 }

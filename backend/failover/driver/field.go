@@ -46,7 +46,7 @@ func (f Field) Problem(text string) error {
 	}
 	if text == "" || len(values) == 0 {
 		if f.Required {
-			return fmt.Errorf("is missing; give %s", f.Help)
+			return fmt.Errorf("is missing; give %s", f.wanted())
 		}
 		return nil
 	}
@@ -63,6 +63,9 @@ func (f Field) Problem(text string) error {
 	}
 	return nil
 }
+
+// wanted allows for a manifest that gives no help.
+func (f Field) wanted() string { return cmp.Or(f.Help, "a value") }
 
 // Split returns the values of a List.
 func Split(text string) []string {

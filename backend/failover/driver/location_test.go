@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/aws"
 	"holdfast/backend/failover/driver/controlplane"
 	"holdfast/backend/failover/driver/dns"
 	"holdfast/backend/failover/driver/docker"
@@ -17,7 +18,9 @@ import (
 	"holdfast/backend/failover/driver/fenceagent"
 	"holdfast/backend/failover/driver/haproxy"
 	"holdfast/backend/failover/driver/ipmi"
+	"holdfast/backend/failover/driver/libvirt"
 	"holdfast/backend/failover/driver/nftables"
+	"holdfast/backend/failover/driver/ocf"
 	"holdfast/backend/failover/driver/postgresql"
 	"holdfast/backend/failover/driver/redfish"
 	"holdfast/backend/failover/driver/vip"
@@ -26,6 +29,7 @@ import (
 var types = []driver.Type{
 	controlplane.Type(nil), dns.Type, docker.Type, external.Type, fenceagent.Type, haproxy.Type,
 	ipmi.Type, nftables.Type(nil), postgresql.Type, redfish.Type, vip.Type(nil),
+	aws.Type, libvirt.Type, ocf.Type(ocf.Config{}),
 	{Name: "plain"},
 }
 
@@ -77,6 +81,11 @@ func TestOneThingIsRecognisedHoweverItIsSpelt(t *testing.T) {
 		{"dns address=ns1 on=db.example.com", "dns address=ns2 on=DB.example.com."},
 		{"vip nodes=a,b on=2001:db8::1", "vip nodes=b,a on=2001:DB8:0::1"},
 		{"controlplane node=n cap=role", "controlplane node=n cap=stop"},
+		{"libvirt uri=qemu+ssh://KVM/system on=db", "libvirt uri=qemu://kvm:16514/system cap=network on=db"},
+		{"libvirt uri=qemu+ssh://kvm/system on=db", "fence-agent agent=fence_virsh ip=kvm on=db"},
+		{"aws region=eu-west-1 cap=power on=i-1", "fence-agent agent=fence_aws on=i-1"},
+		{"aws cap=record on=db.example.com", "dns address=ns2 on=DB.example.com."},
+		{"ocf node=n agent=heartbeat:nginx", "ocf node=n agent=ocf::heartbeat:nginx port=80"},
 		{"plain at=x on=a", "plain at=x on=A"},
 	} {
 		assert.True(t, overlap(t, pair[0], pair[1]), pair)
@@ -102,6 +111,9 @@ func TestNeighboursAreNotTakenForOneThing(t *testing.T) {
 		{`nftables node=n cap=fence on=::1 params={"ports":1}`, `nftables node=n cap=fence on=::1 params={"ports":2}`},
 		{"nftables node=a cap=dead-man on=5432", "nftables node=b cap=dead-man on=5432"},
 		{"controlplane node=a", "controlplane node=b"},
+		{"libvirt uri=qemu:///system node=a on=db", "libvirt uri=qemu:///system node=b on=db"},
+		{"aws cap=power on=i-1", "aws cap=power on=i-2"},
+		{"ocf node=a agent=heartbeat:nginx", "ocf node=b agent=heartbeat:nginx"},
 		{"plain at=x on=a", "plain at=y on=a"},
 	} {
 		assert.False(t, overlap(t, pair[0], pair[1]), pair)

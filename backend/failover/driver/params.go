@@ -58,7 +58,7 @@ func (p Params) Problem(field Field, sites []string) error {
 	if field.Shape != BySite || raw == nil {
 		text, ok := textOf(raw)
 		if !ok || field.Shape != List && len(raw) > 0 && raw[0] == '[' {
-			return fmt.Errorf("must be %s", field.Help)
+			return fmt.Errorf("must be %s", field.wanted())
 		}
 		return field.Problem(text)
 	}

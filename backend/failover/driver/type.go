@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"fmt"
 
 	"holdfast/backend/base/secret"
@@ -14,6 +15,8 @@ type Type struct {
 	Connection []Field `json:"connection"`
 	// Others, if set, lets a connection have keys beyond those, and checks each.
 	Others func(name, value string) error `json:"-"`
+	// OthersHelp says what those keys are.
+	OthersHelp string `json:"others,omitempty"`
 	// Check, if set, says what is wrong with a connection whose fields are each right.
 	Check func(connection map[string]string) error `json:"-"`
 	// AuthMethods lists the ways to authenticate. The first is the default.
@@ -42,6 +45,8 @@ type Offer struct {
 	Params   []Field `json:"params,omitempty"`
 	// Check, if set, says what is wrong with a binding whose resource and params are each right.
 	Check func(resource string, params Params) error `json:"-"`
+	// AnyParams is set for an external controller's capability that does not describe its params.
+	AnyParams bool `json:"-"`
 }
 
 // ResourceProblem says what is wrong with a binding's resource, or returns nil.
@@ -62,7 +67,7 @@ func (t Type) Manifest() *Manifest {
 	}
 	manifest := &Manifest{Type: t.Name, Version: "1"}
 	for _, offer := range t.Offers {
-		manifest.Capabilities = append(manifest.Capabilities, offer.Capability)
+		manifest.Capabilities = append(manifest.Capabilities, Described{Capability: offer.Capability})
 	}
 	return manifest
 }
@@ -75,6 +80,18 @@ func (t Type) Offer(id string) (Offer, bool) {
 		}
 	}
 	return Offer{}, false
+}
+
+// OfferOf finds a capability of one controller of the type, which may have a manifest of its own.
+func (t Type) OfferOf(manifest *Manifest, id string) (Offer, bool) {
+	if len(t.Offers) > 0 {
+		return t.Offer(id)
+	}
+	described, found := manifest.Capability(id)
+	return Offer{
+		Capability: described.Capability, Help: described.Help, Params: described.Params, AnyParams: described.Params == nil,
+		Resource: cmp.Or(described.Resource, &Field{Name: "resource", Help: "what it acts on, as the controller names that"}),
+	}, found
 }
 
 // AuthMethod finds a method by its name. No name means the default.
@@ -93,6 +110,16 @@ type AuthMethod struct {
 	// Config lists the keys of `auth.config`, and Secrets the keys of the secret that `credentials_ref` names.
 	Config  []Field  `json:"config,omitempty"`
 	Secrets []string `json:"secrets,omitempty"`
+	// SecretsFor is set if the keys of the secret depend on the config.
+	SecretsFor func(config map[string]string) []string `json:"-"`
+}
+
+// SecretKeys returns the keys that the secret must have, with a config.
+func (m AuthMethod) SecretKeys(config map[string]string) []string {
+	if m.SecretsFor != nil {
+		return m.SecretsFor(config)
+	}
+	return m.Secrets
 }
 
 // The methods that several types have.
@@ -106,6 +133,8 @@ var (
 
 // Settings are what a driver is opened with. Defaults are filled in.
 type Settings struct {
+	// Controller is the controller's id.
+	Controller string
 	Connection map[string]string
 	AuthMethod string
 	Auth       map[string]string

@@ -75,9 +75,9 @@ func (s *step) promote(site Site) verdict {
 	if s.Status.Operation.Kind == Abort {
 		allowed = all(allowed, s.ownerIsReady(nil))
 	}
-	v := all(inTurn(roles, func(b Binding) verdict {
+	v := untilFailure(roles, func(b Binding) verdict { // each may rest on the one before
 		return s.ensure(b, driver.Promote, all(allowed, s.inSightOfPromotion(b)))
-	})...)
+	})
 	asked := slices.ContainsFunc(roles, func(b Binding) bool { return s.tracker(b.ID).attempts(driver.Promote) })
 	if asked && s.Status.Handover.From != "" {
 		s.Status.Handover.MayHaveServed = true

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"holdfast/backend/failover/driver"
@@ -43,9 +44,11 @@ func (s *step) isNear(site Site, b Binding) verdict {
 	return done
 }
 
+// demoted undoes the promotions last first, as each may rest on the one before: a database on its disk.
 func (s *step) demoted(owner Site) verdict {
-	demotions := inTurn(owner.With(driver.RoleSwitchover), s.driving(driver.Demote))
-	return all(all(demotions...), s.quiet(owner))
+	roles := slices.Clone(owner.With(driver.RoleSwitchover))
+	slices.Reverse(roles)
+	return all(all(inTurn(roles, s.driving(driver.Demote))...), s.quiet(owner))
 }
 
 // catchUp holds once the site has all that the demoted owner wrote.

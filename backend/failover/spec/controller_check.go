@@ -51,13 +51,10 @@ func CheckController(at Place, c *wire.ControllerConfig, types Types) bool {
 	}
 	checkConnection(at.Key("connection"), c.Connection, controllerType)
 	if builtIn := controllerType.Manifest(); builtIn != nil {
-		CheckAgainstManifest(at, c, builtIn)
+		CheckAgainstManifest(at, c, controllerType, builtIn)
 	}
 	checkAuth(at.Key("auth"), cmp.Or(c.Auth, &wire.ControllerAuthConfig{}), controllerType)
 	for i, capability := range c.Capabilities {
-		if offer, builtIn := controllerType.Offer(capability.ID); builtIn {
-			checkParamNames(at.Key("capabilities").Item(i).Key("config"), capability.Config, offer)
-		}
 		if capability.Auth != nil {
 			checkAuth(at.Key("capabilities").Item(i).Key("auth"), capability.Auth, controllerType)
 		}
@@ -100,6 +97,9 @@ func checkConnection(at Place, connection map[string]string, controllerType driv
 }
 
 func checkParamNames(at Place, params driver.Params, offer driver.Offer) {
+	if offer.AnyParams {
+		return
+	}
 	var known []string
 	for _, field := range offer.Params {
 		known = append(known, field.Name)
@@ -140,7 +140,7 @@ func checkAuth(at Place, auth *wire.ControllerAuthConfig, controllerType driver.
 		return
 	}
 	_, errRef := credential.ParseRef(auth.CredentialsRef)
-	ref, secrets := at.Key("credentials_ref"), strings.Join(method.Secrets, " and ")
+	ref, secrets := at.Key("credentials_ref"), strings.Join(method.SecretKeys(auth.Config), " and ")
 	switch {
 	case len(method.Secrets) == 0 && auth.CredentialsRef != "":
 		ref.Problem("the method %s has no secret; remove this, or name another method", method.Name)
@@ -157,15 +157,18 @@ func checkAuth(at Place, auth *wire.ControllerAuthConfig, controllerType driver.
 	checkFields(at.Key("config"), auth.Config, method.Config)
 }
 
-// CheckAgainstManifest refuses capabilities that the controller does not have.
-func CheckAgainstManifest(at Place, c *wire.ControllerConfig, served *driver.Manifest) {
+// CheckAgainstManifest refuses capabilities that the controller does not have, and params that they do not take.
+func CheckAgainstManifest(at Place, c *wire.ControllerConfig, controllerType driver.Type, served *driver.Manifest) {
 	var known []string
 	for _, capability := range served.Capabilities {
 		known = append(known, capability.ID)
 	}
 	for i, capability := range c.Capabilities {
-		if !slices.Contains(known, capability.ID) {
+		offer, found := controllerType.OfferOf(served, capability.ID)
+		if !found {
 			at.Key("capabilities").Item(i).unknown("capability in the controller's manifest", capability.ID, known)
+			continue
 		}
+		checkParamNames(at.Key("capabilities").Item(i).Key("config"), capability.Config, offer)
 	}
 }

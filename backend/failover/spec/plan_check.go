@@ -161,22 +161,22 @@ func (r *resolver) binding(at Place, site string, b wire.BindingConfig) engine.B
 	return resolved
 }
 
-// offer returns what a built-in type says of a binding's capability.
+// offer returns what a controller's type or manifest says of a binding's capability.
 func (r *resolver) offer(b wire.BindingConfig) (driver.Offer, bool) {
 	if controller := r.controllers[b.Controller]; controller != nil {
-		return r.types[controller.Config.Type].Offer(b.Capability)
+		return r.types[controller.Config.Type].OfferOf(controller.Manifest, b.Capability)
 	}
 	return driver.Offer{}, false
 }
 
 func (r *resolver) takesResource(b wire.BindingConfig) bool {
-	offer, builtIn := r.offer(b)
-	return !builtIn || offer.Resource != nil
+	offer, known := r.offer(b)
+	return !known || offer.Resource != nil
 }
 
 func (r *resolver) checkAgainstOffer(at Place, b wire.BindingConfig, params driver.Params) {
-	offer, builtIn := r.offer(b)
-	if !builtIn {
+	offer, known := r.offer(b)
+	if !known {
 		return
 	}
 	if err := offer.ResourceProblem(b.Resource); err != nil {
@@ -234,7 +234,7 @@ func secondsIn(at Place, params map[string]json.RawMessage, key string) (seconds
 	return seconds
 }
 
-func (r *resolver) capability(at Place, b wire.BindingConfig) (capability driver.Capability, found bool) {
+func (r *resolver) capability(at Place, b wire.BindingConfig) (capability driver.Described, found bool) {
 	controller := r.controller(at.Key("controller"), b.Controller)
 	if controller == nil {
 		return capability, false

@@ -170,7 +170,8 @@ func (r reloadable) connect(port, want string) net.Conn {
 }
 
 func TestLabHAProxyEndsTheSessionsThatAReloadHasLeft(t *testing.T) {
-	shield, service := bind("shield", driver.RoleShield, "db/a", ""), at("b", bind("backend", driver.RoleService, "db", ""))
+	shield := bind("shield", driver.RoleShield, "db/a", "")
+	service := at("b", bind("backend", driver.RoleService, "db", ""))
 	for name, start := range map[string]func(*reloadable) (reload func()){
 		"through the kernel": func(r *reloadable) func() {
 			old := r.start()

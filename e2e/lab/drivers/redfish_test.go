@@ -71,7 +71,9 @@ var blade = bind("power", driver.RoleFence, "blade-2", "")
 
 func (e *enclosure) controller(t *testing.T, method string) controller {
 	connection := fields{"url": e.URL, "ca": authorityOf(e.Server)}
-	return controller{t: t, Type: redfish.Type, connection: connection, method: method, auth: bmcUser, secrets: bmcPassword}
+	return controller{
+		t: t, Type: redfish.Type, connection: connection, method: method, auth: bmcUser, secrets: bmcPassword,
+	}
 }
 
 func (e *enclosure) awaitNoSession(t *testing.T) {

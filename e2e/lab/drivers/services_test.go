@@ -106,7 +106,7 @@ zone:
 	assert.Empty(t, c.do(record, driver.Observe).Obstacle)
 	assert.Equal(t, before, serial(), "trying the key changes nothing")
 	narrow.method, narrow.secrets = "none", nil
-	assert.Contains(t, narrow.do(record, driver.Observe).Obstacle, "the TXT record _holdfast.db.example.test. must be open")
+	assert.Contains(t, narrow.do(record, driver.Observe).Obstacle, "TXT record _holdfast.db.example.test. must be open")
 
 	// An old leader has read the stamp, and its update is held up while a new one points the name.
 	newer := at("b", record)

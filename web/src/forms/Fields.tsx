@@ -21,7 +21,7 @@ export function Fields({ schema, path }: { schema: FieldSchema; path: Path }) {
           required={required.includes(key)}
         />
       ))}
-      {additionalProperties && <Pairs schema={{}} path={path} label="Others" except={keys} />}
+      {additionalProperties && <Pairs schema={additionalProperties} path={path} label="Others" except={keys} />}
     </div>
   );
 }

@@ -32,9 +32,16 @@ export const KnownQuery = graphql(`
     subnetPools { id }
     l2Templates { name }
     registries { id }
-    controllers { id type capabilities { id roles } }
+    controllers {
+      id type
+      capabilities {
+        id roles help
+        resource { name help required default choices shape }
+        params { name help required default choices shape }
+      }
+    }
     controllerTypes {
-      name help
+      name help others
       connection { name help required default choices shape }
       authMethods { name secrets config { name help required default choices shape } }
       capabilities {
@@ -67,10 +74,14 @@ function bindingOf({ root, path, known }: Place) {
   const controller = known.controllers.find(({ id }) => id === text(root, ...at, "controller"));
   const capability = text(root, ...at, "capability");
   const capabilities = known.controllerTypes.find(({ name }) => name === controller?.type)?.capabilities;
+  const builtIn = capabilities?.find(({ id }) => id === capability);
+  const enabled = controller?.capabilities.find(({ id }) => id === capability);
   return {
     controller,
-    roles: controller?.capabilities.find(({ id }) => id === capability)?.roles,
-    described: capabilities?.find(({ id }) => id === capability),
+    roles: enabled?.roles,
+    // An external controller's manifest may describe any part of a capability.
+    described: builtIn ?? enabled,
+    takesNoResource: !!builtIn && !builtIn.resource,
     role: text(root, ...at, "role"),
   };
 }
@@ -82,10 +93,10 @@ function objectOf(properties: Record<string, FieldSchema>, required: readonly st
 function settings(all: readonly Setting[], sites: readonly string[] = []): FieldSchema {
   const fieldOf = ({ name, help, default: fallback, choices, shape }: Setting): FieldSchema => ({
     ...(shape === "by-site" && objectOf(Object.fromEntries(sites.map((site) => [site, {}])))),
-    description: sentence(help),
+    description: help && sentence(help),
     default: fallback || undefined,
     enum: choices.length > 0 && !shape ? choices : undefined,
-    "x-lines": name === "ca",
+    "x-lines": name === "ca" || name === "host_key",
     "x-names": name === "node" ? name : undefined,
   });
   const required = all.filter((setting) => setting.required).map(({ name }) => name);
@@ -115,8 +126,8 @@ const narrowings: Record<string, (place: Place) => FieldSchema> = {
     description: typeOf(place)?.help ?? place.schema.description,
   }),
   connection(place) {
-    const type = typeOf(place);
-    return { ...settings(type?.connection ?? []), additionalProperties: type?.name === "fence-agent" && {} };
+    const { connection = [], others } = typeOf(place) ?? {};
+    return { ...settings(connection), additionalProperties: others ? { description: sentence(others) } : false };
   },
   auth(place) {
     const methods = typeOf(place)?.authMethods ?? [];
@@ -138,23 +149,25 @@ const narrowings: Record<string, (place: Place) => FieldSchema> = {
     const { controller, described } = bindingOf(place);
     return {
       enum: controller?.capabilities.map(({ id }) => id) ?? [],
-      description: described?.help ?? place.schema.description,
+      description: described?.help || place.schema.description,
     };
   },
   role: (place) => ({ enum: bindingOf(place).roles ?? place.schema.enum }),
   resource(place) {
-    const { controller, described } = bindingOf(place);
-    if (described && !described.resource) return nothing;
+    const { controller, described, takesNoResource } = bindingOf(place);
+    if (takesNoResource) return nothing;
+    const { help, choices = [], shape } = described?.resource ?? {};
     return {
       discoverAt: controller?.id,
-      description: described?.resource ? sentence(described.resource.help) : place.schema.description,
+      description: help ? sentence(help) : place.schema.description,
+      enum: choices.length > 0 && !shape ? choices : undefined,
     };
   },
   params(place) {
     const { described, role } = bindingOf(place);
     const own = settings(described?.params ?? [], sitesOf(place.root));
     const properties = { ...own.properties, ...(role === "readiness" && lagSettings) };
-    return { ...objectOf(properties, own.required), additionalProperties: !described && {} };
+    return { ...objectOf(properties, own.required), additionalProperties: !described?.params && {} };
   },
 };
 
@@ -196,7 +209,7 @@ export function labelOf(key: string): string {
     .replace(/([a-z\d])([A-Z])/g, "$1 $2")
     .replaceAll("_", " ")
     .toLowerCase();
-  const spelt = words.replace(/\b(api|aws|ca|cidr|http|id|ip|mac|nats|oidc|ssl|tls|ttl|url)\b/g, (word) =>
+  const spelt = words.replace(/\b(api|arn|aws|ca|cidr|http|id|ip|mac|nats|oidc|ssl|tls|ttl|uri|url)\b/g, (word) =>
     word.toUpperCase(),
   );
   return spellings[key] ?? spelt.charAt(0).toUpperCase() + spelt.slice(1);

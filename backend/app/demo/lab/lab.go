@@ -17,11 +17,11 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-var manifest = driver.Manifest{Type: "demo-lab", Version: "1", Capabilities: []driver.Capability{
-	{ID: "power", Roles: []driver.Role{driver.RoleFence}, Class: driver.Compute},
-	{ID: "role", Roles: []driver.Role{driver.RoleSwitchover}},
-	{ID: "shield", Roles: []driver.Role{driver.RoleShield}},
-	{ID: "proxy", Roles: []driver.Role{driver.RoleService}},
+var manifest = driver.Manifest{Type: "demo-lab", Version: "1", Capabilities: []driver.Described{
+	{Capability: driver.FenceCapability("power", driver.Compute), Help: "Ends the site's process."},
+	{Capability: driver.CapabilityFor("role", driver.RoleSwitchover), Help: "Makes the shop active, or a standby."},
+	{Capability: driver.CapabilityFor("shield", driver.RoleShield), Help: "Keeps the other sites away."},
+	{Capability: driver.CapabilityFor("proxy", driver.RoleService), Help: "Sends clients to the owner."},
 }}
 
 // Lab is the running sites.

@@ -4,36 +4,16 @@ package dns
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/miekg/dns"
 
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/internal/record"
 )
-
-var (
-	isName    = driver.Matches(`[\w-]{1,63}(\.[\w-]{1,63})*\.?`, "must be a domain name")
-	addresses = driver.Field{
-		Name: "addresses", Help: "each site's address, or a list of them",
-		Required: true, Shape: driver.BySite, Check: checkAddresses,
-	}
-	ttl = driver.Field{
-		Name: "ttl", Help: "the record's time to live in seconds", Default: "5", Check: driver.Between(0, 86400),
-	}
-)
-
-func checkAddresses(text string) error {
-	written := len(driver.Split(text))
-	if written == 0 || len(parse(text)) < written {
-		return errors.New("must be IPv4 or IPv6 addresses")
-	}
-	return nil
-}
 
 // Type is the controller type "dns".
 var Type = driver.Type{
@@ -43,10 +23,10 @@ var Type = driver.Type{
 			Name: "address", Help: "the server's address; the port is 53 unless you add one",
 			Required: true, Check: driver.IsAddress,
 		},
-		{Name: "zone", Help: "the zone, such as example.com", Required: true, Check: isName},
+		{Name: "zone", Help: "the zone, such as example.com", Required: true, Check: record.IsName},
 	},
 	AuthMethods: []driver.AuthMethod{{Name: "tsig", Secrets: []string{"secret"}, Config: []driver.Field{
-		{Name: "key_name", Help: "the key's name", Required: true, Check: isName},
+		{Name: "key_name", Help: "the key's name", Required: true, Check: record.IsName},
 		{
 			Name: "algorithm", Help: "the key's algorithm", Default: "hmac-sha256",
 			Choices: []string{"hmac-sha256", "hmac-sha384", "hmac-sha512", "hmac-sha1"},
@@ -56,13 +36,11 @@ var Type = driver.Type{
 		Capability: driver.CapabilityFor("record", driver.RoleService),
 		Help: "Replaces a name's A and AAAA records in one update, " +
 			"which the server refuses if a newer epoch has come first.",
-		Resource: &driver.Field{
-			Name: "resource", Help: "the whole name, such as db.example.com", Required: true, Check: isName,
-		},
-		Params: []driver.Field{addresses, ttl},
+		Resource: record.Name,
+		Params:   []driver.Field{record.Addresses, record.TTL},
 	}},
 	Locate: func(_ map[string]string, binding driver.Call) []driver.Location {
-		return []driver.Location{{Family: "dns", Part: driver.PartOf(binding.Resource)}} // through whichever server
+		return record.Locate(binding)
 	},
 	Open: open,
 }
@@ -137,8 +115,8 @@ func (s server) lookUp(ctx context.Context, name string, kind uint16) ([]dns.RR,
 	if !reply.Authoritative || reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
 		return nil, fmt.Errorf("%s has no authoritative answer for %s: %s", s.address, name, dns.RcodeToString[reply.Rcode])
 	}
-	for _, record := range reply.Answer {
-		if record.Header().Rrtype == dns.TypeCNAME {
+	for _, rr := range reply.Answer {
+		if rr.Header().Rrtype == dns.TypeCNAME {
 			return nil, fmt.Errorf("%s is an alias, and so can have no address; delete its CNAME record", name)
 		}
 	}
@@ -186,9 +164,9 @@ func (s server) Resources(ctx context.Context) (found []driver.Discovered, err e
 		if part.Error != nil {
 			err = fmt.Errorf("%w, as the server does not transfer the zone", driver.ErrNoDiscovery)
 		}
-		for _, record := range part.RR {
-			name := strings.TrimSuffix(record.Header().Name, ".")
-			address := addressIn(record)
+		for _, rr := range part.RR {
+			name := strings.TrimSuffix(rr.Header().Name, ".")
+			address := addressIn(rr)
 			isListed := len(found) > 0 && found[len(found)-1].ID == name
 			if address.IsValid() && !isListed {
 				found = append(found, driver.Discovered{ID: name, Name: address.String()})
@@ -198,22 +176,12 @@ func (s server) Resources(ctx context.Context) (found []driver.Discovered, err e
 	return found, err
 }
 
-func addressIn(record dns.RR) (address netip.Addr) {
-	switch record := record.(type) {
+func addressIn(rr dns.RR) (address netip.Addr) {
+	switch rr := rr.(type) {
 	case *dns.A:
-		address, _ = netip.AddrFromSlice(record.A.To4())
+		address, _ = netip.AddrFromSlice(rr.A.To4())
 	case *dns.AAAA:
-		address, _ = netip.AddrFromSlice(record.AAAA)
+		address, _ = netip.AddrFromSlice(rr.AAAA)
 	}
 	return address
-}
-
-func parse(list string) (all []netip.Addr) {
-	for _, text := range driver.Split(list) {
-		if address, err := netip.ParseAddr(text); err == nil && address.Zone() == "" {
-			all = append(all, address.Unmap())
-		}
-	}
-	slices.SortFunc(all, netip.Addr.Compare)
-	return all
 }

@@ -5,36 +5,34 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/miekg/dns"
 
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/driver/internal/record"
 )
 
-// stamp is the TXT record beside a name, which says what last pointed it. Its text is a stored format.
+// stamp is a name's stamp, with the records that it was read from.
 type stamp struct {
+	record.Stamp
 	name    string
 	records []dns.RR
-	plan    string
-	epoch   uint64
 }
 
-const stampFormat = "plan=%s epoch=%d"
-
 func (s server) readStamp(ctx context.Context, name string) (found stamp, err error) {
-	found.name = "_holdfast." + name
+	found.name = record.StampName(name)
 	records, err := s.lookUp(ctx, found.name, dns.TypeTXT)
-	for _, record := range records {
-		text, isText := record.(*dns.TXT)
+	for _, rr := range records {
+		text, isText := rr.(*dns.TXT)
 		if !isText {
 			continue
 		}
 		// Any other text is a wildcard's.
-		if _, err := fmt.Sscanf(strings.Join(text.Txt, ""), stampFormat, &found.plan, &found.epoch); err == nil {
-			found.records = append(found.records, record)
+		if parsed, ok := record.ParseStamp(strings.Join(text.Txt, "")); ok {
+			found.Stamp = parsed
+			found.records = append(found.records, rr)
 		}
 	}
 	return found, err
@@ -46,20 +44,16 @@ func (s server) Call(ctx context.Context, call driver.Call) (driver.Answer, erro
 		return driver.Answer{}, fmt.Errorf("%s is not in the zone %s; give the whole name", name, s.zone)
 	}
 	last, err := s.readStamp(ctx, name)
-	switch {
-	case err != nil:
-	case last.plan != "" && last.plan != call.Plan && call.Plan != "":
-		err = fmt.Errorf("plan %s points %s; if that plan is gone, delete the TXT record %s", last.plan, name, last.name)
-	case call.Action == driver.Observe:
-		return s.observe(ctx, name, last, call)
-	case call.Action != driver.Point:
-		err = driver.Unsupported(call)
-	case last.epoch > call.Epoch:
-		err = fmt.Errorf("%s holds the newer epoch %d", last.name, last.epoch)
-	default:
-		err = s.point(ctx, name, last, call)
+	if err != nil {
+		return driver.Answer{}, err
 	}
-	return driver.Answer{}, err
+	if err := last.Admits(name, call); err != nil {
+		return driver.Answer{}, err
+	}
+	if call.Action == driver.Observe {
+		return s.observe(ctx, name, last, call)
+	}
+	return driver.Answer{}, s.point(ctx, name, last, call)
 }
 
 func (s server) observe(ctx context.Context, name string, last stamp, call driver.Call) (driver.Answer, error) {
@@ -69,18 +63,11 @@ func (s server) observe(ctx context.Context, name string, last stamp, call drive
 		if err != nil {
 			return driver.Answer{}, err
 		}
-		for _, record := range records {
-			held = append(held, addressIn(record))
+		for _, rr := range records {
+			held = append(held, addressIn(rr))
 		}
 	}
-	slices.SortFunc(held, netip.Addr.Compare)
-	answer := driver.Answer{State: driver.Pointed, Epoch: last.epoch, Detail: fmt.Sprint(name, " is ", held)}
-	for site, list := range call.Params.BySite(addresses) {
-		if slices.Equal(parse(list), held) {
-			answer.Site = site
-		}
-	}
-	return answer.Despite(s.mayUpdate(ctx, name, last.name)), nil
+	return record.Observed(name, held, last.Stamp, call).Despite(s.mayUpdate(ctx, name, last.name)), nil
 }
 
 // mayUpdate tries the key on the name itself, as a server may allow it only some names and types.
@@ -102,15 +89,15 @@ func (s server) mayUpdate(ctx context.Context, name, stampName string) error {
 // point is one update, so the name is never without an address.
 // It holds only if the stamp is still the one that was read.
 func (s server) point(ctx context.Context, name string, last stamp, call driver.Call) error {
-	wanted := parse(call.Params.BySite(addresses)[call.Site])
-	if len(wanted) == 0 {
-		return fmt.Errorf("params.addresses has nothing for site %s", call.Site)
+	wanted, err := record.Wanted(call)
+	if err != nil {
+		return err
 	}
-	seconds, _ := strconv.Atoi(call.Params.Text(ttl))
+	seconds, _ := strconv.Atoi(call.Params.Text(record.TTL))
 	header := func(name string, kind uint16) dns.RR_Header {
 		return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: uint32(seconds)}
 	}
-	text := fmt.Sprintf(stampFormat, call.Plan, call.Epoch)
+	text := record.Stamp{Plan: call.Plan, Epoch: call.Epoch}.String()
 	newStamp := &dns.TXT{Hdr: header(last.name, dns.TypeTXT), Txt: []string{text}}
 	next := []dns.RR{newStamp}
 	update := new(dns.Msg).SetUpdate(s.zone)

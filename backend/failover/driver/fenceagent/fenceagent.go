@@ -41,6 +41,7 @@ var Type = driver.Type{
 		Check: driver.Matches(`fence_\w+`, "must be a name such as fence_ipmilan, not a path"),
 	}, driver.Node},
 	Others:      checkParameter,
+	OthersHelp:  "the agent's own parameters",
 	AuthMethods: []driver.AuthMethod{driver.NoAuth, driver.Password, secretMethod},
 	Offers: []driver.Offer{
 		offer("power", driver.Compute, "For an agent that switches a machine off."),

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/prometheus/procfs"
@@ -38,20 +39,45 @@ func (p process) oldProcessesOnHost(ctx context.Context) (found []oldProcess, _ 
 	}
 	program, errProgram := current.Comm()
 	status, errStatus := current.Stat()
-	all, errAll := procfs.AllProcs()
 	// In a container, HAProxy has a pid that means another process here.
-	if errors.Join(errProgram, errStatus, errAll) != nil || !strings.Contains(program, "haproxy") {
+	if errors.Join(errProgram, errStatus) != nil || !strings.Contains(program, "haproxy") {
 		return nil, errOutOfSight
 	}
-	for _, other := range all {
+	candidates, err := p.candidates(status)
+	if err != nil {
+		return nil, errOutOfSight
+	}
+	latest := scan{pid: pid, started: status.Starttime}
+	for _, other := range candidates {
 		if other.PID == pid || other.PID == status.PPID {
 			continue
 		}
 		if name, _ := other.Comm(); name == program && isSameInstance(other, current) {
 			found = append(found, hostProcess{other})
+			latest.old = append(latest.old, other)
 		}
 	}
+	scans.Store(p.address, latest)
 	return found, nil
+}
+
+// scan holds the old processes that were found beside one current process.
+type scan struct {
+	pid     int
+	started uint64
+	old     procfs.Procs
+}
+
+// scans holds the latest scan for each address.
+var scans sync.Map
+
+// candidates lists all the host's processes only after a reload. Between two, the old ones can only get fewer.
+func (p proxy) candidates(current procfs.ProcStat) (procfs.Procs, error) {
+	stored, _ := scans.Load(p.address)
+	if last, has := stored.(scan); has && last.pid == current.PID && last.started == current.Starttime {
+		return last.old, nil
+	}
+	return procfs.AllProcs()
 }
 
 func (p proxy) isLocal() bool {

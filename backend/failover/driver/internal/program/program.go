@@ -3,13 +3,13 @@ package program
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
-	"time"
 
 	"holdfast/backend/failover/driver"
 )
@@ -33,13 +33,20 @@ type Outcome struct {
 // Run runs a program until it exits. At the deadline it ends the program with its children, as one could still act.
 func Run(ctx context.Context, command Command) (Outcome, error) {
 	name := filepath.Base(command.Path)
-	var stdout, stderr strings.Builder
+	// Not pipes: a daemon that the program starts may inherit them, and would die of writing to one that is closed.
+	stdout, errStdout := newOutput()
+	stderr, errStderr := newOutput()
+	defer stdout.Close()
+	defer stderr.Close()
+	if err := errors.Join(errStdout, errStderr); err != nil {
+		return Outcome{}, fmt.Errorf("cannot run %s: %w", name, err)
+	}
 	cmd := exec.CommandContext(ctx, command.Path, command.Args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	if command.Input != nil {
 		cmd.Stdin = command.Input
 	}
-	cmd.SysProcAttr, cmd.WaitDelay = ownGroup(), 100*time.Millisecond
+	cmd.SysProcAttr = ownGroup()
 	cmd.Env = append([]string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C.UTF-8"}, command.Environment...)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err := cmd.Run()
@@ -49,5 +56,15 @@ func Run(ctx context.Context, command Command) (Outcome, error) {
 	case !cmd.ProcessState.Exited():
 		return Outcome{}, driver.Unanswered(name, ctx.Err())
 	}
-	return Outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}, nil
+	return Outcome{cmd.ProcessState.ExitCode(), written(stdout), written(stderr)}, nil
+}
+
+// longestOutput is how much of a program's output is read.
+const longestOutput = 4 << 20
+
+// written ends an output, and returns what is in it.
+func written(output *os.File) string {
+	seal(output)
+	content, _ := io.ReadAll(io.NewSectionReader(output, 0, longestOutput))
+	return string(content)
 }

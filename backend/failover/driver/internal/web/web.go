@@ -44,6 +44,8 @@ type Client struct {
 	Header http.Header
 	// FollowsSlashes repeats a request that is redirected to its own path, with or without a slash at the end.
 	FollowsSlashes bool
+	// Sign, if set, completes each request just before it is sent.
+	Sign func(*http.Request) error
 
 	origin string
 	client *http.Client
@@ -90,11 +92,16 @@ type Reply struct {
 	base, path string
 }
 
-const largestReply = 4 << 20
+const largestReply = 16 << 20
 
 // Do sends a request, with a body as JSON unless that is nil. Any status is a reply.
 func (c *Client) Do(ctx context.Context, method, path string, body any) (*Reply, error) {
-	reply, err := c.send(ctx, method, path, body)
+	var content []byte
+	if body != nil {
+		content, _ = json.Marshal(body) // it is maps, texts and JSON
+		c = c.With("Content-Type", "application/json")
+	}
+	reply, err := c.Send(ctx, method, path, content)
 	if err != nil || !c.FollowsSlashes || reply.Status/100 != 3 {
 		return reply, err
 	}
@@ -102,7 +109,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body any) (*Reply,
 	if !isOwn {
 		return reply, nil
 	}
-	return c.send(ctx, method, moved, body)
+	return c.Send(ctx, method, moved, content)
 }
 
 // slashedPath returns the path of a redirect that only adds or drops a slash. Whichever host it names is ignored.
@@ -127,13 +134,10 @@ func (c *Client) With(name, value string) *Client {
 	return &copied
 }
 
-func (c *Client) send(ctx context.Context, method, path string, body any) (*Reply, error) {
+// Send sends one request, with a body as it is. Any status is a reply.
+func (c *Client) Send(ctx context.Context, method, path string, content []byte) (*Reply, error) {
 	if path != "" && !strings.HasPrefix(path, "/") { // or else it could name another host
 		return nil, fmt.Errorf("%s named a place that is not one of its own paths", c.Base)
-	}
-	var content []byte
-	if body != nil {
-		content, _ = json.Marshal(body) // it is maps, texts and JSON
 	}
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
@@ -143,8 +147,10 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*Repl
 		return nil, err
 	}
 	request.Header = c.Header.Clone()
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
+	if c.Sign != nil {
+		if err := c.Sign(request); err != nil {
+			return nil, err
+		}
 	}
 	response, err := c.client.Do(request)
 	alert, _ := errors.AsType[*net.OpError](err)
