@@ -45,6 +45,8 @@ type session struct {
 	// The other fields are set once opened is closed.
 	opened chan struct{}
 	err    error
+	// abandoned says that the call which began it ran out of time before the password was sent.
+	abandoned bool
 	client *web.Client
 	// place is where to end it. It is empty if the BMC has not said, and the session is then used until it expires.
 	place string
@@ -134,6 +136,9 @@ func (a *account) session(ctx context.Context, b bmc) (*session, error) {
 	a.mu.Unlock()
 	select {
 	case <-s.opened:
+		if s.abandoned && ctx.Err() == nil {
+			return a.session(ctx, b)
+		}
 		return s, s.err
 	case <-ctx.Done():
 		return nil, driver.Unreachable(b.client.Base, ctx.Err())
@@ -156,7 +161,7 @@ func (a *account) open(call context.Context, b bmc, s *session) {
 		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(true) }}
 		err = b.signIn(httptrace.WithClientTrace(ctx, trace), place, s)
 	}
-	s.err = err
+	s.err, s.abandoned = err, err != nil && call.Err() != nil && !sent.Load()
 	if err != nil || s.refusal != nil {
 		a.forget(s)
 	}
