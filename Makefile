@@ -6,7 +6,7 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 GOLANGCI_LINT_VERSION = v2.12.2
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build dist test race race-build mixed lab bench soak fuzz campaign simulate mutate lint generate check-generated
+.PHONY: build dist test race race-build mixed lab vm bench soak fuzz campaign simulate mutate lint generate check-generated
 
 build:
 	go build -o bin/holdfast ./cmd/holdfast
@@ -50,6 +50,11 @@ lab: node_modules
 	e2e/lab/check-machine
 	go test -tags lab -count=1 -p 2 -timeout 15m -run '^TestLab' $$(grep -rl --include='*_test.go' '^func TestLab' ./e2e ./backend ./cmd ./graph | xargs dirname | sort -u)
 	npm run test:browser
+
+vm:
+	e2e/lab/check-machine vm
+	[ -e bin/debian.tar ] || e2e/lab/vm/debian bin/debian.tar
+	go test -tags lab -count=1 -timeout 40m -v ./e2e/lab/vm -debian $(CURDIR)/bin/debian.tar
 
 bench:
 	e2e/lab/check-machine bench

@@ -67,6 +67,13 @@ func (m mutation) Delete(ctx context.Context, object catalog.Ref, reason string)
 	return &change, err
 }
 
+func (m mutation) DeleteSelected(
+	ctx context.Context, kind, namespace, selector string, dryRun bool, reason string,
+) (*catalog.Result, error) {
+	selected := catalog.Query{Ref: catalog.Ref{Kind: kind, Namespace: namespace}, Selector: selector}
+	return m.services.Catalog.DeleteSelected(ctx, selected, catalog.Options{DryRun: dryRun, Reason: reason})
+}
+
 func (q query) Search(ctx context.Context, text string) ([]*catalog.Match, error) {
 	return q.services.Catalog.Search(ctx, text)
 }

@@ -25,11 +25,12 @@ const (
 
 // heavyRoots cost more still, as each goes through a whole fleet, file or trail, and a query's fields run side by side.
 var heavyRoots = map[string]float64{
-	"exportHosts": 50_000,
-	"hostImpact":  50_000,
-	"tryTemplate": 50_000,
-	"verifyAudit": 50_000,
-	"hostReview":  20_000,
+	"exportHosts":   50_000,
+	"importColumns": 50_000,
+	"hostImpact":    50_000,
+	"tryTemplate":   50_000,
+	"verifyAudit":   50_000,
+	"hostReview":    20_000,
 }
 
 // schemaLists are the long lists of introspection, which has no pages, each with the page size that it counts as.

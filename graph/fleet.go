@@ -19,9 +19,20 @@ func (q query) HostImpact(ctx context.Context, inputs []*model.FileInput) (*wire
 	return q.services.IPAM.Documents.Impact(ctx, uploaded)
 }
 
-func (q query) ExportHosts(ctx context.Context, filter *view.HostFilter, format string) (string, error) {
-	content, err := q.services.IPAM.Hosts.Export(ctx, orZero(filter), format)
+func (q query) ExportHosts(
+	ctx context.Context, filter *view.HostFilter, format, domain, nameServer, network string,
+) (string, error) {
+	how := wire.HostExport{Format: format, Domain: domain, NameServer: nameServer, Network: network}
+	content, err := q.services.IPAM.Hosts.Export(ctx, orZero(filter), how)
 	return string(content), err
+}
+
+func (q query) ImportColumns(ctx context.Context, file model.FileInput, mapping []string) (*wire.ImportColumns, error) {
+	sheet, err := fileOf(&file)
+	if err != nil {
+		return nil, err
+	}
+	return q.services.IPAM.Documents.ImportColumns(ctx, sheet, mapping)
 }
 
 func (q query) Rollouts(ctx context.Context) ([]*wire.Rollout, error) {
@@ -33,13 +44,35 @@ func (q query) Rollout(ctx context.Context, id string) (*wire.Rollout, error) {
 }
 
 func (m mutation) ImportHosts(
-	ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string,
+	ctx context.Context, file model.FileInput, namespace string, dryRun bool, reason string, mapping []string,
 ) (*catalog.Result, error) {
 	sheet, err := fileOf(&file)
 	if err != nil {
 		return nil, err
 	}
-	return m.services.IPAM.Documents.Import(ctx, sheet, namespace, catalog.Options{DryRun: dryRun, Reason: reason})
+	edit := wire.Edit{DryRun: dryRun, Reason: reason}
+	return m.services.IPAM.Documents.Import(ctx, sheet, wire.Import{Namespace: namespace, Map: mapping, Edit: edit})
+}
+
+func (m mutation) RenameHost(
+	ctx context.Context, namespace, name, newName, newNamespace string, dryRun bool, reason string,
+) (*catalog.Result, error) {
+	request := wire.HostRename{Name: newName, Namespace: newNamespace, Edit: wire.Edit{DryRun: dryRun, Reason: reason}}
+	return m.services.IPAM.Documents.RenameHost(ctx, namespace, name, request)
+}
+
+func (m mutation) SplitSubnet(
+	ctx context.Context, namespace, name, newName, gateway string, dryRun bool, reason string,
+) (*catalog.Result, error) {
+	request := wire.SubnetSplit{Name: newName, Gateway: gateway, Edit: wire.Edit{DryRun: dryRun, Reason: reason}}
+	return m.services.IPAM.Documents.SplitSubnet(ctx, namespace, name, request)
+}
+
+func (m mutation) MergeSubnets(
+	ctx context.Context, namespace, name, other string, dryRun bool, reason string,
+) (*catalog.Result, error) {
+	request := wire.SubnetMerge{Other: other, Edit: wire.Edit{DryRun: dryRun, Reason: reason}}
+	return m.services.IPAM.Documents.MergeSubnets(ctx, namespace, name, request)
 }
 
 func (m mutation) AllocateAddress(

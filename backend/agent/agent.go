@@ -1,6 +1,7 @@
 // Package agent puts a host's approved netplan file in place, and takes it back if that cuts the host off.
 //
-// Before it touches /etc/netplan it writes all that is there into a journal. The entry goes only when the new
+// Before it touches the files that netplan reads, it writes them all into a journal.
+// The entry goes only when the new
 // file is confirmed or the old ones are back, so whichever agent starts next can finish what a kill or a reboot cut
 // short.
 package agent
@@ -11,8 +12,11 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
+	"net/http/httptrace"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,8 +30,8 @@ import (
 type Agent struct {
 	Node   *client.Client
 	System System
-	// Netplan is the folder of netplan files, and StateDir that of the journal.
-	Netplan, StateDir string
+	// Root is the folder that has etc/netplan, run/netplan and lib/netplan below it, and StateDir that of the journal.
+	Root, StateDir string
 	// Interval is the time between reports, and Timeout how long a new file has to prove itself.
 	Interval, Timeout time.Duration
 	// StartRestorer starts a process that calls Recover, in case this one is killed. It returns the way to end that.
@@ -35,6 +39,8 @@ type Agent struct {
 	Logger        *slog.Logger
 
 	lastError string
+	// source is the address that the last call came from.
+	source atomic.Pointer[string]
 }
 
 // callTimeout bounds one call to the node.
@@ -86,18 +92,22 @@ func (a *Agent) logError(err error) {
 func (a *Agent) round(ctx context.Context) (acted bool, err error) {
 	unrecovered := a.Recover(ctx) // the node must hear of it all the same
 	j, errJournal := a.readJournal()
-	found, errFiles := readFolder(a.Netplan)
-	nics, addresses, errSystem := a.System.Observe()
+	found, errFiles := readHost(a.Root)
+	nics, links, errSystem := a.System.Observe()
 	if err := errors.Join(errJournal, errFiles, errSystem); err != nil {
 		return false, errors.Join(unrecovered, err)
 	}
 	report := wire.AgentReport{
 		NICs:      nics,
-		Addresses: addresses,
+		Addresses: bareAddresses(links),
+		Links:     links,
 		Digest:    found.digest(),
 		Applied:   j.Applied,
 		Files:     found.masked(),
 		Revert:    j.Revert,
+	}
+	if source := a.source.Load(); source != nil {
+		report.Source = *source
 	}
 	var reply wire.AgentReply
 	err = a.call(ctx, func(ctx context.Context) (err error) {
@@ -119,5 +129,9 @@ func (a *Agent) call(ctx context.Context, do func(context.Context) error) error 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	defer a.Node.Hangup()
-	return do(ctx)
+	return do(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		if local, isTCP := info.Conn.LocalAddr().(*net.TCPAddr); isTCP {
+			a.source.Store(new(local.IP.String()))
+		}
+	}}))
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // copiesKept bounds the state folder.
@@ -18,7 +19,7 @@ func (a *Agent) keepCopy(j *journal, found folder) error {
 	}
 	copies := folder{}
 	for name, original := range found {
-		copies[name] = file{Content: original.Content, Mode: 0o600}
+		copies[strings.ReplaceAll(name, "/", "-")] = file{Content: original.Content, Mode: 0o600}
 	}
 	dir := filepath.Join(a.StateDir, "replaced")
 	if err := trimCopies(dir, found.digest()[:12]); err != nil {

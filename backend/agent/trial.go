@@ -34,7 +34,7 @@ func (a *Agent) lockTrial() (*flock.Flock, error) {
 // try puts an order's file in the place of what was found. It returns nil once that is confirmed, or the failure is
 // on record.
 func (a *Agent) try(ctx context.Context, j *journal, found folder, order *wire.AgentOrder) error {
-	wanted := folderOf(order.Content)
+	wanted := found.replacedBy(order.Content)
 	if err := a.check(ctx, wanted, order.Hash); err != nil {
 		j.Revert = revertOf(order.ID, fmt.Errorf("it was not applied: %w", err))
 		return a.saveUnless(ctx, j)
@@ -49,10 +49,11 @@ func (a *Agent) try(ctx context.Context, j *journal, found folder, order *wire.A
 		return fmt.Errorf("cannot start the process that would restore the network: %w", err)
 	}
 	defer stopRestorer()
-	_, has, err := a.System.Observe()
+	_, links, err := a.System.Observe()
 	if err != nil {
 		return err
 	}
+	has := bareAddresses(links)
 	had := slices.DeleteFunc(addressesOf(found.devices()), func(addr string) bool { return !slices.Contains(has, addr) })
 	j.Trial = &trial{Order: order.ID, Before: found, After: wanted, Addresses: had}
 	j.Revert = nil
@@ -88,7 +89,7 @@ func (a *Agent) check(ctx context.Context, wanted folder, hash string) error {
 			a.Logger.Warn("cannot remove the files of a check", "error", err)
 		}
 	}()
-	if err := errors.Join(os.RemoveAll(root), wanted.install(filepath.Join(root, "etc", "netplan"))); err != nil {
+	if err := errors.Join(os.RemoveAll(root), wanted.in("").install(filepath.Join(root, etcFolder))); err != nil {
 		return err
 	}
 	return a.System.Generate(ctx, root)
@@ -143,19 +144,47 @@ func (a *Agent) await(ctx context.Context, times int, check func() error) error 
 
 // change moves the host from one set of files to another. Netplan leaves a bond, VLAN or bridge as it
 // was first made, and one that is no longer wanted too, so those are removed for it to make anew.
+// It also leaves a member in its bond or bridge when the file no longer mentions it.
 func (a *Agent) change(ctx context.Context, from, to folder) error {
-	if err := to.install(a.Netplan); err != nil {
+	if err := to.installOnHost(a.Root, from); err != nil {
 		return err
 	}
-	after := to.devices()
-	var errRemove error
-	for _, old := range from.devices() {
-		same := func(d netplan.Device) bool { return d.ID == old.ID && d.Build == old.Build }
-		if old.Build != "" && !slices.ContainsFunc(after, same) {
-			errRemove = errors.Join(errRemove, a.System.RemoveLink(old.ID))
+	before, after := from.devices(), to.devices()
+	var err error
+	if slices.ContainsFunc(after, func(d netplan.Device) bool { return isBuiltOtherwise(d, before) }) {
+		err = a.System.Redefine(ctx)
+	}
+	for _, old := range before {
+		kept := membersOf(after, old.ID)
+		for _, member := range membersOf(before, old.ID) {
+			if !slices.Contains(kept, member) {
+				err = errors.Join(err, a.System.RemoveMember(old.ID, member))
+			}
+		}
+		if isBuiltOtherwise(old, after) {
+			err = errors.Join(err, a.System.RemoveLink(old.ID))
 		}
 	}
-	return errors.Join(errRemove, a.System.Apply(ctx))
+	return errors.Join(err, a.System.Apply(ctx))
+}
+
+// isBuiltOtherwise reports whether a device is a virtual one that another file lacks, or makes in another way.
+func isBuiltOtherwise(d netplan.Device, others []netplan.Device) bool {
+	same := func(other netplan.Device) bool { return other.ID == d.ID && other.Build == d.Build }
+	return d.Build != "" && !slices.ContainsFunc(others, same)
+}
+
+// membersOf returns the members of the bond, bridge or VRF with an id.
+func membersOf(devices []netplan.Device, id string) (members []netplan.Link) {
+	at := slices.IndexFunc(devices, func(d netplan.Device) bool {
+		return d.ID == id && slices.Contains([]string{"bond", "bridge", "vrf"}, d.Kind)
+	})
+	for _, d := range devices {
+		if at >= 0 && slices.Contains(devices[at].Lower, d.ID) {
+			members = append(members, d.Link)
+		}
+	}
+	return members
 }
 
 // settle removes the addresses that only the earlier files had, and checks for the expected ones. An old address
@@ -169,7 +198,8 @@ func (a *Agent) settle(from, to folder, expected []string) error {
 			}
 		}
 	}
-	_, has, err := a.System.Observe()
+	_, links, err := a.System.Observe()
+	has := bareAddresses(links)
 	missing := slices.DeleteFunc(slices.Clone(expected), func(addr string) bool { return slices.Contains(has, addr) })
 	if err == nil && len(missing) > 0 {
 		return fmt.Errorf("the host did not get %s within %s", strings.Join(missing, ", "), a.Timeout)

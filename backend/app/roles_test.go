@@ -80,7 +80,10 @@ var leastRoles = map[identity.Role]string{
 		POST ~/fleet/{approve,impact,import}
 		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}
 		POST ~/rollouts/:name/{pause,resume,cancel}
-		query {hostImpact,tryTemplate}
+		POST ~/{fleet/import/columns,ipamhosts/:name/rename,subnets/:name/split,subnets/:name/merge}
+		DELETE ~/{controlplanes,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}
+		query {hostImpact,tryTemplate,importColumns}
+		mutation {renameHost,splitSubnet,mergeSubnets,deleteSelected}
 		mutation {importHosts,allocateAddress,createAgentToken,pauseRollout,resumeRollout,cancelRollout}
 		mutation {apply,delete,approve,reject,withdraw,comment}
 		mutation {adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,

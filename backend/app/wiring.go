@@ -53,6 +53,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		Version:     Version(),
 		Limiter:     s.Admission,
 		ActiveRoles: n.hostRoles,
+		ReadSecret:  s.Secrets.ReadValue,
 		RoleTables:  []string{state.PlansTable, state.StatusesTable, state.ControllersTable},
 	})
 	// After IPAM, so that an apply's Subnets are staged before its plans take addresses.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -25,16 +26,18 @@ func (c *Client) Apply(
 	}, "apply"))
 }
 
-// Import takes in a spreadsheet of hosts, all or none.
-func (c *Client) Import(
-	ctx context.Context, file manifest.File, namespace string, options wire.ApplyOptions,
-) (*wire.ApplyResult, error) {
+// Import takes in a table of hosts, addresses or Subnets, all or none.
+func (c *Client) Import(ctx context.Context, file manifest.File, request wire.Import) (*wire.ApplyResult, error) {
 	query := map[string]string{
-		"dryRun":    strconv.FormatBool(options.DryRun),
-		"namespace": namespace,
-		"reason":    options.Reason,
+		"dryRun":    strconv.FormatBool(request.DryRun),
+		"namespace": request.Namespace,
+		"reason":    request.Reason,
 	}
-	return c.upload(ctx, []manifest.File{file}, apiPath(query, "fleet", "import"))
+	route := apiPath(query, "fleet", "import")
+	if len(request.Map) > 0 {
+		route += "&" + url.Values{"map": request.Map}.Encode()
+	}
+	return c.upload(ctx, []manifest.File{file}, route)
 }
 
 func (c *Client) upload(ctx context.Context, files []manifest.File, path string) (*wire.ApplyResult, error) {

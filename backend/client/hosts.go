@@ -53,18 +53,45 @@ func (c *Client) ApproveHosts(ctx context.Context, approval wire.FleetApproval) 
 	return call[wire.FleetDecision](ctx, c, http.MethodPost, apiPath(nil, "fleet", "approve"), approval)
 }
 
-// ExportHosts writes the selected hosts to w, as csv, yaml or json.
-func (c *Client) ExportHosts(ctx context.Context, namespace, selector, format string, w io.Writer) error {
-	query := map[string]string{"namespace": namespace, "selector": selector, "format": format}
+// ExportHosts writes the selected hosts to w.
+func (c *Client) ExportHosts(ctx context.Context, namespace, selector string, how wire.HostExport, w io.Writer) error {
+	query := map[string]string{
+		"namespace": namespace, "selector": selector,
+		"format": how.Format, "domain": how.Domain, "nameServer": how.NameServer, "network": how.Network,
+	}
 	return c.download(ctx, apiPath(query, "fleet", "export"), w)
+}
+
+// RenameHost gives a host another name.
+func (c *Client) RenameHost(
+	ctx context.Context, namespace, name string, request wire.HostRename,
+) (*wire.ApplyResult, error) {
+	return call[*wire.ApplyResult](ctx, c, http.MethodPost, hostPath(namespace, name, "rename"), request)
+}
+
+func subnetPath(namespace, name, route string) string {
+	return apiPath(map[string]string{"namespace": namespace}, "subnets", name, route)
+}
+
+// SplitSubnet cuts a Subnet into its halves.
+func (c *Client) SplitSubnet(
+	ctx context.Context, namespace, name string, request wire.SubnetSplit,
+) (*wire.ApplyResult, error) {
+	return call[*wire.ApplyResult](ctx, c, http.MethodPost, subnetPath(namespace, name, "split"), request)
+}
+
+// MergeSubnets makes a Subnet take in another.
+func (c *Client) MergeSubnets(
+	ctx context.Context, namespace, name string, request wire.SubnetMerge,
+) (*wire.ApplyResult, error) {
+	return call[*wire.ApplyResult](ctx, c, http.MethodPost, subnetPath(namespace, name, "merge"), request)
 }
 
 // Allocate reserves a Subnet's next free address.
 func (c *Client) Allocate(
 	ctx context.Context, namespace, subnet string, request wire.AllocationRequest,
 ) (wire.Allocation, error) {
-	path := apiPath(map[string]string{"namespace": namespace}, "subnets", subnet, "allocate")
-	return call[wire.Allocation](ctx, c, http.MethodPost, path, request)
+	return call[wire.Allocation](ctx, c, http.MethodPost, subnetPath(namespace, subnet, "allocate"), request)
 }
 
 // Rollout returns one rollout.

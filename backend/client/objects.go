@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strconv"
 
 	"holdfast/backend/wire"
 )
@@ -57,6 +58,15 @@ func (c *Client) ObjectTable(ctx context.Context, query ObjectQuery) (wire.Table
 func (c *Client) DeleteObject(ctx context.Context, plural, namespace, name, reason string) (wire.Change, error) {
 	route := apiPath(map[string]string{"namespace": namespace, "reason": reason}, plural, name)
 	return call[wire.Change](ctx, c, http.MethodDelete, route, nil)
+}
+
+// DeleteSelected deletes the objects of a namespace that a query's labels select.
+func (c *Client) DeleteSelected(ctx context.Context, query ObjectQuery, edit wire.Edit) (*wire.ApplyResult, error) {
+	route := apiPath(map[string]string{
+		"namespace": query.Namespace, "selector": query.Selector,
+		"dryRun": strconv.FormatBool(edit.DryRun), "reason": edit.Reason,
+	}, query.Plural)
+	return call[*wire.ApplyResult](ctx, c, http.MethodDelete, route, nil)
 }
 
 // Schema returns the JSON Schema of all that Apply takes.

@@ -40,14 +40,13 @@ func (s *Addresses) ReserveForPlan(ctx context.Context, tx *store.Tx, plan strin
 }
 
 const (
-	descriptionAnnotation = "description"
-	longestDescription    = 1000
+	longestDescription = 1000
 	// requestsPerEntry keeps an entry small, and allocationPatience bounds the wait for one.
 	requestsPerEntry   = 256
 	allocationPatience = time.Minute
 )
 
-// Allocate reserves a Subnet's lowest free address, as an IPaddr in the Subnet's namespace.
+// Allocate reserves a Subnet's next free address, as an IPaddr in the Subnet's namespace.
 func (s *Addresses) Allocate(
 	ctx context.Context, namespace, subnet string, request wire.AllocationRequest,
 ) (*wire.Allocation, error) {
@@ -141,8 +140,8 @@ func grantAll(t *transaction, batch []*waiter) error {
 		if from != nil && w.Name != "" {
 			ids[i] = spec.ID(from.Namespace, w.Name)
 		} else if from != nil && w.ctx.Err() == nil {
-			drawn[i] = t.allocator.Draw(from)
-			ids[i] = spec.ID(from.Namespace, "ip-"+spec.NameFor(drawn[i].String()))
+			drawn[i], _ = t.allocator.Draw(from)
+			ids[i] = spec.ID(from.Namespace, "ip-"+spec.NameForScoped(from.Scoped(drawn[i])))
 		}
 	}
 	taken, err := state.ReadIPaddrs(t.tx, ids)
@@ -171,7 +170,7 @@ func grant(
 	case row != nil:
 		return allocationOf(row, from, false), nil
 	case w.Name != "":
-		addr = t.allocator.Draw(from)
+		addr, _ = t.allocator.Draw(from)
 	}
 	if !addr.IsValid() {
 		return nil, fault.New(fault.Refused, "%v", allocator.Full(from))
@@ -182,11 +181,11 @@ func grant(
 		Created: t.tx.Now, Updated: t.tx.Now, Spec: spec.IPaddr{SubnetRef: from.ID, WantedAddress: addr.String()},
 	}}
 	if w.Description != "" {
-		row.Annotations = map[string]string{descriptionAnnotation: w.Description}
+		row.Annotations = map[string]string{spec.DescriptionAnnotation: w.Description}
 	}
 	taken[id] = row
 	t.tx.Insert(row)
-	t.allocator.HoldForIPaddr(addr, id, from.ID)
+	t.allocator.HoldForIPaddr(from.Scoped(addr), id, from.ID)
 	detail := fmt.Sprintf("%s of Subnet %s: %s", addr, from.ID, cmp.Or(w.Description, "the next free address"))
 	audit.Write(w.ctx, t.tx, audit.Event{Action: "create", Object: ref.String(), Detail: detail})
 	return allocationOf(row, from, true), nil

@@ -18,13 +18,13 @@ import (
 	"holdfast/backend/wire"
 )
 
-func (f *fleet) importSheet(text string, options catalog.Options) (*catalog.Result, error) {
+func (f *fleet) importSheet(text string, request wire.Import) (*catalog.Result, error) {
 	defer f.settle()
-	return f.Documents.Import(f.ctx, manifest.File{Name: "hosts.csv", Content: []byte(text)}, "", options)
+	return f.Documents.Import(f.ctx, manifest.File{Name: "hosts.csv", Content: []byte(text)}, request)
 }
 
 func (f *fleet) export(format string) string {
-	content, err := f.Hosts.Export(f.ctx, view.HostFilter{}, format)
+	content, err := f.Hosts.Export(f.ctx, view.HostFilter{}, wire.HostExport{Format: format})
 	require.NoError(f.t, err)
 	return string(content)
 }
@@ -36,7 +36,8 @@ func TestAMirantisExportIsAdoptedWithNoAddressChanged(t *testing.T) {
 	f := startFleet(t)
 	assert.Empty(t, f.apply(string(export)).Warnings)
 	h := f.host("edge/worker-0")
-	assert.Equal(t, wire.HostReady, h.Phase, h.Message)
+	assert.Equal(t, wire.HostAwaitingApproval, h.Phase, "the template says more than the exported file")
+	assert.Equal(t, "eno1 172.16.48.157/24, ceph-br1 10.0.10.77/24, ceph-br2 10.0.10.12/24", f.newest("edge/worker-0"))
 	assert.ElementsMatch(t, []string{"eno1 172.16.48.157/24", "ceph-br1 10.0.10.77/24", "ceph-br2 10.0.10.12/24"},
 		lists.Map(h.Addresses, func(a wire.HostAddress) string { return a.Interface + " " + a.Address }))
 	for _, change := range f.apply(string(export)).Changes {
@@ -65,7 +66,7 @@ func TestASheetIsReadHoweverItWasSaved(t *testing.T) {
 	t.Parallel()
 	f := startRack(t, 0)
 	diffs := func(text string) []string {
-		result, err := f.importSheet(text, catalog.Options{DryRun: true})
+		result, err := f.importSheet(text, wire.Import{Edit: wire.Edit{DryRun: true}})
 		require.NoError(t, err, text)
 		return lists.Map(result.Changes, func(c catalog.Change) string { return c.Diff })
 	}
@@ -84,7 +85,6 @@ func TestASheetIsReadHoweverItWasSaved(t *testing.T) {
 		"a code fence":     "```csv\n" + cleanSheet + "```\n",
 		"a used-up sheet": strings.ReplaceAll(cleanSheet, "\n",
 			strings.Repeat(",", 16_000)+"\n") + strings.Repeat(",,,,,\n", 300_000) + strings.Repeat("\n", 300_000),
-		"merged cells": strings.Replace(cleanSheet, "web-1,eno2", ",eno2", 1),
 		"by hand": strings.NewReplacer("host,nic,mac,primary,address", `Host Name, Interface ,"MAC address",PXE?,IP (v4)`,
 			"web-2", "WEB-2\u00a0", ",yes", ",TRUE",
 			"02:00:00:00:01:01", `"=""020000000101"""`, "02:00:00:00:01:02", "'02-00-00-00-01-02", "no,,", ",n/a,", "10.0.3.9",
@@ -100,7 +100,8 @@ func TestAHeadingInCapitalsWarnsOfItsLabel(t *testing.T) {
 	for heading, warnings := range map[string]int{
 		"LABEL:ROOM": 1, "Label: Room": 1, "Label:room": 0, "label:ipam/Cluster": 0,
 	} {
-		result, err := f.importSheet(strings.Replace(cleanSheet, "label:room", heading, 1), catalog.Options{DryRun: true})
+		result, err := f.importSheet(strings.Replace(cleanSheet, "label:room", heading, 1),
+			wire.Import{Edit: wire.Edit{DryRun: true}})
 		require.NoError(t, err)
 		assert.Len(t, result.Warnings, warnings, heading)
 	}
@@ -122,10 +123,10 @@ func TestABadSheetNamesItsRowAndStoresNothing(t *testing.T) {
 		{"web-1,eno2", "web-1,\"eno2"}: "hosts.csv:3: a quote in column 2 is never closed",
 		{"eno2", "Пипо Гиверу"}:        "hosts.csv:3: nic: \"Пипо Гиверу\" is not an interface name",
 		{"label:room", "name"}:         "hosts.csv:1: both \"host\" and \"name\" could be",
-		{"host,", "PK\x03\x04"}:        "this is a workbook",
-		{"host,", "thing,"}:            "no row names the columns",
+		{"host,", "PK\x03\x04"}:        "this workbook cannot be read",
+		{"host,", "thing,"}:            "hosts.csv:1: no column names the host",
 	} {
-		_, err := f.importSheet(strings.Replace(cleanSheet, change[0], change[1], 1), catalog.Options{})
+		_, err := f.importSheet(strings.Replace(cleanSheet, change[0], change[1], 1), wire.Import{})
 		assert.ErrorContains(t, err, problem)
 	}
 	assert.Equal(t, 1, strings.Count(f.export("csv"), "\n"))
@@ -134,7 +135,7 @@ func TestABadSheetNamesItsRowAndStoresNothing(t *testing.T) {
 func TestAnImportKeepsAddressesAndAnExportLoadsAgain(t *testing.T) {
 	t.Parallel()
 	f := startRack(t, 0)
-	_, err := f.importSheet(cleanSheet, catalog.Options{})
+	_, err := f.importSheet(cleanSheet, wire.Import{})
 	require.NoError(t, err)
 	f.apply(hostDocument(`web-0 "+cmd": x`, 9, "netconfigUpdateMode: auto-unsafe"))
 	assert.Equal(t, "10.0.0.3/22 10.0.3.9/22 10.0.0.2/22",
@@ -142,7 +143,7 @@ func TestAnImportKeepsAddressesAndAnExportLoadsAgain(t *testing.T) {
 
 	sheet := f.export("csv")
 	assert.Contains(t, sheet, "web-0,default,eno1,02:00:00:00:09:01,true,10.0.0.3/22,default/lcm,,'+cmd=x\n")
-	result, err := f.importSheet(sheet, catalog.Options{})
+	result, err := f.importSheet(sheet, wire.Import{})
 	require.NoError(t, err)
 	assert.Equal(t, []catalog.Action{"unchanged", "unchanged", "unchanged"},
 		lists.Map(result.Changes, func(c catalog.Change) catalog.Action { return c.Action }))

@@ -13,7 +13,9 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/allocator"
 	"holdfast/backend/ipam/rollout"
+	"holdfast/backend/ipam/secrets"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/stage"
 	"holdfast/backend/ipam/state"
@@ -58,7 +60,7 @@ func (s *Agents) OwnFile(ctx context.Context) (*wire.HostRevision, error) {
 	if err != nil {
 		return nil, err
 	}
-	return view.EffectiveFile(h)
+	return view.RevealedFile(s.store.Reader(ctx), h)
 }
 
 func (s *Agents) ownHost(ctx context.Context) (h *state.Host, err error) {
@@ -76,6 +78,10 @@ func (s *Agents) ownHost(ctx context.Context) (h *state.Host, err error) {
 // Report records what the calling agent says, and answers with what it is to do.
 // It creates the host if there is none. A report with no news writes nothing.
 func (s *Agents) Report(ctx context.Context, report *wire.AgentReport) (*wire.AgentReply, error) {
+	// An agent's first call cannot say where it came from, and an older agent never does.
+	if report.Source == "" {
+		report.Source = identity.From(ctx).Address
+	}
 	h, err := s.hostAfter(ctx, report)
 	if err != nil {
 		return nil, err
@@ -87,9 +93,9 @@ func (s *Agents) Report(ctx context.Context, report *wire.AgentReport) (*wire.Ag
 	}
 	reply := &wire.AgentReply{Host: h.ID, Phase: h.ShownPhase()}
 	if !heldBack {
-		reply.Order = orderFor(h)
+		reply.Order, err = orderFor(s.store.Reader(ctx), h)
 	}
-	return reply, nil
+	return reply, err
 }
 
 // hostAfter stores the news in a report, if it has any, and returns the calling host as it is then.
@@ -143,20 +149,25 @@ func storeReport(ctx context.Context, t *transaction, report *wire.AgentReport) 
 		note("revert-netplan", audit.Alerts, fmt.Sprintf("went back from revision %d: %s", revision, h.Status.Agent.Reason))
 		t.rollouts.StopForRevert(h) // in the same entry, so that no other agent is told to start in between
 	case h.Drifted() && !hadDrifted:
-		note("report-drift", "", "/etc/netplan holds what nobody has approved")
+		note("report-drift", "", "netplan reads files that nobody has approved")
 	}
 	return h, nil
 }
 
 // orderFor returns the order to apply the host's effective file, or nil if its agent is to leave the host as it is.
-func orderFor(h *state.Host) *wire.AgentOrder {
+func orderFor(r store.Reader, h *state.Host) (*wire.AgentOrder, error) {
 	if h.Effective == nil || h.Drifted() || h.Confirmed() || h.Reverted() {
-		return nil
+		return nil, nil
+	}
+	// The file may have been approved before the other host reported. The host's own render says so by now.
+	if inUse, err := allocator.ReportedElsewhere(r, h); inUse || err != nil {
+		return nil, err
+	}
+	content, err := secrets.Reveal(r, h.Effective.Content)
+	if err != nil {
+		return nil, err
 	}
 	return &wire.AgentOrder{
-		ID:       state.OrderID(h),
-		Revision: h.Status.Revision,
-		Hash:     h.Effective.Hash,
-		Content:  h.Effective.Content,
-	}
+		ID: state.OrderID(h), Revision: h.Status.Revision, Hash: h.Effective.Hash, Content: content,
+	}, nil
 }

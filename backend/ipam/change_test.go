@@ -47,9 +47,9 @@ func TestFiveHundredHostsAreForecastAndReviewedAsAFewDiffs(t *testing.T) {
 	result, err := f.try(catalog.Options{DryRun: true}, change...)
 	require.NoError(t, err)
 	assert.Regexp(t,
-		`(?s)1 host would change like this: default/h3. This is high risk: `+
-			`.*mtu.*498 hosts would change.*1 host would fail.*0 of 498 addresses left`,
-		strings.Join(result.Changes[len(result.Changes)-1].Notes, "\n"))
+		`(?s)1 host would fail.*1 host would change like this: default/h3. This is high risk: `+
+			`.*mtu.*498 hosts would change.*0 of 498 addresses left`,
+		strings.Join(result.Forecast, "\n"))
 	assert.Equal(t, wire.HostReady, f.host("h0").Phase)
 
 	f.apply(change...)

@@ -1,16 +1,17 @@
 package ipam
 
 import (
-	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/review"
-	"holdfast/backend/ipam/sheet"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/view"
 	"holdfast/backend/wire"
@@ -21,6 +22,7 @@ type Documents struct {
 	store        *store.Store
 	transactions *transactions
 	catalog      *catalog.Catalog
+	readSecret   func(ctx context.Context, ref string) (secret.Value, error)
 }
 
 // Kinds implements catalog.Applier.
@@ -33,10 +35,14 @@ func (d *Documents) Prepare(
 	ctx context.Context, documents []*manifest.Document, options catalog.Options,
 ) (catalog.Stage, error) {
 	batch := spec.ReadBatch(documents)
+	named := d.readSecrets(ctx, batch)
 	return func(tx *store.Tx) (changes []catalog.Change, err error) {
 		err = d.transactions.join(ctx, tx, func(t *transaction) (err error) {
-			changes, err = applyBatch(t, batch, options)
-			return err
+			changes, err = applyBatch(t, batch, named, options.Force)
+			if err != nil || !options.DryRun || !batch.Valid() {
+				return err
+			}
+			return forecast(t, changes)
 		})
 		return changes, err
 	}, nil
@@ -47,48 +53,33 @@ func (d *Documents) Progress(ctx context.Context, refs []catalog.Ref) ([]catalog
 	return view.Progress(ctx, d.store, refs)
 }
 
-// applyBatch stages a batch. A dry run also says in its notes what would become of the hosts.
-func applyBatch(t *transaction, batch *spec.Batch, options catalog.Options) ([]catalog.Change, error) {
-	changes, err := t.stage.batch(batch, options.Force)
-	if err != nil || !options.DryRun || !batch.Valid() {
-		return changes, err
+// applyBatch stages a batch, and the secrets that it names. A document whose secret has a new value counts as changed.
+func applyBatch(t *transaction, batch *spec.Batch, named []namedSecret, force bool) ([]catalog.Change, error) {
+	notes := stageSecrets(t, named)
+	changes, err := t.stage.batch(batch, force)
+	for i := range changes {
+		change := &changes[i]
+		if note := notes[change.Ref]; note != "" {
+			change.Notes = append(change.Notes, strings.TrimSpace(note))
+			if change.Action == catalog.Unchanged {
+				change.Action = catalog.Updated
+			}
+		}
 	}
-	impact, err := t.files.Forecast(t.hosts, t.jobs.Queued())
-	if err != nil {
-		return nil, err
-	}
-	review.Annotate(impact, changes)
-	return changes, nil
+	return changes, err
 }
 
-// Import applies a spreadsheet of hosts. Like any apply, it is all or nothing.
-func (d *Documents) Import(
-	ctx context.Context, file manifest.File, namespace string, options catalog.Options,
-) (*catalog.Result, error) {
-	if err := identity.Require(ctx, identity.Operator, "import hosts"); err != nil {
-		return nil, err
+// forecast adds to a dry run's changes what would become of the hosts.
+func forecast(t *transaction, changes []catalog.Change) error {
+	if !slices.ContainsFunc(changes, func(change catalog.Change) bool { return change.Action != catalog.Unchanged }) {
+		return nil
 	}
-	read := sheet.Read(file, namespace)
-	var batch *spec.Batch
-	result, err := d.catalog.ApplyStage(ctx, options, func(tx *store.Tx) (changes []catalog.Change, err error) {
-		err = d.transactions.join(ctx, tx, func(t *transaction) (err error) {
-			batch, err = read.Batch(t.layout, t.hosts)
-			if err != nil {
-				return err
-			}
-			changes, err = applyBatch(t, batch, options)
-			return cmp.Or(err, fault.Invalid(manifest.ProblemsOf(batch.Documents)))
-		})
-		return changes, err
-	})
+	impact, err := t.files.Forecast(t.hosts)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, document := range batch.Documents {
-		result.Warnings = append(result.Warnings, document.Warnings...)
-	}
-	result.Warnings = append(result.Warnings, read.Warnings()...)
-	return result, nil
+	changes[0].Forecast = review.Tell(impact)
+	return nil
 }
 
 // Impact says what applying the files would do to hosts and Subnets, and stores nothing.
@@ -99,7 +90,7 @@ func (d *Documents) Impact(ctx context.Context, files []manifest.File) (*wire.Ho
 	documents, problems := manifest.Read(files...)
 	var impact *wire.HostImpact
 	err := d.tryOut(ctx, spec.ReadBatch(documents), func(t *transaction) (err error) {
-		impact, err = t.files.Forecast(t.hosts, t.jobs.Queued())
+		impact, err = t.files.Forecast(t.hosts)
 		return err
 	})
 	if err != nil {
@@ -110,11 +101,12 @@ func (d *Documents) Impact(ctx context.Context, files []manifest.File) (*wire.Ho
 
 // tryOut stages a batch in a dry run, and calls look unless a document has a problem.
 func (d *Documents) tryOut(ctx context.Context, batch *spec.Batch, look func(*transaction) error) error {
+	named := d.readSecrets(ctx, batch)
 	if !batch.Valid() {
 		return nil
 	}
 	return d.transactions.dryRun(ctx, func(t *transaction) error {
-		_, err := t.stage.batch(batch, false)
+		_, err := applyBatch(t, batch, named, false)
 		if err != nil || !batch.Valid() {
 			return err
 		}

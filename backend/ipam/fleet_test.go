@@ -15,6 +15,7 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
@@ -37,13 +38,16 @@ type fleet struct {
 	approvals *approval.Service
 	catalog   *catalog.Catalog
 	stop      func()
+	// secrets holds the values of stored secrets, by reference.
+	secrets *sync.Map
 }
 
 func startFleet(t *testing.T) *fleet {
 	f := &fleet{
-		t:   t,
-		dir: t.TempDir(),
-		ctx: identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator}),
+		t:       t,
+		secrets: &sync.Map{},
+		dir:     t.TempDir(),
+		ctx:     identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator}),
 	}
 	f.start()
 	return f
@@ -58,7 +62,13 @@ func (f *fleet) start() {
 	f.catalog = catalog.New(node.Store, approvals)
 	f.Service = NewService(Config{
 		Store: node.Store, Approvals: approvals, Catalog: f.catalog, Queue: queue, IsLeader: node.Cluster.IsLeader,
-		Version:     "test",
+		Version: "test",
+		ReadSecret: func(_ context.Context, ref string) (secret.Value, error) {
+			if value, set := f.secrets.Load(ref); set {
+				return secret.New(value.(string)), nil
+			}
+			return secret.Value{}, fmt.Errorf("%s is not set", ref)
+		},
 		Limiter:     admission.NewLimiter(),
 		ActiveRoles: func(context.Context) (review.ActiveRoles, error) { return review.ActiveRoles{}, nil },
 	})

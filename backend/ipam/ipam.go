@@ -2,7 +2,8 @@
 //
 // An apply stores documents (spec, stage) and queues the hosts that they concern (state). The reconciler renders each
 // host into a candidate (layout, render, allocator). A candidate becomes the host's effective file when it is approved
-// (review), and the host's agent then applies it, at the pace of a rollout if there is one (rollout).
+// (review), and the host's agent then applies it, at the pace of a rollout if there is one (rollout). A host that is
+// already running keeps the addresses that it has (adopt).
 //
 // This package checks the caller's role, opens the transaction and joins those parts in it.
 package ipam
@@ -12,6 +13,7 @@ import (
 
 	"holdfast/backend/access/auth"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
@@ -28,6 +30,8 @@ type Config struct {
 	Catalog   *catalog.Catalog
 	Auth      *auth.Service
 	Queue     *reconcile.Queue
+	// ReadSecret asks a provider for the value of a secret that a template names.
+	ReadSecret func(ctx context.Context, ref string) (secret.Value, error)
 	// Limiter says when a plan last moved, so that renders can give way.
 	Limiter *admission.Limiter
 	// IsLeader says whether this node is the one to reconcile.
@@ -57,7 +61,7 @@ func NewService(config Config) *Service {
 	s := &Service{
 		Hosts:     view.NewHosts(config.Store, config.Version, agents.calls.lastSeen, config.ActiveRoles),
 		Layout:    view.NewLayout(config.Store),
-		Documents: &Documents{store: config.Store, transactions: all, catalog: config.Catalog},
+		Documents: &Documents{store: config.Store, transactions: all, catalog: config.Catalog, readSecret: config.ReadSecret},
 		Reviews:   &Reviews{store: config.Store, transactions: all},
 		Rollouts:  &Rollouts{store: config.Store, transactions: all},
 		Agents:    agents,

@@ -26,7 +26,7 @@ func (s *Service) Kinds() catalog.Group {
 			documents.kind(spec.Subnets.Kind, state.SubnetsTable, "CIDR GATEWAY HELD FREE", view.ListSubnets),
 			documents.kind(spec.Templates.Kind, state.TemplatesTable, "CLUSTER HOSTS", view.ListTemplates),
 			documents.kind(spec.Pools.Kind, state.PoolsTable, "CIDR BLOCK CUT FREE", view.ListPools),
-			documents.kind(spec.IPaddrs.Kind, state.IPaddrsTable, "ADDRESS SUBNET HOST", view.ListIPaddrs),
+			documents.kind(spec.IPaddrs.Kind, state.IPaddrsTable, "ADDRESS SUBNET HOST DESCRIPTION", view.ListIPaddrs),
 			s.Rollouts.kind(),
 		},
 		Applier: documents,

@@ -58,7 +58,7 @@ func TestASheetPastALimitIsRefused(t *testing.T) {
 		"hosts.csv:258: default/a has more than 256 NICs, address": numbered(300, "a,fd00::1:%x\n"),
 		"found more than 200 problems":                             strings.Repeat("a,nonsense\n", 1000),
 	} {
-		_, err := f.importSheet("host,address\n"+rows, catalog.Options{})
+		_, err := f.importSheet("host,address\n"+rows, wire.Import{})
 		assert.ErrorContains(t, err, refusal)
 	}
 }

@@ -168,8 +168,10 @@ func TestWhatAnAgentFindsOnAHostWaitsForReview(t *testing.T) {
 	}
 	assert.Nil(t, order())
 	h := f.host("new")
-	assert.Regexp(t, `(?s)-.*10.0.3.3/22.*\+.*10.0.0.2/22`, h.Candidate.Diff)
+	assert.Equal(t, "eno1 10.0.3.3/22", f.newest("new"))
+	assert.Regexp(t, `\+ +mtu: 1500`, h.Candidate.Diff)
 	assert.NotEmpty(t, h.Candidate.Risks)
+	f.settle()
 	applied := f.store.Applied()
 	assert.Nil(t, order())
 	assert.Equal(t, applied, f.store.Applied(), "a report with no news writes nothing")
@@ -181,7 +183,7 @@ func TestWhatAnAgentFindsOnAHostWaitsForReview(t *testing.T) {
 
 	f.apply(document(spec.KindSubnet, "next", "cidr: 10.5.0.0/24"), templateDocument(byDefault, "", 1500, "0:next"))
 	f.approveAll(wire.RolloutPace{})
-	assert.ErrorContains(t, f.remove(spec.KindSubnet, "lcm"), "10.0.0.2", "the host has not let go of it")
+	assert.ErrorContains(t, f.remove(spec.KindSubnet, "lcm"), "10.0.3.3", "the host has not let go of it")
 	report = running(f.host("new"), order().Hash, "")
 	order()
 	require.NoError(t, f.remove(spec.KindSubnet, "lcm"))

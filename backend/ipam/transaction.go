@@ -7,11 +7,14 @@ import (
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/adopt"
 	"holdfast/backend/ipam/allocator"
 	"holdfast/backend/ipam/layout"
+	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/render"
 	"holdfast/backend/ipam/review"
 	"holdfast/backend/ipam/rollout"
+	"holdfast/backend/ipam/secrets"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/stage"
 	"holdfast/backend/ipam/state"
@@ -26,6 +29,7 @@ type transaction struct {
 	hosts     *state.Hosts
 	pins      *state.Pins
 	jobs      *state.Jobs
+	secrets   *secrets.Secrets
 	renderer  *render.Renderer
 	requests  *review.Requests
 	files     *review.Files
@@ -82,16 +86,21 @@ func (ts *transactions) assemble(ctx context.Context, tx *store.Tx, l *layout.La
 	hosts := state.NewHosts(tx)
 	pins := state.NewPins(tx)
 	jobs := &state.Jobs{}
-	renderer := &render.Renderer{Layout: l, Allocator: addresses, Now: tx.Now}
+	stored := secrets.New(tx)
+	renderer := &render.Renderer{Layout: l, Allocator: addresses, Secrets: stored, Now: tx.Now}
+	adopter := &adopt.Adopter{
+		Ctx: ctx, Tx: tx, Layout: l, Allocator: addresses, Hosts: hosts, Pins: pins, Renderer: renderer,
+	}
 	requests := &review.Requests{Ctx: ctx, Tx: tx, Approvals: ts.approvals, Layout: l, ReadRoles: ts.roles}
 	files := &review.Files{
 		Ctx: ctx, Tx: tx, Layout: l, Allocator: addresses, Pins: pins, Renderer: renderer, Requests: requests,
+		Adopter: adopter, Jobs: jobs,
 	}
 	approver := &review.Approver{Ctx: ctx, Tx: tx, Approvals: ts.approvals, Hosts: hosts, Files: files}
 	pools := &stage.Pools{Tx: tx, Layout: l}
-	subnets := &stage.Subnets{Tx: tx, Layout: l, Allocator: addresses, Jobs: jobs, Pools: pools}
+	subnets := &stage.Subnets{Tx: tx, Layout: l, Allocator: addresses, Jobs: jobs, Pools: pools, Hosts: hosts, Pins: pins}
 	return &transaction{
-		tx: tx, layout: l, allocator: addresses, hosts: hosts, pins: pins, jobs: jobs,
+		tx: tx, layout: l, allocator: addresses, hosts: hosts, pins: pins, jobs: jobs, secrets: stored,
 		renderer: renderer, requests: requests, files: files, approver: approver,
 		rollouts: &rollout.Control{Ctx: ctx, Tx: tx, Hosts: hosts, Files: files},
 		stage: stagers{
@@ -105,6 +114,10 @@ func (ts *transactions) assemble(ctx context.Context, tx *store.Tx, l *layout.La
 				Jobs:      jobs,
 				Approver:  approver,
 				Requests:  requests,
+				Layout:    l,
+				Pins:      pins,
+				Adopter:   adopter,
+				Renderer:  renderer,
 			},
 			ipaddrs: &stage.IPaddrs{Tx: tx, Layout: l, Allocator: addresses, Hosts: hosts, Pins: pins, Jobs: jobs},
 		},
@@ -112,7 +125,9 @@ func (ts *transactions) assemble(ctx context.Context, tx *store.Tx, l *layout.La
 }
 
 func (t *transaction) flush() {
-	freed := t.allocator.Flush()
+	freed, contested := t.allocator.Effects()
+	t.allocator.Flush()
+	t.jobs.AddHosts(contested, false)
 	if freed {
 		t.jobs.AddFailed() // one of them may have waited for an address
 	}
@@ -124,12 +139,24 @@ func (s stagers) batch(b *spec.Batch, force bool) ([]catalog.Change, error) {
 	pools := s.pools.Stage(b.Pools, force)
 	subnets := s.subnets.Stage(b.Subnets, force)
 	templates := s.templates.Stage(b.Templates, force)
+	// Shared addresses come before the hosts, whose exported files may have them.
+	isShared := func(in *spec.Incoming[spec.IPaddr]) bool { return in.Body.Spec.Shared }
+	shared := s.ipaddrs.Stage(lists.Filter(b.IPaddrs, isShared), force)
 	hosts, err := s.hosts.Stage(b.Hosts, force)
 	if err != nil {
 		return nil, err
 	}
-	ipaddrs := s.ipaddrs.Stage(b.IPaddrs, force)
-	return slices.Concat(pools, subnets, templates, hosts, ipaddrs), nil
+	var replaced []catalog.Change
+	for _, id := range b.Replaced {
+		change, err := s.ipaddrs.Delete(spec.Ref(spec.KindIPaddr, id))
+		if err != nil {
+			return nil, err
+		}
+		change.Notes = []string{"The sheet has another address in its place."}
+		replaced = append(replaced, change)
+	}
+	ipaddrs := s.ipaddrs.Stage(slices.DeleteFunc(slices.Clone(b.IPaddrs), isShared), force)
+	return slices.Concat(pools, subnets, templates, shared, hosts, replaced, ipaddrs), nil
 }
 
 // remove deletes one object.

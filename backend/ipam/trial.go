@@ -72,7 +72,7 @@ func renderTrial(t *transaction, h *state.Host, template string) *Trial {
 	if err != nil {
 		return &Trial{Error: err.Error(), Line: lineOf(err)}
 	}
-	trial := &Trial{Content: file.Content, Warnings: h.Status.Warnings}
+	trial := &Trial{Content: netplan.Mask(file.Content), Warnings: h.Status.Warnings}
 	if h.Effective != nil {
 		trial.Diff = h.DiffTo(file)
 	}

@@ -5,13 +5,21 @@ type AgentReport struct {
 	NICs      []NIC    `json:"nics,omitempty" maxItems:"256"`
 	Addresses []string `json:"addresses,omitempty" maxItems:"4096" doc:"The host's own now, with no prefix lengths."`
 
-	// Digest covers all of /etc/netplan. When that holds only the file at HostFilePath, it is that file's hash.
+	Links  []AgentLink `json:"links,omitempty" maxItems:"4096" doc:"The same addresses, each with its interface."`
+	Source string      `json:"source,omitempty" maxLength:"64" doc:"The address that the agent's last call came from."`
+	// Digest covers all the files that netplan reads. When that is only the file at HostFilePath, it is that file's hash.
 	Digest  string `json:"digest" minLength:"64" maxLength:"64"`
 	Applied string `json:"applied,omitempty" maxLength:"64" doc:"The hash of the file that the agent last confirmed."`
 
-	Files []string `json:"files,omitempty" maxItems:"256" doc:"What is in /etc/netplan, in order and with secrets masked."`
+	Files []string `json:"files,omitempty" maxItems:"256" doc:"What netplan reads, in order and with secrets masked."`
 
 	Revert *AgentRevert `json:"revert,omitempty"`
+}
+
+// AgentLink is an address that a host has on one of its interfaces.
+type AgentLink struct {
+	Interface string `json:"interface" maxLength:"64"`
+	Address   string `json:"address" maxLength:"64" doc:"With its prefix length."`
 }
 
 // AgentRevert says that an agent tried an order, and went back. The agent's journal stores it in this form.

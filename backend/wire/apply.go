@@ -42,6 +42,8 @@ type Change struct {
 	Notes []string `json:"notes,omitempty"`
 	// NeedsTwo, if set, is why the change takes two people. It completes the sentence "It takes two people, as …".
 	NeedsTwo string `json:"needsTwo,omitempty"`
+	// Forecast is what a kind adds to the forecast of a dry run.
+	Forecast []string `json:"-"`
 	// Approval is the request that the change waits for. Nothing has been stored if it is set.
 	Approval string `json:"approval,omitempty"`
 }
@@ -51,6 +53,8 @@ type ApplyResult struct {
 	DryRun   bool            `json:"dryRun"`
 	Changes  []Change        `json:"changes"`
 	Warnings []fault.Problem `json:"warnings"`
+	// Forecast says in sentences what a dry run's changes together would do to hosts and Subnets.
+	Forecast []string `json:"forecast,omitempty"`
 	// Approval is the request that the whole apply waits for, if any part of it takes two people.
 	Approval string `json:"approval,omitempty"`
 }

@@ -68,9 +68,11 @@ type HostImpact struct {
 	// Groups holds the hosts whose file would change, and Automatic those among them that would not wait for approval.
 	Groups    []*HostGroup `json:"groups"`
 	Automatic []string     `json:"automatic"`
-	Failures  []HostRemark `json:"failures"`
-	Warnings  []HostRemark `json:"warnings"`
-	Subnets   []SubnetRoom `json:"subnets"`
+	// Moves says of each host whose addresses would change, which it would lose and gain.
+	Moves    []HostRemark `json:"moves"`
+	Failures []HostRemark `json:"failures"`
+	Warnings []HostRemark `json:"warnings"`
+	Subnets  []SubnetRoom `json:"subnets"`
 }
 
 // HostRemark is something to know about a host.

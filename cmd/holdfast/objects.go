@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/client"
+	"holdfast/backend/wire"
 	"holdfast/cmd/holdfast/cli"
 )
 
@@ -69,9 +70,20 @@ func (c commands) showObjects(ctx context.Context, node *client.Client, query cl
 }
 
 func (c commands) delete() *cobra.Command {
-	var namespace, reason string
-	cmd := &cobra.Command{Use: "delete KIND NAME", Short: "Delete one object", Args: cli.Takes("KIND", "NAME")}
+	var query client.ObjectQuery
+	var editing cli.Editing
+	cmd := &cobra.Command{
+		Use: "delete KIND [NAME]", Short: "Delete one object, or those that labels select", Args: cli.Takes("KIND", "[NAME]"),
+		Long: "Delete one object, or with -l those that labels select, all or none.\n" +
+			"With -l on a terminal, it shows what would happen, and asks.",
+	}
 	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
+		switch {
+		case (len(args) == 2) == (query.Selector != ""):
+			return cli.Usage(cmd, "give a NAME, or labels with -l")
+		case len(args) == 2 && editing.DryRun:
+			return cli.Usage(cmd, "--dry-run goes with -l")
+		}
 		kind, err := node.ResolveKind(ctx, args[0])
 		if err != nil {
 			return err
@@ -79,7 +91,14 @@ func (c commands) delete() *cobra.Command {
 		if !kind.Deletable {
 			return cli.Usage(cmd, "%s cannot be deleted", kind.Plural)
 		}
-		change, err := node.DeleteObject(ctx, kind.Plural, namespace, args[1], reason)
+		query.Plural = kind.Plural
+		if len(args) == 1 && !kind.Namespaced {
+			return cli.Usage(cmd, "%s have no labels; give a NAME", kind.Plural)
+		}
+		if len(args) == 1 {
+			return c.deleteSelected(ctx, node, query, editing)
+		}
+		change, err := node.DeleteObject(ctx, kind.Plural, query.Namespace, args[1], editing.Reason)
 		if err != nil {
 			return err
 		}
@@ -88,9 +107,31 @@ func (c commands) delete() *cobra.Command {
 			c.ShowHeld(change.Approval)
 		})
 	})
-	cli.ReasonFlag(cmd, &reason)
-	cli.NamespaceFlag(cmd, &namespace)
+	cmd.Flags().StringVarP(&query.Selector, "selector", "l", "", "`labels` to match, such as rack=7,!spare")
+	editing.AddFlags(cmd)
+	cli.NamespaceFlag(cmd, &query.Namespace)
 	return cmd
+}
+
+func (c commands) deleteSelected(
+	ctx context.Context, node *client.Client, query client.ObjectQuery, e cli.Editing,
+) error {
+	e.Yes = e.Yes || !c.OnTerminal() || !c.ForPeople()
+	result, err := c.PreviewAndSend(ctx, e, "Delete?", func(edit wire.Edit) (*wire.ApplyResult, error) {
+		return node.DeleteSelected(ctx, query, edit)
+	})
+	if err != nil {
+		return err
+	}
+	return c.Print(result, func() {
+		c.ShowChanges(result)
+		for _, change := range result.Changes {
+			c.ShowHeld(change.Approval)
+		}
+		if len(result.Changes) == 0 {
+			c.Remark("No %s match.", query.Plural)
+		}
+	})
 }
 
 func (c commands) schema() *cobra.Command {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -72,6 +73,9 @@ func checkThawed(t *testing.T, node *harness.Node, folder string) {
 	var answers map[string]any
 	content, err := os.ReadFile(filepath.Join(folder, "answers.json"))
 	require.NoError(t, err)
+	// cloudInit is not stored, but made from the file for each answer, and now spells the default route out.
+	defaultRoute := regexp.MustCompile(`("cloudInit": ?"(?:[^"\\]|\\.)*?to: )default`)
+	content = defaultRoute.ReplaceAll(content, []byte("${1}0.0.0.0/0"))
 	require.NoError(t, json.Unmarshal(content, &answers))
 	require.NotEmpty(t, answers)
 	for path, then := range answers {

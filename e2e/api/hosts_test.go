@@ -132,7 +132,7 @@ func TestAFleetIsImportedExportedSearchedAndDrawnFrom(t *testing.T) {
 	sheet := harness.Root("examples", "hosts.csv")
 	node.Fails(2, "holdfast host import", "apply", "-f", sheet)
 	declined := node.Try("n\n", "host", "import", "-f", sheet)
-	declined.Expect(t, 7, "nothing was imported")
+	declined.Expect(t, 7, "nothing was changed")
 	assert.Contains(t, declined.Stdout, "2 hosts would get a first file")
 	assert.Empty(t, node.Run("find", "web-"))
 

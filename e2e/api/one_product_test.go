@@ -54,9 +54,10 @@ func TestAPlansVIPIsNeverGivenToAHost(t *testing.T) {
 		"apply", "-f", "-").Expect(t, 2, "belongs to plan db")
 
 	node.Apply(planWithVIP(sites, "10.0.1.36"), "--no-wait")
-	assert.Contains(t, node.Run("subnet", "allocate", "lcm"), "10.0.1.11")
+	assert.Contains(t, node.Run("find", "10.0.1.11"), "is free in it, and resting")
 	node.Run("delete", "plan", "db")
-	assert.Contains(t, node.Run("subnet", "allocate", "lcm"), "10.0.1.36")
+	assert.Contains(t, node.Run("find", "10.0.1.36"), "is free in it, and resting")
+	assert.Contains(t, node.Run("subnet", "allocate", "lcm"), "10.0.1.37")
 }
 
 func TestAChangeToTheHostThatCarriesAPlanIsHighRisk(t *testing.T) {

@@ -117,6 +117,9 @@ const cutOff = "ethernets: {eth0: {}}\n" +
 func TestLabAnAgentAppliesAGoodChangeAndRevertsOneThatCutsItsHostOff(t *testing.T) {
 	t.Parallel()
 	h := startAgentHost(t, "8s")
+	assert.Contains(t, h.node.Run("host", "file", "h"), "10.0.0.200/24", "a host that joins keeps its address")
+	h.node.Apply("{apiVersion: ipam.mirantis.com/v1alpha1, kind: IPaddr, metadata: {name: p}, " +
+		"spec: {subnetRef: lan, wantedAddress: 10.0.0.2, host: h}}")
 	assert.Regexp(t, `(?s)-.*10.0.0.200/24.*\+.*10.0.0.2/24`, h.node.Run("host", "diff", "h"))
 	assert.Equal(t, []string{"eth0 10.0.0.200/24"}, h.network())
 	agent := h.node.As(h.token)

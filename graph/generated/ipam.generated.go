@@ -2316,6 +2316,75 @@ func (ec *executionContext) fieldContext_Subnet_nameservers(_ context.Context, f
 	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
 }
 
+func (ec *executionContext) _Subnet_addressSpace(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Subnet_addressSpace(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.AddressSpace, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Subnet_addressSpace(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Subnet", field, false, false, "String")
+}
+
+func (ec *executionContext) _Subnet_vlanId(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Subnet_vlanId(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.VLAN, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Subnet_vlanId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Subnet", field, false, false, "Int")
+}
+
+func (ec *executionContext) _Subnet_mtu(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Subnet_mtu(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.MTU, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Subnet_mtu(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Subnet", field, false, false, "Int")
+}
+
 func (ec *executionContext) _Subnet_ranges(ctx context.Context, field graphql.CollectedField, obj *view.Subnet) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -3815,6 +3884,21 @@ func (ec *executionContext) _Subnet(ctx context.Context, sel ast.SelectionSet, o
 			}
 		case "nameservers":
 			out.Values[i] = ec._Subnet_nameservers(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "addressSpace":
+			out.Values[i] = ec._Subnet_addressSpace(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "vlanId":
+			out.Values[i] = ec._Subnet_vlanId(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "mtu":
+			out.Values[i] = ec._Subnet_mtu(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}

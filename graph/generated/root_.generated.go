@@ -64,6 +64,7 @@ type ComplexityRoot struct {
 		Approval func(childComplexity int) int
 		Changes  func(childComplexity int) int
 		DryRun   func(childComplexity int) int
+		Forecast func(childComplexity int) int
 		Warnings func(childComplexity int) int
 	}
 
@@ -465,6 +466,7 @@ type ComplexityRoot struct {
 		Created   func(childComplexity int) int
 		Failures  func(childComplexity int) int
 		Groups    func(childComplexity int) int
+		Moves     func(childComplexity int) int
 		Subnets   func(childComplexity int) int
 		Warnings  func(childComplexity int) int
 	}
@@ -524,6 +526,18 @@ type ComplexityRoot struct {
 		Progress      func(childComplexity int) int
 		ResolvedImage func(childComplexity int) int
 		Status        func(childComplexity int) int
+	}
+
+	ImportColumn struct {
+		Column         func(childComplexity int) int
+		Example        func(childComplexity int) int
+		Heading        func(childComplexity int) int
+		HoldsAddresses func(childComplexity int) int
+	}
+
+	ImportColumns struct {
+		Choices func(childComplexity int) int
+		Columns func(childComplexity int) int
 	}
 
 	Invite struct {
@@ -597,11 +611,13 @@ type ComplexityRoot struct {
 		CreateToken          func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
 		Delete               func(childComplexity int, object wire.Ref, reason string) int
 		DeleteSecret         func(childComplexity int, name string) int
+		DeleteSelected       func(childComplexity int, kind string, namespace string, selector string, dryRun bool, reason string) int
 		Deprovision          func(childComplexity int, node string) int
 		FailOverPlan         func(childComplexity int, id string, site string, requestID string) int
 		FenceSite            func(childComplexity int, id string, site string, requestID string) int
-		ImportHosts          func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string) int
+		ImportHosts          func(childComplexity int, file model.FileInput, namespace string, dryRun bool, reason string, mapping []string) int
 		InviteNode           func(childComplexity int, expiresInSeconds int) int
+		MergeSubnets         func(childComplexity int, namespace string, name string, other string, dryRun bool, reason string) int
 		OverrideReadiness    func(childComplexity int, id string, maxLagSeconds *float64, acceptUnknownLag bool, reason string) int
 		PausePlan            func(childComplexity int, id string, seconds int, reason string) int
 		PauseRollout         func(childComplexity int, id string) int
@@ -613,6 +629,7 @@ type ComplexityRoot struct {
 		RebuildStandby       func(childComplexity int, id string, site string, requestID string) int
 		Reject               func(childComplexity int, id string, comment string) int
 		RemoveNode           func(childComplexity int, name string) int
+		RenameHost           func(childComplexity int, namespace string, name string, newName string, newNamespace string, dryRun bool, reason string) int
 		RestartControlPlane  func(childComplexity int, node string, pull bool) int
 		RestartPostgreSQL    func(childComplexity int, id string, requestID string) int
 		ResumePlan           func(childComplexity int, id string) int
@@ -627,6 +644,7 @@ type ComplexityRoot struct {
 		SetPassword          func(childComplexity int, name string, current string, password string) int
 		SetRole              func(childComplexity int, name string, role identity.Role) int
 		SetSecret            func(childComplexity int, name string, value string) int
+		SplitSubnet          func(childComplexity int, namespace string, name string, newName string, gateway string, dryRun bool, reason string) int
 		SwitchOverPlan       func(childComplexity int, id string, site string, requestID string) int
 		TestWebhook          func(childComplexity int, name string) int
 		Withdraw             func(childComplexity int, id string, comment string) int
@@ -792,7 +810,7 @@ type ComplexityRoot struct {
 		Doctor                func(childComplexity int) int
 		Drill                 func(childComplexity int, id string) int
 		Editable              func(childComplexity int, object wire.Ref) int
-		ExportHosts           func(childComplexity int, filter *view.HostFilter, format string) int
+		ExportHosts           func(childComplexity int, filter *view.HostFilter, format string, domain string, nameServer string, network string) int
 		FileText              func(childComplexity int, file model.FileInput) int
 		Fog                   func(childComplexity int, node string) int
 		Host                  func(childComplexity int, namespace string, name string) int
@@ -803,6 +821,7 @@ type ComplexityRoot struct {
 		Hosts                 func(childComplexity int, filter *view.HostFilter, first int, after *string) int
 		ImageJob              func(childComplexity int, id string) int
 		Images                func(childComplexity int) int
+		ImportColumns         func(childComplexity int, file model.FileInput, mapping []string) int
 		L2Templates           func(childComplexity int, namespace string) int
 		Me                    func(childComplexity int) int
 		Microservices         func(childComplexity int) int
@@ -943,19 +962,22 @@ type ComplexityRoot struct {
 	}
 
 	Subnet struct {
-		Allocatable func(childComplexity int) int
-		Allocated   func(childComplexity int) int
-		CIDR        func(childComplexity int) int
-		Capacity    func(childComplexity int) int
-		Gateway     func(childComplexity int) int
-		ID          func(childComplexity int) int
-		Labels      func(childComplexity int) int
-		Manifest    func(childComplexity int) int
-		Name        func(childComplexity int) int
-		Nameservers func(childComplexity int) int
-		Namespace   func(childComplexity int) int
-		NextFree    func(childComplexity int) int
-		Ranges      func(childComplexity int) int
+		AddressSpace func(childComplexity int) int
+		Allocatable  func(childComplexity int) int
+		Allocated    func(childComplexity int) int
+		CIDR         func(childComplexity int) int
+		Capacity     func(childComplexity int) int
+		Gateway      func(childComplexity int) int
+		ID           func(childComplexity int) int
+		Labels       func(childComplexity int) int
+		MTU          func(childComplexity int) int
+		Manifest     func(childComplexity int) int
+		Name         func(childComplexity int) int
+		Nameservers  func(childComplexity int) int
+		Namespace    func(childComplexity int) int
+		NextFree     func(childComplexity int) int
+		Ranges       func(childComplexity int) int
+		VLAN         func(childComplexity int) int
 	}
 
 	SubnetPool struct {
@@ -1136,6 +1158,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ApplyResult.DryRun(childComplexity), true
+	case "ApplyResult.forecast":
+		if e.ComplexityRoot.ApplyResult.Forecast == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ApplyResult.Forecast(childComplexity), true
 	case "ApplyResult.warnings":
 		if e.ComplexityRoot.ApplyResult.Warnings == nil {
 			break
@@ -2777,6 +2805,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.HostImpact.Groups(childComplexity), true
+	case "HostImpact.moves":
+		if e.ComplexityRoot.HostImpact.Moves == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostImpact.Moves(childComplexity), true
 	case "HostImpact.subnets":
 		if e.ComplexityRoot.HostImpact.Subnets == nil {
 			break
@@ -2995,6 +3029,44 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ImageJob.Status(childComplexity), true
+
+	case "ImportColumn.column":
+		if e.ComplexityRoot.ImportColumn.Column == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImportColumn.Column(childComplexity), true
+	case "ImportColumn.example":
+		if e.ComplexityRoot.ImportColumn.Example == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImportColumn.Example(childComplexity), true
+	case "ImportColumn.heading":
+		if e.ComplexityRoot.ImportColumn.Heading == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImportColumn.Heading(childComplexity), true
+	case "ImportColumn.holdsAddresses":
+		if e.ComplexityRoot.ImportColumn.HoldsAddresses == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImportColumn.HoldsAddresses(childComplexity), true
+
+	case "ImportColumns.choices":
+		if e.ComplexityRoot.ImportColumns.Choices == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImportColumns.Choices(childComplexity), true
+	case "ImportColumns.columns":
+		if e.ComplexityRoot.ImportColumns.Columns == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ImportColumns.Columns(childComplexity), true
 
 	case "Invite.expiresAt":
 		if e.ComplexityRoot.Invite.ExpiresAt == nil {
@@ -3365,6 +3437,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.DeleteSecret(childComplexity, args["name"].(string)), true
+	case "Mutation.deleteSelected":
+		if e.ComplexityRoot.Mutation.DeleteSelected == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_deleteSelected_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.DeleteSelected(childComplexity, args["kind"].(string), args["namespace"].(string), args["selector"].(string), args["dryRun"].(bool), args["reason"].(string)), true
 	case "Mutation.deprovision":
 		if e.ComplexityRoot.Mutation.Deprovision == nil {
 			break
@@ -3408,7 +3491,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.ImportHosts(childComplexity, args["file"].(model.FileInput), args["namespace"].(string), args["dryRun"].(bool), args["reason"].(string)), true
+		return e.ComplexityRoot.Mutation.ImportHosts(childComplexity, args["file"].(model.FileInput), args["namespace"].(string), args["dryRun"].(bool), args["reason"].(string), args["mapping"].([]string)), true
 	case "Mutation.inviteNode":
 		if e.ComplexityRoot.Mutation.InviteNode == nil {
 			break
@@ -3420,6 +3503,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.InviteNode(childComplexity, args["expiresInSeconds"].(int)), true
+	case "Mutation.mergeSubnets":
+		if e.ComplexityRoot.Mutation.MergeSubnets == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_mergeSubnets_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.MergeSubnets(childComplexity, args["namespace"].(string), args["name"].(string), args["other"].(string), args["dryRun"].(bool), args["reason"].(string)), true
 	case "Mutation.overrideReadiness":
 		if e.ComplexityRoot.Mutation.OverrideReadiness == nil {
 			break
@@ -3541,6 +3635,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RemoveNode(childComplexity, args["name"].(string)), true
+	case "Mutation.renameHost":
+		if e.ComplexityRoot.Mutation.RenameHost == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_renameHost_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RenameHost(childComplexity, args["namespace"].(string), args["name"].(string), args["newName"].(string), args["newNamespace"].(string), args["dryRun"].(bool), args["reason"].(string)), true
 	case "Mutation.restartControlPlane":
 		if e.ComplexityRoot.Mutation.RestartControlPlane == nil {
 			break
@@ -3690,6 +3795,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.SetSecret(childComplexity, args["name"].(string), args["value"].(string)), true
+	case "Mutation.splitSubnet":
+		if e.ComplexityRoot.Mutation.SplitSubnet == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_splitSubnet_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.SplitSubnet(childComplexity, args["namespace"].(string), args["name"].(string), args["newName"].(string), args["gateway"].(string), args["dryRun"].(bool), args["reason"].(string)), true
 	case "Mutation.switchOverPlan":
 		if e.ComplexityRoot.Mutation.SwitchOverPlan == nil {
 			break
@@ -4532,7 +4648,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Query.ExportHosts(childComplexity, args["filter"].(*view.HostFilter), args["format"].(string)), true
+		return e.ComplexityRoot.Query.ExportHosts(childComplexity, args["filter"].(*view.HostFilter), args["format"].(string), args["domain"].(string), args["nameServer"].(string), args["network"].(string)), true
 	case "Query.fileText":
 		if e.ComplexityRoot.Query.FileText == nil {
 			break
@@ -4633,6 +4749,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Images(childComplexity), true
+	case "Query.importColumns":
+		if e.ComplexityRoot.Query.ImportColumns == nil {
+			break
+		}
+
+		args, err := ec.field_Query_importColumns_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Query.ImportColumns(childComplexity, args["file"].(model.FileInput), args["mapping"].([]string)), true
 
 	case "Query.l2Templates":
 		if e.ComplexityRoot.Query.L2Templates == nil {
@@ -5294,6 +5421,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.StepPage.PageInfo(childComplexity), true
 
+	case "Subnet.addressSpace":
+		if e.ComplexityRoot.Subnet.AddressSpace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.AddressSpace(childComplexity), true
 	case "Subnet.allocatable":
 		if e.ComplexityRoot.Subnet.Allocatable == nil {
 			break
@@ -5336,6 +5469,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Subnet.Labels(childComplexity), true
+	case "Subnet.mtu":
+		if e.ComplexityRoot.Subnet.MTU == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.MTU(childComplexity), true
 	case "Subnet.manifest":
 		if e.ComplexityRoot.Subnet.Manifest == nil {
 			break
@@ -5372,6 +5511,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Subnet.Ranges(childComplexity), true
+	case "Subnet.vlanId":
+		if e.ComplexityRoot.Subnet.VLAN == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Subnet.VLAN(childComplexity), true
 
 	case "SubnetPool.allocatable":
 		if e.ComplexityRoot.SubnetPool.Allocatable == nil {
@@ -6087,6 +6232,15 @@ type Mutation {
 
   "Deletes one object, or asks for that if it takes two people."
   delete(object: ObjectInput!, reason: String! = ""): Change!
+  "Deletes the objects of a namespace that labels select, all or none. If that takes two people, it asks for each."
+  deleteSelected(
+    kind: String!
+    namespace: String! = "default"
+    "Labels to match, such as ` + "`" + `rack=7,!spare` + "`" + `. It must not be empty."
+    selector: String!
+    dryRun: Boolean! = false
+    reason: String! = ""
+  ): ApplyResult!
 }
 
 "YAML with any number of documents, or JSON."
@@ -6112,6 +6266,8 @@ type ApplyResult @goModel(model: "holdfast/backend/wire.ApplyResult") {
   dryRun: Boolean!
   changes: [Change!]!
   warnings: [Problem!]!
+  "For a dry run, what the changes together would do to hosts and Subnets. Each is a sentence, which a diff may follow."
+  forecast: [String!]!
   "The request that the whole apply waits for, or empty. If it is set, nothing has been stored."
   approval: String!
 }
@@ -7036,8 +7192,20 @@ type Dependency @goModel(model: "holdfast/backend/failover/engine.Dependency") {
 	{Name: "../fleet.graphqls", Input: `extend type Query {
   "What applying the files would do to hosts and Subnets. It stores nothing. For operators."
   hostImpact(files: [FileInput!]!): HostImpact!
-  "The selected hosts with their addresses, as ` + "`" + `csv` + "`" + ` or ` + "`" + `yaml` + "`" + `."
-  exportHosts(filter: HostFilter, format: String! = "csv"): String!
+  "The selected hosts with their addresses."
+  exportHosts(
+    filter: HostFilter
+    "One of csv, yaml, json, ansible, zone, reverse-zone, dnsmasq, kea and kea6."
+    format: String! = "csv"
+    "For the zones: the hosts' domain."
+    domain: String! = ""
+    "For the zones: their name server. By default localhost."
+    nameServer: String! = ""
+    "For other programs' formats: only the addresses in this network."
+    network: String! = ""
+  ): String!
+  "How ` + "`" + `importHosts` + "`" + ` would read a file's headings. For operators."
+  importColumns(file: FileInput!, mapping: [String!]! = []): ImportColumns!
   "The 100 newest rollouts, newest first."
   rollouts: [Rollout!]!
   "One rollout, or null."
@@ -7045,15 +7213,47 @@ type Dependency @goModel(model: "holdfast/backend/failover/engine.Dependency") {
 }
 
 extend type Mutation {
-  "Takes in hosts, NICs and their present addresses from CSV, all or none."
+  "Takes in hosts, addresses or Subnets from a spreadsheet or another tool's export, all or none."
   importHosts(
     file: FileInput!
     "Of the hosts whose rows name none."
     namespace: String! = "default"
     dryRun: Boolean! = false
     reason: String! = ""
+    "What headings stand for, each as HEADING=COLUMN."
+    mapping: [String!]! = []
   ): ApplyResult!
-  "Reserves a Subnet's lowest free address, until its IPaddr is deleted."
+  "Gives a host another name. It keeps its addresses, history, pins and agent."
+  renameHost(
+    namespace: String! = "default"
+    name: String!
+    newName: String!
+    "By default, the one that it is in."
+    newNamespace: String! = ""
+    dryRun: Boolean! = false
+    reason: String! = ""
+  ): ApplyResult!
+  "Cuts a Subnet into its halves. It keeps the one with its gateway, or else the lower. Every holder keeps its address."
+  splitSubnet(
+    namespace: String! = "default"
+    name: String!
+    "Of the Subnet that gets the other half."
+    newName: String!
+    "Of that Subnet."
+    gateway: String! = ""
+    dryRun: Boolean! = false
+    reason: String! = ""
+  ): ApplyResult!
+  "Makes a Subnet take in another, which is deleted. Every holder keeps its address."
+  mergeSubnets(
+    namespace: String! = "default"
+    name: String!
+    "A name, or namespace/name."
+    other: String!
+    dryRun: Boolean! = false
+    reason: String! = ""
+  ): ApplyResult!
+  "Reserves a Subnet's next free address, until its IPaddr is deleted."
   allocateAddress(
     namespace: String! = "default"
     subnet: String!
@@ -7080,9 +7280,29 @@ type HostImpact @goModel(model: "holdfast/backend/wire.HostImpact") {
   groups: [HostGroup!]!
   "Those among them that would not wait for approval."
   automatic: [String!]!
+  "Of each host that would lose an address, which it loses and gains."
+  moves: [HostRemark!]!
   failures: [HostRemark!]!
   warnings: [HostRemark!]!
   subnets: [SubnetRoom!]!
+}
+
+"How an import would read a file's headings."
+type ImportColumns @goModel(model: "holdfast/backend/wire.ImportColumns") {
+  columns: [ImportColumn!]!
+  "What a heading can be mapped to, besides label:KEY and value:KEY."
+  choices: [String!]!
+}
+
+"One heading of a file."
+type ImportColumn @goModel(model: "holdfast/backend/wire.ImportColumn") {
+  heading: String!
+  "What it is read as. Empty if it is not read."
+  column: String!
+  "One of its cells."
+  example: String!
+  "It is not read, and stops the import until it is mapped or ignored."
+  holdsAddresses: Boolean!
 }
 
 "Something to know about a host."
@@ -7550,6 +7770,12 @@ type Subnet @goModel(model: "holdfast/backend/ipam/view.Subnet") {
   cidr: String!
   gateway: String!
   nameservers: [String!]!
+  "Empty for the default one."
+  addressSpace: String!
+  "0 when it is not set."
+  vlanId: Int! @goField(name: "VLAN")
+  "0 when it is not set."
+  mtu: Int!
   "What it may give out."
   ranges: [String!]!
   "How many addresses the ranges hold. A float, since IPv6 outgrows an Int."
@@ -7623,7 +7849,7 @@ type AddressCell @goModel(model: "holdfast/backend/ipam/view.Cell") {
   size: Float!
   "By hosts."
   used: Float!
-  "The gateway, and those of IPaddrs and plans."
+  "The others that are in use or spoken for, such as the gateway and those of IPaddrs and plans."
   reserved: Float!
   free: Float!
   "Who has it, for a cell of one address."
@@ -7755,6 +7981,8 @@ func (ec *executionContext) childFields_ApplyResult(ctx context.Context, field g
 		return ec.fieldContext_ApplyResult_changes(ctx, field)
 	case "warnings":
 		return ec.fieldContext_ApplyResult_warnings(ctx, field)
+	case "forecast":
+		return ec.fieldContext_ApplyResult_forecast(ctx, field)
 	case "approval":
 		return ec.fieldContext_ApplyResult_approval(ctx, field)
 	}
@@ -8555,6 +8783,8 @@ func (ec *executionContext) childFields_HostImpact(ctx context.Context, field gr
 		return ec.fieldContext_HostImpact_groups(ctx, field)
 	case "automatic":
 		return ec.fieldContext_HostImpact_automatic(ctx, field)
+	case "moves":
+		return ec.fieldContext_HostImpact_moves(ctx, field)
 	case "failures":
 		return ec.fieldContext_HostImpact_failures(ctx, field)
 	case "warnings":
@@ -8677,6 +8907,30 @@ func (ec *executionContext) childFields_ImageJob(ctx context.Context, field grap
 		return ec.fieldContext_ImageJob_error(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ImageJob", field.Name)
+}
+
+func (ec *executionContext) childFields_ImportColumn(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "heading":
+		return ec.fieldContext_ImportColumn_heading(ctx, field)
+	case "column":
+		return ec.fieldContext_ImportColumn_column(ctx, field)
+	case "example":
+		return ec.fieldContext_ImportColumn_example(ctx, field)
+	case "holdsAddresses":
+		return ec.fieldContext_ImportColumn_holdsAddresses(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ImportColumn", field.Name)
+}
+
+func (ec *executionContext) childFields_ImportColumns(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "columns":
+		return ec.fieldContext_ImportColumns_columns(ctx, field)
+	case "choices":
+		return ec.fieldContext_ImportColumns_choices(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ImportColumns", field.Name)
 }
 
 func (ec *executionContext) childFields_Invite(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -9307,6 +9561,12 @@ func (ec *executionContext) childFields_Subnet(ctx context.Context, field graphq
 		return ec.fieldContext_Subnet_gateway(ctx, field)
 	case "nameservers":
 		return ec.fieldContext_Subnet_nameservers(ctx, field)
+	case "addressSpace":
+		return ec.fieldContext_Subnet_addressSpace(ctx, field)
+	case "vlanId":
+		return ec.fieldContext_Subnet_vlanId(ctx, field)
+	case "mtu":
+		return ec.fieldContext_Subnet_mtu(ctx, field)
 	case "ranges":
 		return ec.fieldContext_Subnet_ranges(ctx, field)
 	case "capacity":

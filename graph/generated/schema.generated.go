@@ -67,7 +67,8 @@ type QueryResolver interface {
 	Drill(ctx context.Context, id string) (*wire.Drill, error)
 	Attention(ctx context.Context) ([]*wire.Concern, error)
 	HostImpact(ctx context.Context, files []*model.FileInput) (*wire.HostImpact, error)
-	ExportHosts(ctx context.Context, filter *view.HostFilter, format string) (string, error)
+	ExportHosts(ctx context.Context, filter *view.HostFilter, format string, domain string, nameServer string, network string) (string, error)
+	ImportColumns(ctx context.Context, file model.FileInput, mapping []string) (*wire.ImportColumns, error)
 	Rollouts(ctx context.Context) ([]*wire.Rollout, error)
 	Rollout(ctx context.Context, id string) (*wire.Rollout, error)
 	Fog(ctx context.Context, node string) (*wire.FogStatus, error)
@@ -358,6 +359,30 @@ func (ec *executionContext) field_Query_exportHosts_args(ctx context.Context, ra
 		return nil, err
 	}
 	args["format"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "domain",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["domain"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "nameServer",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["nameServer"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "network",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["network"] = arg4
 	return args, nil
 }
 
@@ -510,6 +535,28 @@ func (ec *executionContext) field_Query_imageJob_args(ctx context.Context, rawAr
 		return nil, err
 	}
 	args["id"] = arg0
+	return args, nil
+}
+
+func (ec *executionContext) field_Query_importColumns_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "file",
+		func(ctx context.Context, v any) (model.FileInput, error) {
+			return ec.unmarshalNFileInput2holdfastᚋgraphᚋgeneratedᚋmodelᚐFileInput(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["file"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "mapping",
+		func(ctx context.Context, v any) ([]string, error) {
+			return ec.unmarshalNString2ᚕstringᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["mapping"] = arg1
 	return args, nil
 }
 
@@ -2288,7 +2335,7 @@ func (ec *executionContext) _Query_exportHosts(ctx context.Context, field graphq
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Query().ExportHosts(ctx, fc.Args["filter"].(*view.HostFilter), fc.Args["format"].(string))
+			return ec.Resolvers.Query().ExportHosts(ctx, fc.Args["filter"].(*view.HostFilter), fc.Args["format"].(string), fc.Args["domain"].(string), fc.Args["nameServer"].(string), fc.Args["network"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
@@ -2316,6 +2363,50 @@ func (ec *executionContext) fieldContext_Query_exportHosts(ctx context.Context, 
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Query_exportHosts_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Query_importColumns(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Query_importColumns(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Query().ImportColumns(ctx, fc.Args["file"].(model.FileInput), fc.Args["mapping"].([]string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ImportColumns) graphql.Marshaler {
+			return ec.marshalNImportColumns2ᚖholdfastᚋbackendᚋwireᚐImportColumns(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Query_importColumns(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Query",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_ImportColumns(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Query_importColumns_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -3428,6 +3519,12 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 				true, true,
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Query_exportHosts(ctx, field)
+				})
+		case "importColumns":
+			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
+				true, true,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Query_importColumns(ctx, field)
 				})
 		case "rollouts":
 			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,

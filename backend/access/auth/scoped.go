@@ -39,3 +39,13 @@ func RevokeScope(tx *store.Tx, scope string) {
 		tx.Delete(token)
 	}
 }
+
+// MoveScope makes the tokens of one scope good for another in its place, as when what they are for is renamed.
+func MoveScope(tx *store.Tx, from, to string) {
+	tokens, err := store.Select[Token](tx, store.Match{"scope": from})
+	tx.Fail(err)
+	for _, token := range tokens {
+		token.Scope, token.Owner = to, to
+		tx.Put(token)
+	}
+}

@@ -150,6 +150,13 @@ func (s *Service) Resolve(
 	return values, nil
 }
 
+// ReadValue returns a secret that is one value, as its provider has it now.
+func (s *Service) ReadValue(ctx context.Context, ref string) (secret.Value, error) {
+	const field = "value"
+	values, err := s.Resolve(ctx, ref, []string{field}, Fresh)
+	return values[field], err
+}
+
 func (s *Service) read(ctx context.Context, ref Ref, freshness Freshness) (keys, error) {
 	switch {
 	case ref.Provider == Local:

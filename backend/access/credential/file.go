@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"holdfast/backend/base/text"
 )
 
 // largestSecret bounds a value, from any provider.
@@ -49,5 +51,8 @@ func readSmall(root *os.Root, name string) (string, error) {
 		return "", fmt.Errorf("it is not a plain file of at most %d KB", largestSecret>>10)
 	}
 	content, err := root.ReadFile(name)
+	if errText := text.Check(content); errText != nil {
+		return "", fmt.Errorf("it %w", errText)
+	}
 	return string(content), err
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"holdfast/backend/base/text"
+
 	"gorm.io/gorm"
 
 	"holdfast/backend/base/fault"
@@ -80,8 +82,11 @@ func (s *Service) Set(ctx context.Context, name string, value secret.Value) (*wi
 	if err := identity.Require(ctx, identity.Admin, "set secrets"); err != nil {
 		return nil, err
 	}
-	text := withoutLineEnd(value.Reveal())
-	if text == "" || len(text) > largestSecret || !utf8.ValidString(text) {
+	if err := text.Check([]byte(value.Reveal())); err != nil {
+		return nil, fault.New(fault.InvalidArgument, "the secret %v", err)
+	}
+	line := withoutLineEnd(value.Reveal())
+	if line == "" || len(line) > largestSecret || !utf8.ValidString(line) {
 		return nil, fault.New(fault.InvalidArgument,
 			"a secret is UTF-8 text of at most %d KB, and not empty", largestSecret>>10)
 	}
@@ -93,7 +98,7 @@ func (s *Service) Set(ctx context.Context, name string, value secret.Value) (*wi
 			return nil, fault.New(fault.Conflict,
 				"the secret %s is one value with no keys; set it whole, or delete it first", ref.Path)
 		}
-		found[ref.Key] = text
+		found[ref.Key] = line
 		return found, nil
 	})
 }

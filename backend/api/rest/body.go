@@ -44,12 +44,13 @@ type bodyRule struct {
 }
 
 var bodyRules = map[string]bodyRule{
-	"/graphql":                  {large: true},
-	apiPrefix + "/progress":     {large: true},
-	apiPrefix + "/apply":        {large: true, files: true},
-	apiPrefix + "/fleet/impact": {large: true, files: true},
-	apiPrefix + "/fleet/import": {large: true, files: true},
-	apiPrefix + "/images/load":  {streamed: true},
+	"/graphql":                          {large: true},
+	apiPrefix + "/progress":             {large: true},
+	apiPrefix + "/apply":                {large: true, files: true},
+	apiPrefix + "/fleet/impact":         {large: true, files: true},
+	apiPrefix + "/fleet/import":         {large: true, files: true},
+	apiPrefix + "/fleet/import/columns": {large: true, files: true},
+	apiPrefix + "/images/load":          {streamed: true},
 }
 
 // expectBody keeps anyone from holding a connection with a body that never ends. The server

@@ -52,6 +52,13 @@ type deleteInput struct {
 	Reason string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
 }
 
+type deleteSelectedInput struct {
+	Namespace string `query:"namespace"`
+	Selector  string `query:"selector" doc:"Labels to match, such as rack=7,!spare. It must not be empty."`
+	DryRun    bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
+	Reason    string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
+}
+
 type getInput struct {
 	Named
 	View string `query:"view" enum:"objects,table,manifest" default:"objects" doc:"With manifest: YAML and version."`
@@ -139,12 +146,28 @@ func (s *server) addKind(a routes, kind catalog.Kind) {
 			return items[0].Object, nil
 		})
 
+	if kind.Delete != nil && kind.Namespaced {
+		handle(a, operation("delete-selected-"+kind.Plural, "DELETE "+all, "Delete the "+kind.Plural+" that labels select"),
+			func(ctx context.Context, in *deleteSelectedInput) (*catalog.Result, error) {
+				query := catalog.Query{Ref: ref(in.Namespace, ""), Selector: in.Selector}
+				return s.Catalog.DeleteSelected(ctx, query, catalog.Options{DryRun: in.DryRun, Reason: in.Reason})
+			})
+	}
 	if kind.Delete != nil {
 		handle(a, operation("delete-"+kind.Plural, "DELETE "+one, "Delete one "+kind.Name),
 			func(ctx context.Context, in *deleteInput) (catalog.Change, error) {
 				return s.Catalog.Delete(ctx, ref(in.Namespace, in.Name), in.Reason)
 			})
 	}
+}
+
+// file reads a body that must be one file.
+func (u Upload) file() (manifest.File, error) {
+	files, err := u.files()
+	if len(files) != 1 {
+		return manifest.File{}, cmp.Or[error](err, fault.New(fault.InvalidArgument, "send one file"))
+	}
+	return files[0], nil
 }
 
 // files reads a body that is one file, or a multipart form of several.

@@ -1,19 +1,23 @@
 package rest
 
 import (
-	"cmp"
 	"context"
 	"io"
 
 	"holdfast/backend/access/auth"
-	"holdfast/backend/base/fault"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam/view"
 	"holdfast/backend/wire"
 )
 
-type importInput struct {
+// MappedUpload is the input of a route that reads a table.
+type MappedUpload struct {
 	Upload
+	Map []string `query:"map,explode" doc:"What a heading stands for, as HEADING=COLUMN. It may be repeated."`
+}
+
+type importInput struct {
+	MappedUpload
 	Namespace string `query:"namespace" doc:"Of the hosts whose rows name none."`
 	DryRun    bool   `query:"dryRun" doc:"Report what would change, and store nothing."`
 	Reason    string `query:"reason"`
@@ -21,13 +25,24 @@ type importInput struct {
 
 type hostExportInput struct {
 	HostScope
-	Format string `query:"format" enum:"csv,yaml,json" default:"csv"`
+	Format     string `query:"format" enum:"csv,yaml,json,ansible,zone,reverse-zone,dnsmasq,kea,kea6" default:"csv"`
+	Domain     string `query:"domain" doc:"For the zones: the hosts' domain."`
+	NameServer string `query:"nameServer" doc:"For the zones: their name server. By default localhost."`
+	Network    string `query:"network" doc:"For other programs' formats: only the addresses in this network."`
 }
 
-var hostExportTypes = map[string]string{
-	"csv":  "text/csv; charset=utf-8",
-	"yaml": "application/yaml",
-	"json": "application/json",
+const plainText = "text/plain; charset=utf-8"
+
+var hostExports = map[string]download{
+	"csv":          {"text/csv; charset=utf-8", "hosts.csv"},
+	"yaml":         {"application/yaml", "hosts.yaml"},
+	"json":         {"application/json", "hosts.json"},
+	"ansible":      {"application/yaml", "inventory.yaml"},
+	"zone":         {plainText, "hosts.zone"},
+	"reverse-zone": {plainText, "reverse.zone"},
+	"dnsmasq":      {plainText, "dnsmasq.conf"},
+	"kea":          {"application/json", "kea-dhcp4.conf"},
+	"kea6":         {"application/json", "kea-dhcp6.conf"},
 }
 
 // namedWith is the input of a route about one object in a namespace, with an optional body.
@@ -37,6 +52,7 @@ type namedWith[Body any] struct {
 }
 
 func (s *server) addFleet(a routes) {
+	s.addFleetEdits(a)
 	handle(a, operation("host-impact", "POST /fleet/impact", "Say what applying documents would do to hosts and Subnets"),
 		func(ctx context.Context, in *Upload) (*wire.HostImpact, error) {
 			files, err := in.files()
@@ -45,27 +61,57 @@ func (s *server) addFleet(a routes) {
 			}
 			return s.IPAM.Documents.Impact(ctx, files)
 		})
-	handle(a, operation("import-hosts", "POST /fleet/import", "Take in hosts, NICs and addresses from a CSV file, "+
-		"all or none"),
+	handle(a, operation("import-hosts", "POST /fleet/import", "Take in hosts, addresses or Subnets, all or none"),
 		func(ctx context.Context, in *importInput) (*catalog.Result, error) {
-			files, err := in.files()
-			if len(files) != 1 {
-				return nil, cmp.Or[error](err, fault.New(fault.InvalidArgument, "send one file"))
+			file, err := in.file()
+			if err != nil {
+				return nil, err
 			}
-			return s.IPAM.Documents.Import(ctx, files[0], in.Namespace, catalog.Options{DryRun: in.DryRun, Reason: in.Reason})
+			edit := wire.Edit{DryRun: in.DryRun, Reason: in.Reason}
+			return s.IPAM.Documents.Import(ctx, file, wire.Import{Namespace: in.Namespace, Map: in.Map, Edit: edit})
+		})
+	handle(a, operation("import-columns", "POST /fleet/import/columns", "Say how an import would read a file's headings"),
+		func(ctx context.Context, in *MappedUpload) (*wire.ImportColumns, error) {
+			file, err := in.file()
+			if err != nil {
+				return nil, err
+			}
+			return s.IPAM.Documents.ImportColumns(ctx, file, in.Map)
 		})
 	handleStream(a, operation("export-hosts", "GET /fleet/export", "Export hosts with their addresses"),
 		func(ctx context.Context, in *hostExportInput) (download, func(io.Writer) error, error) {
-			content, err := s.IPAM.Hosts.Export(ctx, view.HostFilter{Namespace: in.Namespace, Selector: in.Selector}, in.Format)
+			content, err := s.IPAM.Hosts.Export(ctx, view.HostFilter{Namespace: in.Namespace, Selector: in.Selector},
+				wire.HostExport{Format: in.Format, Domain: in.Domain, NameServer: in.NameServer, Network: in.Network})
 			write := func(w io.Writer) error {
 				_, err := w.Write(content)
 				return err
 			}
-			return download{hostExportTypes[in.Format], "hosts." + in.Format}, write, err
+			return hostExports[in.Format], write, err
 		})
 	handle(a, operation("allocate", "POST /subnets/{name}/allocate", "Reserve a Subnet's next free address"),
 		func(ctx context.Context, in *namedWith[wire.AllocationRequest]) (*wire.Allocation, error) {
 			return s.IPAM.Addresses.Allocate(ctx, in.Namespace, in.Name, orZero(in.Body))
+		})
+}
+
+// namedAnd is the input of a route about one object in a namespace, with a body.
+type namedAnd[Body any] struct {
+	Named
+	Body Body
+}
+
+func (s *server) addFleetEdits(a routes) {
+	handle(a, operation("rename-host", "POST /ipamhosts/{name}/rename", "Rename a host, and keep its addresses"),
+		func(ctx context.Context, in *namedAnd[wire.HostRename]) (*catalog.Result, error) {
+			return s.IPAM.Documents.RenameHost(ctx, in.Namespace, in.Name, in.Body)
+		})
+	handle(a, operation("split-subnet", "POST /subnets/{name}/split", "Cut a Subnet into its halves"),
+		func(ctx context.Context, in *namedAnd[wire.SubnetSplit]) (*catalog.Result, error) {
+			return s.IPAM.Documents.SplitSubnet(ctx, in.Namespace, in.Name, in.Body)
+		})
+	handle(a, operation("merge-subnets", "POST /subnets/{name}/merge", "Make a Subnet take in another"),
+		func(ctx context.Context, in *namedAnd[wire.SubnetMerge]) (*catalog.Result, error) {
+			return s.IPAM.Documents.MergeSubnets(ctx, in.Namespace, in.Name, in.Body)
 		})
 }
 

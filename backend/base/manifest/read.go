@@ -6,11 +6,14 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"path"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
 	"holdfast/backend/base/fault"
+	"holdfast/backend/base/text"
 )
 
 // KindConfiguration is the kind of a document that has no `kind`,
@@ -55,11 +58,16 @@ type reader struct {
 func (r *reader) read(file File) {
 	r.file = file.Name
 	r.wrapper = file.Wrapper
-	if strings.HasSuffix(strings.ToLower(file.Name), ".csv") && !bytes.HasPrefix(file.Content, []byte("{")) {
+	if slices.Contains([]string{".csv", ".xlsx", ".xls"}, strings.ToLower(path.Ext(file.Name))) &&
+		!bytes.HasPrefix(file.Content, []byte("{")) {
 		r.problems = append(r.problems, fault.Problem{
 			File:    file.Name,
 			Message: "this is a spreadsheet; take it in with `holdfast host import`",
 		})
+		return
+	}
+	if err := text.Check(file.Content); err != nil {
+		r.problems = append(r.problems, fault.Problem{File: file.Name, Message: "the file " + err.Error()})
 		return
 	}
 	content := file.Content

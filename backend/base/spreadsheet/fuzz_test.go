@@ -23,12 +23,12 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		header, rows, err := Read(content, startsWithHost)
+		tables, err := Read(content, startsWithHost)
 		if _, explained := errors.AsType[*Error](err); err != nil {
 			require.True(t, explained || errors.Is(err, ErrNoHeader), "%v", err)
 			return
 		}
-		line := header.Line
+		line, rows := tables[0].Header.Line, tables[0].Rows
 		for _, row := range rows {
 			require.Greater(t, row.Line, line)
 			require.NotEmpty(t, row.Cells[len(row.Cells)-1])
@@ -36,9 +36,9 @@ func FuzzRead(f *testing.F) {
 			line = row.Line
 		}
 		if utf8.Valid(content) && !bytes.ContainsAny(content, "\r\x00") {
-			_, again, err := Read(bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n")), startsWithHost)
+			again, err := Read(bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n")), startsWithHost)
 			require.NoError(t, err)
-			require.Equal(t, rows, again)
+			require.Equal(t, rows, again[0].Rows)
 		}
 	})
 }
@@ -60,9 +60,9 @@ func FuzzWrite(f *testing.F) {
 
 		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\n\x1a") && text == strings.TrimFunc(text, isBlank) &&
 			len(text) < longestRow/4 {
-			_, rows, err := Read(file.Bytes(), startsWithHost)
+			tables, err := Read(file.Bytes(), startsWithHost)
 			require.NoError(t, err)
-			require.Equal(t, []string{"a", text, "z"}, rows[0].Cells)
+			require.Equal(t, []string{"a", text, "z"}, tables[0].Rows[0].Cells)
 		}
 	})
 }

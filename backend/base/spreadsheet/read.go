@@ -50,39 +50,131 @@ const (
 	mostTitles = 100
 )
 
-// Read returns a table's header and the rows below it, whatever its encoding, line ends and separator. It leaves
-// out titles above the header, empty rows, rows that start with #, Markdown's code fences, and repeats of the header.
-func Read(content []byte, isHeader func(cells []string) bool) (header Row, rows []Row, err error) {
-	if len(content) > largestFile {
-		return header, nil, &Error{
-			Message: fmt.Sprintf("the file is larger than %d MiB; import it in parts", largestFile>>20),
-		}
+// Table is a file of text, or one sheet of a workbook.
+type Table struct {
+	// Name is that of the sheet.
+	Name   string
+	Header Row
+	Rows   []Row
+}
+
+// Read returns the tables of a workbook, or the one of a text, whatever its encoding, line ends and separator.
+// A header is the first row that passes a test, and the tests are tried in order. Read leaves out sheets with no
+// header, titles above the header, empty rows, rows that start with #, Markdown's code fences, and repeats of the
+// header.
+func Read(content []byte, headerTests ...func(cells []string) bool) ([]Table, error) {
+	switch {
+	case len(content) > largestFile:
+		return nil, &Error{Message: fmt.Sprintf("the file is larger than %d MiB; import it in parts", largestFile>>20)}
+	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
+		return readWorkbook(readXLSX, content, headerTests)
+	case bytes.HasPrefix(content, []byte("\xd0\xcf\x11\xe0")):
+		return readWorkbook(readXLS, content, headerTests)
 	}
 	text, err := decode(content)
 	if err != nil {
-		return header, nil, err
+		return nil, err
 	}
-	for _, separator := range ",;\t|" {
-		p := newParser(text, separator)
-		for range mostTitles + 1 {
-			header, err = p.next()
-			if err != nil {
-				break
-			} else if isHeader(header.Cells) {
-				rows, err = p.rowsBelow(header)
-				return header, rows, err
+	for _, isHeader := range headerTests {
+		for _, separator := range ",;\t|" {
+			table, err := readTable(newParser(text, separator).next, isHeader)
+			if !errors.Is(err, ErrNoHeader) {
+				return onlyTable(table, err)
 			}
 		}
 	}
-	return Row{}, nil, ErrNoHeader
+	return nil, ErrNoHeader
+}
+
+func onlyTable(table Table, err error) ([]Table, error) {
+	if err != nil {
+		return nil, err
+	}
+	return []Table{table}, nil
+}
+
+func readWorkbook(
+	read func([]byte) ([]grid, error), content []byte, headerTests []func([]string) bool,
+) (tables []Table, err error) {
+	grids, err := read(content)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range grids {
+		for _, isHeader := range headerTests {
+			table, err := readTable(new(g).next, isHeader)
+			if errors.Is(err, ErrNoHeader) {
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			table.Name = g.name
+			tables = append(tables, table)
+			break
+		}
+	}
+	if len(tables) == 0 {
+		return nil, ErrNoHeader
+	}
+	return tables, nil
+}
+
+func readTable(next func() (Row, error), isHeader func([]string) bool) (Table, error) {
+	for range mostTitles + 1 {
+		header, err := next()
+		if err != nil {
+			break
+		}
+		if isHeader(header.Cells) {
+			rows, err := rowsBelow(header, next)
+			return Table{Header: header, Rows: rows}, err
+		}
+	}
+	return Table{}, ErrNoHeader
+}
+
+func rowsBelow(header Row, next func() (Row, error)) (rows []Row, _ error) {
+	for {
+		row, err := next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return rows, nil
+		case err != nil:
+			return nil, err
+		case isRemark(row), slices.Equal(row.Cells, header.Cells):
+		case len(rows) == mostRows:
+			return nil, tooManyRows(row.Line)
+		default:
+			rows = append(rows, row)
+		}
+	}
+}
+
+func tooManyRows(line int) error {
+	return &Error{line, fmt.Sprintf("there are more than %d rows; import them in parts", mostRows)}
+}
+
+// trimmed returns a copy of a row without the empty cells at its end.
+func trimmed(row Row) (Row, error) {
+	for len(row.Cells) > 0 && row.Cells[len(row.Cells)-1] == "" {
+		row.Cells = row.Cells[:len(row.Cells)-1]
+	}
+	if len(row.Cells) > mostColumns {
+		return Row{}, &Error{
+			row.Line, fmt.Sprintf("the row has more than %d columns; remove those that are not needed", mostColumns),
+		}
+	}
+	row.Cells = slices.Clone(row.Cells)
+	return row, nil
 }
 
 // lineEnds makes every line end alike, and drops the end-of-file mark that DOS programs write.
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\x1a", "")
 
 func decode(content []byte) (string, error) {
-	if bytes.HasPrefix(content, []byte("PK\x03\x04")) || bytes.HasPrefix(content, []byte("\xd0\xcf\x11\xe0")) {
-		return "", &Error{Message: "this is a workbook; save its sheet as CSV"}
+	if err := text.Check(content); err != nil {
+		return "", &Error{Message: "the file " + err.Error()}
 	}
 	decoded, err := text.DecodeSheet(content)
 	if err != nil {
@@ -112,23 +204,6 @@ func newParser(text string, separator rune) *parser {
 	return &parser{text: text, csv: reader, source: source}
 }
 
-func (p *parser) rowsBelow(header Row) (rows []Row, _ error) {
-	for {
-		row, err := p.next()
-		switch {
-		case errors.Is(err, io.EOF):
-			return rows, nil
-		case err != nil:
-			return nil, err
-		case isRemark(row), slices.Equal(row.Cells, header.Cells):
-		case len(rows) == mostRows:
-			return nil, &Error{row.Line, fmt.Sprintf("there are more than %d rows; import them in parts", mostRows)}
-		default:
-			rows = append(rows, row)
-		}
-	}
-}
-
 // next returns the next row that holds anything, without the empty cells at its end.
 func (p *parser) next() (Row, error) {
 	for {
@@ -136,16 +211,9 @@ func (p *parser) next() (Row, error) {
 		if err != nil {
 			return Row{}, err
 		}
-		for len(row.Cells) > 0 && row.Cells[len(row.Cells)-1] == "" {
-			row.Cells = row.Cells[:len(row.Cells)-1]
-		}
-		if len(row.Cells) > mostColumns {
-			return Row{}, &Error{
-				row.Line, fmt.Sprintf("the row has more than %d columns; remove those that are not needed", mostColumns),
-			}
-		}
-		if len(row.Cells) > 0 {
-			return Row{row.Line, slices.Clone(row.Cells), row.Width}, nil
+		row, err = trimmed(row)
+		if err != nil || len(row.Cells) > 0 {
+			return row, err
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package spreadsheet reads and writes CSV as spreadsheet programs treat it.
+// Package spreadsheet reads workbooks, and reads and writes CSV as spreadsheet programs treat it.
 package spreadsheet
 
 import (

@@ -3,6 +3,7 @@ package text
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -23,6 +24,17 @@ func NewReader(source io.Reader) io.Reader {
 func Decode(content []byte) []byte {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // neither decoder can fail
 	return decoded
+}
+
+// ErrZeroBytes completes a sentence that starts with the name of a file.
+var ErrZeroBytes = errors.New("holds zero bytes, as UTF-16 without a byte order mark does; save it as UTF-8")
+
+// Check fails for a file that would decode to zero bytes, which no text has.
+func Check(content []byte) error {
+	if bytes.IndexByte(content, 0) >= 0 && bytes.IndexByte(Decode(content), 0) >= 0 {
+		return ErrZeroBytes
+	}
+	return nil
 }
 
 // DecodeSheet is Decode for a spreadsheet, which Excel may also save as Windows-1252.

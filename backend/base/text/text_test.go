@@ -28,6 +28,13 @@ func TestAByteOrderMarkChoosesTheEncodingAndIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestUTF16WithoutAMarkIsNoText(t *testing.T) {
+	assert.ErrorIs(t, Check([]byte("c\x00\xe9\x00")), ErrZeroBytes)
+	assert.ErrorIs(t, Check([]byte("\x00c\x00\xe9")), ErrZeroBytes)
+	assert.NoError(t, Check([]byte("\xff\xfec\x00\xe9\x00")))
+	assert.NoError(t, Check([]byte("caf\xe9")))
+}
+
 func TestBytesThatAreNotTextAreLeftForTheParser(t *testing.T) {
 	assert.Equal(t, "caf\xe9", string(Decode([]byte("caf\xe9"))))
 }

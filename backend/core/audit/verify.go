@@ -125,6 +125,9 @@ func VerifyExport(export io.Reader, expect string) (*wire.AuditVerdict, error) {
 		if len(line) == 0 {
 			continue
 		}
+		if err := text.Check(line); err != nil {
+			return nil, fault.New(fault.InvalidArgument, "the export %v", err)
+		}
 		var l link
 		malformed := json.Unmarshal(line, &l) != nil
 		body, asWritten := bytes.CutPrefix(line, fmt.Appendf(nil, linePrefix, l.Seq, l.Previous, l.Hash))

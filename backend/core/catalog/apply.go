@@ -50,10 +50,18 @@ func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Opti
 	if err != nil {
 		return nil, err
 	}
+	result.Forecast = forecastOf(result.Changes)
 	for _, document := range documents {
 		result.Warnings = append(result.Warnings, document.Warnings...)
 	}
 	return result, nil
+}
+
+func forecastOf(changes []Change) (forecast []string) {
+	for _, change := range changes {
+		forecast = append(forecast, change.Forecast...)
+	}
+	return forecast
 }
 
 func (c *Catalog) prepare(

@@ -37,6 +37,7 @@ func (c *Catalog) ApplyStage(
 			}
 		}
 		result.Changes = changes
+		result.Forecast = forecastOf(changes)
 		if options.DryRun {
 			return nil
 		}

@@ -151,6 +151,9 @@ func (c *Catalog) Text(ctx context.Context, file manifest.File) (string, error) 
 	if err := identity.Require(ctx, identity.Viewer, "open files"); err != nil {
 		return "", err
 	}
+	if err := text.Check(file.Content); err != nil {
+		return "", fault.New(fault.InvalidArgument, "%s %v", file.Name, err)
+	}
 	decoded := text.Decode(file.Content)
 	if !utf8.Valid(decoded) {
 		return "", fault.New(fault.InvalidArgument, "%s holds bytes that are not text; save it as UTF-8", file.Name)

@@ -63,6 +63,56 @@ func (c *Catalog) Delete(ctx context.Context, ref Ref, reason string) (Change, e
 	return changes[0], nil
 }
 
+// DeleteSelected removes the objects of a namespace that a query's labels select, all or none. If that takes two
+// people, it asks for each object by itself.
+func (c *Catalog) DeleteSelected(ctx context.Context, query Query, options Options) (*Result, error) {
+	if err := identity.Require(ctx, identity.Operator, "delete objects"); err != nil {
+		return nil, err
+	}
+	kind, _, err := c.complete(query.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if selector, err := ParseSelector(query.Selector); err != nil || len(selector) == 0 || !kind.Namespaced {
+		return nil, cmp.Or[error](err, fault.New(fault.InvalidArgument,
+			"deleting many takes a selector such as rack=7, and a kind that has labels"))
+	}
+	items, err := c.List(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	var stages []Stage
+	for _, item := range items {
+		stage, err := c.deletion(ctx, Ref{Kind: kind.Name, Namespace: item.Namespace, Name: item.Name, Node: item.Node})
+		if err != nil {
+			return nil, err
+		}
+		stages = append(stages, stage)
+	}
+	return c.deleteAll(ctx, joined(stages, nil), options)
+}
+
+func (c *Catalog) deleteAll(ctx context.Context, stage Stage, options Options) (*Result, error) {
+	result := &Result{DryRun: options.DryRun, Warnings: []fault.Problem{}}
+	err := c.store.DryRun(ctx, func(tx *store.Tx) (err error) {
+		result.Changes, err = stage(tx)
+		return err
+	})
+	if err != nil || options.DryRun {
+		return result, err
+	}
+	if !slices.ContainsFunc(result.Changes, func(change Change) bool { return change.NeedsTwo != "" }) {
+		return c.ApplyStage(ctx, options, stage)
+	}
+	for i, change := range result.Changes {
+		result.Changes[i], err = c.Delete(ctx, change.Ref, options.Reason)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
 func (c *Catalog) deletion(ctx context.Context, ref Ref) (Stage, error) {
 	kind, ref, err := c.complete(ref)
 	if err == nil && kind.Delete == nil {

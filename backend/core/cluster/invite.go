@@ -36,6 +36,9 @@ type invitation struct {
 
 // readInvitation reads a join file, which holds an invite's text or what `cluster invite -o json` printed.
 func readInvitation(file string) (invitation, error) {
+	if err := text.Check([]byte(file)); err != nil {
+		return invitation{}, fault.New(fault.InvalidArgument, "the join file %v", err)
+	}
 	content := text.Decode([]byte(file))
 	var invite wire.Invite
 	if json.Unmarshal(content, &invite) != nil {

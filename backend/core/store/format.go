@@ -54,3 +54,6 @@ func newMigrator(pool *sql.DB, folder string) (*goose.Provider, error) {
 	}
 	return goose.NewProvider(goose.DialectSQLite3, pool, files, goose.WithDisableGlobalRegistry(true))
 }
+
+// FormatOf returns the format of the cluster that a reader reads.
+func FormatOf(r Reader) uint64 { return r.view().store.Format() }

@@ -1,7 +1,9 @@
 package allocator
 
 import (
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"go4.org/netipx"
@@ -22,7 +24,7 @@ type gapRow struct {
 
 func (gapRow) TableName() string { return "ipam_gaps" }
 
-func gapID(subnet string, first netip.Addr) string { return subnet + " " + HeldID(first) }
+func gapID(subnet string, first netip.Addr) string { return subnet + " " + addressID(first) }
 
 func findGaps(r store.Reader, subnet string, narrow func(*gorm.DB) *gorm.DB) ([]*gapRow, error) {
 	return store.Find[gapRow](r, func(db *gorm.DB) *gorm.DB { return narrow(state.WithPrefix(db, subnet+" ")) })
@@ -34,13 +36,18 @@ type gapList struct {
 	subnet string
 	free   *address.Free
 	stored map[string]*gapRow
+	// passed holds the addresses that draws have passed over, and that are out of free for now. One that only rests
+	// has its mark.
+	passed map[netip.Addr]*Mark
 	// Every row with an id up to readThrough is in stored. When complete, all are.
 	readThrough string
 	complete    bool
 }
 
 func newGapList(tx *store.Tx, subnet string) *gapList {
-	return &gapList{tx: tx, subnet: subnet, free: address.NewFree(nil), stored: map[string]*gapRow{}}
+	return &gapList{
+		tx: tx, subnet: subnet, free: address.NewFree(nil), stored: map[string]*gapRow{}, passed: map[netip.Addr]*Mark{},
+	}
 }
 
 // read does not make the transaction depend on the rows: those that it uses, it also writes.
@@ -69,8 +76,9 @@ func (g *gapList) takeLowest() (netip.Addr, bool) {
 }
 
 func (g *gapList) take(addr netip.Addr) {
-	taken := g.free.Take(addr)
-	if taken || g.complete {
+	_, passed := g.passed[addr]
+	delete(g.passed, addr)
+	if passed || g.free.Take(addr) || g.complete {
 		return
 	}
 	g.read(func(db *gorm.DB) *gorm.DB {
@@ -79,7 +87,15 @@ func (g *gapList) take(addr netip.Addr) {
 	g.free.Take(addr)
 }
 
+func (g *gapList) returnPassed() {
+	for _, addr := range slices.SortedFunc(maps.Keys(g.passed), netip.Addr.Compare) {
+		g.free.Release(addr)
+	}
+	clear(g.passed)
+}
+
 func (g *gapList) all() *address.Free {
+	g.returnPassed()
 	if !g.complete {
 		g.read(func(db *gorm.DB) *gorm.DB { return db.Order("id") })
 		g.complete = true
@@ -93,6 +109,7 @@ func (g *gapList) replace(free *address.Free) {
 }
 
 func (g *gapList) flush() {
+	g.returnPassed()
 	for _, gap := range g.free.Gaps() {
 		id := gapID(g.subnet, gap.From())
 		row := g.stored[id]

@@ -8,24 +8,32 @@ import (
 	"gorm.io/gorm"
 
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
 )
 
-// HoldForHost makes slots the addresses that a host holds, and frees its others.
-func (a *Allocator) HoldForHost(h *state.Host, slots []state.Slot) {
-	for _, slot := range slots {
-		was := state.SlotWith(h.Held, slot.Addr())
+// holdForHost makes slots the addresses that a host holds, and frees its others.
+func (a *Allocator) holdForHost(h *state.Host, slots []state.Slot) {
+	isOwn := func(slot state.Slot) bool { return !slot.Shared }
+	had, own := lists.Filter(h.Held, isOwn), lists.Filter(slots, isOwn)
+	for _, slot := range own {
+		was := state.SlotAt(had, slot.Scoped())
 		if was == nil || was.Key != slot.Key || was.Subnet != slot.Subnet {
 			a.giveToHost(h.ID, slot)
 		}
 	}
-	for _, was := range h.Held {
-		if state.SlotWith(slots, was.Addr()) == nil {
-			a.assign(was.Addr(), func(held *HeldAddress) {
-				held.Host = ""
-				held.Key = ""
-			})
+	for _, was := range had {
+		if state.SlotAt(own, was.Scoped()) != nil {
+			continue
+		}
+		freed := a.assign(was.Scoped(), func(held *HeldAddress) {
+			held.Host = ""
+			held.Key = ""
+		})
+		if freed && state.SlotAt(h.Used, was.Scoped()) != nil {
+			a.Rest(was.Scoped())
 		}
 	}
 	h.Held = slots
@@ -33,7 +41,7 @@ func (a *Allocator) HoldForHost(h *state.Host, slots []state.Slot) {
 }
 
 func (a *Allocator) giveToHost(host string, slot state.Slot) {
-	a.assign(slot.Addr(), func(held *HeldAddress) {
+	a.assign(slot.Scoped(), func(held *HeldAddress) {
 		// A render has checked this already. It is checked again as the last defense against one address on two hosts.
 		if held.Host != "" && held.Host != host || held.Plan != "" {
 			a.tx.Fail(fmt.Errorf("%s was about to be given to %s, and belongs to %s", held.Address, host, held.Holder()))
@@ -47,20 +55,44 @@ func (a *Allocator) giveToHost(host string, slot state.Slot) {
 }
 
 // CheckClaim fails if an address is not a host's to take. The pins are the IPaddrs that point at the host.
-func (a *Allocator) CheckClaim(host string, pins []*state.IPaddr, addr netip.Addr) error {
+func (a *Allocator) CheckClaim(h *state.Host, pins []*state.IPaddr, addr address.Scoped) error {
 	held := a.LookUp(addr)
-	if held == nil || held.Host == host {
-		return nil
+	if held != nil && held.Host != h.ID {
+		pinned := slices.ContainsFunc(pins, func(pin *state.IPaddr) bool {
+			return pin.ID == held.IPaddr && !pin.Spec.OutOfBand
+		})
+		if !pinned || held.Host != "" || held.Plan != "" {
+			return fmt.Errorf("%s belongs to %s", addr.Addr, held.Holder())
+		}
 	}
-	pinned := slices.ContainsFunc(pins, func(pin *state.IPaddr) bool { return pin.Address == held.Address })
-	if pinned && held.Host == "" && held.Plan == "" {
-		return nil
+	if mark := a.ReportedBeside(h, addr); mark != nil {
+		return fmt.Errorf("%s is %s", addr.Addr, mark.Role())
 	}
-	return fmt.Errorf("%s belongs to %s", addr, held.Holder())
+	return nil
+}
+
+// IsShared reports whether any number of hosts may have an address: an IPaddr says so, or it is a load balancer's.
+func (a *Allocator) IsShared(addr address.Scoped) bool {
+	if !state.IsFormat2(a.tx) {
+		return false
+	}
+	held := a.LookUp(addr)
+	if held != nil && held.Plan != "" {
+		return false
+	}
+	if s := a.layout.SubnetGiving(addr); s != nil && s.HasLabel(spec.LoadBalancerLabel) && s.HasOneAddress() {
+		return true
+	}
+	if held == nil || held.IPaddr == "" {
+		return false
+	}
+	row, err := store.Get[state.IPaddr](a.tx, held.IPaddr)
+	a.tx.Fail(err)
+	return row != nil && row.Spec.Shared
 }
 
 // HoldForIPaddr records that an IPaddr holds an address of a Subnet.
-func (a *Allocator) HoldForIPaddr(addr netip.Addr, ipaddr, subnet string) {
+func (a *Allocator) HoldForIPaddr(addr address.Scoped, ipaddr, subnet string) {
 	a.assign(addr, func(held *HeldAddress) {
 		held.IPaddr = ipaddr
 		held.Subnet = subnet
@@ -68,14 +100,17 @@ func (a *Allocator) HoldForIPaddr(addr netip.Addr, ipaddr, subnet string) {
 }
 
 // ReleaseFromIPaddr takes an address from its IPaddr. It returns the host that goes on holding it, or "".
-func (a *Allocator) ReleaseFromIPaddr(addr netip.Addr) (host string) {
-	a.assign(addr, func(held *HeldAddress) {
+func (a *Allocator) ReleaseFromIPaddr(addr address.Scoped) (host string) {
+	freed := a.assign(addr, func(held *HeldAddress) {
 		host = held.Host
 		held.IPaddr = ""
 		if held.Host == "" {
 			held.Subnet = "" // an address that only a plan holds belongs to no Subnet
 		}
 	})
+	if freed {
+		a.Rest(addr)
+	}
 	return host
 }
 
@@ -89,21 +124,26 @@ func HeldByPlan(r store.Reader, plan string) ([]netip.Addr, error) {
 }
 
 // HoldForPlan changes the addresses that a plan holds, from those that it had to those that it wants.
+// They are in the default address space.
 func (a *Allocator) HoldForPlan(plan string, had, wanted []netip.Addr) error {
 	for _, addr := range had {
-		if !slices.Contains(wanted, addr) {
-			a.assign(addr, func(held *HeldAddress) { held.Plan = "" })
+		if slices.Contains(wanted, addr) {
+			continue
+		}
+		freed := a.assign(address.Scoped{Addr: addr}, func(held *HeldAddress) { held.Plan = "" })
+		if freed {
+			a.Rest(address.Scoped{Addr: addr})
 		}
 	}
 	for _, addr := range wanted {
-		held := a.LookUp(addr)
+		held := a.LookUp(address.Scoped{Addr: addr})
 		if held != nil && held.Plan == plan {
 			continue
 		}
 		if held != nil && (held.Plan != "" || held.Host != "" || a.isPin(held.IPaddr)) {
 			return fmt.Errorf("%s belongs to %s; choose an address that nothing has", addr, held.Holder())
 		}
-		a.assign(addr, func(held *HeldAddress) { held.Plan = plan })
+		a.assign(address.Scoped{Addr: addr}, func(held *HeldAddress) { held.Plan = plan })
 	}
 	return nil
 }

@@ -4,8 +4,6 @@ package layout
 import (
 	"cmp"
 	"fmt"
-	"math/big"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -60,16 +58,14 @@ func (l *Layout) Template(id string) *Template {
 	return lists.First(l.Templates, func(t *Template) bool { return t.ID == id })
 }
 
-// SubnetGiving returns the Subnet whose ranges hold an address, or nil.
-func (l *Layout) SubnetGiving(addr netip.Addr) *Subnet {
-	return lists.First(l.Subnets, func(s *Subnet) bool { return s.CIDR.Contains(addr) && s.Pool.Contains(addr) })
-}
-
 // SubnetsFor returns the Subnets that a name in a host's template stands for, in the order in which they are used up.
 func (l *Layout) SubnetsFor(h *state.HostRow, t *Template, name string) ([]*Subnet, error) {
 	if t == nil || len(t.Spec.Layout) == 0 {
 		id := spec.ID(h.Namespace, name)
-		s := cmp.Or(l.Subnet(id), l.Subnet(spec.ID(manifest.DefaultNamespace, name)))
+		s := l.Named(id)
+		if s == nil {
+			s = l.Named(spec.ID(manifest.DefaultNamespace, name))
+		}
 		if s == nil {
 			return nil, fmt.Errorf("there is no Subnet %s; apply it, or correct the name", id)
 		}
@@ -94,7 +90,7 @@ func (l *Layout) SubnetsOf(entry spec.LayoutEntry, t *Template, cluster string) 
 	}
 	if len(entry.LabelSelector) == 0 {
 		for _, name := range []string{entry.BlockName(t.Cluster()), entry.SubnetName} {
-			s := l.Subnet(spec.ID(namespace, name))
+			s := l.Named(spec.ID(namespace, name))
 			if s != nil && (anyCluster || s.Cluster() == "" || s.Cluster() == cluster) {
 				return []*Subnet{s}, nil
 			}
@@ -127,7 +123,7 @@ func (l *Layout) LoadBalancerOf(h *state.HostRow) (*Subnet, error) {
 		case len(matches) > 1:
 			return nil, fmt.Errorf("the Subnets %s and %s both have the label %s; keep it on one",
 				matches[0].ID, matches[1].ID, spec.LoadBalancerLabel)
-		case matches[0].Pool.Capacity().Cmp(big.NewInt(1)) != 0:
+		case !matches[0].HasOneAddress():
 			return nil, fmt.Errorf("the Subnet %s must hold exactly one address, the load balancer's; set its includeRanges",
 				matches[0].ID)
 		}

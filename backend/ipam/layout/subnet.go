@@ -84,6 +84,9 @@ func (s *Subnet) Services() []string {
 	return services
 }
 
+// HasOneAddress reports whether the Subnet's ranges hold exactly one address.
+func (s *Subnet) HasOneAddress() bool { return s.Pool.Capacity().Cmp(big.NewInt(1)) == 0 }
+
 // Admits reports whether a host may have an address from the Subnet. An address that is in use already need not lie
 // in the ranges that new ones come from.
 func (s *Subnet) Admits(addr netip.Addr) bool {

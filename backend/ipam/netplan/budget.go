@@ -99,15 +99,8 @@ func meter(block *parse.ListNode) {
 	}
 	work := blockOverhead
 	for _, node := range block.Nodes {
-		var branch *parse.BranchNode
-		switch node := node.(type) {
-		case *parse.IfNode:
-			branch = &node.BranchNode
-		case *parse.RangeNode:
-			branch = &node.BranchNode
-		case *parse.WithNode:
-			branch = &node.BranchNode
-		default:
+		branch := branchOf(node)
+		if branch == nil {
 			work += len(node.String())
 			continue
 		}

@@ -1,6 +1,7 @@
 package netplan
 
 import (
+	"cmp"
 	"net/netip"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 // Device is one interface of a file, for drawing it.
 type Device struct {
 	ID string `json:"id"`
-	// Kind is ethernet, bond, vlan, tunnel, bridge or vrf.
+	// Kind is its section in the singular, such as ethernet or bond.
 	Kind string `json:"kind"`
 	// Lower holds the ids of the devices that it stands on.
 	Lower     []string `json:"lower"`
@@ -23,6 +24,17 @@ type Device struct {
 	// Build is, for a virtual device, those settings that cannot change unless it is made anew.
 	Build    string `json:"-"`
 	Optional bool   `json:"-"`
+	Link     Link   `json:"-"`
+}
+
+// Link says which of the kernel's links a device is. Name may be a glob, and an empty MAC fits any.
+type Link struct{ Name, MAC string }
+
+func linkOf(d *topology.Device) Link {
+	if match := d.Get("match"); d.Has("match") {
+		return Link{Name: cmp.Or(d.Str("set-name"), match.Str("name"), "*"), MAC: strings.ToLower(match.Str("macaddress"))}
+	}
+	return Link{Name: d.Key}
 }
 
 // Devices returns the interfaces of a file, or none if it cannot be read.
@@ -46,6 +58,7 @@ func Devices(content string) []Device {
 		}
 		shown.Addresses = texts(d.Addresses)
 		shown.Build = buildOf(d)
+		shown.Link = linkOf(d)
 		shown.Optional = d.IsTrue("optional") || d.Has("activation-mode")
 		devices = append(devices, shown)
 	}
@@ -53,11 +66,11 @@ func Devices(content string) []Device {
 }
 
 func buildOf(d *topology.Device) string {
-	if d.Section == syntax.Ethernets {
+	if d.IsPhysical() {
 		return ""
 	}
 	build := []byte(d.Section)
-	for _, key := range []string{"id", "link", "mode", "local", "remote", "table", "parameters"} {
+	for _, key := range []string{"id", "link", "mode", "local", "remote", "peer", "table", "parameters"} {
 		if d.Has(key) {
 			build = syntax.AppendJSON(append(build, " "+key...), d.Get(key))
 		}

@@ -39,13 +39,21 @@ func hasOnlyComments(content string) bool {
 	return true
 }
 
+// MaskFile hides the secrets of a file from elsewhere. One that can be read is reported as Render would write it.
+func MaskFile(content string) string {
+	if root, _ := readSorted(content); root != nil {
+		return Mask(string(syntax.Write(root)))
+	}
+	return MaskSecrets(content)
+}
+
 // secretKey matches the keys under which netplan keeps passwords, PINs and tunnel keys,
 // and NetworkManager's passthrough keys that end in one of those.
 var secretKey = regexp.MustCompile(
-	`(?i)(^|[^a-z0-9])(password(-raw)?|pin|psk|key\d?|private|shared|input|output|secret)["']?\s*:`)
+	`(?i)(^|[^a-z0-9])(password(-raw)?|pin|psk|key[s\d]?|private|shared|input|output|secret)["']?\s*:`)
 
-// MaskSecrets hides the values that may be secret in a file from elsewhere. It works on the text, since
-// the file may not be YAML at all: it drops the rest of such a line, and all that is indented beneath it.
+// MaskSecrets hides the values that may be secret in a text that
+// may not be YAML at all: it drops the rest of such a line, and all that is indented beneath it.
 func MaskSecrets(content string) string {
 	var out strings.Builder
 	hideBelow := -1

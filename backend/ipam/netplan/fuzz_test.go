@@ -51,7 +51,8 @@ func requireSameAsJSON(t *testing.T, content string) {
 	require.NoError(t, yaml.Unmarshal([]byte(CloudInit(content)), &parsed))
 	throughYAML, err := json.Marshal(parsed)
 	require.NoError(t, err)
-	require.JSONEq(t, string(direct), string(throughYAML))
+	oneSpelling := strings.NewReplacer(`"to":"0.0.0.0/0"`, `"to":"default"`, `"to":"::/0"`, `"to":"default"`)
+	require.JSONEq(t, oneSpelling.Replace(string(direct)), oneSpelling.Replace(string(throughYAML)))
 }
 
 // FuzzFound checks what is done with the files that an agent finds: they come back as they are, or as one that

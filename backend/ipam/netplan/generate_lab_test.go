@@ -34,7 +34,8 @@ func TestLabWeTakeNetplansExamples(t *testing.T) {
 		if file, err := render(string(text)); err == nil {
 			assert.NoError(t, netplantest.Generate(t, file.Content), path)
 		} else {
-			assert.Regexp(t, "not supported|it is empty", err.Error(), path)
+			// That example shows keys, and has an address on a bridge's port.
+			assert.Equal(t, "openvswitch.yaml", filepath.Base(path), err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package netplan
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,25 @@ type NIC struct {
 	Name    string `json:"name"`
 	MAC     string `json:"mac"`
 	Primary bool   `json:"primary,omitempty"`
+}
+
+// cardName matches the names that the kernel and udev give to cards, and usbName those of USB cards.
+var (
+	cardName = regexp.MustCompile(`^(en|eth|em\d|p\d|ib|wl|ww|usb|idrac)[^.]*$`)
+	usbName  = regexp.MustCompile(`^(usb\d|idrac|bmc|ilo|enp\w*u\d)`)
+)
+
+// LooksLikeCard reports whether an interface is named as a card is, and not as a VLAN, bond or bridge.
+func LooksLikeCard(name string) bool { return cardName.MatchString(name) }
+
+// LooksLikeUSB reports whether an interface is named as a BMC's USB NIC is. Vendors give all of those one MAC.
+func LooksLikeUSB(name string) bool { return usbName.MatchString(name) }
+
+// borrowsMAC reports whether a NIC is a VLAN, bond or bridge that has the MAC of a card beneath it.
+func borrowsMAC(nic NIC, all []NIC) bool {
+	return !LooksLikeCard(nic.Name) && nic.MAC != "" && slices.ContainsFunc(all, func(other NIC) bool {
+		return other.MAC == nic.MAC && LooksLikeCard(other.Name)
+	})
 }
 
 // primaryPrefix stands for the primary NIC in a list of name prefixes.
@@ -39,6 +59,7 @@ func OrderNICs(nics []NIC, names, prefixes []string) ([]NIC, error) {
 		return ordered, nil
 	}
 
+	rest = slices.DeleteFunc(rest, func(nic NIC) bool { return borrowsMAC(nic, nics) })
 	if len(prefixes) == 0 {
 		prefixes = defaultPrefixes
 	}

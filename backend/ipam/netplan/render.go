@@ -18,6 +18,7 @@ type Subnet struct {
 	CIDR        netip.Prefix
 	Gateway     netip.Addr // the zero value when there is none
 	Nameservers []netip.Addr
+	VLAN, MTU   int // 0 when the Subnet does not say
 }
 
 // Source answers a template's questions for one host. Its errors are shown to
@@ -30,6 +31,11 @@ type Source interface {
 	Address(key, subnet string) (netip.Addr, error)
 	// LoadBalancer returns the address for `cluster_api_lb_ip`.
 	LoadBalancer() (netip.Addr, error)
+	// Label and Value return one of the host's labels or values, and whether it has that.
+	Label(key string) (string, bool)
+	Value(key string) (string, bool)
+	// Secret returns the stored secret that the template calls name.
+	Secret(name string) (Secret, error)
 	// Claim is told of each address on an interface that Address did not give,
 	// and fails when that address is somebody else's.
 	Claim(addr netip.Addr) error
@@ -37,8 +43,8 @@ type Source interface {
 
 // File is a netplan file that passed every check.
 type File struct {
-	Content  string
-	Hash     string // SHA-256 of Content, in hex
+	Content  string // with a placeholder for each stored secret
+	Hash     string // SHA-256 of the file with its secrets in place, in hex
 	Placed   []Placement
 	Warnings []string // what looks wrong but can be meant
 }
@@ -47,13 +53,30 @@ type File struct {
 type Placement struct {
 	Interface string // as the kernel will name it
 	Address   netip.Prefix
+	// Names holds the interface's id and name, and the MAC and name that it matches. Beneath holds the same for all
+	// that it stands on, from the top down.
+	Names, Beneath []string
+	// Routes says that the interface has a default route.
+	Routes bool
+}
+
+func namesOf(devices ...*topology.Device) []string {
+	var names []string
+	for _, d := range devices {
+		names = append(names, d.Key, d.Name(), d.Get("match").Str("macaddress"), d.Get("match").Str("name"))
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 func placements(n *topology.Network) []Placement {
 	var placed []Placement
+	routes := n.DefaultRoutes()
 	for _, d := range n.Devices {
 		for _, prefix := range d.Addresses {
-			placed = append(placed, Placement{d.Name(), prefix})
+			placed = append(placed, Placement{
+				Interface: d.Name(), Address: prefix, Names: namesOf(d), Beneath: namesOf(d.Beneath()...),
+				Routes: slices.ContainsFunc(routes, func(route topology.DefaultRoute) bool { return route.Device == d }),
+			})
 		}
 	}
 	return placed
@@ -71,12 +94,12 @@ func ownValues(host topology.Host) []string {
 // Render makes the file of a host whose NICs are in the order that the
 // template counts them. It is safe for concurrent use.
 func (t *Template) Render(nics []NIC, source Source) (File, error) {
-	text, issued, err := t.execute(nics, source)
+	text, given, err := t.execute(nics, source)
 	if err != nil {
 		return File{}, err
 	}
 	var r syntax.Report
-	host := topology.Host{Issued: issued, Claim: source.Claim}
+	host := topology.Host{Issued: given.issued, Claim: source.Claim}
 	for _, nic := range nics {
 		host.MACs = append(host.MACs, nic.MAC)
 	}
@@ -92,10 +115,14 @@ func (t *Template) Render(nics []NIC, source Source) (File, error) {
 		return File{}, r.Errors
 	}
 
-	content := syntax.Write(root)
-	sum := sha256.Sum256(content)
+	content := string(syntax.Write(root))
+	revealed, err := given.reveal(content, host)
+	if err != nil {
+		return File{}, err
+	}
+	sum := sha256.Sum256([]byte(revealed))
 	return File{
-		Content:  string(content),
+		Content:  content,
 		Hash:     hex.EncodeToString(sum[:]),
 		Placed:   placements(n),
 		Warnings: r.Warnings,

@@ -13,6 +13,8 @@ import (
 	"github.com/cockroachdb/datadriven"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"holdfast/backend/base/secret"
 )
 
 func TestMain(m *testing.M) {
@@ -32,7 +34,7 @@ var (
 	}
 	subnets = map[string]Subnet{
 		"pxe":     {CIDR: prefix("10.0.0.0/24")},
-		"lcm":     {prefix("10.0.1.0/24"), addr("10.0.1.1"), []netip.Addr{addr("10.0.1.2"), addr("fd00::53")}},
+		"lcm":     {prefix("10.0.1.0/24"), addr("10.0.1.1"), []netip.Addr{addr("10.0.1.2"), addr("fd00::53")}, 10, 9000},
 		"storage": {CIDR: prefix("10.0.2.0/24"), Gateway: addr("10.0.2.1")},
 		"six":     {CIDR: prefix("fd00::/64"), Gateway: addr("fd00::")},
 	}
@@ -64,6 +66,17 @@ func (s site) Address(key, subnet string) (netip.Addr, error) {
 
 func (site) LoadBalancer() (netip.Addr, error) { return addr("10.0.9.9"), nil }
 
+func (site) Label(key string) (string, bool) { return "r7", key == "rack" }
+
+func (site) Value(key string) (string, bool) {
+	text, has := map[string]string{"domain": "example.org", "sly": "x\nbridges: {}", "word": "open sesame"}[key]
+	return text, has
+}
+
+func (site) Secret(name string) (Secret, error) {
+	return Secret{ID: name + "@1", Value: secret.New(`hunter2 "` + name), Salt: "salt"}, nil
+}
+
 func (site) Claim(literal netip.Addr) error {
 	if literal == addr("10.0.1.200") {
 		return errors.New("10.0.1.200 belongs to another host")
@@ -92,12 +105,13 @@ func TestBondedHost(t *testing.T) {
 	assert.Equal(t, "02529d412ce3dfdc0c2ecc9f5ee49eb714c16201917b3c3ad0ed8a114c059a47", file.Hash,
 		"sha256sum testdata/bonded.yaml")
 	assert.Empty(t, file.Warnings)
-	assert.Equal(t, []Placement{
-		{"eno1", prefix("10.0.0.11/24")}, // set-name beats the id, pxe
-		{"pods", prefix("fd00::b/64")},
-		{"storage", prefix("10.0.2.11/24")},
-		{"k8s-lcm", prefix("10.0.1.11/24")},
-	}, file.Placed)
+	var placed []string
+	for _, p := range file.Placed {
+		placed = append(placed, p.Interface+" "+p.Address.String())
+	}
+	// For eno1, set-name beats the id, pxe.
+	assert.Equal(t, []string{"eno1 10.0.0.11/24", "pods fd00::b/64", "storage 10.0.2.11/24", "k8s-lcm 10.0.1.11/24"},
+		placed)
 
 	again, err := render(file.Content)
 	require.NoError(t, err)

@@ -18,6 +18,9 @@ type Version struct {
 	NICs       []NIC        // in the order that the template counts them
 	Primary    NIC          // which the mapping may leave out
 	Management []netip.Addr // from Subnets labelled ipam/SVC-k8s-lcm
+	// Caller is the address that the host's agent calls from, and CallerInterface the interface that has it.
+	Caller          netip.Addr `json:",omitzero"`
+	CallerInterface string     `json:",omitempty"`
 }
 
 // Risks says in what ways the step from before to after could cut a host off.
@@ -36,6 +39,7 @@ func Risks(before, after Version) []string {
 		}
 	}
 	compare("the management address", old.management, next.management)
+	risks = append(risks, lostWaysIn(before, old, next)...)
 	compare("the default route", old.defaultRoutes, next.defaultRoutes)
 	cardReplaced := before.Primary.Name == after.Primary.Name && !hasMAC(after.NICs, before.Primary.MAC)
 	if before.Primary.MAC != after.Primary.MAC && !cardReplaced {
@@ -46,16 +50,19 @@ func Risks(before, after Version) []string {
 	}
 	// A device that joins or leaves the stack shows as a change to the one above it.
 	for _, id := range slices.SortedFunc(maps.Keys(old.stack), syntax.CompareNames) {
-		from, to := old.stack[id], next.stack[id]
+		from, to := old.stack[id].Device, next.devices[id]
+		where := "beneath the " + old.stack[id].carries + ", "
 		if to == nil {
 			continue
 		}
-		where := "beneath the " + old.carried + ", "
 		for _, key := range linkSettings {
 			compare(where+id+" "+key, inline(from.Get(key)), inline(to.Get(key)))
 		}
 		if inline(from.Get("auth")) != inline(to.Get("auth")) { // not shown: it may hold a password
 			risks = append(risks, where+id+" auth changes")
+		}
+		if inline(from.Get("access-points")) != inline(to.Get("access-points")) || modemSettings(from) != modemSettings(to) {
+			risks = append(risks, where+id+" joins its network in another way")
 		}
 		compare(where+"the kind of "+id, from.Section, to.Section)
 		compare(where+"the renderer of "+id, cmp.Or(from.Backend, "networkd"), cmp.Or(to.Backend, "networkd"))
@@ -69,47 +76,8 @@ var linkSettings = []string{
 	"interfaces", "parameters", "id", "link", "mode", "local", "remote",
 }
 
-// reachability is the part of a file on which reaching the host depends.
-type reachability struct {
-	management    string
-	defaultRoutes string
-	carried       string                      // what stack carries
-	stack         map[string]*topology.Device // by id
-}
-
-func outline(v Version) (reachability, bool) {
-	var r syntax.Report
-	root := syntax.Read([]byte(v.Content), &r)
-	if r.Failed() {
-		return reachability{}, false
-	}
-	n := topology.New(root, &r)
-
-	var addresses, routes []string
-	var carriers, routers []*topology.Device
-	for _, d := range n.Devices {
-		for _, prefix := range d.Addresses {
-			if slices.Contains(v.Management, prefix.Addr()) {
-				addresses = append(addresses, describeAddress(prefix, d))
-				carriers = append(carriers, d)
-			}
-		}
-	}
-	for _, route := range n.DefaultRoutes() {
-		routes = append(routes, route.String())
-		routers = append(routers, route.Device)
-	}
-	out := reachability{sortedList(addresses), sortedList(routes), "management address", map[string]*topology.Device{}}
-	if len(carriers) == 0 { // no Subnet has the label, so this is the best guess
-		carriers = routers
-		out.carried = "default route"
-	}
-	for _, carrier := range carriers {
-		for _, d := range append(carrier.Beneath(), carrier) {
-			out.stack[d.Key] = d
-		}
-	}
-	return out, !r.Failed()
+func modemSettings(d *topology.Device) string {
+	return fmt.Sprintf("%q", []string{d.Str("apn"), d.Str("username"), d.Str("password"), d.Str("pin")})
 }
 
 func describeAddress(prefix netip.Prefix, d *topology.Device) string {

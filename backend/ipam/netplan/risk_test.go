@@ -11,7 +11,10 @@ import (
 )
 
 func bondedVersion(t *testing.T) Version {
-	return Version{testdata(t, "bonded.yaml"), slices.Clone(fourNICs), fourNICs[0], []netip.Addr{addr("10.0.1.11")}}
+	return Version{
+		Content: testdata(t, "bonded.yaml"), NICs: slices.Clone(fourNICs), Primary: fourNICs[0],
+		Management: []netip.Addr{addr("10.0.1.11")},
+	}
 }
 
 func TestRisksOfEdits(t *testing.T) {

@@ -17,6 +17,11 @@ import (
 
 // Template is a parsed npTemplate.
 type Template struct {
+	// Secrets holds the names of the stored secrets that the text asks for.
+	Secrets []string
+	// Newer holds the functions in the text that the first release lacks.
+	Newer []string
+
 	parsed *template.Template
 	idle   sync.Pool // of *execution: binding the functions costs more than a render
 
@@ -32,10 +37,15 @@ func Parse(text string) (*Template, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
+	result := &Template{parsed: parsed}
 	for _, t := range parsed.Templates() {
+		new(commentScanner).dropActions(t.Root)
+		if err := result.noteCalls(t.Root); err != nil {
+			return nil, err
+		}
 		meter(t.Root)
 	}
-	return &Template{parsed: parsed}, nil
+	return result, nil
 }
 
 // execution is the state behind the template functions during one render.
@@ -44,16 +54,23 @@ type execution struct {
 	budget
 	nics   []NIC
 	source Source
-	issued []netip.Addr
+	answers
 }
 
-// execute returns the template's text and the addresses that `ip` gave.
-func (t *Template) execute(nics []NIC, source Source) ([]byte, []netip.Addr, error) {
+// answers is what the functions gave during one render.
+type answers struct {
+	issued  []netip.Addr
+	secrets map[string]Secret // by placeholder
+	texts   []string          // of labels and values
+}
+
+// execute returns the template's text and what its functions gave.
+func (t *Template) execute(nics []NIC, source Source) ([]byte, answers, error) {
 	e, ok := t.idle.Get().(*execution)
 	if !ok {
 		clone, err := t.parsed.Clone()
 		if err != nil {
-			return nil, nil, err
+			return nil, answers{}, err
 		}
 		e = new(execution)
 		e.bound = clone.Funcs(e.functions()).Funcs(e.budget.functions()).Option("missingkey=error")
@@ -66,104 +83,9 @@ func (t *Template) execute(nics []NIC, source Source) ([]byte, []netip.Addr, err
 	}()
 
 	if err := e.bound.Execute(&e.budget, map[string]string{}); err != nil {
-		return nil, nil, explain(err)
+		return nil, answers{}, explain(err)
 	}
-	return e.output, e.issued, nil
-}
-
-func (e *execution) functions() template.FuncMap {
-	return template.FuncMap{
-		"nic":                     e.nicName,
-		"mac":                     e.mac,
-		"ip":                      e.ip,
-		"cidr_from_subnet":        e.cidr,
-		"gateway_from_subnet":     e.gateway,
-		"nameservers_from_subnet": e.nameservers,
-		"cluster_api_lb_ip":       e.loadBalancer,
-	}
-}
-
-func (e *execution) nic(n int) (NIC, error) {
-	if n < 0 || n >= len(e.nics) {
-		return NIC{}, fmt.Errorf(
-			"there is no NIC %d: counting from 0, the mapping gives %s; correct nicMACmap or the mapping", n, nicNames(e.nics))
-	}
-	return e.nics[n], nil
-}
-
-func (e *execution) nicName(n int) (string, error) {
-	nic, err := e.nic(n)
-	return nic.Name, err
-}
-
-func (e *execution) mac(n int) (string, error) {
-	nic, err := e.nic(n)
-	return nic.MAC, err
-}
-
-func (e *execution) ip(request string) (string, error) {
-	// The key may hold colons; a Subnet's name cannot.
-	at := strings.LastIndexByte(request, ':')
-	key := strings.TrimSpace(request[:max(at, 0)])
-	name := strings.TrimSpace(request[at+1:])
-	if key == "" || name == "" {
-		return "", errors.New(`name an interface and a Subnet, like ip "bond0:lcm"`)
-	}
-	if len(key) > syntax.MaxKeyBytes {
-		return "", fmt.Errorf("what comes before the colon is longer than %d bytes; shorten it", syntax.MaxKeyBytes)
-	}
-	subnet, err := e.source.Subnet(name)
-	if err != nil {
-		return "", err
-	}
-	addr, err := e.source.Address(key, name)
-	if err != nil {
-		return "", err
-	}
-	if !slices.Contains(e.issued, addr) {
-		e.issued = append(e.issued, addr)
-	}
-	if len(e.issued) > maxAddresses {
-		return "", fmt.Errorf("the template asks for more than %d addresses; check its loops", maxAddresses)
-	}
-	return netip.PrefixFrom(addr, subnet.CIDR.Bits()).String(), nil
-}
-
-func (e *execution) cidr(name string) (string, error) {
-	subnet, err := e.source.Subnet(name)
-	return subnet.CIDR.String(), err
-}
-
-func (e *execution) gateway(name string) (string, error) {
-	subnet, err := e.source.Subnet(name)
-	if err == nil && !subnet.Gateway.IsValid() {
-		err = fmt.Errorf("the Subnet %s has no gateway; set its spec.gateway", name)
-	}
-	return bare(subnet.Gateway), err
-}
-
-func (e *execution) nameservers(name string) (string, error) {
-	subnet, err := e.source.Subnet(name)
-	servers := make([]string, len(subnet.Nameservers))
-	for i, server := range subnet.Nameservers {
-		servers[i] = `"` + server.String() + `"`
-	}
-	return "[" + strings.Join(servers, ", ") + "]", err
-}
-
-func (e *execution) loadBalancer() (string, error) {
-	addr, err := e.source.LoadBalancer()
-	return bare(addr), err
-}
-
-// bare writes an address that is safe without quotes: YAML would take the last
-// colon of "2001:db8::" for the end of a key.
-func bare(addr netip.Addr) string {
-	text := addr.String()
-	if strings.HasSuffix(text, ":") {
-		return text + "0"
-	}
-	return text
+	return e.output, e.answers, nil
 }
 
 var (

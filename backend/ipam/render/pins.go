@@ -6,33 +6,77 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strconv"
+	"strings"
 
+	"holdfast/backend/ipam/address"
+	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
 )
 
 // pin is an IPaddr that is meant for the host being rendered. With a key it answers that `ip` call alone.
 // Without one it is loose, and must be matched to a call on its Subnet.
 type pin struct {
-	id, subnet string
-	addr       netip.Addr
-	key, iface string
+	id, subnet string // the id is empty for an address that the host runs, and that another holds
+	addr       address.Scoped
+	key        string
+	// iface is where it must land, or "". If that is one of the host's cards, mac is the card's.
+	iface, mac string
+	// found says that iface is where the address was seen, and not what a person wrote.
+	found bool
+	// rank orders the pins that compete for a call: what a person wrote, what is in the host's own files, the rest.
+	rank int
 }
 
-func pinsOf(h *state.Host, rows []*state.IPaddr) []pin {
-	pins := lists.Map(rows, func(row *state.IPaddr) pin {
-		iface := cmp.Or(row.Spec.Interface, h.Exported[row.Address], nicWithMAC(h, row.Spec.MAC))
-		return pin{id: row.ID, subnet: row.Spec.SubnetRef, addr: row.Addr(), key: row.Spec.Key, iface: iface}
+func (p pin) String() string {
+	if p.id == "" {
+		return p.addr.Addr.String() + ", which the host runs,"
+	}
+	return p.addr.Addr.String() + " of IPaddr " + p.id
+}
+
+func pinsOf(l *layout.Layout, h *state.Host, rows []*state.IPaddr) []pin {
+	inFile := lists.Filter(rows, func(row *state.IPaddr) bool { return !row.Spec.OutOfBand })
+	pins := lists.Map(inFile, func(row *state.IPaddr) pin {
+		p := pin{id: row.ID, subnet: row.Spec.SubnetRef, addr: l.AddressOf(row), key: row.Spec.Key}
+		p.iface = cmp.Or(row.Spec.Interface, interfaceWithMAC(h, row.Spec.MAC))
+		seenOn, configured := h.Seen(row.Addr())
+		if p.iface == "" && p.key == "" {
+			p.iface, p.found = seenOn, true
+		}
+		if row.IsAdopted() {
+			p.found, p.rank = true, 2
+			if configured {
+				p.rank = 1
+			}
+		}
+		p.mac = macOfCard(h, p.iface)
+		return p
 	})
-	slices.SortFunc(pins, func(a, b pin) int { return a.addr.Compare(b.addr) })
+	slices.SortFunc(pins, func(a, b pin) int { return cmp.Or(a.rank-b.rank, a.addr.Addr.Compare(b.addr.Addr)) })
 	return pins
 }
 
-func nicWithMAC(h *state.Host, mac string) string {
+// interfaceWithMAC returns the name of the host's NIC with a MAC. For a real MAC that the host lacks, it returns that.
+func interfaceWithMAC(h *state.Host, mac string) string {
+	if mac == "" || strings.HasPrefix(mac, spec.VirtualMAC) {
+		return ""
+	}
+	name := mac
 	for _, nic := range h.Spec.NICs {
-		if nic.MAC == mac {
-			return nic.Name
+		if nic.MAC == mac && (name == mac || netplan.LooksLikeCard(nic.Name)) {
+			name = nic.Name
+		}
+	}
+	return name
+}
+
+func macOfCard(h *state.Host, name string) string {
+	for _, nic := range h.Spec.NICs {
+		if nic.Name == name && interfaceWithMAC(h, nic.MAC) == name {
+			return nic.MAC
 		}
 	}
 	return ""
@@ -41,7 +85,7 @@ func nicWithMAC(h *state.Host, mac string) string {
 // pinFor returns the pin that answers a call, or nil. Until the loose pins are matched, any of them will do.
 func (s *source) pinFor(c call) (*pin, error) {
 	fits := lists.Filter(s.pins, func(p pin) bool {
-		return s.serves(p.subnet, c.alias) && state.SlotWith(s.slots, p.addr) == nil
+		return s.serves(p.subnet, c.alias) && state.SlotWith(s.slots, p.addr.Addr) == nil
 	})
 	keyed := lists.Filter(fits, func(p pin) bool { return p.key == c.key })
 	if len(keyed) > 1 {
@@ -52,99 +96,53 @@ func (s *source) pinFor(c call) (*pin, error) {
 	if len(choices) == 0 {
 		return nil, nil
 	}
-	chosen := &choices[0]
-	if err := s.allocator.CheckClaim(s.host.ID, s.ipaddrs, chosen.addr); err != nil {
-		return nil, fmt.Errorf("the IPaddr %s pins it, but %w; correct the IPaddr", chosen.id, err)
-	}
-	return chosen, nil
+	return &choices[0], nil
 }
 
 // answersAnotherCall reports whether an address answers another call, or is about to.
 func (s *source) answersAnotherCall(addr netip.Addr) bool {
 	for _, p := range s.matched {
-		if p.addr == addr {
+		if p.addr.Addr == addr {
 			return true
 		}
 	}
-	keyed := slices.ContainsFunc(s.pins, func(p pin) bool { return p.addr == addr && p.key != "" })
+	keyed := slices.ContainsFunc(s.pins, func(p pin) bool { return p.addr.Addr == addr && p.key != "" })
 	return keyed || state.SlotWith(s.slots, addr) != nil
 }
 
-// matchPins gives each loose pin its call, now that a render has shown which calls there are and where their
-// addresses land. It never guesses: that would move an address on a running host.
-func (s *source) matchPins() error {
-	loose := lists.Filter(s.pins, func(p pin) bool {
-		slot := state.SlotWith(s.slots, p.addr)
-		spelledOut := slot != nil && slot.Key == ""
-		return p.key == "" && !spelledOut
-	})
-	open := lists.Filter(s.slots, func(slot state.Slot) bool {
-		answers := func(p pin) bool { return p.key == slot.Key && p.addr == slot.Addr() }
-		return slot.Key != "" && !slices.ContainsFunc(s.pins, answers)
-	})
-	isOnlyPair := func(p pin, slot state.Slot) bool {
-		pins := lists.Filter(loose, func(other pin) bool { return s.serves(other.subnet, slot.Alias) })
-		slots := lists.Filter(open, func(other state.Slot) bool { return s.serves(p.subnet, other.Alias) })
-		return len(pins) == 1 && len(slots) == 1
-	}
-	isOnAndHad := func(p pin, slot state.Slot) bool { return s.isOn(p, slot) && s.had(p, slot) }
-
-	s.matched = map[call]pin{}
-	// The surest rule goes first.
-	for _, rule := range []func(pin, state.Slot) bool{isOnAndHad, s.isOn, s.had, isOnlyPair} {
-		for _, p := range slices.Clone(loose) {
-			i := slices.IndexFunc(open, func(slot state.Slot) bool { return s.serves(p.subnet, slot.Alias) && rule(p, slot) })
-			if i < 0 {
-				continue
-			}
-			s.matched[call{open[i].Key, open[i].Alias}] = p
-			if open[i].Addr() != p.addr {
-				s.again = true
-			}
-			open = slices.Delete(open, i, i+1)
-			loose = slices.DeleteFunc(loose, func(other pin) bool { return other == p })
+// checkPins fails if the file has a pinned address that is not the host's to take, or has it on another NIC.
+func (s *source) checkPins() error {
+	for _, p := range s.pins {
+		slot := state.SlotWith(s.slots, p.addr.Addr)
+		if slot == nil || slot.Scoped() != p.addr {
+			continue
 		}
-	}
-	return s.checkUnmatched(loose, open)
-}
-
-// checkUnmatched fails if a pin that no rule has matched could still be meant for one of the open calls.
-func (s *source) checkUnmatched(loose []pin, open []state.Slot) error {
-	for _, p := range loose {
-		for _, slot := range open {
-			if s.serves(p.subnet, slot.Alias) {
-				s.again = false
-				return fmt.Errorf("cannot tell whether %s of IPaddr %s is meant for ip \"%s:%s\"; "+
-					"give that IPaddr a key or an interface", p.addr, p.id, slot.Key, slot.Alias)
-			}
+		err := s.allocator.CheckClaim(s.host, s.ipaddrs, p.addr)
+		switch {
+		case err != nil && p.id == "":
+			return fmt.Errorf("the host runs %s, but %w; start that host's agent, or give one of the two another address",
+				p.addr.Addr, err)
+		case err != nil:
+			return fmt.Errorf("the IPaddr %s pins %s, but %w; correct the IPaddr", p.id, p.addr.Addr, err)
+		case p.mac != "" && !p.found && slot.Interface != "" && !s.isOn(p, *slot) && !s.isBeneath(p, *slot):
+			return misplaced(p, *slot)
 		}
 	}
 	return nil
 }
 
-// isOn reports whether a slot is on a pin's interface, or was asked for by that interface's name or number.
-func (s *source) isOn(p pin, slot state.Slot) bool {
-	if p.iface == "" {
-		return false
-	}
-	n, err := strconv.Atoi(slot.Key)
-	byNumber := err == nil && n >= 0 && n < len(s.cards.Ordered) && s.cards.Ordered[n].Name == p.iface
-	return byNumber || p.iface == slot.Interface || p.iface == slot.Key
-}
-
-// had reports whether the host held a pin's address under a slot's key before.
-func (s *source) had(p pin, slot state.Slot) bool {
-	held := state.SlotWith(s.host.Held, p.addr)
-	return held != nil && held.Key == slot.Key
-}
-
-// unusedAddresses warns of the addresses that a running host has, and that its file lacks.
+// unusedAddresses warns of the addresses that are pinned to the host or were in its export, and that its file lacks.
 func (s *source) unusedAddresses() []string {
 	var warnings []string
 	for _, p := range s.pins {
-		if state.SlotWith(s.slots, p.addr) == nil {
-			warnings = append(warnings, fmt.Sprintf("%s of IPaddr %s is not in the file: no ip call takes it from Subnet %s",
-				p.addr, p.id, p.subnet))
+		switch {
+		case state.SlotWith(s.slots, p.addr.Addr) != nil:
+		case p.id == "":
+			warnings = append(warnings, fmt.Sprintf("%s belongs to %s", p, s.allocator.LookUp(p.addr).Holder()))
+		case s.host.Effective != nil && state.SlotWith(s.host.Effective.Slots, p.addr.Addr) != nil:
+			warnings = append(warnings, fmt.Sprintf("%s is not in the new file, so approving that deletes the IPaddr", p))
+		default:
+			warnings = append(warnings, fmt.Sprintf("%s is not in the file: no ip call takes it from Subnet %s", p, p.subnet))
 		}
 	}
 	if s.host.Status.Revision > 1 {
@@ -152,9 +150,10 @@ func (s *source) unusedAddresses() []string {
 	}
 	for _, text := range slices.Sorted(maps.Keys(s.host.Exported)) {
 		addr := netip.MustParseAddr(text)
-		if addr.IsGlobalUnicast() && state.SlotWith(s.slots, addr) == nil {
-			warnings = append(warnings, fmt.Sprintf(
-				"%s was on %s in the export, and is not in the file; apply its IPaddr to keep it", addr, s.host.Exported[text]))
+		pinned := slices.ContainsFunc(s.pins, func(p pin) bool { return p.addr.Addr == addr })
+		if addr.IsGlobalUnicast() && !pinned && state.SlotWith(s.slots, addr) == nil {
+			warnings = append(warnings, fmt.Sprintf("%s was on %s in the export, and is not in the new file; "+
+				"to keep it, apply its Subnet and ask for it in the template", addr, s.host.Exported[text]))
 		}
 	}
 	return warnings

@@ -13,6 +13,7 @@ import (
 	"holdfast/backend/ipam/allocator"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/ipam/secrets"
 	"holdfast/backend/ipam/state"
 )
 
@@ -26,7 +27,18 @@ var Renders = promauto.NewCounter(prometheus.CounterOpts{
 type Renderer struct {
 	Layout    *layout.Layout
 	Allocator *allocator.Allocator
+	Secrets   *secrets.Secrets
 	Now       time.Time
+}
+
+// Sketch renders a host only to see what its template does with it. It changes nothing, and holds no address.
+// The file is nil if the render fails.
+func (r *Renderer) Sketch(h *state.Host) (file *state.File, subnets []string) {
+	defer r.Allocator.PutBack()
+	sketched := *h
+	sketched.Status = new(*h.Status)
+	file, _ = r.Render(&sketched, nil) // the host's own render reports a failure
+	return file, sketched.Status.Subnets
 }
 
 // Render makes a host's file, and notes in the host's status which template and Subnets it used, and any warnings.
@@ -58,11 +70,12 @@ func (r *Renderer) Render(h *state.Host, pins []*state.IPaddr) (*state.File, err
 	s := &source{
 		layout:    r.Layout,
 		allocator: r.Allocator,
+		secrets:   r.Secrets,
 		host:      h,
 		template:  template,
 		cards:     cards,
 		ipaddrs:   pins,
-		pins:      pinsOf(h, pins),
+		pins:      pinsOf(r.Layout, h, pins),
 		full:      map[string]int{},
 		used:      map[string]bool{},
 	}
@@ -71,6 +84,9 @@ func (r *Renderer) Render(h *state.Host, pins []*state.IPaddr) (*state.File, err
 		rendered, err = s.attempt(text)
 	}
 	status.Subnets = slices.Sorted(maps.Keys(s.used))
+	if err == nil {
+		err = s.checkPins()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/ipam/secrets"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
 )
@@ -21,6 +23,7 @@ type call struct{ key, alias string }
 type source struct {
 	layout    *layout.Layout
 	allocator *allocator.Allocator
+	secrets   *secrets.Secrets
 
 	host     *state.Host
 	template *layout.Template // nil for a host that has only its own text
@@ -36,6 +39,7 @@ type source struct {
 	// What belongs to one attempt.
 	usable map[string][]*layout.Subnet // by alias
 	slots  []state.Slot
+	placed []netplan.Placement
 	again  bool
 }
 
@@ -48,6 +52,7 @@ func (s *source) attempt(text *netplan.Template) (netplan.File, error) {
 	if err != nil {
 		return rendered, err
 	}
+	s.placed = rendered.Placed
 	for _, placed := range rendered.Placed {
 		slot := state.SlotWith(s.slots, placed.Address.Addr())
 		if slot == nil {
@@ -76,23 +81,43 @@ func (s *source) subnetsOf(alias string) ([]*layout.Subnet, error) {
 	}
 	chosen := cmp.Or(s.currentSubnet(alias, matches), matches[s.full[alias]])
 	others := lists.Filter(matches, func(other *layout.Subnet) bool {
-		return other != chosen && other.CIDR == chosen.CIDR
+		return other != chosen && other.CIDR == chosen.CIDR && other.Space() == chosen.Space()
 	})
+	// A split can leave a host's addresses for one alias in both halves.
+	for _, held := range s.host.Held {
+		half := s.subnetAmong(held.Subnet, matches, true)
+		if held.Alias == alias && half != nil && half.CIDR != chosen.CIDR && half.CIDR.Bits() == chosen.CIDR.Bits() &&
+			(half.Succeeds(chosen.ID) || chosen.Succeeds(half.ID)) {
+			others = append(others, half)
+		}
+	}
 	s.used[chosen.ID] = true
 	s.usable[alias] = append([]*layout.Subnet{chosen}, others...)
 	return s.usable[alias], nil
 }
 
-// currentSubnet returns the Subnet that the host must stay on, since it has an address there, or nil.
+// currentSubnet returns the Subnet that the host must stay on, since it has an address there, or nil. That may be one
+// which has taken the address over from a match, unless the host has it for another alias.
 func (s *source) currentSubnet(alias string, matches []*layout.Subnet) *layout.Subnet {
-	ids := lists.Map(s.pins, func(p pin) string { return p.subnet })
-	for _, held := range s.heldSlots(alias) {
-		ids = append(ids, held.Subnet)
+	var found []*layout.Subnet
+	for _, p := range s.pins {
+		held := state.SlotAt(s.host.Held, p.addr)
+		found = append(found, s.subnetAmong(p.subnet, matches, held == nil || held.Alias == alias || held.Alias == ""))
 	}
-	for _, id := range ids {
-		if found := lists.First(matches, func(match *layout.Subnet) bool { return match.ID == id }); found != nil {
-			return found
-		}
+	for _, held := range s.heldSlots(alias) {
+		found = append(found, s.subnetAmong(held.Subnet, matches, held.Alias == alias))
+	}
+	return cmp.Or(found...)
+}
+
+// subnetAmong returns the Subnet with an id if it is one of the matches, or with orHeir if it succeeds one. Else nil.
+func (s *source) subnetAmong(id string, matches []*layout.Subnet, orHeir bool) *layout.Subnet {
+	if match := lists.First(matches, func(match *layout.Subnet) bool { return match.ID == id }); match != nil || !orHeir {
+		return match
+	}
+	heir := s.layout.Subnet(id)
+	if heir != nil && slices.ContainsFunc(layout.IDs(matches), heir.Succeeds) {
+		return heir
 	}
 	return nil
 }
@@ -115,7 +140,10 @@ func (s *source) Subnet(alias string) (netplan.Subnet, error) {
 	if err != nil {
 		return netplan.Subnet{}, err
 	}
-	return netplan.Subnet{CIDR: subnets[0].CIDR, Gateway: subnets[0].Gateway, Nameservers: subnets[0].Nameservers}, nil
+	first := subnets[0]
+	return netplan.Subnet{
+		CIDR: first.CIDR, Gateway: first.Gateway, Nameservers: first.Nameservers, VLAN: first.Spec.VLAN, MTU: first.Spec.MTU,
+	}, nil
 }
 
 // Address implements netplan.Source.
@@ -139,6 +167,7 @@ func (s *source) Address(key, alias string) (netip.Addr, error) {
 		Key:        key,
 		Alias:      alias,
 		Subnet:     from.ID,
+		Space:      from.Space(),
 		Management: from.HasLabel(spec.ManagementLabel),
 	})
 	return addr, nil
@@ -151,18 +180,22 @@ func (s *source) choose(c call, subnets []*layout.Subnet) (netip.Addr, *layout.S
 		return netip.Addr{}, nil, err
 	}
 	if pinned != nil {
-		return pinned.addr, s.layout.Subnet(pinned.subnet), nil
+		return pinned.addr.Addr, s.layout.Subnet(pinned.subnet), nil
 	}
 	for _, held := range s.heldSlots(c.alias) {
-		if held.Key == c.key && s.serves(held.Subnet, c.alias) && !s.answersAnotherCall(held.Addr()) {
+		if held.Key != c.key || !s.serves(held.Subnet, c.alias) || s.answersAnotherCall(held.Addr()) {
+			continue
+		}
+		if s.allocator.ReportedBeside(s.host, held.Scoped()) == nil {
 			return held.Addr(), s.layout.Subnet(held.Subnet), nil
 		}
 	}
-	for _, from := range subnets {
-		addr := s.allocator.Draw(from)
-		if addr.IsValid() {
-			return addr, from, nil
-		}
+	addr, from := s.allocator.Draw(subnets...)
+	for from != nil && s.answersAnotherCall(addr) { // in another address space
+		addr, from = s.allocator.Draw(subnets...)
+	}
+	if from != nil {
+		return addr, from, nil
 	}
 	// A host that is not tied to this network tries the alias's next Subnet in another attempt.
 	matches, err := s.layout.SubnetsFor(s.host.HostRow, s.template, c.alias)
@@ -191,9 +224,28 @@ func (s *source) Claim(addr netip.Addr) error {
 	if addr.IsLinkLocalUnicast() || addr.IsLoopback() {
 		return nil // every host may have these
 	}
-	if err := s.allocator.CheckClaim(s.host.ID, s.ipaddrs, addr); err != nil {
-		return fmt.Errorf("%w; use another address, or the function ip", err)
+	slot := state.Slot{Address: netip.PrefixFrom(addr, addr.BitLen())}
+	if around := s.layout.Around(addr, s.host.Namespace, slices.Collect(maps.Keys(s.used))); len(around) > 0 {
+		slot.Space = around[0].Space()
 	}
-	s.slots = append(s.slots, state.Slot{Address: netip.PrefixFrom(addr, addr.BitLen())})
+	slot.Shared = s.allocator.IsShared(slot.Scoped())
+	if !slot.Shared {
+		if err := s.allocator.CheckClaim(s.host, s.ipaddrs, slot.Scoped()); err != nil {
+			return fmt.Errorf("%w; use the function ip, or if many hosts are to have it, apply an IPaddr with shared: true", err)
+		}
+	}
+	s.slots = append(s.slots, slot)
 	return nil
 }
+
+// Label implements netplan.Source.
+func (s *source) Label(key string) (string, bool) { return s.host.Labels[key], s.host.HasLabel(key) }
+
+// Value implements netplan.Source.
+func (s *source) Value(key string) (string, bool) {
+	text, has := s.host.Spec.Values[key]
+	return text, has
+}
+
+// Secret implements netplan.Source.
+func (s *source) Secret(name string) (netplan.Secret, error) { return s.secrets.Named(name) }

@@ -88,7 +88,7 @@ func (a *Approver) TakeEffect(request *approval.Request) error {
 	if file == nil || file.Hash != request.Digest || status.Request != request.ID {
 		return approval.ErrChanged
 	}
-	if !slices.Equal(status.Pending.RoleRisks, a.Files.Requests.roleRisks(h)) {
+	if !slices.Equal(status.Pending.RoleRisks, a.Files.Requests.RoleRisks(h)) {
 		return approval.ErrChanged
 	}
 	status.Request = "" // it is closed, so there is nothing to withdraw

@@ -8,6 +8,7 @@ import (
 
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/adopt"
 	"holdfast/backend/ipam/allocator"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/render"
@@ -24,6 +25,8 @@ type Files struct {
 	Pins      *state.Pins
 	Renderer  *render.Renderer
 	Requests  *Requests
+	Adopter   *adopt.Adopter
+	Jobs      *state.Jobs
 }
 
 // revisionsKept bounds each host's history.
@@ -32,9 +35,10 @@ const revisionsKept = 50
 // Refresh renders hosts, and brings their candidates, requests and addresses up to date.
 func (f *Files) Refresh(hosts []*state.Host) {
 	pins := f.Pins.OfHosts(hosts)
+	f.Allocator.Prefetch(hosts)
 	for _, h := range hosts {
 		f.Requests.noteClosed(h)
-		file, err := f.Renderer.Render(h, pins[h.ID])
+		file, err := f.Renderer.Render(h, f.Adopter.Adopt(h, pins[h.ID]))
 		f.consider(h, file, err)
 		f.Save(h)
 	}
@@ -50,11 +54,11 @@ func (f *Files) consider(h *state.Host, file *state.File, failure error) {
 	case failure != nil:
 		status.Error = failure.Error()
 	case h.Effective == nil:
-		f.promote(h, file, state.Revision{Cause: "first render"})
+		f.promote(h, file, state.Revision{Cause: state.CauseFirstRender})
 		if h.Drifted() {
 			status.Candidate = file
 		}
-	case file.Hash == h.Effective.Hash && !h.Drifted():
+	case h.IsEffective(file) && !h.Drifted():
 		// The same bytes can come about in another way, as when an `ip` call gets a new key.
 		if state.Fingerprint(file.Slots, file.Cards) != state.Fingerprint(h.Effective.Slots, h.Effective.Cards) {
 			h.Effective.Slots = file.Slots
@@ -81,6 +85,9 @@ func (f *Files) promoteWithoutApproval(h *state.Host, file *state.File) {
 // promote makes a file the effective one. The revision says how that came about.
 func (f *Files) promote(h *state.Host, file *state.File, revision state.Revision) {
 	status := h.Status
+	if h.Effective != nil && status.Rollback == nil && f.Adopter.Move(h, file) {
+		f.Jobs.AddHosts([]string{h.ID}, false) // its warnings name those pins
+	}
 	if status.Agent == nil {
 		status.Lingering = nil
 	} else if h.Effective != nil {
@@ -134,14 +141,15 @@ func (f *Files) RollBack(h *state.Host, revision state.Revision) {
 // Save makes the host's request, addresses and phase follow its files, and writes what changed.
 func (f *Files) Save(h *state.Host) {
 	f.Requests.sync(h)
-	f.Allocator.HoldForHost(h, h.Slots())
+	f.Allocator.Record(h)
 	h.PutStatus(f.Tx)
 }
 
 // needsNoApproval reports whether a host takes a changed file by itself.
 func (f *Files) needsNoApproval(h *state.Host, file *state.File) bool {
-	if !h.UpdatesItself(f.Tx.Now) || h.Drifted() {
+	differsFromExport := h.RunsItsExport() && h.Effective.Cards.Ordered == nil // no render has equaled it yet
+	if !h.UpdatesItself(f.Tx.Now) || h.Drifted() || differsFromExport {
 		return false
 	}
-	return file.Hash != h.Status.Declined && h.Status.Rollback == nil && len(f.Requests.roleRisks(h)) == 0
+	return file.Hash != h.Status.Declined && h.Status.Rollback == nil && len(f.Requests.RoleRisks(h)) == 0
 }

@@ -41,8 +41,8 @@ type ActiveRoles map[string][]wire.ActiveRole
 // Of returns the roles of one host.
 func (r ActiveRoles) Of(id, name string) []wire.ActiveRole { return slices.Concat(r[id], r[name]) }
 
-// roleRisks returns a risk for each plan whose active instance the host carries.
-func (q *Requests) roleRisks(h *state.Host) []string {
+// RoleRisks returns a risk for each plan whose active instance the host carries.
+func (q *Requests) RoleRisks(h *state.Host) []string {
 	if q.roles == nil {
 		roles, err := q.ReadRoles(q.Ctx)
 		q.Tx.Fail(err)
@@ -74,7 +74,7 @@ func (q *Requests) sync(h *state.Host) {
 		ctx = q.Ctx
 		summary = fmt.Sprintf("Roll the network of IpamHost %s back to revision %d", h.ID, status.RollbackTo)
 	case h.Drifted():
-		summary = "Replace what is in /etc/netplan on IpamHost " + h.ID
+		summary = "Replace the netplan files on IpamHost " + h.ID
 	}
 	request, err := q.Approvals.Open(ctx, q.Tx, approval.Proposal{
 		Kind: ApprovalKind, Subject: h.ID, Digest: file.Hash, Summary: summary, Diff: h.DiffTo(file),
@@ -93,12 +93,15 @@ func (q *Requests) basisOf(h *state.Host, file *state.File) string {
 	if h.Drifted() {
 		found = h.Status.Agent.FoundDigest
 	}
-	return state.Digest(state.Fingerprint(before, after, h.Status.RollbackTo, found, q.roleRisks(h)))
+	if netplan.HasMask(after.Content) {
+		found += file.Hash
+	}
+	return state.Digest(state.Fingerprint(before, after, h.Status.RollbackTo, found, q.RoleRisks(h)))
 }
 
 func (q *Requests) describe(h *state.Host, file *state.File) *state.PendingChange {
 	before, after := q.versions(h, file)
-	roleRisks := q.roleRisks(h)
+	roleRisks := q.RoleRisks(h)
 	risks := append(netplan.Risks(before, after), roleRisks...)
 	return &state.PendingChange{
 		Hash: file.Hash, Risks: risks, RoleRisks: roleRisks, Basis: q.basisOf(h, file),
@@ -128,6 +131,17 @@ func (q *Requests) versions(h *state.Host, file *state.File) (before, after netp
 		if s.Management || slices.ContainsFunc(q.Layout.Subnets, labeled) {
 			management = append(management, s.Addr())
 		}
+	}
+	if h.Effective.Cards.Ordered == nil { // a file from an export does not say how its NICs were counted
+		before.NICs, before.Primary = after.NICs, after.Primary
+	}
+	if agent := h.Status.Agent; agent != nil && agent.Caller.IsValid() {
+		before.Caller, before.CallerInterface = agent.Caller, agent.Find(agent.Caller).Interface
+		after.Caller, after.CallerInterface = before.Caller, before.CallerInterface
+	}
+	if netplan.HasMask(before.Content) { // what an agent has masked cannot be compared
+		after.Content = netplan.MaskAll(after.Content)
+		before.Content = netplan.MaskAll(before.Content)
 	}
 	before.Management = management
 	after.Management = management

@@ -5,6 +5,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/state"
 )
 
@@ -33,13 +34,22 @@ func (f *Files) rollbackTarget(h *state.Host, number int) (*state.Revision, erro
 
 // checkStillAvailable fails if the host cannot have an address of an earlier file again.
 func (f *Files) checkStillAvailable(h *state.Host, pins []*state.IPaddr, slot state.Slot) error {
-	addr := slot.Addr()
+	addr := slot.Scoped()
+	if slot.Shared && f.Allocator.IsShared(addr) {
+		return nil
+	}
 	if slot.Subnet != "" {
 		from := f.Layout.Subnet(slot.Subnet)
 		giving := f.Layout.SubnetGiving(addr)
-		if from == nil || !from.Admits(addr) || giving != nil && giving != from {
+		if from == nil || from.Space() != slot.Space || !from.Admits(addr.Addr) || giving != nil && giving != from {
 			return fmt.Errorf("%s is no longer in Subnet %s", addr, slot.Subnet)
 		}
+		for _, end := range address.Reserved(slot.Address) {
+			held := f.Allocator.LookUp(from.Scoped(end))
+			if held != nil && slot.Address.Masked() != from.CIDR {
+				return fmt.Errorf("%s, an end of its network %s, belongs to %s", end, slot.Address.Masked(), held.Holder())
+			}
+		}
 	}
-	return f.Allocator.CheckClaim(h.ID, pins, addr)
+	return f.Allocator.CheckClaim(h, pins, addr)
 }

@@ -2,7 +2,6 @@ package sheet
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +9,8 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
+	"holdfast/backend/ipam/address"
+	"holdfast/backend/ipam/allocator"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/spec"
@@ -17,121 +18,144 @@ import (
 	"holdfast/backend/wire"
 )
 
-// Warnings returns the remarks on the sheet's columns.
-func (s *Sheet) Warnings() []fault.Problem { return s.warnings }
-
-// Batch returns the sheet as documents: an IpamHost for each host, and an IPaddr that pins each address where it is.
-// Of a host that exists it changes only what the sheet has. It fails with all the problems that the sheet has.
-func (s *Sheet) Batch(l *layout.Layout, stored *state.Hosts) (*spec.Batch, error) {
-	copied := *s // a transaction may run again, and must not find the problems of its last run
-	copied.problems = slices.Clone(s.problems)
-	b := &builder{sheet: &copied, source: manifest.NewSource(s.file), declared: catalog.Declarations{}}
-	stored.Load(lists.Map(s.hosts, func(h *sheetHost) string { return h.id }))
-	for _, h := range s.hosts {
-		existing := cmp.Or(stored.Find(h.id), state.NewHost())
-		b.addHost(h, existing.Declared(spec.KindHost))
-		for _, a := range h.addresses {
-			if existing.Effective == nil || state.SlotWith(existing.Effective.Slots, a.addr) == nil {
-				b.addPin(l, spec.Ref(spec.KindHost, h.id), a)
-			}
-		}
-	}
-	if len(copied.problems) > 0 {
-		return nil, fault.Invalid(copied.problems)
-	}
-	return &b.batch, fault.Invalid(manifest.ProblemsOf(b.batch.Documents))
+// Stored is the state that a sheet's documents are fitted to, within one transaction.
+type Stored struct {
+	Layout    *layout.Layout
+	Hosts     *state.Hosts
+	Pins      *state.Pins
+	Allocator *allocator.Allocator
 }
 
-// builder collects a sheet's documents.
-type builder struct {
+// Builder makes a sheet's documents. Its Subnets must be staged before HostsAndAddresses is called, as addresses lie in
+// them.
+type Builder struct {
+	Stored
 	sheet    *Sheet
-	source   *manifest.Source
+	sources  map[string]*manifest.Source
 	declared catalog.Declarations
-	batch    spec.Batch
+	// named holds the addresses that have got a document.
+	named map[address.Scoped]bool
+}
+
+// NewBuilder returns a builder for one run of a transaction, which must not find the problems of an earlier run.
+func (s *Sheet) NewBuilder(stored Stored) *Builder {
+	copied := *s
+	copied.problems, copied.warnings = slices.Clone(s.problems), slices.Clone(s.warnings)
+	return &Builder{
+		Stored: stored, sheet: &copied, sources: map[string]*manifest.Source{}, declared: catalog.Declarations{},
+		named: map[address.Scoped]bool{},
+	}
+}
+
+// Warnings returns the remarks on the sheet.
+func (b *Builder) Warnings() []fault.Problem { return b.sheet.warnings }
+
+func (b *Builder) problemsOf(batch *spec.Batch) error {
+	return cmp.Or(b.sheet.Problems(), fault.Invalid(manifest.ProblemsOf(batch.Documents)))
 }
 
 // incoming validates a document as an apply would. Its problems point at a line of the sheet.
 func incoming[Spec any](
-	b *builder, resource *catalog.Resource[spec.Document[Spec]], line int, body *spec.Document[Spec],
+	b *Builder, batch *spec.Batch, resource *catalog.Resource[spec.Document[Spec]], at place, body *spec.Document[Spec],
 ) *spec.Incoming[Spec] {
-	ref := catalog.Ref{Kind: body.Kind, Namespace: body.Metadata.Namespace, Name: body.Metadata.Name}
-	in := &spec.Incoming[Spec]{Document: b.source.Document(ref.Kind, ref.String(), line), Ref: ref, Body: *body}
-	resource.Validate(in)
-	b.declared.Add(ref, in.Document, "")
-	b.batch.Documents = append(b.batch.Documents, in.Document)
+	if b.sources[at.file] == nil {
+		b.sources[at.file] = manifest.NewSource(at.file)
+	}
+	in := spec.Built(resource, b.sources[at.file], at.line, body)
+	b.declared.Add(in.Ref, in.Document, "")
+	batch.Documents = append(batch.Documents, in.Document)
 	return in
 }
 
-func (b *builder) addHost(h *sheetHost, document *spec.Document[spec.Host]) {
-	if document == nil {
-		document = spec.NewDocument(spec.KindHost, h.id, nil, spec.Host{})
-		if len(h.nics) == 0 && len(b.sheet.problems) == 0 {
-			b.sheet.problem(h.line, "mac", "%s is a new host, and none of its rows has a MAC; give its NICs, or remove the row",
-				h.id)
-		}
+// HostsAndAddresses returns an IpamHost for each host, and an IPaddr that pins or reserves each address.
+// Of a host that exists it changes only what the sheet has. It fails with all the problems that the sheet has.
+func (b *Builder) HostsAndAddresses() (*spec.Batch, error) {
+	batch := &spec.Batch{}
+	idOf := func(h *sheetHost) string { return h.id }
+	b.Hosts.Load(lists.Map(b.sheet.hosts, idOf))
+	hosts := lists.Map(b.sheet.hosts, b.withKnownName)
+	b.Hosts.Load(lists.Map(hosts, idOf))
+	pins := b.Pins.OfHosts(lists.Map(hosts, func(h *sheetHost) *state.Host {
+		return cmp.Or(b.Hosts.Find(h.id), state.HostNamed(h.id))
+	}))
+	for _, h := range hosts {
+		b.addHost(batch, h, b.Hosts.Find(h.id))
+		b.addPins(batch, h, b.Hosts.Find(h.id), pins[h.id])
 	}
-	if len(h.labels) > 0 {
-		labels := map[string]string{}
-		maps.Copy(labels, document.Metadata.Labels)
-		maps.Copy(labels, h.labels)
-		document.Metadata.Labels = labels
+	for _, a := range b.sheet.reservations {
+		b.addReservation(batch, a)
 	}
+	return batch, b.problemsOf(batch)
+}
+
+// withKnownName drops the domain from a name in a list of addresses, unless a host has the whole name, or
+// another name in the list starts alike.
+func (b *Builder) withKnownName(h *sheetHost) *sheetHost {
+	if len(h.nics) > 0 || h.needsNICs || b.Hosts.Find(h.id) != nil {
+		return h
+	}
+	short := *h
+	short.id, _, _ = strings.Cut(h.id, ".")
+	if b.sheet.firstLabels[short.id] > 1 {
+		return h
+	}
+	return &short
+}
+
+func (b *Builder) addHost(batch *spec.Batch, h *sheetHost, stored *state.Host) {
+	document := spec.NewDocument(spec.KindHost, h.id, nil, spec.Host{})
+	saysMore := len(h.labels)+len(h.values) > 0 || h.template != ""
+	switch {
+	case stored != nil && len(h.nics) == 0 && !saysMore:
+		return
+	case stored != nil:
+		document = stored.Declared(spec.KindHost)
+	case len(h.nics) == 0 && (h.needsNICs || saysMore):
+		b.sheet.problem(h.place, columnMAC,
+			"%s is a new host, and none of its rows has a MAC; give its NICs, or remove the row", h.id)
+		return
+	case len(h.nics) == 0:
+		return // its pins wait for it, and staging says so
+	}
+	document.Metadata.Labels = overlaid(document.Metadata.Labels, h.labels)
+	document.Spec.Values = overlaid(document.Spec.Values, h.values)
 	if h.template != "" {
 		document.Spec.TemplateSelector = spec.TemplateSelector{Name: h.template}
 	}
 	if len(h.nics) > 0 {
-		document.Spec.NICs = b.mergeNICs(h.nics, document.Spec.NICs)
+		document.Spec.NICs = mergeNICs(h, document.Spec.NICs)
 	}
-	b.batch.Hosts = append(b.batch.Hosts, incoming(b, spec.Hosts, h.line, document))
+	batch.Hosts = append(batch.Hosts, incoming(b, batch, spec.Hosts, h.place, document))
+}
+
+// overlaid returns stored texts with others on top, and changes neither map.
+func overlaid(stored, more map[string]string) map[string]string {
+	if len(more) == 0 {
+		return stored
+	}
+	all := maps.Clone(more)
+	for key, text := range stored {
+		if _, has := more[key]; !has {
+			all[key] = text
+		}
+	}
+	return all
+}
+
+func describe(metadata *manifest.Metadata, description string) {
+	if description != "" {
+		metadata.Annotations = overlaid(metadata.Annotations, map[string]string{spec.DescriptionAnnotation: description})
+	}
 }
 
 // mergeNICs returns the sheet's NICs, with what the stored ones say that the sheet has no column for.
-func (b *builder) mergeNICs(nics, stored []wire.NIC) []wire.NIC {
+func mergeNICs(h *sheetHost, stored []wire.NIC) []wire.NIC {
 	before := lists.Index(stored, func(nic wire.NIC) string { return nic.Name })
-	return lists.Map(nics, func(nic wire.NIC) wire.NIC {
+	return lists.Map(h.nics, func(nic wire.NIC) wire.NIC {
 		nic.IP = before[nic.Name].IP
-		if len(b.sheet.columns["primary"]) == 0 {
+		if !h.saysPrimary {
 			nic.Primary = before[nic.Name].Primary
 		}
 		return nic
 	})
-}
-
-func (b *builder) addPin(l *layout.Layout, host catalog.Ref, a sheetAddress) {
-	from, err := subnetHolding(l, host.Namespace, a)
-	if err != nil {
-		b.sheet.problem(a.line, "address", "%v", err)
-		return
-	}
-	name := fmt.Sprintf("%.200s-%s", host.Name, spec.NameFor(a.addr.String()))
-	pin := spec.IPaddr{SubnetRef: from.ID, WantedAddress: a.addr.String(), Host: host.Name, Interface: a.iface}
-	document := spec.NewDocument(spec.KindIPaddr, spec.ID(host.Namespace, name), nil, pin)
-	b.batch.IPaddrs = append(b.batch.IPaddrs, incoming(b, spec.IPaddrs, a.line, document))
-}
-
-// subnetHolding finds the Subnet of an address that is in use: the one whose ranges have it, or else the only one
-// whose network does.
-func subnetHolding(l *layout.Layout, namespace string, a sheetAddress) (*layout.Subnet, error) {
-	fits := lists.Filter(l.Subnets, func(s *layout.Subnet) bool {
-		return s.CIDR.Contains(a.addr) && slices.Contains([]string{"", s.ID, s.Name, s.CIDR.String()}, a.subnet)
-	})
-	giving := lists.Filter(fits, func(s *layout.Subnet) bool { return s.Pool.Contains(a.addr) })
-	own := lists.Filter(fits, func(s *layout.Subnet) bool { return s.Namespace == namespace })
-	if len(giving) > 0 {
-		fits = giving
-	} else if len(own) > 0 {
-		fits = own
-	}
-	switch {
-	case len(fits) == 0:
-		return nil, fmt.Errorf("no %s has %s in its network; apply that Subnet first, or correct the row",
-			strings.TrimSpace("Subnet "+a.subnet), a.addr)
-	case len(fits) > 1:
-		return nil, fmt.Errorf("%s could belong to the Subnets %s; name one in a column subnet", a.addr,
-			lists.Brief(layout.IDs(fits)))
-	case a.bits >= 0 && a.bits != fits[0].CIDR.Bits():
-		return nil, fmt.Errorf("%s/%d would become /%d, as Subnet %s is; correct one of the two", a.addr, a.bits,
-			fits[0].CIDR.Bits(), fits[0].ID)
-	}
-	return fits[0], nil
 }

@@ -19,12 +19,12 @@ func FuzzSheet(f *testing.F) {
 		"Server;Project;Port;HW addr;PXE;IPv4;IPv6;Labels;Label: a\n" +
 			"Web;x;e0;0200.0000.0101;✓;10.0.0.1/8, 10.0.0.2;fd00::1;a=b c;b\n;;e0;2:0:0:0:1:1;;n/a\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		s := Read(manifest.File{Name: "hosts.csv", Content: []byte(text)}, "")
+		s := Read(manifest.File{Name: "hosts.csv", Content: []byte(text)}, "", nil)
 		if len(s.problems) > 0 {
 			require.NotEmpty(t, s.problems[0].Message)
 			return
 		}
-		require.NotEmpty(t, s.hosts)
+		require.Positive(t, s.documents)
 		for _, h := range s.hosts {
 			content, err := json.Marshal(spec.NewDocument(spec.KindHost, h.id, h.labels, spec.Host{NICs: h.nics}))
 			require.NoError(t, err)

@@ -1,11 +1,12 @@
-// Package sheet reads a spreadsheet of hosts into documents, and writes hosts out as one.
+// Package sheet reads tables of hosts, addresses and Subnets into documents, and writes hosts out as one.
+// It reads Holdfast's own columns, and the exports of NetBox, MAAS and phpIPAM.
 package sheet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,78 +18,65 @@ import (
 	"holdfast/backend/wire"
 )
 
-// columnNames lists what people call each column, in lower case and without spaces or punctuation. An export uses
-// the keys.
-var columnNames = map[string][]string{
-	"host":      {"host", "hostname", "server", "servername", "node", "machine", "device", "name"},
-	"namespace": {"namespace", "project"},
-	"nic":       {"nic", "nicname", "interface", "interfacename", "ifname", "iface", "port"},
-	"mac":       {"mac", "macaddress", "macaddr", "hwaddr", "hardwareaddress"},
-	"primary":   {"primary", "pxe", "boot"},
-	"address": {
-		"address", "addresses", "ip", "ips", "ipaddress", "ipaddresses", "ipaddr", "ipv4", "ipv6", "ipv4address",
-		"ipv6address",
-	},
-	"subnet":   {"subnet"},
-	"template": {"template", "l2template"},
-	"labels":   {"labels"},
-}
-
-var notALetter = regexp.MustCompile(`\(.*\)|[^a-z0-9]`)
-
-func columnOf(heading string) string {
-	if strings.HasPrefix(strings.ToLower(heading), "label:") {
-		return "label"
-	}
-	word := notALetter.ReplaceAllString(strings.ToLower(heading), "")
-	for column, names := range columnNames {
-		if slices.Contains(names, word) {
-			return column
-		}
-	}
-	return ""
-}
-
-func hasCapitals(text string) bool { return text != strings.ToLower(text) }
-
-func labelKey(heading string) string { return strings.TrimSpace(heading[len("label:"):]) }
-
-// Sheet is a spreadsheet of hosts. A row is a NIC, or the addresses on some other interface.
+// Sheet is all that one file says.
 type Sheet struct {
-	file    string
-	header  spreadsheet.Row
-	columns map[string][]int
-	hosts   []*sheetHost
-	byID    map[string]*sheetHost
-	// documents counts the hosts and addresses, each of which becomes one.
-	documents          int
+	hosts []*sheetHost
+	byID  map[string]*sheetHost
+	// firstLabels counts the hosts by their ids up to the first dot.
+	firstLabels  map[string]int
+	reservations []sheetAddress
+	subnets      []sheetSubnet
+	// documents counts the hosts, addresses and Subnets, each of which becomes one.
+	documents int
+
+	// Columns says how each heading was read.
+	Columns            []wire.ImportColumn
 	problems, warnings []fault.Problem
 }
 
+// place is a line of a file, or of one sheet in it.
+type place struct {
+	file string
+	line int
+}
+
 type sheetHost struct {
-	id        string
-	line      int
-	template  string
-	labels    map[string]string
-	nics      []wire.NIC
-	nicLines  []int
-	addresses []sheetAddress
+	place
+	id, template   string
+	labels, values map[string]string
+	nics           []wire.NIC
+	nicPlaces      []place
+	addresses      []sheetAddress
+	// needsNICs is set if its table is meant to give them, and saysPrimary if that has a column for the primary one.
+	needsNICs, saysPrimary bool
 }
 
 type sheetAddress struct {
-	line          int
-	addr          netip.Addr
-	bits          int // -1 unless the cell gave a prefix length
-	subnet, iface string
+	place
+	addr netip.Addr
+	bits int // -1 unless the cell gave a prefix length
+	// space is nil unless the table has a column for it.
+	space               *string
+	namespace, subnet   string
+	iface, mac          string
+	description         string
+	outOfBand, isShared bool
 }
 
-func (s *Sheet) problem(line int, column, format string, args ...any) {
+func (s *Sheet) problem(at place, column, format string, args ...any) {
 	switch {
 	case len(s.problems) < fault.MostProblems:
 		s.problems = append(s.problems,
-			fault.Problem{File: s.file, Line: line, Path: column, Message: fmt.Sprintf(format, args...)}.Brief())
+			fault.Problem{File: at.file, Line: at.line, Path: column, Message: fmt.Sprintf(format, args...)}.Brief())
 	case !s.tooManyProblems():
 		s.problems = append(s.problems, fault.Problem{}) // which says that there are more
+	}
+}
+
+func (s *Sheet) warn(at place, format string, args ...any) {
+	if len(s.warnings) < fault.MostProblems {
+		s.warnings = append(s.warnings,
+			fault.Problem{File: at.file, Line: at.line, Message: fmt.Sprintf(format, args...)}.Brief())
 	}
 }
 
@@ -96,75 +84,72 @@ func (s *Sheet) problem(line int, column, format string, args ...any) {
 // vain.
 func (s *Sheet) tooManyProblems() bool { return len(s.problems) > fault.MostProblems }
 
-// Read reads a file. A host whose row names no namespace is in the one given.
-func Read(file manifest.File, namespace string) *Sheet {
-	s := &Sheet{file: file.Name, columns: map[string][]int{}, byID: map[string]*sheetHost{}}
-	header, rows, err := spreadsheet.Read(file.Content, func(cells []string) bool {
-		columns := lists.Map(cells, columnOf)
-		return slices.Contains(columns, "host") && (slices.Contains(columns, "mac") || slices.Contains(columns, "address"))
-	})
-	if unreadable, ok := errors.AsType[*spreadsheet.Error](err); ok {
-		s.problem(unreadable.Line, "", "%s", unreadable.Message)
-	} else if err != nil {
-		s.problem(0, "", "no row names the columns; start with one such as host,nic,mac,primary,address")
-	} else if len(rows) == 0 {
-		s.problem(header.Line, "", "there are no hosts below the header")
+// Read reads a file. What names no namespace is in the one given. Each item of mapping is HEADING=COLUMN.
+func Read(file manifest.File, namespace string, mapping []string) *Sheet {
+	s := &Sheet{byID: map[string]*sheetHost{}, firstLabels: map[string]int{}, Columns: []wire.ImportColumn{}}
+	var choices []choice
+	for _, text := range mapping {
+		c, err := parseChoice(text)
+		if err != nil {
+			s.problem(place{file: file.Name}, "", "%v", err)
+			return s
+		}
+		choices = append(choices, c)
 	}
-	if len(s.problems) == 0 {
-		s.readHeader(header)
+	tables := s.readTables(file, choices)
+	for _, t := range tables {
+		t.namespace = cmp.Or(namespace, manifest.DefaultNamespace)
+		t.describe()
 	}
-	var above *sheetHost
-	for i := 0; i < len(rows) && s.header.Line > 0 && !s.tooManyProblems(); i++ {
-		above = s.readRow(rows[i], above, namespace)
-		if excess := s.excess(above); excess != "" {
-			s.problem(rows[i].Line, "", "%s", excess)
-			s.hosts = nil
-			break
+	s.checkChoices(file.Name, choices)
+	someUsable := slices.ContainsFunc(tables, func(t *table) bool { return t.missing() == "" && len(t.rows) > 0 })
+	for _, t := range tables {
+		if len(s.problems) == 0 && t.checkHeader(someUsable) {
+			t.readRows()
 		}
 	}
 	for _, h := range s.hosts {
 		spec.CheckNICs(h.nics, func(i int, field, message string) {
-			s.problem(h.nicLines[i], strings.Replace(field, "name", "nic", 1), "%s", message)
+			s.problem(h.nicPlaces[i], strings.Replace(field, "name", columnNIC, 1), "%s", message)
 		})
+	}
+	if len(s.problems)+s.documents == 0 {
+		s.problem(place{file: file.Name}, "", "no row has a MAC, an address or a Subnet, so there is nothing to import")
 	}
 	return s
 }
 
-// excess says which limit the sheet, or the host of its latest row, has passed.
-func (s *Sheet) excess(h *sheetHost) string {
-	switch {
-	case s.documents > manifest.MostDocuments:
-		return fmt.Sprintf("there are more than %d hosts and addresses; import them in parts", manifest.MostDocuments)
-	case h != nil && max(len(h.nics), len(h.addresses), len(h.labels)) > spec.MostPerHost:
-		return fmt.Sprintf("%s has more than %d NICs, addresses or labels; check that each row names its own host", h.id,
-			spec.MostPerHost)
+func (s *Sheet) readTables(file manifest.File, choices []choice) (tables []*table) {
+	read, isMAAS, err := readMAAS(file.Content)
+	if !isMAAS {
+		read, err = spreadsheet.Read(file.Content, headerTests(choices)...)
 	}
-	return ""
+	if unreadable, ok := errors.AsType[*spreadsheet.Error](err); ok {
+		s.problem(place{file.Name, unreadable.Line}, "", "%s", unreadable.Message)
+	} else if err != nil {
+		s.problem(place{file: file.Name}, "", "no row names the columns; start with one such as host,nic,mac,primary,address")
+	}
+	for _, one := range read {
+		t := &table{Sheet: s, header: readHeader(one.Header.Cells, choices), rows: one.Rows, width: one.Header.Width}
+		t.top, t.fromMAAS = place{file.Name, one.Header.Line}, isMAAS
+		if len(read) > 1 && !isMAAS {
+			t.top.file += "[" + one.Name + "]"
+		}
+		tables = append(tables, t)
+	}
+	return tables
 }
 
-func (s *Sheet) readHeader(header spreadsheet.Row) {
-	warn := func(format, heading string) {
-		s.warnings = append(s.warnings,
-			fault.Problem{File: s.file, Line: header.Line, Message: fmt.Sprintf(format, heading)}.Brief())
-	}
-	for i, heading := range header.Cells {
-		column := columnOf(heading)
-		if column == "label" && strings.HasPrefix(heading, "L") && hasCapitals(labelKey(heading)) {
-			warn(
-				"the label %q keeps the capitals of its heading, and selectors tell case apart; "+
-					"write it in lower case unless that is meant",
-				labelKey(heading))
-		}
-		switch {
-		case column == "" && heading != "":
-			warn("the column %q is not read; name it label:%[1]s to make it a label", heading)
-		case column != "" && column != "address" && column != "label" && len(s.columns[column]) > 0:
-			s.problem(header.Line, "", "both %q and %q could be the column %s; rename or remove one",
-				header.Cells[s.columns[column][0]], heading, column)
-			return
-		default:
-			s.columns[column] = append(s.columns[column], i)
+func (s *Sheet) checkChoices(file string, choices []choice) {
+	headings := lists.Map(s.Columns, func(c wire.ImportColumn) string { return c.Heading })
+	for _, c := range choices {
+		exists := slices.ContainsFunc(headings, func(heading string) bool { return strings.EqualFold(heading, c.heading) })
+		if !exists && len(headings) > 0 {
+			s.problem(place{file: file}, "", "there is no heading %q to map; the headings are %s", c.heading,
+				strings.Join(headings, ", "))
 		}
 	}
-	s.header = header
 }
+
+// Problems returns what is wrong with the file by itself, or nil.
+func (s *Sheet) Problems() error { return fault.Invalid(s.problems) }

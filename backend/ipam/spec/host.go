@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/ipam/address"
@@ -19,11 +21,12 @@ import (
 
 // Host is the spec of an IpamHost.
 type Host struct {
-	NICs             []wire.NIC       `json:"nicMACmap,omitempty"`
-	TemplateSelector TemplateSelector `json:"l2TemplateSelector,omitzero"`
-	NICNames         []string         `json:"ifMappingOverride,omitempty"`
-	TemplateOverride string           `json:"npTemplateOverride,omitempty"`
-	UpdateMode       string           `json:"netconfigUpdateMode"`
+	NICs             []wire.NIC        `json:"nicMACmap,omitempty"`
+	TemplateSelector TemplateSelector  `json:"l2TemplateSelector,omitzero"`
+	NICNames         []string          `json:"ifMappingOverride,omitempty"`
+	TemplateOverride string            `json:"npTemplateOverride,omitempty"`
+	Values           map[string]string `json:"values,omitempty"`
+	UpdateMode       string            `json:"netconfigUpdateMode"`
 	// UpdateAllow approves the host's candidate when it is applied. It is never stored as true.
 	UpdateAllow bool `json:"netconfigUpdateAllow"`
 }
@@ -51,6 +54,9 @@ func (s *TemplateSelector) FromShorthand(text string) error {
 	return nil
 }
 
+// OverridePath is where a document has its TemplateOverride.
+const OverridePath = "spec.npTemplateOverride"
+
 // The values of netconfigUpdateMode.
 const (
 	ModeManual    = "manual"
@@ -71,7 +77,7 @@ func validateHost(in *Incoming[Host]) {
 	checkNICNames(in.Document, "spec.ifMappingOverride", host.NICNames)
 	if host.TemplateOverride != "" {
 		if _, err := netplan.Parse(host.TemplateOverride); err != nil {
-			in.Problem("spec.npTemplateOverride", "%v", err)
+			in.Problem(OverridePath, "%v", err)
 		}
 	}
 	host.UpdateMode = cmp.Or(strings.ToLower(host.UpdateMode), ModeManual)
@@ -93,7 +99,7 @@ func CheckNICs(nics []wire.NIC, problem func(i int, field, message string)) {
 		nic.MAC = mac
 		if err != nil {
 			problem(i, "mac", err.Error())
-		} else if slices.ContainsFunc(earlier, func(other wire.NIC) bool { return other.MAC == mac }) {
+		} else if slices.ContainsFunc(earlier, func(other wire.NIC) bool { return clash(other, *nic, nics) }) {
 			problem(i, "mac", "another NIC has "+mac+"; for members of a bond, give each one's permanent MAC")
 		}
 		if nic.Primary && slices.ContainsFunc(earlier, func(other wire.NIC) bool { return other.Primary }) {
@@ -101,6 +107,24 @@ func CheckNICs(nics []wire.NIC, problem func(i int, field, message string)) {
 		}
 	}
 }
+
+// clash reports whether two NICs of one host have a MAC that only one can have. A VLAN, bond or bridge takes its own
+// from a card beneath it.
+func clash(a, b wire.NIC, all []wire.NIC) bool {
+	if a.MAC != b.MAC || IsVirtual(a.Name) || IsVirtual(b.Name) {
+		return false
+	}
+	hasCard := slices.ContainsFunc(all, func(nic wire.NIC) bool {
+		mac, err := address.ParseMAC(nic.MAC)
+		return err == nil && mac == a.MAC && netplan.LooksLikeCard(nic.Name)
+	})
+	return !hasCard || netplan.LooksLikeCard(a.Name) && netplan.LooksLikeCard(b.Name)
+}
+
+var virtualName = regexp.MustCompile(`^(bond|br|vlan|team|vmbr|virbr|ovs)|\.`)
+
+// IsVirtual reports whether an interface is named as a VLAN, bond or bridge is.
+func IsVirtual(name string) bool { return virtualName.MatchString(name) }
 
 // SortNICs makes lists that differ only in their order equal.
 func SortNICs(nics []wire.NIC) {
@@ -117,15 +141,36 @@ func checkNICNames(document *manifest.Document, path string, names []string) {
 	}
 }
 
-// ExportedInterfaces reads from an exported host's status which interface had each address. That gives the host none
-// of the addresses: it only tells apart the IPaddrs that came with it, and shows which are missing.
-func ExportedInterfaces(in *Incoming[Host]) map[string]string {
-	content, err := base64.StdEncoding.DecodeString(in.Text("status.netconfigFiles[0].content"))
-	if err != nil || len(content) == 0 {
+// ExportedFile returns the effective file in an exported host's status, or "". Several files come back as one.
+func ExportedFile(in *Incoming[Host]) string {
+	var files []string
+	for i := 0; i < MostPerHost && in.Has(fmt.Sprintf("status.netconfigFiles[%d]", i)); i++ {
+		path := fmt.Sprintf("status.netconfigFiles[%d].content", i)
+		content, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(in.Text(path)), ""))
+		if err != nil || !utf8.Valid(content) {
+			in.Warn(path, "is not a text in base64, so the host gets its file from its template")
+			return ""
+		}
+		files = append(files, string(content))
+	}
+	if len(files) == 1 && hasTopKey.MatchString(files[0]) {
+		return files[0]
+	}
+	if merged := netplan.Merge(files); hasTopKey.MatchString(merged) {
+		return merged
+	}
+	return ""
+}
+
+var hasTopKey = regexp.MustCompile(`(?m)^network:`)
+
+// InterfacesOf says which interface has each address of a file.
+func InterfacesOf(content string) map[string]string {
+	if content == "" {
 		return nil
 	}
 	interfaces := map[string]string{}
-	for _, placed := range netplan.Placements(string(content)) {
+	for _, placed := range netplan.Placements(content) {
 		interfaces[placed.Address.Addr().String()] = placed.Interface
 	}
 	return interfaces

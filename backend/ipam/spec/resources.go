@@ -61,6 +61,16 @@ func validateMetadata[Spec any](in *Incoming[Spec]) {
 	}
 }
 
+// Built validates a document that Holdfast has built, as an apply would. Its problems point at a line of the source.
+func Built[Spec any](
+	resource *catalog.Resource[Document[Spec]], source *manifest.Source, line int, body *Document[Spec],
+) *Incoming[Spec] {
+	ref := catalog.Ref{Kind: body.Kind, Namespace: body.Metadata.Namespace, Name: body.Metadata.Name}
+	in := &Incoming[Spec]{Document: source.Document(ref.Kind, ref.String(), line), Ref: ref, Body: *body}
+	resource.Validate(in)
+	return in
+}
+
 // Batch holds the documents of one apply by kind, each checked by itself.
 type Batch struct {
 	Documents []*manifest.Document
@@ -70,19 +80,21 @@ type Batch struct {
 	Templates []*Incoming[Template]
 	Hosts     []*Incoming[Host]
 	IPaddrs   []*Incoming[IPaddr]
+	// Replaced holds the ids of the IPaddrs that those of a spreadsheet take the place of.
+	Replaced []string
 }
 
-// mostOfLayout bounds the Subnets, pools and templates of one apply, each of which is compared with all the others.
-const mostOfLayout = 10_000
+// MostOfLayout bounds the Subnets, pools and templates of one apply, each of which is compared with all the others.
+const MostOfLayout = 10_000
 
 // ReadBatch decodes and validates the documents that are of these kinds.
 func ReadBatch(documents []*manifest.Document) *Batch {
 	layout := lists.Filter(documents, func(d *manifest.Document) bool {
 		return d.Kind == KindSubnet || d.Kind == KindPool || d.Kind == KindTemplate
 	})
-	if len(layout) > mostOfLayout {
-		layout[mostOfLayout].Problem("",
-			"there are more than %d Subnets, SubnetPools and L2Templates; apply them in parts", mostOfLayout)
+	if len(layout) > MostOfLayout {
+		layout[MostOfLayout].Problem("",
+			"there are more than %d Subnets, SubnetPools and L2Templates; apply them in parts", MostOfLayout)
 		return &Batch{Documents: documents}
 	}
 	return &Batch{

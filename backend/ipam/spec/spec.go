@@ -38,6 +38,22 @@ const (
 	ServiceLabelPrefix    = "ipam/SVC-"
 	ManagementLabel       = ServiceLabelPrefix + "k8s-lcm"
 	LoadBalancerLabel     = ServiceLabelPrefix + "LBhost"
+	// SourceLabel is on an IPaddr that Holdfast made by itself, and LeftByLabel on one that outlives a deleted host.
+	SourceLabel = "ipam/Source"
+	LeftByLabel = "ipam/LeftBy"
+)
+
+// The values of SourceLabel.
+const (
+	SourceAdopted  = "adopted"
+	SourceImported = "imported"
+)
+
+// The annotations that have a meaning.
+const (
+	DescriptionAnnotation = "description"
+	// SucceedsAnnotation lists, with spaces between, the Subnets whose addresses a Subnet has taken over.
+	SucceedsAnnotation = "ipam/Succeeds"
 )
 
 // Document is an object of one of the kinds.

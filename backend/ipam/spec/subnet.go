@@ -18,9 +18,16 @@ type Subnet struct {
 	ExcludeRanges []string `json:"excludeRanges,omitempty"`
 	Nameservers   []string `json:"nameservers,omitempty"`
 	UseWholeCIDR  bool     `json:"useWholeCidr,omitempty"`
+	// AddressSpace is empty for the default one.
+	AddressSpace string `json:"addressSpace,omitempty"`
+	VLAN         int    `json:"vlanId,omitempty"`
+	MTU          int    `json:"mtu,omitempty"`
 	// PoolRef names the SubnetPool that the CIDR is cut from.
 	PoolRef string `json:"subnetPoolRef,omitempty"`
 }
+
+// DefaultSpace is what people call the address space of a Subnet that names none.
+const DefaultSpace = "default"
 
 // Parse reads the spec's addresses.
 func (s Subnet) Parse() (address.Subnet, []address.Problem) {
@@ -44,7 +51,19 @@ func (s Subnet) Check(document *manifest.Document) (parsed address.Subnet, ok bo
 }
 
 func validateSubnet(in *Incoming[Subnet]) {
-	subnet := in.Body.Spec
+	subnet := &in.Body.Spec
+	if subnet.AddressSpace == DefaultSpace {
+		subnet.AddressSpace = ""
+	}
+	if subnet.AddressSpace != "" && !manifest.IsDNSLabel(subnet.AddressSpace) {
+		in.Problem("spec.addressSpace", "must be %s", manifest.DNSLabelRule)
+	}
+	if subnet.VLAN < 0 || subnet.VLAN > 4094 {
+		in.Problem("spec.vlanId", "must be from 1 to 4094")
+	}
+	if subnet.MTU != 0 && (subnet.MTU < 576 || subnet.MTU > 65536) {
+		in.Problem("spec.mtu", "must be from 576 to 65536")
+	}
 	switch {
 	case subnet.CIDR != "":
 		subnet.Check(in.Document)

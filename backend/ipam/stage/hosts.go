@@ -17,8 +17,12 @@ import (
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/adopt"
 	"holdfast/backend/ipam/allocator"
+	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/netplan"
+	"holdfast/backend/ipam/render"
 	"holdfast/backend/ipam/review"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
@@ -33,6 +37,10 @@ type Hosts struct {
 	Jobs      *state.Jobs
 	Approver  *review.Approver
 	Requests  *review.Requests
+	Layout    *layout.Layout
+	Pins      *state.Pins
+	Adopter   *adopt.Adopter
+	Renderer  *render.Renderer
 }
 
 // TokenScope is the scope of the tokens of a host's agent.
@@ -42,7 +50,7 @@ func TokenScope(host string) string { return spec.Ref(spec.KindHost, host).Strin
 func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []catalog.Change, err error) {
 	st.Hosts.Load(lists.Map(all, func(in *spec.Incoming[spec.Host]) string { return spec.IDOf(in) }))
 	var saved []string
-	formerAliases := make([]string, len(all))
+	formerAliases, exports := make([]string, len(all)), make([]string, len(all))
 	// Writing the diffs is most of a large apply's work, and needs nothing of the transaction.
 	var diffs errgroup.Group
 	diffs.SetLimit(runtime.GOMAXPROCS(0))
@@ -58,10 +66,13 @@ func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []c
 			return nil, err
 		}
 		before := h.Declared(spec.KindHost)
-		body := in.Body
+		body := spec.Unmasked(in, spec.OverridePath, before)
+		checkFunctions(st.Tx, in.Document, spec.OverridePath, body.Spec.TemplateOverride)
+		needsFormat2(st.Tx, in.Document, "spec.values", len(body.Spec.Values) > 0)
 		body.Spec.UpdateAllow = false
 		if h.ID == "" {
-			h.Exported = spec.ExportedInterfaces(in)
+			exports[i] = spec.ExportedFile(in)
+			h.Exported = spec.InterfacesOf(exports[i])
 		} else if body.Metadata.Labels[spec.UIDLabel] == h.UID {
 			body.Metadata.Labels = maps.Clone(body.Metadata.Labels)
 			delete(body.Metadata.Labels, spec.UIDLabel)
@@ -77,11 +88,18 @@ func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []c
 		}
 		changes[i] = change
 		described := &changes[i]
-		diffs.Go(func() error { return catalog.Describe(described, before, &body) })
+		diffs.Go(func() error { return spec.Describe(described, before, &body) })
 	}
 	for i, in := range all {
-		if err := st.checkMACs(st.Hosts.Find(spec.IDOf(in)).HostRow, formerAliases[i]); err != nil {
+		h := st.Hosts.Find(spec.IDOf(in))
+		if err := st.checkMACs(h, formerAliases[i]); err != nil {
 			in.Problem("spec.nicMACmap", "%v", err)
+		}
+		if exports[i] == "" {
+			continue
+		}
+		if err := st.Adopter.KeepExport(h, exports[i]); err != nil {
+			in.Problem("status.netconfigFiles", "%v", err)
 		}
 	}
 	st.Jobs.AddHosts(saved, force)
@@ -113,14 +131,29 @@ func (st *Hosts) ifTwoApprove(reason string) string {
 	return ""
 }
 
-// checkMACs looks only at those that the host did not have before.
-func (st *Hosts) checkMACs(h *state.HostRow, formerAliases string) error {
+// dependsOn reports whether a host boots from a NIC, has no other, or would have it in its file.
+func (st *Hosts) dependsOn(h *state.Host, nic wire.NIC) bool {
+	if nic.Primary || len(h.Spec.NICs) == 1 {
+		return true
+	}
+	file, _ := st.Renderer.Sketch(h)
+	if file == nil {
+		return false
+	}
+	isIt := func(d netplan.Device) bool { return d.ID == nic.Name }
+	return strings.Contains(file.Content, nic.MAC) || slices.ContainsFunc(netplan.Devices(file.Content), isIt)
+}
+
+// checkMACs refuses a MAC of another host, if the host needs that NIC. Every BMC of a make has the same MAC on its USB
+// NIC. It looks only at those that the host did not have before.
+func (st *Hosts) checkMACs(h *state.Host, formerAliases string) error {
 	for _, nic := range h.Spec.NICs {
-		if strings.Contains(formerAliases, " "+nic.MAC+" ") {
+		isOwn := !spec.IsVirtual(nic.Name) && (nic.Primary || !netplan.LooksLikeUSB(nic.Name))
+		if !isOwn || strings.Contains(formerAliases, " "+nic.MAC+" ") {
 			continue
 		}
 		others := lists.Filter(st.Hosts.WithAlias(nic.MAC), func(id string) bool { return id != h.ID })
-		if len(others) > 0 {
+		if len(others) > 0 && st.dependsOn(h, nic) {
 			return fmt.Errorf("%s of %s is also a MAC of IpamHost %s; correct one of them", nic.MAC, nic.Name,
 				slices.Min(others))
 		}
@@ -134,20 +167,12 @@ func (st *Hosts) Delete(ref catalog.Ref) (catalog.Change, error) {
 	if err != nil {
 		return catalog.Change{}, err
 	}
-	revisions, err := state.ReadRevisions(st.Tx, h.ID)
-	if err != nil {
-		return catalog.Change{}, err
-	}
 	st.Requests.Withdraw(h)
-	st.Allocator.HoldForHost(h, nil)
-	for _, revision := range revisions {
-		st.Tx.Delete(revision)
-	}
+	notes := st.Adopter.Leave(h)
 	auth.RevokeScope(st.Tx, TokenScope(h.ID)) // or its agent would make it again
-	st.Tx.Delete(h.Status)
-	st.Tx.Delete(h.HostRow)
-	st.Tx.BumpGuard(state.HostsGuard)
-	change, err := catalog.Deletion(ref, h.Declared(ref.Kind))
+	st.Hosts.Delete(h)
+	change, err := catalog.Deletion(ref, h.Masked(ref.Kind))
+	change.Notes = notes
 	change.NeedsTwo = st.ifTwoApprove("a host that is deleted and applied again gets its file with no approval")
 	return change, err
 }
@@ -172,7 +197,7 @@ func (st *Hosts) Enroll(ctx context.Context, id string, nics []wire.NIC) (*state
 	document := spec.NewDocument(spec.KindHost, id, nil, spec.Host{NICs: nics, UpdateMode: spec.ModeManual})
 	change := st.saveHost(h, document, false)
 	st.Tx.Fail(catalog.Describe(&change, nil, document))
-	if err := st.checkMACs(h.HostRow, ""); err != nil {
+	if err := st.checkMACs(h, ""); err != nil {
 		return nil, fault.New(fault.Conflict, "cannot make IpamHost %s: %v", id, err)
 	}
 	audit.Write(ctx, st.Tx, audit.Event{Action: "create", Object: change.String(), Diff: change.Diff})

@@ -3,7 +3,7 @@
 package stage
 
 import (
-	"net/netip"
+	"cmp"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
@@ -24,6 +24,11 @@ type Subnets struct {
 	Allocator *allocator.Allocator
 	Jobs      *state.Jobs
 	Pools     *Pools
+	Hosts     *state.Hosts
+	Pins      *state.Pins
+
+	// changed holds the ids of the Subnets that the transaction has saved.
+	changed map[string]bool
 }
 
 // queueHosts queues the hosts that can use a Subnet. Any host can use one of the default namespace.
@@ -38,7 +43,12 @@ func (st *Subnets) queueHosts(s *layout.Subnet) {
 
 // Stage puts Subnets. It checks for overlaps only once all are in place, so that one apply can move a border.
 func (st *Subnets) Stage(all []*spec.Incoming[spec.Subnet], force bool) (changes []catalog.Change) {
-	var saved []*spec.Incoming[spec.Subnet]
+	type savedSubnet struct {
+		reshaped
+		document *manifest.Document
+		change   int
+	}
+	var saved []savedSubnet
 	// Those with a CIDR of their own go first, so that no block is cut from under them.
 	ordered := append(lists.Filter(all, func(in *spec.Incoming[spec.Subnet]) bool { return in.Body.Spec.CIDR != "" }),
 		lists.Filter(all, func(in *spec.Incoming[spec.Subnet]) bool { return in.Body.Spec.CIDR == "" })...)
@@ -53,37 +63,46 @@ func (st *Subnets) Stage(all []*spec.Incoming[spec.Subnet], force bool) (changes
 				continue
 			}
 		}
-		change := st.saveSubnet(&body, force, in.Document)
+		needsFormat2(st.Tx, in.Document, "spec.addressSpace", body.Spec.AddressSpace != "")
+		needsFormat2(st.Tx, in.Document, "spec.vlanId", body.Spec.VLAN != 0)
+		needsFormat2(st.Tx, in.Document, "spec.mtu", body.Spec.MTU != 0)
+		before := *cmp.Or(st.Layout.Subnet(spec.IDOf(in)), &layout.Subnet{})
+		change := st.saveSubnet(&body, force)
 		changes = append(changes, change)
 		if change.Action != catalog.Unchanged {
-			saved = append(saved, in)
+			saved = append(saved, savedSubnet{reshaped{before, st.Layout.Subnet(spec.IDOf(in))}, in.Document, len(changes) - 1})
 		}
 	}
-	for _, in := range saved {
-		st.checkNeighbors(st.Layout.Subnet(spec.IDOf(in)), in.Document)
+	for _, s := range saved {
+		st.checkNeighbors(s.now, s.document)
+		if s.before.ID != "" {
+			notes, lost := st.handOver(s.reshaped)
+			changes[s.change].Notes = notes
+			refuseLoss(s.document, lost)
+		}
 	}
 	return changes
 }
 
-func (st *Subnets) saveSubnet(body *spec.Document[spec.Subnet], force bool, source *manifest.Document) catalog.Change {
+func (st *Subnets) saveSubnet(body *spec.Document[spec.Subnet], force bool) catalog.Change {
 	s := st.Layout.Subnet(spec.ID(body.Metadata.Namespace, body.Metadata.Name))
 	if s == nil {
 		s = &layout.Subnet{}
 	}
-	before := s.Subnet
+	// Holdfast wrote this annotation, so a file that lacks it does not remove it.
+	_, restated := body.Metadata.Annotations[spec.SucceedsAnnotation]
+	if ids := s.Annotations[spec.SucceedsAnnotation]; ids != "" && !restated {
+		body.Metadata.Annotations = withSuccession(body.Metadata.Annotations, ids)
+	}
 	change := s.Update(st.Tx, body, force)
 	if change.Action == catalog.Unchanged {
 		return change
 	}
 	st.Tx.Fail(s.Parse())
-	if change.Action == catalog.Updated {
-		lost := st.lostBy(s, before)
-		if len(lost) > 0 {
-			source.Problem("spec",
-				"it would no longer hold %s; keep them in its ranges, or move their holders to another Subnet first",
-				lists.Brief(lost))
-		}
+	if st.changed == nil {
+		st.changed = map[string]bool{}
 	}
+	st.changed[s.ID] = true
 	st.Tx.Insert(s)
 	if change.Action == catalog.Created {
 		st.Layout.AddSubnet(s)
@@ -93,30 +112,20 @@ func (st *Subnets) saveSubnet(body *spec.Document[spec.Subnet], force bool, sour
 	return change
 }
 
-// lostBy names the addresses that were given from a Subnet, and that its new spec leaves out.
-func (st *Subnets) lostBy(s *layout.Subnet, before address.Subnet) (lost []string) {
-	for _, held := range st.Allocator.HeldIn(before.CIDR) {
-		addr := netip.MustParseAddr(held.Address)
-		if held.Subnet == s.ID && (!s.Admits(addr) || before.Pool.Contains(addr) && !s.Pool.Contains(addr)) {
-			lost = append(lost, held.Address+" ("+held.Holder()+")")
-		}
-	}
-	return lost
-}
-
 func (st *Subnets) checkNeighbors(s *layout.Subnet, source *manifest.Document) {
 	for _, other := range st.Layout.Subnets {
-		if other == s || !other.CIDR.Overlaps(s.CIDR) {
+		if other == s || !other.CIDR.Overlaps(s.CIDR) || other.Space() != s.Space() {
 			continue
 		}
 		if shared, ok := s.Pool.Overlap(other.Pool); ok {
-			source.Problem("spec.cidr", "both it and Subnet %s would give out %s; part them with includeRanges or excludeRanges",
+			source.Problem("spec.cidr", "both it and Subnet %s would give out %s; part them with includeRanges or "+
+				"excludeRanges, give one an addressSpace, or join them with `holdfast subnet merge`",
 				other.ID, address.FormatRange(shared))
-		} else if s.Pool.Contains(other.Gateway) {
-			source.Warn("spec.cidr", "it gives out %s, the gateway of Subnet %s; add that to excludeRanges", other.Gateway,
-				other.ID)
-		} else if other.Pool.Contains(s.Gateway) {
-			source.Warn("spec.gateway", "Subnet %s gives this address out; add it to that Subnet's excludeRanges", other.ID)
+		}
+	}
+	if s.Gateway.IsValid() {
+		if held := st.Allocator.LookUp(s.Scoped(s.Gateway)); held != nil && held.Host != "" {
+			source.Warn("spec.gateway", "%s belongs to %s; check that this is the router", s.Gateway, held.Holder())
 		}
 	}
 }
@@ -127,14 +136,23 @@ func (st *Subnets) Delete(ref catalog.Ref) (catalog.Change, error) {
 	if s == nil {
 		return catalog.Change{}, catalog.NotFound(ref)
 	}
-	emptied := &layout.Subnet{Stored: s.Stored}
-	held := st.lostBy(emptied, s.Subnet)
-	if len(held) > 0 {
-		return catalog.Change{}, fault.New(fault.Refused,
-			"%s still holds %s; delete their holders, or move them to another Subnet first", ref, lists.Brief(held))
+	var holders []string
+	for _, held := range st.Allocator.HeldIn(s.Space(), s.CIDR) {
+		if held.Subnet == s.ID {
+			holders = append(holders, held.Address+" ("+held.Holder()+")")
+		}
 	}
+	if len(holders) > 0 {
+		return catalog.Change{}, fault.New(fault.Refused,
+			"%s still holds %s; delete their holders, or move them to another Subnet first", ref, lists.Brief(holders))
+	}
+	st.remove(s)
+	return catalog.Deletion(ref, s.Declared(ref.Kind))
+}
+
+func (st *Subnets) remove(s *layout.Subnet) {
 	st.Allocator.Forget(s)
+	st.Layout.RemoveSubnet(s)
 	st.Tx.Delete(s)
 	st.queueHosts(s)
-	return catalog.Deletion(ref, s.Declared(ref.Kind))
 }

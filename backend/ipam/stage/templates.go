@@ -29,7 +29,9 @@ func (st *Templates) Stage(all []*spec.Incoming[spec.Template], force bool) (cha
 			t = &layout.Template{}
 			st.Layout.Templates = append(st.Layout.Templates, t)
 		}
-		change := t.Update(st.Tx, &in.Body, force)
+		body := spec.Unmasked(in, spec.TemplateTextPath, t.Declared(spec.KindTemplate))
+		checkFunctions(st.Tx, in.Document, spec.TemplateTextPath, body.Spec.Text)
+		change := t.Update(st.Tx, &body, force)
 		if change.Action != catalog.Unchanged {
 			st.Tx.Insert(t)
 			st.Tx.BumpGuard(state.LayoutGuard)
@@ -69,7 +71,7 @@ func (st *Templates) Delete(ref catalog.Ref) (catalog.Change, error) {
 	st.Tx.Delete(t)
 	st.Tx.BumpGuard(state.LayoutGuard)
 	st.Jobs.AddNamespace(t.Namespace)
-	return catalog.Deletion(ref, t.Declared(ref.Kind))
+	return catalog.Deletion(ref, t.Masked(ref.Kind))
 }
 
 // cutBlocks makes the Subnets that a template wants from pools, and does not have yet.
@@ -99,7 +101,7 @@ func (st *Templates) cutBlocks(in *spec.Incoming[spec.Template]) (changes []cata
 		if entry.Scope == spec.ScopeCluster && t.Cluster() != "" {
 			labels = map[string]string{spec.ClusterLabel: t.Cluster()}
 		}
-		change := st.Subnets.saveSubnet(spec.NewDocument(spec.KindSubnet, id, labels, block), false, in.Document)
+		change := st.Subnets.saveSubnet(spec.NewDocument(spec.KindSubnet, id, labels, block), false)
 		change.Notes = []string{
 			fmt.Sprintf("It is %s of SubnetPool %s, cut for L2Template %s.", block.CIDR, block.PoolRef, t.ID),
 		}

@@ -2,10 +2,12 @@ package state
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/netplan"
 	"holdfast/backend/wire"
@@ -25,6 +27,11 @@ type Agent struct {
 	Reason   string `json:"reason,omitempty"`
 	// Differences says in sentences how the running host differs from what Holdfast has of it.
 	Differences []string `json:"differences,omitempty"`
+	// Addresses are the host's, in order, and Adopted those of them that have been pinned.
+	Addresses []Assigned   `json:"addresses,omitempty"`
+	Adopted   []netip.Addr `json:"adopted,omitempty"`
+	// Caller is the address that the agent calls from, if that is known.
+	Caller netip.Addr `json:"caller,omitzero"`
 }
 
 // ClearApplied forgets which file the agent confirmed.
@@ -51,12 +58,14 @@ func RecordReport(h *Host, report *wire.AgentReport, now time.Time) (changed boo
 		status.Agent = &Agent{}
 	}
 	recordFiles(h, report, now)
+	recordAddresses(status.Agent, report)
 	if report.Revert != nil && h.Effective != nil && report.Revert.Order == OrderID(h) {
 		status.Agent.Reverted = status.Revision
 		status.Agent.Reason = report.Revert.Reason
 	}
 	if h.Confirmed() {
 		status.LeaveRollout()
+		status.Agent.Adopted = nil
 		status.Lingering = lists.Filter(status.Lingering, func(s Slot) bool {
 			return hasAddress(report, s) && SlotWith(h.Effective.Slots, s.Addr()) == nil
 		})
@@ -65,9 +74,20 @@ func RecordReport(h *Host, report *wire.AgentReport, now time.Time) (changed boo
 	return before != Fingerprint(status.Agent, status.Lingering)
 }
 
+func recordAddresses(agent *Agent, report *wire.AgentReport) {
+	agent.Addresses = assignedIn(report, agent.Found)
+	if source, err := address.Parse(report.Source); err == nil && agent.Find(source) != nil {
+		agent.Caller = source
+	}
+	if agent.Find(agent.Caller) == nil {
+		agent.Caller = netip.Addr{}
+	}
+}
+
 // recordFiles decides whether the host runs a file of Holdfast's, one that may be replaced, or one to review.
 func recordFiles(h *Host, report *wire.AgentReport, now time.Time) {
 	agent := h.Status.Agent
+	underReview := agent.FoundDigest == report.Digest
 	agent.ClearFound()
 	if report.Digest == report.Applied && isOwnFile(h, report.Applied) {
 		agent.Replaceable = ""
@@ -81,8 +101,8 @@ func recordFiles(h *Host, report *wire.AgentReport, now time.Time) {
 		agent.ClearApplied()
 		return
 	}
-	found := netplan.Merge(report.Files)
-	if h.Effective != nil && (report.Digest == h.Effective.Hash || found == h.Effective.Content) {
+	found := netplan.Mask(netplan.Merge(report.Files))
+	if h.Effective != nil && (report.Digest == h.Effective.Hash || found == h.Effective.Text() && !underReview) {
 		// The host was provisioned with this file, so there is no change to review.
 		agent.Replaceable = report.Digest
 		agent.ClearApplied()

@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/netplan"
 )
 
@@ -29,6 +30,22 @@ type Slot struct {
 	Alias      string       `json:"alias,omitempty"`
 	Subnet     string       `json:"subnet,omitempty"`
 	Management bool         `json:"management,omitempty"`
+	Space      string       `json:"space,omitempty"`
+	// Shared is set for an address that many hosts may have. The host does not hold it.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// Scoped returns the address in its space.
+func (s Slot) Scoped() address.Scoped { return address.Scoped{Space: s.Space, Addr: s.Addr()} }
+
+// SlotAt returns the slot that has an address in a space, or nil.
+func SlotAt(slots []Slot, addr address.Scoped) *Slot {
+	for i := range slots {
+		if slots[i].Scoped() == addr {
+			return &slots[i]
+		}
+	}
+	return nil
 }
 
 // Addr returns the address without its prefix length.
@@ -48,7 +65,7 @@ func SlotWith(slots []Slot, addr netip.Addr) *Slot {
 func Distinct(slots []Slot) []Slot {
 	var kept []Slot
 	for _, slot := range slots {
-		if SlotWith(kept, slot.Addr()) == nil {
+		if SlotAt(kept, slot.Scoped()) == nil {
 			kept = append(kept, slot)
 		}
 	}
@@ -60,6 +77,12 @@ type Cards struct {
 	Ordered []netplan.NIC `json:"ordered"`
 	Primary netplan.NIC   `json:"primary,omitzero"`
 }
+
+// The causes of a host's first revision.
+const (
+	CauseFirstRender = "first render"
+	CauseExport      = "its export"
+)
 
 // Revision is a file that is, or was, a host's effective one.
 type Revision struct {
@@ -74,6 +97,14 @@ type Revision struct {
 
 // TableName implements store.Model.
 func (Revision) TableName() string { return RevisionsTable }
+
+// Text returns the file as a render would write it, which one from an export is not.
+func (r *Revision) Text() string {
+	if r.Cause == CauseExport || r.Cards.Ordered == nil {
+		return netplan.Reformat(r.Content)
+	}
+	return r.Content
+}
 
 // RevisionID returns the id of one of a host's revisions.
 func RevisionID(host string, number int) string { return fmt.Sprintf("%s %09d", host, number) }

@@ -6,7 +6,9 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/lists"
+	"holdfast/backend/ipam/netplan"
 	"holdfast/backend/ipam/spec"
 )
 
@@ -19,12 +21,21 @@ type Host struct {
 
 	// Held holds the addresses that the allocator has on record for the host. It is set in a transaction only.
 	Held []Slot
+	// Used holds those of them that the machine may have had, which rest when they are freed.
+	Used []Slot
 	// storedStatus is the fingerprint of the status as it is stored, so that an unchanged one is not written.
 	storedStatus string
 }
 
 // NewHost returns a host that has not been saved yet.
 func NewHost() *Host { return &Host{HostRow: &HostRow{}} }
+
+// HostNamed returns a host that has only an id, to find the pins that wait for it.
+func HostNamed(id string) *Host {
+	h := NewHost()
+	h.ID, h.Namespace = id, spec.Ref(spec.KindHost, id).Namespace
+	return h
+}
 
 // ReadHosts returns those of the hosts that exist.
 func ReadHosts(r store.Reader, ids []string) ([]*Host, error) {
@@ -97,6 +108,24 @@ func (h *Host) Slots() []Slot {
 	return Distinct(append(all, h.Status.Lingering...))
 }
 
+// MoveToSubnet notes in each of the host's files that an address now belongs to another Subnet.
+func (h *Host) MoveToSubnet(addr address.Scoped, subnet string) {
+	all := [][]Slot{h.Status.Lingering}
+	if h.Effective != nil {
+		all = append(all, h.Effective.Slots)
+	}
+	for _, file := range []*File{h.Status.Candidate, h.Status.Rollback} {
+		if file != nil {
+			all = append(all, file.Slots)
+		}
+	}
+	for _, slots := range all {
+		if slot := SlotAt(slots, addr); slot != nil && slot.Subnet != "" {
+			slot.Subnet = subnet
+		}
+	}
+}
+
 // SubnetSlots returns the addresses that Subnets gave the host's effective file.
 func (h *Host) SubnetSlots() []Slot {
 	if h.Effective == nil {
@@ -126,13 +155,23 @@ func (h *Host) CurrentText() string {
 	case h.Drifted():
 		return h.Status.Agent.Found
 	case h.Effective != nil:
-		return h.Effective.Content
+		return h.Effective.Text()
 	}
 	return ""
 }
 
+// IsEffective reports whether a render says the same as the host's effective file.
+func (h *Host) IsEffective(file *File) bool {
+	return file.Hash == h.Effective.Hash || h.RunsItsExport() && file.Content == h.Effective.Text()
+}
+
+// Diff returns the diff of two netplan files, with their secrets hidden.
+func Diff(before, after string) string {
+	return manifest.DiffText(netplan.Mask(before), netplan.MaskChanged(before, after))
+}
+
 // DiffTo returns the diff from the host's current text to a file.
-func (h *Host) DiffTo(file *File) string { return manifest.DiffText(h.CurrentText(), file.Content) }
+func (h *Host) DiffTo(file *File) string { return Diff(h.CurrentText(), file.Content) }
 
 // PendingFile returns the file that waits for approval, or nil.
 func (h *Host) PendingFile() *File {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -37,7 +38,7 @@ func (hs *Hosts) Load(ids []string) []*Host {
 		hs.loaded[id] = nil
 	}
 	for _, h := range read {
-		h.Held = h.Slots()
+		h.Held, h.Used = h.Slots(), h.SlotsInUse()
 		if h.Status.Version != 0 {
 			h.storedStatus = Fingerprint(h.Status)
 		}
@@ -77,6 +78,33 @@ func (hs *Hosts) Put(h *Host) {
 	hs.loaded[h.ID] = h
 	hs.tx.Insert(h.HostRow)
 	hs.tx.BumpGuard(HostsGuard)
+}
+
+// Delete removes a host's rows. It returns its history as it was.
+func (hs *Hosts) Delete(h *Host) []*Revision {
+	revisions, err := ReadRevisions(hs.tx, h.ID)
+	hs.tx.Fail(err)
+	for _, revision := range revisions {
+		hs.tx.Delete(revision)
+	}
+	hs.tx.Delete(h.Status)
+	hs.tx.Delete(h.HostRow)
+	hs.tx.BumpGuard(HostsGuard)
+	hs.loaded[h.ID] = nil
+	return revisions
+}
+
+// Names returns the names of the hosts in a namespace.
+func (hs *Hosts) Names(namespace string) []string {
+	var names []string
+	hs.tx.Fail(Named(hs.tx.DB().Table(HostsTable), namespace, "").Pluck("name", &names).Error)
+	for _, h := range hs.loaded {
+		if h != nil && h.Namespace == namespace {
+			names = append(names, h.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // At returns the ids of the hosts that an IPaddr's Target points at. A host that it names need not exist.

@@ -79,8 +79,10 @@ func (h *Host) pendingMessage() string {
 	switch {
 	case status.Rollback != nil:
 		message = fmt.Sprintf("the rollback to revision %d, %s", status.RollbackTo, hash)
+	case h.Drifted() && status.Agent.Found == h.PendingFile().Content:
+		message += ", which says the same as the files that the agent found on the host"
 	case h.Drifted():
-		message += ", in place of what the agent found in /etc/netplan"
+		message += ", in place of what the agent found on the host"
 	}
 	if status.Pending != nil && len(status.Pending.Risks) > 0 {
 		message += "; high risk: " + strings.Join(status.Pending.Risks, "; ")

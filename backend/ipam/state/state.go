@@ -8,6 +8,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+
+	"holdfast/backend/core/store"
 )
 
 // The tables.
@@ -20,6 +22,8 @@ const (
 	TemplatesTable = "ipam_templates"
 	IPaddrsTable   = "ipam_ipaddrs"
 	AddressesTable = "ipam_addresses"
+	MarksTable     = "ipam_marks"
+	SecretsTable   = "ipam_secrets"
 	JobsTable      = "ipam_jobs"
 	RolloutsTable  = "ipam_rollouts"
 	StepsTable     = "ipam_rollout_steps"
@@ -30,7 +34,12 @@ const (
 	LayoutGuard    = "ipam/layout" // Subnets, SubnetPools and templates
 	HostsGuard     = "ipam/hosts"
 	AddressesGuard = "ipam/addresses"
+	MarksGuard     = "ipam/marks"
 )
+
+// IsFormat2 reports whether the cluster has left format 1, and so has no node of the first release. Until then it lacks
+// the tables of marks and secrets, and must store no field that such a node would pass over.
+func IsFormat2(r store.Reader) bool { return store.FormatOf(r) >= 2 }
 
 // Fingerprint returns values as JSON, for comparing or hashing them.
 func Fingerprint(values ...any) string {

@@ -24,7 +24,7 @@ type Stored[Spec any] struct {
 	Spec             Spec              `gorm:"serializer:json"`
 }
 
-// Declared returns the document as its author last saved it, or nil for a row that is new.
+// Declared returns the document as its author last saved it, or nil for a row that is new. It may hold secrets.
 func (o *Stored[Spec]) Declared(kind string) *spec.Document[Spec] {
 	if o.ID == "" {
 		return nil
@@ -33,9 +33,12 @@ func (o *Stored[Spec]) Declared(kind string) *spec.Document[Spec] {
 	return &spec.Document[Spec]{APIVersion: spec.APIVersion, Kind: kind, Metadata: metadata, Spec: o.Spec}
 }
 
+// Masked returns the document as its author last saved it, with its secrets hidden.
+func (o *Stored[Spec]) Masked(kind string) *spec.Document[Spec] { return spec.Masked(o.Declared(kind)) }
+
 // Shown returns the document with all that the server adds.
 func (o *Stored[Spec]) Shown(kind string, status any) *spec.Document[Spec] {
-	document := o.Declared(kind)
+	document := o.Masked(kind)
 	document.Metadata.UID = o.UID
 	document.Metadata.Generation = o.Generation
 	document.Metadata.CreationTimestamp = o.Created.UTC().Truncate(time.Second)
@@ -57,7 +60,7 @@ func (o *Stored[Spec]) Cluster() string { return spec.ClusterOf(o.Labels) }
 func (o *Stored[Spec]) Update(tx *store.Tx, document *spec.Document[Spec], force bool) catalog.Change {
 	before := o.Declared(document.Kind)
 	change := o.UpdateWithoutDiff(tx.Now, document, force)
-	tx.Fail(catalog.Describe(&change, before, document))
+	tx.Fail(spec.Describe(&change, before, document))
 	return change
 }
 

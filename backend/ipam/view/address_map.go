@@ -11,6 +11,7 @@ import (
 	"go4.org/netipx"
 	"gorm.io/gorm"
 
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/allocator"
@@ -26,7 +27,7 @@ const mapBits = 10
 type Cell struct {
 	// First is its lowest address.
 	First string
-	// Used counts those that hosts hold, and Reserved the gateway and those of IPaddrs and plans.
+	// Used counts those that hosts hold, and Reserved the others that are in use or spoken for.
 	Size, Used, Reserved, Free float64
 	// Holder says who has it, for a cell of one address.
 	Holder string
@@ -35,13 +36,17 @@ type Cell struct {
 // AddressMap divides a Subnet's network into equal cells.
 func (v *Layout) AddressMap(ctx context.Context, namespace, name string) ([]*Cell, error) {
 	return Read(ctx, v.store, func(r store.Reader) ([]*Cell, error) {
-		from, err := layout.ReadSubnet(r, spec.ID(namespace, name))
+		l, err := layout.Read(r)
 		if err != nil {
 			return nil, err
 		}
+		from := l.Subnet(spec.ID(namespace, name))
+		if from == nil {
+			return nil, catalog.NotFound(spec.Ref(spec.KindSubnet, spec.ID(namespace, name)))
+		}
 		m := newCellMap(from.CIDR)
 		held, errHeld := store.Find[allocator.HeldAddress](r, func(db *gorm.DB) *gorm.DB {
-			return allocator.InNetwork(db, from.CIDR)
+			return allocator.InNetwork(db, from.Space(), from.CIDR)
 		})
 		isGateway := func(a *allocator.HeldAddress) bool { return a.Addr() == from.Gateway }
 		if from.CIDR.Contains(from.Gateway) && !slices.ContainsFunc(held, isGateway) {
@@ -55,8 +60,12 @@ func (v *Layout) AddressMap(ctx context.Context, namespace, name string) ([]*Cel
 				cell.Reserved++
 			}
 		}
-		gaps, err := allocator.ReadGaps(r, from.Namespace, from.Name)
-		for _, gap := range gaps[from.ID] {
+		rooms, err := allocator.ReadRooms(r, l, []*layout.Subnet{from})
+		room := rooms[from.ID]
+		for addr, role := range room.Withheld {
+			m.mark(addr, role).Reserved++
+		}
+		for _, gap := range room.Free.Gaps() {
 			m.addFree(gap)
 		}
 		return m.cells, cmp.Or(errHeld, err)

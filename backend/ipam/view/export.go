@@ -6,21 +6,33 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
+
+	"gorm.io/gorm"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/allocator"
+	"holdfast/backend/ipam/inventory"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/sheet"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
+	"holdfast/backend/wire"
 )
 
 // Export returns the selected hosts with the addresses that they have. As "csv" it is what an import reads.
 // As "yaml" it also holds the layout, and so gives an empty cluster the same files. As "json" it is that, as one list.
-func (v *Hosts) Export(ctx context.Context, filter HostFilter, format string) ([]byte, error) {
+// The other formats are for other programs.
+func (v *Hosts) Export(ctx context.Context, filter HostFilter, request wire.HostExport) ([]byte, error) {
+	format := request.Format
+	options, err := exportOptions(request)
+	if err != nil {
+		return nil, err
+	}
 	var ids []string
 	if err := v.eachListed(ctx, filter, func(h *hostPhase) { ids = append(ids, h.ID) }); err != nil {
 		return nil, err
@@ -44,8 +56,55 @@ func (v *Hosts) Export(ctx context.Context, filter HostFilter, format string) ([
 			}
 			return joinAsYAML(documents)
 		}
-		return nil, fault.New(fault.InvalidArgument, "the format must be csv, yaml or json")
+		return exportInventory(r, hosts, inventory.Writers[format], options)
 	})
+}
+
+// exportOptions refuses an option that the format would not use.
+func exportOptions(request wire.HostExport) (inventory.Options, error) {
+	options := inventory.Options{Domain: request.Domain, NameServer: request.NameServer, Now: time.Now()}
+	forOthers := inventory.Writers[request.Format] != nil
+	switch {
+	case !slices.Contains(wire.ExportFormats, request.Format):
+		return options, fault.New(fault.InvalidArgument, "the format must be one of %s",
+			strings.Join(wire.ExportFormats, ", "))
+	case request.Domain+request.NameServer != "" && !strings.HasSuffix(request.Format, "zone"):
+		return options, fault.New(fault.InvalidArgument, "a domain and a name server are for zone and reverse-zone alone")
+	case request.Network != "" && !forOthers:
+		return options, fault.New(fault.InvalidArgument, "%s has whole hosts, so it takes no network", request.Format)
+	case request.Network == "":
+		return options, nil
+	}
+	network, err := address.ParseCIDR(request.Network)
+	if err != nil {
+		return options, fault.New(fault.InvalidArgument, "%v", err)
+	}
+	options.Network = network
+	return options, nil
+}
+
+func exportInventory(
+	r store.Reader, hosts []*state.Host, write func([]inventory.Host, inventory.Options) ([]byte, error),
+	options inventory.Options,
+) ([]byte, error) {
+	l, errLayout := layout.Read(r)
+	outOfBand, errPins := store.Find[state.IPaddr](r, func(db *gorm.DB) *gorm.DB {
+		return db.Where("spec ->> 'outOfBand'").Order("id")
+	})
+	if err := errors.Join(errLayout, errPins); err != nil {
+		return nil, err
+	}
+	byTarget := map[string][]*state.IPaddr{}
+	for _, pin := range outOfBand {
+		byTarget[pin.Target] = append(byTarget[pin.Target], pin)
+	}
+	return write(lists.Map(hosts, func(h *state.Host) inventory.Host {
+		var pins []*state.IPaddr
+		for _, target := range h.Targets() {
+			pins = append(pins, byTarget[target]...)
+		}
+		return inventory.HostOf(l, h, pins, options.Network)
+	}), options)
 }
 
 func exportDocuments(r store.Reader, filter HostFilter, hosts []*state.Host) ([]any, error) {
@@ -71,22 +130,26 @@ func exportDocuments(r store.Reader, filter HostFilter, hosts []*state.Host) ([]
 	}
 	for _, t := range l.Templates {
 		if filter.Namespace == "" || t.Namespace == filter.Namespace {
-			documents = append(documents, t.Declared(spec.KindTemplate))
+			documents = append(documents, t.Masked(spec.KindTemplate))
 		}
 	}
-	pinned := lists.Index(pins, func(row *state.IPaddr) string { return row.Address })
+	pinned := lists.Index(pins, func(row *state.IPaddr) string { return l.AddressOf(row).String() })
 	exported := map[string]bool{}
 	for _, h := range hosts {
-		documents = append(documents, h.Declared(spec.KindHost))
+		documents = append(documents, h.Masked(spec.KindHost))
+		exported[h.ID] = true
 		for _, s := range h.SubnetSlots() {
-			exported[s.Addr().String()] = true
-			if pinned[s.Addr().String()] == nil {
+			exported[s.Scoped().String()] = true
+			if pinned[s.Scoped().String()] == nil {
 				held := allocator.HeldAddress{Address: s.Addr().String(), Subnet: s.Subnet, Host: h.ID, Key: s.Key}
+				held.ID = allocator.HeldID(s.Scoped())
 				documents = append(documents, held.Implied())
 			}
 		}
 	}
-	selected := lists.Filter(pins, func(row *state.IPaddr) bool { return filter.Selector == "" || exported[row.Address] })
+	selected := lists.Filter(pins, func(row *state.IPaddr) bool {
+		return filter.Selector == "" || row.Spec.Shared || exported[l.AddressOf(row).String()] || exported[row.Target]
+	})
 	for _, row := range selected {
 		document := row.Declared(spec.KindIPaddr)
 		document.Status = map[string]string{"address": row.Address}

@@ -54,7 +54,7 @@ type netconfigFile struct {
 // netconfig is a file that shows as an object. It is parsed only then, so a table does not pay for it.
 type netconfig string
 
-func (n netconfig) MarshalJSON() ([]byte, error) { return netplan.JSON(string(n)) }
+func (n netconfig) MarshalJSON() ([]byte, error) { return netplan.JSON(netplan.Mask(string(n))) }
 
 func okState(f *state.File) string {
 	return "OK: " + f.RenderedAt.UTC().Format(time.RFC3339Nano) + " " + f.Hash
@@ -83,10 +83,11 @@ func (v *Hosts) documentOf(l *layout.Layout, h *state.Host) *spec.Document[spec.
 	}
 	if h.Effective != nil {
 		status.FilesState = okState(&h.Effective.File)
-		status.Files = []netconfigFile{{wire.HostFilePath, base64.StdEncoding.EncodeToString([]byte(h.Effective.Content))}}
+		shown := netplan.Mask(h.Effective.Content)
+		status.Files = []netconfigFile{{wire.HostFilePath, base64.StdEncoding.EncodeToString([]byte(shown))}}
 		status.ServiceMap = serviceMap(addressesOf(l, h))
 		newest := cmp.Or(stored.Candidate, &h.Effective.File)
-		if stored.Error == "" {
+		if stored.Error == "" && stored.Observed > 0 {
 			status.Candidate = netconfig(newest.Content)
 			status.CandidateState = okState(newest)
 		}

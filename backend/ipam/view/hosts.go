@@ -8,13 +8,13 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
-	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/netplan"
 	"holdfast/backend/ipam/review"
+	"holdfast/backend/ipam/secrets"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
 	"holdfast/backend/wire"
@@ -64,7 +64,7 @@ func (v *Hosts) agentOf(h *state.Host) *wire.HostAgent {
 		Differences: reported.Differences,
 	}
 	if h.Drifted() && h.Effective != nil {
-		agent.Drift = manifest.DiffText(h.Effective.Content, reported.Found)
+		agent.Drift = state.Diff(netplan.MaskAll(h.Effective.Text()), reported.Found)
 	}
 	if h.Reverted() {
 		agent.Reverted = reported.Reason
@@ -79,12 +79,12 @@ func (v *Hosts) show(l *layout.Layout, h *state.Host) *wire.Host {
 		Template: spec.Ref(spec.KindTemplate, h.Status.Template).Name, UpdateMode: h.Spec.UpdateMode,
 		NICs:      append([]wire.NIC{}, h.Spec.NICs...),
 		Addresses: addressesOf(l, h), Effective: showRevision(h.Effective), Agent: v.agentOf(h), Rollout: h.Status.Rollout,
-		Declared: h.Declared(spec.KindHost),
+		Declared: h.Masked(spec.KindHost),
 	}
 	if file := cmp.Or(h.Status.Rollback, h.Status.Candidate); file != nil {
 		shown.Candidate = &wire.HostCandidate{
 			Hash:       file.Hash,
-			Content:    file.Content,
+			Content:    netplan.Mask(file.Content),
 			Diff:       h.DiffTo(file),
 			RenderedAt: file.RenderedAt,
 			Approval:   h.Status.Request,
@@ -123,20 +123,27 @@ func showRevision(r *state.Revision) *wire.HostRevision {
 	if r == nil {
 		return nil
 	}
+	return revisionWith(r, netplan.Mask(r.Content))
+}
+
+func revisionWith(r *state.Revision, content string) *wire.HostRevision {
 	return &wire.HostRevision{
-		Number: r.Number, Hash: r.Hash, Path: wire.HostFilePath, Content: r.Content, CloudInit: netplan.CloudInit(r.Content),
+		Number: r.Number, Hash: r.Hash, Path: wire.HostFilePath, Content: content, CloudInit: netplan.CloudInit(content),
 		EffectiveAt: r.EffectiveAt.UTC(), Cause: r.Cause, ApprovedBy: r.ApprovedBy, Approval: r.Approval,
 	}
 }
 
-// File returns a host's effective file.
+// File returns a host's effective file. Only an operator gets the passwords and keys in it.
 func (v *Hosts) File(ctx context.Context, namespace, name string) (*wire.HostRevision, error) {
 	return Read(ctx, v.store, func(r store.Reader) (*wire.HostRevision, error) {
 		h, err := state.ReadHost(r, spec.ID(namespace, name))
 		if err != nil {
 			return nil, err
 		}
-		return EffectiveFile(h)
+		if h.Effective == nil || identity.From(ctx).Role.Includes(identity.Operator) {
+			return RevealedFile(r, h)
+		}
+		return showRevision(h.Effective), nil
 	})
 }
 
@@ -152,18 +159,19 @@ func (v *Hosts) History(ctx context.Context, namespace, name string) (history []
 		}
 		rows, err := state.ReadRevisions(r, id)
 		history = lists.Map(rows, showRevision)
+		for i := range len(rows) - 1 {
+			history[i].Diff = state.Diff(rows[i+1].Text(), rows[i].Text())
+		}
 		return err
 	})
-	for i := range len(history) - 1 {
-		history[i].Diff = manifest.DiffText(history[i+1].Content, history[i].Content)
-	}
 	return history, err
 }
 
-// EffectiveFile returns a host's effective file, or an error that says why it has none.
-func EffectiveFile(h *state.Host) (*wire.HostRevision, error) {
+// RevealedFile returns a host's effective file with its secrets, or an error that says why it has none.
+func RevealedFile(r store.Reader, h *state.Host) (*wire.HostRevision, error) {
 	if h.Effective == nil {
 		return nil, fault.New(fault.Refused, "IpamHost %s has no file yet: %s", h.ID, h.Message())
 	}
-	return showRevision(h.Effective), nil
+	content, err := secrets.Reveal(r, h.Effective.Content)
+	return revisionWith(h.Effective, content), err
 }

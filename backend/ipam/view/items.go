@@ -1,7 +1,7 @@
 package view
 
 import (
-	"net/netip"
+	"cmp"
 	"slices"
 
 	"gorm.io/gorm"
@@ -40,7 +40,7 @@ func (v *Hosts) Items(r store.Reader, namespace, name string) ([]catalog.Item, e
 			Labels:    document.Metadata.Labels,
 			Cells:     cells,
 			Object:    document,
-			Declared:  h.Declared(spec.KindHost),
+			Declared:  h.Masked(spec.KindHost),
 		}
 	}), err
 }
@@ -77,7 +77,7 @@ func ListPools(r store.Reader, namespace, name string) ([]catalog.Item, error) {
 type ipaddrStatus struct {
 	Phase   string `json:"phase"`
 	Address string `json:"address"`
-	CIDR    string `json:"cidr"`
+	CIDR    string `json:"cidr,omitempty"`
 	Gateway string `json:"gateway,omitempty"`
 	// Host is the host whose file has the address.
 	Host string `json:"host,omitempty"`
@@ -96,18 +96,14 @@ func ListIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, 
 	applied := lists.Index(rows, func(row *state.IPaddr) string { return row.ID })
 	held, err := store.Find[allocator.HeldAddress](r, func(db *gorm.DB) *gorm.DB {
 		if name != "" && len(rows) == 1 {
-			return db.Where("id = ?", allocator.HeldID(netip.MustParseAddr(rows[0].Address)))
+			return db.Where("id = ?", allocator.HeldID(l.AddressOf(rows[0])))
 		}
-		return db.Where("subnet != ''").Order("id")
+		return db.Where("subnet != '' OR ipaddr != ''").Order("id")
 	})
 	for _, a := range held {
-		from := l.Subnet(a.Subnet)
-		status := ipaddrStatus{
-			Phase:   "Active",
-			Address: a.Address,
-			CIDR:    from.CIDR.String(),
-			Gateway: address.Format(from.Gateway),
-			Host:    a.Host,
+		status := ipaddrStatus{Phase: "Active", Address: a.Address, Host: a.Host}
+		if from := l.Subnet(a.Subnet); from != nil {
+			status.CIDR, status.Gateway = from.CIDR.String(), address.Format(from.Gateway)
 		}
 		row := applied[a.IPaddr]
 		if row == nil && a.IPaddr != "" {
@@ -126,8 +122,25 @@ func ListIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, 
 		}
 		items = append(items, catalog.Item{
 			Namespace: metadata.Namespace, Name: metadata.Name, Labels: metadata.Labels,
-			Cells: []string{a.Address, a.Subnet, a.Host}, Object: document, Declared: declared,
+			Cells: []string{
+				a.Address, a.Subnet, cmp.Or(a.Host, useOf(declared.Spec)), metadata.Annotations[spec.DescriptionAnnotation],
+			},
+			Object: document, Declared: declared,
 		})
 	}
 	return items, err
+}
+
+// useOf says whom an IPaddr is for, when no host's file has its address.
+func useOf(ipaddr spec.IPaddr) string {
+	host := cmp.Or(ipaddr.Host, ipaddr.MAC)
+	switch {
+	case ipaddr.Shared:
+		return "(shared)"
+	case host == "":
+		return ""
+	case ipaddr.OutOfBand:
+		return "(out of band for " + host + ")"
+	}
+	return "(waits for " + host + ")"
 }

@@ -41,14 +41,14 @@ func (o *Object) Manifest() (string, error) { return manifest.YAML(o.declared) }
 
 func objectOf[Spec any](o *state.Stored[Spec], kind string, status any, cells ...string) Object {
 	return Object{
-		ID: o.ID, Namespace: o.Namespace, Name: o.Name, Labels: spec.SortedLabels(o.Labels), declared: o.Declared(kind),
+		ID: o.ID, Namespace: o.Namespace, Name: o.Name, Labels: spec.SortedLabels(o.Labels), declared: o.Masked(kind),
 		item: catalog.Item{
 			Namespace: o.Namespace,
 			Name:      o.Name,
 			Labels:    o.Labels,
 			Cells:     cells,
 			Object:    o.Shown(kind, status),
-			Declared:  o.Declared(kind),
+			Declared:  o.Masked(kind),
 		},
 	}
 }
@@ -60,6 +60,9 @@ type Subnet struct {
 	Nameservers, Ranges   []string
 	Capacity, Allocatable float64
 	Allocated             int64
+	// AddressSpace is empty for the default one. VLAN and MTU are 0 when they are not set.
+	AddressSpace string
+	VLAN, MTU    int
 	// NextFree is the address that is given out next, if any is left.
 	NextFree string
 }
@@ -78,21 +81,22 @@ type subnetStatus struct {
 }
 
 func heldFrom(db *gorm.DB, s *layout.Subnet) *gorm.DB {
-	return allocator.InNetwork(db, s.CIDR).Where("subnet = ? OR plan != ''", s.ID)
+	return allocator.InNetwork(db, s.Space(), s.CIDR).Where("subnet = ? OR plan != ''", s.ID)
 }
 
-func showSubnet(r store.Reader, s *layout.Subnet, free *address.Free, withHolders bool) (_ *Subnet, err error) {
+func showSubnet(r store.Reader, s *layout.Subnet, room allocator.Room, withHolders bool) (_ *Subnet, err error) {
+	free := room.Free
 	status := &subnetStatus{
 		Message: "OK", CIDR: s.CIDR.String(), Gateway: address.Format(s.Gateway),
 		Nameservers: lists.Map(s.Nameservers, address.Format),
 		Ranges:      lists.Map(s.Pool.Ranges(), address.FormatRange), Capacity: s.Pool.Capacity(), Allocatable: free.Count(),
-		NextFree: address.Format(free.Lowest()),
+		NextFree: address.Format(room.Next),
 	}
 	shown := &Subnet{
 		CIDR: status.CIDR, Gateway: status.Gateway, Nameservers: status.Nameservers, Ranges: status.Ranges,
-		NextFree: status.NextFree,
+		NextFree: status.NextFree, AddressSpace: s.Space(), VLAN: s.Spec.VLAN, MTU: s.Spec.MTU,
 		Capacity: address.Approximate(status.Capacity), Allocatable: address.Approximate(status.Allocatable),
-		Allocated: new(big.Int).Sub(status.Capacity, status.Allocatable).Int64(),
+		Allocated: new(big.Int).Sub(status.Capacity, status.Allocatable).Int64() - int64(len(room.Withheld)),
 	}
 	shown.Object = objectOf(&s.Stored, spec.KindSubnet, status, shown.CIDR, shown.Gateway, fmt.Sprint(shown.Allocated),
 		address.FormatCount(shown.Allocatable))
@@ -107,13 +111,17 @@ func showSubnet(r store.Reader, s *layout.Subnet, free *address.Free, withHolder
 }
 
 func readSubnets(r store.Reader, namespace, name string, withHolders bool) (all []*Subnet, err error) {
-	rows, err := layout.ReadSubnets(r, namespace, name)
+	l, err := layout.Read(r)
 	if err != nil {
 		return nil, err
 	}
-	gaps, err := allocator.ReadGaps(r, namespace, name)
+	rows := lists.Filter(l.Subnets, func(s *layout.Subnet) bool {
+		return (namespace == "" || s.Namespace == namespace) && (name == "" || s.Name == name)
+	})
+	slices.SortFunc(rows, func(a, b *layout.Subnet) int { return cmp.Compare(a.ID, b.ID) })
+	rooms, err := allocator.ReadRooms(r, l, rows)
 	for _, row := range rows {
-		shown, err := showSubnet(r, row, address.NewFree(gaps[row.ID]), withHolders)
+		shown, err := showSubnet(r, row, rooms[row.ID], withHolders)
 		if err != nil {
 			return nil, err
 		}

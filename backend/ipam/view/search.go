@@ -1,11 +1,13 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"gorm.io/gorm"
 
@@ -14,6 +16,7 @@ import (
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/allocator"
 	"holdfast/backend/ipam/layout"
+	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
 	"holdfast/backend/wire"
@@ -46,29 +49,50 @@ func findAddress(r store.Reader, text string) (matches []*catalog.Match, err err
 		return nil, err
 	}
 	addr := netip.MustParseAddr(text)
-	held, err := store.Get[allocator.HeldAddress](r, allocator.HeldID(addr))
-	if held != nil {
-		matches = holdersOf(held)
-	}
-	for _, s := range l.Subnets {
-		var role string
-		switch {
-		case !s.CIDR.Contains(addr):
-			continue
-		case addr == s.Gateway:
-			role = "is its gateway"
-		case slices.Contains(s.Nameservers, addr):
-			role = "is one of its name servers"
-		case held != nil && held.Subnet == s.ID:
-			role = "is held from it"
-		case held == nil && s.Pool.Contains(addr):
-			role = "is free in it"
-		default:
-			role = "is in its network, and not given out by it"
+	around := lists.Filter(l.Subnets, func(s *layout.Subnet) bool { return s.CIDR.Contains(addr) })
+	spaces := append(lists.Map(around, (*layout.Subnet).Space), "")
+	slices.Sort(spaces)
+	for _, space := range slices.Compact(spaces) {
+		held, errHeld := store.Get[allocator.HeldAddress](r, allocator.HeldID(address.Scoped{Space: space, Addr: addr}))
+		marks, errMarks := allocator.ReadMarks(r, space, netip.PrefixFrom(addr, addr.BitLen()))
+		if errHeld != nil || errMarks != nil {
+			return nil, cmp.Or(errHeld, errMarks)
 		}
-		matches = append(matches, &catalog.Match{Ref: spec.Ref(spec.KindSubnet, s.ID), Detail: text + " " + role})
+		if held != nil {
+			matches = append(matches, holdersOf(held)...)
+		}
+		for _, mark := range lists.Filter(marks, func(mark *allocator.Mark) bool { return mark.Host != "" }) {
+			matches = append(matches,
+				&catalog.Match{Ref: spec.Ref(spec.KindHost, mark.Host), Detail: text + " is " + mark.Role()})
+		}
+		for _, s := range lists.Filter(around, func(s *layout.Subnet) bool { return s.Space() == space }) {
+			detail := text + " " + roleIn(l, s, addr, held, marks)
+			matches = append(matches, &catalog.Match{Ref: spec.Ref(spec.KindSubnet, s.ID), Detail: detail})
+		}
 	}
-	return matches, err
+	return matches, nil
+}
+
+func roleIn(
+	l *layout.Layout, s *layout.Subnet, addr netip.Addr, held *allocator.HeldAddress, marks []*allocator.Mark,
+) string {
+	withheld := l.Withheld(s)[addr]
+	switch {
+	case addr == s.Gateway:
+		return "is its gateway"
+	case slices.Contains(s.Nameservers, addr):
+		return "is one of its name servers"
+	case held != nil && held.Subnet == s.ID:
+		return "is held from it"
+	case withheld != "":
+		return "is " + withheld
+	case held != nil || !s.Pool.Contains(addr),
+		slices.ContainsFunc(marks, func(m *allocator.Mark) bool { return m.Host != "" }):
+		return "is in its network, and not given out by it"
+	case len(marks) > 0 && marks[0].Until.After(time.Now()):
+		return "is free in it, and " + marks[0].Role()
+	}
+	return "is free in it"
 }
 
 func holdersOf(a *allocator.HeldAddress) (matches []*catalog.Match) {

@@ -47,6 +47,9 @@ func (c *CLI) ShowChanges(result *wire.ApplyResult) {
 	for _, change := range result.Changes {
 		c.ShowChange(change, result.DryRun)
 	}
+	for _, line := range result.Forecast {
+		c.Say("%s", strings.ReplaceAll(strings.TrimSpace(line), "\n", "\n  "))
+	}
 	if result.DryRun {
 		c.Say("This was a dry run; nothing was stored.")
 	}

@@ -4,19 +4,17 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"holdfast/backend/agent"
-	"holdfast/backend/wire"
 	"holdfast/cmd/holdfast/cli"
 )
 
 func (c commands) agent() *cobra.Command {
-	a := &agent.Agent{System: agent.Host{}, Netplan: path.Dir(wire.HostFilePath)}
+	a := &agent.Agent{System: agent.Host{}, Root: "/"}
 	var tokenFile string
 	var once, restore bool
 	var logs cli.LogOptions

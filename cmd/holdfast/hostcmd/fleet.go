@@ -2,10 +2,11 @@ package hostcmd
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
 	"holdfast/backend/wire"
 	"holdfast/cmd/holdfast/cli"
@@ -13,15 +14,16 @@ import (
 
 func (c commands) hostImport() *cobra.Command {
 	var (
-		path, namespace string
-		options         wire.ApplyOptions
-		yes             bool
+		path    string
+		request wire.Import
+		editing cli.Editing
 	)
 	cmd := &cobra.Command{
-		Use: "import -f FILE.csv", Short: "Take in hosts, NICs and their present addresses from a spreadsheet, all or none",
+		Use: "import -f FILE", Short: "Take in hosts, their present addresses or Subnets from a table, all or none",
 		Args: cli.Takes(),
-		Long: "Take in hosts, NICs and their present addresses from a spreadsheet, all or none.\n" +
-			"It shows what would happen, and asks. The columns are those that `holdfast host export` writes.",
+		Long: "Take in hosts, their present addresses or Subnets from a table, all or none. It shows what would happen,\n" +
+			"and asks. It reads CSV and Excel files with the columns that `holdfast host export` writes, the exports of\n" +
+			"NetBox and phpIPAM, and the JSON of MAAS's `machines read`. For other headings, use --map.",
 	}
 	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
 		files, err := client.ReadFiles([]string{path}, c.Stdin)
@@ -31,46 +33,45 @@ func (c commands) hostImport() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !yes && !options.DryRun {
-			if !c.ForPeople() || path == "-" {
-				return cli.Usage(cmd, "there is no way to ask here; look with --dry-run, then import with --yes")
-			}
-			preview, err := node.Import(ctx, files[0], namespace, wire.ApplyOptions{DryRun: true})
-			if err != nil {
-				return err
-			}
-			c.ShowChanges(preview)
-			if !c.Confirm(ctx, "Import?") {
-				return fault.New(fault.Refused, "nothing was imported; answer y, or give --yes")
-			}
+		if !editing.Yes && !editing.DryRun && (!c.ForPeople() || path == "-") {
+			return cli.Usage(cmd, cli.NoWayToAsk)
 		}
-		result, err := node.Import(ctx, files[0], namespace, options)
+		result, err := c.PreviewAndSend(ctx, editing, "Import?", func(edit wire.Edit) (*wire.ApplyResult, error) {
+			request.Edit = edit
+			return node.Import(ctx, files[0], request)
+		})
 		return c.FinishApply(ctx, node, result, err, cli.DefaultWait)
 	})
-	cmd.Flags().StringVarP(&path, "file", "f", "", "the `path` of the CSV file, or - for standard input")
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only show what would happen")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not show it first, or ask")
-	cli.ReasonFlag(cmd, &options.Reason)
-	cli.NamespaceFlag(cmd, &namespace)
+	cmd.Flags().StringVarP(&path, "file", "f", "", "the `path` of the file, or - for standard input")
+	cmd.Flags().StringArrayVar(&request.Map, "map", nil,
+		"what a heading stands for, as `HEADING=COLUMN`, such as 'Mgmt IP=bmc' or Notes=ignore; may be repeated")
+	editing.AddFlags(cmd)
+	cli.NamespaceFlag(cmd, &request.Namespace)
 	return cmd
 }
 
 func (c commands) hostExport() *cobra.Command {
 	var scope hostScope
-	var format string
+	var how wire.HostExport
 	cmd := &cobra.Command{
 		Use:   "export",
-		Short: "Print hosts with their addresses, as CSV or as documents",
+		Short: "Print hosts with their addresses, as CSV, as documents, or for Ansible, DNS or DHCP",
 		Args:  cli.Takes(),
 	}
 	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
 		if !c.ForPeople() {
-			format = c.Output
+			if cmd.Flags().Changed("format") && !slices.Contains([]string{"csv", "yaml", "json"}, how.Format) {
+				return cli.Usage(cmd, "-o does not go with --format %s", how.Format)
+			}
+			how.Format = c.Output
 		}
-		return node.ExportHosts(ctx, scope.selection().Namespace, scope.selector, format, c.Stdout)
+		return node.ExportHosts(ctx, scope.selection().Namespace, scope.selector, how, c.Stdout)
 	})
-	cmd.Flags().StringVar(&format, "format", "csv",
-		"the `format`: csv, or yaml or json, which also hold the Subnets and templates")
+	flags := cmd.Flags()
+	flags.StringVar(&how.Format, "format", "csv", "the `format`: "+strings.Join(wire.ExportFormats, ", "))
+	flags.StringVar(&how.Domain, "domain", "", "for the zones, the hosts' `domain`")
+	flags.StringVar(&how.NameServer, "name-server", "", "for the zones, the `name` of their server (default localhost)")
+	flags.StringVar(&how.Network, "network", "", "for other programs, only the addresses in this `CIDR`")
 	scope.addFlags(cmd)
 	return cmd
 }
@@ -121,5 +122,6 @@ func (c commands) subnet() *cobra.Command {
 		"the IPaddr's `name`; asking again with it gives the same address")
 	allocate.Flags().StringVar(&wanted.Description, "description", "", "`text` that says what it is for")
 	cli.NamespaceFlag(allocate, &namespace)
-	return cli.Group("subnet", "Take addresses from a Subnet; `holdfast get subnets` lists them", allocate)
+	return cli.Group("subnet", "Take addresses from Subnets, and split or merge them; `holdfast get subnets` lists them",
+		allocate, c.subnetSplit(), c.subnetMerge())
 }

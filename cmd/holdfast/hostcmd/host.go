@@ -17,7 +17,7 @@ import (
 func (c commands) host() *cobra.Command {
 	return cli.Group("host", "Review and approve changes to hosts' networks; `holdfast get hosts` lists them",
 		c.hostDiff(), c.hostReview(), c.hostApprove(), c.hostFile(), c.hostHistory(), c.hostRollback(), c.hostImport(),
-		c.hostExport(),
+		c.hostExport(), c.hostRename(),
 	)
 }
 
@@ -63,7 +63,7 @@ func (c commands) showCandidate(host wire.Host) {
 		c.Remark("warning: %s", warning)
 	}
 	if host.Candidate != nil {
-		c.ShowDiff(host.Candidate.Diff, host.Candidate.Risks)
+		c.showDiff(host.Candidate.Diff, host.Candidate.Risks)
 	}
 	switch {
 	case host.Phase == wire.HostAwaitingApproval:
@@ -73,6 +73,13 @@ func (c commands) showCandidate(host wire.Host) {
 	default:
 		c.Say("IpamHost %s has no change waiting.", host.ID)
 	}
+}
+
+func (c commands) showDiff(diff string, risks []string) {
+	if diff == "" {
+		c.Say("The file says the same as what the host has now.")
+	}
+	c.ShowDiff(diff, risks)
 }
 
 func (c commands) hostFile() *cobra.Command {

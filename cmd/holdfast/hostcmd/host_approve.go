@@ -69,7 +69,7 @@ func (c commands) showReview(review wire.HostReview) {
 			names += ", … (-o json lists all)"
 		}
 		c.Say("Group %s, of %d: %s", wire.ShortHash(group.Hash), len(group.Hosts), names)
-		c.ShowDiff(group.Diff, group.Risks)
+		c.showDiff(group.Diff, group.Risks)
 		c.Say("")
 	}
 	if len(review.Groups) == 0 {

@@ -23,7 +23,7 @@ const MaxKeyBytes = 250
 const maxValues = 20_000
 
 // Read checks text against the schema and returns what lies under `network`.
-// The result is fit for use only when the report has no errors.
+// When the report has errors, the result lacks the values that they are about.
 func Read(text []byte, r *Report) *Value {
 	node, err := parseYAML(text)
 	return readParsed(node, nil, err, r)
@@ -111,8 +111,6 @@ func (r *reader) readValue(node *yaml.Node, want *shape) *Value {
 		return r.refuse("the file expands to more than %d values; use fewer aliases", maxValues)
 	}
 	switch {
-	case want.refusal != "":
-		return r.refuse("%s", want.refusal)
 	case isNull(node):
 		return r.refuse("has no value; give it %s, or remove it", want.describe())
 	case node.Kind == yaml.ScalarNode && want.scalar != nil:
@@ -126,6 +124,7 @@ func (r *reader) readValue(node *yaml.Node, want *shape) *Value {
 		for i := 0; i < len(node.Content) && r.values <= maxValues; i++ {
 			v.Children[i] = r.child(step{index: i}, node.Content[i], want.item)
 		}
+		v.Children = slices.DeleteFunc(v.Children, func(item *Value) bool { return item == nil })
 		return v
 	case node.Kind == yaml.MappingNode && want.isMapping():
 		return r.readMapping(node, want)

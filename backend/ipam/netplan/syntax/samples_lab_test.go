@@ -24,6 +24,9 @@ func samples(s *shape) []string {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.keys)) {
+		if newerTunnelKeys[key] != nil || newerRouteKeys[key] != nil {
+			continue // the lab's netplan is 0.106
+		}
 		if key == "openvswitch" {
 			continue // the generator wants Open vSwitch installed
 		}
@@ -64,11 +67,14 @@ func Frames() map[string][]string {
 	}{
 		{"ethernets: {eno1: {%s}}", commonKeys},
 		{"ethernets: {eno1: {renderer: NetworkManager, %s}}", commonKeys},
-		{"ethernets: {eno2: {}, eno1: {%s}}", ethernetKeys},
-		{"ethernets: {eno1: {match: {name: eth0}, virtual-function-count: 2, %s}}", ethernetKeys},
-		{"ethernets: {eno1: {routes: [{to: 10.7.0.0/16, %s}]}}", routes.item.keys},
-		{"ethernets: {eno1: {routes: [{to: 10.7.0.0/16, via: 10.9.0.1, on-link: true, %s}]}}", routes.item.keys},
+		{"ethernets: {eno2: {}, eno1: {%s}}", object(physicalKeys, ethernetKeys).keys},
+		{"ethernets: {eno1: {match: {name: eth0}, virtual-function-count: 2, %s}}", object(physicalKeys, ethernetKeys).keys},
+		{"ethernets: {eno1: {routes: [{to: 10.7.0.0/16, %s}]}}", routeKeys},
+		{"ethernets: {eno1: {routes: [{to: 10.7.0.0/16, via: 10.9.0.1, on-link: true, %s}]}}", routeKeys},
 		{"ethernets: {eno1: {routing-policy: [{to: 10.7.0.0/16, %s}]}}", routingPolicy.item.keys},
+		{"wifis: {wl0: {%s}}", wifiKeys},
+		{"wifis: {wl0: {access-points: {office: {}}, %s}}", wifiKeys},
+		{"modems: {cdc-wdm0: {renderer: NetworkManager, %s}}", modemKeys},
 		{eno2 + "bonds: {bond0: {interfaces: [eno2], %s}}", bondKeys},
 		{eno2 + "bridges: {br0: {interfaces: [eno2], %s}}", bridgeKeys},
 		{eno2 + "vlans: {v5: {link: eno2, %s}}", vlanKeys},

@@ -1,18 +1,26 @@
 package syntax
 
-// This file lists the keys of netplan 0.106 and what each takes. A key that is
-// not here is refused, never dropped. Some lists of values are stricter than
+// This file lists the keys of netplan and what each takes; newer.go has those that came after 0.106.
+// A key that is not listed is refused, never dropped. Some lists of values are stricter than
 // netplan's, which passes them unread to networkd, which then ignores them.
 
 // The sections of a file that define devices.
 const (
 	Ethernets = "ethernets"
+	Wifis     = "wifis"
+	Modems    = "modems"
+	Dummies   = "dummy-devices"
+	Veths     = "virtual-ethernets"
+	NMDevices = "nm-devices"
 	Bonds     = "bonds"
 	Vlans     = "vlans"
 	Tunnels   = "tunnels"
 	Bridges   = "bridges"
 	Vrfs      = "vrfs"
 )
+
+// Sections lists those in the order in which a file has them.
+var Sections = []string{Ethernets, Wifis, Modems, Dummies, Veths, NMDevices, Bonds, Vlans, Tunnels, Bridges, Vrfs}
 
 // NetworkManager is the renderer that is not the default.
 const NetworkManager = "NetworkManager"
@@ -25,34 +33,28 @@ const (
 )
 
 var networkShape = &shape{
-	first: []string{"version", "renderer", "openvswitch", Ethernets, Bonds, Vlans, Tunnels, Bridges, Vrfs},
+	first: append([]string{"version", "renderer", "openvswitch"}, Sections...),
 	keys: keys{
 		"version":     between(2, 2),
 		"renderer":    renderer,
 		"openvswitch": object(ovsCommon, ovsGlobal),
-		Ethernets:     section(ethernetKeys),
+		Ethernets:     section(physicalKeys, ethernetKeys),
+		Wifis:         section(physicalKeys, wifiKeys),
+		Modems:        section(physicalKeys, modemKeys),
+		Dummies:       section(),
+		Veths:         section(vethKeys),
+		NMDevices:     section(physicalKeys),
 		Bonds:         section(bondKeys),
 		Vlans:         section(vlanKeys),
 		Tunnels:       section(tunnelKeys),
 		Bridges:       section(bridgeKeys),
-		Vrfs:          devices(object(vrfKeys)),
-
-		"wifis":             notForServers,
-		"modems":            notForServers,
-		"nm-devices":        notForServers,
-		"dummy-devices":     tooNew,
-		"virtual-ethernets": tooNew,
+		Vrfs:          devices(object(commonKeys, newerKeys, vrfKeys)),
 	},
 }
 
-var (
-	renderer      = oneOf("networkd", NetworkManager)
-	notForServers = refused("this kind of device is not supported; configure it in a netplan file of its own")
-	tooNew        = refused(
-		"needs a netplan newer than 0.106, which is not supported yet; put it in a netplan file of its own")
-)
+var renderer = oneOf("networkd", NetworkManager)
 
-func section(own keys) *shape { return devices(object(commonKeys, own)) }
+func section(own ...keys) *shape { return devices(object(commonKeys, newerKeys, object(own...).keys)) }
 
 func devices(device *shape) *shape {
 	s := mapOf(id, device)
@@ -79,28 +81,28 @@ var commonKeys = keys{
 	"ipv6-mtu":                between(MinIPv6MTU, maxMTU),
 	"ipv6-privacy":            boolean,
 	"link-local":              listOf(oneOf("ipv4", "ipv6")),
-	"macaddress":              mac,
+	"macaddress":              anyOf(macPolicy, mac),
 	"mtu":                     between(minMTU, maxMTU),
 	"nameservers":             object(keys{"addresses": listOf(ip), "search": listOf(glob)}),
 	"neigh-suppress":          boolean,
-	"networkmanager": object(keys{
-		"device": freeText, "name": freeText, "passthrough": textMap, "stable-id": freeText, "uuid": freeText,
-	}),
-	"openvswitch":        object(ovsCommon),
-	"optional":           boolean,
-	"optional-addresses": listOf(oneOf("ipv4-ll", "ipv6-ra", "dhcp4", "dhcp6", "static")),
-	"renderer":           renderer,
-	"routes":             routes,
-	"routing-policy":     routingPolicy,
-
-	"hairpin":           tooNew,
-	"port-mac-learning": tooNew,
-	"ra-overrides":      tooNew,
+	"networkmanager":          networkManager,
+	"openvswitch":             object(ovsCommon),
+	"optional":                boolean,
+	"optional-addresses":      listOf(oneOf("ipv4-ll", "ipv6-ra", "dhcp4", "dhcp6", "static")),
+	"renderer":                renderer,
+	"routes":                  routes,
+	"routing-policy":          routingPolicy,
 }
 
 var addressOptions = object(keys{"label": freeText, "lifetime": anyOf(between(0, 0), oneOf("0", "forever"))})
 
 var textMap = mapOf(freeText, freeText)
+
+// NetworkManager writes an empty value for a group that has no keys.
+var networkManager = object(keys{
+	"device": freeText, "name": freeText, "stable-id": freeText, "uuid": freeText,
+	"passthrough": mapOf(freeText, anyOf(oneOf(""), freeText)),
+})
 
 var dhcpOverrides = object(keys{
 	"hostname":      freeText,
@@ -114,7 +116,9 @@ var dhcpOverrides = object(keys{
 	"use-routes":    boolean,
 })
 
-var routes = listOf(&shape{first: []string{"to", "via"}, keys: keys{
+var routes = listOf(&shape{first: []string{"to", "via"}, keys: object(routeKeys, newerRouteKeys).keys})
+
+var routeKeys = keys{
 	"advertised-receive-window": number,
 	"congestion-window":         number,
 	"from":                      ipOrCIDR,
@@ -127,7 +131,7 @@ var routes = listOf(&shape{first: []string{"to", "via"}, keys: keys{
 	"type": oneOf("unicast", "anycast", "blackhole", "broadcast", "local", "multicast", "nat",
 		"prohibit", "throw", "unreachable", "xresolve"),
 	"via": ip,
-}})
+}
 
 var routingPolicy = listOf(object(keys{
 	"from":            ipOrCIDR,
@@ -138,35 +142,40 @@ var routingPolicy = listOf(object(keys{
 	"type-of-service": between(0, 255),
 }))
 
+// physicalKeys are those of Ethernet and Wi-Fi cards and of modems.
+var physicalKeys = keys{
+	"emit-lldp":                    boolean,
+	"generic-receive-offload":      boolean,
+	"generic-segmentation-offload": boolean,
+	"large-receive-offload":        boolean,
+	"match":                        object(keys{"driver": either(glob, listOf(glob)), "macaddress": mac, "name": glob}),
+	"receive-checksum-offload":     boolean,
+	"set-name":                     ifName,
+	"tcp-segmentation-offload":     boolean,
+	"tcp6-segmentation-offload":    boolean,
+	"transmit-checksum-offload":    boolean,
+	"wakeonlan":                    boolean,
+}
+
 var ethernetKeys = keys{
-	"auth": object(keys{
-		"anonymous-identity":  freeText,
-		"ca-certificate":      freeText,
-		"client-certificate":  freeText,
-		"client-key":          freeText,
-		"client-key-password": freeText,
-		"identity":            freeText,
-		"key-management":      oneOf("none", "eap", "802.1x"),
-		"method":              oneOf("tls", "peap", "ttls"),
-		"password":            freeText,
-		"phase2-auth":         freeText,
-	}),
+	"auth":                           object(authKeys, keys{"key-management": oneOf("none", "eap", "802.1x")}),
 	"delay-virtual-functions-rebind": boolean,
 	"embedded-switch-mode":           oneOf("switchdev", "legacy"),
-	"emit-lldp":                      boolean,
-	"generic-receive-offload":        boolean,
-	"generic-segmentation-offload":   boolean,
 	"infiniband-mode":                oneOf("datagram", "connected"),
-	"large-receive-offload":          boolean,
 	"link":                           id,
-	"match":                          object(keys{"driver": either(glob, listOf(glob)), "macaddress": mac, "name": glob}),
-	"receive-checksum-offload":       boolean,
-	"set-name":                       ifName,
-	"tcp-segmentation-offload":       boolean,
-	"tcp6-segmentation-offload":      boolean,
-	"transmit-checksum-offload":      boolean,
 	"virtual-function-count":         number,
-	"wakeonlan":                      boolean,
+}
+
+var authKeys = keys{
+	"anonymous-identity":  freeText,
+	"ca-certificate":      freeText,
+	"client-certificate":  freeText,
+	"client-key":          freeText,
+	"client-key-password": freeText,
+	"identity":            freeText,
+	"method":              anyOf(newerMethods, oneOf("tls", "peap", "ttls")),
+	"password":            freeText,
+	"phase2-auth":         freeText,
 }
 
 var bondKeys = keys{
@@ -232,7 +241,8 @@ var vrfKeys = keys{
 
 var (
 	tunnelKey    = anyOf(number, freeText)
-	tunnelKeySet = either(tunnelKey, object(keys{"input": tunnelKey, "output": tunnelKey, "private": freeText}))
+	tunnelKeySet = either(tunnelKey,
+		object(keys{"input": tunnelKey, "output": tunnelKey, "private": freeText}, newerTunnelKeys))
 )
 
 var tunnelKeys = keys{
@@ -288,13 +298,18 @@ func CheckWireGuardSecret(key string) error {
 	return err
 }
 
-var wireguardSecret = matching(base64Key+`|/[!-~]+`, "a WireGuard key in base64, or the full path of a key file")
+// StoredSecret matches what stands in a rendered file for a stored secret.
+const StoredSecret = `secret\([^()\s"]+\)`
+
+// wireguardSecret also takes the mask, since an agent reports its host's files with that in them.
+var wireguardSecret = matching(base64Key+`|/[!-~]+|\*\*\*|`+StoredSecret,
+	"a WireGuard key in base64, or the full path of a key file")
 
 var (
 	ovsCommon    = keys{"external-ids": textMap, "other-config": textMap}
 	ovsProtocols = listOf(oneOf("OpenFlow10", "OpenFlow11", "OpenFlow12", "OpenFlow13", "OpenFlow14", "OpenFlow15"))
 	ovsGlobal    = keys{
-		"ports":     refused("patch ports are not supported yet; put them in a netplan file of their own"),
+		"ports":     listOf(listOf(id)),
 		"protocols": ovsProtocols,
 		"ssl":       object(keys{"ca-cert": freeText, "certificate": freeText, "private-key": freeText}),
 	}

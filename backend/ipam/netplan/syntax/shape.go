@@ -25,8 +25,6 @@ type shape struct {
 	anyKey   scalarRule // for a mapping whose keys the author chooses
 	anyValue *shape
 	first    []string // keys that are written before the rest
-
-	refusal string // why nothing may stand here
 }
 
 type keys map[string]*shape
@@ -72,8 +70,6 @@ func either(single, collection *shape) *shape {
 	both.scalar = single.scalar
 	return &both
 }
-
-func refused(why string) *shape { return &shape{refusal: why} }
 
 // stringOf makes the shape of a string that parse accepts.
 func stringOf(parse func(string) (string, error)) *shape {

@@ -34,12 +34,13 @@ func (n *Network) Check(host Host, r *syntax.Report) {
 
 func (c *checker) run() {
 	switch {
-	case len(c.Devices) == 0:
+	case len(c.Devices) == 0 && !c.root.Has("renderer"):
 		c.Failf("file", "it is empty, which would leave the host with no network; define an interface")
 	case len(c.Devices) > maxDevices:
 		c.Failf("file", "it defines more than %d interfaces; check the template's loops", maxDevices)
 		return
 	}
+	c.checkPatchPorts()
 	c.checkIdentities()
 	c.checkAddresses()
 	c.checkDefaultRoutes()
@@ -56,6 +57,10 @@ func (c *checker) run() {
 
 var sectionChecks = map[string]func(*checker, *Device){
 	syntax.Ethernets: (*checker).checkEthernet,
+	syntax.Wifis:     (*checker).checkWifi,
+	syntax.Modems:    (*checker).checkModem,
+	syntax.Veths:     (*checker).checkVeth,
+	syntax.NMDevices: (*checker).checkPassthrough,
 	syntax.Bonds:     (*checker).checkBond,
 	syntax.Vlans:     (*checker).checkVLAN,
 	syntax.Tunnels:   (*checker).checkTunnel,

@@ -12,14 +12,22 @@ func (c *checker) checkAddresses() {
 	for _, d := range c.Devices {
 		for _, prefix := range d.Addresses {
 			addr := prefix.Addr()
-			if other := holders[addr]; other != nil {
+			other := holders[addr]
+			if other != nil && !isUnnumbered(addr, d, other) {
 				c.Failf(d.place(), "%s is already on %s; give each ip call its own name before the colon", addr, other.Key)
-			} else if !slices.Contains(c.host.Issued, addr) {
+			} else if other == nil && !slices.Contains(c.host.Issued, addr) {
 				c.checkLiteral(d, prefix)
 			}
 			holders[addr] = d
 		}
 	}
+}
+
+// isUnnumbered reports whether two devices may both have an address: a routed host puts its /32 on lo and on each
+// uplink.
+func isUnnumbered(addr netip.Addr, a, b *Device) bool {
+	alone := netip.PrefixFrom(addr, addr.BitLen())
+	return a != b && (slices.Contains(a.Addresses, alone) || slices.Contains(b.Addresses, alone))
 }
 
 // checkLiteral looks at an address that the template spells out. One that a

@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"holdfast/backend/ipam/netplan/syntax"
 )
@@ -34,7 +35,9 @@ func (c *checker) checkIdentities() {
 		}
 		if d.Section == syntax.Ethernets {
 			once(matched, d, "MAC", d.Get("match").Str("macaddress"))
-			once(assigned, d, "MAC", d.Str("macaddress"))
+			if assignedMAC := d.Str("macaddress"); strings.Contains(assignedMAC, ":") {
+				once(assigned, d, "MAC", assignedMAC)
+			}
 		}
 	}
 }
@@ -49,7 +52,8 @@ func (c *checker) checkStacking(d *Device) {
 	}
 }
 
-func (c *checker) checkEthernet(d *Device) {
+// checkMatch looks at how a physical device is found.
+func (c *checker) checkMatch(d *Device) {
 	match := d.Get("match")
 	if d.Has("set-name") && len(match.All()) == 0 {
 		c.Failf(d.place(), "has set-name but no match; add match with the NIC's macaddress")
@@ -62,6 +66,10 @@ func (c *checker) checkEthernet(d *Device) {
 	if mac != "" && !slices.Contains(c.host.MACs, mac) {
 		c.Warnf(d.place(), "matches %s, which is none of the mapped NICs; use {{mac N}}", mac)
 	}
+}
+
+func (c *checker) checkEthernet(d *Device) {
+	c.checkMatch(d)
 
 	var functions int64
 	for _, other := range c.Devices {
@@ -75,6 +83,23 @@ func (c *checker) checkEthernet(d *Device) {
 	isPhysicalFunction := functions > 0 || d.Has("virtual-function-count")
 	if !isPhysicalFunction && (d.Has("embedded-switch-mode") || d.IsTrue("delay-virtual-functions-rebind")) {
 		c.Failf(d.place(), "has SR-IOV settings but no virtual functions; set virtual-function-count")
+	}
+}
+
+func (c *checker) checkVeth(d *Device) {
+	c.require(d, "peer")
+	peer := c.byID[d.Str("peer")]
+	if d.Has("peer") && (peer == nil || peer == d || peer.Str("peer") != d.Key) {
+		c.Failf(d.place(), "its peer, %s, does not name it back; define both ends, each with the other as peer",
+			d.Str("peer"))
+	}
+}
+
+func (c *checker) checkPatchPorts() {
+	for _, pair := range c.root.Get("openvswitch").Get("ports").All() {
+		if len(pair.Children) != 2 || pair.Children[0].Text == pair.Children[1].Text {
+			c.Failf("openvswitch.ports", "a patch has two ends; give each item as a list of two different names")
+		}
 	}
 }
 

@@ -9,12 +9,11 @@ import (
 	"holdfast/backend/ipam/netplan/syntax"
 )
 
-var sections = []string{syntax.Ethernets, syntax.Bonds, syntax.Vlans, syntax.Tunnels, syntax.Bridges, syntax.Vrfs}
-
 // Network is a file seen as devices that stand on one another.
 type Network struct {
 	Devices []*Device // in the order of the file
 	byID    map[string]*Device
+	root    *syntax.Value
 }
 
 // Device is one interface of a file.
@@ -30,8 +29,8 @@ type Device struct {
 
 // New joins the devices up, and reports the references that are wrong.
 func New(root *syntax.Value, r *syntax.Report) *Network {
-	n := &Network{byID: map[string]*Device{}}
-	for _, section := range sections {
+	n := &Network{byID: map[string]*Device{}, root: root}
+	for _, section := range syntax.Sections {
 		for _, v := range root.Get(section).All() {
 			if v.Kind != syntax.Mapping {
 				continue // the section's renderer
@@ -62,6 +61,9 @@ func (n *Network) join(d *Device, r *syntax.Report) {
 		d.link = find(d.Str("link"))
 	}
 	for _, id := range d.Get("interfaces").All() {
+		if n.isPatchPort(id.Text) && n.byID[id.Text] == nil {
+			continue
+		}
 		member := find(id.Text)
 		switch {
 		case member == nil:
@@ -72,6 +74,18 @@ func (n *Network) join(d *Device, r *syntax.Report) {
 			d.members = append(d.members, member)
 		}
 	}
+}
+
+// isPatchPort reports whether an id is one end of an Open vSwitch patch, which needs no definition of its own.
+func (n *Network) isPatchPort(id string) bool {
+	return slices.ContainsFunc(n.root.Get("openvswitch").Get("ports").All(), func(pair *syntax.Value) bool {
+		return slices.ContainsFunc(pair.All(), func(end *syntax.Value) bool { return end.Text == id })
+	})
+}
+
+// IsPhysical reports whether the device is a card or a modem, which netplan finds and does not make.
+func (d *Device) IsPhysical() bool {
+	return slices.Contains([]string{syntax.Ethernets, syntax.Wifis, syntax.Modems, syntax.NMDevices}, d.Section)
 }
 
 func addressesOf(v *syntax.Value) []netip.Prefix {

@@ -18,7 +18,7 @@ func (n *Network) SortSections(root *syntax.Value) {
 		})
 	}
 	var order []string
-	for rest := slices.Clone(sections); len(rest) > 0; {
+	for rest := slices.Clone(syntax.Sections); len(rest) > 0; {
 		next := max(0, slices.IndexFunc(rest, func(section string) bool { return !waitsFor(section, rest) }))
 		order = append(order, rest[next])
 		rest = slices.Delete(rest, next, next+1)

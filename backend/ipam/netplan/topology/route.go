@@ -65,6 +65,25 @@ func (n *Network) DefaultRoutes() []DefaultRoute {
 	return found
 }
 
+// Sources returns the addresses from which the host sends along the route: those in the gateway's network, or if
+// there are none, all of the device's in that family.
+func (r DefaultRoute) Sources() []netip.Prefix {
+	var beside, ofFamily []netip.Prefix
+	gateway, err := netip.ParseAddr(r.via)
+	for _, prefix := range r.Device.Addresses {
+		if err == nil && prefix.Contains(gateway) {
+			beside = append(beside, prefix)
+		}
+		if familyOf(prefix.String()) == r.family {
+			ofFamily = append(ofFamily, prefix)
+		}
+	}
+	if len(beside) > 0 {
+		return beside
+	}
+	return ofFamily
+}
+
 func familyOf(addressOrPrefix string) string {
 	if strings.Contains(addressOrPrefix, ":") {
 		return "IPv6"

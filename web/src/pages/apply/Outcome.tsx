@@ -1,6 +1,6 @@
 import { Button } from "@mantine/core";
 import { Link } from "@tanstack/react-router";
-import { Suspense } from "react";
+import { Fragment, Suspense, useState } from "react";
 import { type Problem, problemsOf } from "~/api/failure";
 import { graphql, type ResultOf, type Schema } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
@@ -13,7 +13,7 @@ import { statusOf, type Tone } from "~/ui/Status";
 
 export const OutcomeFields = graphql(`
   fragment OutcomeFields on ApplyResult {
-    dryRun approval
+    dryRun approval forecast
     changes { kind namespace name node action diff notes needsTwo }
     warnings { line object path message }
   }
@@ -22,7 +22,7 @@ export const OutcomeFields = graphql(`
 type Result = ResultOf<typeof OutcomeFields>;
 type Change = Result["changes"][number];
 
-/** One file can hold ten thousand hosts. More than this many of anything are counted, not shown. */
+/** One file can hold ten thousand hosts. A list shows this many of anything, until it is asked for more. */
 const mostShown = 100;
 
 const ChangeStatus = statusOf<Schema<"ChangeAction">>({
@@ -38,7 +38,8 @@ const notesOn = ({ notes, needsTwo }: Change) => (needsTwo ? [`It takes two peop
 
 /** What an apply did, or in a preview would do. */
 export function Outcome({ result, onLine }: { result: Result; onLine?: (line: number) => void }) {
-  const { dryRun, approval, changes, warnings } = result;
+  const { dryRun, approval, changes, warnings, forecast } = result;
+  const [shown, setShown] = useState(mostShown);
   const notable = changes.filter(({ action, notes }) => action !== "UNCHANGED" || notes.length > 0);
   return (
     <>
@@ -53,14 +54,19 @@ export function Outcome({ result, onLine }: { result: Result; onLine?: (line: nu
           {tally(changes)}
         </Notice>
       )}
+      {forecast.length > 0 && <Forecast lines={forecast} />}
       {warnings.length > 0 && <Problems title="Warnings" tone="warn" problems={warnings} onLine={onLine} />}
       {!dryRun && !approval && (
         <Suspense>
           <Progress changes={changes} />
         </Suspense>
       )}
-      {notable.slice(0, mostShown).map((change) => (
-        <Panel key={nameOf(change)} title={nameOf(change)} aside={<ChangeStatus state={change.action} />}>
+      {notable.slice(0, shown).map((change) => (
+        <Panel
+          key={`${change.action} ${nameOf(change)}`}
+          title={nameOf(change)}
+          aside={<ChangeStatus state={change.action} />}
+        >
           {notesOn(change).length > 0 && (
             <Padded>
               <Bullets of={notesOn(change).map(sentence)} />
@@ -69,12 +75,36 @@ export function Outcome({ result, onLine }: { result: Result; onLine?: (line: nu
           {change.diff && <Diff label="Diff" diff={change.diff} />}
         </Panel>
       ))}
-      {notable.length > mostShown && <p className="soft">And {count(notable.length - mostShown, "more change")}.</p>}
+      {notable.length > shown && (
+        <div>
+          <Button onClick={() => setShown(shown + 10 * mostShown)}>
+            Show more of the {count(notable.length - shown, "other change")}
+          </Button>
+        </div>
+      )}
     </>
   );
 }
 
+/** What the changes together would do to hosts. It is never cut short. */
+function Forecast({ lines }: { lines: readonly string[] }) {
+  return (
+    <Panel title="What would follow">
+      {lines.map((line) => {
+        const [title = "", ...diff] = line.split("\n");
+        return (
+          <Fragment key={line}>
+            <Padded>{title}</Padded>
+            {diff.length > 0 && <Diff label="Diff of the netplan file" diff={diff.join("\n")} />}
+          </Fragment>
+        );
+      })}
+    </Panel>
+  );
+}
+
 function tally(changes: readonly Change[]): string {
+  if (changes.length === 0) return "No object is concerned.";
   const actions = [...new Set(changes.map(({ action }) => action))];
   const totals = actions.map((action) => {
     return `${count(changes.filter((change) => change.action === action).length, "object")} ${words(action)}`;
@@ -144,7 +174,8 @@ const ProgressStatus = statusOf<Schema<"ProgressPhase">>({
 function Progress({ changes }: { changes: readonly Change[] }) {
   const objects = changes.map(({ kind, namespace, name, node }) => ({ kind, namespace, name, node }));
   const { progress } = useLive(ProgressQuery, { objects }, ["HOSTS", "CONTROL_PLANES", "PLANS"]);
-  const unsettled = progress.filter(({ phase }) => phase !== "READY");
+  const failedFirst = (object: { phase: string }) => (object.phase === "FAILED" ? 0 : 1);
+  const unsettled = progress.filter(({ phase }) => phase !== "READY").sort((a, b) => failedFirst(a) - failedFirst(b));
   return (
     <Panel
       title="Progress"

@@ -22,6 +22,7 @@ import { PlanLink } from "../plans/PlanLink";
 import { RolloutLink } from "../rollouts/RolloutPages";
 import { SubnetLink } from "../subnets/SubnetLink";
 import { Candidate, CandidateFields } from "./Candidate";
+import { Rename } from "./edits";
 import { History } from "./History";
 import { HostStatus, hostTones } from "./status";
 
@@ -62,11 +63,15 @@ export function HostPage() {
       actions={
         <>
           <Edit kind="IpamHost" {...key} />
+          <Rename {...key} />
           <Delete
             kind="IpamHost"
             {...key}
             consequences={[
-              "Its addresses are freed, and may go to another host while this one still uses them.",
+              "Its pins are deleted.",
+              host.agent
+                ? "The addresses that its agent last reported stay reserved, until you delete those reservations."
+                : "Its addresses are freed. They rest for a day, and may then go to another host.",
               "Its netplan file is no longer served.",
             ]}
             onDeleted={() => navigate({ to: "/hosts" })}
@@ -214,7 +219,7 @@ function Details({ host, namespace, name }: { host: Host; namespace: string; nam
         <Rows>
           {host.nics.map(({ name, mac, primary }) => (
             <Row
-              key={mac}
+              key={name}
               title={
                 <>
                   <code>{name}</code> {primary && <span className="label">primary</span>}

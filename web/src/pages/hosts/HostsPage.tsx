@@ -11,8 +11,9 @@ import { Empty, Sheet, Toolbar } from "~/ui/Panel";
 import { Table, type TableColumn } from "~/ui/Table";
 import { Tabs } from "~/ui/Tabs";
 import { Ago } from "~/ui/Time";
+import { Export } from "./Export";
+import { DeleteByLabel } from "./edits";
 import { HostLink } from "./HostLink";
-import { Export } from "./Sheets";
 import { HostStatus } from "./status";
 
 export const hostsViews = { all: "All", waiting: "Awaiting approval", failed: "Failed" };
@@ -76,7 +77,7 @@ export function HostsPage() {
       actions={
         <>
           <Export filter={filter} />
-          <LinkButton to="/hosts/import">Import CSV</LinkButton>
+          <LinkButton to="/hosts/import">Import</LinkButton>
           <New kind="IpamHost" filled={!review} />
           {review}
         </>
@@ -87,6 +88,7 @@ export function HostsPage() {
           <Tabs label="Hosts to show" param="view" choices={hostsViews} chosen={view} />
           <Filter label="Name, address or MAC" param="text" value={text} />
           <Filter label="Labels, such as rack=7" param="labels" value={labels} />
+          {labels && <DeleteByLabel selector={labels} />}
         </Toolbar>
         <Table label="Hosts" columns={columns} rows={hosts.nodes} keyOf={({ id }) => id} empty={empty} />
         <Pager pageInfo={hosts.pageInfo} total={count(hosts.totalCount, "host")} />

@@ -12,7 +12,18 @@ export interface Interface {
   change?: "added" | "removed" | "changed";
 }
 
-const kinds = { ethernets: "NIC", bonds: "bond", vlans: "VLAN", bridges: "bridge", vrfs: "VRF", tunnels: "tunnel" };
+const kinds = {
+  ethernets: "NIC",
+  wifis: "Wi-Fi",
+  modems: "modem",
+  "dummy-devices": "dummy",
+  "virtual-ethernets": "veth",
+  bonds: "bond",
+  vlans: "VLAN",
+  bridges: "bridge",
+  vrfs: "VRF",
+  tunnels: "tunnel",
+};
 
 function interfacesOf(file: string): Map<string, Interface & { body: string }> {
   const { value } = read(file);

@@ -17,6 +17,7 @@ import { Tabs } from "~/ui/Tabs";
 import { HostLink } from "../hosts/HostLink";
 import { PlanLink } from "../plans/PlanLink";
 import { AddressMap } from "./AddressMap";
+import { Merge, Split } from "./edits";
 import { Usage } from "./Usage";
 
 export const subnetViews = { addresses: "Addresses", manifest: "Manifest" };
@@ -24,7 +25,7 @@ export const subnetViews = { addresses: "Addresses", manifest: "Manifest" };
 const SubnetQuery = graphql(`
   query Subnet($namespace: String!, $name: String!, $after: String) {
     subnet(namespace: $namespace, name: $name) {
-      cidr gateway nameservers ranges capacity allocated nextFree manifest
+      cidr gateway nameservers ranges capacity allocated nextFree manifest addressSpace vlanId mtu
       labels { key value }
     }
     subnetAddresses(namespace: $namespace, name: $name, after: $after) {
@@ -107,6 +108,8 @@ export function SubnetPage() {
           <Allocate {...key} />
           <New kind="IPaddr" />
           <Edit kind="Subnet" {...key} />
+          <Split {...key} />
+          <Merge {...key} />
           <Delete
             kind="Subnet"
             {...key}
@@ -142,6 +145,9 @@ export function SubnetPage() {
               Namespace: key.namespace,
               CIDR: <code>{subnet.cidr}</code>,
               Gateway: subnet.gateway && <code>{subnet.gateway}</code>,
+              "Address space": subnet.addressSpace,
+              VLAN: subnet.vlanId > 0 && subnet.vlanId,
+              MTU: subnet.mtu > 0 && subnet.mtu,
               DNS: <Values of={subnet.nameservers} />,
               Ranges: <Values of={subnet.ranges} />,
               "Next free": <Values of={subnet.nextFree ? [subnet.nextFree] : []} />,

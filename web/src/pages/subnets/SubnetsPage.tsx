@@ -4,6 +4,7 @@ import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
 import { count, shortName, splitName } from "~/text/words";
 import { Edit, New } from "~/ui/kinds";
+import { LinkButton } from "~/ui/LinkButton";
 import { Delete } from "~/ui/objects";
 import { Page } from "~/ui/Page";
 import { Empty, Panel, Sheet } from "~/ui/Panel";
@@ -14,7 +15,7 @@ import { Usage } from "./Usage";
 
 const SubnetsQuery = graphql(`
   query Subnets {
-    subnets { id cidr gateway capacity allocated nextFree }
+    subnets { id cidr addressSpace gateway capacity allocated nextFree }
     subnetPools { id cidr blockSize subnets }
     l2Templates { id hosts }
   }
@@ -22,7 +23,14 @@ const SubnetsQuery = graphql(`
 
 const columns: TableColumn<ResultOf<typeof SubnetsQuery>["subnets"][number]>[] = [
   { title: "Subnet", cell: ({ id }) => <SubnetLink id={id} /> },
-  { title: "CIDR", cell: ({ cidr }) => <code>{cidr}</code> },
+  {
+    title: "CIDR",
+    cell: ({ cidr, addressSpace }) => (
+      <>
+        <code>{cidr}</code> {addressSpace && <span className="soft">in {addressSpace}</span>}
+      </>
+    ),
+  },
   { title: "Gateway", cell: ({ gateway }) => gateway && <code>{gateway}</code> },
   { title: "Given out", cell: (subnet) => <Usage {...subnet} /> },
   { title: "Next free", cell: ({ nextFree }) => (nextFree ? <code>{nextFree}</code> : "none") },
@@ -35,7 +43,12 @@ export function SubnetsPage() {
     <Page
       title="Subnets"
       about="The ranges that addresses come from, and the templates that hand them to hosts."
-      actions={<New kind="Subnet" filled />}
+      actions={
+        <>
+          <LinkButton to="/hosts/import">Import</LinkButton>
+          <New kind="Subnet" filled />
+        </>
+      }
     >
       <Sheet>
         <Table label="Subnets" columns={columns} rows={subnets} keyOf={({ id }) => id} empty={empty} />
