@@ -33,6 +33,11 @@ func (m mutation) RemoveNode(ctx context.Context, name string) (string, error) {
 	return name, m.services.Cluster.Remove(ctx, name)
 }
 
+func (m mutation) RotateClusterKey(ctx context.Context) (string, error) {
+	rotation, err := m.services.Cluster.RotateKey(ctx)
+	return rotation.Key, err
+}
+
 // markStale says why a node's answer may lack the latest writes.
 func (c Config) markStale(ctx context.Context, next graphql.ResponseHandler) *graphql.Response {
 	if !c.Cluster.HasQuorum() {

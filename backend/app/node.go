@@ -30,6 +30,9 @@ import (
 // requestGrace is how long requests under way get to finish.
 const requestGrace = 10 * time.Second
 
+// ErrDiverged ends a node that must be started again, to rebuild its state from the cluster's.
+var ErrDiverged = cluster.ErrDiverged
+
 // Node is a running Holdfast node.
 type Node struct {
 	Options
@@ -110,6 +113,9 @@ func (n *Node) start(ctx context.Context) (err error) {
 		n.store.Format())
 	n.onClose(func() error {
 		n.Logger.Info("the node is stopping")
+		if errors.Is(n.store.Err(), ErrDiverged) {
+			return os.RemoveAll(dir.URLFile()) // it must tell the cluster nothing that its state says
+		}
 		n.services.Failover.Databases.Keeper.StopIfHostStops(context.WithoutCancel(ctx))
 		n.cluster.AnnounceStop(n.Cluster.ShutdownGrace)
 		unready, err := n.services.Failover.Maintenance.AwaitStop(context.WithoutCancel(ctx))

@@ -37,6 +37,7 @@ type Options struct {
 	Web         WebOptions
 	OIDC        OIDCOptions
 	Secrets     SecretOptions
+	Backups     BackupOptions
 	Logger      *slog.Logger
 }
 
@@ -56,7 +57,7 @@ func (o *Options) check() error {
 	if o.PublicURL != "" && !isOrigin(o.PublicURL) {
 		return fault.New(fault.InvalidArgument, "--public-url takes a URL with no path, such as https://holdfast.example.com")
 	}
-	return o.Cluster.check()
+	return cmp.Or(o.Cluster.check(), o.Backups.check())
 }
 
 // recallNames fills in the node's name and site, and saves them: a host's name may change, and a node's may not.

@@ -88,7 +88,7 @@ var leastRoles = map[identity.Role]string{
 		mutation {apply,delete,approve,reject,withdraw,comment}
 		mutation {adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
-		POST ~/{backup,users,keys/rotate,webhooks/:name/test}
+		POST ~/{backup,users,keys/rotate,cluster/rotate-key,webhooks/:name/test}
 		POST ~/users/:name/{disable,enable}
 		PUT ~/users/:name/{role,password}
 		PUT ~/secrets/:name
@@ -100,7 +100,7 @@ var leastRoles = map[identity.Role]string{
 		PATCH /v1/system/config
 		mutation {provisionSystemFog,provision,deprovision,configureFog}
 		query {users,secrets}
-		mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,testWebhook}`,
+		mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,rotateClusterKey,testWebhook}`,
 }
 
 // expand does what a shell does with braces.

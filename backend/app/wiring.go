@@ -21,7 +21,6 @@ import (
 	"holdfast/backend/failover/state"
 	"holdfast/backend/ipam"
 	"holdfast/backend/ipam/rollout"
-	"holdfast/backend/ops/backup"
 	"holdfast/backend/ops/monitor"
 	"holdfast/graph"
 	"holdfast/web"
@@ -67,13 +66,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		IsLeader:  n.cluster.IsLeader,
 	})
 	s.Catalog.Register(kinds(s)...)
-	s.Backups = backup.NewService(backup.Config{
-		Node:    n.Node,
-		Version: Version(),
-		Store:   n.store,
-		Trail:   s.Audit,
-		Volumes: s.ControlPlane.Container.Export,
-	})
+	n.wireBackups(queue)
 	s.Monitor = &monitor.Monitor{
 		Version:      Version(),
 		Dir:          datadir.Dir(n.DataDir),
@@ -88,7 +81,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 		IPAM:         s.IPAM,
 	}
 	n.onLeader(queue, "expiry", s.Approvals.Expire, approval.Table)
-	n.onLeader(queue, "retention", s.Policy.Retain(rollout.Trim), policy.Table)
+	n.onLeader(queue, "retention", s.Policy.Retain(auth.TrimVisitors(), rollout.Trim), policy.Table)
 
 	background = append(background, queue.Run)
 	if n.access.provider != nil {

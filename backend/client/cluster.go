@@ -23,6 +23,11 @@ func (c *Client) RemoveNode(ctx context.Context, name string) (wire.Removal, err
 	return call[wire.Removal](ctx, c, http.MethodDelete, apiPath(nil, "cluster", "nodes", name), nil)
 }
 
+// RotateClusterKey changes the cluster key and the data key, and drops the old ones.
+func (c *Client) RotateClusterKey(ctx context.Context) (wire.KeyRotation, error) {
+	return call[wire.KeyRotation](ctx, c, http.MethodPost, apiPath(nil, "cluster", "rotate-key"), nil)
+}
+
 // Doctor checks the node that answers.
 func (c *Client) Doctor(ctx context.Context) (wire.Checkup, error) {
 	return call[wire.Checkup](ctx, c, http.MethodGet, apiPath(nil, "doctor"), nil)

@@ -57,4 +57,5 @@ type InviteTerms struct {
 // Removal names a node that was removed.
 type Removal struct {
 	Removed string `json:"removed"`
+	Next    string `json:"next" doc:"What you must do now."`
 }

@@ -4,7 +4,7 @@ import "holdfast/backend/base/secret"
 
 // CheckupFinding is one thing that the doctor saw.
 type CheckupFinding struct {
-	Check  string `json:"check" doc:"engine, disk, clock, certificates, quorum, controllers or backup."`
+	Check  string `json:"check" doc:"engine, disk, clock, certificates, quorum, state, keys, controllers or backup."`
 	Result string `json:"result" enum:"passed,warned,failed"`
 	Detail string `json:"detail"`
 	// Remedy is set unless it passed.

@@ -32,7 +32,26 @@ func (c commands) cluster() *cobra.Command {
 			Args:  cli.Takes("NODE"),
 			RunE:  cli.WithNode(c.removeNode),
 		},
+		&cobra.Command{
+			Use:   "rotate-key",
+			Short: "Change the cluster key and the data key, and drop the old ones",
+			Long: "Change the cluster key and the data key, and drop the old ones.\n\n" +
+				"Do it after a node is removed or stolen. Every node must be up. All sign-ins and invites end; tokens stay.",
+			Args: cli.Takes(),
+			RunE: cli.WithNode(c.rotateClusterKey),
+		},
 	)
+}
+
+func (c commands) rotateClusterKey(ctx context.Context, node *client.Client, _ []string) error {
+	rotation, err := node.RotateClusterKey(ctx)
+	if err != nil {
+		return err
+	}
+	return c.Print(rotation, func() {
+		c.Say("Every node has the new cluster key, and the old keys are gone. Everyone must sign in again.")
+		c.Say("If the old key was stolen, change the stored secrets themselves, and the passphrase of the backups.")
+	})
 }
 
 func (c commands) clusterStatus(ctx context.Context, node *client.Client, _ []string) error {
@@ -50,7 +69,7 @@ func (c commands) removeNode(ctx context.Context, node *client.Client, args []st
 		return err
 	}
 	return c.Print(removal, func() {
-		c.Say("Node %s is removed. Wipe its data folder, which holds the cluster's keys.", removal.Removed)
+		c.Say("Node %s is removed. %s", removal.Removed, removal.Next)
 	})
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -37,22 +38,7 @@ func (c commands) serve() *cobra.Command {
 				debug.SetGCPercent(gcPercent)
 			}
 			options.Logger = logs.Logger(c.CLI)
-			hangUps := make(chan os.Signal, 1)
-			signal.Notify(hangUps, syscall.SIGHUP)
-			node, err := app.Start(cmd.Context(), options)
-			if err != nil {
-				return err
-			}
-			if err := c.announce(node); err != nil {
-				return errors.Join(err, node.Close())
-			}
-			_, _ = daemon.SdNotify(true, daemon.SdNotifyReady) // does nothing unless systemd waits for it
-			go func() {
-				for range hangUps {
-					node.Reload()
-				}
-			}()
-			return node.Run(cmd.Context())
+			return c.runNode(cmd.Context(), options)
 		},
 	}
 	flags := cmd.Flags()
@@ -75,8 +61,57 @@ func (c commands) serve() *cobra.Command {
 	flags.StringVar(&options.OCFRoot, "ocf-root", "",
 		"the only `folder` whose OCF resource agents controllers may run, such as /usr/lib/ocf")
 	clusterFlags(flags, &options.Cluster)
+	backupFlags(flags, &options.Backups)
 	accessFlags(flags, &options)
 	return cmd
+}
+
+// runNode starts the node again whenever it has found that its state is not the cluster's.
+func (c commands) runNode(ctx context.Context, options app.Options) error {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	announced := false
+	for {
+		node, err := app.Start(ctx, options)
+		if err == nil && !announced {
+			if err := c.announce(node); err != nil {
+				return errors.Join(err, node.Close())
+			}
+			_, _ = daemon.SdNotify(true, daemon.SdNotifyReady) // does nothing unless systemd waits for it
+			announced = true
+		}
+		if err == nil {
+			err = runAndReload(ctx, node, hangUps)
+		}
+		if !errors.Is(err, app.ErrDiverged) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func runAndReload(ctx context.Context, node *app.Node, hangUps <-chan os.Signal) error {
+	ended := make(chan struct{})
+	defer close(ended)
+	go func() {
+		for {
+			select {
+			case <-hangUps:
+				node.Reload()
+			case <-ended:
+				return
+			}
+		}
+	}()
+	return node.Run(ctx)
+}
+
+func backupFlags(flags *pflag.FlagSet, options *app.BackupOptions) {
+	flags.StringVar(&options.Folder, "backup-dir", "",
+		"the `folder` in which this node keeps backups that it takes by itself (default: it takes none)")
+	flags.StringVar(&options.PassphraseFile, "backup-passphrase-file", "",
+		"the `file` whose first line is their passphrase; it is read for each")
+	flags.DurationVar(&options.Every, "backup-every", app.BackupEvery, "the time between them")
+	flags.IntVar(&options.Keep, "backup-keep", app.BackupsKept, "how many of them to keep")
 }
 
 func clusterFlags(flags *pflag.FlagSet, options *app.ClusterOptions) {

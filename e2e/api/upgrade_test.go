@@ -81,6 +81,7 @@ func TestNodesUpgradeOneAtATimeThroughAMigration(t *testing.T) {
 	nodes.B.Start()
 	nodes.B.Leader()
 	nodes.B.Apply(harness.Subnet(0))
+	nodes.B.Run("cluster", "rotate-key")
 	goBack(t, nodes.B, before)
 }
 
@@ -88,7 +89,7 @@ func TestNodesUpgradeOneAtATimeThroughAMigration(t *testing.T) {
 func goBack(t *testing.T, upgraded *harness.Node, format float64) {
 	old := harness.NewNode(t, "--node", "b")
 	for name, pattern := range map[string]string{
-		"cluster.key": "cluster.key",
+		"cluster.key": fmt.Sprintf("before-migration/cluster-%v.key", format),
 		"state.db":    fmt.Sprintf("before-migration/state-%v.db", format),
 		"local.db":    "before-migration/local-*.db",
 	} {

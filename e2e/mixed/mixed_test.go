@@ -32,6 +32,7 @@ func TestTheReleaseLeadsUpgradedNodes(t *testing.T) {
 func TestAnUpgradedNodeLeadsTheRelease(t *testing.T) {
 	c := startReleasedCluster(t)
 	c.upgrade(c.W)
+	c.W.Fails(7, "upgrade every node first", "cluster", "rotate-key")
 	c.approveAcrossVersions()
 	c.failOverFromWitness()
 	c.upgrade(c.A, c.B)
@@ -138,5 +139,15 @@ func (c *cluster) checkNothingIsLost() {
 		assert.Len(c.t, subnets.Items, c.subnets)
 		assert.Equal(c.t, "ACTIVE at b, epoch 2", node.Standing())
 		assert.Contains(c.t, node.Run("audit", "verify"), "The trail is intact")
+		harness.Eventually(c.t, "the format has risen", func() bool { return node.Metric("holdfast_cluster_format") > 1 })
+	}
+	c.W.Run("cluster", "rotate-key")
+	leader := c.Node(c.W.Leader())
+	harness.Eventually(c.t, "the whole states are compared", func() bool {
+		return leader.Metric("holdfast_cluster_compared_timestamp_seconds") > 0
+	})
+	for _, node := range c.all() {
+		c.write(node)
+		assert.Zero(c.t, node.Metric("holdfast_cluster_diverged"))
 	}
 }

@@ -18,6 +18,10 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} does not hear node {{ $labels.peer }}." }
+      - alert: HoldfastDiverged
+        expr: holdfast_cluster_diverged == 1
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} has found a state that is not the cluster's. Run holdfast doctor there." }
       - alert: HoldfastDiskLow
         expr: holdfast_disk_free_bytes < 1e9 or holdfast_disk_free_bytes / holdfast_disk_size_bytes < 0.05
         for: 5m

@@ -44,6 +44,7 @@ type MutationResolver interface {
 	Comment(ctx context.Context, id string, text string) (*approval.Request, error)
 	InviteNode(ctx context.Context, expiresInSeconds int) (*wire.Invite, error)
 	RemoveNode(ctx context.Context, name string) (string, error)
+	RotateClusterKey(ctx context.Context) (string, error)
 	RestartControlPlane(ctx context.Context, node string, pull bool) (*wire.ControlPlane, error)
 	RollBackControlPlane(ctx context.Context, node string, generation int, reason string, dryRun bool) (*wire.ApplyResult, error)
 	PullImage(ctx context.Context, image string, registry int, platform string) (*images.Job, error)
@@ -2884,6 +2885,29 @@ func (ec *executionContext) fieldContext_Mutation_removeNode(ctx context.Context
 	return fc, nil
 }
 
+func (ec *executionContext) _Mutation_rotateClusterKey(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_rotateClusterKey(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Mutation().RotateClusterKey(ctx)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_rotateClusterKey(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Mutation", field, true, true, "String")
+}
+
 func (ec *executionContext) _Mutation_restartControlPlane(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -5205,6 +5229,13 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		case "removeNode":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Mutation_removeNode(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "rotateClusterKey":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_rotateClusterKey(ctx, field)
 			})
 			if out.Values[i] == graphql.Null {
 				out.Invalids++

@@ -639,6 +639,7 @@ type ComplexityRoot struct {
 		RevokeToken          func(childComplexity int, id string) int
 		RollBackControlPlane func(childComplexity int, node string, generation int, reason string, dryRun bool) int
 		RollBackHost         func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
+		RotateClusterKey     func(childComplexity int) int
 		RotateKey            func(childComplexity int) int
 		SetDisabled          func(childComplexity int, name string, disabled bool) int
 		SetPassword          func(childComplexity int, name string, current string, password string) int
@@ -3745,6 +3746,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RollBackHost(childComplexity, args["namespace"].(string), args["name"].(string), args["revision"].(int), args["acceptRisk"].(bool), args["comment"].(string)), true
+	case "Mutation.rotateClusterKey":
+		if e.ComplexityRoot.Mutation.RotateClusterKey == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Mutation.RotateClusterKey(childComplexity), true
 	case "Mutation.rotateKey":
 		if e.ComplexityRoot.Mutation.RotateKey == nil {
 			break
@@ -6356,8 +6363,10 @@ type Editable @goModel(model: "holdfast/backend/wire.Editable") {
 extend type Mutation {
   "Makes an invite, with which one node can join."
   inviteNode(expiresInSeconds: Int! = 3600): Invite!
-  "Takes a node out of the cluster for good, and returns its name."
+  "Takes a node out of the cluster for good, and returns its name. It knows the cluster key, so rotate that next."
   removeNode(name: String!): String!
+  "Changes the cluster key and the data key, drops the old ones, and ends all sign-ins. It returns the data key's id."
+  rotateClusterKey: String!
 }
 
 "The cluster, as the node that answers sees it."
@@ -6406,7 +6415,7 @@ type Checkup @goModel(model: "holdfast/backend/wire.Checkup") {
 
 "One thing that the doctor saw."
 type CheckupFinding @goModel(model: "holdfast/backend/wire.CheckupFinding") {
-  "engine, disk, clock, certificates, quorum, controllers or backup."
+  "engine, disk, clock, certificates, quorum, state, keys, controllers or backup."
   check: String!
   "passed, warned or failed."
   result: String!

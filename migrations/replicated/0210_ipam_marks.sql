@@ -24,6 +24,6 @@ CREATE TABLE ipam_secrets (
 
 -- Render the hosts that have agents again, a hundred to a job, so that what those have reported gets its marks.
 INSERT INTO ipam_jobs (id, version, hosts, namespace, failed, reopen)
-SELECT '0 ' || min(id), 1, json_group_array(id), '', 0, 0
+SELECT '0 ' || min(id), 1, json_group_array(id ORDER BY id), '', 0, 0
 FROM (SELECT id, row_number() OVER (ORDER BY id) AS place FROM ipam_states WHERE agent IS NOT NULL)
 GROUP BY place / 100;

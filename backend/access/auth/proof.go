@@ -126,13 +126,13 @@ func (s *Service) checkToken(ctx context.Context, p proof) (who identity.Identit
 func (s *Service) sign(purpose string, value any) string {
 	content, _ := json.Marshal(value) // of this package's own plain structs
 	encoded := base64.RawURLEncoding.EncodeToString(content)
-	return encoded + "." + s.store.Keyring().Digest(purpose, []byte(encoded))
+	return encoded + "." + s.store.Keyring().Sign(purpose, []byte(encoded))
 }
 
 func (s *Service) unsign(purpose, text string, into any) bool {
 	encoded, signature, _ := strings.Cut(text, ".")
 	content, err := base64.RawURLEncoding.DecodeString(encoded)
-	expected := s.store.Keyring().Digest(purpose, []byte(encoded))
+	expected := s.store.Keyring().Sign(purpose, []byte(encoded))
 	if err != nil || !hmac.Equal([]byte(signature), []byte(expected)) {
 		return false
 	}

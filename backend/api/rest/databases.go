@@ -37,7 +37,7 @@ func (s *server) addDatabases(a routes) {
 func (s *server) addBalancerChecks(router *gin.Engine) {
 	for role, writes := range map[string]bool{"primary": true, "replica": false} {
 		methods := []string{http.MethodGet, http.MethodHead, http.MethodOptions}
-		router.Match(methods, "/health/plans/:name/"+role, func(c *gin.Context) {
+		router.Match(methods, "/health/plans/:name/"+role, s.refuseIfFailed, func(c *gin.Context) {
 			if s.Failover.Hosts.Serves(c.Request.Context(), c.Param("name"), c.Query("site"), writes) {
 				c.JSON(http.StatusOK, gin.H{"status": role})
 				return

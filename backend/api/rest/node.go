@@ -12,7 +12,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/cluster"
 	"holdfast/backend/wire"
 )
 
@@ -68,8 +70,17 @@ func (s *server) addCluster(a routes) {
 		})
 	handle(a, operation("remove-node", "DELETE /cluster/nodes/{name}", "Take a node out of the cluster for good"),
 		func(ctx context.Context, in *byName) (wire.Removal, error) {
-			return wire.Removal{Removed: in.Name}, s.Cluster.Remove(ctx, in.Name)
+			return wire.Removal{Removed: in.Name, Next: cluster.AfterRemoval}, s.Cluster.Remove(ctx, in.Name)
 		})
+	handle(a, operation("rotate-cluster-key", "POST /cluster/rotate-key", "Change the cluster key, and end all sign-ins"),
+		func(ctx context.Context, _ *struct{}) (wire.KeyRotation, error) { return s.Cluster.RotateKey(ctx) })
+}
+
+// refuseIfFailed keeps a node that is stopping from serving a state that may be wrong.
+func (s *server) refuseIfFailed(c *gin.Context) {
+	if s.Store.Err() != nil {
+		s.fail(c, fault.New(fault.Unavailable, "this node cannot trust its state, and is stopping; ask another"))
+	}
 }
 
 // markStale says why a node's answer may lack the latest writes.

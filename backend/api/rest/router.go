@@ -55,10 +55,10 @@ func NewHandler(config Config) (http.Handler, error) {
 	router.GET("/health/live", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"status": "live"}) })
 	router.GET("/health/ready", s.ready)
 	s.addBalancerChecks(router)
-	s.addSignIn(router.Group("/auth"))
+	s.addSignIn(router.Group("/auth", s.refuseIfFailed))
 	router.NoRoute(s.console)
 
-	signedIn := router.Group("", s.authenticate, s.limitBodies(), s.markStale)
+	signedIn := router.Group("", s.refuseIfFailed, s.authenticate, s.limitBodies(), s.markStale)
 	signedIn.GET("/metrics", s.viewersOnly, s.metrics())
 	signedIn.POST("/graphql", s.viewersOnly, gin.WrapH(s.GraphQL))
 

@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 )
 
@@ -22,6 +23,10 @@ type Purpose string
 const (
 	// ForData keys encrypt secrets. The newest one encrypts; all of them decrypt.
 	ForData Purpose = "data"
+	// ForOldData keys only decrypt.
+	ForOldData Purpose = "old-data"
+	// ForSessions is the key behind Sign. A cluster has one once its cluster key has changed.
+	ForSessions Purpose = "sessions"
 	// ForDigests is the one key behind Digest. It never changes, so digests stay comparable.
 	ForDigests Purpose = "digests"
 )
@@ -53,11 +58,26 @@ func NewWrappedKey(clusterKey []byte, purpose Purpose) (WrappedKey, error) {
 	return WrappedKey{id, purpose, wrapper.Seal(nil, nil, NewKey(), []byte(id))}, nil
 }
 
+// Rewrap returns the key as another cluster key wraps it.
+func (k WrappedKey) Rewrap(from, to []byte) ([]byte, error) {
+	old, errOld := newCipher(from)
+	next, errNext := newCipher(to)
+	if err := errors.Join(errOld, errNext); err != nil {
+		return nil, err
+	}
+	plain, err := old.Open(nil, nil, k.Wrapped, []byte(k.ID))
+	if err != nil {
+		return nil, ErrWrongClusterKey
+	}
+	return next.Seal(nil, nil, plain, []byte(k.ID)), nil
+}
+
 // Keyring encrypts and signs with a fixed set of keys.
 type Keyring struct {
-	data      map[string]cipher.AEAD
-	currentID string
-	digestKey []byte
+	data       map[string]cipher.AEAD
+	currentID  string
+	digestKey  []byte
+	sessionKey []byte
 }
 
 // NewKeyring unwraps the keys, which come oldest first.
@@ -72,20 +92,33 @@ func NewKeyring(clusterKey []byte, keys []WrappedKey) (*Keyring, error) {
 		if err != nil {
 			return nil, ErrWrongClusterKey
 		}
-		if key.Purpose == ForDigests {
+		switch key.Purpose {
+		case ForDigests:
 			ring.digestKey = plain
-			continue
+		case ForSessions:
+			ring.sessionKey = plain
+		case ForData, ForOldData:
+			ring.data[key.ID], err = newCipher(plain)
 		}
-		ring.data[key.ID], err = newCipher(plain)
 		if err != nil {
 			return nil, err
 		}
-		ring.currentID = key.ID
+		if key.Purpose == ForData {
+			ring.currentID = key.ID
+		}
 	}
 	if ring.currentID == "" || ring.digestKey == nil {
 		return nil, errors.New("a keyring needs a data key and a digest key")
 	}
 	return ring, nil
+}
+
+// Inherit lets a keyring that is not yet in use open all that an earlier one could. A read that is under way may need
+// a key that has just been dropped, and so may the local secrets of a node that was put back to an older copy.
+func (k *Keyring) Inherit(earlier *Keyring) {
+	if earlier != nil {
+		maps.Copy(k.data, earlier.data)
+	}
 }
 
 // CurrentID names the key that Seal uses.
@@ -123,8 +156,18 @@ func (k *Keyring) Open(owner, sealed string) ([]byte, error) {
 
 // Digest returns an HMAC of data in hex. Unlike a plain hash it may cover secrets, since
 // it cannot be used to test guesses. Digests with different labels are unrelated.
-func (k *Keyring) Digest(label string, data []byte) string {
-	mac := hmac.New(sha256.New, k.digestKey)
+func (k *Keyring) Digest(label string, data []byte) string { return macOf(k.digestKey, label, data) }
+
+// Sign is Digest for a credential. Its key changes with the cluster key, so that a stolen one signs nobody in.
+func (k *Keyring) Sign(label string, data []byte) string {
+	if k.sessionKey == nil {
+		return k.Digest(label, data)
+	}
+	return macOf(k.sessionKey, label, data)
+}
+
+func macOf(key []byte, label string, data []byte) string {
+	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(label + "\x00"))
 	mac.Write(data)
 	return hex.EncodeToString(mac.Sum(nil))

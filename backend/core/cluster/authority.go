@@ -46,13 +46,15 @@ func newAuthority(clusterKey []byte, held membership, node string) (*authority, 
 		now:  time.Now,
 	}
 	root := &x509.Certificate{
-		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "Holdfast cluster " + held.Cluster},
+		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: authorityName(held)},
 		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	a.root, err = a.sign(root, root, a.key.Public())
 	return a, err
 }
+
+func authorityName(held membership) string { return "Holdfast cluster " + held.Cluster }
 
 func (a *authority) sign(wanted, parent *x509.Certificate, public any) (*x509.Certificate, error) {
 	der, err := x509.CreateCertificate(rand.Reader, wanted, parent, public, a.key)

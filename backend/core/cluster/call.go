@@ -18,6 +18,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/store"
 )
 
 // Calls between nodes are JSON over HTTP. Nodes of different versions make them,
@@ -188,8 +189,11 @@ func (c *Cluster) serve() {
 	Handle(c, "snapshot", c.sendSnapshot)
 	Handle(c, "clock", func(context.Context, string, any) (time.Time, error) { return time.Now(), nil })
 	handle(c, joinMethod, c.admit)
+	c.serveComparisons()
+	c.serveKeys()
 	c.tasks.Go(c.watch)
 	if c.port != nil {
+		context.AfterFunc(c.life, c.store.Watch(c.cutUntrusted, store.KeysTable))
 		c.tasks.Go(c.accept)
 		c.tasks.Go(func() { _ = c.port.server.Serve(c.port.calls) }) // it ends when the port is closed
 	}

@@ -5,6 +5,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -71,6 +73,15 @@ type Cluster struct {
 	handlers   sync.Map
 	peers      *peers
 	leadership leadership
+	trusted    trustedAuthorities
+	dropping   sync.Mutex
+
+	// run tells this start of the node from all others.
+	run string
+	// loggedTerm is that of the latest entry in the log.
+	loggedTerm atomic.Uint64
+	// dispute and compared are what the last comparisons of states found.
+	dispute, compared atomic.Value
 
 	removed     chan struct{}
 	markRemoved func()
@@ -91,7 +102,7 @@ func Start(ctx context.Context, config Config, st *store.Store, logger *slog.Log
 	config.Timeout = cmp.Or(config.Timeout, LAN)
 	c := &Cluster{
 		config: config, store: st, logger: logger, rows: store.NewCache[Node](st), peers: newPeers(),
-		started: make(chan struct{}), removed: make(chan struct{}), stopMaintaining: func() {},
+		started: make(chan struct{}), removed: make(chan struct{}), stopMaintaining: func() {}, run: rand.Text(),
 	}
 	c.life, c.end = context.WithCancel(identity.With(context.WithoutCancel(ctx), identity.System))
 	c.markRemoved = sync.OnceFunc(func() { close(c.removed) })
@@ -108,6 +119,8 @@ func Start(ctx context.Context, config Config, st *store.Store, logger *slog.Log
 	var keeper sync.WaitGroup
 	keeper.Go(func() { c.maintain(keeping) })
 	c.tasks.Go(c.boundLog)
+	c.tasks.Go(c.keepComparing)
+	c.tasks.Go(c.keepDroppingKeys)
 	c.stopMaintaining = func() { cancel(); keeper.Wait() }
 	return c, nil
 }
@@ -133,7 +146,12 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	if err := c.listen(ctx); err != nil {
 		return err
 	}
-	if err := c.readMembership(ctx, last == 0); err != nil {
+	diverged, err := c.recallDivergence(ctx)
+	if err != nil {
+		return err
+	}
+	isNew := last == 0 && diverged == nil // a rebuild that was cut short may have left no log
+	if err := c.readMembership(ctx, isNew); err != nil {
 		return err
 	}
 	transport, err := c.transport(settings.Logger)
@@ -141,10 +159,10 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 		return err
 	}
 	c.network = transport
-	if err := c.alignState(ctx, last, transport); err != nil {
+	if err := c.prepareState(ctx, diverged, transport); err != nil {
 		return err
 	}
-	if err := c.prepareLog(last == 0, settings, transport); err != nil {
+	if err := c.prepareLog(isNew, settings, transport); err != nil {
 		return err
 	}
 	c.raft, err = raft.NewRaft(settings, c.machine(), c.logs, c.logs, c.snapshots, transport)
@@ -166,7 +184,7 @@ func (c *Cluster) prepareLog(empty bool, settings *raft.Config, transport raft.T
 	alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: transport.LocalAddr()}}}
 	switch {
 	case c.membership.Recovering:
-		return raft.RecoverCluster(settings, c.machine(), c.logs, c.logs, c.snapshots, transport, alone)
+		return raft.RecoverCluster(settings, c.machine(), c.logs.BoltStore, c.logs, c.snapshots, transport, alone)
 	case !empty || c.membership.Joined > 0:
 		return nil
 	}

@@ -56,7 +56,7 @@ func (c *Cluster) trimThrough(index uint64) error {
 	if err != nil || first == 0 || first > index {
 		return err
 	}
-	return c.logs.DeleteRange(first, index)
+	return c.logs.BoltStore.DeleteRange(first, index)
 }
 
 // newestSnapshot has the index 0 if there is none.

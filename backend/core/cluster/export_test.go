@@ -1,6 +1,9 @@
 package cluster
 
-import "errors"
+import (
+	"crypto/tls"
+	"errors"
+)
 
 // Snapshot saves the state now, and trims the log as usual.
 func (c *Cluster) Snapshot() error { return c.compact() }
@@ -19,3 +22,23 @@ func (c *Cluster) FirstIndex() (uint64, error) { return c.logs.FirstIndex() }
 
 // SnapshotIsSound is false until a damaged one has been replaced.
 func (c *Cluster) SnapshotIsSound() bool { return !c.backlog.unreadable.Load() }
+
+// Compare compares the whole states now, and returns how many nodes took part.
+func (c *Cluster) Compare() int { return len(c.compare(c.life, c.comparableRuns(), true)) }
+
+// DialWith connects to a node as a thief would, with a cluster key that it has stolen from this one.
+func (c *Cluster) DialWith(key []byte, node *Cluster) (*tls.Conn, error) {
+	stolen, err := newAuthority(key, c.membership, c.Name())
+	if err != nil {
+		return nil, err
+	}
+	settings := stolen.settings(raftProtocol)
+	settings.InsecureSkipVerify = true
+	return tls.Dial("tcp", node.config.Advertise, settings)
+}
+
+// DropOldKeys does now what the leader does from time to time.
+func (c *Cluster) DropOldKeys() error {
+	_, err := c.dropOldKeys(c.life)
+	return err
+}

@@ -79,7 +79,11 @@ func (c *Cluster) Invite(ctx context.Context, lifetime time.Duration) (invite *w
 	case c.port == nil:
 		return nil, fault.New(fault.Refused, "node %s has no cluster port; start it with --cluster-listen", c.Name())
 	}
-	made := invitation{Addresses: []string{c.config.Advertise}, Root: c.port.authority.root.Raw, Secret: rand.Text()}
+	current, _, err := c.authorities()
+	if err != nil {
+		return nil, err
+	}
+	made := invitation{Addresses: []string{c.config.Advertise}, Root: current.root.Raw, Secret: rand.Text()}
 	for _, name := range c.voterNames() {
 		if name != c.Name() {
 			made.Addresses = append(made.Addresses, c.addressOf(ctx, name))
@@ -120,10 +124,12 @@ type joinRequest struct {
 	Node   Node   `json:"Node"`
 }
 
-// joinAnswer is the answer to a joinRequest, and the only message that carries the cluster key.
+// joinAnswer is the answer to a joinRequest.
 type joinAnswer struct {
 	Key        []byte     `json:"Key"`
 	Membership membership `json:"Card"`
+	// LaterKeys follow Key during a rotation.
+	LaterKeys [][]byte `json:"LaterKeys,omitempty"`
 }
 
 func (c *Cluster) admit(ctx context.Context, _ peer, asked joinRequest) (*joinAnswer, error) {
@@ -144,15 +150,21 @@ func (c *Cluster) admit(ctx context.Context, _ peer, asked joinRequest) (*joinAn
 			"node %s cannot reach the new node at %s; check --cluster-advertise, and any firewall", c.Name(), asked.Node.Address)
 	}
 	_ = conn.Close() // it only showed that the node can be reached
-	key, err := c.store.ClusterKey()
-	if err != nil {
-		return nil, err
-	}
-	admitted := &joinAnswer{Key: key}
-	return admitted, c.store.Update(ctx, func(tx *store.Tx) (err error) {
+	admitted := &joinAnswer{}
+	err = c.store.Update(ctx, func(tx *store.Tx) (err error) {
 		admitted.Membership, err = c.enrol(ctx, tx, asked)
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	// Read only now: a rotation that ends later has to give the new member its key.
+	keys, _, err := c.store.ClusterKeys()
+	if err != nil {
+		return nil, err
+	}
+	admitted.Key, admitted.LaterKeys = keys[0], keys[1:]
+	return admitted, nil
 }
 
 func (c *Cluster) enrol(ctx context.Context, tx *store.Tx, asked joinRequest) (membership, error) {

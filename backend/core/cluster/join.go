@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -50,7 +49,7 @@ func (c *Cluster) join(ctx context.Context) error {
 		return fmt.Errorf("cannot join: %w", err)
 	}
 	c.membership = admitted.Membership
-	err = c.store.SetClusterKey(admitted.Key)
+	err = c.store.SetClusterKey(append([][]byte{admitted.Key}, admitted.LaterKeys...)...)
 	if err != nil {
 		return err
 	}
@@ -108,12 +107,9 @@ func (c *Cluster) warnOfForeignInvite() {
 	if err != nil {
 		return
 	}
-	key, err := c.store.ClusterKey()
-	if err != nil {
-		return
-	}
-	own, err := newAuthority(key, c.membership, c.Name())
-	if err == nil && !bytes.Equal(invite.Root, own.root.Raw) {
+	// By its name, as the invite may be from before a rotation of the key.
+	root, err := x509.ParseCertificate(invite.Root)
+	if err == nil && root.Subject.CommonName != authorityName(c.membership) {
 		c.logger.Warn(
 			"the join file is ignored, as this node belongs to another cluster; to join, start it with an empty data folder")
 	}

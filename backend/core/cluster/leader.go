@@ -117,7 +117,8 @@ func (c *Cluster) standIfLeaderIsDead() {
 	// This is what a leader sends to hand over, and the one way to make Raft stand at once.
 	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
 	c.tasks.Go(func() {
-		err := c.network.TimeoutNow(raft.ServerID(c.Name()), raft.ServerAddress(c.Name()), request, &raft.TimeoutNowResponse{})
+		self := c.Name()
+		err := c.network.TimeoutNow(raft.ServerID(self), raft.ServerAddress(self), request, &raft.TimeoutNowResponse{})
 		c.logger.Info("the leader is dead, so this node stands for election", "leader", leader, "error", err)
 	})
 }

@@ -73,6 +73,9 @@ func (c *Cluster) CatchUp(ctx context.Context) error {
 		defer cancel()
 		index, err := Ask[uint64](ctx, c, leader, "applied", nil)
 		if err == nil {
+			err = c.every(ctx, time.Millisecond, func() bool { return !c.hasMatchedLeader() })
+		}
+		if err == nil {
 			err = c.awaitApplied(ctx, index)
 		}
 		if err != nil {

@@ -60,6 +60,8 @@ func (l logFile) StoreLogs(entries []*raft.Log) error {
 		_ = l.c.store.Fail(fmt.Errorf("write the log: %w", err)) // it returns the first failure, not a new one
 		<-l.c.started
 		l.c.stopRaft()
+	} else if len(entries) > 0 {
+		l.c.loggedTerm.Store(entries[len(entries)-1].Term)
 	}
 	return err
 }

@@ -18,7 +18,7 @@ func (c *Cluster) maintain(ctx context.Context) {
 	c.repeat(ctx, c.pingInterval(), func() bool {
 		peers = c.notePeers(ctx, peers)
 		if !described && c.HasQuorum() {
-			described = c.describeSelf(ctx, 0) == nil
+			described = c.describeSelf(ctx, 0) == nil && c.reportRebuild(ctx) == nil
 		}
 		if !c.IsLeader() {
 			return true

@@ -131,8 +131,8 @@ func (c *Cluster) finishRecovery(ctx context.Context) error {
 		}
 		for _, node := range nodes {
 			tx.Delete(node)
-			if node.ID != c.Name() && c.config.Forget != nil {
-				c.config.Forget(tx, node.ID)
+			if node.ID != c.Name() {
+				c.forget(tx, node.ID)
 			}
 		}
 		for _, invite := range invites {
@@ -197,10 +197,8 @@ func (c *Cluster) Remove(ctx context.Context, name string) error {
 			return errors.Join(err, fault.New(fault.NotFound, "there is no node %s; `holdfast cluster status` lists them", name))
 		}
 		tx.Delete(nodes[at])
-		if c.config.Forget != nil {
-			c.config.Forget(tx, name)
-		}
-		audit.Write(ctx, tx, audit.Event{Action: "remove", Object: "Node " + name})
+		c.forget(tx, name)
+		audit.Write(ctx, tx, audit.Event{Action: "remove", Object: "Node " + name, Detail: AfterRemoval})
 		return c.checkRemaining(slices.Delete(nodes, at, at+1))
 	})
 	if err != nil {
@@ -211,6 +209,13 @@ func (c *Cluster) Remove(ctx context.Context, name string) error {
 	// The leader finishes the removal even if this wait runs out.
 	c.repeat(wait, 10*time.Millisecond, func() bool { return name != c.Name() && slices.Contains(c.memberNames(), name) })
 	return nil
+}
+
+func (c *Cluster) forget(tx *store.Tx, node string) {
+	tx.BumpGuard(departures)
+	if c.config.Forget != nil {
+		c.config.Forget(tx, node)
+	}
 }
 
 func (c *Cluster) checkRemaining(nodes []*Node) error {

@@ -31,9 +31,11 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	require.Eventually(t, holds, time.Minute, 10*time.Millisecond, what)
 }
 
+const timeout = 500 * time.Millisecond
+
 // member starts a node on a port of its own, which differs at each start.
 func member(t *testing.T, dir, name, invite string) (*clustertest.Node, error) {
-	config := cluster.Config{Dir: dir, Name: name, Site: name, Listen: "127.0.0.1:0", Timeout: 500 * time.Millisecond}
+	config := cluster.Config{Dir: dir, Name: name, Site: name, Listen: "127.0.0.1:0", Timeout: timeout}
 	if invite != "" {
 		config.Invite = func() (string, error) { return invite, nil }
 	}

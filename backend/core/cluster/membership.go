@@ -114,6 +114,10 @@ func PrepareRecovery(ctx context.Context, st *store.Store) error {
 	if st.Applied() == 0 {
 		return fault.New(fault.NotFound, "the data folder holds no cluster to recover; check --data-dir")
 	}
+	// Whoever recovers a node has chosen its state as the right one.
+	if err := st.SetSetting(ctx, divergenceSetting, ""); err != nil {
+		return err
+	}
 	return membership{Cluster: rand.Text(), Joined: st.Applied(), Recovering: true}.save(ctx, st)
 }
 

@@ -33,12 +33,15 @@ type ping struct {
 	LastIndex uint64   `json:"LastIndex,omitempty"`
 	// Removed is set by the leader if the asker is no member.
 	Removed bool `json:"Removed"`
+	// Run changes at each start. It is empty from a version that has no digests.
+	Run string `json:"Run,omitempty"`
 }
 
 // peerState is what is known of a peer.
 type peerState struct {
 	address string
 	applied uint64
+	run     string
 	// heard is when this node last did, and heardByAny when any node did. Both begin as the time that it was first missed.
 	heard, heardByAny time.Time
 	met               bool
@@ -103,6 +106,7 @@ func (p *peers) hear(name string, said ping) {
 		a.refusing, a.lastIndex = said.Refusing, said.LastIndex
 		a.address = said.Address
 		a.applied = said.Applied
+		a.run = said.Run
 		a.hears = said.Heard
 		a.heard = now
 		a.heardByAny = now
@@ -175,7 +179,7 @@ func (c *Cluster) WithoutQuorum() time.Duration {
 }
 
 func (c *Cluster) ownPing() ping {
-	own := ping{Address: c.config.Advertise, Applied: c.store.Applied(), Heard: map[string]time.Duration{}}
+	own := ping{Address: c.config.Advertise, Applied: c.store.Applied(), Heard: map[string]time.Duration{}, Run: c.run}
 	own.LastIndex = c.raft.LastIndex()
 	for _, name := range c.memberNames() {
 		known := c.peers.get(name)

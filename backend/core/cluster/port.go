@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"holdfast/backend/base/fault"
 )
 
@@ -23,7 +25,7 @@ const (
 // port is the cluster port.
 type port struct {
 	listener    net.Listener
-	authority   *authority
+	transport   *raft.NetworkTransport
 	raft, calls *protocolListener
 	server      *http.Server
 	client      *http.Client
@@ -62,7 +64,6 @@ func (p *port) close() {
 }
 
 func (c *Cluster) accept() {
-	settings := c.port.authority.settings(raftProtocol, callProtocol)
 	for {
 		conn, err := c.port.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -72,15 +73,22 @@ func (c *Cluster) accept() {
 			time.Sleep(c.pingInterval()) // such as too many open files
 			continue
 		}
-		go c.route(tls.Server(c.endingWithNode(conn), settings))
+		go c.route(&inboundConn{c.endingWithNode(conn), &c.trusted.callers})
 	}
 }
 
-func (c *Cluster) route(conn *tls.Conn) {
+func (c *Cluster) route(plain *inboundConn) {
+	settings, err := c.tlsSettings(raftProtocol, callProtocol)
+	if err != nil {
+		_ = plain.Close() // it is being dropped
+		return
+	}
+	conn := tls.Server(plain, settings)
 	ctx, cancel := context.WithTimeout(c.life, c.exchangeTimeout())
 	defer cancel()
-	err := conn.HandshakeContext(ctx)
+	err = conn.HandshakeContext(ctx)
 	state := conn.ConnectionState()
+	c.noteCaller(plain, state)
 	switch {
 	case err == nil && state.NegotiatedProtocol != raftProtocol:
 		c.port.calls.offer(conn)
@@ -105,11 +113,15 @@ func (c *Cluster) dial(ctx context.Context, node, protocol string) (net.Conn, er
 	ctx, cancel := context.WithTimeout(ctx, c.exchangeTimeout())
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
+	settings, err := c.tlsSettings(protocol)
+	if err != nil {
+		return nil, err
+	}
 	plain, err := new(net.Dialer).DialContext(ctx, "tcp", c.addressOf(ctx, node))
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(c.endingWithNode(plain), c.port.authority.settings(protocol))
+	conn := tls.Client(c.endingWithNode(plain), settings)
 	err = conn.HandshakeContext(ctx)
 	if err == nil {
 		found := peerOf(new(conn.ConnectionState()))

@@ -25,6 +25,24 @@ func (c *Cluster) lastIndex() (uint64, error) {
 	return max(last, newest.Index), err
 }
 
+// prepareState rebuilds a state that has diverged, and then aligns it with the log.
+func (c *Cluster) prepareState(ctx context.Context, diverged *divergence, transport raft.Transport) error {
+	if diverged != nil && !diverged.Rebuilt {
+		if err := c.rebuildDiverged(ctx, *diverged, transport); err != nil {
+			return err
+		}
+	}
+	last, err := c.lastIndex()
+	if err != nil {
+		return err
+	}
+	var entry raft.Log
+	if c.logs.GetLog(last, &entry) == nil {
+		c.loggedTerm.Store(entry.Term)
+	}
+	return c.alignState(ctx, last, transport)
+}
+
 // alignState leaves the state where Raft can go on from: at the newest snapshot or past it, and not past the log's end.
 func (c *Cluster) alignState(ctx context.Context, last uint64, transport raft.Transport) error {
 	applied := c.store.Applied()
@@ -117,6 +135,11 @@ type peerSnapshot struct {
 	Content []byte             `json:"Content"`
 }
 
+func (s peerSnapshot) save(w io.Writer) error {
+	_, err := w.Write(s.Content)
+	return err
+}
+
 const loanPatience = 5 * time.Minute
 
 // fetchSnapshot takes a peer's, as if the leader had sent it. The node keeps its log, and so all that it has promised.
@@ -133,11 +156,7 @@ func (c *Cluster) fetchSnapshot(ctx context.Context, atLeast uint64, transport r
 			continue
 		}
 		c.logger.Warn("rebuilding the state from a peer's snapshot", "peer", peer)
-		write := func(w io.Writer) error {
-			_, err := w.Write(fetched.Content)
-			return err
-		}
-		if err := c.keepSnapshot(fetched.Meta, transport, write); err != nil {
+		if err := c.keepSnapshot(fetched.Meta, transport, fetched.save); err != nil {
 			return err
 		}
 		return c.store.Restore(ctx, bytes.NewReader(fetched.Content))

@@ -127,7 +127,7 @@ func (c *Cluster) ClockAhead(ctx context.Context, node string) (ahead, within ti
 }
 
 // Ready reports whether this node can take writes.
-func (c *Cluster) Ready() bool { return c.HasQuorum() && c.store.Err() == nil }
+func (c *Cluster) Ready() bool { return c.HasQuorum() && c.hasMatchedLeader() && c.store.Err() == nil }
 
 func list(names []string) string {
 	last := len(names) - 1

@@ -14,23 +14,19 @@ func (c *Cluster) transport(logger hclog.Logger) (raft.Transport, error) {
 		_, alone := raft.NewInmemTransport(raft.ServerAddress(c.Name()))
 		return alone, nil
 	}
-	key, err := c.store.ClusterKey()
-	if err != nil {
-		return nil, err
-	}
-	c.port.authority, err = newAuthority(key, c.membership, c.Name())
-	if err != nil {
+	if _, _, err := c.authorities(); err != nil {
 		return nil, err
 	}
 	// With one request in flight, each passes through AppendEntries below.
-	return transport{c: c, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	c.port.transport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  stream{c.port.raft, c},
 		Logger:                  logger,
 		MaxPool:                 3,
 		MaxRPCsInFlight:         1,
 		Timeout:                 c.exchangeTimeout(),
 		MsgpackUseNewTimeFormat: true,
-	})}, nil
+	})
+	return transport{c.port.transport, c}, nil
 }
 
 type stream struct {

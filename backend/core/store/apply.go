@@ -14,6 +14,8 @@ const requestsKept = 10_000
 // Apply applies the committed entry at an index of the log. Only the log calls it, in order.
 // An entry that the file holds already is skipped, so the log may be replayed at any time.
 func (s *Store) Apply(index uint64, data []byte) error {
+	s.applying.Lock()
+	defer s.applying.Unlock()
 	if err := s.Err(); err != nil || index <= s.Applied() {
 		return err
 	}
@@ -23,6 +25,7 @@ func (s *Store) Apply(index uint64, data []byte) error {
 		return s.Fail(fmt.Errorf("apply entry %d: %w", index, err))
 	}
 	s.progress.reach(index)
+	s.servePins()
 	return err
 }
 

@@ -5,18 +5,22 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"modernc.org/sqlite"
+
+	"holdfast/backend/base/secret"
 )
 
 // Files are those that hold a store, in the order in which Export gives them.
 var Files = []string{clusterKeyFile, localFile, stateFile}
 
-// Export passes on a copy of each of Files, while the store is in use. The
-// state comes last, so that it has every key that the node's own secrets need.
+// Export passes on a copy of each of Files, while the store is in use.
 func (s *Store) Export(ctx context.Context, take func(name string, content *os.File) error) error {
+	keys := s.settledKeyring()
 	key, err := os.Open(filepath.Join(s.dir, clusterKeyFile))
 	if err != nil {
 		return err
@@ -40,11 +44,43 @@ func (s *Store) Export(ctx context.Context, take func(name string, content *os.F
 	if err := export(localFile, s.local.DB); err != nil {
 		return err
 	}
-	return export(stateFile, s.reader.DB)
+	if err := export(stateFile, s.reader.DB); err != nil {
+		return err
+	}
+	if s.settledKeyring() != keys {
+		return ErrKeysChanged // the three copies might not open each other
+	}
+	return nil
 }
 
-// copiesFolder holds each file as it was before each of its migrations.
-const copiesFolder = "before-migration"
+// settledKeyring waits for an entry that may be changing it.
+func (s *Store) settledKeyring() *secret.Keyring {
+	s.applying.Lock()
+	defer s.applying.Unlock()
+	return s.Keyring()
+}
+
+// copiesFolder holds each file as it was before each of its migrations, for copiesLast.
+const (
+	copiesFolder = "before-migration"
+	copiesLast   = 90 * 24 * time.Hour
+)
+
+// TrimMigrationCopies deletes those that have had their time.
+func (s *Store) TrimMigrationCopies(now time.Time) error {
+	folder := filepath.Join(s.dir, copiesFolder)
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		info, errInfo := entry.Info()
+		if errInfo == nil && now.Sub(info.ModTime()) > copiesLast {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
+		}
+	}
+	return err
+}
 
 // keepStateBefore copies the state file, if it is about to pass to a newer format.
 func (s *Store) keepStateBefore(ctx context.Context, format uint64) error {
@@ -52,7 +88,18 @@ func (s *Store) keepStateBefore(ctx context.Context, format uint64) error {
 	if err != nil || s.Format() == 0 || format <= s.Format() {
 		return err
 	}
-	return s.keepCopy(ctx, s.writer, fmt.Sprintf("state-%d.db", s.Format()))
+	if err := s.keepCopy(ctx, s.writer, fmt.Sprintf("state-%d.db", s.Format())); err != nil {
+		return err
+	}
+	// The copy needs this key, which a rotation would erase. A state that has no keys yet needs none.
+	key, err := os.ReadFile(filepath.Join(s.dir, clusterKeyFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return secret.WriteFile(filepath.Join(s.dir, copiesFolder, fmt.Sprintf("cluster-%d.key", s.Format())), key)
 }
 
 // keepCopy leaves an earlier copy alone: after a crash, the file may be half migrated.
@@ -112,4 +159,16 @@ func (s *Store) WithScratchFile(use func(*os.File) error) error {
 		return err
 	}
 	return errors.Join(use(scratch), scratch.Close(), os.RemoveAll(scratch.Name()))
+}
+
+// WithScratchFolder lends an empty folder in the data folder.
+func (s *Store) WithScratchFolder(use func(dir string) error) error {
+	if err := os.MkdirAll(s.scratchDir(), 0o700); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(s.scratchDir(), "")
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(dir), os.RemoveAll(dir))
 }

@@ -2,11 +2,9 @@ package store
 
 import (
 	"context"
-	"encoding/base64"
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"gorm.io/gorm"
 
@@ -23,6 +21,14 @@ type keyRow struct {
 }
 
 func (keyRow) TableName() string { return KeysTable }
+
+func (r *keyRow) key() secret.WrappedKey {
+	return secret.WrappedKey{ID: r.ID, Purpose: r.Purpose, Wrapped: r.Wrapped}
+}
+
+func (r *keyRow) sealsData() bool {
+	return r.Purpose == secret.ForData || r.Purpose == secret.ForOldData
+}
 
 // Keyring returns the cluster's keys. It is nil until EnsureKeys has run once in the cluster's life.
 func (s *Store) Keyring() *secret.Keyring { return s.keyring.Load() }
@@ -42,53 +48,54 @@ func (s *Store) EnsureKeys(ctx context.Context) error {
 			return err
 		}
 		for _, purpose := range []secret.Purpose{secret.ForData, secret.ForDigests} {
-			key, err := secret.NewWrappedKey(clusterKey, purpose)
-			if err != nil {
+			if _, err := addKey(tx, clusterKey, purpose); err != nil {
 				return err
 			}
-			tx.Put(&keyRow{Row{ID: key.ID}, key.Purpose, key.Wrapped})
 		}
 		return nil
 	})
 }
 
+// addKey puts a new key, and returns its id.
+func addKey(tx *Tx, clusterKey []byte, purpose secret.Purpose) (id string, err error) {
+	key, err := secret.NewWrappedKey(clusterKey, purpose)
+	tx.Put(&keyRow{Row{ID: key.ID}, key.Purpose, key.Wrapped})
+	return key.ID, err
+}
+
+// loadKeyring opens the stored keys with whichever cluster key wraps them.
 func (s *Store) loadKeyring(ctx context.Context) error {
 	rows, err := Find[keyRow](s.Reader(ctx), func(db *gorm.DB) *gorm.DB { return db.Order("version") })
 	if err != nil || len(rows) == 0 {
 		return err
 	}
-	clusterKey, err := s.ClusterKey()
-	if err != nil {
+	held, _, errHeld := s.ClusterKeys()
+	version, errVersion := GuardVersion(s.Reader(ctx), KeysTable)
+	if err := errors.Join(errHeld, errVersion); err != nil {
 		return err
 	}
 	keys := make([]secret.WrappedKey, len(rows))
 	for i, row := range rows {
-		keys[i] = secret.WrappedKey{ID: row.ID, Purpose: row.Purpose, Wrapped: row.Wrapped}
+		keys[i] = row.key()
 	}
-	keyring, err := secret.NewKeyring(clusterKey, keys)
-	if err != nil {
-		return fmt.Errorf("%s: %w", filepath.Join(s.dir, clusterKeyFile), err)
+	var keyring *secret.Keyring
+	for _, clusterKey := range held {
+		keyring, err = secret.NewKeyring(clusterKey, keys)
+		if err == nil {
+			keyring.Inherit(s.Keyring())
+			s.keyring.Store(keyring)
+			s.keyringVersion.Store(version)
+			return s.useClusterKey(clusterKey, statusOf(rows).Old == 0)
+		}
 	}
-	s.keyring.Store(keyring)
-	return nil
+	return fmt.Errorf("%s: %w", filepath.Join(s.dir, clusterKeyFile), err)
 }
 
-// SetClusterKey saves the key of the cluster that this node founds or joins.
-func (s *Store) SetClusterKey(key []byte) error {
-	return secret.WriteFile(filepath.Join(s.dir, clusterKeyFile), []byte(base64.StdEncoding.EncodeToString(key)+"\n"))
-}
-
-// ClusterKey returns the key that wraps all others.
-func (s *Store) ClusterKey() ([]byte, error) {
-	path := filepath.Join(s.dir, clusterKeyFile)
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("the stored secrets cannot be read without the cluster key; put the file back from a copy: %w",
-			err)
+// dependOnKeyring comes before sealing. It makes the Update stale if the keys change, so that
+// nothing that an old key has sealed can land after the search for such rows.
+func (tx *Tx) dependOnKeyring() {
+	guard := rowKey{guardsTable, KeysTable}
+	if _, read := tx.read[guard]; !read {
+		tx.read[guard] = tx.tracked.store.keyringVersion.Load()
 	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(text)))
-	if err != nil || len(key) != secret.KeySize {
-		return nil, fmt.Errorf("%s does not hold a key", path)
-	}
-	return key, nil
 }

@@ -76,8 +76,11 @@ func (s *Store) SaveLocal(ctx context.Context, name string, value any) error {
 	if err != nil {
 		return err
 	}
-	sealed := s.Keyring().Seal("records/"+name, plain)
-	return s.Local(ctx).Exec("INSERT OR REPLACE INTO records (id, secrets) VALUES (?, ?)", name, sealed).Error
+	// Sealed while it has the one connection, so that ResealLocal cannot pass between the sealing and the write.
+	return s.Local(ctx).Transaction(func(db *gorm.DB) error {
+		sealed := s.Keyring().Seal("records/"+name, plain)
+		return db.Exec("INSERT OR REPLACE INTO records (id, secrets) VALUES (?, ?)", name, sealed).Error
+	})
 }
 
 // LoadLocal reads what SaveLocal kept into a struct, which it leaves as it is if there is nothing.

@@ -10,20 +10,20 @@ import (
 )
 
 // AddDataKey makes a key that seals all secrets from this Update on, and returns its id.
-// The older keys stay, as the log, snapshots and nodes that are away may still need them.
+// The older keys stay until DropOldKeys, as nodes that are away still need them.
 func (s *Store) AddDataKey(tx *Tx) (id string, err error) {
+	tx.dependOnKeyring() // and so on the cluster key
+	tx.BumpGuard(KeysTable)
 	clusterKey, err := s.ClusterKey()
 	if err != nil {
 		return "", err
 	}
-	key, err := secret.NewWrappedKey(clusterKey, secret.ForData)
-	tx.Put(&keyRow{Row{ID: key.ID}, key.Purpose, key.Wrapped})
-	return key.ID, err
+	return addKey(tx, clusterKey, secret.ForData)
 }
 
 // Reseal moves every replicated secret to the newest key, and returns how many rows it rewrote.
 func (s *Store) Reseal(ctx context.Context) (count int, err error) {
-	err = eachOutdated(s.reader.WithContext(ctx), s.Keyring(), func(table, id string) error {
+	err = eachOutdated(s.reader.WithContext(ctx), s.Keyring().CurrentID(), func(table, id string) error {
 		count++
 		return s.Update(ctx, func(tx *Tx) error { return tx.reseal(table, id) })
 	})
@@ -46,6 +46,7 @@ func (tx *Tx) reseal(table, id string) error {
 	if err != nil || sealed == "" {
 		return err
 	}
+	tx.dependOnKeyring()
 	delete(columns, "id")
 	delete(columns, "version")
 	columns["secrets"], err = tx.tracked.store.Keyring().Reseal(table+"/"+id, sealed)
@@ -55,7 +56,7 @@ func (tx *Tx) reseal(table, id string) error {
 
 // ResealLocal moves this node's own secrets to the newest key.
 func (s *Store) ResealLocal(ctx context.Context) error {
-	return eachOutdated(s.Local(ctx), s.Keyring(), func(table, id string) error {
+	return eachOutdated(s.Local(ctx), s.Keyring().CurrentID(), func(table, id string) error {
 		return s.Local(ctx).Transaction(func(db *gorm.DB) error {
 			var sealed string
 			if err := db.Table(table).Where("id = ?", id).Select("secrets").Scan(&sealed).Error; err != nil || sealed == "" {
@@ -69,7 +70,7 @@ func (s *Store) ResealLocal(ctx context.Context) error {
 
 // eachOutdated visits the rows that an older key sealed. In either file, what is sealed
 // is in a column named secrets, and its owner is the table and the id with a slash between.
-func eachOutdated(db *gorm.DB, keys *secret.Keyring, visit func(table, id string) error) error {
+func eachOutdated(db *gorm.DB, currentKey string, visit func(table, id string) error) error {
 	var tables []string
 	err := db.Raw("SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = " +
 		"'secrets'").Scan(&tables).Error
@@ -78,7 +79,7 @@ func eachOutdated(db *gorm.DB, keys *secret.Keyring, visit func(table, id string
 	}
 	return each(tables, func(table string) error {
 		var ids []string
-		underOldKeys := db.Table(table).Where("secrets != '' AND secrets NOT LIKE ?", keys.CurrentID()+":%")
+		underOldKeys := db.Table(table).Where("secrets != '' AND secrets NOT LIKE ?", currentKey+":%")
 		if err := underOldKeys.Pluck("id", &ids).Error; err != nil {
 			return err
 		}

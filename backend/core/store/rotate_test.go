@@ -38,3 +38,22 @@ func TestRotationMovesEverySecretToTheNewKeyAndChangesNothingElse(t *testing.T) 
 	require.NoError(t, err)
 	assert.Equal(t, key+" mine", own[:len(key)]+" "+string(plain))
 }
+
+func TestNothingThatAnOldKeySealedLandsAfterThatKeyIsDropped(t *testing.T) {
+	s, _ := newStore(t)
+	ctx := t.Context()
+	var key string
+	require.NoError(t, s.Update(ctx, func(tx *Tx) error {
+		tx.Put(withPassword(newLease("late", "1"), password))
+		if key != "" {
+			return nil
+		}
+		require.NoError(t, s.Update(ctx, func(tx *Tx) (err error) { key, err = s.AddDataKey(tx); return err }))
+		return s.Update(ctx, func(tx *Tx) error { _, err := s.DropOldKeys(tx, key); return err })
+	}))
+	assert.True(t, strings.HasPrefix(leases(t, s)[0].Secrets, key+":"))
+
+	require.NoError(t, s.Update(ctx, func(tx *Tx) (err error) { key, err = s.AddDataKey(tx); return err }))
+	err := s.Update(ctx, func(tx *Tx) error { _, err := s.DropOldKeys(tx, key); return err })
+	assert.ErrorIs(t, err, ErrKeysChanged, "a row still needs the old key")
+}

@@ -79,14 +79,21 @@ func (s *Snapshot) Release() {
 
 // Restore replaces the state with a snapshot's, unless the state is as new already:
 // a restart must not rewind it. Only the log calls it.
-func (s *Store) Restore(ctx context.Context, r io.Reader) error {
+func (s *Store) Restore(ctx context.Context, r io.Reader) error { return s.restore(ctx, r, false) }
+
+// Replace is Restore for a state that is wrong, however new it is.
+func (s *Store) Replace(ctx context.Context, r io.Reader) error { return s.restore(ctx, r, true) }
+
+func (s *Store) restore(ctx context.Context, r io.Reader, rewind bool) error {
+	s.applying.Lock()
+	defer s.applying.Unlock()
 	var header snapshotHeader
 	if err := binary.Read(r, binary.BigEndian, &header); err != nil || header.Magic != snapshotMagic {
 		return errors.New("this is not a Holdfast snapshot")
 	}
 	if err := Supports("the snapshot", header.Format); err != nil {
 		return s.Fail(err)
-	} else if header.Applied <= s.Applied() {
+	} else if header.Applied <= s.Applied() && !rewind {
 		return nil
 	}
 	if err := s.keepStateBefore(ctx, header.Format); err != nil {

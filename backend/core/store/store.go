@@ -49,6 +49,13 @@ type Store struct {
 	applied atomic.Uint64
 	format  atomic.Uint64
 	keyring atomic.Pointer[secret.Keyring]
+	// keyringVersion is that of the keys' guard when the keyring was loaded.
+	keyringVersion atomic.Uint64
+	clusterKeys    clusterKeys
+
+	// applying is held while an entry or a snapshot changes the state. It guards pins.
+	applying sync.Mutex
+	pins     []*pinRequest
 
 	changes  events.Topic[Change]
 	progress progress

@@ -68,6 +68,9 @@ func (tx *Tx) Put(m Model) {
 	if m.row().ID == "" {
 		tx.Fail(errors.New("a row of " + m.TableName() + " has no id"))
 	}
+	if _, hasSecrets := m.(sealedModel); hasSecrets {
+		tx.dependOnKeyring()
+	}
 	tx.Fail(tx.tracked.store.seal(m))
 	columns, err := columnsOf(m)
 	tx.Fail(err)
@@ -117,6 +120,9 @@ func (tx *Tx) Guard(set string) {
 	tx.ReadGuard(set)
 	tx.BumpGuard(set)
 }
+
+// GuardVersion returns the entry that last bumped a guard, or 0.
+func GuardVersion(r Reader, set string) (uint64, error) { return Version(r, guardsTable, set) }
 
 // Append adds a record to a hash-chained table, unless one has the id already.
 // Its sequence number and hash are computed when the entry is applied, so appends never conflict.

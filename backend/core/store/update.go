@@ -78,6 +78,9 @@ func (s *Store) collect(ctx context.Context, change func(*Tx) error) (e *entry, 
 }
 
 func (s *Store) commit(ctx context.Context, e *entry) error {
+	if err := s.Err(); err != nil {
+		return errors.Join(fault.New(fault.Unavailable, "this node is stopping, and nothing was stored; ask another"), err)
+	}
 	e.Request = rand.Text()
 	data, err := e.encode()
 	if err != nil {

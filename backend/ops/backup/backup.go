@@ -12,8 +12,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -52,12 +54,17 @@ type Config struct {
 	Trail         *audit.Trail
 	// Volumes gives the ControlPlane's data.
 	Volumes Source
+	// Schedule is nil for a node that takes no backups by itself.
+	Schedule *Schedule
+	Logger   *slog.Logger
 }
 
 // Service takes this node's backups, one at a time.
 type Service struct {
 	config Config
 	taking sync.Mutex
+	// failure says why the last scheduled backup failed.
+	failure atomic.Value
 }
 
 // NewService returns the service.
@@ -76,12 +83,35 @@ func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.Re
 	if err := identity.Require(ctx, identity.Admin, "take a backup"); err != nil {
 		return nil, err
 	}
-	if utf8.RuneCountInString(terms.Passphrase.Reveal()) < shortestPassphrase {
-		return nil, fault.New(fault.InvalidArgument,
+	// Whole on disk first, so that a failure can still be told as one.
+	err = s.write(ctx, terms, func(pack func(io.Writer) error) error {
+		return s.config.Store.WithScratchFile(func(scratch *os.File) (err error) {
+			err = pack(scratch)
+			if err == nil {
+				whole, err = os.Open(scratch.Name())
+			}
+			return err
+		})
+	})
+	return whole, err
+}
+
+// CheckPassphrase refuses one that is too short.
+func CheckPassphrase(passphrase secret.Value) error {
+	if utf8.RuneCountInString(passphrase.Reveal()) < shortestPassphrase {
+		return fault.New(fault.InvalidArgument,
 			"the passphrase guards every secret, so give one of %d characters or more", shortestPassphrase)
 	}
+	return nil
+}
+
+// write has save pack a backup and put it somewhere, and then records it.
+func (s *Service) write(ctx context.Context, terms wire.BackupTerms, save func(func(io.Writer) error) error) error {
+	if err := CheckPassphrase(terms.Passphrase); err != nil {
+		return err
+	}
 	if !s.taking.TryLock() {
-		return nil, fault.New(fault.Conflict, "node %s is taking another backup; try again when that is done", s.config.Node)
+		return fault.New(fault.Conflict, "node %s is taking another backup; try again when that is done", s.config.Node)
 	}
 	defer s.taking.Unlock()
 	label := Label{
@@ -95,16 +125,8 @@ func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.Re
 	if !terms.WithoutVolumes {
 		sources = append(sources, s.config.Volumes)
 	}
-	// Whole on disk first, so that a failure can still be told as one.
-	err = s.config.Store.WithScratchFile(func(scratch *os.File) (err error) {
-		err = pack(ctx, scratch, terms.Passphrase, label, sources)
-		if err == nil {
-			whole, err = os.Open(scratch.Name())
-		}
+	if err := save(func(w io.Writer) error { return pack(ctx, w, terms.Passphrase, label, sources) }); err != nil {
 		return err
-	})
-	if err != nil {
-		return nil, err
 	}
 	s.config.Trail.Spool(ctx, audit.Done, audit.Event{
 		Action: "backup",
@@ -112,7 +134,7 @@ func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.Re
 		Detail: "It holds the cluster's key, under a passphrase.",
 	})
 	_ = s.config.Store.SetSetting(ctx, lastSetting, label.Time.Format(time.RFC3339)) // the backup is good without it
-	return whole, nil
+	return nil
 }
 
 // Last returns when this node last took a backup, or the zero time.

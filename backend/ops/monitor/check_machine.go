@@ -149,19 +149,3 @@ func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, n
 		f.pass("%s lasts until %s.", renewal.whose, until)
 	}
 }
-
-func (m *Monitor) checkBackup(ctx context.Context, f *findings) error {
-	const remedy = "Run `holdfast backup` daily, against each node that has local secrets or a ControlPlane."
-	last, err := m.Backups.Last(ctx)
-	switch {
-	case err != nil:
-		return err
-	case last.IsZero():
-		f.add(Warned, remedy, "This node has never been backed up.")
-	case time.Since(last) > 7*24*time.Hour:
-		f.add(Warned, remedy, "This node was last backed up at %s.", last.Format(time.RFC3339))
-	default:
-		f.pass("This node was last backed up at %s.", last.Format(time.RFC3339))
-	}
-	return nil
-}

@@ -48,6 +48,8 @@ func (m *Monitor) Doctor(ctx context.Context) (*wire.Checkup, error) {
 		{"clock", m.checkClock},
 		{"certificates", m.checkCertificates},
 		{"quorum", m.checkQuorum},
+		{"state", m.checkState},
+		{"keys", m.checkKeys},
 		{"controllers", m.checkControllers},
 		{"backup", m.checkBackup},
 	}

@@ -34,6 +34,8 @@ var (
 	spareVoters   = gauge("cluster_spare_voters", "How many more voters may fail.")
 	peerReachable = gauge("cluster_peer_reachable", "1 while a member answers this node.", "peer")
 	appliedIndex  = gauge("cluster_applied_index", "The last entry of the log that this node has applied.")
+	diverged      = gauge("cluster_diverged", "1 while states differ, or this node keeps its data from before a rebuild.")
+	compared      = gauge("cluster_compared_timestamp_seconds", "When this node's state last agreed with others', or 0.")
 	clusterFormat = gauge("cluster_format", "The cluster's format.")
 
 	planState     = gauge("plan_state", "1 for the state that a plan is in.", "plan", "state")
@@ -130,6 +132,12 @@ func (s scrape) cluster() error {
 	if err != nil {
 		return err
 	}
+	copies, err := s.Cluster.DivergedCopies()
+	if err != nil {
+		return err
+	}
+	s.flag(diverged, len(copies) > 0 || s.Cluster.Dispute() != "")
+	s.set(compared, float64(max(0, s.Cluster.Compared().Unix())))
 	s.flag(hasQuorum, status.Quorum)
 	s.flag(isLeader, status.Leader == s.Cluster.Name())
 	s.set(spareVoters, float64(status.Spare))

@@ -6,7 +6,7 @@ var (
 	postgresPosition = gauge("postgresql_position_bytes",
 		"How far a primary has written, and a standby has received.", "plan", "site")
 	postgresStreaming = gauge("postgresql_streaming", "1 while a standby streams.", "plan", "site")
-	postgresLagBytes  = gauge("postgresql_lag_bytes", "What a standby has not received. Absent if unknown.", "plan", "site")
+	postgresLagBytes  = gauge("postgresql_lag_bytes", "What a standby has not received, if known.", "plan", "site")
 	postgresLagTime   = gauge("postgresql_lag_seconds", "The same in time. Absent if unknown.", "plan", "site")
 	postgresSyncState = gauge("postgresql_sync_state", "1 for how the primary treats a standby.", "plan", "site", "state")
 	postgresPending   = gauge("postgresql_pending_restart",

@@ -1,4 +1,4 @@
-import { NumberInput } from "@mantine/core";
+import { Group, NumberInput } from "@mantine/core";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import { count, sentence } from "~/text/words";
@@ -18,6 +18,7 @@ const ClusterQuery = graphql(`
 
 const InviteMutation = graphql(`mutation Invite($seconds: Int!) { inviteNode(expiresInSeconds: $seconds) { text } }`);
 const RemoveMutation = graphql(`mutation RemoveNode($name: String!) { removeNode(name: $name) }`);
+const RotateMutation = graphql(`mutation RotateClusterKey { rotateClusterKey }`);
 
 type Cluster = ResultOf<typeof ClusterQuery>["cluster"];
 
@@ -44,6 +45,23 @@ export function NodeStatus({ leader, voter, reachable, stopped }: Cluster["nodes
 export function ClusterPage() {
   const cluster = useCluster();
   const [invite, remove] = [useChange(InviteMutation), useChange(RemoveMutation)];
+  const rotate = useChange(RotateMutation);
+  const rotateButton = (
+    <Confirm
+      title="Rotate the cluster key?"
+      name="cluster"
+      verb="Rotate"
+      needs="ADMIN"
+      unless={cluster.nodes.some(({ reachable }) => !reachable) && "Every node must be up. Start or remove the others."}
+      consequences={[
+        "A removed or stolen node can then read nothing that is stored later, and cannot join in.",
+        "Everyone must sign in again, you too. Tokens stay, and invites end.",
+      ]}
+      onConfirm={() => rotate.mutateAsync({})}
+    >
+      Rotate the cluster key
+    </Confirm>
+  );
   const inviteButton = (
     <Ask
       label="Invite a node"
@@ -73,15 +91,21 @@ export function ClusterPage() {
       unless={cluster.nodes.length === 1 && "It is the only node."}
       consequences={[
         "It stops voting and calling controllers, and can never come back.",
-        "Its data folder still holds the cluster's key: wipe it.",
+        "Its data folder still holds the cluster's key: wipe it, and rotate the cluster key.",
       ]}
       onConfirm={() => remove.mutateAsync({ name })}
     >
       Remove
     </Confirm>
   );
+  const buttons = (
+    <Group gap={8}>
+      {rotateButton}
+      {inviteButton}
+    </Group>
+  );
   return (
-    <Page title="Cluster" status={<Quorum {...cluster} />} about={margin(cluster)} actions={inviteButton}>
+    <Page title="Cluster" status={<Quorum {...cluster} />} about={margin(cluster)} actions={buttons}>
       <Sheet>
         <Table
           label="Nodes"
