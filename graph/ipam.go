@@ -86,11 +86,19 @@ func (m mutation) ApproveHosts(
 		orZero(pace))
 }
 
+func (m mutation) RejectHosts(
+	ctx context.Context, namespace, selector, hash, comment string,
+) (*wire.FleetDecision, error) {
+	selection := wire.HostSelection{Namespace: namespace, Selector: selector, Hash: hash}
+	return m.services.IPAM.Reviews.RejectAll(ctx, wire.FleetRejection{HostSelection: selection, Comment: comment})
+}
+
 func (m mutation) RollBackHost(
-	ctx context.Context, namespace, name string, revision int, acceptRisk bool, comment string,
+	ctx context.Context, namespace, name string, revision int, acceptRisk bool, comment string, dryRun bool,
 ) (*wire.HostDecision, error) {
-	return m.services.IPAM.Reviews.RollBack(ctx, namespace, name, revision,
-		approval.Consent{AcceptRisk: acceptRisk, Comment: comment})
+	consent := approval.Consent{AcceptRisk: acceptRisk, Comment: comment}
+	wanted := wire.HostRollback{Revision: revision, DryRun: dryRun, Consent: consent}
+	return m.services.IPAM.Reviews.RollBack(ctx, namespace, name, wanted)
 }
 
 func (q query) AddressMap(ctx context.Context, namespace, name string) ([]*view.Cell, error) {

@@ -77,7 +77,7 @@ var leastRoles = map[identity.Role]string{
 		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort}
 		POST ~/plans/:name/{attest,override,retire,pause,resume,rearm,tokens}
 		POST ~/ipamhosts/:name/{approve,rollback}
-		POST ~/fleet/{approve,impact,import}
+		POST ~/fleet/{approve,reject,impact,import}
 		POST ~/{subnets/:name/allocate,ipamhosts/:name/tokens}
 		POST ~/rollouts/:name/{pause,resume,cancel}
 		POST ~/{fleet/import/columns,ipamhosts/:name/rename,subnets/:name/split,subnets/:name/merge}
@@ -86,7 +86,7 @@ var leastRoles = map[identity.Role]string{
 		mutation {renameHost,splitSubnet,mergeSubnets,deleteSelected}
 		mutation {importHosts,allocateAddress,createAgentToken,pauseRollout,resumeRollout,cancelRollout}
 		mutation {apply,delete,approve,reject,withdraw,comment}
-		mutation {adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rollBackHost}`,
+		mutation {adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rejectHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
 		POST ~/{backup,users,keys/rotate,cluster/rotate-key,webhooks/:name/test}
 		POST ~/users/:name/{disable,enable}

@@ -53,6 +53,11 @@ func (c *Client) ApproveHosts(ctx context.Context, approval wire.FleetApproval) 
 	return call[wire.FleetDecision](ctx, c, http.MethodPost, apiPath(nil, "fleet", "approve"), approval)
 }
 
+// RejectHosts rejects a review, or one of its groups.
+func (c *Client) RejectHosts(ctx context.Context, rejection wire.FleetRejection) (wire.FleetDecision, error) {
+	return call[wire.FleetDecision](ctx, c, http.MethodPost, apiPath(nil, "fleet", "reject"), rejection)
+}
+
 // ExportHosts writes the selected hosts to w.
 func (c *Client) ExportHosts(ctx context.Context, namespace, selector string, how wire.HostExport, w io.Writer) error {
 	query := map[string]string{

@@ -3,10 +3,14 @@ package failover
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/store"
 	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/state"
 	"holdfast/backend/wire"
 )
 
@@ -26,16 +30,66 @@ func (c *Controllers) Check(ctx context.Context, id, resource string) ([]*wire.C
 	if err != nil {
 		return nil, err
 	}
+	findings, err := c.inspect(ctx, controller, resource)
+	if err != nil || resource != "" {
+		return findings, err
+	}
+	if reason := failsEverywhere(findings); reason != "" {
+		c.markFailing(ctx, id, reason)
+	}
+	bindings, err := c.checkBindings(ctx, controller)
+	return append(findings, bindings...), err
+}
+
+func (c *Controllers) inspect(
+	ctx context.Context, controller *Controller, resource string,
+) ([]*wire.ControllerFinding, error) {
 	probes, err := c.probes(ctx, controller, resource)
 	if err != nil {
 		return nil, err
 	}
-	findings, err := c.dispatcher.Inspect(ctx, &controller.Config, probes[:min(len(probes), mostProbes)])
-	if err != nil || resource != "" {
-		return findings, err
+	return c.dispatcher.Inspect(ctx, &controller.Config, probes[:min(len(probes), mostProbes)])
+}
+
+// failsEverywhere gives the first failure, if the test has failed from each node that ran it.
+func failsEverywhere(findings []*wire.ControllerFinding) (reason string) {
+	failedAt := map[string]bool{}
+	for _, found := range findings {
+		if found.Result == driver.Failed {
+			failedAt[found.Node] = true
+			reason = cmp.Or(reason, strings.TrimPrefix(found.About+": "+found.Detail, ": "))
+		}
 	}
-	bindings, err := c.checkBindings(ctx, controller)
-	return append(findings, bindings...), err
+	passed := func(found *wire.ControllerFinding) bool { return !failedAt[found.Node] }
+	if reason == "" || slices.ContainsFunc(findings, passed) {
+		return ""
+	}
+	return "its test fails from every node: " + reason
+}
+
+// markFailing lets everyone see what one person's test has found. The leader then repeats the test until it passes.
+func (c *Controllers) markFailing(ctx context.Context, id, reason string) {
+	if !c.cluster.HasQuorum() {
+		return
+	}
+	// The caller gets the findings, whether or not they can be stored.
+	_ = c.store.Update(ctx, func(tx *store.Tx) error {
+		row, err := store.Get[state.Controller](tx, id)
+		if err != nil || row == nil {
+			return err
+		}
+		return recordHealth(ctx, tx, row, state.Failure{Row: store.Row{ID: id}, Reason: reason})
+	})
+}
+
+// retest gives the reason why a controller that is failing should stay so, although it answers.
+func (c *Controllers) retest(ctx context.Context, id string) (reason string, _ error) {
+	controller, err := c.getCallable(ctx, id)
+	if err != nil || controller.State != wire.ControllerFailing {
+		return "", err
+	}
+	findings, err := c.inspect(ctx, controller, "")
+	return failsEverywhere(findings), err
 }
 
 func (c *Controllers) probes(ctx context.Context, controller *Controller, resource string) ([]driver.Call, error) {

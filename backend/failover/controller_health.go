@@ -24,13 +24,14 @@ type controllerHealth struct {
 	cluster    *cluster.Cluster
 	dispatcher *dispatch.Dispatcher
 	types      spec.Types
+	retest     func(ctx context.Context, id string) (reason string, _ error)
 }
 
 func (h *controllerHealth) start(queue *reconcile.Queue) {
 	loop := queue.Register(reconcile.Reconciler{
 		Name: "controllers", Pass: h.pass, Keys: state.IDs(h.store, state.ControllersTable), Workers: 4,
 	})
-	h.store.Watch(func(change store.Change) { loop.Wake(change.ID) }, state.ControllersTable)
+	h.store.Watch(func(change store.Change) { loop.Wake(change.ID) }, state.ControllersTable, state.FailuresTable)
 	h.store.Watch(func(store.Change) { loop.Wake("") }, credential.Table)
 	h.cluster.Watch(func(cluster.Event) { loop.Wake("") })
 }
@@ -44,6 +45,12 @@ func (h *controllerHealth) pass(ctx context.Context, id string) (reconcile.Resul
 		return reconcile.Done, nil
 	}
 	found := h.judge(controller, h.dispatcher.Validate(ctx, &controller.Config))
+	if found.Reason == "" {
+		found.Reason, err = h.retest(ctx, id)
+		if err != nil {
+			return reconcile.Done, err
+		}
+	}
 	err = h.store.Update(ctx, func(tx *store.Tx) error { return recordHealth(ctx, tx, controller, found) })
 	if err != nil {
 		return reconcile.Done, err

@@ -69,9 +69,18 @@ func (d *Drills) Run(ctx context.Context, id string) (*wire.Drill, error) {
 	}
 	answers := answersInAnOutage(observations, p.Status.Owner)
 	leader := cmp.Or(d.cluster.Leader(), d.cluster.Name())
-	for _, site := range p.PlanRow.Resolved.Sites {
-		if site.Name != p.Status.Owner && !site.NeverPromote {
-			rehearsal := engine.Rehearse(p.PlanRow.Resolved, p.Status, around, leader, site.Name, answers)
+	plan := p.PlanRow.Resolved
+	isWayOut := func(command engine.Command) bool {
+		_, err := engine.Start(plan, p.Status, command)
+		return p.Status.State == engine.Blocked && err == nil
+	}
+	if abort := (engine.Command{Kind: engine.Abort, Site: p.Status.Owner}); isWayOut(abort) {
+		drill.Abort = new(engine.Rehearse(plan, p.Status, around, leader, abort, answers))
+	}
+	for _, site := range plan.Sites {
+		failover := engine.Command{Kind: engine.Failover, Site: site.Name}
+		if site.Name != p.Status.Owner && !site.NeverPromote || isWayOut(failover) {
+			rehearsal := engine.Rehearse(plan, p.Status, around, leader, failover, answers)
 			for _, b := range site.With(driver.RoleReadiness) {
 				rehearsal.Warnings = append(rehearsal.Warnings, answers[b.ID].Warnings...)
 			}
@@ -93,6 +102,9 @@ func withoutQuorum(drill wire.Drill, trouble string) *wire.Drill {
 	drill.Sites = make([]engine.Rehearsal, len(rehearsed))
 	for i, r := range rehearsed {
 		drill.Sites[i] = engine.Rehearsal{Site: r.Site}.StoppedBy(reason)
+	}
+	if drill.Abort != nil {
+		drill.Abort = new(engine.Rehearsal{Site: drill.Abort.Site}.StoppedBy(reason))
 	}
 	return &drill
 }

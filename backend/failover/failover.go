@@ -139,7 +139,9 @@ func NewService(c Config) *Service {
 		Logger: c.Logger, UrgentAlert: c.UrgentAlert,
 	}
 	placement := &runner.LeaderPlacement{Cluster: c.Cluster, Cache: cache}
-	health := &controllerHealth{store: c.Store, cluster: c.Cluster, dispatcher: dispatcher, types: types}
+	health := &controllerHealth{
+		store: c.Store, cluster: c.Cluster, dispatcher: dispatcher, types: types, retest: controllers.retest,
+	}
 
 	s.File.task = c.runOn("config", s.File.pass)
 	c.runOn("self-fence", selfFence.Pass)

@@ -167,6 +167,16 @@ func (p *Plan) Protects() string { return p.Config.Protects }
 // DependsOn lists the plans that it waits for.
 func (p *Plan) DependsOn() []engine.Dependency { return p.resolved.DependsOn }
 
+// Drifting lists the sites that may be active, though they do not own the plan.
+func (p *Plan) Drifting() (sites []string) {
+	for _, site := range p.status.Sites {
+		if site.Drift != "" {
+			sites = append(sites, site.Site)
+		}
+	}
+	return sites
+}
+
 // Overridable reports whether an operator's override could unblock it now.
 func (p *Plan) Overridable() bool { return p.status.Overridable() }
 

@@ -95,7 +95,13 @@ func TestAnOldAddressIsHeldUntilApprovalAndARollbackTakesItBack(t *testing.T) {
 	f.approveAll(wire.RolloutPace{})
 	assert.NotContains(t, f.get(spec.KindSubnet, "lcm"), "allocatedIPs")
 
-	_, err := f.Reviews.RollBack(f.ctx, "", "h0", 0, approval.Consent{AcceptRisk: true})
+	preview, err := f.Reviews.RollBack(f.ctx, "", "h0", wire.HostRollback{DryRun: true})
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)-.*10.5.0.1/24.*\+.*10.0.0.2/22`, preview.Diff)
+	assert.NotEmpty(t, preview.Risks)
+	assert.Equal(t, wire.HostReady, f.host("h0").Phase, "a dry run asks for nothing")
+
+	_, err = f.Reviews.RollBack(f.ctx, "", "h0", wire.HostRollback{Consent: approval.Consent{AcceptRisk: true}})
 	require.NoError(t, err)
 	assert.Equal(t, "10.0.0.2/22", f.addresses("h0"))
 	history, err := f.Hosts.History(f.ctx, "", "h0")
@@ -141,6 +147,9 @@ func TestSearchFindsAnAddressAMACOrAName(t *testing.T) {
 		"10.0.3.7":       "Subnet default/lcm 10.0.3.7 is free in it",
 		"0200.0000.0B02": "IpamHost default/h11 has 02:00:00:00:0b:02 on eno2",
 		"00-0B-01":       "IpamHost default/h11 has 02:00:00:00:0b:01 on eno1",
+		"0B02":           "IpamHost default/h11 has 02:00:00:00:0b:02 on eno2",
+		"00b02":          "IpamHost default/h11 has 02:00:00:00:0b:02 on eno2",
+		"0000.0b01":      "IpamHost default/h11 has 02:00:00:00:0b:01 on eno1",
 		" H1 ":           "IpamHost default/h1 ", "0.0.13": "IpamHost default/h9 holds 10.0.0.13", "%": "",
 	} {
 		matches, err := f.catalog.Search(f.ctx, text)

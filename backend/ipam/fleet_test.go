@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,14 +41,17 @@ type fleet struct {
 	stop      func()
 	// secrets holds the values of stored secrets, by reference.
 	secrets *sync.Map
+	// takesTwo stands for a policy under which a change takes two people.
+	takesTwo *atomic.Bool
 }
 
 func startFleet(t *testing.T) *fleet {
 	f := &fleet{
-		t:       t,
-		secrets: &sync.Map{},
-		dir:     t.TempDir(),
-		ctx:     identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator}),
+		t:        t,
+		secrets:  &sync.Map{},
+		takesTwo: &atomic.Bool{},
+		dir:      t.TempDir(),
+		ctx:      identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator}),
 	}
 	f.start()
 	return f
@@ -56,8 +60,15 @@ func startFleet(t *testing.T) *fleet {
 func (f *fleet) start() {
 	node := clustertest.StartIn(f.t, f.dir)
 	queue := reconcile.NewQueue(slog.New(slog.DiscardHandler))
+	rules := func(r store.Reader) (approval.Rules, error) {
+		rules, err := policy.Rules(r)
+		if f.takesTwo.Load() {
+			rules.Counts[review.ApprovalKind] = 2
+		}
+		return rules, err
+	}
 	approvals := approval.NewService(approval.Config{
-		Store: node.Store, Rules: policy.Rules, Enabled: func(store.Reader, string) (bool, error) { return true, nil },
+		Store: node.Store, Rules: rules, Enabled: func(store.Reader, string) (bool, error) { return true, nil },
 	})
 	f.catalog = catalog.New(node.Store, approvals)
 	f.Service = NewService(Config{

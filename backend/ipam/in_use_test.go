@@ -116,7 +116,7 @@ func TestAGrownSubnetsOldEndsWaitForTheOldMaskToGo(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "10.1.0.7", f.allocate("s"))
 
-	_, err = f.Reviews.RollBack(f.ctx, "", "h1", 0, approval.Consent{AcceptRisk: true})
+	_, err = f.Reviews.RollBack(f.ctx, "", "h1", wire.HostRollback{Consent: approval.Consent{AcceptRisk: true}})
 	assert.ErrorContains(t, err, "10.1.0.7, an end of its network 10.1.0.0/29, belongs to IPaddr")
 }
 

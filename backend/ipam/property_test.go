@@ -117,7 +117,7 @@ func (f *fleet) decide(name string, toss int) error {
 	switch {
 	case err != nil:
 	case h.Candidate == nil || h.Candidate.Approval == "":
-		_, err = f.Reviews.RollBack(f.ctx, "", name, 0, consent)
+		_, err = f.Reviews.RollBack(f.ctx, "", name, wire.HostRollback{Consent: consent})
 	case toss == 0:
 		_, err = f.approvals.Reject(f.ctx, h.Candidate.Approval, "")
 	default:

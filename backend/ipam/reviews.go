@@ -43,7 +43,8 @@ func (s *Reviews) Approve(
 }
 
 // ApproveAll gives the caller's approval to every host of a review or of a group, or to none.
-// If it is the last approval that they need, their agents apply the files at the pace given.
+// If it is the last approval that they need, their agents apply the files at the pace given,
+// or else at the one that an earlier approver gave.
 func (s *Reviews) ApproveAll(
 	ctx context.Context, selection wire.HostSelection, consent approval.Consent, pace wire.RolloutPace,
 ) (decided *wire.FleetDecision, err error) {
@@ -58,7 +59,8 @@ func (s *Reviews) ApproveAll(
 		if err != nil {
 			return err
 		}
-		decisions, err := t.approver.ApproveGroups(groups, consent)
+		pace := rollout.AgreedPace(pace, groups)
+		decisions, err := t.approver.ApproveGroups(groups, consent, pace)
 		if err != nil {
 			return err
 		}
@@ -69,16 +71,42 @@ func (s *Reviews) ApproveAll(
 	return decided, err
 }
 
+// RejectAll rejects the candidate of every host of a review or of a group, or of none.
+func (s *Reviews) RejectAll(ctx context.Context, rejection wire.FleetRejection) (*wire.FleetDecision, error) {
+	allowed := identity.Require(ctx, identity.Operator, "reject changes to hosts' networks")
+	if err := cmp.Or(allowed, checkHash(rejection.Hash)); err != nil {
+		return nil, err
+	}
+	var decided wire.FleetDecision
+	err := s.transactions.update(ctx, func(t *transaction) error {
+		groups, err := review.Reviewed(t.tx.Peek(), rejection.HostSelection)
+		if err != nil {
+			return err
+		}
+		decided.Items, err = t.approver.RejectGroups(groups, rejection.Comment)
+		return err
+	})
+	return &decided, err
+}
+
 // RollBack asks for an earlier file to be effective again, and gives the caller's approval to that.
 // Revision 0 is the one before the effective file.
 func (s *Reviews) RollBack(
-	ctx context.Context, namespace, name string, revision int, consent approval.Consent,
+	ctx context.Context, namespace, name string, wanted wire.HostRollback,
 ) (decision *wire.HostDecision, err error) {
 	if err := identity.Require(ctx, identity.Operator, "roll a host's network back"); err != nil {
 		return nil, err
 	}
+	id := spec.ID(namespace, name)
+	if wanted.DryRun {
+		err = s.transactions.dryRun(ctx, func(t *transaction) (err error) {
+			decision, err = t.approver.PreviewRollback(id, wanted.Revision)
+			return err
+		})
+		return decision, err
+	}
 	err = s.transactions.update(ctx, func(t *transaction) (err error) {
-		decision, err = t.approver.RollBack(spec.ID(namespace, name), revision, consent)
+		decision, err = t.approver.RollBack(id, wanted.Revision, wanted.Consent)
 		return err
 	})
 	return decision, err

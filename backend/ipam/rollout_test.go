@@ -66,6 +66,24 @@ func startRollout(t *testing.T, pace wire.RolloutPace) (*fleet, string) {
 	return f, rollout.ID
 }
 
+func TestTheFirstApproversPaceHolds(t *testing.T) {
+	t.Parallel()
+	f := startRack(t, 7)
+	assert.Empty(t, f.round(nil))
+	f.apply(templateDocument(byDefault, "", 1400, "0:lcm"))
+	f.takesTwo.Store(true)
+
+	f.ctx = identity.With(f.ctx, identity.Identity{Name: "first", Account: "first", Role: identity.Operator})
+	assert.Nil(t, f.approveAll(wire.RolloutPace{Canary: 2, BatchSize: 3}).Rollout)
+	review, err := f.Reviews.Waiting(f.ctx, "", "")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"first"}, review.Groups[0].ApprovedBy)
+
+	f.ctx = identity.With(f.ctx, identity.Identity{Name: "second", Account: "second", Role: identity.Operator})
+	started := f.approveAll(wire.RolloutPace{BatchSize: 4}).Rollout
+	assert.Equal(t, wire.RolloutPace{Canary: 2, BatchSize: 4, TimeoutSeconds: 600}, started.RolloutPace)
+}
+
 // round names the hosts that have an order, after each has carried it out. All ask before any acts.
 func (f *fleet) round(failing []string) string {
 	var ordered []string

@@ -17,6 +17,8 @@ type AuditQuery struct {
 // AuditVerdict is what a check of the chain found.
 type AuditVerdict struct {
 	Intact bool `json:"intact"`
+	// Filtered says that an export leaves records out on purpose. Intact then speaks only of those that it holds.
+	Filtered bool `json:"filtered,omitempty"`
 	// Problem is the first thing that is wrong.
 	Problem string `json:"problem,omitempty"`
 	// Records counts those that were found good, which run from First to Head.

@@ -14,6 +14,11 @@ type HostGroup struct {
 	// Diff and Risks are those of the first host.
 	Diff  string   `json:"diff"`
 	Risks []string `json:"risks,omitempty"`
+	// Approval is the id of the request that has the fewest approvals among the group's, and ApprovedBy names those.
+	Approval   string   `json:"approval,omitempty"`
+	ApprovedBy []string `json:"approvedBy,omitempty"`
+	// Pace is the one that an earlier approver has set. It holds unless the last approver sets another.
+	Pace *RolloutPace `json:"pace,omitempty"`
 }
 
 // HostSelection is a set of hosts, and the hash with which a review showed them.
@@ -38,9 +43,16 @@ type FleetApproval struct {
 	Consent
 }
 
+// FleetRejection rejects a review, or one of its groups.
+type FleetRejection struct {
+	HostSelection
+	Comment string `json:"comment,omitempty"`
+}
+
 // HostRollback asks for an earlier file to be effective again.
 type HostRollback struct {
-	Revision int `json:"revision,omitempty" minimum:"0" doc:"By default, the one before the effective file."`
+	Revision int  `json:"revision,omitempty" minimum:"0" doc:"By default, the one before the effective file."`
+	DryRun   bool `json:"dryRun,omitempty" doc:"Give the diff and the risks, and store nothing."`
 	Consent
 }
 
@@ -52,9 +64,11 @@ type HostDecision struct {
 	// Effective is false while the request waits for another person.
 	Effective bool     `json:"effective"`
 	Risks     []string `json:"risks,omitempty"`
+	// Diff is set only by a dry run.
+	Diff string `json:"diff,omitempty"`
 }
 
-// FleetDecision is what an approval of many hosts did.
+// FleetDecision is what an approval or a rejection of many hosts did.
 type FleetDecision struct {
 	Items []*HostDecision `json:"items"`
 	// Rollout is set if two or more of the hosts have agents.

@@ -102,6 +102,8 @@ type Drill struct {
 	Epoch        uint64             `json:"epoch"`
 	Sites        []engine.Rehearsal `json:"sites"`
 	Observations []DrillObservation `json:"observations"`
+	// Abort is what giving a blocked operation up would do, if that can be asked for.
+	Abort *engine.Rehearsal `json:"abort,omitempty"`
 }
 
 // DrillObservation is one binding, as one node sees it.

@@ -88,12 +88,17 @@ func (c commands) auditVerify() *cobra.Command {
 			return fault.New(fault.Failed, "the audit trail is not intact: %s", verdict.Problem)
 		}
 		return c.Print(verdict, func() {
+			if verdict.Filtered {
+				c.Say("This export is filtered. Each of its %d records matches its hash.\n"+
+					"Only a whole export can show that none is missing.", verdict.Records)
+				return
+			}
 			c.Say("The trail is intact: %d records, from %d on.\nKeep its head somewhere else, "+
 				"and give it as --expect next time:\n%s", verdict.Records, verdict.First, verdict.Head)
 		})
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "",
-		"check a whole export in JSON Lines, from this `path` or - for standard input, and ask no node")
+		"check an export in JSON Lines, from this `path` or - for standard input, and ask no node")
 	cmd.Flags().StringVar(&expect, "expect", "",
 		"the `head` that an earlier check printed, which the chain must still pass through")
 	return cmd

@@ -1,34 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import type { Locator, Page } from "@playwright/test";
 import { audit } from "./support/audit";
-import { expect, open, pageHeader, region, test } from "./support/test";
-
-const group = (within: Page | Locator, name: string) => within.getByRole("group", { name, exact: true });
-const field = (within: Page | Locator, label: string) =>
-  within.getByLabel(new RegExp(`^${label}( \\*)?$`)).filter({ visible: true });
-
-/** A list of values is typed one by one, and a value in braces is picked. */
-async function fill(within: Page | Locator, values: Record<string, string | string[] | { pick: string }>) {
-  for (const [label, value] of Object.entries(values)) {
-    const input = field(within, label).first();
-    if (typeof value === "string") await input.fill(value);
-    else if ("pick" in value) await input.selectOption(value.pick);
-    else for (const one of value) await input.fill(one).then(() => input.press("Enter"));
-    await input.blur();
-  }
-}
-
-async function save(page: Page) {
-  await page.getByRole("button", { name: "Preview" }).click();
-  await page.getByRole("button", { name: "Save" }).click();
-  await expect(page).not.toHaveURL(/edit/);
-}
-
-const follow = (page: Page, name: string) => page.getByRole("link", { name, exact: true }).first().click();
-const press = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true }).click();
-const unfold = (page: Page, name: string) => page.locator("summary", { hasText: new RegExp(`^${name} `) }).click();
+import { field, fill, group, save, unfold } from "./support/forms";
+import { expect, follow, open, pageHeader, press, region, test } from "./support/test";
 
 test("a ControlPlane is made from its form, and its secret survives an edit", async ({ page, node }) => {
   await open(page, node, "/control-plane");
@@ -127,7 +102,8 @@ test("a controller and a plan are made from forms, and the plan is adopted", asy
         Controller: { pick: "lab" },
         Capability: { pick: capability },
       });
-      await fill(binding, { Role: { pick: role }, Resource: site });
+      await expect(binding.getByLabel("Role *")).toHaveValue(role);
+      await fill(binding, { Resource: site });
       if (role === "fence") await field(binding, "Required").check();
     }
   }

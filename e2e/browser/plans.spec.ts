@@ -40,6 +40,7 @@ test("a jammed switch blocks the plan, with the reason beside the ways out", asy
   const blocked = region(page, "Blocked");
   await expect(blocked).toContainText("power-east not verified");
   expect(await shop(demo)).toContain("no site is serving");
+  await expect(blocked.getByRole("listitem").nth(1)).toContainText(/^Abort the failover.*It would finish/);
   await audit(page);
 
   await confirm(page, blocked, "Abort the failover");
@@ -48,10 +49,15 @@ test("a jammed switch blocks the plan, with the reason beside the ways out", asy
 });
 
 test("with a dead BMC, two people's word takes the plan to active", async ({ page, browser, demo }) => {
+  await demo.run(["delete", "plan", "shop"]);
+  expect(await demo.run(["get", "approvals"])).toContain("shop");
   await fetch(`${demo.announced.labURL}/dead/east`, { method: "PUT" });
   await open(page, demo, "/plans/shop");
   await confirm(page, region(page, "Site west"), "Fail over to site west");
   const blocked = region(page, "Blocked");
+  await expect(blocked.getByRole("listitem").filter({ hasText: "to site east" })).toContainText("would not finish");
+  await expect(blocked).not.toContainText("Open the request");
+  await expect(blocked.getByRole("listitem").nth(1)).toContainText("Attest that power-east is off");
   await blocked.getByRole("button", { name: "Attest that power-east is off" }).click();
   const dialog = page.getByRole("dialog");
   await dialog.getByLabel("How do you know?").fill("The room is dark.");
@@ -63,6 +69,12 @@ test("with a dead BMC, two people's word takes the plan to active", async ({ pag
 
   await blocked.getByRole("link", { name: "Open the request" }).click();
   await expect(page.getByRole("button", { name: "Approve" })).toBeDisabled();
+  const evidence = region(page, "Evidence, as it stands now");
+  await expect(region(page, "Site east")).toContainText(/power-east.*(failed|unknown|fencing)/i);
+  await expect(evidence).toContainText("two sites are active");
+  await expect(evidence.getByRole("link", { name: "Web shop" })).toBeVisible();
+  await expect(region(page, "Request")).not.toContainText("Digest");
+  await audit(page);
   const phone = await (await browser.newContext({ viewport: { width: 390, height: 800 } })).newPage();
   await phone.goto(page.url());
   await phone.getByLabel("Name").fill("colleague");
@@ -72,7 +84,9 @@ test("with a dead BMC, two people's word takes the plan to active", async ({ pag
   await phone.getByRole("button", { name: "Approve" }).click();
 
   await page.goBack();
-  await expect(pageHeader(page)).toContainText("active");
+  await expect(pageHeader(page)).toContainText("active, a fence is owed");
   expect(await shop(demo)).toContain("site west");
   await audit(page);
+  await page.getByRole("link", { name: "Overview" }).click();
+  await expect(region(page, "Needs a person")).toContainText("Site east has not been confirmed fenced");
 });

@@ -12,9 +12,9 @@ function chromium(): string {
 
 export default defineConfig({
   globalSetup: process.env.LAB_SIGN_IN_LINK ? undefined : "./support/build.ts",
-  // The lab runs that one, as it needs database hosts.
-  testIgnore: process.env.LAB_SIGN_IN_LINK ? [] : "databases.spec.ts",
-  outputDir: "../../test-results",
+  // Tests in e2e/lab run those, each once it has set up the hosts that it needs.
+  testIgnore: process.env.LAB_SIGN_IN_LINK ? [] : "**/browser/lab/*",
+  outputDir: process.env.LAB_OUTPUT ?? "../../test-results",
   reporter: "list",
   forbidOnly: !!process.env.CI,
   fullyParallel: true,

@@ -22,6 +22,9 @@ import (
 // agentHost is a host that really applies netplan files, with systemd-networkd. The node is at 10.0.0.1.
 type agentHost struct {
 	t       *testing.T
+	name    string
+	lan     *labenv.Network
+	site    *labenv.Namespace
 	node    *harness.Node
 	ns      *labenv.Namespace
 	disk    string
@@ -34,18 +37,23 @@ const installed = "# from the installer\nnetwork: {version: 2, ethernets: {eth0:
 func startAgentHost(t *testing.T, timeout string) *agentHost {
 	network := labenv.NewNetwork(t)
 	site := network.Join(t, "10.0.0.1/24")
-	h := &agentHost{
-		t:    t,
-		node: harness.NewNode(t, "--listen", "10.0.0.1:7470", "--allow-plain-http"),
-		ns:   network.Join(t, ""),
-		disk: labenv.Dir(t),
-	}
+	node := harness.NewNode(t, "--listen", "10.0.0.1:7470", "--allow-plain-http")
+	h := &agentHost{t: t, lan: network, site: site, node: node}
 	h.node.Prefix = site.PrefixAs(0)
 	h.node.HTTP = site.HTTPClient()
 	h.node.Start()
 	h.declare("ethernets: {eth0: {addresses: [{{ip \"0:lan\"}}]}}")
-	h.token = strings.TrimSpace(h.node.Run("token", "create", "--host", "h"))
-	harness.WriteFile(t, h.disk, "netplan/00-installer.yaml", installed)
+	return h.another("h", installed, timeout)
+}
+
+// another boots a host beside this one, with the netplan file that its installer has left.
+func (h *agentHost) another(name, file, timeout string) *agentHost {
+	t := h.t
+	h = &agentHost{
+		t: t, name: name, lan: h.lan, site: h.site, node: h.node, ns: h.lan.Join(t, ""), disk: labenv.Dir(t),
+	}
+	h.token = strings.TrimSpace(h.node.Run("token", "create", "--host", name))
+	harness.WriteFile(t, h.disk, "netplan/00-installer.yaml", file)
 	require.NoError(t, syscall.Mkfifo(filepath.Join(h.disk, "kill"), 0o600))
 	h.boot(timeout)
 	h.await(wire.HostAwaitingApproval)
@@ -80,13 +88,13 @@ func (h *agentHost) await(phase wire.HostPhase) (status struct {
 ) {
 	h.t.Helper()
 	harness.Eventually(h.t, "the host is "+string(phase), func() bool {
-		_, answer := h.node.Request("GET", "/api/v1/ipamhosts/h/details", "")
+		_, answer := h.node.Request("GET", "/api/v1/ipamhosts/"+h.name+"/details", "")
 		return json.Unmarshal([]byte(answer), &status) == nil && status.Phase == phase
 	})
 	return status
 }
 
-func (h *agentHost) approve() { h.node.Feed("y\n", "host", "approve", "h", "--accept-risk") }
+func (h *agentHost) approve() { h.node.Feed("y\n", "host", "approve", h.name, "--accept-risk") }
 
 // network gives the interfaces that have an IPv4 address, such as "eth0 10.0.0.2/24".
 func (h *agentHost) network() (all []string) {
@@ -147,6 +155,20 @@ func TestLabAnAgentAppliesAGoodChangeAndRevertsOneThatCutsItsHostOff(t *testing.
 	assert.NotContains(t, h.node.Run("get", "hosts", "-o", "yaml")+h.node.Run("host", "diff", "h"), "hidden")
 	h.node.Run("delete", "host", "h")
 	agent.Fails(3, "revoked", "whoami")
+}
+
+func TestLabTheConsoleFollowsARolloutThatIsReverted(t *testing.T) {
+	t.Parallel()
+	canary := startAgentHost(t, "8s")
+	second := canary.another("second", strings.Replace(installed, ".200", ".201", 1), "8s")
+	for _, h := range []*agentHost{canary, second} {
+		h.approve()
+		h.await(wire.HostReady)
+	}
+	canary.declare(cutOff)
+	canary.site.Browse(t, canary.node, "rollout.spec.ts")
+	assert.Equal(t, []string{"eth0 10.0.0.200/24"}, canary.network())
+	assert.Equal(t, []string{"eth0 10.0.0.201/24"}, second.network())
 }
 
 func TestLabAHostGoesBackAfterItsAgentIsKilledOrItReboots(t *testing.T) {

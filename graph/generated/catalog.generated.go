@@ -79,7 +79,8 @@ type MutationResolver interface {
 	ConfigureFog(ctx context.Context, set wire.FogPatch) (*wire.FogSettings, error)
 	ApproveHost(ctx context.Context, namespace string, name string, hash string, acceptRisk bool, comment string) (*wire.HostDecision, error)
 	ApproveHosts(ctx context.Context, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *wire.RolloutPace) (*wire.FleetDecision, error)
-	RollBackHost(ctx context.Context, namespace string, name string, revision int, acceptRisk bool, comment string) (*wire.HostDecision, error)
+	RejectHosts(ctx context.Context, namespace string, selector string, hash string, comment string) (*wire.FleetDecision, error)
+	RollBackHost(ctx context.Context, namespace string, name string, revision int, acceptRisk bool, comment string, dryRun bool) (*wire.HostDecision, error)
 }
 
 // endregion ************************** generated!.gotpl **************************
@@ -1052,6 +1053,44 @@ func (ec *executionContext) field_Mutation_rebuildStandby_args(ctx context.Conte
 	return args, nil
 }
 
+func (ec *executionContext) field_Mutation_rejectHosts_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "namespace",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["namespace"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "selector",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["selector"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "hash",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["hash"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "comment",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["comment"] = arg3
+	return args, nil
+}
+
 func (ec *executionContext) field_Mutation_reject_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1369,6 +1408,14 @@ func (ec *executionContext) field_Mutation_rollBackHost_args(ctx context.Context
 		return nil, err
 	}
 	args["comment"] = arg4
+	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "dryRun",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["dryRun"] = arg5
 	return args, nil
 }
 
@@ -4404,6 +4451,50 @@ func (ec *executionContext) fieldContext_Mutation_approveHosts(ctx context.Conte
 	return fc, nil
 }
 
+func (ec *executionContext) _Mutation_rejectHosts(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_rejectHosts(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().RejectHosts(ctx, fc.Args["namespace"].(string), fc.Args["selector"].(string), fc.Args["hash"].(string), fc.Args["comment"].(string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.FleetDecision) graphql.Marshaler {
+			return ec.marshalNFleetDecision2ᚖholdfastᚋbackendᚋwireᚐFleetDecision(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_rejectHosts(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_FleetDecision(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_rejectHosts_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Mutation_rollBackHost(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -4414,7 +4505,7 @@ func (ec *executionContext) _Mutation_rollBackHost(ctx context.Context, field gr
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().RollBackHost(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string), fc.Args["revision"].(int), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string))
+			return ec.Resolvers.Mutation().RollBackHost(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string), fc.Args["revision"].(int), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string), fc.Args["dryRun"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostDecision) graphql.Marshaler {
@@ -5474,6 +5565,13 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		case "approveHosts":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Mutation_approveHosts(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "rejectHosts":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_rejectHosts(ctx, field)
 			})
 			if out.Values[i] == graphql.Null {
 				out.Invalids++

@@ -1504,6 +1504,38 @@ func (ec *executionContext) fieldContext_Drill_sites(_ context.Context, field gr
 	return fc, nil
 }
 
+func (ec *executionContext) _Drill_abort(ctx context.Context, field graphql.CollectedField, obj *wire.Drill) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Drill_abort(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Abort, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *engine.Rehearsal) graphql.Marshaler {
+			return ec.marshalORehearsal2ᚖholdfastᚋbackendᚋfailoverᚋengineᚐRehearsal(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Drill_abort(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Drill",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Rehearsal(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Drill_observations(ctx context.Context, field graphql.CollectedField, obj *wire.Drill) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -2779,6 +2811,29 @@ func (ec *executionContext) fieldContext_Plan_debts(_ context.Context, field gra
 		},
 	}
 	return fc, nil
+}
+
+func (ec *executionContext) _Plan_drifting(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Plan_drifting(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Drifting(), nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Plan_drifting(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Plan", field, true, false, "String")
 }
 
 func (ec *executionContext) _Plan_dependsOn(ctx context.Context, field graphql.CollectedField, obj *failover.Plan) (ret graphql.Marshaler) {
@@ -4898,6 +4953,11 @@ func (ec *executionContext) _Drill(ctx context.Context, sel ast.SelectionSet, ob
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "abort":
+			out.Values[i] = ec._Drill_abort(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
 		case "observations":
 			out.Values[i] = ec._Drill_observations(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -5381,6 +5441,11 @@ func (ec *executionContext) _Plan(ctx context.Context, sel ast.SelectionSet, obj
 			}
 		case "debts":
 			out.Values[i] = ec._Plan_debts(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
+		case "drifting":
+			out.Values[i] = ec._Plan_drifting(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
@@ -6608,6 +6673,13 @@ func (ec *executionContext) marshalOReason2ᚖholdfastᚋbackendᚋfailoverᚋen
 		return graphql.Null
 	}
 	return ec._Reason(ctx, sel, v)
+}
+
+func (ec *executionContext) marshalORehearsal2ᚖholdfastᚋbackendᚋfailoverᚋengineᚐRehearsal(ctx context.Context, sel ast.SelectionSet, v *engine.Rehearsal) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return ec._Rehearsal(ctx, sel, v)
 }
 
 func (ec *executionContext) marshalOSetting2ᚕholdfastᚋbackendᚋfailoverᚋdriverᚐFieldᚄ(ctx context.Context, sel ast.SelectionSet, v []driver.Field) graphql.Marshaler {

@@ -166,6 +166,98 @@ func (ec *executionContext) fieldContext_AddressCell_holder(_ context.Context, f
 	return graphql.NewScalarFieldContext("AddressCell", field, false, false, "String")
 }
 
+func (ec *executionContext) _AgreedPace_canary(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutPace) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_AgreedPace_canary(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Canary, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_AgreedPace_canary(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("AgreedPace", field, false, false, "Int")
+}
+
+func (ec *executionContext) _AgreedPace_batchSize(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutPace) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_AgreedPace_batchSize(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.BatchSize, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_AgreedPace_batchSize(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("AgreedPace", field, false, false, "Int")
+}
+
+func (ec *executionContext) _AgreedPace_timeoutSeconds(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutPace) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_AgreedPace_timeoutSeconds(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.TimeoutSeconds, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_AgreedPace_timeoutSeconds(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("AgreedPace", field, false, false, "Int")
+}
+
+func (ec *executionContext) _AgreedPace_allAtOnce(ctx context.Context, field graphql.CollectedField, obj *wire.RolloutPace) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_AgreedPace_allAtOnce(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.AllAtOnce, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_AgreedPace_allAtOnce(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("AgreedPace", field, false, false, "Boolean")
+}
+
 func (ec *executionContext) _Duty_plan(ctx context.Context, field graphql.CollectedField, obj *wire.ActiveRole) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -1420,6 +1512,29 @@ func (ec *executionContext) fieldContext_HostDecision_risks(_ context.Context, f
 	return graphql.NewScalarFieldContext("HostDecision", field, false, false, "String")
 }
 
+func (ec *executionContext) _HostDecision_diff(ctx context.Context, field graphql.CollectedField, obj *wire.HostDecision) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_HostDecision_diff(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Diff, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_HostDecision_diff(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("HostDecision", field, false, false, "String")
+}
+
 func (ec *executionContext) _HostGroup_hash(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -1510,6 +1625,84 @@ func (ec *executionContext) _HostGroup_risks(ctx context.Context, field graphql.
 }
 func (ec *executionContext) fieldContext_HostGroup_risks(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("HostGroup", field, false, false, "String")
+}
+
+func (ec *executionContext) _HostGroup_approval(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_HostGroup_approval(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Approval, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_HostGroup_approval(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("HostGroup", field, false, false, "String")
+}
+
+func (ec *executionContext) _HostGroup_approvedBy(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_HostGroup_approvedBy(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.ApprovedBy, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_HostGroup_approvedBy(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("HostGroup", field, false, false, "String")
+}
+
+func (ec *executionContext) _HostGroup_pace(ctx context.Context, field graphql.CollectedField, obj *wire.HostGroup) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_HostGroup_pace(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Pace, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.RolloutPace) graphql.Marshaler {
+			return ec.marshalOAgreedPace2ᚖholdfastᚋbackendᚋwireᚐRolloutPace(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_HostGroup_pace(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "HostGroup",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_AgreedPace(ctx, field)
+		},
+	}
+	return fc, nil
 }
 
 func (ec *executionContext) _HostNic_name(ctx context.Context, field graphql.CollectedField, obj *wire.NIC) (ret graphql.Marshaler) {
@@ -2988,6 +3181,54 @@ func (ec *executionContext) _AddressCell(ctx context.Context, sel ast.SelectionS
 	return out
 }
 
+var agreedPaceImplementors = []string{"AgreedPace"}
+
+func (ec *executionContext) _AgreedPace(ctx context.Context, sel ast.SelectionSet, obj *wire.RolloutPace) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, agreedPaceImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("AgreedPace")
+		case "canary":
+			out.Values[i] = ec._AgreedPace_canary(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "batchSize":
+			out.Values[i] = ec._AgreedPace_batchSize(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "timeoutSeconds":
+			out.Values[i] = ec._AgreedPace_timeoutSeconds(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "allAtOnce":
+			out.Values[i] = ec._AgreedPace_allAtOnce(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
 var dutyImplementors = []string{"Duty"}
 
 func (ec *executionContext) _Duty(ctx context.Context, sel ast.SelectionSet, obj *wire.ActiveRole) graphql.Marshaler {
@@ -3478,6 +3719,11 @@ func (ec *executionContext) _HostDecision(ctx context.Context, sel ast.Selection
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "diff":
+			out.Values[i] = ec._HostDecision_diff(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
 		}
@@ -3524,6 +3770,21 @@ func (ec *executionContext) _HostGroup(ctx context.Context, sel ast.SelectionSet
 		case "risks":
 			out.Values[i] = ec._HostGroup_risks(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "approval":
+			out.Values[i] = ec._HostGroup_approval(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "approvedBy":
+			out.Values[i] = ec._HostGroup_approvedBy(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "pace":
+			out.Values[i] = ec._HostGroup_pace(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
 		default:
@@ -4469,6 +4730,13 @@ func (ec *executionContext) marshalNTemplateTrial2ᚖholdfastᚋbackendᚋipam�
 		return graphql.Null
 	}
 	return ec._TemplateTrial(ctx, sel, v)
+}
+
+func (ec *executionContext) marshalOAgreedPace2ᚖholdfastᚋbackendᚋwireᚐRolloutPace(ctx context.Context, sel ast.SelectionSet, v *wire.RolloutPace) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return ec._AgreedPace(ctx, sel, v)
 }
 
 func (ec *executionContext) marshalOHost2ᚖholdfastᚋbackendᚋwireᚐHost(ctx context.Context, sel ast.SelectionSet, v *wire.Host) graphql.Marshaler {

@@ -51,6 +51,13 @@ type ComplexityRoot struct {
 		Used     func(childComplexity int) int
 	}
 
+	AgreedPace struct {
+		AllAtOnce      func(childComplexity int) int
+		BatchSize      func(childComplexity int) int
+		Canary         func(childComplexity int) int
+		TimeoutSeconds func(childComplexity int) int
+	}
+
 	Allocation struct {
 		Address func(childComplexity int) int
 		CIDR    func(childComplexity int) int
@@ -326,6 +333,7 @@ type ComplexityRoot struct {
 	}
 
 	Drill struct {
+		Abort        func(childComplexity int) int
 		Observations func(childComplexity int) int
 		Sites        func(childComplexity int) int
 		Time         func(childComplexity int) int
@@ -448,6 +456,7 @@ type ComplexityRoot struct {
 
 	HostDecision struct {
 		Approval  func(childComplexity int) int
+		Diff      func(childComplexity int) int
 		Effective func(childComplexity int) int
 		Hash      func(childComplexity int) int
 		Host      func(childComplexity int) int
@@ -455,10 +464,13 @@ type ComplexityRoot struct {
 	}
 
 	HostGroup struct {
-		Diff  func(childComplexity int) int
-		Hash  func(childComplexity int) int
-		Hosts func(childComplexity int) int
-		Risks func(childComplexity int) int
+		Approval   func(childComplexity int) int
+		ApprovedBy func(childComplexity int) int
+		Diff       func(childComplexity int) int
+		Hash       func(childComplexity int) int
+		Hosts      func(childComplexity int) int
+		Pace       func(childComplexity int) int
+		Risks      func(childComplexity int) int
 	}
 
 	HostImpact struct {
@@ -628,6 +640,7 @@ type ComplexityRoot struct {
 		RearmPlan            func(childComplexity int, id string) int
 		RebuildStandby       func(childComplexity int, id string, site string, requestID string) int
 		Reject               func(childComplexity int, id string, comment string) int
+		RejectHosts          func(childComplexity int, namespace string, selector string, hash string, comment string) int
 		RemoveNode           func(childComplexity int, name string) int
 		RenameHost           func(childComplexity int, namespace string, name string, newName string, newNamespace string, dryRun bool, reason string) int
 		RestartControlPlane  func(childComplexity int, node string, pull bool) int
@@ -638,7 +651,7 @@ type ComplexityRoot struct {
 		ReturnToStandby      func(childComplexity int, id string, site string, requestID string) int
 		RevokeToken          func(childComplexity int, id string) int
 		RollBackControlPlane func(childComplexity int, node string, generation int, reason string, dryRun bool) int
-		RollBackHost         func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string) int
+		RollBackHost         func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string, dryRun bool) int
 		RotateClusterKey     func(childComplexity int) int
 		RotateKey            func(childComplexity int) int
 		SetDisabled          func(childComplexity int, name string, disabled bool) int
@@ -713,6 +726,7 @@ type ComplexityRoot struct {
 		Debts         func(childComplexity int) int
 		DependsOn     func(childComplexity int) int
 		DisplayName   func(childComplexity int) int
+		Drifting      func(childComplexity int) int
 		Drill         func(childComplexity int) int
 		Epoch         func(childComplexity int) int
 		Fingerprint   func(childComplexity int) int
@@ -1103,6 +1117,31 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.AddressCell.Used(childComplexity), true
+
+	case "AgreedPace.allAtOnce":
+		if e.ComplexityRoot.AgreedPace.AllAtOnce == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AgreedPace.AllAtOnce(childComplexity), true
+	case "AgreedPace.batchSize":
+		if e.ComplexityRoot.AgreedPace.BatchSize == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AgreedPace.BatchSize(childComplexity), true
+	case "AgreedPace.canary":
+		if e.ComplexityRoot.AgreedPace.Canary == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AgreedPace.Canary(childComplexity), true
+	case "AgreedPace.timeoutSeconds":
+		if e.ComplexityRoot.AgreedPace.TimeoutSeconds == nil {
+			break
+		}
+
+		return e.ComplexityRoot.AgreedPace.TimeoutSeconds(childComplexity), true
 
 	case "Allocation.address":
 		if e.ComplexityRoot.Allocation.Address == nil {
@@ -2255,6 +2294,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.Dependency.State(childComplexity), true
 
+	case "Drill.abort":
+		if e.ComplexityRoot.Drill.Abort == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Drill.Abort(childComplexity), true
 	case "Drill.observations":
 		if e.ComplexityRoot.Drill.Observations == nil {
 			break
@@ -2732,6 +2777,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.HostDecision.Approval(childComplexity), true
+	case "HostDecision.diff":
+		if e.ComplexityRoot.HostDecision.Diff == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostDecision.Diff(childComplexity), true
 	case "HostDecision.effective":
 		if e.ComplexityRoot.HostDecision.Effective == nil {
 			break
@@ -2757,6 +2808,18 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.HostDecision.Risks(childComplexity), true
 
+	case "HostGroup.approval":
+		if e.ComplexityRoot.HostGroup.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostGroup.Approval(childComplexity), true
+	case "HostGroup.approvedBy":
+		if e.ComplexityRoot.HostGroup.ApprovedBy == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostGroup.ApprovedBy(childComplexity), true
 	case "HostGroup.diff":
 		if e.ComplexityRoot.HostGroup.Diff == nil {
 			break
@@ -2775,6 +2838,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.HostGroup.Hosts(childComplexity), true
+	case "HostGroup.pace":
+		if e.ComplexityRoot.HostGroup.Pace == nil {
+			break
+		}
+
+		return e.ComplexityRoot.HostGroup.Pace(childComplexity), true
 	case "HostGroup.risks":
 		if e.ComplexityRoot.HostGroup.Risks == nil {
 			break
@@ -3625,6 +3694,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.Reject(childComplexity, args["id"].(string), args["comment"].(string)), true
+	case "Mutation.rejectHosts":
+		if e.ComplexityRoot.Mutation.RejectHosts == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_rejectHosts_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RejectHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["comment"].(string)), true
 	case "Mutation.removeNode":
 		if e.ComplexityRoot.Mutation.RemoveNode == nil {
 			break
@@ -3745,7 +3825,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.RollBackHost(childComplexity, args["namespace"].(string), args["name"].(string), args["revision"].(int), args["acceptRisk"].(bool), args["comment"].(string)), true
+		return e.ComplexityRoot.Mutation.RollBackHost(childComplexity, args["namespace"].(string), args["name"].(string), args["revision"].(int), args["acceptRisk"].(bool), args["comment"].(string), args["dryRun"].(bool)), true
 	case "Mutation.rotateClusterKey":
 		if e.ComplexityRoot.Mutation.RotateClusterKey == nil {
 			break
@@ -4111,6 +4191,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Plan.DisplayName(childComplexity), true
+	case "Plan.drifting":
+		if e.ComplexityRoot.Plan.Drifting == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Plan.Drifting(childComplexity), true
 	case "Plan.drill":
 		if e.ComplexityRoot.Plan.Drill == nil {
 			break
@@ -6741,7 +6827,7 @@ type SiteProtection @goModel(model: "holdfast/backend/wire.SiteProtection") {
   controller(id: ID!): Controller
   "Asks a controller what bindings can name."
   controllerResources(id: ID!): [Resource!]!
-  "Tests a controller from every node that may call it. It changes nothing."
+  "Tests a controller from every node that may call it, and changes nothing there. If it fails from all, it is FAILING."
   checkController(id: ID!, resource: String! = ""): [Finding!]!
   "The types of controller, with all that a form needs."
   controllerTypes: [ControllerType!]!
@@ -6798,6 +6884,8 @@ type Plan @goModel(model: "holdfast/backend/failover.Plan") {
   sites: [PlanSite!]!
   services: [Binding!]!
   debts: [Debt!]!
+  "The sites that may be active, though they do not own the plan."
+  drifting: [String!]!
   dependsOn: [Dependency!]!
   "Whether it is blocked for a lag that an operator may accept."
   overridable: Boolean!
@@ -7013,7 +7101,7 @@ type Controller @goModel(model: "holdfast/backend/failover.Controller") {
 "How its last validation went."
 enum ControllerState @goModel(model: "holdfast/backend/wire.ControllerState") {
   READY @goEnum(value: "holdfast/backend/wire.ControllerReady")
-  "It does not answer, or its manifest has changed."
+  "It does not answer, its manifest has changed, or its test fails from every node."
   FAILING @goEnum(value: "holdfast/backend/wire.ControllerFailing")
   DISABLED @goEnum(value: "holdfast/backend/wire.ControllerDisabled")
 }
@@ -7056,7 +7144,10 @@ type Breaker @goModel(model: "holdfast/backend/wire.BreakerView") {
 type Drill @goModel(model: "holdfast/backend/wire.Drill") {
   "When it was made. A plan's own is replaced only by one that differs."
   time: Time!
+  "While the plan is blocked, the owner's own site may be among them."
   sites: [Rehearsal!]!
+  "What an abort would do. Null unless the plan is blocked, and could be aborted."
+  abort: Rehearsal
   observations: [Observation!]!
 }
 
@@ -7350,7 +7441,7 @@ input Pace @goModel(model: "holdfast/backend/wire.RolloutPace") {
   allAtOnce: Boolean! = false
 }
 
-"What an approval of many hosts did."
+"What an approval or a rejection of many hosts did."
 type FleetDecision @goModel(model: "holdfast/backend/wire.FleetDecision") {
   hosts: [HostDecision!]! @goField(name: "Items")
   "Set if two or more of the hosts have agents."
@@ -7579,6 +7670,15 @@ extend type Mutation {
     pace: Pace
   ): FleetDecision!
 
+  "Rejects all of a review, or one of its groups. Give the namespace and selector that the review was read with."
+  rejectHosts(
+    namespace: String! = ""
+    selector: String! = ""
+    "The review's hash, or a group's."
+    hash: String!
+    comment: String! = ""
+  ): FleetDecision!
+
   "Makes an earlier file effective again. It counts as the caller's approval."
   rollBackHost(
     namespace: String! = "default"
@@ -7587,6 +7687,8 @@ extend type Mutation {
     revision: Int! = 0
     acceptRisk: Boolean! = false
     comment: String! = ""
+    "Give the diff and the risks, and store nothing."
+    dryRun: Boolean! = false
   ): HostDecision!
 }
 
@@ -7756,6 +7858,20 @@ type HostGroup @goModel(model: "holdfast/backend/wire.HostGroup") {
   diff: String!
   "The first host's risks."
   risks: [String!]!
+  "In a review: the id of the request that has the fewest approvals among the group's."
+  approval: String!
+  "Who has approved that request."
+  approvedBy: [String!]!
+  "What an earlier approver has set. It holds unless the last approver sets another."
+  pace: AgreedPace
+}
+
+"The pace that an approver has set for a rollout. 0 is the default."
+type AgreedPace @goModel(model: "holdfast/backend/wire.RolloutPace") {
+  canary: Int!
+  batchSize: Int!
+  timeoutSeconds: Int!
+  allAtOnce: Boolean!
 }
 
 "What an approval did for one host."
@@ -7768,6 +7884,8 @@ type HostDecision @goModel(model: "holdfast/backend/wire.HostDecision") {
   "False while the request waits for another person."
   effective: Boolean!
   risks: [String!]!
+  "Set only by a dry run."
+  diff: String!
 }
 
 "A network that addresses are given from."
@@ -7962,6 +8080,20 @@ func (ec *executionContext) childFields_AddressCell(ctx context.Context, field g
 		return ec.fieldContext_AddressCell_holder(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type AddressCell", field.Name)
+}
+
+func (ec *executionContext) childFields_AgreedPace(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "canary":
+		return ec.fieldContext_AgreedPace_canary(ctx, field)
+	case "batchSize":
+		return ec.fieldContext_AgreedPace_batchSize(ctx, field)
+	case "timeoutSeconds":
+		return ec.fieldContext_AgreedPace_timeoutSeconds(ctx, field)
+	case "allAtOnce":
+		return ec.fieldContext_AgreedPace_allAtOnce(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type AgreedPace", field.Name)
 }
 
 func (ec *executionContext) childFields_Allocation(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -8518,6 +8650,8 @@ func (ec *executionContext) childFields_Drill(ctx context.Context, field graphql
 		return ec.fieldContext_Drill_time(ctx, field)
 	case "sites":
 		return ec.fieldContext_Drill_sites(ctx, field)
+	case "abort":
+		return ec.fieldContext_Drill_abort(ctx, field)
 	case "observations":
 		return ec.fieldContext_Drill_observations(ctx, field)
 	}
@@ -8766,6 +8900,8 @@ func (ec *executionContext) childFields_HostDecision(ctx context.Context, field 
 		return ec.fieldContext_HostDecision_effective(ctx, field)
 	case "risks":
 		return ec.fieldContext_HostDecision_risks(ctx, field)
+	case "diff":
+		return ec.fieldContext_HostDecision_diff(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type HostDecision", field.Name)
 }
@@ -8780,6 +8916,12 @@ func (ec *executionContext) childFields_HostGroup(ctx context.Context, field gra
 		return ec.fieldContext_HostGroup_diff(ctx, field)
 	case "risks":
 		return ec.fieldContext_HostGroup_risks(ctx, field)
+	case "approval":
+		return ec.fieldContext_HostGroup_approval(ctx, field)
+	case "approvedBy":
+		return ec.fieldContext_HostGroup_approvedBy(ctx, field)
+	case "pace":
+		return ec.fieldContext_HostGroup_pace(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type HostGroup", field.Name)
 }
@@ -9182,6 +9324,8 @@ func (ec *executionContext) childFields_Plan(ctx context.Context, field graphql.
 		return ec.fieldContext_Plan_services(ctx, field)
 	case "debts":
 		return ec.fieldContext_Plan_debts(ctx, field)
+	case "drifting":
+		return ec.fieldContext_Plan_drifting(ctx, field)
 	case "dependsOn":
 		return ec.fieldContext_Plan_dependsOn(ctx, field)
 	case "overridable":

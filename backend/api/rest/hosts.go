@@ -29,6 +29,10 @@ type approveHostsInput struct {
 	Body wire.FleetApproval
 }
 
+type rejectHostsInput struct {
+	Body wire.FleetRejection
+}
+
 type rollBackHostInput struct {
 	Named
 	Body *wire.HostRollback
@@ -68,8 +72,7 @@ func (s *server) addHosts(a routes) {
 
 	handle(a, operation("roll-back-host", "POST /ipamhosts/{name}/rollback", "Make an earlier file effective again"),
 		func(ctx context.Context, in *rollBackHostInput) (*wire.HostDecision, error) {
-			body := orZero(in.Body)
-			return s.IPAM.Reviews.RollBack(ctx, in.Namespace, in.Name, body.Revision, body.Consent)
+			return s.IPAM.Reviews.RollBack(ctx, in.Namespace, in.Name, orZero(in.Body))
 		})
 
 	handle(a, operation("review-hosts", "GET /fleet/review", "List the changes that wait for approval, "+
@@ -81,6 +84,11 @@ func (s *server) addHosts(a routes) {
 	handle(a, operation("approve-hosts", "POST /fleet/approve", "Approve a review, or one of its groups"),
 		func(ctx context.Context, in *approveHostsInput) (*wire.FleetDecision, error) {
 			return s.IPAM.Reviews.ApproveAll(ctx, in.Body.HostSelection, in.Body.Consent, in.Body.RolloutPace)
+		})
+
+	handle(a, operation("reject-hosts", "POST /fleet/reject", "Reject a review, or one of its groups"),
+		func(ctx context.Context, in *rejectHostsInput) (*wire.FleetDecision, error) {
+			return s.IPAM.Reviews.RejectAll(ctx, in.Body)
 		})
 }
 

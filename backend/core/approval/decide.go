@@ -140,10 +140,18 @@ func (s *Service) dropLapsed(tx *store.Tx, request *Request) error {
 // Reject closes a request without taking its step.
 func (s *Service) Reject(ctx context.Context, id, comment string) (*Request, error) {
 	return s.amend(ctx, id, "reject a request", func(tx *store.Tx, request *Request) error {
-		request.record(ctx, tx, Rejected, "reject", comment)
-		request.close(tx, Rejected)
-		return checkText("comment", comment)
+		return s.RejectIn(ctx, tx, request, comment)
 	})
+}
+
+// RejectIn is Reject within a larger Update.
+func (s *Service) RejectIn(ctx context.Context, tx *store.Tx, request *Request, comment string) error {
+	if err := cmp.Or(identity.Require(ctx, identity.Operator, "reject a request"), request.checkPending()); err != nil {
+		return err
+	}
+	request.record(ctx, tx, Rejected, "reject", comment)
+	request.close(tx, Rejected)
+	return checkText("comment", comment)
 }
 
 // Withdraw closes a request for the one who asked for it, or who has approved it.

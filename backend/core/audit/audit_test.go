@@ -135,6 +135,26 @@ func TestAnExportIsVerifiedWithoutANode(t *testing.T) {
 	}
 }
 
+func TestAFilteredExportIsVerifiedRecordByRecord(t *testing.T) {
+	b := newBook(t)
+	require.NoError(t, b.store.Update(b.ctx, func(tx *store.Tx) error {
+		audit.Write(b.ctx, tx, audit.Event{Action: "update", Object: "Day 2"})
+		return nil
+	}))
+	export := b.export(audit.Filter{Object: "Day 2"}, audit.JSONLines)
+	verify := func(text, expect string) *wire.AuditVerdict {
+		verdict, err := audit.VerifyExport(strings.NewReader(text), expect)
+		require.NoError(t, err)
+		return verdict
+	}
+	head := b.verify("").Head
+	assert.Equal(t, &wire.AuditVerdict{Intact: true, Filtered: true, Records: 2, First: 2, Head: head}, verify(export, ""))
+	assert.Contains(t, verify(export, head).Problem, "export the whole trail")
+	lines := strings.SplitAfter(export, "\n")
+	assert.Contains(t, verify(lines[0]+strings.Replace(lines[1], "Day 2", "Day 9", 1), "").Problem, "does not match")
+	assert.Contains(t, verify(export+lines[1], "").Problem, "missing or out of order")
+}
+
 func TestCSVIsFilteredAndHoldsNoFormula(t *testing.T) {
 	filter := audit.Filter{Since: firstDay.AddDate(0, 0, 1), Until: firstDay.AddDate(0, 0, 3), Text: "DAY"}
 	rows, err := csv.NewReader(strings.NewReader(newBook(t).export(filter, audit.CSV))).ReadAll()

@@ -24,6 +24,9 @@ const (
 // linePrefix opens a line of JSON Lines. The rest is the stored body, byte for byte, so its hash can be checked.
 const linePrefix = `{"seq":%d,"previous":%q,"hash":%q,`
 
+// gapMark follows the prefix of a line if a filter has left out the records before it.
+const gapMark = `"afterGap":true,`
+
 // Export checks the request, and returns the function that writes the records, oldest first.
 func (t *Trail) Export(ctx context.Context, filter Filter, format Format) (func(io.Writer) error, error) {
 	if err := identity.Require(ctx, identity.Viewer, "export the audit trail"); err != nil {
@@ -32,8 +35,14 @@ func (t *Trail) Export(ctx context.Context, filter Filter, format Format) (func(
 	switch format {
 	case JSONLines:
 		return func(w io.Writer) error {
+			var last uint64
 			return t.eachLink(ctx, filter, func(l link) error {
-				_, err := fmt.Fprintf(w, linePrefix+"%s\n", l.Seq, l.Previous, l.Hash, l.Body[1:])
+				mark := ""
+				if filter != (Filter{}) && last != 0 && l.Seq != last+1 {
+					mark = gapMark
+				}
+				last = l.Seq
+				_, err := fmt.Fprintf(w, linePrefix+"%s%s\n", l.Seq, l.Previous, l.Hash, mark, l.Body[1:])
 				return err
 			})
 		}, nil

@@ -112,7 +112,7 @@ func (c *checker) follow(r store.Reader) error {
 	return rows.Err()
 }
 
-// VerifyExport checks a whole export in JSON Lines, with no need of a node.
+// VerifyExport checks an export in JSON Lines, with no need of a node.
 func VerifyExport(export io.Reader, expect string) (*wire.AuditVerdict, error) {
 	c, err := newChecker(expect)
 	if err != nil {
@@ -135,7 +135,14 @@ func VerifyExport(export io.Reader, expect string) (*wire.AuditVerdict, error) {
 			c.fail("line %d is not as `holdfast audit export` writes JSON Lines", number)
 			break
 		}
-		if c.Records == 0 {
+		body, afterGap := bytes.CutPrefix(body, []byte(gapMark))
+		if afterGap && expect != "" {
+			c.fail("a filter has left out the records before record %d, so they cannot be held to a head; "+
+				"export the whole trail", l.Seq)
+			break
+		}
+		if c.Records == 0 || afterGap && l.Seq > c.last.Seq {
+			c.Filtered = c.Records > 0
 			c.reach(Mark{l.Seq - 1, l.Previous})
 		}
 		if l.Seq == c.last.Seq+1 && l.Previous != c.last.Hash {

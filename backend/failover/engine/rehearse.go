@@ -40,17 +40,22 @@ type standIn struct {
 	answers map[string]driver.Answer
 }
 
-// Rehearse runs the engine itself through a failover, so a drill cannot disagree with the real thing.
+// Rehearse runs the engine itself through a failover or an abort, so a drill cannot disagree with the real thing.
 // The answers are by binding.
 func Rehearse(
-	plan *Plan, status Status, around Surroundings, leader, site string, answers map[string]driver.Answer,
+	plan *Plan, status Status, around Surroundings, leader string, command Command, answers map[string]driver.Answer,
 ) Rehearsal {
-	u := &standIn{Rehearsal: Rehearsal{Site: site}, plan: plan, answers: maps.Clone(answers)}
-	status.Operation = nil
-	status.unblock()
-	status, err := Start(plan, status, Command{Failover, site})
+	u := &standIn{Rehearsal: Rehearsal{Site: command.Site}, plan: plan, answers: maps.Clone(answers)}
+	if status.State != Blocked { // a blocked operation gives way, and one that runs is taken to be over
+		status.Operation = nil
+		status.unblock()
+	}
+	status, err := Start(plan, status, command)
 	if err != nil {
-		return u.StoppedBy(&Reason{Code: Refused, Message: err.Error(), Site: site})
+		return u.StoppedBy(&Reason{Code: Refused, Message: err.Error(), Site: command.Site})
+	}
+	if status.Operation == nil {
+		return u.StoppedBy(nil) // an abort with nothing to undo
 	}
 	now, patience := Now{}, patienceFor(plan)
 	machine := newRehearsal(now, leader, 1)

@@ -146,7 +146,8 @@ func (w *world) rehearse(p *protected, site string) engine.Rehearsal {
 			answers[b.ID] = driver.Answer{State: driver.Unknown, Detail: "no answer"}
 		}
 	}
-	return engine.Rehearse(p.Plan, p.status, w.surroundings(p), w.term.leader.name, site, answers)
+	command := engine.Command{Kind: engine.Failover, Site: site}
+	return engine.Rehearse(p.Plan, p.status, w.surroundings(p), w.term.leader.name, command, answers)
 }
 
 func (s *scenario) drill(site string) string {

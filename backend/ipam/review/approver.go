@@ -56,14 +56,44 @@ func (a *Approver) ApproveHost(id, hash string, consent approval.Consent) (*wire
 }
 
 // ApproveGroups approves every host of the groups, and fails if it cannot approve one.
-func (a *Approver) ApproveGroups(groups []*wire.HostGroup, consent approval.Consent) ([]*wire.HostDecision, error) {
+// A host that then still waits keeps the pace, for its last approver.
+func (a *Approver) ApproveGroups(
+	groups []*wire.HostGroup, consent approval.Consent, pace wire.RolloutPace,
+) ([]*wire.HostDecision, error) {
+	return a.decideGroups(groups, func(h *state.Host) (*wire.HostDecision, error) {
+		decision, err := a.approve(h, consent)
+		if err == nil && !decision.Effective && pace != (wire.RolloutPace{}) {
+			pending := *h.Status.Pending
+			pending.Pace = &pace
+			h.Status.Pending = &pending
+			a.Files.Save(h)
+		}
+		return decision, err
+	})
+}
+
+// RejectGroups rejects the candidate of every host of the groups, and fails if it cannot reject one.
+func (a *Approver) RejectGroups(groups []*wire.HostGroup, comment string) ([]*wire.HostDecision, error) {
+	return a.decideGroups(groups, func(h *state.Host) (*wire.HostDecision, error) {
+		request, err := a.requestOf(h)
+		if err != nil {
+			return nil, err
+		}
+		err = a.Approvals.RejectIn(a.Ctx, a.Tx, request, comment)
+		return decisionOn(h, request), err
+	})
+}
+
+func (a *Approver) decideGroups(
+	groups []*wire.HostGroup, decide func(*state.Host) (*wire.HostDecision, error),
+) ([]*wire.HostDecision, error) {
 	var ids []string
 	for _, group := range groups {
 		ids = append(ids, group.Hosts...)
 	}
 	var decisions []*wire.HostDecision
 	for _, h := range a.Hosts.Load(ids) {
-		decision, err := a.approve(h, consent)
+		decision, err := decide(h)
 		if err == nil {
 			decisions = append(decisions, decision)
 			continue
@@ -106,6 +136,27 @@ func (a *Approver) TakeEffect(request *approval.Request) error {
 // RollBack asks for an earlier file to be effective again, and approves that. Revision 0 is the one before the
 // effective file.
 func (a *Approver) RollBack(id string, revision int, consent approval.Consent) (*wire.HostDecision, error) {
+	h, err := a.askForRollback(id, revision)
+	if err != nil {
+		return nil, err
+	}
+	return a.approve(h, consent)
+}
+
+// PreviewRollback gives the diff and the risks of a rollback. Its transaction must not be stored.
+func (a *Approver) PreviewRollback(id string, revision int) (*wire.HostDecision, error) {
+	h, err := a.askForRollback(id, revision)
+	if err != nil {
+		return nil, err
+	}
+	request, err := a.requestOf(h)
+	if err != nil {
+		return nil, err
+	}
+	return &wire.HostDecision{Host: h.ID, Hash: request.Digest, Risks: request.Risks, Diff: request.Diff}, nil
+}
+
+func (a *Approver) askForRollback(id string, revision int) (*state.Host, error) {
 	h, err := a.Hosts.Get(id)
 	if err != nil {
 		return nil, err
@@ -118,11 +169,20 @@ func (a *Approver) RollBack(id string, revision int, consent approval.Consent) (
 	h.Status.Rollback = &earlier.File
 	h.Status.RollbackTo = earlier.Number
 	a.Files.Save(h)
-	return a.approve(h, consent)
+	return h, nil
 }
 
 // approve gives the caller's approval to the file that waits for it.
 func (a *Approver) approve(h *state.Host, consent approval.Consent) (*wire.HostDecision, error) {
+	request, err := a.requestOf(h)
+	if err != nil {
+		return nil, err
+	}
+	err = a.Approvals.ApproveIn(a.Ctx, a.Tx, request, consent)
+	return decisionOn(h, request), err
+}
+
+func (a *Approver) requestOf(h *state.Host) (*approval.Request, error) {
 	if h.Status.Request == "" {
 		a.Files.Save(h)
 	}
@@ -130,14 +190,17 @@ func (a *Approver) approve(h *state.Host, consent approval.Consent) (*wire.HostD
 	if err != nil || request == nil {
 		return nil, cmp.Or(err, fmt.Errorf("the request of %s is missing", h.ID))
 	}
-	err = a.Approvals.ApproveIn(a.Ctx, a.Tx, request, consent)
+	return request, nil
+}
+
+func decisionOn(h *state.Host, request *approval.Request) *wire.HostDecision {
 	return &wire.HostDecision{
 		Host:      h.ID,
 		Hash:      request.Digest,
 		Approval:  request.ID,
 		Effective: request.State == approval.Approved,
 		Risks:     request.Risks,
-	}, err
+	}
 }
 
 // AllowUpdate acts on netconfigUpdateAllow, and returns a sentence on what came of it.

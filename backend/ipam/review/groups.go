@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"gorm.io/gorm"
+
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/store"
@@ -23,7 +25,9 @@ func groupChanges(changes map[string]*state.PendingChange) []*wire.HostGroup {
 		if byKey[change.GroupingKey] == nil {
 			byKey[change.GroupingKey] = &wire.HostGroup{Risks: change.Risks}
 		}
-		byKey[change.GroupingKey].Hosts = append(byKey[change.GroupingKey].Hosts, id)
+		g := byKey[change.GroupingKey]
+		g.Hosts = append(g.Hosts, id)
+		g.Pace = cmp.Or(g.Pace, change.Pace)
 	}
 	groups := slices.AppendSeq([]*wire.HostGroup{}, maps.Values(byKey))
 	for _, g := range groups {
@@ -45,7 +49,7 @@ func Read(r store.Reader, namespace, selector string) (*wire.HostReview, error) 
 		return nil, err
 	}
 	var waiting []*state.Status
-	err = r.DB().Select("id", "offer").Where("phase = ?", wire.HostAwaitingApproval).
+	err = r.DB().Select("id", "offer", "request").Where("phase = ?", wire.HostAwaitingApproval).
 		Where("EXISTS (SELECT 1 FROM "+approval.Table+" a WHERE a.id = request AND a.state = ?)", approval.Pending).
 		Find(&waiting).Error
 	if err != nil {
@@ -58,6 +62,9 @@ func Read(r store.Reader, namespace, selector string) (*wire.HostReview, error) 
 		}
 	}
 	review := &wire.HostReview{Groups: groupChanges(changes)}
+	if err := addApprovals(r, review.Groups, waiting); err != nil {
+		return nil, err
+	}
 	review.Hash = state.Digest(
 		state.Fingerprint(lists.Map(review.Groups, func(g *wire.HostGroup) string { return g.Hash })))
 	if len(review.Groups) == 1 {
@@ -72,6 +79,25 @@ func Read(r store.Reader, namespace, selector string) (*wire.HostReview, error) 
 		}
 	}
 	return review, err
+}
+
+// addApprovals says how far each group has come, which is as far as the least approved of its hosts.
+func addApprovals(r store.Reader, groups []*wire.HostGroup, waiting []*state.Status) error {
+	begun, err := store.Find[approval.Request](r, func(db *gorm.DB) *gorm.DB {
+		return db.Select("id", "version", "decisions").
+			Where("kind = ? AND state = ? AND json_array_length(decisions) > 0", ApprovalKind, approval.Pending)
+	})
+	approvers := map[string][]string{}
+	for _, request := range begun {
+		approvers[request.ID] = request.Approvers()
+	}
+	statuses := lists.Index(waiting, func(status *state.Status) string { return status.ID })
+	for _, g := range groups {
+		requests := lists.Map(g.Hosts, func(id string) string { return statuses[id].Request })
+		g.Approval = slices.MinFunc(requests, func(a, b string) int { return len(approvers[a]) - len(approvers[b]) })
+		g.ApprovedBy = approvers[g.Approval]
+	}
+	return err
 }
 
 // Reviewed returns the groups that a selection's hash stands for.

@@ -3,6 +3,7 @@
 package rollout
 
 import (
+	"cmp"
 	"time"
 
 	"gorm.io/gorm"
@@ -57,6 +58,22 @@ func CheckPace(p wire.RolloutPace) error {
 		return fault.New(fault.InvalidArgument, "all at once there is no canary, batch or timeout; choose one or the other")
 	}
 	return nil
+}
+
+// AgreedPace fills in what an approver leaves open with what an earlier approver of the groups has set.
+func AgreedPace(given wire.RolloutPace, groups []*wire.HostGroup) wire.RolloutPace {
+	for _, g := range groups {
+		switch {
+		case g.Pace == nil || given.AllAtOnce:
+		case given == wire.RolloutPace{} && len(groups) == 1:
+			given = *g.Pace
+		default: // one group's "all at once" is not for the others
+			given.Canary = cmp.Or(given.Canary, g.Pace.Canary)
+			given.BatchSize = cmp.Or(given.BatchSize, g.Pace.BatchSize)
+			given.TimeoutSeconds = cmp.Or(given.TimeoutSeconds, g.Pace.TimeoutSeconds)
+		}
+	}
+	return given
 }
 
 // TableName implements store.Model.

@@ -73,6 +73,9 @@ func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []c
 		if h.ID == "" {
 			exports[i] = spec.ExportedFile(in)
 			h.Exported = spec.InterfacesOf(exports[i])
+			if len(st.Layout.Templates) == 0 && body.Spec.TemplateOverride == "" {
+				in.Warn("spec.l2TemplateSelector", "there is no template yet, so no file can be made for this host; add one")
+			}
 		} else if body.Metadata.Labels[spec.UIDLabel] == h.UID {
 			body.Metadata.Labels = maps.Clone(body.Metadata.Labels)
 			delete(body.Metadata.Labels, spec.UIDLabel)

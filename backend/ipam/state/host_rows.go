@@ -129,4 +129,6 @@ type PendingChange struct {
 	GroupingKey string `json:"likeness"`
 	// Basis covers all that the request shows. When it changes, a new request takes the old one's place.
 	Basis string `json:"basis"`
+	// Pace is what an approver has asked of the rollout, while the request waits for another person.
+	Pace *wire.RolloutPace `json:"pace,omitempty"`
 }

@@ -87,9 +87,9 @@ func (x hostIndex) matching(
 ) (ids []string, _ error) {
 	holders, errAddresses := x.holders(ctx, text)
 	all, errTraits := x.traits.Get(ctx)
-	mac := macText(text)
+	macs := macSpellings(text)
 	for _, h := range all {
-		if (strings.Contains(h.name, text) || strings.Contains(h.aliases, mac) || holders[h.id]) && selected(h.labels) {
+		if (strings.Contains(h.name, text) || containsAny(h.aliases, macs) || holders[h.id]) && selected(h.labels) {
 			ids = append(ids, h.id)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -123,12 +124,16 @@ func findAddressParts(r store.Reader, text string) (matches []*catalog.Match, er
 }
 
 func findMACs(r store.Reader, text string) (matches []*catalog.Match, err error) {
-	mac := macText(text)
+	macs := macSpellings(text)
+	if len(macs) == 0 {
+		return nil, nil
+	}
 	hosts, err := store.Find[state.HostRow](r, func(db *gorm.DB) *gorm.DB {
-		return db.Where("instr(aliases, ?)", mac).Order("id").Limit(catalog.MostMatches)
+		return db.Where("instr(aliases, ?) OR instr(aliases, ?)", macs[0], macs[len(macs)-1]).
+			Order("id").Limit(catalog.MostMatches)
 	})
 	for _, h := range hosts {
-		if i := slices.IndexFunc(h.Spec.NICs, func(nic wire.NIC) bool { return strings.Contains(nic.MAC, mac) }); i >= 0 {
+		if i := slices.IndexFunc(h.Spec.NICs, func(nic wire.NIC) bool { return containsAny(nic.MAC, macs) }); i >= 0 {
 			matches = append(matches,
 				&catalog.Match{
 					Ref:    spec.Ref(spec.KindHost, h.ID),
@@ -172,14 +177,34 @@ func searchText(text string) string {
 	return text
 }
 
-// macText spells a MAC, or part of one, as it is stored. Text that cannot be one matches no alias.
-func macText(text string) string {
+var (
+	separatedMACPart = regexp.MustCompile(`^[0-9a-f]*([:-][0-9a-f]*)+$`)
+	// A switch writes a MAC as 0200.0009.0702. Three digits or fewer between dots are part of an address.
+	bareMACPart = regexp.MustCompile(`^([0-9a-f]{0,4}\.)*[0-9a-f]{4,12}(\.[0-9a-f]{0,4})*$`)
+)
+
+// macSpellings gives the ways in which a MAC, or part of one, may stand in a stored MAC.
+func macSpellings(text string) []string {
 	if mac, err := address.ParseMAC(text); err == nil {
-		return mac
+		return []string{mac}
 	}
-	text = strings.ReplaceAll(text, "-", ":")
-	if strings.Contains(text, ":") {
-		return text
+	if separatedMACPart.MatchString(text) {
+		return []string{strings.ReplaceAll(text, "-", ":")}
 	}
-	return "\n"
+	if !bareMACPart.MatchString(text) {
+		return nil
+	}
+	digits := strings.ReplaceAll(text, ".", "")
+	return []string{inPairs(digits), digits[:1] + ":" + inPairs(digits[1:])} // it may begin within a byte
+}
+
+func inPairs(digits string) string {
+	if len(digits) <= 2 {
+		return digits
+	}
+	return digits[:2] + ":" + inPairs(digits[2:])
+}
+
+func containsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

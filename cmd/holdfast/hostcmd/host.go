@@ -16,8 +16,8 @@ import (
 
 func (c commands) host() *cobra.Command {
 	return cli.Group("host", "Review and approve changes to hosts' networks; `holdfast get hosts` lists them",
-		c.hostDiff(), c.hostReview(), c.hostApprove(), c.hostFile(), c.hostHistory(), c.hostRollback(), c.hostImport(),
-		c.hostExport(), c.hostRename(),
+		c.hostDiff(), c.hostReview(), c.hostApprove(), c.hostReject(), c.hostFile(), c.hostHistory(), c.hostRollback(),
+		c.hostImport(), c.hostExport(), c.hostRename(),
 	)
 }
 
@@ -135,8 +135,12 @@ func (c commands) hostRollback() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if body.DryRun {
+				return c.Print(decision, func() { c.showDiff(decision.Diff, decision.Risks) })
+			}
 			return c.Print(decision, func() { c.showDecision(decision) })
 		})
+	cmd.Flags().BoolVar(&body.DryRun, "dry-run", false, "show the diff and its risks, and store nothing")
 	cmd.Flags().IntVar(&body.Revision, "to", 0,
 		"the `revision` to go back to (default: the one before the effective file)")
 	consentFlags(cmd, &body.Consent)

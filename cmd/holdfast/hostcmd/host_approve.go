@@ -3,7 +3,9 @@ package hostcmd
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,6 +72,12 @@ func (c commands) showReview(review wire.HostReview) {
 		}
 		c.Say("Group %s, of %d: %s", wire.ShortHash(group.Hash), len(group.Hosts), names)
 		c.showDiff(group.Diff, group.Risks)
+		if len(group.ApprovedBy) > 0 {
+			c.Say("Approved by %s; it waits for another person.", strings.Join(group.ApprovedBy, ", "))
+		}
+		if group.Pace != nil {
+			c.Say("Its rollout is to go with %s.", paceFlags(*group.Pace))
+		}
 		c.Say("")
 	}
 	if len(review.Groups) == 0 {
@@ -77,6 +85,52 @@ func (c commands) showReview(review wire.HostReview) {
 	} else {
 		c.Say("All of this has the hash %s.", wire.ShortHash(review.Hash))
 	}
+}
+
+// paceFlags spells a pace as the flags that set it.
+func paceFlags(pace wire.RolloutPace) string {
+	if pace.AllAtOnce {
+		return "--all-at-once"
+	}
+	var flags []string
+	if pace.Canary > 0 {
+		flags = append(flags, fmt.Sprint("--canary ", pace.Canary))
+	}
+	if pace.BatchSize > 0 {
+		flags = append(flags, fmt.Sprint("--batch-size ", pace.BatchSize))
+	}
+	if pace.TimeoutSeconds > 0 {
+		flags = append(flags, fmt.Sprintf("--batch-timeout %ds", pace.TimeoutSeconds))
+	}
+	return strings.Join(flags, " ")
+}
+
+func (c commands) hostReject() *cobra.Command {
+	var scope hostScope
+	var hash, comment string
+	cmd := &cobra.Command{
+		Use: "reject --hash HASH", Short: "Reject a whole review or group", Args: cli.Takes(),
+	}
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		if hash == "" {
+			return cli.Usage(cmd, "give the hash of what you reviewed with --hash")
+		}
+		rejection := wire.FleetRejection{HostSelection: scope.selection(), Comment: comment}
+		rejection.Hash = hash
+		decided, err := node.RejectHosts(ctx, rejection)
+		if err != nil {
+			return err
+		}
+		return c.Print(decided, func() {
+			for _, decision := range decided.Items {
+				c.Say("IpamHost %s: %s is rejected", decision.Host, wire.ShortHash(decision.Hash))
+			}
+		})
+	})
+	scope.addFlags(cmd)
+	cmd.Flags().StringVar(&hash, "hash", "", "the `hash` of what you reviewed, or its first 12 characters")
+	cmd.Flags().StringVar(&comment, "comment", "", "`text` to keep with the decision")
+	return cmd
 }
 
 func (c commands) hostApprove() *cobra.Command {
@@ -180,10 +234,11 @@ func (c commands) approveHosts(
 		for _, decision := range decided.Items {
 			c.showDecision(*decision)
 		}
+		waits := slices.ContainsFunc(decided.Items, func(d *wire.HostDecision) bool { return !d.Effective })
 		if r := decided.Rollout; r != nil {
 			c.Say("Rollout %s takes it to %d agents; follow it with `holdfast rollout status %[1]s --wait`.", r.ID, r.Total())
-		} else if pace != (wire.RolloutPace{AllAtOnce: pace.AllAtOnce}) {
-			c.Remark("warning: no rollout started: that takes the last approval, and two or more hosts with agents")
+		} else if !waits && pace != (wire.RolloutPace{AllAtOnce: pace.AllAtOnce}) {
+			c.Remark("warning: no rollout started: that takes two or more hosts with agents")
 		}
 	})
 }

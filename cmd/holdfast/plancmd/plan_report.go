@@ -38,17 +38,25 @@ func (c commands) showDrill(drill wire.Drill) {
 	c.Table(rows...)
 	for _, site := range drill.Sites {
 		c.Say("\nA failover to site %s would:", site.Site)
-		for i, step := range site.Steps {
-			c.Say("  %d. %s", i+1, step)
-		}
-		if site.Blocked == "" {
-			c.Say("  Finish.")
-		} else {
-			c.Say("  Block: %s", site.Blocked)
-		}
-		for _, warning := range site.Warnings {
-			c.Say("  Afterwards %s.", warning)
-		}
+		c.showRehearsal(site)
+	}
+	if drill.Abort != nil {
+		c.Say("\nAn abort would:")
+		c.showRehearsal(*drill.Abort)
+	}
+}
+
+func (c commands) showRehearsal(rehearsal engine.Rehearsal) {
+	for i, step := range rehearsal.Steps {
+		c.Say("  %d. %s", i+1, step)
+	}
+	if rehearsal.Blocked == "" {
+		c.Say("  Finish.")
+	} else {
+		c.Say("  Block: %s", rehearsal.Blocked)
+	}
+	for _, warning := range rehearsal.Warnings {
+		c.Say("  Afterwards %s.", warning)
 	}
 }
 

@@ -1,6 +1,7 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -11,6 +12,14 @@ export const binary = join(repository, "bin", "holdfast");
 
 export function example(name: string): string {
   return readFileSync(join(repository, "examples", name), "utf8");
+}
+
+export async function freeAddress(): Promise<string> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return `127.0.0.1:${port}`;
 }
 
 /** A real node in a folder of its own, and the command line of a user who holds its admin token. */
@@ -42,6 +51,15 @@ export class Holdfast {
       ...flags,
     ]);
     this.token = readFileSync(this.announced.adminTokenFile, "utf8").trim();
+  }
+
+  /** Starts a node that joins the cluster of another, at a site that is named as it is. */
+  async join(other: Holdfast, name: string, invite: string) {
+    const file = join(this.#folder, "invite");
+    writeFileSync(file, invite);
+    const flags = ["--node", name, "--site", name, "--cluster-listen", await freeAddress(), "--join-file", file];
+    await this.#start(["serve", "--data-dir", join(this.#folder, "data"), "--listen", "127.0.0.1:0", ...flags]);
+    this.token = other.token;
   }
 
   async demo() {

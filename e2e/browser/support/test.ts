@@ -1,4 +1,4 @@
-import { test as base, expect, type Page, type TestInfo } from "@playwright/test";
+import { test as base, expect, type Locator, type Page, type TestInfo } from "@playwright/test";
 import { Holdfast } from "./holdfast";
 
 interface Fixtures {
@@ -51,6 +51,34 @@ export async function open(page: Page, node: Holdfast, path = "/") {
   await page.goto(node.url + path);
   await expect(page.getByRole("status", { name: "Connection" })).toHaveText("live");
   await expect(page.locator("h1")).toBeVisible();
+}
+
+/** The same for the node that a test in e2e/lab has started. It returns the node's address. */
+export async function openInLab(page: Page, path: string) {
+  const link = new URL(process.env.LAB_SIGN_IN_LINK ?? "");
+  await page.request.get(link.href);
+  await page.goto(link.origin + path);
+  return link.origin;
+}
+
+export async function signIn(page: Page, url: string, name: string, password: string) {
+  await page.goto(url);
+  await page.getByLabel("Name").fill(name);
+  await page.getByLabel("Password", { exact: true }).fill(password);
+  await page.getByRole("button", { name: "Sign in", exact: true }).click();
+  await expect(page.getByRole("status", { name: "Connection" })).toHaveText("live");
+}
+
+export const follow = (page: Page, name: string) => page.getByRole("link", { name, exact: true }).first().click();
+export const button = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true });
+export const press = (within: Page | Locator, name: string) => button(within, name).click();
+
+/** Types the name that an open dialog asks for, and goes ahead. */
+export async function confirmAs(page: Page, name: string, verb: string) {
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("to confirm").fill(name);
+  await press(dialog, verb);
+  await expect(dialog).toBeHidden();
 }
 
 export function region(page: Page, name: string | RegExp) {

@@ -201,9 +201,7 @@ func TestLabTheConsoleProtectsADatabase(t *testing.T) {
 	s.StartNodes()
 	node := s.Witness.Node
 	node.Feed(labenv.BMCPassword, "secret", "set", "bmc")
-	browser := s.Witness.NS.Command("npm", "run", "test:browser", "--", "databases.spec.ts")
-	browser.Dir, browser.Env = harness.Root(), append(os.Environ(), "LAB_SIGN_IN_LINK="+node.SignInLink)
-	labenv.Output(t, browser)
+	s.Witness.NS.Browse(t, node, "databases.spec.ts")
 	assert.Equal(t, "on", s.West.SQL("show wal_log_hints"))
 }
 

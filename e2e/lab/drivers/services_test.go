@@ -45,8 +45,8 @@ func relay(t *testing.T, to string, hold func(first []byte)) string {
 	return listener.Addr().String()
 }
 
-func TestLabDNS(t *testing.T) {
-	link(t)
+// startKnot serves the zone example.test, which the key holdfast may change.
+func startKnot(t *testing.T) controller {
 	dir, key := labenv.Dir(t), base64.StdEncoding.EncodeToString([]byte("a key of thirty-two bytes or so."))
 	harness.WriteFile(t, dir, "example.test.zone",
 		"@ 60 SOA ns admin 1 60 60 60 60\n@ NS ns\nns A 127.0.0.1\nwww CNAME ns\n")
@@ -72,15 +72,21 @@ zone:
     storage: %[1]s
     acl: [holdfast, narrow]
 `, dir, key))))
-	dig := func(kind string) string {
-		said, _ := exec.Command("kdig", "@127.0.0.1", "+noall", "+answer", "+tcp", "db.example.test", kind).Output()
-		return strings.Join(strings.Fields(string(said)), " ")
-	}
 	c := controller{
 		t: t, Type: dns.Type, connection: fields{"address": "127.0.0.1", "zone": "example.test"},
 		auth: fields{"key_name": "holdfast"}, secrets: fields{"secret": key},
 	}
 	harness.Eventually(t, "the zone is served", func() bool { _, err := c.validate(); return err == nil })
+	return c
+}
+
+func TestLabDNS(t *testing.T) {
+	link(t)
+	c := startKnot(t)
+	dig := func(kind string) string {
+		said, _ := exec.Command("kdig", "@127.0.0.1", "+noall", "+answer", "+tcp", "db.example.test", kind).Output()
+		return strings.Join(strings.Fields(string(said)), " ")
+	}
 	record := bind("record", driver.RoleService, "db.example.test",
 		`{"ttl": 7, "addresses": {"a": "192.0.2.1", "b": ["192.0.2.2", "2001:db8::2"]}}`)
 	c.conforms(suite{

@@ -5,7 +5,7 @@ export type Topic = Schema<"Topic">;
 
 declare module "@tanstack/react-query" {
   interface Register {
-    queryMeta: { topics: readonly Topic[] };
+    queryMeta: { topics: readonly Topic[]; showsFailure?: boolean };
   }
 }
 
@@ -34,5 +34,8 @@ async function readAgain(query: Query): Promise<void> {
 /** The error of a read on screen that still shows an older answer, if there is one. */
 export function staleReadError(): Error | undefined {
   const reads = cache.getQueryCache().findAll({ type: "active" });
-  return reads.find(({ state }) => state.error && state.data !== undefined)?.state.error ?? undefined;
+  return (
+    reads.find(({ state, meta }) => state.error && state.data !== undefined && !meta?.showsFailure)?.state.error ??
+    undefined
+  );
 }

@@ -1,4 +1,4 @@
-import { useMutation, useSuspenseQuery } from "@tanstack/react-query";
+import { useMutation, useQuery, useSuspenseQuery } from "@tanstack/react-query";
 import type { TadaDocumentNode } from "gql.tada";
 import { print } from "graphql";
 import { useDeferredValue } from "react";
@@ -27,6 +27,25 @@ export function useLive<Data, Variables>(
     meta: { topics },
     refetchInterval: ({ state }) => (state.error ? retryDelay : every),
   }).data;
+}
+
+/**
+ * Asks something that takes a while, such as a drill or a dry run, without holding the page up.
+ * It has no answer but the latest: none is kept from an earlier visit, or past a failure.
+ */
+export function useFresh<Data, Variables>(
+  document: TadaDocumentNode<Data, Variables>,
+  variables: NoInfer<Variables>,
+  { topics = [], every }: { topics?: readonly Topic[]; every?: number } = {},
+) {
+  const { data, error, isFetching, refetch } = useQuery({
+    queryKey: ["fresh", print(document), variables],
+    queryFn: () => request(document, variables),
+    meta: { topics, showsFailure: true },
+    refetchInterval: every,
+    gcTime: 0,
+  });
+  return { data: error ? undefined : data, error, isFetching, refetch };
 }
 
 /** Prepares a mutation. It is sent once, and never again by itself. */

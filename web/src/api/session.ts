@@ -17,6 +17,11 @@ const SessionQuery = graphql(`
   }
 `);
 
+/** Whether the person who is signed in has a role. A link to a form that they could not send is left out. */
+export function useMay(needed: Role = "OPERATOR"): boolean {
+  return includesRole(useSession().me.role, needed);
+}
+
 /** Who is signed in, and the cluster that they are signed in to. */
 export function useSession() {
   return useLive(SessionQuery, {}, ["NODES", "ACCESS"]);

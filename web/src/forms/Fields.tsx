@@ -29,12 +29,12 @@ export function Fields({ schema, path }: { schema: FieldSchema; path: Path }) {
 function Field({ schema: declared, ...rest }: InputProps) {
   const { root, known } = useForm();
   const schema = narrow({ schema: declared, root, known, path: rest.path });
-  const props = { ...rest, schema };
+  const props = { ...rest, schema, required: rest.required || schema.needed };
   const { items } = schema;
   if (schema.properties) {
     if (schema["x-order"]?.length === 0) return schema.additionalProperties && <Pairs {...props} />;
     // A document's own layers mean nothing to someone who fills it in.
-    return rest.path.length === 1 ? <Fields {...props} /> : <Block {...props} />;
+    return rest.path.length === 1 ? <Layer {...props} /> : <Block {...props} />;
   }
   if (items?.properties && items.type === "object") return <Items {...props} item={items} />;
   if (items) {
@@ -46,6 +46,20 @@ function Field({ schema: declared, ...rest }: InputProps) {
   if (schema.writeOnly) return <Secret {...props} />;
   if (schema.type === "boolean" && schema.default !== undefined) return <Tick {...props} />;
   return schema.enum || schema.type === "boolean" ? <Choice {...props} /> : <Text {...props} />;
+}
+
+function Layer({ schema, path }: InputProps) {
+  const { own } = useField(path);
+  return (
+    <>
+      {own && (
+        <div data-wide>
+          <Input.Error>{own}</Input.Error>
+        </div>
+      )}
+      <Fields schema={schema} path={path} />
+    </>
+  );
 }
 
 /** A group of fields. It is folded away until it is needed, has a value, or has a problem. */

@@ -1,11 +1,14 @@
-import { createContext, use } from "react";
+import { createContext, createElement, use } from "react";
 import type { Problem } from "~/api/failure";
 import { sentence } from "~/text/words";
+import { Prose } from "~/ui/Prose";
 import { type Path, spell, type Value, valueAt } from "./document";
 import type { Known } from "./schema";
 
 interface Form {
   root: Value;
+  /** The document as the node has it. */
+  storedRoot: Value;
   known: Known;
   problems: readonly Problem[];
   /** The paths that cannot change, spelt. */
@@ -28,7 +31,8 @@ export function useField(path: Path) {
   const within = problems.filter(
     ({ path = "" }) => path.startsWith(spelt) && /^($|[.[])/.test(path.slice(spelt.length)),
   );
-  const say = (found: Problem[]) => found.map(({ message }) => sentence(message)).join(" ") || undefined;
+  const say = (found: Problem[]) =>
+    found.length > 0 && createElement(Prose, null, found.map(({ message }) => sentence(message)).join(" "));
   return {
     value: valueAt(root, path),
     set: (value: Value) => set(path, value),

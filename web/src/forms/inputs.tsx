@@ -1,6 +1,6 @@
 import { Autocomplete, Checkbox, CloseButton, NativeSelect, TagsInput, Textarea, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
+import { type ClipboardEvent, useEffect, useEffectEvent, useState } from "react";
 import { graphql } from "~/api/graphql";
 import { request } from "~/api/request";
 import { listOf, type Path, textOf, type Value, valueAt } from "./document";
@@ -59,6 +59,12 @@ export function Text(props: InputProps) {
 export function Choice(props: InputProps) {
   const { value, set, common, placeholder } = useInput(props);
   const chosen = textOf(value);
+  const { needed, enum: offered } = props.schema;
+  const only = needed && offered?.length === 1 ? offered[0] : undefined;
+  const choose = useEffectEvent((choice: string) => choice === chosen || set(choice));
+  useEffect(() => {
+    if (only) choose(only);
+  }, [only]);
   const choices = [...new Set([...(props.schema.enum ?? ["true", "false"]), chosen])].filter(Boolean);
   const none = { value: "", label: placeholder ?? (props.required ? "Choose…" : "Not set") };
   return (
@@ -88,21 +94,32 @@ const mask = "***";
 /** A stored secret stays as it is until something is typed, and again when that is taken out. */
 export function Secret(props: InputProps) {
   const { value, set, common } = useInput(props);
-  const [kept, setKept] = useState(value === mask);
+  const { storedRoot } = useForm();
+  const [kept, setKept] = useState(value !== undefined && valueAt(storedRoot, props.path) === mask);
   const remove = () => {
     setKept(false);
     set(undefined);
   };
+  // A password box drops line breaks, which a PEM needs. So such a text is held whole, and not shown in the box.
+  const lines = textOf(value).trim().split("\n").length;
+  const held = value === mask ? "Set" : lines > 1 && `${lines} lines`;
+  function keepLines(event: ClipboardEvent) {
+    const pasted = event.clipboardData.getData("text").replaceAll("\r\n", "\n");
+    if (!pasted.trim().includes("\n")) return;
+    event.preventDefault();
+    set(pasted);
+  }
   return (
     <TextInput
       {...common}
       type="password"
       autoComplete="new-password"
-      placeholder={value === mask ? "Set. Type to replace it" : undefined}
-      value={value === mask ? "" : textOf(value)}
+      placeholder={held ? `${held}. Type to replace it` : undefined}
+      value={held ? "" : textOf(value)}
+      onPaste={keepLines}
       onChange={({ target }) => set(target.value || (kept ? mask : undefined))}
       rightSection={
-        value === mask && <CloseButton aria-label={`Remove the stored ${props.label.toLowerCase()}`} onClick={remove} />
+        held && <CloseButton aria-label={`Remove the stored ${props.label.toLowerCase()}`} onClick={remove} />
       }
     />
   );

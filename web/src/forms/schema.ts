@@ -20,6 +20,8 @@ export interface FieldSchema {
   "x-lines"?: boolean;
   /** Values to offer. Any other may be typed. */
   suggestions?: readonly string[];
+  /** It must be chosen, so the form chooses it if there is only one choice. */
+  needed?: boolean;
   /** The controller that can list them. */
   discoverAt?: string;
 }
@@ -152,7 +154,7 @@ const narrowings: Record<string, (place: Place) => FieldSchema> = {
       description: described?.help || place.schema.description,
     };
   },
-  role: (place) => ({ enum: bindingOf(place).roles ?? place.schema.enum }),
+  role: (place) => ({ enum: bindingOf(place).roles ?? place.schema.enum, needed: true }),
   resource(place) {
     const { controller, described, takesNoResource } = bindingOf(place);
     if (takesNoResource) return nothing;

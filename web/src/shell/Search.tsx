@@ -3,7 +3,7 @@ import { useDebouncedValue, useDisclosure, useHotkeys } from "@mantine/hooks";
 import { IconSearch } from "@tabler/icons-react";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
-import { useEffect, useState } from "react";
+import { type KeyboardEvent, useEffect, useEffectEvent, useState } from "react";
 import { graphql } from "~/api/graphql";
 import { request } from "~/api/request";
 import { fullName, shortName } from "~/text/words";
@@ -41,7 +41,7 @@ function Results({ close }: { close: () => void }) {
   const [text] = useDebouncedValue(typed.trim(), 120);
   const navigate = useNavigate();
   const combobox = useCombobox({ opened: true });
-  const { data, error } = useQuery({
+  const { data, error, isPlaceholderData } = useQuery({
     queryKey: ["search", text],
     queryFn: () => request(SearchQuery, { text }),
     enabled: !!text,
@@ -51,6 +51,16 @@ function Results({ close }: { close: () => void }) {
   const matches = (text && data?.search) || [];
   const { selectFirstOption } = combobox;
   useEffect(() => void (data && selectFirstOption()), [data, selectFirstOption]);
+  // Enter may come before the answer for what has been typed. It then waits for that.
+  const current = text === typed.trim() && !isPlaceholderData && !!data;
+  const [entered, setEntered] = useState(false);
+  const chooseFirst = useEffectEvent(() => (matches.length > 0 ? choose("0") : setEntered(false)));
+  useEffect(() => void (entered && current && chooseFirst()), [entered, current]);
+  function holdEnter(event: KeyboardEvent) {
+    if (event.key !== "Enter" || current) return;
+    event.stopPropagation();
+    setEntered(!!typed.trim());
+  }
   function choose(index: string) {
     const match = matches[Number(index)];
     close();
@@ -63,7 +73,11 @@ function Results({ close }: { close: () => void }) {
           aria-label="A name, an address or a MAC"
           placeholder="A name, an address or a MAC"
           value={typed}
-          onChange={({ target }) => setTyped(target.value)}
+          onChange={({ target }) => {
+            setTyped(target.value);
+            setEntered(false);
+          }}
+          onKeyDownCapture={holdEnter}
           data-autofocus
         />
       </Combobox.EventsTarget>

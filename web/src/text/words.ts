@@ -12,7 +12,8 @@ export function words(value: string): string {
 export function sentence(message: string): string {
   const opensWithPlainWord = /^[a-z]{2,}( |$)|^a /.test(message);
   const text = opensWithPlainWord ? message.charAt(0).toUpperCase() + message.slice(1) : message;
-  return /[.!?]$/.test(text) ? text : `${text}.`;
+  const endsInDiff = text.includes("\n@@");
+  return endsInDiff || /[.!?]$/.test(text) ? text : `${text}.`;
 }
 
 /** "a, b and c". */

@@ -1,8 +1,9 @@
 import { Button, Tooltip } from "@mantine/core";
-import { type ReactNode, useId } from "react";
+import { type MouseEvent, type ReactNode, useId } from "react";
 import { useConnection } from "~/api/changes";
 import { includesRole, type Role, useSession } from "~/api/session";
 import { words } from "~/text/words";
+import { Prose } from "./Prose";
 
 export interface ActionProps {
   children: ReactNode;
@@ -12,18 +13,25 @@ export interface ActionProps {
   variant?: "filled" | "default" | "caution" | "danger";
   /** The least role that the node accepts it from. */
   needs?: Role;
+  /** It stores nothing in the cluster, and so works without quorum. */
+  local?: boolean;
   /** Why it cannot be done now, if it cannot. There is no other way to disable it. */
   unless?: string | false;
   busy?: boolean;
 }
 
 /** A button that changes something. When it cannot, it keeps its place in the tab order and says why. */
-export function Action({ children, onClick, submit, variant, needs = "OPERATOR", unless, busy }: ActionProps) {
-  const reason = useObstacle(needs) || unless;
+export function Action({ children, onClick, submit, variant, needs = "OPERATOR", local, unless, busy }: ActionProps) {
+  const reason = useObstacle(needs, local) || unless;
   const reasonId = useId();
+  function press(event: MouseEvent) {
+    const repeats = event.detail > 1; // the second click of a double click comes before the button is busy
+    if (reason || repeats) event.preventDefault();
+    else onClick?.();
+  }
   return (
     <>
-      <Tooltip label={reason} disabled={!reason}>
+      <Tooltip label={<Prose>{reason}</Prose>} disabled={!reason}>
         <Button
           type={submit ? "submit" : "button"}
           variant={variant}
@@ -31,22 +39,26 @@ export function Action({ children, onClick, submit, variant, needs = "OPERATOR",
           data-disabled={reason ? true : undefined}
           aria-disabled={reason ? true : undefined}
           aria-describedby={reason ? reasonId : undefined}
-          onClick={reason ? (event) => event.preventDefault() : onClick}
+          onClick={press}
         >
           {children}
         </Button>
       </Tooltip>
       <span id={reasonId} hidden>
-        {reason}
+        <Prose>{reason}</Prose>
       </span>
     </>
   );
 }
 
-function useObstacle(needed: Role): string | undefined {
-  const { role } = useSession().me;
+function useObstacle(needed: Role, local?: boolean): string | undefined {
+  const {
+    me: { role },
+    cluster,
+  } = useSession();
   const connection = useConnection();
   if (!includesRole(role, needed)) return `This takes the ${words(needed)} role, and yours is ${words(role)}.`;
   if (connection.state === "lost") return "The connection to the node is lost, so this page may be out of date.";
+  if (!cluster.quorum && !local) return "The cluster has no quorum, so nothing can be changed.";
   return undefined;
 }

@@ -16,6 +16,7 @@ interface Step {
   /** The words on the button that sends it. */
   verb: string;
   needs?: Role;
+  local?: boolean;
   /** Inputs, each with a name. */
   children?: ReactNode;
   /** It may return something to show in their place, such as a token that is given out once. */
@@ -34,7 +35,7 @@ export function Ask({ label, title = label, variant, unless, ...step }: Props) {
   const close = () => setOpened(false);
   return (
     <>
-      <Action variant={variant} needs={step.needs} unless={unless} onClick={() => setOpened(true)}>
+      <Action variant={variant} needs={step.needs} local={step.local} unless={unless} onClick={() => setOpened(true)}>
         {label}
       </Action>
       <Modal opened={opened} onClose={close} title={title} closeOnClickOutside={false}>
@@ -55,7 +56,8 @@ export function withAnswers(send: (answers: Answers) => void) {
   };
 }
 
-function Questions({ verb, needs, children, onSubmit, close }: Step & { close: () => void }) {
+/** The inside of the dialog, for one that something other than a button opens. */
+export function Questions({ verb, needs, local, children, onSubmit, close }: Step & { close: () => void }) {
   const attempt = useMutation({
     mutationFn: async (answers: Answers) => {
       const outcome = await onSubmit(answers);
@@ -80,7 +82,7 @@ function Questions({ verb, needs, children, onSubmit, close }: Step & { close: (
         <ErrorNotice error={attempt.error} />
         <Group justify="end" gap={8}>
           <Button onClick={close}>Cancel</Button>
-          <Action submit variant="filled" needs={needs} busy={attempt.isPending || attempt.isSuccess}>
+          <Action submit variant="filled" needs={needs} local={local} busy={attempt.isPending || attempt.isSuccess}>
             {verb}
           </Action>
         </Group>

@@ -16,9 +16,10 @@ interface Step {
   /** The words on the button that does it. */
   verb: string;
   needs?: Role;
+  local?: boolean;
   /** Why it cannot be done now. The dialog stays open, since this can change while someone reads it. */
   unless?: string | false;
-  /** Inputs, each with a name, for what else it needs. */
+  /** What else to weigh, and inputs, each with a name, for what else it needs. */
   fields?: ReactNode;
   /** Each try from one dialog has the same request id. */
   onConfirm: (answers: Answers, requestId: string) => Promise<unknown>;
@@ -35,7 +36,13 @@ export function Confirm({ children, variant = "caution", ...step }: Props) {
   const close = () => setOpened(false);
   return (
     <>
-      <Action variant={variant} needs={step.needs} unless={step.unless} onClick={() => setOpened(true)}>
+      <Action
+        variant={variant}
+        needs={step.needs}
+        local={step.local}
+        unless={step.unless}
+        onClick={() => setOpened(true)}
+      >
         {children}
       </Action>
       <Modal opened={opened} onClose={close} title={step.title} closeOnClickOutside={false}>
@@ -83,6 +90,7 @@ function Question({ step, close }: { step: Step; close: () => void }) {
             submit
             variant="danger"
             needs={step.needs}
+            local={step.local}
             unless={unless}
             busy={attempt.isPending || attempt.isSuccess}
           >

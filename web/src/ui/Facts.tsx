@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import classes from "./Facts.module.css";
+import { Prose } from "./Prose";
 
 /** Names and values, in the order given. A fact that is empty, false or null is left out. */
 export function Facts({ of }: { of: Record<string, ReactNode> }) {
@@ -10,7 +11,9 @@ export function Facts({ of }: { of: Record<string, ReactNode> }) {
       {known.map(([name, value]) => (
         <div key={name}>
           <dt className="label">{name}</dt>
-          <dd>{value}</dd>
+          <dd>
+            <Prose>{value}</Prose>
+          </dd>
         </div>
       ))}
     </dl>

@@ -1,7 +1,9 @@
 import type { ReactNode } from "react";
 import { problemsOf } from "~/api/failure";
 import { sentence } from "~/text/words";
+import { Diff } from "./Diff";
 import classes from "./Notice.module.css";
+import { Prose } from "./Prose";
 import { Mark, type Tone } from "./Status";
 
 interface Props {
@@ -16,8 +18,16 @@ export function Notice({ tone, title, children }: Props) {
     <div className={classes.notice} data-tone={tone} role={tone === "bad" ? "alert" : "status"}>
       <Mark tone={tone} />
       <div className={classes.text}>
-        <strong>{title}</strong>
-        {children}
+        <strong>
+          <Prose>{title}</Prose>
+        </strong>
+        {typeof children === "string" ? (
+          <p>
+            <Prose>{children}</Prose>
+          </p>
+        ) : (
+          children
+        )}
       </div>
     </div>
   );
@@ -34,12 +44,26 @@ export function ErrorNotice({ error }: { error: Error | null }) {
   );
 }
 
+/** A message of the node's. Some end in a diff, on the lines after the first. */
+export function Message({ text }: { text: string }) {
+  const [first = "", ...rest] = text.split("\n");
+  if (!rest.some((line) => line.startsWith("@@"))) return <Prose>{text}</Prose>;
+  return (
+    <>
+      <Prose>{first}</Prose>
+      <Diff label="Diff" diff={rest.join("\n")} />
+    </>
+  );
+}
+
 export function Bullets({ of }: { of: readonly string[] }) {
   if (of.length === 0) return null;
   return (
     <ul className={classes.bullets}>
       {[...new Set(of)].map((text) => (
-        <li key={text}>{text}</li>
+        <li key={text}>
+          <Message text={text} />
+        </li>
       ))}
     </ul>
   );

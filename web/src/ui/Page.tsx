@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import classes from "./Page.module.css";
+import { Prose } from "./Prose";
 
 interface Props {
   title: string;
@@ -23,7 +24,11 @@ export function Page({ title, parent, status, about, actions, children }: Props)
             <h1>{title}</h1>
             <span aria-live="polite">{status}</span>
           </div>
-          {about && <p className="soft">{about}</p>}
+          {about && (
+            <p className="soft">
+              <Prose>{about}</Prose>
+            </p>
+          )}
         </div>
         {actions && <div className={classes.actions}>{actions}</div>}
       </header>

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { Prose } from "./Prose";
 import classes from "./Rows.module.css";
 import { Mark, type Tone } from "./Status";
 
@@ -19,8 +20,14 @@ export function Row({ tone, title, aside, children }: Props) {
     <li className={classes.row}>
       {tone && <Mark tone={tone} />}
       <div className={classes.text}>
-        <div className={classes.title}>{title}</div>
-        {children && <div className={classes.detail}>{children}</div>}
+        <div className={classes.title}>
+          <Prose>{title}</Prose>
+        </div>
+        {children && (
+          <div className={classes.detail}>
+            <Prose>{children}</Prose>
+          </div>
+        )}
       </div>
       {aside && <div className={classes.aside}>{aside}</div>}
     </li>

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { Prose } from "./Prose";
 import classes from "./Table.module.css";
 
 export interface TableColumn<Row> {
@@ -35,7 +36,9 @@ export function Table<Row>({ label, columns, rows, keyOf, empty }: Props<Row>) {
             <tr key={keyOf(row)}>
               {columns.map(({ title, cell }) => (
                 <td key={title} data-title={title}>
-                  <div>{cell(row)}</div>
+                  <div>
+                    <Prose>{cell(row)}</Prose>
+                  </div>
                 </td>
               ))}
             </tr>

@@ -2,7 +2,7 @@
 
 import { linkOptions } from "@tanstack/react-router";
 import type { Topic } from "~/api/cache";
-import type { Role } from "~/api/session";
+import { type Role, useMay } from "~/api/session";
 import { LinkButton } from "./LinkButton";
 
 interface Kind {
@@ -65,6 +65,7 @@ export function formOf({ kind, namespace, name, node }: Ref) {
 }
 
 export function New({ kind, filled }: { kind: string; filled?: boolean }) {
+  if (!useMay(kinds[kind]?.needs)) return null;
   return (
     <LinkButton to="/edit/$kind" params={{ kind }} variant={filled ? "filled" : "default"}>
       New {kinds[kind]?.noun}
@@ -73,6 +74,7 @@ export function New({ kind, filled }: { kind: string; filled?: boolean }) {
 }
 
 export function Edit({ named, ...object }: Ref & { named?: boolean }) {
+  if (!useMay(kinds[object.kind]?.needs)) return null;
   return (
     <LinkButton {...formOf(object)} aria-label={named ? `Edit ${object.name}` : undefined}>
       Edit

@@ -76,7 +76,8 @@ func (c controller) Resources(ctx context.Context) ([]driver.Discovered, error) 
 	if err != nil {
 		return nil, err
 	}
-	if reply.Status == http.StatusNotFound {
+	switch reply.Status {
+	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		return nil, driver.ErrNoDiscovery
 	}
 	var listed struct{ Items []driver.Discovered }

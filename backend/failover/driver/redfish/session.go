@@ -47,7 +47,7 @@ type session struct {
 	err    error
 	// abandoned says that the call which began it ran out of time before the password was sent.
 	abandoned bool
-	client *web.Client
+	client    *web.Client
 	// place is where to end it. It is empty if the BMC has not said, and the session is then used until it expires.
 	place string
 	// refusal is set if the BMC had no session to give, and says why. The client then sends the password itself.

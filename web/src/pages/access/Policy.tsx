@@ -50,10 +50,10 @@ export function Policy() {
 
 function Webhook({ name, format, events, failure }: ResultOf<typeof PolicyQuery>["webhooks"][number]) {
   const test = useChange(TestMutation);
-  const trouble = test.isIdle ? failure : test.error?.message;
+  const trouble = test.error?.message || failure; // a test that went well says nothing of later messages
   const actions = (
-    <Group gap={8} wrap="nowrap">
-      <Action needs="ADMIN" busy={test.isPending} onClick={() => test.mutate({ name })}>
+    <Group gap={8}>
+      <Action needs="ADMIN" local busy={test.isPending} onClick={() => test.mutate({ name })}>
         Test
       </Action>
       <Edit kind="Webhook" name={name} named />

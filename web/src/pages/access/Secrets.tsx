@@ -1,7 +1,9 @@
-import { Group, Textarea, TextInput } from "@mantine/core";
-import { graphql } from "~/api/graphql";
+import { Checkbox, Group, Textarea, TextInput } from "@mantine/core";
+import { useState } from "react";
+import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import { useSession } from "~/api/session";
+import { list } from "~/text/words";
 import { Ask } from "~/ui/Ask";
 import { Confirm } from "~/ui/Confirm";
 import { Notice } from "~/ui/Notice";
@@ -34,15 +36,10 @@ export function Secrets() {
       <Ask
         label="Set a secret"
         verb="Save"
+        local
         onSubmit={({ text }) => set.mutateAsync({ name: text("name"), value: text("value") })}
       >
-        <TextInput
-          name="name"
-          label="Name"
-          description="A controller refers to it as local:NAME. NAME#KEY sets one of several keys."
-          required
-          data-autofocus
-        />
+        <SecretName secrets={secrets} />
         <Textarea
           name="value"
           label="Value"
@@ -59,6 +56,7 @@ export function Secrets() {
       title={`Delete secret ${name}?`}
       name={name}
       verb="Delete"
+      local
       consequences={[`Node ${node} can no longer call a controller that needs it, and so cannot fence through one.`]}
       onConfirm={() => remove.mutateAsync({ name })}
     >
@@ -81,5 +79,40 @@ export function Secrets() {
         empty={<Empty title="This node keeps no secrets">Each node that calls a controller needs its own copy.</Empty>}
       />
     </Panel>
+  );
+}
+
+/** Setting a whole secret drops the keys that it has, so that takes a tick. */
+function SecretName({ secrets }: Pick<ResultOf<typeof SecretsQuery>, "secrets">) {
+  const [typed, setTyped] = useState("");
+  const [name = "", key] = typed
+    .trim()
+    .replace(/^local:/, "")
+    .split("#");
+  const existing = secrets.find((secret) => secret.name === name);
+  const keys = existing?.keys.filter(Boolean) ?? [];
+  const replaces = existing && (!key || keys.includes(key));
+  return (
+    <>
+      <TextInput
+        name="name"
+        label="Name"
+        description="A controller refers to it as local:NAME. NAME#KEY sets one of several keys."
+        value={typed}
+        onChange={({ target }) => setTyped(target.value)}
+        required
+        data-autofocus
+      />
+      {replaces && (
+        <Notice key={typed} tone="warn" title={`${typed} is set already`}>
+          {!key && keys.length > 0 && (
+            <p>
+              It would lose {list(keys)}. To set one key and keep the others, name it as {name}#{keys[0]}.
+            </p>
+          )}
+          <Checkbox label="Replace it" required />
+        </Notice>
+      )}
+    </>
   );
 }

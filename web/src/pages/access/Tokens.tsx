@@ -7,6 +7,7 @@ import { Ask } from "~/ui/Ask";
 import { Confirm } from "~/ui/Confirm";
 import { Once } from "~/ui/Listing";
 import { Empty, Panel } from "~/ui/Panel";
+import { Status } from "~/ui/Status";
 import { Table } from "~/ui/Table";
 import { Exact } from "~/ui/Time";
 import { RoleInput, roleIn } from "./Users";
@@ -21,6 +22,14 @@ const CreateMutation = graphql(`
 
 const RevokeMutation = graphql(`mutation RevokeToken($id: ID!) { revokeToken(id: $id) { id } }`);
 
+function Expiry({ time }: { time: string }) {
+  return (
+    <>
+      {Date.parse(time) <= Date.now() && <Status tone="warn">expired</Status>} <Exact time={time} />
+    </>
+  );
+}
+
 export function Tokens() {
   const { tokens } = useLive(TokensQuery, {}, ["ACCESS"]);
   const { me } = useSession();
@@ -33,7 +42,7 @@ export function Tokens() {
       onSubmit={async (answers) => {
         const { text } = answers;
         const { createToken } = await create.mutateAsync({
-          name: text("name"),
+          name: text("name").trim().replaceAll(/\s+/g, "-"),
           role: roleIn(answers),
           expires: text("expires"),
           for: text("for"),
@@ -41,7 +50,7 @@ export function Tokens() {
         return { show: <Once what="token" text={createToken.text} /> };
       }}
     >
-      <TextInput name="name" label="What it is for" data-autofocus />
+      <TextInput name="name" label="Name" description="Such as ci-deploy. Each space becomes a dash." data-autofocus />
       <RoleInput chosen="VIEWER" />
       <TextInput name="expires" label="How long it lasts" placeholder="Default: 90d" />
       {me.role === "ADMIN" && <TextInput name="for" label="Service account" placeholder="Default: your own account" />}
@@ -67,7 +76,7 @@ export function Tokens() {
           { title: "Token", cell: ({ id, name }) => name || id },
           { title: "Owner", cell: ({ owner }) => owner },
           { title: "Good for", cell: ({ role, scope }) => (role ? words(role) : scope) },
-          { title: "Expires", cell: ({ expiresAt }) => (expiresAt ? <Exact time={expiresAt} /> : "never") },
+          { title: "Expires", cell: ({ expiresAt }) => (expiresAt ? <Expiry time={expiresAt} /> : "never") },
           { title: "Actions", cell: ({ id, name }) => revokeButton(id, name || id) },
         ]}
         rows={tokens}

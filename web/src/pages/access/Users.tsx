@@ -2,6 +2,7 @@ import { Checkbox, Group, NativeSelect, PasswordInput, TextInput } from "@mantin
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import type { Role } from "~/api/session";
+import { signingOut } from "~/api/sign-in-page";
 import { words } from "~/text/words";
 import { type Answers, Ask } from "~/ui/Ask";
 import { Confirm } from "~/ui/Confirm";
@@ -143,10 +144,20 @@ export function ChangePassword({ name }: { name: string }) {
       label="Change my password"
       verb="Change"
       needs="VIEWER"
-      onSubmit={({ text }) => change.mutateAsync({ name, current: text("current"), password: text("password") })}
+      onSubmit={({ text }) =>
+        signingOut("Your password is changed. Sign in with the new one.", () =>
+          change.mutateAsync({ name, current: text("current"), password: text("password") }),
+        )
+      }
     >
       <PasswordInput name="current" label="Present password" autoComplete="current-password" required data-autofocus />
-      <PasswordInput name="password" label="New password" autoComplete="new-password" required />
+      <PasswordInput
+        name="password"
+        label="New password"
+        description="This ends your sign-ins everywhere, this one too."
+        autoComplete="new-password"
+        required
+      />
     </Ask>
   );
 }

@@ -1,5 +1,6 @@
 import { Button, Group, Modal } from "@mantine/core";
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
+import { Suspense } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
 import { stringifySearch } from "~/search";
@@ -10,6 +11,7 @@ import { Filter } from "~/ui/Filter";
 import { Page } from "~/ui/Page";
 import { Pager } from "~/ui/Pager";
 import { Empty, Sheet, Toolbar } from "~/ui/Panel";
+import { Prose } from "~/ui/Prose";
 import { Status } from "~/ui/Status";
 import { Table, type TableColumn } from "~/ui/Table";
 import { Tabs } from "~/ui/Tabs";
@@ -23,7 +25,7 @@ const outcomes = { all: null, done: "DONE", refused: "REFUSED" } as const;
 const ActivityQuery = graphql(`
   query Activity($filter: AuditFilter, $after: String) {
     auditRecords(filter: $filter, after: $after) {
-      nodes { id seq time actor address action object outcome detail diff hash }
+      nodes { id seq time actor action object outcome detail }
       pageInfo { hasNextPage endCursor }
     }
   }
@@ -44,7 +46,15 @@ const columns: TableColumn<AuditRecord>[] = [
     ),
   },
   { title: "Object", cell: ({ object }) => object },
-  { title: "Detail", cell: ({ detail }) => detail && <span className="soft">{detail}</span> },
+  {
+    title: "Detail",
+    cell: ({ detail }) =>
+      detail && (
+        <span className="soft">
+          <Prose>{detail}</Prose>
+        </span>
+      ),
+  },
   { title: "By", cell: ({ actor }) => actor },
   { title: "When", cell: ({ time }) => <Ago time={time} /> },
 ];
@@ -67,7 +77,6 @@ export function ActivityPage() {
     </>
   );
   const { nodes, pageInfo } = useLive(ActivityQuery, { filter, after }, ["AUDIT"]).auditRecords;
-  const opened = nodes.find(({ seq }) => String(seq) === record);
   const empty = (
     <Empty title="No records match">
       The search matches any part. Person and object must match in full, such as “Subnet default/lcm”.
@@ -89,14 +98,34 @@ export function ActivityPage() {
         <Table label="Audit records" columns={columns} rows={nodes} keyOf={({ id }) => id} empty={empty} />
         <Pager pageInfo={pageInfo} />
       </Sheet>
-      {opened && <RecordDialog record={opened} />}
+      {record && (
+        <Suspense>
+          <RecordDialog key={record} seq={Number(record)} />
+        </Suspense>
+      )}
     </Page>
   );
 }
 
-function RecordDialog({ record }: { record: AuditRecord }) {
+const RecordQuery = graphql(`
+  query AuditRecord($after: String!) {
+    auditRecords(first: 1, after: $after) { nodes { seq time actor address action object outcome detail diff hash } }
+  }
+`);
+
+/** One record, on whichever page of the trail it is. */
+function RecordDialog({ seq }: { seq: number }) {
+  const after = String(Number.isSafeInteger(seq) && seq > 0 ? seq + 1 : 1); // the trail runs newest first
+  const record = useLive(RecordQuery, { after }, ["AUDIT"]).auditRecords.nodes.find((one) => one.seq === seq);
   const navigate = useNavigate();
   const close = () => navigate({ to: ".", search: (search) => ({ ...search, record: undefined }), resetScroll: false });
+  if (!record) {
+    return (
+      <Modal opened onClose={close} title="No such record">
+        <p>It has not been written yet, or is older than the trail keeps.</p>
+      </Modal>
+    );
+  }
   return (
     <Modal opened onClose={close} size={760} title={`Record ${record.seq}: ${record.action}`}>
       <Sheet>

@@ -1,4 +1,5 @@
 import { Checkbox, Group, NativeSelect, TextInput } from "@mantine/core";
+import { useBlocker } from "@tanstack/react-router";
 import { lazy, Suspense, useEffect, useMemo, useRef, useState } from "react";
 import { problemsOf } from "~/api/failure";
 import { graphql } from "~/api/graphql";
@@ -33,6 +34,10 @@ export function ApplyPage() {
   const apply = useChange(ApplyMutation);
   const problems = useMemo(() => problemsOf(apply.error), [apply.error]);
   const goToLine = (line: number) => editor.current?.goToLine(line);
+
+  // The text outlives a visit to another page, but not a reload.
+  const stored = apply.variables?.content === content && apply.data?.apply.dryRun === false;
+  useBlocker({ shouldBlockFn: () => false, enableBeforeUnload: !!content.trim() && !stored });
 
   // A result is about the text that was sent. Problems stay, to be worked through.
   const sent = apply.variables;

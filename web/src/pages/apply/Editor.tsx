@@ -4,7 +4,7 @@ import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { yaml } from "@codemirror/lang-yaml";
 import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { type Diagnostic, setDiagnostics } from "@codemirror/lint";
-import type { Text } from "@codemirror/state";
+import { type Text, Transaction } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { type Ref, useEffect, useEffectEvent, useImperativeHandle, useRef } from "react";
@@ -36,7 +36,10 @@ export default function Editor({ ref, label, value, onChange, problems }: Props)
         basics,
         EditorView.cspNonce.of(styleNonce),
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
-        EditorView.updateListener.of(({ docChanged, state }) => docChanged && changed(state.doc.toString())),
+        EditorView.updateListener.of(({ transactions, state }) => {
+          const typed = transactions.some((one) => one.docChanged && !one.annotation(Transaction.remote));
+          if (typed) changed(state.doc.toString());
+        }),
       ],
     });
     editor.current = view;
@@ -46,7 +49,11 @@ export default function Editor({ ref, label, value, onChange, problems }: Props)
   useEffect(() => {
     const view = editor.current;
     if (!view || view.state.doc.toString() === value) return;
-    view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: value } });
+    view.dispatch({
+      changes: { from: 0, to: view.state.doc.length, insert: value },
+      // It came from outside, so it is not reported back, where it could overwrite something newer.
+      annotations: [Transaction.remote.of(true), Transaction.addToHistory.of(false)],
+    });
   }, [value]);
 
   useEffect(() => {

@@ -8,6 +8,7 @@ import { count, fullName, list, sentence, words } from "~/text/words";
 import { Diff } from "~/ui/Diff";
 import { Bullets, Notice } from "~/ui/Notice";
 import { Padded, Panel } from "~/ui/Panel";
+import { Prose } from "~/ui/Prose";
 import { Row, Rows } from "~/ui/Rows";
 import { statusOf, type Tone } from "~/ui/Status";
 
@@ -94,7 +95,11 @@ function Forecast({ lines }: { lines: readonly string[] }) {
         const [title = "", ...diff] = line.split("\n");
         return (
           <Fragment key={line}>
-            <Padded>{title}</Padded>
+            <Padded>
+              <p>
+                <Prose>{title}</Prose>
+              </p>
+            </Padded>
             {diff.length > 0 && <Diff label="Diff of the netplan file" diff={diff.join("\n")} />}
           </Fragment>
         );

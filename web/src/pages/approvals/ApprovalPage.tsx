@@ -10,8 +10,11 @@ import { Column, Columns, Page } from "~/ui/Page";
 import { Padded, Panel } from "~/ui/Panel";
 import { Exact } from "~/ui/Time";
 import { HostLink } from "../hosts/HostLink";
+import { PlanLink } from "../plans/PlanLink";
+import { restsOnJudgement } from "../plans/requests";
 import { Decide } from "./Decide";
 import { Discussion, DiscussionFields } from "./Discussion";
+import { Evidence } from "./Evidence";
 import { ApprovalStatus } from "./status";
 
 const ApprovalQuery = graphql(
@@ -32,11 +35,18 @@ const ApproveMutation = graphql(`
   }
 `);
 
+function Subject({ kind, subject }: { kind: string; subject: string }) {
+  const [first, plan] = subject.split(" ");
+  if (first === "AvailabilityPlan" && plan && restsOnJudgement(kind)) return <PlanLink id={plan} />;
+  return kind === "netplan" && subject.includes("/") ? <HostLink id={subject} /> : subject;
+}
+
 export function ApprovalPage() {
   const { id } = useParams({ from: "/console/approvals/$id" });
   const approval = found(useLive(ApprovalQuery, { id }, ["APPROVALS"]).approval);
   const approve = useChange(ApproveMutation);
   const { kind, subject, digest, diff, risks, state } = approval;
+  const judged = restsOnJudgement(kind);
   return (
     <Page
       title={approval.summary}
@@ -52,7 +62,8 @@ export function ApprovalPage() {
         </Notice>
       )}
       <Columns>
-        <Panel title="Change" aside={diff && <DiffSize diff={diff} />}>
+        <Panel title={judged ? "Evidence, as it stands now" : "Change"} aside={diff && <DiffSize diff={diff} />}>
+          {judged && <Evidence kind={kind} subject={subject} />}
           {diff && <Diff label="Diff" diff={diff} />}
           {state === "PENDING" && (
             <Decide
@@ -74,14 +85,14 @@ export function ApprovalPage() {
             <Facts
               of={{
                 Kind: kind,
-                For: kind === "netplan" && subject.includes("/") ? <HostLink id={subject} /> : subject,
+                For: <Subject kind={kind} subject={subject} />,
                 "Asked by": approval.requestedBy,
                 Reason: approval.reason,
                 Takes: approval.required > 1 ? "two people" : "one person",
                 Asked: <Exact time={approval.requestedAt} />,
                 Expires: state === "PENDING" && approval.expiresAt && <Exact time={approval.expiresAt} />,
                 Closed: approval.closedAt && <Exact time={approval.closedAt} />,
-                Digest: <Digest of={digest} />,
+                Digest: !judged && <Digest of={digest} />,
               }}
             />
           </Panel>

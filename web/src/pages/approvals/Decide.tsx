@@ -30,15 +30,17 @@ interface Props {
   /** Identifies the change that is on screen. */
   digest: string;
   risks: readonly string[];
-  /** The id of the request that Reject closes. With none, there is no Reject. */
-  request?: string;
+  /** The id of the request whose approvals are counted. */
+  request: string;
   verb?: string;
   onApprove: (consent: { acceptRisk: boolean; comment: string }) => Promise<unknown>;
+  /** For a change that is more than one request. Otherwise Reject closes that request. */
+  onReject?: (comment: string) => Promise<unknown>;
 }
 
 /** Approve and Reject, below the change that they are about. */
-export function Decide({ digest, risks, request, verb = "Approve", onApprove }: Props) {
-  const standing = useLive(StandingQuery, { id: request ?? "" }, ["APPROVALS", "ACCESS"]).approval;
+export function Decide({ digest, risks, request, verb = "Approve", onApprove, onReject }: Props) {
+  const standing = useLive(StandingQuery, { id: request }, ["APPROVALS", "ACCESS"]).approval;
   // Both hold a digest: the page is live, and a tick given to one change must not carry over to the next.
   const [read, setRead] = useState(digest);
   const [accepted, setAccepted] = useState<string>();
@@ -49,7 +51,10 @@ export function Decide({ digest, risks, request, verb = "Approve", onApprove }: 
   const approve = useMutation({ mutationFn: () => onApprove({ acceptRisk, comment }) });
   const reject = useChange(RejectMutation);
   const withdraw = useChange(WithdrawMutation);
-  const close = standing?.own ? withdraw : reject;
+  const withdraws = standing?.own && !onReject;
+  const close = useMutation({
+    mutationFn: () => onReject?.(comment) ?? (withdraws ? withdraw : reject).mutateAsync({ id: request, comment }),
+  });
   const unread = read !== digest && "Read the new change first.";
 
   return (
@@ -85,11 +90,9 @@ export function Decide({ digest, risks, request, verb = "Approve", onApprove }: 
           onChange={(event) => setComment(event.target.value)}
           flex="1 1 240px"
         />
-        {request && (
-          <Action unless={unread} busy={close.isPending} onClick={() => close.mutate({ id: request, comment })}>
-            {standing?.own ? "Withdraw" : "Reject"}
-          </Action>
-        )}
+        <Action unless={unread} busy={close.isPending} onClick={() => close.mutate()}>
+          {withdraws ? "Withdraw" : "Reject"}
+        </Action>
         <Action
           variant="filled"
           unless={

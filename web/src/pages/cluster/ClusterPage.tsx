@@ -1,6 +1,7 @@
 import { Group, NumberInput } from "@mantine/core";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
+import { useSession } from "~/api/session";
 import { count, sentence } from "~/text/words";
 import { Ask } from "~/ui/Ask";
 import { Confirm } from "~/ui/Confirm";
@@ -9,6 +10,7 @@ import { Page } from "~/ui/Page";
 import { Sheet } from "~/ui/Panel";
 import { Status } from "~/ui/Status";
 import { Table } from "~/ui/Table";
+import { Doctor } from "./Doctor";
 
 const ClusterQuery = graphql(`
   query Cluster {
@@ -30,11 +32,12 @@ export function Quorum({ quorum }: Cluster) {
   return <Status tone={quorum ? "good" : "bad"}>{quorum ? "quorum" : "no quorum"}</Status>;
 }
 
-export function margin({ quorum, trouble, spare }: Cluster): string {
+export function margin({ quorum, trouble, spare, nodes }: Cluster): string {
   if (!quorum) return sentence(trouble);
-  return spare > 0
-    ? `${count(spare, "more node")} may fail.`
-    : "No node may fail: automatic failover takes three, at three sites.";
+  if (spare > 0) return `${count(spare, "more node")} may fail.`;
+  const away = nodes.filter(({ voter, reachable }) => voter && !reachable).length;
+  if (away > 0) return `With ${away} of ${nodes.length} nodes away, one more failure would end quorum.`;
+  return "No node may fail: automatic failover takes three, at three sites.";
 }
 
 export function NodeStatus({ leader, voter, reachable, stopped }: Cluster["nodes"][number]) {
@@ -44,6 +47,7 @@ export function NodeStatus({ leader, voter, reachable, stopped }: Cluster["nodes
 
 export function ClusterPage() {
   const cluster = useCluster();
+  const serving = useSession().nodes.find(({ self }) => self)?.name;
   const [invite, remove] = [useChange(InviteMutation), useChange(RemoveMutation)];
   const rotate = useChange(RotateMutation);
   const rotateButton = (
@@ -90,6 +94,9 @@ export function ClusterPage() {
       needs="ADMIN"
       unless={cluster.nodes.length === 1 && "It is the only node."}
       consequences={[
+        ...(name === serving
+          ? ["This node serves the page that you are on, which will stop working. Go on at another node."]
+          : []),
         "It stops voting and calling controllers, and can never come back.",
         "Its data folder still holds the cluster's key: wipe it, and rotate the cluster key.",
       ]}
@@ -122,6 +129,7 @@ export function ClusterPage() {
           empty={null}
         />
       </Sheet>
+      <Doctor />
     </Page>
   );
 }

@@ -1,6 +1,6 @@
 import { FileButton, Group, NativeSelect, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { Suspense } from "react";
+import { Suspense, useRef } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import { post } from "~/api/request";
@@ -36,11 +36,13 @@ export function Images({ node, engineAvailable }: { node: string; engineAvailabl
   const pull = useChange(PullMutation);
   // An archive is too large for GraphQL.
   const load = useMutation({ mutationFn: (archive: File) => post("/api/v1/images/load", archive) });
+  const resetInput = useRef<() => void>(null); // or choosing the same file again would do nothing
   const loadButton = (
     <FileButton
       accept=".tar,.gz,.tgz"
       inputProps={{ "aria-label": "Archive" }}
-      onChange={(archive) => archive && load.mutate(archive)}
+      resetRef={resetInput}
+      onChange={(archive) => archive && load.mutate(archive, { onSettled: () => resetInput.current?.() })}
     >
       {({ onClick }) => (
         <Action unless={!engineAvailable && "The node has no Docker engine."} busy={load.isPending} onClick={onClick}>

@@ -6,14 +6,12 @@ import { Action } from "~/ui/Action";
 import { ErrorNotice } from "~/ui/Notice";
 import { Empty, Panel } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
-import type { Tone } from "~/ui/Status";
+import { resultTones, worstFirst } from "./status";
 
 const CheckQuery = graphql(
   `query CheckController($id: ID!) { checkController(id: $id) { node check about result detail } }`,
 );
 const ListQuery = graphql(`query ListResources($id: ID!) { controllerResources(id: $id) { id name } }`);
-
-const tones: Record<string, Tone> = { passed: "good", warned: "warn", failed: "bad" };
 
 /** Asks a controller things that change nothing. */
 export function Check({ id }: { id: string }) {
@@ -26,10 +24,10 @@ export function Check({ id }: { id: string }) {
         ));
       }
       const findings = (await request(CheckQuery, { id })).checkController;
-      return findings.map(({ node, check, about, result, detail }) => (
+      return findings.toSorted(worstFirst).map(({ node, check, about, result, detail }) => (
         <Row
           key={node + check + about + detail}
-          tone={tones[result]}
+          tone={resultTones[result]}
           title={`${about || "It"} ${check}`}
           aside={`${result}, from ${node}`}
         >
@@ -39,7 +37,7 @@ export function Check({ id }: { id: string }) {
     },
   });
   const button = (what: "check" | "list", label: string) => (
-    <Action busy={ask.isPending && ask.variables === what} onClick={() => ask.mutate(what)}>
+    <Action local busy={ask.isPending && ask.variables === what} onClick={() => ask.mutate(what)}>
       {label}
     </Action>
   );
@@ -55,6 +53,7 @@ export function Check({ id }: { id: string }) {
     >
       <ErrorNotice error={ask.error} />
       {ask.data && <Rows>{ask.data}</Rows>}
+      {ask.data?.length === 0 && <Empty title="It lists no resources">A binding can still name one.</Empty>}
       {ask.isIdle && (
         <Empty title="Not checked yet">A test runs from every node that may call it, and changes nothing.</Empty>
       )}

@@ -16,6 +16,7 @@ import { Notice } from "~/ui/Notice";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Padded, Sheet, Toolbar } from "~/ui/Panel";
 import { Tabs } from "~/ui/Tabs";
+import { Unsaved } from "~/ui/Unsaved";
 import type { EditorHandle } from "../apply/Editor";
 import { Outcome, OutcomeFields, Refusal } from "../apply/Outcome";
 import classes from "./EditPage.module.css";
@@ -79,9 +80,11 @@ function ObjectForm({ object: { kind, name, node: storedAt }, schema, stored }: 
   const edit = (change: (text: string) => string) =>
     setEdited((old = stored) => ({ ...old, manifest: change(old.manifest) }));
   const { value: root, problem } = useMemo(() => read(content), [content]);
+  const storedRoot = useMemo(() => read(stored.manifest).value, [stored.manifest]);
   const [reason, setReason] = useState("");
   const [node, setNode] = useState(storedAt || (nodes.find(({ self }) => self)?.name ?? ""));
   const editor = useRef<EditorHandle>(null);
+  const saved = useRef<string>(null);
   const navigate = useNavigate();
   const save = useChange(SaveMutation);
   const problems = useMemo(() => problemsOf(save.error), [save.error]);
@@ -91,7 +94,13 @@ function ObjectForm({ object: { kind, name, node: storedAt }, schema, stored }: 
   const send = (dryRun: boolean, force = false) =>
     save.mutate(
       { content, version, node, reason, dryRun, force },
-      { onSuccess: ({ apply }) => dryRun || apply.approval || navigate(pageOf(apply.changes[0])) },
+      {
+        onSuccess({ apply }) {
+          if (dryRun) return;
+          saved.current = content;
+          if (!apply.approval) void navigate(pageOf(apply.changes[0]));
+        },
+      },
     );
   async function goToLine(line: number) {
     await navigate({ to: ".", search: (search) => ({ ...search, view: "yaml" }), resetScroll: false });
@@ -100,6 +109,7 @@ function ObjectForm({ object: { kind, name, node: storedAt }, schema, stored }: 
   const needs = kinds[kind]?.needs;
   return (
     <Columns even>
+      <Unsaved edited={() => content !== stored.manifest && content !== saved.current} />
       <Sheet>
         <Toolbar>
           <Tabs label="Views of the document" param="view" choices={editViews} chosen={view} />
@@ -133,8 +143,9 @@ function ObjectForm({ object: { kind, name, node: storedAt }, schema, stored }: 
               <FormContext
                 value={{
                   root,
+                  storedRoot,
                   known,
-                  problems,
+                  problems: result?.warnings ?? problems,
                   locked: name ? names : [],
                   set: (path, value) => edit((text) => write(text, path, value)),
                 }}

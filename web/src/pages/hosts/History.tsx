@@ -1,9 +1,10 @@
 import { Checkbox } from "@mantine/core";
 import { graphql } from "~/api/graphql";
-import { useChange, useLive } from "~/api/hooks";
-import { list } from "~/text/words";
+import { useChange, useFresh, useLive } from "~/api/hooks";
+import { list, sentence } from "~/text/words";
 import { Confirm } from "~/ui/Confirm";
 import { Diff } from "~/ui/Diff";
+import { Bullets, ErrorNotice, Notice } from "~/ui/Notice";
 import { useRequestPage } from "~/ui/objects";
 import { Empty, Panel, Sheet } from "~/ui/Panel";
 import { Ago } from "~/ui/Time";
@@ -53,7 +54,7 @@ export function History({ host }: { host: { namespace: string; name: string } })
               name={host.name}
               verb="Roll back"
               consequences={["That file becomes the effective one, and the host's agent applies it."]}
-              fields={<Checkbox name="risk" label="Go on even if that is high risk" />}
+              fields={<RollbackPreview {...host} revision={number} />}
               onConfirm={({ ticked }) => goBack(number, ticked("risk"))}
             >
               Roll back
@@ -65,4 +66,30 @@ export function History({ host }: { host: { namespace: string; name: string } })
       {diff && <Diff label={`Diff of revision ${number}`} diff={diff} />}
     </Panel>
   ));
+}
+
+const PreviewMutation = graphql(`
+  mutation PreviewHostRollback($namespace: String!, $name: String!, $revision: Int!) {
+    rollBackHost(namespace: $namespace, name: $name, revision: $revision, dryRun: true) { diff risks }
+  }
+`);
+
+function RollbackPreview(target: { namespace: string; name: string; revision: number }) {
+  const { data, error } = useFresh(PreviewMutation, target, { topics: ["HOSTS"] });
+  if (error) return <ErrorNotice error={error} />;
+  if (!data) return <p className="soft">Working out what would change…</p>;
+  const { diff, risks } = data.rollBackHost;
+  return (
+    <>
+      <Sheet>
+        <Diff label="Diff of the rollback" diff={diff} />
+      </Sheet>
+      {risks.length > 0 && (
+        <Notice key={risks.join()} tone="bad" title="High risk">
+          <Bullets of={risks.map(sentence)} />
+          <Checkbox mt={6} name="risk" label="I accept the risk" required />
+        </Notice>
+      )}
+    </>
+  );
 }

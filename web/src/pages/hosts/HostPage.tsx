@@ -54,6 +54,7 @@ export function HostPage() {
   const key = useParams({ from: "/console/hosts/$namespace/$name" });
   const { view = "network" } = useSearch({ from: "/console/hosts/$namespace/$name" });
   const host = found(useLive(HostQuery, key, ["HOSTS", "APPROVALS", "PLANS"]).host);
+  const declined = host.phase === "REJECTED" || host.phase === "ROLLED_BACK";
   const navigate = useNavigate();
   return (
     <Page
@@ -83,7 +84,9 @@ export function HostPage() {
       <Tabs label="Views of the host" param="view" choices={hostViews} chosen={view} />
       <Columns>
         <Column>
-          {view === "network" && host.candidate && <Candidate host={key} candidate={host.candidate} />}
+          {view === "network" && host.candidate && (
+            <Candidate host={key} candidate={host.candidate} declined={declined ? host.manifest : undefined} />
+          )}
           {view === "network" && host.effective && (
             <Suspense>
               <Interfaces effective={host.effective.content} candidate={host.candidate?.content} />

@@ -1,7 +1,12 @@
-import { useSearch } from "@tanstack/react-router";
+import { CatchBoundary, type ErrorComponentProps, useSearch } from "@tanstack/react-router";
+import type { VariablesOf } from "gql.tada";
+import { Suspense } from "react";
+import { hasCode } from "~/api/failure";
 import { graphql, type ResultOf, type Schema } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
-import { count } from "~/text/words";
+import { useMay } from "~/api/session";
+import { Loading } from "~/shell/fallbacks";
+import { count, sentence } from "~/text/words";
 import { Filter } from "~/ui/Filter";
 import { New } from "~/ui/kinds";
 import { LinkButton } from "~/ui/LinkButton";
@@ -31,7 +36,6 @@ const HostsQuery = graphql(`
       totalCount
       pageInfo { hasNextPage endCursor }
     }
-    hostCounts { phase count }
   }
 `);
 
@@ -54,22 +58,19 @@ function Addresses({ addresses: [first, ...others] }: Host) {
   );
 }
 
+const CountsQuery = graphql(`query HostCounts { hostCounts { phase count } }`);
+
 export function HostsPage() {
   const { view = "all", text, labels, after } = useSearch({ from: "/console/hosts" });
   const filter = { phases: phases[view], text, selector: labels };
-  const { hosts, hostCounts } = useLive(HostsQuery, { filter, after }, ["HOSTS"]);
+  const { hostCounts } = useLive(CountsQuery, {}, ["HOSTS"]);
+  const mayImport = useMay();
   const waiting = hostCounts.find(({ phase }) => phase === "AWAITING_APPROVAL")?.count ?? 0;
   const review = waiting > 0 && (
     <LinkButton to="/hosts/review" variant="filled">
       Review {count(waiting, "change")}
     </LinkButton>
   );
-  const empty =
-    hostCounts.length > 0 ? (
-      <Empty title="No hosts match" />
-    ) : (
-      <Empty title="No hosts yet">With a subnet and a template, a host gets its addresses and a netplan file.</Empty>
-    );
   return (
     <Page
       title="Hosts"
@@ -77,7 +78,7 @@ export function HostsPage() {
       actions={
         <>
           <Export filter={filter} />
-          <LinkButton to="/hosts/import">Import</LinkButton>
+          {mayImport && <LinkButton to="/hosts/import">Import</LinkButton>}
           <New kind="IpamHost" filled={!review} />
           {review}
         </>
@@ -90,9 +91,33 @@ export function HostsPage() {
           <Filter label="Labels, such as rack=7" param="labels" value={labels} />
           {labels && <DeleteByLabel selector={labels} />}
         </Toolbar>
-        <Table label="Hosts" columns={columns} rows={hosts.nodes} keyOf={({ id }) => id} empty={empty} />
-        <Pager pageInfo={hosts.pageInfo} total={count(hosts.totalCount, "host")} />
+        <CatchBoundary getResetKey={() => JSON.stringify([filter, after])} errorComponent={FilterRefused}>
+          <Suspense fallback={<Loading />}>
+            <HostList filter={filter} after={after} anyHosts={hostCounts.length > 0} />
+          </Suspense>
+        </CatchBoundary>
       </Sheet>
     </Page>
+  );
+}
+
+/** A filter is refused while it is half typed. The page stays, so that typing can go on. */
+function FilterRefused({ error }: ErrorComponentProps) {
+  if (!hasCode(error, "INVALID_ARGUMENT")) throw error;
+  return <Empty title="This filter is not complete">{sentence(error.message)}</Empty>;
+}
+
+function HostList({ anyHosts, ...variables }: VariablesOf<typeof HostsQuery> & { anyHosts: boolean }) {
+  const { hosts } = useLive(HostsQuery, variables, ["HOSTS"]);
+  const empty = anyHosts ? (
+    <Empty title="No hosts match" />
+  ) : (
+    <Empty title="No hosts yet">With a subnet and a template, a host gets its addresses and a netplan file.</Empty>
+  );
+  return (
+    <>
+      <Table label="Hosts" columns={columns} rows={hosts.nodes} keyOf={({ id }) => id} empty={empty} />
+      <Pager pageInfo={hosts.pageInfo} total={count(hosts.totalCount, "host")} />
+    </>
   );
 }

@@ -1,5 +1,5 @@
 import { FileInput, TextInput } from "@mantine/core";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { graphql, type Schema } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
 import { Action } from "~/ui/Action";
@@ -23,11 +23,16 @@ export function ImportPage() {
   const [namespace, setNamespace] = useState("default");
   const [fileKey, setFileKey] = useState(0);
   const [chosen, setChosen] = useState<Chosen>({});
+  const [picked, setPicked] = useState<File | null>(null);
+  const resetInput = useRef<() => void>(null);
   const send = useChange(ImportMutation);
   const result = send.data?.importHosts;
   const go = (dryRun: boolean) => file && send.mutate({ file, namespace, mapping: mappingOf(chosen), dryRun });
-  async function open(picked: File | null) {
-    setFile(picked ? await toFileInput(picked) : undefined);
+  async function open(next: File | null) {
+    if (!next) return;
+    setPicked(next);
+    setFile(await toFileInput(next));
+    resetInput.current?.(); // or choosing the file again, once it is corrected, would do nothing
     setFileKey(Date.now());
     setChosen({});
     send.reset();
@@ -43,6 +48,8 @@ export function ImportPage() {
                 description="A CSV or Excel file with a row for each NIC, or an export of NetBox, MAAS or phpIPAM as it comes."
                 placeholder="Choose a file"
                 accept=".csv,.tsv,.txt,.xlsx,.xls,.json"
+                value={picked}
+                resetRef={resetInput}
                 onChange={open}
               />
               <TextInput

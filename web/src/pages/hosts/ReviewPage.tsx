@@ -1,11 +1,10 @@
-import { Group, NumberInput } from "@mantine/core";
+import { Button, Group, NumberInput } from "@mantine/core";
 import { Link, useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import { count, shortName } from "~/text/words";
 import { Diff, DiffSize } from "~/ui/Diff";
-import { Notice } from "~/ui/Notice";
 import { Page } from "~/ui/Page";
 import { Empty, Padded, Panel, Sheet } from "~/ui/Panel";
 import { Decide } from "../approvals/Decide";
@@ -13,20 +12,24 @@ import { HostLink } from "./HostLink";
 
 const ReviewQuery = graphql(`
   query HostReview {
-    hostReview { groups { hash hosts diff risks } }
+    hostReview { groups { hash hosts diff risks approval pace { canary batchSize allAtOnce } } }
   }
 `);
 
 const ApproveHostsMutation = graphql(`
   mutation ApproveHosts($hash: String!, $acceptRisk: Boolean!, $comment: String!, $pace: Pace!) {
-    approveHosts(hash: $hash, acceptRisk: $acceptRisk, comment: $comment, pace: $pace) { hosts { effective } rollout { id } }
+    approveHosts(hash: $hash, acceptRisk: $acceptRisk, comment: $comment, pace: $pace) { rollout { id } }
   }
+`);
+
+const RejectHostsMutation = graphql(`
+  mutation RejectHosts($hash: String!, $comment: String!) { rejectHosts(hash: $hash, comment: $comment) { hosts { host } } }
 `);
 
 const mostNamed = 48;
 
 export function ReviewPage() {
-  const { groups } = useLive(ReviewQuery, {}, ["HOSTS"]).hostReview;
+  const { groups } = useLive(ReviewQuery, {}, ["HOSTS", "APPROVALS"]).hostReview;
   return (
     <Page
       title="Review changes"
@@ -45,9 +48,20 @@ export function ReviewPage() {
   );
 }
 
-function HostGroup({ hash, hosts, diff, risks }: ResultOf<typeof ReviewQuery>["hostReview"]["groups"][number]) {
+function HostGroup({
+  hash,
+  hosts,
+  diff,
+  risks,
+  approval,
+  pace: agreed,
+}: ResultOf<typeof ReviewQuery>["hostReview"]["groups"][number]) {
   const approve = useChange(ApproveHostsMutation);
-  const [pace, setPace] = useState({ canary: 1, batchSize: 10 });
+  const reject = useChange(RejectHostsMutation);
+  // Only what is typed here is sent. For the rest, the node keeps to an earlier approver's pace.
+  const [pace, setPace] = useState({ canary: 0, batchSize: 0 });
+  const shown = { canary: agreed?.canary || 1, batchSize: agreed?.batchSize || 10 };
+  const [named, setNamed] = useState(mostNamed);
   const navigate = useNavigate();
   async function onApprove(consent: { acceptRisk: boolean; comment: string }) {
     const { rollout } = (await approve.mutateAsync({ hash, pace, ...consent })).approveHosts;
@@ -56,7 +70,8 @@ function HostGroup({ hash, hosts, diff, risks }: ResultOf<typeof ReviewQuery>["h
   const paceInput = (key: keyof typeof pace, label: string) => (
     <NumberInput
       label={label}
-      value={pace[key]}
+      key={`${key} ${shown[key]}`}
+      defaultValue={pace[key] || shown[key]}
       min={1}
       allowDecimal={false}
       hideControls
@@ -71,27 +86,36 @@ function HostGroup({ hash, hosts, diff, risks }: ResultOf<typeof ReviewQuery>["h
     >
       <Padded>
         <Group gap="4px 16px">
-          {hosts.slice(0, mostNamed).map((id) => (
+          {hosts.slice(0, named).map((id) => (
             <HostLink key={id} id={id} />
           ))}
-          {hosts.length > mostNamed && <span className="soft">and {hosts.length - mostNamed} more</span>}
+          {hosts.length > named && (
+            <Button variant="subtle" h={22} px={6} onClick={() => setNamed(named + 1000)}>
+              and {hosts.length - named} more
+            </Button>
+          )}
         </Group>
       </Padded>
       <Diff label={`Diff of ${first}`} diff={diff} />
-      {approve.data?.approveHosts.hosts.some(({ effective }) => !effective) && approve.variables?.hash === hash && (
-        <Padded>
-          <Notice tone="quiet" title="Your approval is in, and this now waits for another person's" />
-        </Padded>
-      )}
       {hosts.length > 1 && (
         <Padded>
           <Group>
             {paceInput("canary", "Agents that go first")}
             {paceInput("batchSize", "Then at a time")}
           </Group>
+          {agreed?.allAtOnce && (
+            <p className="soft">The first approver chose all at once, which holds unless you set a pace.</p>
+          )}
         </Padded>
       )}
-      <Decide digest={hash} risks={risks} verb={`Approve ${count(hosts.length, "host")}`} onApprove={onApprove} />
+      <Decide
+        digest={hash}
+        request={approval}
+        onReject={(comment) => reject.mutateAsync({ hash, comment })}
+        risks={risks}
+        verb={`Approve ${count(hosts.length, "host")}`}
+        onApprove={onApprove}
+      />
     </Panel>
   );
 }

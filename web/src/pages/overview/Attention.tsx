@@ -13,6 +13,7 @@ import type { Overview } from "./overview";
 /** Where items come from, the most urgent first. */
 const sources: ((overview: Overview) => ReactElement[])[] = [
   blockedPlans,
+  debts,
   nodes,
   controllers,
   controlPlanes,
@@ -49,14 +50,26 @@ function blockedPlans({ plans }: Overview) {
     ));
 }
 
-function planRemarks({ plans }: Overview) {
-  return plans
-    .filter(({ state, attention }) => state !== "BLOCKED" && attention.length > 0)
-    .map((plan) => (
-      <Row key={`plan ${plan.id}`} tone="warn" title={<PlanLink {...plan} />}>
-        {plan.attention.map(sentence).join(" ")}
+function debts({ plans }: Overview) {
+  return plans.flatMap((plan) =>
+    plan.debts.map(({ site, since }) => (
+      <Row key={`debt ${plan.id} ${site}`} tone="warn" title={<PlanLink {...plan} />} aside={<Ago time={since} />}>
+        Site {site} has not been confirmed fenced.
       </Row>
-    ));
+    )),
+  );
+}
+
+function planRemarks({ plans }: Overview) {
+  return plans.flatMap((plan) => {
+    const remarks = plan.state === "INITIALIZING" ? plan.attention : plan.remarks;
+    if (remarks.length === 0) return [];
+    return (
+      <Row key={`plan ${plan.id}`} tone={plan.drifting.length > 0 ? "bad" : "warn"} title={<PlanLink {...plan} />}>
+        {remarks.map(sentence).join(" ")}
+      </Row>
+    );
+  });
 }
 
 function nodes({ attention }: Overview) {

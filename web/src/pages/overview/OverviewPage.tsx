@@ -7,11 +7,12 @@ import { ControlPlanesSummary, HostsSummary, PlansSummary, RecentActivity, Sites
 
 export function OverviewPage() {
   const overview = useLive(OverviewQuery, {}, ["NODES", "PLANS", "CONTROL_PLANES", "HOSTS", "APPROVALS"]);
-  const { plans, controllers, controlPlanes, hostCounts, subnets } = overview;
-  const empty = [plans, controllers, controlPlanes, hostCounts, subnets].every((declared) => declared.length === 0);
+  const { plans, controlPlanes, hostCounts } = overview;
+  const empty = [plans, controlPlanes, hostCounts].every((declared) => declared.length === 0);
   return (
     <Page title="Overview">
-      {empty ? <GetStarted /> : <Attention overview={overview} />}
+      {empty && <GetStarted overview={overview} />}
+      <Attention overview={overview} />
       <Columns>
         <Column>
           <PlansSummary {...overview} />

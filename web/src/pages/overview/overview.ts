@@ -1,10 +1,11 @@
 import { graphql, type ResultOf } from "~/api/graphql";
 import { DiagramFields } from "../plans/Diagram";
+import { StandingFields } from "../plans/PlanStanding";
 
 export const OverviewQuery = graphql(
   `
   query Overview {
-    plans { id displayName state blocked attention ...DiagramFields }
+    plans { id displayName blocked remarks ...DiagramFields ...StandingFields }
     attention { kind name text }
     controllers { id state reason }
     controlPlanes { name node runtimeState lastError }
@@ -18,9 +19,11 @@ export const OverviewQuery = graphql(
       totalCount
     }
     subnets { id }
+    l2Templates { id }
+    nodes { name }
   }
 `,
-  [DiagramFields],
+  [DiagramFields, StandingFields],
 );
 
 export type Overview = ResultOf<typeof OverviewQuery>;

@@ -13,12 +13,12 @@ import { RuntimeStatus } from "../control-plane/status";
 import { HostStatus } from "../hosts/status";
 import { Diagram } from "../plans/Diagram";
 import { PlanLink } from "../plans/PlanLink";
-import { PlanStatus } from "../plans/status";
+import { PlanStanding } from "../plans/PlanStanding";
 import type { Overview } from "./overview";
 
 export function PlansSummary({ plans }: Overview) {
   return plans.map((plan) => (
-    <Panel key={plan.id} title={<PlanLink {...plan} />} aside={<PlanStatus state={plan.state} />}>
+    <Panel key={plan.id} title={<PlanLink {...plan} />} aside={<PlanStanding {...plan} />}>
       <Diagram plan={plan} />
     </Panel>
   ));

@@ -11,7 +11,7 @@ import { Panel, Toolbar } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
 import { Exact } from "~/ui/Time";
 import { PlanLink } from "./PlanLink";
-import { PlanStatus } from "./status";
+import { PlanStanding, type StandingFields } from "./PlanStanding";
 
 export const AutomationFields = graphql(`
   fragment AutomationFields on Plan {
@@ -108,7 +108,7 @@ export function Dependencies({
   dependsOn,
   plans,
 }: Pick<Plan, "dependsOn"> & {
-  plans: readonly { id: string; state: Plan["dependsOn"][number]["state"]; owner: string }[];
+  plans: readonly ({ id: string; owner: string } & ResultOf<typeof StandingFields>)[];
 }) {
   if (dependsOn.length === 0) return null;
   return (
@@ -117,7 +117,7 @@ export function Dependencies({
         {dependsOn.map(({ id, state, sameSite, follow }) => {
           const now = plans.find((plan) => plan.id === id);
           return (
-            <Row key={id} title={<PlanLink id={id} />} aside={now && <PlanStatus state={now.state} />}>
+            <Row key={id} title={<PlanLink id={id} />} aside={now && <PlanStanding {...now} />}>
               It must be {words(state)}
               {sameSite && " at the same site"}
               {follow && ", and this one follows it"}. {now?.owner && `Site ${now.owner} owns it.`}

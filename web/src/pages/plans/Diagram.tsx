@@ -1,20 +1,26 @@
 import type { ReactNode } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { words } from "~/text/words";
+import { Prose } from "~/ui/Prose";
 import { Mark, Status } from "~/ui/Status";
 import { ControllerLink } from "../controllers/ControllerLink";
 import classes from "./Diagram.module.css";
+import { Replication, ReplicationFields } from "./Replication";
 import { bindingTone, SiteStatus } from "./status";
 
-export const DiagramFields = graphql(`
+export const DiagramFields = graphql(
+  `
   fragment DiagramFields on Plan {
     sites {
       site instance state neverPromote priority notFollowing
       bindings { id label role controller resource required class state detail }
     }
     services { id label state pointsAt }
+    ...ReplicationFields
   }
-`);
+`,
+  [ReplicationFields],
+);
 
 type Plan = ResultOf<typeof DiagramFields>;
 type Site = Plan["sites"][number];
@@ -25,8 +31,9 @@ interface Props {
   actions?: (site: Site) => ReactNode;
 }
 
-/** A plan's services, wired to the site that each points at. */
-export function Diagram({ plan: { services, sites }, actions }: Props) {
+/** A plan's services, wired to the site that each points at, and the way that its data flows. */
+export function Diagram({ plan, actions }: Props) {
+  const { services, sites } = plan;
   return (
     <div className={classes.diagram} data-full={actions && true}>
       {services.length > 0 && (
@@ -49,11 +56,12 @@ export function Diagram({ plan: { services, sites }, actions }: Props) {
           <SiteCard key={site.site} site={site} actions={actions} />
         ))}
       </div>
+      <Replication plan={plan} />
     </div>
   );
 }
 
-function Wires({ services, sites }: Plan) {
+function Wires({ services, sites }: Pick<Plan, "services" | "sites">) {
   const centre = (index: number, all: readonly unknown[]) => (100 * (index + 0.5)) / all.length;
   const wires = services.flatMap((service, from) =>
     sites.map(({ site }, to) => ({
@@ -118,7 +126,11 @@ function Binding({ binding }: { binding: Site["bindings"][number] }) {
       <p>
         {what}, by <ControllerLink id={controller} />
       </p>
-      {detail && (tone === "warn" || tone === "bad") && <p data-tone={tone}>{detail}</p>}
+      {detail && (tone === "warn" || tone === "bad") && (
+        <p data-tone={tone}>
+          <Prose>{detail}</Prose>
+        </p>
+      )}
     </li>
   );
 }

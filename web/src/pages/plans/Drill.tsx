@@ -24,11 +24,14 @@ const DrillQuery = graphql(
 export function Drill({ plan, drill }: { plan: string; drill: ResultOf<typeof DrillFields> }) {
   const look = useMutation({ mutationFn: (_shown: typeof drill) => request(DrillQuery, { id: plan }) });
   // A drill on request stands until the leader's own verdict changes.
-  const fresh = look.variables === drill ? look.data?.drill : undefined;
+  const asked = look.variables === drill;
+  const fresh = asked ? look.data?.drill : undefined;
+  // Once someone has asked, the leader's older verdict no longer answers them.
+  const sites = asked ? (fresh?.sites ?? []) : drill.sites;
   const aside = (
     <>
       {fresh && <Clock time={fresh.time} />}
-      <Action needs="VIEWER" busy={look.isPending} onClick={() => look.mutate(drill)}>
+      <Action needs="VIEWER" local busy={look.isPending} onClick={() => look.mutate(drill)}>
         Drill now
       </Action>
     </>
@@ -36,10 +39,10 @@ export function Drill({ plan, drill }: { plan: string; drill: ResultOf<typeof Dr
   return (
     <Panel title="Could it fail over now?" aside={aside}>
       <Rows>
-        {(fresh ?? drill).sites.map(({ site, steps, blocked, warnings }) => (
+        {sites.map(({ site, steps, blocked, warnings }) => (
           <Row
             key={site}
-            tone={blocked || warnings.length > 0 ? "warn" : "good"}
+            tone={blocked ? "bad" : warnings.length > 0 ? "warn" : "good"}
             title={`To site ${site}: ${blocked ? "no" : "yes"}`}
           >
             <Bullets of={steps} />
@@ -48,7 +51,7 @@ export function Drill({ plan, drill }: { plan: string; drill: ResultOf<typeof Dr
           </Row>
         ))}
       </Rows>
-      <ErrorNotice error={look.error} />
+      <ErrorNotice error={asked ? look.error : null} />
       <Table
         label="Observations"
         columns={[

@@ -3,6 +3,7 @@ import { graphql, type ResultOf, type Schema } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
 import { sentence } from "~/text/words";
 import { Confirm } from "~/ui/Confirm";
+import { VerdictNotice } from "./verdicts";
 
 export const MoveFields = graphql(`
   fragment MoveFields on Move { kind site effect refusal }
@@ -77,6 +78,7 @@ export function MoveButton({ plan, move: { kind, site, effect, refusal } }: { pl
       name={plan}
       verb={label}
       unless={refusal && sentence(refusal)}
+      fields={kind === "FAILOVER" && <VerdictNotice plan={plan} move={{ kind, site }} />}
       onConfirm={(_, requestId) => start.mutateAsync({ id: plan, site, requestId })}
     >
       {label}

@@ -4,10 +4,12 @@ import { list, sentence, words } from "~/text/words";
 import { Facts } from "~/ui/Facts";
 import { Bullets } from "~/ui/Notice";
 import { Padded, Panel } from "~/ui/Panel";
+import { Prose } from "~/ui/Prose";
 import { Mark } from "~/ui/Status";
 import { Ago, Clock } from "~/ui/Time";
 import classes from "./Operation.module.css";
 import { OperationStatus, operationTones } from "./status";
+import { TimeSpent } from "./TimeSpent";
 
 export const OperationFields = graphql(`
   fragment OperationFields on Operation {
@@ -41,25 +43,34 @@ export function describeOperation({ kind, site }: { kind: Schema<"OperationKind"
 export function Operation({ operation }: { operation: ResultOf<typeof OperationFields> }) {
   const { state, reason, startedBy, startedAt, endedAt, timeline } = operation;
   const sinceStart = (time: string) => duration(Date.parse(time) - Date.parse(startedAt));
-  const toneOf = (trouble: boolean, last: boolean) => (trouble ? "bad" : last ? operationTones[state] : "quiet");
+  // A step that went well stays so, whatever has become of the operation.
+  const lastTone = state === "RUNNING" || state === "DONE" ? operationTones[state] : "quiet";
+  const toneOf = (trouble: boolean, last: boolean) => (trouble ? "bad" : last ? lastTone : "quiet");
   return (
     <Panel title={`${operation.number}. ${describeOperation(operation)}`} aside={<OperationStatus state={state} />}>
       <Padded>
         <p className={classes.summary}>
           Started by {startedBy} <Ago time={startedAt} />.{endedAt && ` It took ${sinceStart(endedAt)}.`}
         </p>
-        {endedAt && reason && <p>{sentence(reason)}</p>}
+        {endedAt && reason && (
+          <p>
+            <Prose>{sentence(reason)}</Prose>
+          </p>
+        )}
         <ol className={classes.timeline} aria-label="Timeline" aria-live="polite">
           {timeline.map(({ time, text, trouble }, index) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: steps can share an instant and a text, and are only ever appended
             <li key={index}>
               <Mark tone={toneOf(trouble, index === timeline.length - 1)} />
-              <span>{sentence(text)}</span>
+              <span>
+                <Prose>{sentence(text)}</Prose>
+              </span>
               <Clock time={time} />
             </li>
           ))}
         </ol>
       </Padded>
+      {endedAt && <TimeSpent {...{ startedAt, timeline }} detectionSeconds={operation.report.detectionSeconds} />}
       <Report {...operation.report} />
     </Panel>
   );

@@ -15,11 +15,11 @@ import { Automation, AutomationFields, Dependencies } from "./Automation";
 import { Blocked, BlockedFields } from "./Blocked";
 import { Diagram, DiagramFields } from "./Diagram";
 import { Drill, DrillFields } from "./Drill";
-import { MoveButton, MoveFields } from "./MoveButton";
+import { type Move, MoveButton, MoveFields } from "./MoveButton";
 import { Operation, OperationFields } from "./Operation";
+import { PlanStanding, StandingFields } from "./PlanStanding";
 import { Retire } from "./requests";
 import { Servers } from "./Servers";
-import { PlanStatus } from "./status";
 
 export const planViews = { sites: "Sites", history: "History", configuration: "Configuration" };
 
@@ -28,16 +28,15 @@ const PlanQuery = graphql(
   query Plan($id: ID!) {
     plan(id: $id) {
       id displayName protects state owner epoch blocked remarks yaml hasPostgreSQL
-      debts { site since }
       moves { ...MoveFields }
       operation { ...OperationFields }
       drill { ...DrillFields }
-      ...DiagramFields ...BlockedFields ...AutomationFields
+      ...DiagramFields ...BlockedFields ...AutomationFields ...StandingFields
     }
-    plans { id state owner }
+    plans { id owner ...StandingFields }
   }
 `,
-  [AutomationFields, BlockedFields, DiagramFields, DrillFields, MoveFields, OperationFields],
+  [AutomationFields, BlockedFields, DiagramFields, DrillFields, MoveFields, OperationFields, StandingFields],
 );
 
 type Plan = NonNullable<ResultOf<typeof PlanQuery>["plan"]>;
@@ -52,7 +51,7 @@ export function PlanPage() {
     <Page
       title={plan.displayName}
       parent={<Link to="/plans">Plans</Link>}
-      status={<PlanStatus state={plan.state} />}
+      status={<PlanStanding {...plan} />}
       about={plan.protects && `Protects ${plan.protects}.`}
       actions={
         abort ? (
@@ -103,11 +102,19 @@ function Remarks(plan: Plan) {
   );
 }
 
+/** Whether a person would look for a move at its site. If so, it is shown even when refused, with the reason. */
+function isLookedFor({ kind, site: name, refusal }: Move, { owner, sites }: Plan): boolean {
+  if (!owner) return kind === "ADOPT" || !refusal;
+  if (name === owner || kind === "ADOPT") return !refusal;
+  const site = sites.find(({ site }) => site === name);
+  const unready = site?.bindings.some(({ role, state }) => role === "readiness" && state !== "READY");
+  const soundStandby = site?.state === "STANDBY" && !site.notFollowing && !unready;
+  return kind !== "STANDBY" || !soundStandby;
+}
+
 function Sites({ plan, plans }: { plan: Plan; plans: ResultOf<typeof PlanQuery>["plans"] }) {
   const { id, owner, epoch, moves, operation, drill } = plan;
-  // A plan is adopted once, and only then moves. A refused move is shown only where it is the one that people look for.
-  const usual = owner ? "FAILOVER" : "ADOPT";
-  const offered = moves.filter(({ kind, site, refusal }) => !refusal || (kind === usual && site !== owner));
+  const offered = moves.filter((move) => isLookedFor(move, plan));
   const actions = ({ site }: { site: string }) =>
     offered.filter((move) => move.site === site).map((move) => <MoveButton key={move.kind} plan={id} move={move} />);
   return (

@@ -1,6 +1,7 @@
 import { Group } from "@mantine/core";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
+import { useMay } from "~/api/session";
 import { New } from "~/ui/kinds";
 import { LinkButton } from "~/ui/LinkButton";
 import { Page } from "~/ui/Page";
@@ -9,21 +10,25 @@ import { Table, type TableColumn } from "~/ui/Table";
 import { Ago } from "~/ui/Time";
 import { describeOperation } from "./Operation";
 import { PlanLink } from "./PlanLink";
-import { PlanStatus, SiteStatus } from "./status";
+import { PlanStanding, StandingFields } from "./PlanStanding";
+import { SiteStatus } from "./status";
 
-const PlansQuery = graphql(`
+const PlansQuery = graphql(
+  `
   query Plans {
     plans {
-      id displayName state epoch
+      id displayName epoch ...StandingFields
       sites { site state }
       operation { kind site startedAt }
     }
   }
-`);
+`,
+  [StandingFields],
+);
 
 const columns: TableColumn<ResultOf<typeof PlansQuery>["plans"][number]>[] = [
   { title: "Plan", cell: (plan) => <PlanLink {...plan} /> },
-  { title: "State", cell: ({ state }) => <PlanStatus state={state} /> },
+  { title: "State", cell: (plan) => <PlanStanding {...plan} /> },
   {
     title: "Sites",
     cell: ({ sites }) => (
@@ -50,6 +55,7 @@ const columns: TableColumn<ResultOf<typeof PlansQuery>["plans"][number]>[] = [
 
 export function PlansPage() {
   const { plans } = useLive(PlansQuery, {}, ["PLANS"]);
+  const mayProtect = useMay("ADMIN");
   const empty = (
     <Empty title="No plans yet">Add its controllers first. A new plan only observes until you adopt an owner.</Empty>
   );
@@ -59,7 +65,7 @@ export function PlansPage() {
       about="Each keeps one resource active at exactly one site."
       actions={
         <>
-          <LinkButton to="/protect">Protect a database</LinkButton>
+          {mayProtect && <LinkButton to="/protect">Protect a database</LinkButton>}
           <New kind="AvailabilityPlan" filled />
         </>
       }

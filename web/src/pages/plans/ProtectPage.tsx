@@ -1,6 +1,6 @@
 import { Checkbox, Group, NumberInput, SimpleGrid, Stack, TextInput } from "@mantine/core";
 import { Link, useNavigate } from "@tanstack/react-router";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { graphql, type Schema } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
 import { Action } from "~/ui/Action";
@@ -8,6 +8,7 @@ import { type Answers, withAnswers } from "~/ui/Ask";
 import { ErrorNotice } from "~/ui/Notice";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Padded, Panel } from "~/ui/Panel";
+import { Unsaved } from "~/ui/Unsaved";
 import { useCluster } from "../cluster/ClusterPage";
 import { Findings, ProtectionFields } from "./Findings";
 
@@ -48,6 +49,7 @@ export function ProtectPage() {
     useChange(ProtectMutation),
     useChange(RebuildMutation),
   ];
+  const applied = useRef(false);
   const navigate = useNavigate();
   const clear = () => {
     inspect.reset();
@@ -58,6 +60,7 @@ export function ProtectPage() {
   const applyAsked = async () => {
     if (!asked) return;
     const done = (await apply.mutateAsync({ ...asked, input: { ...asked.input, apply: true } })).protectPostgreSQL;
+    applied.current = done.applied || !!done.approval;
     if (!done.applied) return;
     const [site] = done.rebuild;
     if (site) await rebuild.mutateAsync({ id: asked.id, site });
@@ -69,6 +72,7 @@ export function ProtectPage() {
       parent={<Link to="/plans">Plans</Link>}
       about="Each site's node inspects its PostgreSQL server. Nothing changes until you have read what would."
     >
+      <Unsaved edited={() => sites.length > 0 && !applied.current} />
       <Columns>
         <Column>
           <Panel title="Servers">

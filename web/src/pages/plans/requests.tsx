@@ -19,6 +19,34 @@ const RetireMutation = graphql(`
   mutation Retire($id: ID!, $site: String!, $reason: String!) { retireSite(id: $id, site: $site, reason: $reason) { id } }
 `);
 
+/** Whether a kind of approval request is one of these. */
+export function restsOnJudgement(kind: string): boolean {
+  return ["attestation", "override", "retirement"].includes(kind);
+}
+
+export function attestationRisks(site: string, binding: string): string[] {
+  return [
+    `Holdfast relies on you that the target of ${binding} is off, and promotes another site with no proof.`,
+    `If site ${site} still runs, two sites are active, with only the shield between them.`,
+    "The site goes on owing a fence.",
+  ];
+}
+
+export const overrideRisks = [
+  "The failover goes on, and the writes that the new owner never received are lost to the service.",
+];
+
+export function retirementRisks(site: string): string[] {
+  return [
+    `Holdfast stops trying to fence site ${site}, and takes it to be gone for good.`,
+    "If it ever starts again, two sites may be active.",
+  ];
+}
+
+export function lagInWords(seconds: number | null | undefined): string {
+  return typeof seconds === "number" ? `Its measured lag is ${Math.ceil(seconds)} s.` : "Its lag is not known.";
+}
+
 export function Attest({
   plan,
   site,
@@ -37,11 +65,7 @@ export function Attest({
       name={plan}
       verb="Attest"
       unless={unless}
-      consequences={[
-        `Holdfast relies on you that the target of ${binding} is off, and promotes another site with no proof.`,
-        `If site ${site} still runs, two sites are active, with only the shield between them.`,
-        "The site goes on owing a fence.",
-      ]}
+      consequences={attestationRisks(site, binding)}
       fields={<TextInput name="reason" label="How do you know?" required data-autofocus />}
       onConfirm={({ text }) => attest.mutateAsync({ id: plan, binding, reason: text("reason") })}
     >
@@ -50,17 +74,24 @@ export function Attest({
   );
 }
 
-export function Override({ plan }: { plan: string }) {
+export function Override({ plan, lagSeconds }: { plan: string; lagSeconds: number | null | undefined }) {
   const override = useChange(OverrideMutation);
   return (
     <Confirm
       title={`${plan}: accept a loss of data?`}
       name={plan}
       verb="Accept the loss"
-      consequences={["The failover goes on, and the writes that the new owner never received are lost to the service."]}
+      consequences={overrideRisks}
       fields={
         <>
-          <NumberInput name="lag" label="The seconds of writes that may be lost" min={0} hideControls data-autofocus />
+          <NumberInput
+            name="lag"
+            label="The seconds of writes that may be lost"
+            description={lagInWords(lagSeconds)}
+            min={0}
+            hideControls
+            data-autofocus
+          />
           <Checkbox name="unknown" label="Or accept a loss of unknown size" />
           <TextInput name="reason" label="Reason" required />
         </>
@@ -86,10 +117,7 @@ export function Retire({ plan, site }: { plan: string; site: string }) {
       title={`${plan}: write site ${site} off?`}
       name={site}
       verb="Retire"
-      consequences={[
-        `Holdfast stops trying to fence site ${site}, and takes it to be gone for good.`,
-        "If it ever starts again, two sites may be active.",
-      ]}
+      consequences={retirementRisks(site)}
       fields={<TextInput name="reason" label="Reason" />}
       onConfirm={({ text }) => retire.mutateAsync({ id: plan, site, reason: text("reason") })}
     >

@@ -3,7 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useSearch } from "@tanstack/react-router";
 import { useState } from "react";
 import { post } from "~/api/request";
-import { returnAddress } from "~/api/sign-in-page";
+import { returnAddress, takeFarewell } from "~/api/sign-in-page";
 import { Logo } from "~/shell/Logo";
 import { sentence } from "~/text/words";
 import { Command } from "~/ui/Listing";
@@ -19,6 +19,7 @@ interface Methods {
 export function SignInPage() {
   const { next } = useSearch({ from: "/sign-in" });
   const [withToken, setWithToken] = useState(false);
+  const [farewell] = useState(takeFarewell);
   const methods = useQuery<Methods>({
     queryKey: ["sign-in methods"],
     queryFn: async () => (await fetch("/auth/methods")).json(),
@@ -42,6 +43,7 @@ export function SignInPage() {
       >
         <Stack>
           <h1>Sign in</h1>
+          {farewell && signIn.isIdle && <Notice tone="good" title={farewell} />}
           {methods?.notice && signIn.isIdle && <Notice tone="warn" title={sentence(methods.notice)} />}
           {methods?.oidc && (
             <>

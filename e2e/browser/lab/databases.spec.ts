@@ -1,8 +1,8 @@
 // e2e/lab/databases runs this at a witness. Site east has a primary, and site west has no server.
 
 import type { Page } from "@playwright/test";
-import { audit } from "./support/audit";
-import { expect, region, test } from "./support/test";
+import { audit } from "../support/audit";
+import { expect, openInLab, region, test } from "../support/test";
 
 async function confirm(page: Page, button: string, verb: string) {
   await page.getByRole("button", { name: button }).click();
@@ -11,9 +11,7 @@ async function confirm(page: Page, button: string, verb: string) {
 }
 
 test("a database is protected from a form, and its servers are restarted", async ({ page }) => {
-  const link = new URL(process.env.LAB_SIGN_IN_LINK ?? "");
-  await page.request.get(link.href);
-  await page.goto(`${link.origin}/plans`);
+  await openInLab(page, "/plans");
   await page.getByRole("link", { name: "Protect a database" }).click();
   await page.getByRole("textbox", { name: "Plan" }).fill("orders");
   await page.getByRole("checkbox", { name: "east", exact: true }).check();
