@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,7 +17,7 @@ import (
 // Every node pings every other, and passes on whom it has heard. So a node counts as silent only
 // when nobody hears it, and one cut link is not taken for a dead site. None of this is written down.
 
-// Event says that the leader, quorum or the set of peers that this node reaches has changed.
+// Event says that the leader, quorum, the voters or the set of peers that this node reaches has changed.
 type Event struct{}
 
 // Watch calls notify after each Event, until stop is called. Notify must only take note, and not wait.
@@ -283,6 +284,7 @@ func (c *Cluster) connectivity() map[string]string {
 	if c.HasQuorum() {
 		now[""] = fmt.Sprintf("node %s leads the cluster, in term %d", c.Leader(), c.raft.CurrentTerm())
 	}
+	voters := c.voterNames()
 	for _, name := range c.memberNames() {
 		switch {
 		case name == c.Name():
@@ -294,6 +296,9 @@ func (c *Cluster) connectivity() map[string]string {
 			now[name] = "node " + name + " does not answer this node"
 		default:
 			now[name] = "node " + name + " answers nobody that this node hears"
+		}
+		if !slices.Contains(voters, name) {
+			now[name] = cmp.Or(now[name], "this node runs") + ", and has no vote yet"
 		}
 	}
 	return now
