@@ -33,6 +33,9 @@ var heavyRoots = map[string]float64{
 	"hostReview":    20_000,
 }
 
+// heavyItems are the pages whose items are costly to read, whichever of their fields are asked for.
+var heavyItems = map[string]float64{"Query.hosts": 40}
+
 // schemaLists are the long lists of introspection, which has no pages, each with the page size that it counts as.
 var schemaLists = map[string]float64{"__Schema.types": 50, "__Type.fields": 10}
 
@@ -92,7 +95,8 @@ func (m meter) measure(selections ast.SelectionSet) (total size) {
 func (m meter) measureField(field *ast.Field) size {
 	below := m.measure(field.SelectionSet)
 	own := 1.0
-	items := schemaLists[field.ObjectDefinition.Name+"."+field.Name]
+	name := field.ObjectDefinition.Name + "." + field.Name
+	items := schemaLists[name]
 	isRoot := slices.Contains([]string{"Query", "Mutation"}, field.ObjectDefinition.Name)
 	if isRoot && !strings.HasPrefix(field.Name, "__type") {
 		own = max(rootCost, heavyRoots[field.Name])
@@ -100,5 +104,5 @@ func (m meter) measureField(field *ast.Field) size {
 	if first, paged := field.ArgumentMap(m.variables)["first"]; paged {
 		items, _ = strconv.ParseFloat(fmt.Sprint(first), 64) // what is no number counts as one item
 	}
-	return size{below.depth + 1, own + math.Max(items, 1)*below.cost}
+	return size{below.depth + 1, own + math.Max(items, 1)*(below.cost+heavyItems[name])}
 }

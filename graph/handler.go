@@ -66,6 +66,8 @@ func NewHandler(config Config) http.Handler {
 	})
 	server.AroundFields(config.classifyErrors)
 	server.AroundResponses(config.markStale)
+	server.AroundResponses(config.boundAnswer)
+	server.AroundFields(countText)
 	server.SetErrorPresenter(config.presentError)
 	return server
 }

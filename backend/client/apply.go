@@ -63,31 +63,65 @@ func (c *Client) upload(ctx context.Context, files []manifest.File, path string)
 	return &result, c.exchange(ctx, http.MethodPost, path, form.FormDataContentType(), body.Bytes(), &result)
 }
 
+// mostProbes is how many objects of a large apply are asked about while it is under way.
+const mostProbes = 100
+
 // AwaitReconciled waits until none of the changed objects is still reconciling,
 // calling report with those that are. It returns the last progress that it saw.
 func (c *Client) AwaitReconciled(
 	ctx context.Context, changes []wire.Change, report func(waiting []wire.Progress),
 ) ([]wire.Progress, error) {
-	refs := wire.List[wire.Ref]{Items: make([]wire.Ref, len(changes))}
+	refs := make([]wire.Ref, len(changes))
 	for i, change := range changes {
-		refs.Items[i] = change.Ref
+		refs[i] = change.Ref
 	}
 	var last []wire.Progress
-	err := Poll(ctx, func() (bool, error) {
-		progress, err := call[wire.List[wire.Progress]](ctx, c, http.MethodPost, apiPath(nil, "progress"), refs)
-		if err != nil {
-			return false, err
-		}
-		last = progress.Items
-		waiting := slices.DeleteFunc(slices.Clone(last), func(p wire.Progress) bool {
-			return p.Phase != wire.ProgressReconciling
+	await := func(refs []wire.Ref, report func([]wire.Progress)) error {
+		return Poll(ctx, func() (bool, error) {
+			progress, err := call[wire.List[wire.Progress]](ctx, c, http.MethodPost, apiPath(nil, "progress"),
+				wire.List[wire.Ref]{Items: refs})
+			if err != nil {
+				return false, err
+			}
+			last = progress.Items
+			waiting := slices.DeleteFunc(slices.Clone(last), func(p wire.Progress) bool {
+				return p.Phase != wire.ProgressReconciling
+			})
+			if len(waiting) > 0 {
+				report(waiting)
+			}
+			return len(waiting) == 0, nil
 		})
-		if len(waiting) > 0 {
-			report(waiting)
+	}
+	// Asking about every object each time would take more of the node than reconciling them does.
+	if len(refs) > 2*mostProbes {
+		probes, estimate := probesOf(refs)
+		if err := await(probes, func(waiting []wire.Progress) { report(estimate(waiting)) }); err != nil {
+			return last, err
 		}
-		return len(waiting) == 0, nil
-	})
+	}
+	err := await(refs, report)
 	return last, err
+}
+
+// probesOf picks the last of each run of objects. Estimate takes a run to be waiting as long as its probe is.
+func probesOf(refs []wire.Ref) (probes []wire.Ref, estimate func([]wire.Progress) []wire.Progress) {
+	runs := map[wire.Ref][]wire.Ref{}
+	for run := range slices.Chunk(refs, len(refs)/mostProbes) {
+		probes = append(probes, run[len(run)-1])
+		runs[run[len(run)-1]] = run
+	}
+	return probes, func(waiting []wire.Progress) []wire.Progress {
+		all := slices.Clone(waiting)
+		for _, probe := range waiting {
+			for _, ref := range runs[probe.Ref] {
+				if ref != probe.Ref {
+					all = append(all, wire.Progress{Ref: ref, Phase: probe.Phase})
+				}
+			}
+		}
+		return all
+	}
 }
 
 // Poll calls check until it is done or fails: often at first, then four times a second.

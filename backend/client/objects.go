@@ -1,8 +1,11 @@
 package client
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 
@@ -47,6 +50,40 @@ func (q ObjectQuery) route(view string) string {
 // Objects returns a list of objects, or one object, as the node wrote it.
 func (c *Client) Objects(ctx context.Context, query ObjectQuery) (json.RawMessage, error) {
 	return call[json.RawMessage](ctx, c, http.MethodGet, query.route(""), nil)
+}
+
+// EachObject visits the objects of a list as they arrive.
+func (c *Client) EachObject(ctx context.Context, query ObjectQuery, visit func(json.RawMessage) error) error {
+	response, err := c.send(ctx, http.MethodGet, query.route(""), "application/json", bytes.NewReader(nil))
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return readAnswer(response, nil)
+	}
+	defer response.Body.Close()
+	decoder := json.NewDecoder(response.Body)
+	expect := func(tokens ...json.Token) error {
+		for _, wanted := range tokens {
+			if token, err := decoder.Token(); err != nil || token != wanted {
+				return lostAnswer(response.Request, cmp.Or(err, errors.New("the answer is no list; check HOLDFAST_URL")))
+			}
+		}
+		return nil
+	}
+	if err := expect(json.Delim('{'), "items", json.Delim('[')); err != nil {
+		return err
+	}
+	for decoder.More() {
+		var object json.RawMessage
+		if err := decoder.Decode(&object); err != nil {
+			return lostAnswer(response.Request, err)
+		}
+		if err := visit(object); err != nil {
+			return err
+		}
+	}
+	return expect(json.Delim(']'), json.Delim('}'))
 }
 
 // ObjectTable returns objects as `get` prints them.

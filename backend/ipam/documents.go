@@ -9,6 +9,7 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/secret"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/review"
@@ -36,6 +37,11 @@ func (d *Documents) Prepare(
 ) (catalog.Stage, error) {
 	batch := spec.ReadBatch(documents)
 	named := d.readSecrets(ctx, batch)
+	if options.DryRun { // its forecast may render the whole fleet
+		if err := admission.Bulk(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return func(tx *store.Tx) (changes []catalog.Change, err error) {
 		err = d.transactions.join(ctx, tx, func(t *transaction) (err error) {
 			changes, err = applyBatch(t, batch, named, options.Force)
@@ -85,6 +91,9 @@ func forecast(t *transaction, changes []catalog.Change) error {
 // Impact says what applying the files would do to hosts and Subnets, and stores nothing.
 func (d *Documents) Impact(ctx context.Context, files []manifest.File) (*wire.HostImpact, error) {
 	if err := identity.Require(ctx, identity.Operator, "try documents out"); err != nil {
+		return nil, err
+	}
+	if err := admission.Bulk(ctx); err != nil {
 		return nil, err
 	}
 	documents, problems := manifest.Read(files...)

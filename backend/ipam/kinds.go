@@ -3,6 +3,7 @@ package ipam
 import (
 	"context"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -20,19 +21,30 @@ import (
 // Kinds returns what the service brings to the catalog.
 func (s *Service) Kinds() catalog.Group {
 	documents := s.Documents
+	hosts := documents.kind(spec.Hosts.Kind, state.HostsTable, "PHASE TEMPLATE ADDRESS MESSAGE", s.Hosts.Items)
+	hosts.Pages = s.Hosts.Pages
+	ipaddrs := documents.kind(spec.IPaddrs.Kind, state.IPaddrsTable, "ADDRESS SUBNET HOST DESCRIPTION", view.ListIPaddrs)
+	ipaddrs.Pages = func(ctx context.Context, namespace string) iter.Seq2[[]catalog.Item, error] {
+		return view.IPaddrPages(ctx, documents.store, namespace)
+	}
+	subnets := documents.kind(spec.Subnets.Kind, state.SubnetsTable, "CIDR GATEWAY HELD FREE", view.ListSubnets)
+	subnets.List = func(ctx context.Context, namespace, name string) ([]catalog.Item, error) {
+		// Each one's status lists all its holders.
+		return view.ReadBulk(ctx, documents.store, func(r store.Reader) ([]catalog.Item, error) {
+			return view.ListSubnets(r, namespace, name)
+		})
+	}
 	return catalog.Group{
 		Kinds: []catalog.Kind{
-			documents.kind(spec.Hosts.Kind, state.HostsTable, "PHASE TEMPLATE ADDRESS MESSAGE", s.Hosts.Items),
-			documents.kind(spec.Subnets.Kind, state.SubnetsTable, "CIDR GATEWAY HELD FREE", view.ListSubnets),
+			hosts,
+			subnets,
 			documents.kind(spec.Templates.Kind, state.TemplatesTable, "CLUSTER HOSTS", view.ListTemplates),
 			documents.kind(spec.Pools.Kind, state.PoolsTable, "CIDR BLOCK CUT FREE", view.ListPools),
-			documents.kind(spec.IPaddrs.Kind, state.IPaddrsTable, "ADDRESS SUBNET HOST DESCRIPTION", view.ListIPaddrs),
+			ipaddrs,
 			s.Rollouts.kind(),
 		},
 		Applier: documents,
-		Finder: func(ctx context.Context, text string) ([]*catalog.Match, error) {
-			return view.Search(ctx, documents.store, text)
-		},
+		Finder:  s.Hosts.Search,
 	}
 }
 

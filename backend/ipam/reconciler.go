@@ -49,7 +49,7 @@ func (r *reconciler) renderQueued(ctx context.Context) (reconcile.Result, error)
 // doJob renders a job's hosts, or splits a job that does not name them into jobs that do.
 func doJob(t *transaction, job *state.Job) error {
 	if job.Hosts == nil {
-		ids, err := job.HostIDs(t.tx)
+		ids, err := t.layout.HostsOf(t.tx.Peek(), job)
 		t.jobs.AddHosts(ids, false)
 		return err
 	}

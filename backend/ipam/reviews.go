@@ -23,7 +23,7 @@ type Reviews struct {
 
 // Waiting returns the changes that wait among the selected hosts of a namespace, or of all when that is "".
 func (s *Reviews) Waiting(ctx context.Context, namespace, selector string) (*wire.HostReview, error) {
-	return view.Read(ctx, s.store, func(r store.Reader) (*wire.HostReview, error) {
+	return view.ReadBulk(ctx, s.store, func(r store.Reader) (*wire.HostReview, error) {
 		return review.Read(r, namespace, selector)
 	})
 }
@@ -54,9 +54,11 @@ func (s *Reviews) ApproveAll(
 	if err := cmp.Or(checkHash(selection.Hash), rollout.CheckPace(pace)); err != nil {
 		return nil, err
 	}
-	err = s.transactions.update(ctx, func(t *transaction) error {
-		groups, err := review.Reviewed(t.tx.Peek(), selection)
-		if err != nil {
+	var groups []*wire.HostGroup
+	var parts []review.Part
+	err = s.transactions.update(ctx, func(t *transaction) (err error) {
+		groups, parts, err = review.Reviewed(t.tx.Peek(), selection)
+		if err != nil || len(parts) > 1 {
 			return err
 		}
 		pace := rollout.AgreedPace(pace, groups)
@@ -68,6 +70,9 @@ func (s *Reviews) ApproveAll(
 		decided = &wire.FleetDecision{Items: decisions, Rollout: started}
 		return nil
 	})
+	if err == nil && len(parts) > 1 {
+		return s.approveInParts(ctx, parts, consent, rollout.AgreedPace(pace, groups))
+	}
 	return decided, err
 }
 
@@ -78,14 +83,20 @@ func (s *Reviews) RejectAll(ctx context.Context, rejection wire.FleetRejection) 
 		return nil, err
 	}
 	var decided wire.FleetDecision
-	err := s.transactions.update(ctx, func(t *transaction) error {
-		groups, err := review.Reviewed(t.tx.Peek(), rejection.HostSelection)
-		if err != nil {
-			return err
+	reject := func(t *transaction, groups []*wire.HostGroup) ([]*wire.HostDecision, error) {
+		return t.approver.RejectGroups(groups, rejection.Comment)
+	}
+	var parts []review.Part
+	err := s.transactions.update(ctx, func(t *transaction) (err error) {
+		_, parts, err = review.Reviewed(t.tx.Peek(), rejection.HostSelection)
+		if err == nil && len(parts) == 1 {
+			decided.Items, err = reject(t, parts[0].Groups)
 		}
-		decided.Items, err = t.approver.RejectGroups(groups, rejection.Comment)
 		return err
 	})
+	if err == nil && len(parts) > 1 {
+		decided.Items, err = s.decideInParts(ctx, parts, reject)
+	}
 	return &decided, err
 }
 

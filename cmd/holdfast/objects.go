@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +51,9 @@ secret, policy or webhook.`,
 }
 
 func (c commands) showObjects(ctx context.Context, node *client.Client, query client.ObjectQuery) error {
+	if !c.ForPeople() && query.Name == "" {
+		return c.PrintList(func(visit func(json.RawMessage) error) error { return node.EachObject(ctx, query, visit) })
+	}
 	if !c.ForPeople() {
 		objects, err := node.Objects(ctx, query)
 		if err != nil {

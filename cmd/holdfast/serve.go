@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -20,10 +19,6 @@ import (
 	"holdfast/cmd/holdfast/controlplanecmd"
 )
 
-// gcPercent is below Go's 100, as a node shares its host with what it protects,
-// and a large apply is held whole in memory.
-const gcPercent = 75
-
 func (c commands) serve() *cobra.Command {
 	var options app.Options
 	var logs cli.LogOptions
@@ -34,10 +29,8 @@ func (c commands) serve() *cobra.Command {
 			if err := cli.FlagsFromEnvironment(cmd.LocalNonPersistentFlags()); err != nil {
 				return err
 			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
-			}
 			options.Logger = logs.Logger(c.CLI)
+			tuneMemory(options.Logger)
 			return c.runNode(cmd.Context(), options)
 		},
 	}

@@ -166,3 +166,50 @@ func TestAStreamsMalformedBodyIsNotLogged(t *testing.T) {
 	node.Stop()
 	assert.NotContains(t, node.Stderr(), "hunter2")
 }
+
+func TestLargeAnswersAreStreamedOrRefused(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	routes := strings.Repeat("{to: 198.51.100.0/24, via: 10.0.1.254, metric: 1}, ", 350)
+	documents := harness.Subnet(1) + "---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: L2Template, " +
+		`metadata: {name: large, labels: {ipam/DefaultForNamespace: "1"}}, spec: {npTemplate: '{version: 2, ethernets: ` +
+		`{eno1: {addresses: [ {{ip "0:net-1"}} ], routes: [` + routes + "]}}}'}}\n"
+	for n := range 60 {
+		documents += fmt.Sprintf("---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: IpamHost, metadata: {name: h%d}, "+
+			"spec: {nicMACmap: [{name: eno1, mac: '02:00:00:00:00:%02x', primary: true}]}}\n", n, n)
+	}
+	node.Apply(documents)
+	repeated := func(count int, field string) (fields string) {
+		for n := range count {
+			fields += fmt.Sprintf("a%d: %s ", n, field)
+		}
+		return fields
+	}
+	assert.Contains(t, node.TryGraphQL("{"+repeated(35, "hosts(first: 500) {nodes {effective {content}}}")+"}", nil),
+		"the request costs")
+	contents := func(count int) string {
+		return node.TryGraphQL("{hosts(first: 60) {nodes {effective {"+repeated(count, "content")+"}}}}", nil)
+	}
+	refusal := contents(40)
+	assert.Contains(t, refusal, "larger than 32 MiB")
+	assert.Less(t, len(refusal), 500)
+	for range 3 { // more than may be held at once
+		assert.Equal(t, 2*60, strings.Count(contents(2), "network:"))
+	}
+
+	var list struct{ Items []any }
+	node.JSON(&list, "get", "hosts")
+	assert.Len(t, list.Items, 60)
+	assert.Equal(t, 61, strings.Count(node.Run("get", "hosts"), "\n"))
+	assert.Equal(t, 60, strings.Count(node.Run("get", "ipaddrs", "-o", "yaml"), "kind: IPaddr"))
+	assert.Equal(t, "items: []\n", node.Run("get", "hosts", "-o", "yaml", "-l", "none"))
+}
+
+func TestAnApplyThatWouldNotFitTheNodesMemoryIsRefused(t *testing.T) {
+	t.Parallel()
+	node := harness.NewNode(t)
+	node.Prefix = []string{"env", "GOMEMLIMIT=100MiB"}
+	node.Start()
+	node.Try(strings.Repeat("- a: b\n", 150_000), "apply", "-f", "-").Expect(t, 2, "the node may use 104 MB")
+	node.Apply(harness.Subnet(1))
+}

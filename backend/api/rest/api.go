@@ -39,7 +39,7 @@ func (s *server) newAPI(router *gin.Engine, group *gin.RouterGroup) routes {
 				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
 			},
 		},
-		Formats:                      huma.DefaultFormats,
+		Formats:                      s.formats(),
 		DefaultFormat:                "application/json",
 		RejectUnknownQueryParameters: true,
 	})}

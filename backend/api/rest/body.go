@@ -2,13 +2,8 @@ package rest
 
 import (
 	"bytes"
-	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -31,6 +26,9 @@ const (
 	// as many at once as add up to budgetBytes, or a larger one alone. A failover's requests are small, and never wait.
 	smallBody   = 64 << 10
 	budgetBytes = 4 << 20
+	// A body asks for that budget only once it has arrived, so a slow sender keeps nobody waiting.
+	// Until then it takes from arrivalBytes what it has sent. When those are gone, one body at a time goes on.
+	arrivalBytes = 64 << 20
 )
 
 // bodyRule is what a route takes. The zero value is JSON, of up to ordinaryBody.
@@ -68,7 +66,11 @@ func setReadDeadline(c *gin.Context, deadline time.Time) {
 // limitBodies returns the middleware that reads each body whole,
 // so that a handler sees only one that is within the limits.
 func (s *server) limitBodies() gin.HandlerFunc {
-	budget := semaphore.NewWeighted(budgetBytes)
+	shared := &bodyBudgets{
+		parsing:  semaphore.NewWeighted(budgetBytes),
+		arriving: semaphore.NewWeighted(arrivalBytes),
+		overflow: semaphore.NewWeighted(1),
+	}
 	return func(c *gin.Context) {
 		rule := bodyRules[c.FullPath()]
 		if c.Request.ContentLength == 0 {
@@ -80,7 +82,7 @@ func (s *server) limitBodies() gin.HandlerFunc {
 			}
 			return
 		}
-		in := &intake{Context: c, rule: rule, budget: budget}
+		in := &intake{Context: c, rule: rule, bodyBudgets: shared}
 		defer in.release()
 		body, err := in.read()
 		if err == nil && !rule.files {
@@ -98,88 +100,6 @@ func (s *server) limitBodies() gin.HandlerFunc {
 		c.Next()
 	}
 }
-
-// intake is one body on its way in.
-type intake struct {
-	*gin.Context
-	rule   bodyRule
-	budget *semaphore.Weighted
-	held   int64
-	ended  sync.Once
-}
-
-// read lets only an operator hold part of the budget while a body arrives, since a slow sender keeps others waiting.
-func (in *intake) read() (body []byte, err error) {
-	if in.Request.ContentLength <= ordinaryBody {
-		body, err = in.readMore(nil, ordinaryBody)
-		if err != nil {
-			return nil, err
-		}
-		if len(body) <= ordinaryBody {
-			return body, in.reserve(int64(len(body)))
-		}
-	}
-	switch {
-	case !in.rule.large:
-		return nil, tooLarge(ordinaryBody)
-	case in.Request.ContentLength > largestBody:
-		return nil, tooLarge(largestBody)
-	}
-	action := fmt.Sprintf("send more than %d MiB", ordinaryBody>>20)
-	if err := identity.Require(in.Request.Context(), identity.Operator, action); err != nil {
-		return nil, err
-	}
-	size := in.Request.ContentLength
-	if size < 0 {
-		size = largestBody
-	}
-	if err := in.reserve(size); err != nil {
-		return nil, err
-	}
-	expectBody(in.Context)
-	body, err = in.readMore(body, largestBody)
-	if len(body) > largestBody {
-		return nil, tooLarge(largestBody)
-	}
-	return body, err
-}
-
-// readMore stops at one byte past the limit.
-func (in *intake) readMore(start []byte, limit int) ([]byte, error) {
-	body := bytes.NewBuffer(start)
-	if in.held > 0 {
-		body.Grow(int(max(in.Request.ContentLength, 0)) + bytes.MinRead)
-	}
-	_, err := body.ReadFrom(io.LimitReader(in.Request.Body, int64(limit+1-len(start))))
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, fault.New(fault.InvalidArgument,
-			"the body did not arrive within %.0f seconds; send it in parts", bodyTimeout.Seconds())
-	case err != nil:
-		return nil, fault.New(fault.InvalidArgument, "the body broke off; send it again")
-	}
-	return body.Bytes(), nil
-}
-
-func tooLarge(limit int) error {
-	return fault.New(fault.InvalidArgument,
-		"the body is larger than %d MiB, which is the most that this route takes; send it in parts", limit>>20)
-}
-
-func (in *intake) reserve(size int64) error {
-	if size <= smallBody {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(in.Request.Context(), bodyTimeout)
-	defer cancel()
-	if in.budget.Acquire(ctx, min(size, budgetBytes)) != nil {
-		return fault.New(fault.Unavailable, "the node is busy with other large requests, and nothing was done; try again")
-	}
-	in.held = min(size, budgetBytes)
-	return nil
-}
-
-func (in *intake) release() { in.ended.Do(func() { in.budget.Release(in.held) }) }
 
 // answerWriter frees the budget as the answer starts, since a stream, or a slow reader, may go on for long.
 type answerWriter struct {

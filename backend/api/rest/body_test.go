@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -46,10 +47,21 @@ func TestLargeBodiesShareABudgetAndSmallOnesNeverWait(t *testing.T) {
 				httptest.NewRequest(http.MethodPost, "/graphql"+query, strings.NewReader(strings.Repeat(" ", size))))
 			return recorder.Body.String()
 		}
+		start := time.Now()
+		stalled, sender := io.Pipe()
+		defer sender.Close()
+		upload := httptest.NewRequest(http.MethodPost, "/graphql", stalled)
+		upload.ContentLength = largestBody
+		go router.ServeHTTP(httptest.NewRecorder(), upload)
+		_, err := sender.Write(make([]byte, 2<<20))
+		require.NoError(t, err)
+		for _, size := range []int{100_000, 5 << 20, largestBody} {
+			assert.Equal(t, strconv.Itoa(size), post("", size))
+		}
+		assert.Zero(t, time.Since(start), "nobody waits for an upload that has stalled")
+
 		go post("?stream=yes", 5<<20)
 		synctest.Wait()
-
-		start := time.Now()
 		assert.Equal(t, "65536", post("", 64<<10))
 		assert.Zero(t, time.Since(start))
 		assert.Contains(t, post("", 64<<10+1), "busy with other large requests")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"mime"
@@ -119,19 +120,8 @@ func (s *server) addKind(a routes, kind catalog.Kind) {
 
 	handle(a, operation("list-"+kind.Plural, "GET "+all, "List "+kind.Plural),
 		func(ctx context.Context, in *listInput) (any, error) {
-			items, err := s.Catalog.List(ctx, catalog.Query{
-				Ref:           ref(in.Namespace, ""),
-				AllNamespaces: in.AllNamespaces,
-				Selector:      in.Selector,
-			})
-			if in.View == "table" {
-				return kind.Table(items, in.AllNamespaces), err
-			}
-			objects := make([]any, len(items))
-			for i, item := range items {
-				objects[i] = item.Object
-			}
-			return List[any]{Items: objects}, err
+			query := catalog.Query{Ref: ref(in.Namespace, ""), AllNamespaces: in.AllNamespaces, Selector: in.Selector}
+			return s.list(ctx, kind, query, in.View == "table")
 		})
 
 	handle(a, operation("get-"+kind.Plural, "GET "+one, "Read one "+kind.Name),
@@ -159,6 +149,43 @@ func (s *server) addKind(a routes, kind catalog.Kind) {
 				return s.Catalog.Delete(ctx, ref(in.Namespace, in.Name), in.Reason)
 			})
 	}
+}
+
+// list answers with a kind's objects, or with their table. A kind that has pages is written as they are read,
+// for as long as the caller's credential lasts.
+func (s *server) list(ctx context.Context, kind catalog.Kind, query catalog.Query, asTable bool) (any, error) {
+	if kind.Pages == nil {
+		items, err := s.Catalog.List(ctx, query)
+		if asTable {
+			return kind.Table(items, query.AllNamespaces), err
+		}
+		objects := make([]any, len(items))
+		for i, item := range items {
+			objects[i] = item.Object
+		}
+		return List[any]{Items: objects}, err
+	}
+	ctx, _ = s.Auth.WhileValid(ctx) // it ends with the request
+	items, err := s.Catalog.Stream(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	opening := `{"items":[`
+	if asTable {
+		columns, _ := json.Marshal(kind.Table(nil, query.AllNamespaces).Columns) // of strings
+		opening = `{"columns":` + string(columns) + `,"rows":[`
+	}
+	return streamedList{opening, func(yield func(any, error) bool) {
+		for item, err := range items {
+			member := item.Object
+			if asTable {
+				member = kind.Table([]catalog.Item{item}, query.AllNamespaces).Rows[0]
+			}
+			if !yield(member, err) {
+				return
+			}
+		}
+	}}, nil
 }
 
 // file reads a body that must be one file.

@@ -13,6 +13,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/admission"
 )
 
 // recoverPanic stands in for Gin's, which would log the request's cookies.
@@ -93,6 +94,10 @@ func (s *server) noteRequest(c *gin.Context) {
 	current := &attempt{action: c.Request.Method, object: c.Request.URL.Path, changes: c.Request.Method != http.MethodGet}
 	c.Request = c.Request.WithContext(context.WithValue(s.Admission.Limit(c.Request.Context()), attemptKey{}, current))
 	setIdentity(c, identity.Identity{})
+	ctx := c.Request.Context()
+	defer admission.End(ctx)
+	c.Writer = bulkWriter{c.Writer, ctx}
+	c.Next()
 }
 
 func setIdentity(c *gin.Context, who identity.Identity) {

@@ -26,7 +26,7 @@ type Shorthand interface {
 // how it is read by implementing Shorthand, KeyIgnorer, KeyRefuser or encoding.TextUnmarshaler.
 func (d *Document) Decode(into any) bool {
 	before := len(d.Problems)
-	(&decoder{Document: d}).decode(d.root, reflect.ValueOf(into).Elem(), "")
+	(&decoder{Document: d}).decode(d.tree.root(), reflect.ValueOf(into).Elem(), "")
 	return len(d.Problems) == before
 }
 

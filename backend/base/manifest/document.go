@@ -22,7 +22,7 @@ type Document struct {
 	Problems []fault.Problem
 	Warnings []fault.Problem
 
-	root *yaml.Node
+	tree packedTree
 	// pathless is set for a document from a Source, in which a field path would mean nothing to the user.
 	pathless bool
 	// unread holds the paths that Decode could not read. Further problems there would be noise.
@@ -34,21 +34,22 @@ type Document struct {
 type remarks struct{ problems, warnings atomic.Int64 }
 
 func (r *reader) newDocument(kind string, root *yaml.Node) *Document {
-	d := &Document{File: r.file, Kind: kind, root: root, remarks: r.remarks}
-	if name := d.Text("metadata.name"); name != "" {
-		d.Object = fmt.Sprintf("%s %s/%s", kind, cmp.Or(d.Text("metadata.namespace"), DefaultNamespace), name)
+	d := &Document{File: r.file, Kind: kind, tree: pack(root), remarks: r.remarks}
+	if name := scalarAt(root, "metadata.name"); name != "" {
+		d.Object = fmt.Sprintf("%s %s/%s", kind, cmp.Or(scalarAt(root, "metadata.namespace"), DefaultNamespace), name)
 	} else if kind != KindConfiguration {
-		d.Object = strings.TrimSpace(kind + " " + d.Text("id"))
+		d.Object = strings.TrimSpace(kind + " " + scalarAt(root, "id"))
 	}
 	return d
 }
 
 // Text returns the scalar at a path, as it was typed, or "".
-func (d *Document) Text(path string) string { return scalarAt(d.root, path) }
+func (d *Document) Text(path string) string { return scalarAt(d.tree.root(), path) }
 
 // Has reports whether the document has a value at a path.
 func (d *Document) Has(path string) bool {
-	found, exact := locate(pair{d.root, d.root}, path)
+	root := d.tree.root()
+	found, exact := locate(pair{root, root}, path)
 	return exact && !isNull(found.value)
 }
 
@@ -90,7 +91,8 @@ func (d *Document) Place(path string) string {
 
 // nodeAt returns the node to point at: the path's own, or its nearest parent's.
 func (d *Document) nodeAt(path string) *yaml.Node {
-	found, _ := locate(pair{d.root, d.root}, path)
+	root := d.tree.root()
+	found, _ := locate(pair{root, root}, path)
 	return found.key
 }
 

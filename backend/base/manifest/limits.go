@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"runtime/debug"
 
 	"go.yaml.in/yaml/v4"
 
@@ -22,6 +23,9 @@ const (
 	mostKeys    = 1_000
 	mostItems   = 10_000
 	longestText = 1 << 20
+	// An apply holds up to this much memory for each key or list item of its input, and for each byte.
+	bytesPerEntry = 400
+	bytesPerByte  = 8
 	// mostRemarks is how many problems, and how many warnings, get a place and words.
 	mostRemarks = 1_000
 )
@@ -46,6 +50,10 @@ func decodeWithinLimits(files []File) (decoded []File, excess string) {
 	}
 	if entries > mostEntries {
 		return nil, fmt.Sprintf("the input holds more than %d keys and list items; apply it in parts", mostEntries)
+	}
+	if needed, has := int64(entries*bytesPerEntry+size*bytesPerByte), debug.SetMemoryLimit(-1); needed > has {
+		return nil, fmt.Sprintf("the input would take about %d MB of memory, and the node may use %d MB; apply it in parts",
+			needed/1e6, has/1e6)
 	}
 	return decoded, ""
 }

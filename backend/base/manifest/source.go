@@ -14,5 +14,5 @@ func NewSource(file string) *Source { return &Source{file: file, remarks: &remar
 // Document returns a document with no content. Its problems point at a line of the source, and name no field path.
 func (s *Source) Document(kind, object string, line int) *Document {
 	root := &yaml.Node{Kind: yaml.MappingNode, Line: line}
-	return &Document{File: s.file, Kind: kind, Object: object, root: root, remarks: s.remarks, pathless: true}
+	return &Document{File: s.file, Kind: kind, Object: object, tree: pack(root), remarks: s.remarks, pathless: true}
 }

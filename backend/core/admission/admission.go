@@ -2,7 +2,8 @@
 //
 // Reading is nearly all the work that a request causes. Go has no priorities among goroutines, so a crowd of
 // readers would make each of a failover's many small steps wait behind them. A Limiter therefore lets users' reads
-// run on all cores but one, and makes a queue of them wait while a plan is taking steps.
+// run on all cores but one, and makes a queue of them wait while a plan is taking steps. It also bounds how many
+// requests hold much memory at once, since a node that runs out of it stops feeding its dead-men.
 package admission
 
 import (
@@ -15,8 +16,9 @@ import (
 )
 
 const (
-	// longestSlot is how long a read may keep others waiting. A longer read goes on beside them.
+	// longestSlot is how long a read may keep others waiting. Up to mostOverdue longer ones go on beside them.
 	longestSlot = 100 * time.Millisecond
+	mostOverdue = 4
 	// PlanStep is longer than a plan's step takes when its controllers answer at once.
 	PlanStep = 100 * time.Millisecond
 	// longestYield is for how long after it came a read waits for a plan.
@@ -26,13 +28,22 @@ const (
 // Limiter admits one node's reads.
 type Limiter struct {
 	// slots holds a token for each request that is reading.
-	slots    chan struct{}
+	slots chan struct{}
+	// overdue holds one for each read that has outlasted its slot, and bulk for each request that has called Bulk.
+	overdue, bulk chan struct{}
+
 	lastStep atomic.Pointer[time.Time]
 }
 
 // NewLimiter returns a limiter with a slot for each core but one.
-func NewLimiter() *Limiter {
-	return &Limiter{slots: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)-1))}
+func NewLimiter() *Limiter { return newLimiter(max(1, runtime.GOMAXPROCS(0)-1)) }
+
+func newLimiter(slots int) *Limiter {
+	return &Limiter{
+		slots:   make(chan struct{}, slots),
+		overdue: make(chan struct{}, mostOverdue),
+		bulk:    make(chan struct{}, mostBulk),
+	}
 }
 
 // NotePlanStep says that a plan has just taken a step, and may take the next at once.
@@ -54,6 +65,10 @@ type request struct {
 	mu      sync.Mutex
 	reads   int
 	release func()
+
+	bulkMu sync.Mutex
+	isBulk atomic.Bool
+	ended  bool
 }
 
 type requestKey struct{}
@@ -67,10 +82,10 @@ func (l *Limiter) Limit(ctx context.Context) context.Context {
 func Exempt(ctx context.Context) context.Context { return context.WithValue(ctx, requestKey{}, nil) }
 
 // Enter waits until a read may start. The caller calls leave when the read is over.
-// A context that does not come from Limit never waits.
+// A context that does not come from Limit never waits, and nor does a request that Bulk has let in.
 func Enter(ctx context.Context) (leave func(), err error) {
 	r, limited := ctx.Value(requestKey{}).(*request)
-	if !limited {
+	if !limited || r.isBulk.Load() {
 		return func() {}, nil
 	}
 	r.mu.Lock()
@@ -94,13 +109,24 @@ func (r *request) leave() {
 	}
 }
 
-// releaseOnce frees a slot when the function that it returns is called, or after longestSlot if that is sooner.
+// releaseOnce frees a slot when the function that it returns is called, or once the read can go on as an overdue one.
 func (l *Limiter) releaseOnce() func() {
-	free := sync.OnceFunc(func() { <-l.slots })
-	overdue := time.AfterFunc(longestSlot, free)
+	over := make(chan struct{})
+	timer := time.AfterFunc(longestSlot, func() {
+		select {
+		case l.overdue <- struct{}{}:
+			<-l.slots
+			<-over
+			<-l.overdue
+		case <-over:
+			<-l.slots
+		}
+	})
 	return func() {
-		overdue.Stop()
-		free()
+		close(over)
+		if timer.Stop() {
+			<-l.slots
+		}
 	}
 }
 

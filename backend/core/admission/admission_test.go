@@ -13,7 +13,7 @@ import (
 
 func TestOnlyOtherUsersWaitForASlotAndNotForLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &Limiter{slots: make(chan struct{}, 1)}
+		l := newLimiter(1)
 		first := l.Limit(t.Context())
 		enter := func(ctx context.Context) (time.Duration, func()) {
 			start := time.Now()
@@ -39,7 +39,7 @@ func TestOnlyOtherUsersWaitForASlotAndNotForLong(t *testing.T) {
 func TestAQueueWaitsForAPlanButNotForEver(t *testing.T) {
 	for steps, want := range map[int]time.Duration{1: PlanStep, 100: longestYield} {
 		synctest.Test(t, func(t *testing.T) {
-			l := &Limiter{slots: make(chan struct{}, 1)}
+			l := newLimiter(1)
 			start := time.Now()
 			l.NotePlanStep()
 			require.NoError(t, l.acquire(t.Context()))
@@ -59,4 +59,54 @@ func TestAQueueWaitsForAPlanButNotForEver(t *testing.T) {
 			plan.Wait()
 		})
 	}
+}
+
+func TestLongReadsAndBulkRequestsAreFewAtOnce(t *testing.T) {
+	for most, begin := range map[int]func(context.Context) (func(), error){
+		mostOverdue + 1: Enter,
+		mostBulk:        func(ctx context.Context) (func(), error) { return func() { End(ctx) }, Bulk(ctx) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLimiter(1)
+			begun := make(chan func(), 12)
+			for range cap(begun) {
+				go func() {
+					end, err := begin(l.Limit(t.Context()))
+					assert.NoError(t, err)
+					begun <- end
+				}()
+			}
+			for left := cap(begun); left > 0; left-- {
+				time.Sleep(time.Minute)
+				require.Len(t, begun, min(most, left))
+				(<-begun)()
+			}
+			synctest.Wait()
+			assert.Zero(t, len(l.slots)+len(l.overdue)+len(l.bulk))
+		})
+	}
+}
+
+func TestALargeWriteWaitsForPlansButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(1)
+		wait := func(ctx context.Context, steps int) time.Duration {
+			start := time.Now()
+			var plan sync.WaitGroup
+			defer plan.Wait()
+			plan.Go(func() {
+				for range steps {
+					l.NotePlanStep()
+					time.Sleep(planPause / 3)
+				}
+			})
+			synctest.Wait()
+			require.NoError(t, GiveWay(ctx))
+			return time.Since(start)
+		}
+		assert.Zero(t, wait(l.Limit(t.Context()), 0))
+		assert.Zero(t, wait(Exempt(l.Limit(t.Context())), 1))
+		assert.Equal(t, planPause, wait(l.Limit(t.Context()), 1))
+		assert.Equal(t, longestWayGiven, wait(l.Limit(t.Context()), 100))
+	})
 }

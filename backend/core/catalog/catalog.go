@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"holdfast/backend/base/fault"
@@ -25,6 +26,8 @@ type Kind struct {
 	Columns []string
 	// List returns the objects in a namespace, or in all when that is "". With a name it returns at most that one.
 	List func(ctx context.Context, namespace, name string) ([]Item, error)
+	// Pages is set for a kind that can have too many objects to hold at once. It gives what List does, a few at a time.
+	Pages func(ctx context.Context, namespace string) iter.Seq2[[]Item, error]
 	// Delete removes an object, or refuses. The catalog has checked for the role operator,
 	// and writes the audit record. It is nil for a kind that cannot be deleted.
 	Delete func(ctx context.Context, tx *store.Tx, ref Ref) (Change, error)

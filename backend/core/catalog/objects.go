@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"holdfast/backend/base/fault"
@@ -21,7 +22,30 @@ type Query struct {
 }
 
 // List returns the objects that a query selects. A name that matches nothing is an error.
-func (c *Catalog) List(ctx context.Context, query Query) ([]Item, error) {
+func (c *Catalog) List(ctx context.Context, query Query) (items []Item, _ error) {
+	all, err := c.Stream(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	items = []Item{}
+	for item, err := range all {
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	if query.Name != "" && len(items) == 0 {
+		_, ref, _ := c.complete(query.Ref) // Stream has checked it
+		if query.AllNamespaces {
+			ref.Namespace = ""
+		}
+		return nil, NotFound(ref)
+	}
+	return items, nil
+}
+
+// Stream checks a query, and returns the objects that it selects. It reads them as they are asked for.
+func (c *Catalog) Stream(ctx context.Context, query Query) (iter.Seq2[Item, error], error) {
 	if err := identity.Require(ctx, identity.Viewer, "read objects"); err != nil {
 		return nil, err
 	}
@@ -36,15 +60,26 @@ func (c *Catalog) List(ctx context.Context, query Query) ([]Item, error) {
 	if query.AllNamespaces {
 		ref.Namespace = ""
 	}
-	items, err := kind.List(ctx, ref.Namespace, ref.Name)
-	if err != nil {
-		return nil, err
+	return func(yield func(Item, error) bool) {
+		for page, err := range kind.pagesOf(ctx, ref) {
+			if err != nil {
+				yield(Item{}, err)
+				return
+			}
+			for _, item := range page {
+				if selector.Matches(item.Labels) && !yield(item, nil) {
+					return
+				}
+			}
+		}
+	}, nil
+}
+
+func (k Kind) pagesOf(ctx context.Context, ref Ref) iter.Seq2[[]Item, error] {
+	if k.Pages != nil && ref.Name == "" {
+		return k.Pages(ctx, ref.Namespace)
 	}
-	items = slices.DeleteFunc(items, func(item Item) bool { return !selector.Matches(item.Labels) })
-	if ref.Name != "" && len(items) == 0 {
-		return nil, NotFound(ref)
-	}
-	return items, nil
+	return func(yield func([]Item, error) bool) { yield(k.List(ctx, ref.Namespace, ref.Name)) }
 }
 
 // Delete removes one object, or asks for that if it takes two people.

@@ -60,3 +60,11 @@ func (s Selector) Matches(labels map[string]string) bool {
 	}
 	return true
 }
+
+// MayMatch reports whether any of some objects could match, given a test of whether any may have a label.
+func (s Selector) MayMatch(mayHave func(key, value string) bool) bool {
+	return !slices.ContainsFunc(s, func(required requirement) bool {
+		isThere := func(value string) bool { return mayHave(required.key, value) }
+		return !required.negated && required.values != nil && !slices.ContainsFunc(required.values, isThere)
+	})
+}

@@ -47,13 +47,17 @@ func (w *rowWriter) insertNew(change write) error {
 	if change.Delete {
 		return nil
 	}
+	columns, err := decodeColumns(change.Columns)
+	if err != nil {
+		return err
+	}
 	names := []string{"id", "version"}
 	values := []any{change.Row.ID, w.index}
-	for _, name := range slices.Sorted(maps.Keys(change.Columns)) {
+	for _, name := range slices.Sorted(maps.Keys(columns)) {
 		names = append(names, quoted(name))
-		values = append(values, change.Columns[name])
+		values = append(values, columns[name])
 	}
-	_, err := w.exec(fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
+	_, err = w.exec(fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
 		quoted(change.Row.Table), strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1)), values...)
 	if isUniqueViolation(err) {
 		return ErrStale

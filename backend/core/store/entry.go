@@ -39,9 +39,19 @@ type versionedRow struct {
 }
 
 type write struct {
-	Row     versionedRow   `cbor:"1,keyasint"`
-	Delete  bool           `cbor:"2,keyasint,omitempty"`
-	Columns map[string]any `cbor:"3,keyasint,omitempty"`
+	Row     versionedRow `cbor:"1,keyasint"`
+	Delete  bool         `cbor:"2,keyasint,omitempty"`
+	Columns columns      `cbor:"3,keyasint,omitempty"`
+}
+
+// columns is a row's map from names to values. It stays encoded, as that takes a quarter of the memory.
+type columns = cbor.RawMessage
+
+func decodeColumns(encoded columns) (values map[string]any, err error) {
+	if len(encoded) > 0 {
+		err = entryDecoder.Unmarshal(encoded, &values)
+	}
+	return values, err
 }
 
 type link struct {

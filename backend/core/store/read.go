@@ -120,8 +120,11 @@ func Select[T any, P pointerTo[T]](r Reader, match Match) ([]*T, error) {
 }
 
 func (c *pendingWrite) matches(want map[string]any) bool {
+	if c.decoded == nil && len(want) > 0 {
+		c.decoded, _ = decodeColumns(c.columns) // the Tx encoded them itself
+	}
 	for column, value := range want {
-		if !reflect.DeepEqual(c.columns[column], value) {
+		if !reflect.DeepEqual(c.decoded[column], value) {
 			return false
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/fxamacker/cbor/v2"
 	"gorm.io/gorm"
 
 	"holdfast/backend/base/secret"
@@ -50,7 +51,11 @@ func (tx *Tx) reseal(table, id string) error {
 	delete(columns, "id")
 	delete(columns, "version")
 	columns["secrets"], err = tx.tracked.store.Keyring().Reseal(table+"/"+id, sealed)
-	tx.pending[table] = map[string]*pendingWrite{id: {columns: columns}}
+	if err != nil {
+		return err
+	}
+	encoded, err := cbor.Marshal(columns)
+	tx.pending[table] = map[string]*pendingWrite{id: {columns: encoded}}
 	return err
 }
 

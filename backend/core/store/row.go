@@ -106,6 +106,10 @@ func columnsOf(m Model) (map[string]any, error) {
 		if name == "id" || name == "version" || !field.Creatable {
 			continue
 		}
+		// This tag is for a column that a cluster at an earlier format lacks.
+		if field.Tag.Get("store") == "omitempty" && field.ReflectValueOf(context.Background(), model).IsZero() {
+			continue
+		}
 		value, _ := field.ValueOf(context.Background(), model)
 		columns[name], err = columnValue(value)
 		if err != nil {

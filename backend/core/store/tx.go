@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	"gorm.io/gorm"
 
 	"holdfast/backend/base/fault"
@@ -18,7 +19,9 @@ type rowKey struct{ table, id string }
 
 type pendingWrite struct {
 	model   Model
-	columns map[string]any // nil for a delete
+	columns columns // nil for a delete
+	// decoded is set once a Select has needed it.
+	decoded map[string]any
 }
 
 // Tx collects the writes of one Update, and the versions of the rows that they rest on.
@@ -72,9 +75,11 @@ func (tx *Tx) Put(m Model) {
 		tx.dependOnKeyring()
 	}
 	tx.Fail(tx.tracked.store.seal(m))
-	columns, err := columnsOf(m)
+	values, err := columnsOf(m)
 	tx.Fail(err)
-	tx.write(m, &pendingWrite{m, columns})
+	encoded, err := cbor.Marshal(values)
+	tx.Fail(err)
+	tx.write(m, &pendingWrite{model: m, columns: encoded})
 }
 
 // Insert is Put without its lookup, for writers of many rows. Unless the Tx has read the row,

@@ -12,7 +12,11 @@ import (
 // ErrStale rejects an entry that was built on rows that have changed since.
 var ErrStale = errors.New("the entry is stale")
 
-const mostAttempts = 32
+const (
+	mostAttempts = 32
+	// largeEntry is the number of rows from which applying an entry takes longer than a failover may wait.
+	largeEntry = 2000
+)
 
 // Update calls change, and commits its puts and deletes as one entry. It returns once
 // that entry is durable and applied on this node.
@@ -57,6 +61,11 @@ func (s *Store) attempt(ctx context.Context, change func(*Tx) error) error {
 	e, err := s.collect(ctx, change)
 	if err != nil || len(e.Writes)+len(e.Appends)+len(e.Trims) == 0 {
 		return err
+	}
+	if len(e.Writes) > largeEntry {
+		if err := admission.GiveWay(ctx); err != nil {
+			return err
+		}
 	}
 	return s.commit(ctx, e)
 }

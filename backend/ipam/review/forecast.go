@@ -48,7 +48,7 @@ func (f *Files) queuedHosts(all *state.Hosts) (ids []string, _ error) {
 	seen := map[string]bool{}
 	for _, namesHosts := range []bool{true, false} {
 		for _, job := range lists.Filter(f.Jobs.Queued(), func(j *state.Job) bool { return (j.Hosts != nil) == namesHosts }) {
-			concerned, err := job.HostIDs(f.Tx)
+			concerned, err := f.Layout.HostsOf(f.Tx.Peek(), job)
 			if err != nil {
 				return nil, err
 			}

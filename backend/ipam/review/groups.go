@@ -44,6 +44,15 @@ func groupChanges(changes map[string]*state.PendingChange) []*wire.HostGroup {
 
 // Read returns the changes that wait among the selected hosts of a namespace, or of all when that is "".
 func Read(r store.Reader, namespace, selector string) (*wire.HostReview, error) {
+	waiting, err := waitingHosts(r, namespace, selector)
+	if err != nil {
+		return nil, err
+	}
+	return reviewOf(r, waiting)
+}
+
+// waitingHosts reads of each status only the request and the change.
+func waitingHosts(r store.Reader, namespace, selector string) ([]*state.Status, error) {
 	ids, err := state.SelectHosts(r, namespace, selector)
 	if err != nil {
 		return nil, err
@@ -52,16 +61,22 @@ func Read(r store.Reader, namespace, selector string) (*wire.HostReview, error) 
 	err = r.DB().Select("id", "offer", "request").Where("phase = ?", wire.HostAwaitingApproval).
 		Where("EXISTS (SELECT 1 FROM "+approval.Table+" a WHERE a.id = request AND a.state = ?)", approval.Pending).
 		Find(&waiting).Error
-	if err != nil {
-		return nil, err
-	}
+	return lists.Filter(waiting, func(status *state.Status) bool {
+		_, selected := slices.BinarySearch(ids, status.ID)
+		return selected
+	}), err
+}
+
+func changesOf(waiting []*state.Status) map[string]*state.PendingChange {
 	changes := map[string]*state.PendingChange{}
 	for _, status := range waiting {
-		if _, selected := slices.BinarySearch(ids, status.ID); selected {
-			changes[status.ID] = status.Pending
-		}
+		changes[status.ID] = status.Pending
 	}
-	review := &wire.HostReview{Groups: groupChanges(changes)}
+	return changes
+}
+
+func reviewOf(r store.Reader, waiting []*state.Status) (*wire.HostReview, error) {
+	review := &wire.HostReview{Groups: groupChanges(changesOf(waiting))}
 	if err := addApprovals(r, review.Groups, waiting); err != nil {
 		return nil, err
 	}
@@ -100,21 +115,26 @@ func addApprovals(r store.Reader, groups []*wire.HostGroup, waiting []*state.Sta
 	return err
 }
 
-// Reviewed returns the groups that a selection's hash stands for.
-func Reviewed(r store.Reader, selection wire.HostSelection) ([]*wire.HostGroup, error) {
-	review, err := Read(r, selection.Namespace, selection.Selector)
+// Reviewed returns the groups that a selection's hash stands for, and the same in one part or more.
+func Reviewed(r store.Reader, selection wire.HostSelection) (groups []*wire.HostGroup, parts []Part, _ error) {
+	waiting, err := waitingHosts(r, selection.Namespace, selection.Selector)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if len(review.Groups) > 0 && strings.HasPrefix(review.Hash, selection.Hash) {
-		return review.Groups, nil
+	review, err := reviewOf(r, waiting)
+	if err != nil {
+		return nil, nil, err
 	}
-	g := lists.First(review.Groups, func(g *wire.HostGroup) bool { return strings.HasPrefix(g.Hash, selection.Hash) })
-	if g != nil {
-		return []*wire.HostGroup{g}, nil
+	groups = review.Groups
+	if !strings.HasPrefix(review.Hash, selection.Hash) {
+		groups = lists.Filter(groups, func(g *wire.HostGroup) bool { return strings.HasPrefix(g.Hash, selection.Hash) })
+		groups = groups[:min(1, len(groups))]
 	}
-	return nil, fault.New(fault.Conflict,
-		"no waiting change has the hash %s: its hosts or candidates have changed, or the selector differs; "+
-			"look again with `holdfast host review`",
-		wire.ShortHash(selection.Hash))
+	if len(groups) == 0 {
+		return nil, nil, fault.New(fault.Conflict,
+			"no waiting change has the hash %s: its hosts or candidates have changed, or the selector differs; "+
+				"look again with `holdfast host review`",
+			wire.ShortHash(selection.Hash))
+	}
+	return groups, partsOf(groups, changesOf(waiting)), nil
 }

@@ -49,8 +49,10 @@ func NameFor(addr string) string {
 	if strings.HasSuffix(addr, ":") {
 		addr += "0"
 	}
-	return strings.NewReplacer(".", "-", ":", "-").Replace(addr)
+	return withDashes.Replace(addr)
 }
+
+var withDashes = strings.NewReplacer(".", "-", ":", "-")
 
 // NameForScoped is NameFor with the address's space in front, unless that is the default one.
 func NameForScoped(addr address.Scoped) string {

@@ -31,9 +31,19 @@ func (r reshaped) keeps(addr netip.Addr) bool {
 	return r.now.Pool.Contains(addr) || !r.before.Pool.Contains(addr)
 }
 
+// hasSameAddresses reports whether the change is only to labels, a VLAN or the like.
+func (r reshaped) hasSameAddresses() bool {
+	return r.now != nil && r.now.Space() == r.before.Space() && r.now.CIDR == r.before.CIDR &&
+		r.now.Gateway == r.before.Gateway && slices.Equal(r.now.Pool.Ranges(), r.before.Pool.Ranges())
+}
+
 // handOver gives each address that a Subnet no longer has to the Subnet that has it now, as after a split.
 // It names the addresses that none has, and returns sentences about the others.
 func (st *Subnets) handOver(r reshaped) (notes, lost []string) {
+	defer st.restRouters(r.before)
+	if r.hasSameAddresses() {
+		return nil, nil // and a fleet's worth of holders need not be read
+	}
 	held := st.Allocator.HeldIn(r.before.Space(), r.before.CIDR)
 	hosts := st.Hosts.Load(slices.Compact(slices.Sorted(slices.Values(
 		lists.Map(held, func(a *allocator.HeldAddress) string { return a.Host })))))
@@ -60,12 +70,15 @@ func (st *Subnets) handOver(r reshaped) (notes, lost []string) {
 	for _, h := range hosts {
 		st.Allocator.Record(h)
 	}
-	for _, router := range append([]netip.Addr{r.before.Gateway}, r.before.Nameservers...) {
-		if router.IsValid() && st.Allocator.LookUp(r.before.Scoped(router)) == nil {
-			st.Allocator.Rest(r.before.Scoped(router))
+	return notes, lost
+}
+
+func (st *Subnets) restRouters(former layout.Subnet) {
+	for _, router := range append([]netip.Addr{former.Gateway}, former.Nameservers...) {
+		if router.IsValid() && st.Allocator.LookUp(former.Scoped(router)) == nil {
+			st.Allocator.Rest(former.Scoped(router))
 		}
 	}
-	return notes, lost
 }
 
 // heirOf returns the Subnet that gives an address out now. One that was never in the ranges may also go to a Subnet

@@ -31,14 +31,14 @@ type Subnets struct {
 	changed map[string]bool
 }
 
-// queueHosts queues the hosts that can use a Subnet. Any host can use one of the default namespace.
+// queueHosts queues the hosts that depend on a Subnet. Any host can use one of the default namespace.
 func (st *Subnets) queueHosts(s *layout.Subnet) {
 	st.Tx.BumpGuard(state.LayoutGuard)
 	if s.Namespace == manifest.DefaultNamespace {
-		st.Jobs.AddNamespace("")
+		st.Jobs.AddDependents("", layout.ChangeOf(s))
 		return
 	}
-	st.Jobs.AddNamespace(s.Namespace)
+	st.Jobs.AddDependents(s.Namespace, layout.ChangeOf(s))
 }
 
 // Stage puts Subnets. It checks for overlaps only once all are in place, so that one apply can move a border.
@@ -97,6 +97,9 @@ func (st *Subnets) saveSubnet(body *spec.Document[spec.Subnet], force bool) cata
 	change := s.Update(st.Tx, body, force)
 	if change.Action == catalog.Unchanged {
 		return change
+	}
+	if change.Action != catalog.Created {
+		st.queueHosts(s) // for its addresses as they were
 	}
 	st.Tx.Fail(s.Parse())
 	if st.changed == nil {

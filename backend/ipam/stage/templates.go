@@ -35,7 +35,7 @@ func (st *Templates) Stage(all []*spec.Incoming[spec.Template], force bool) (cha
 		if change.Action != catalog.Unchanged {
 			st.Tx.Insert(t)
 			st.Tx.BumpGuard(state.LayoutGuard)
-			st.Jobs.AddNamespace(t.Namespace)
+			st.Jobs.AddDependents(t.Namespace, state.LayoutChange{Templates: []string{t.ID}})
 		}
 		if force {
 			var declined []string
@@ -70,7 +70,7 @@ func (st *Templates) Delete(ref catalog.Ref) (catalog.Change, error) {
 	}
 	st.Tx.Delete(t)
 	st.Tx.BumpGuard(state.LayoutGuard)
-	st.Jobs.AddNamespace(t.Namespace)
+	st.Jobs.AddDependents(t.Namespace, state.LayoutChange{Templates: []string{t.ID}})
 	return catalog.Deletion(ref, t.Masked(ref.Kind))
 }
 

@@ -46,6 +46,20 @@ func ReadHosts(r store.Reader, ids []string) ([]*Host, error) {
 	return JoinHosts(r, rows)
 }
 
+// EachHost visits those of the hosts that exist, and holds only a few of them at once.
+func EachHost(r store.Reader, ids []string, visit func(*Host)) error {
+	for some := range slices.Chunk(ids, idsPerQuery) {
+		hosts, err := ReadHosts(r, some)
+		if err != nil {
+			return err
+		}
+		for _, h := range hosts {
+			visit(h)
+		}
+	}
+	return nil
+}
+
 // ReadHost returns one host, or an error that says that there is none.
 func ReadHost(r store.Reader, id string) (*Host, error) {
 	found, err := ReadHosts(r, []string{id})

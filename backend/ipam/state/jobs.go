@@ -3,6 +3,7 @@ package state
 import (
 	"crypto/rand"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"gorm.io/gorm"
@@ -23,12 +24,27 @@ type Job struct {
 	Failed    bool
 	// Reopen puts a candidate that was rejected or rolled back up for approval again.
 	Reopen bool
+	// Changed narrows the hosts of a namespace to those that depend on it. A cluster has it from format 2 on.
+	Changed *LayoutChange `gorm:"serializer:json" store:"omitempty"`
 }
+
+// LayoutChange names the Subnets and templates that were saved or deleted.
+type LayoutChange struct {
+	Subnets   []string `json:"subnets,omitempty"`
+	Templates []string `json:"templates,omitempty"`
+	// Networks holds the Subnets' networks, and Routers their gateways and name servers, before and after.
+	Networks []netip.Prefix `json:"networks,omitempty"`
+	Routers  []netip.Addr   `json:"routers,omitempty"`
+}
+
+// largestChange is up to how many objects it is quicker to look for their hosts than to render all.
+const largestChange = 200
 
 // TableName implements store.Model.
 func (Job) TableName() string { return JobsTable }
 
-// HostIDs returns the job's hosts. A host that has not been rendered yet is left out, as it has a job of its own.
+// HostIDs returns the job's hosts, whether or not they depend on what has changed.
+// A host that has not been rendered yet is left out, as it has a job of its own.
 func (j *Job) HostIDs(r store.Reader) ([]string, error) {
 	if j.Hosts != nil {
 		return j.Hosts, nil
@@ -60,18 +76,36 @@ func (js *Jobs) AddHosts(ids []string, reopen bool) {
 }
 
 // AddNamespace queues the hosts of a namespace, or of all when that is "".
-func (js *Jobs) AddNamespace(namespace string) { js.addOnce(&Job{Namespace: namespace}) }
+func (js *Jobs) AddNamespace(namespace string) { js.addOnce(&Job{Namespace: namespace}).Changed = nil }
+
+// AddDependents is AddNamespace for only those hosts that depend on a change.
+func (js *Jobs) AddDependents(namespace string, change LayoutChange) {
+	job := js.addOnce(&Job{Namespace: namespace, Changed: &LayoutChange{}})
+	all := job.Changed
+	if all == nil {
+		return
+	}
+	all.Subnets = append(all.Subnets, change.Subnets...)
+	all.Templates = append(all.Templates, change.Templates...)
+	all.Networks = append(all.Networks, change.Networks...)
+	all.Routers = append(all.Routers, change.Routers...)
+	if len(all.Subnets)+len(all.Templates) > largestChange {
+		job.Changed = nil
+	}
+}
 
 // AddFailed queues the hosts whose last render failed.
 func (js *Jobs) AddFailed() { js.addOnce(&Job{Failed: true}) }
 
-func (js *Jobs) addOnce(job *Job) {
-	same := func(other *Job) bool {
-		return other.Hosts == nil && other.Namespace == job.Namespace && other.Failed == job.Failed
+// addOnce returns the job that is queued for the same hosts, which may be this one.
+func (js *Jobs) addOnce(job *Job) *Job {
+	for _, other := range js.queued {
+		if other.Hosts == nil && other.Namespace == job.Namespace && other.Failed == job.Failed {
+			return other
+		}
 	}
-	if !slices.ContainsFunc(js.queued, same) {
-		js.queued = append(js.queued, job)
-	}
+	js.queued = append(js.queued, job)
+	return job
 }
 
 // Flush writes the jobs, with ids that sort them after all earlier ones.
@@ -79,6 +113,9 @@ func (js *Jobs) Flush(tx *store.Tx) {
 	batch := fmt.Sprintf("%020d %s", tx.Now.UnixNano(), rand.Text()[:8])
 	for i, job := range js.queued {
 		job.ID = fmt.Sprintf("%s %06d", batch, i)
+		if !IsFormat2(tx) {
+			job.Changed = nil
+		}
 		tx.Insert(job)
 	}
 }

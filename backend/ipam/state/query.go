@@ -16,10 +16,12 @@ type model[T any] interface {
 	store.Model
 }
 
+const idsPerQuery = 500
+
 // FindIn returns the rows in which a column has one of the values.
 func FindIn[T any, P model[T]](r store.Reader, column string, values []string) ([]*T, error) {
 	var all []*T
-	for chunk := range slices.Chunk(values, 500) {
+	for chunk := range slices.Chunk(values, idsPerQuery) {
 		rows, err := store.Find[T, P](r, func(db *gorm.DB) *gorm.DB { return db.Where(column+" IN ?", chunk) })
 		if err != nil {
 			return nil, err
@@ -52,11 +54,22 @@ func WithPrefix(db *gorm.DB, prefix string) *gorm.DB {
 	return db.Where("id >= ? AND id < ?", prefix, prefix+"\x7f")
 }
 
-// ReadLabeled reads as much of each host's row as it takes to match labels, names and MACs.
-func ReadLabeled(db *gorm.DB) ([]*HostRow, error) {
-	var rows []*HostRow
-	err := db.Select("id", "name", "uid", "labels", "spec", "aliases").Find(&rows).Error
-	return rows, err
+// EachLabeled reads as much of each host's row as it takes to match labels, names and MACs.
+func EachLabeled(db *gorm.DB, visit func(*HostRow)) error {
+	db = db.Model(&HostRow{}).Select("id", "name", "uid", "labels", "spec", "aliases")
+	rows, err := db.Rows()
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var row HostRow
+		if err := db.ScanRows(rows, &row); err != nil {
+			return err
+		}
+		visit(&row)
+	}
+	return rows.Err()
 }
 
 // SelectHosts returns in order the ids of the hosts that a label selector matches.
@@ -71,11 +84,10 @@ func SelectHosts(r store.Reader, namespace, labels string) ([]string, error) {
 		err := query.Model(&HostRow{}).Pluck("id", &ids).Error
 		return ids, err
 	}
-	rows, err := ReadLabeled(query)
-	for _, row := range rows {
+	err = EachLabeled(query, func(row *HostRow) {
 		if selector.Matches(row.AllLabels()) {
 			ids = append(ids, row.ID)
 		}
-	}
+	})
 	return ids, err
 }

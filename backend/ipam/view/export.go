@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -33,12 +34,19 @@ func (v *Hosts) Export(ctx context.Context, filter HostFilter, request wire.Host
 	if err != nil {
 		return nil, err
 	}
-	var ids []string
-	if err := v.eachListed(ctx, filter, func(h *hostPhase) { ids = append(ids, h.ID) }); err != nil {
+	ids, _, err := v.listed(ctx, filter, "", math.MaxInt)
+	if err != nil {
 		return nil, err
 	}
-	return Read(ctx, v.store, func(r store.Reader) ([]byte, error) {
-		hosts, err := state.ReadHosts(r, ids)
+	return ReadBulk(ctx, v.store, func(r store.Reader) ([]byte, error) {
+		var hosts []*state.Host
+		err := state.EachHost(r, ids, func(h *state.Host) {
+			h.Status.Candidate, h.Status.Rollback = nil, nil // no format has them
+			if h.Effective != nil && inventory.Writers[format] == nil {
+				h.Effective.Content = ""
+			}
+			hosts = append(hosts, h)
+		})
 		if err != nil {
 			return nil, err
 		}

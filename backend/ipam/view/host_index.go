@@ -3,10 +3,12 @@ package view
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
 
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/state"
@@ -15,10 +17,12 @@ import (
 
 // hostIndex keeps in memory what lists filter by, so that a page reads only its own hosts.
 type hostIndex struct {
-	phases    *store.Mirror[*hostPhase]
-	traits    *store.Mirror[*hostTraits]
-	addresses *store.Mirror[*hostAddress]
+	phases    *blockList[*hostPhase, phaseCounts]
+	traits    *blockList[*hostTraits, *bloom]
+	addresses *blockList[*hostAddress, *bloom]
 }
+
+type phaseCounts map[wire.HostPhase]int
 
 type hostPhase struct {
 	ID    string
@@ -38,10 +42,58 @@ func (a *hostAddress) Key() string { return a.ID }
 
 func newHostIndex(st *store.Store) hostIndex {
 	return hostIndex{
-		phases:    store.NewMirror(st, readPhases, state.HostsTable, state.StatesTable),
-		traits:    store.NewMirror(st, readTraits, state.HostsTable),
-		addresses: store.NewMirror(st, readHostAddresses, state.AddressesTable),
+		phases: &blockList[*hostPhase, phaseCounts]{
+			mirror: store.NewMirror(st, readPhases, state.HostsTable, state.StatesTable), sumUp: countPhases,
+		},
+		traits: &blockList[*hostTraits, *bloom]{
+			mirror: store.NewMirror(st, readTraits, state.HostsTable), sumUp: sumUpTraits,
+		},
+		addresses: &blockList[*hostAddress, *bloom]{
+			mirror: store.NewMirror(st, readHostAddresses, state.AddressesTable), sumUp: sumUpAddresses,
+		},
 	}
+}
+
+func countPhases(hosts []*hostPhase) phaseCounts {
+	counts := phaseCounts{}
+	for _, h := range hosts {
+		counts[h.Phase]++
+	}
+	return counts
+}
+
+const macLength = len("00:00:00:00:00:00")
+
+func sumUpTraits(hosts []*hostTraits) *bloom {
+	var all bloom
+	for _, h := range hosts {
+		all.add(piecesOf(h.name)...)
+		for alias := range strings.FieldsSeq(h.aliases) {
+			for ; len(alias) >= macLength; alias = alias[len("00:"):] { // InfiniBand's are longer
+				all.add(featureOf("", alias[:macLength]))
+			}
+		}
+		for key, value := range h.labels {
+			all.add(featureOf(key, value))
+		}
+	}
+	return &all
+}
+
+func sumUpAddresses(addresses []*hostAddress) *bloom {
+	var all bloom
+	for _, a := range addresses {
+		all.add(piecesOf(a.Address)...)
+	}
+	return &all
+}
+
+// piecesOf returns a text's runs of four bytes. A text that holds another has all of that one's.
+func piecesOf(text string) (pieces []feature) {
+	for end := 4; end <= len(text); end++ {
+		pieces = append(pieces, featureOf("", text[end-4:end]))
+	}
+	return pieces
 }
 
 // among orders by a column, and keeps to some of its values unless they are nil.
@@ -70,10 +122,11 @@ func readPhases(r store.Reader, ids []string) ([]*hostPhase, error) {
 }
 
 func readTraits(r store.Reader, ids []string) ([]*hostTraits, error) {
-	rows, err := state.ReadLabeled(among(r.DB(), "id", ids))
-	return lists.Map(rows, func(h *state.HostRow) *hostTraits {
-		return &hostTraits{h.ID, h.Name, h.Aliases, h.AllLabels()}
-	}), err
+	var all []*hostTraits
+	err := state.EachLabeled(among(r.DB(), "id", ids), func(h *state.HostRow) {
+		all = append(all, &hostTraits{h.ID, h.Name, h.Aliases, h.AllLabels()})
+	})
+	return all, err
 }
 
 func readHostAddresses(r store.Reader, ids []string) (all []*hostAddress, err error) {
@@ -82,30 +135,61 @@ func readHostAddresses(r store.Reader, ids []string) (all []*hostAddress, err er
 }
 
 // matching returns the ids of the hosts whose labels are selected, and whose name, MACs or addresses hold the text.
-func (x hostIndex) matching(
-	ctx context.Context, selected func(labels map[string]string) bool, text string,
-) (ids []string, _ error) {
-	holders, errAddresses := x.holders(ctx, text)
-	all, errTraits := x.traits.Get(ctx)
+func (x hostIndex) matching(ctx context.Context, selector catalog.Selector, text string) (ids []string, _ error) {
+	held, errAddresses := x.addressesWith(ctx, text)
+	holders := lists.Map(held, func(a *hostAddress) string { return a.Host })
+	slices.Sort(holders)
+	all, errTraits := x.traits.get(ctx)
 	macs := macSpellings(text)
-	for _, h := range all {
-		if (strings.Contains(h.name, text) || containsAny(h.aliases, macs) || holders[h.id]) && selected(h.labels) {
-			ids = append(ids, h.id)
+	pieces := piecesOf(text)
+	for _, b := range all {
+		first, _ := slices.BinarySearch(holders, b.items[0].id)
+		hasHolder := first < len(holders) && holders[first] <= b.items[len(b.items)-1].id
+		mayHaveLabel := func(key, value string) bool { return b.summary.mayHave(featureOf(key, value)) }
+		if !hasHolder && !b.summary.mayHave(pieces...) && !mayHaveMAC(b.summary, macs) || !selector.MayMatch(mayHaveLabel) {
+			continue
+		}
+		for _, h := range b.items {
+			_, holds := slices.BinarySearch(holders, h.id)
+			if (strings.Contains(h.name, text) || containsAny(h.aliases, macs) || holds) && selector.Matches(h.labels) {
+				ids = append(ids, h.id)
+			}
 		}
 	}
 	return ids, cmp.Or(errAddresses, errTraits)
 }
 
-func (x hostIndex) holders(ctx context.Context, text string) (map[string]bool, error) {
+// mayHaveMAC takes what macSpellings returned. Part of a MAC may be anywhere.
+func mayHaveMAC(summary *bloom, spellings []string) bool {
+	return slices.ContainsFunc(spellings, func(mac string) bool {
+		isWhole := len(mac) == macLength && strings.Count(mac, ":") == 5 && mac[2] == ':'
+		return !isWhole || summary.mayHave(featureOf("", mac))
+	})
+}
+
+// withTraits returns the hosts that a test picks, among the blocks that may have any.
+func (x hostIndex) withTraits(
+	ctx context.Context, mayHave func(*bloom) bool, picks func(*hostTraits) bool,
+) (hosts []*hostTraits, _ error) {
+	all, err := x.traits.get(ctx)
+	for _, b := range all {
+		if mayHave(b.summary) {
+			hosts = append(hosts, lists.Filter(b.items, picks)...)
+		}
+	}
+	return hosts, err
+}
+
+func (x hostIndex) addressesWith(ctx context.Context, text string) (held []*hostAddress, _ error) {
 	if text == "" || strings.Trim(text, "0123456789abcdef.:") != "" {
 		return nil, nil
 	}
-	all, err := x.addresses.Get(ctx)
-	holders := map[string]bool{}
-	for _, a := range all {
-		if strings.Contains(a.Address, text) {
-			holders[a.Host] = true
+	all, err := x.addresses.get(ctx)
+	pieces := piecesOf(text)
+	for _, b := range all {
+		if b.summary.mayHave(pieces...) {
+			held = append(held, lists.Filter(b.items, func(a *hostAddress) bool { return strings.Contains(a.Address, text) })...)
 		}
 	}
-	return holders, err
+	return held, err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"strconv"
+	"sync"
 	"time"
 
 	"holdfast/backend/ipam/layout"
@@ -30,8 +31,8 @@ type hostStatus struct {
 	RenderResult      string            `json:"l2RenderResult,omitempty"`
 	OldCandidateState string            `json:"netconfigV2state,omitempty"`
 	CandidateState    string            `json:"netconfigCandidateState,omitempty"`
-	OldCandidate      netconfig         `json:"netconfigV2,omitempty"`
-	Candidate         netconfig         `json:"netconfigCandidate,omitempty"`
+	OldCandidate      netconfig         `json:"netconfigV2,omitzero"`
+	Candidate         netconfig         `json:"netconfigCandidate,omitzero"`
 	Files             []netconfigFile   `json:"netconfigFiles,omitempty"`
 	FilesState        string            `json:"netconfigFilesState,omitempty"`
 	FilesStates       map[string]string `json:"netconfigFilesStates,omitempty"`
@@ -51,10 +52,14 @@ type netconfigFile struct {
 	Content string `json:"content"`
 }
 
-// netconfig is a file that shows as an object. It is parsed only then, so a table does not pay for it.
-type netconfig string
+// netconfig is a file that shows as an object. It is parsed only then, so a table does not pay for it, and only once.
+type netconfig func() ([]byte, error)
 
-func (n netconfig) MarshalJSON() ([]byte, error) { return netplan.JSON(netplan.Mask(string(n))) }
+func netconfigOf(content string) netconfig {
+	return sync.OnceValues(func() ([]byte, error) { return netplan.JSON(netplan.Mask(content)) })
+}
+
+func (n netconfig) MarshalJSON() ([]byte, error) { return n() }
 
 func okState(f *state.File) string {
 	return "OK: " + f.RenderedAt.UTC().Format(time.RFC3339Nano) + " " + f.Hash
@@ -88,7 +93,7 @@ func (v *Hosts) documentOf(l *layout.Layout, h *state.Host) *spec.Document[spec.
 		status.ServiceMap = serviceMap(addressesOf(l, h))
 		newest := cmp.Or(stored.Candidate, &h.Effective.File)
 		if stored.Error == "" && stored.Observed > 0 {
-			status.Candidate = netconfig(newest.Content)
+			status.Candidate = netconfigOf(newest.Content)
 			status.CandidateState = okState(newest)
 		}
 	}

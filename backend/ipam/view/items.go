@@ -2,6 +2,8 @@ package view
 
 import (
 	"cmp"
+	"context"
+	"iter"
 	"slices"
 
 	"gorm.io/gorm"
@@ -27,6 +29,28 @@ func (v *Hosts) Items(r store.Reader, namespace, name string) ([]catalog.Item, e
 	if err != nil {
 		return nil, err
 	}
+	return v.itemsOf(r, l, rows)
+}
+
+// Pages returns the hosts of a namespace as Items does.
+func (v *Hosts) Pages(ctx context.Context, namespace string) iter.Seq2[[]catalog.Item, error] {
+	return pages(ctx, v.store, func(r store.Reader, l *layout.Layout, after string) ([]catalog.Item, string, error) {
+		rows, err := store.Find[state.HostRow](r, func(db *gorm.DB) *gorm.DB {
+			if namespace != "" { // with two lower bounds, SQLite might start from the first of the namespace each time
+				db = db.Where("id < ?", namespace+"/\x7f")
+				after = cmp.Or(after, namespace+"/")
+			}
+			return db.Where("id > ?", after).Order("id").Limit(hostsPerPage)
+		})
+		if len(rows) == 0 {
+			return nil, "", err
+		}
+		items, err := v.itemsOf(r, l, rows)
+		return items, rows[len(rows)-1].ID, err
+	})
+}
+
+func (v *Hosts) itemsOf(r store.Reader, l *layout.Layout, rows []*state.HostRow) ([]catalog.Item, error) {
 	hosts, err := state.JoinHosts(r, rows)
 	return lists.Map(hosts, func(h *state.Host) catalog.Item {
 		document := v.documentOf(l, h)
@@ -84,7 +108,7 @@ type ipaddrStatus struct {
 }
 
 // ListIPaddrs returns the IPaddrs that were applied, and one for each other address that a Subnet gave a host.
-func ListIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, err error) {
+func ListIPaddrs(r store.Reader, namespace, name string) ([]catalog.Item, error) {
 	l, err := layout.Read(r)
 	if err != nil {
 		return nil, err
@@ -98,8 +122,36 @@ func ListIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, 
 		if name != "" && len(rows) == 1 {
 			return db.Where("id = ?", allocator.HeldID(l.AddressOf(rows[0])))
 		}
-		return db.Where("subnet != '' OR ipaddr != ''").Order("id")
+		if name != "" && len(rows) == 0 { // an implied name holds the address, with dashes for its dots or colons
+			db = db.Where("instr(address, ':') OR instr(?, replace(address, '.', '-'))", name)
+		}
+		return db.Where(isIPaddr).Order("id")
 	})
+	return ipaddrItems(l, held, applied, namespace, name), err
+}
+
+// isIPaddr selects the held addresses that show as IPaddrs.
+const isIPaddr = "subnet != '' OR ipaddr != ''"
+
+// IPaddrPages returns the IPaddrs of a namespace as ListIPaddrs does.
+func IPaddrPages(ctx context.Context, st *store.Store, namespace string) iter.Seq2[[]catalog.Item, error] {
+	return pages(ctx, st, func(r store.Reader, l *layout.Layout, after string) ([]catalog.Item, string, error) {
+		held, err := store.Find[allocator.HeldAddress](r, func(db *gorm.DB) *gorm.DB {
+			return db.Where("id > ?", after).Where(isIPaddr).Order("id").Limit(addressesPerPage)
+		})
+		if len(held) == 0 {
+			return nil, "", err
+		}
+		applied, err := store.GetAll[state.IPaddr](r, lists.Map(held, func(a *allocator.HeldAddress) string {
+			return a.IPaddr
+		}))
+		return ipaddrItems(l, held, applied, namespace, ""), held[len(held)-1].ID, err
+	})
+}
+
+func ipaddrItems(
+	l *layout.Layout, held []*allocator.HeldAddress, applied map[string]*state.IPaddr, namespace, name string,
+) (items []catalog.Item) {
 	for _, a := range held {
 		status := ipaddrStatus{Phase: "Active", Address: a.Address, Host: a.Host}
 		if from := l.Subnet(a.Subnet); from != nil {
@@ -128,7 +180,7 @@ func ListIPaddrs(r store.Reader, namespace, name string) (items []catalog.Item, 
 			Object: document, Declared: declared,
 		})
 	}
-	return items, err
+	return items
 }
 
 // useOf says whom an IPaddr is for, when no host's file has its address.

@@ -55,12 +55,7 @@ func waitingFor(jobs []*state.Job, refs []catalog.Ref) []catalog.Progress {
 }
 
 func outcomeOf(r store.Reader, refs []catalog.Ref) ([]catalog.Progress, error) {
-	var ids []string
-	query := r.DB().Table(state.StatesTable).Where("phase != ? OR warnings IS NOT NULL", wire.HostReady)
-	if err := query.Order("id").Pluck("id", &ids).Error; err != nil {
-		return nil, err
-	}
-	notable, err := state.ReadHosts(r, ids)
+	ids, err := notableHosts(r, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -70,17 +65,20 @@ func outcomeOf(r store.Reader, refs []catalog.Ref) ([]catalog.Progress, error) {
 	for i, ref := range refs {
 		all[i] = catalog.Progress{Ref: ref, Phase: catalog.Ready}
 		place[spec.Ref(ref.Kind, spec.ID(ref.Namespace, ref.Name))] = i
-		if ref.Kind == spec.KindIPaddr && len(notable) > 0 {
+		if ref.Kind == spec.KindIPaddr && len(ids) > 0 {
 			pinned = append(pinned, spec.ID(ref.Namespace, ref.Name))
 		}
 	}
 	pins, err := state.FindIn[state.IPaddr](r, "id", pinned)
+	if err != nil {
+		return nil, err
+	}
 	targets := lists.Index(pins, func(row *state.IPaddr) string { return row.Target })
 	applied := func(kind, id string) bool {
 		_, ok := place[spec.Ref(kind, id)]
 		return ok
 	}
-	for _, h := range notable {
+	err = state.EachHost(r, ids, func(h *state.Host) {
 		progress := catalog.Progress{Ref: h.Ref(), Phase: progressPhases[h.Status.Phase], Message: h.Message()}
 		if h.Status.Phase == wire.HostReady {
 			progress.Message = "warning: " + lists.Brief(h.Status.Warnings)
@@ -93,6 +91,21 @@ func outcomeOf(r store.Reader, refs []catalog.Ref) ([]catalog.Progress, error) {
 			slices.ContainsFunc(h.Targets(), func(target string) bool { return targets[target] != nil }):
 			all = append(all, progress)
 		}
-	}
+	})
 	return all, err
+}
+
+// fewRefs is up to where hosts are looked up one by one, rather than found in the whole fleet.
+const fewRefs = 500
+
+// notableHosts returns the ids of the hosts that need attention, among those that the objects may concern.
+func notableHosts(r store.Reader, refs []catalog.Ref) (ids []string, err error) {
+	query := r.DB().Table(state.StatesTable).Where("phase != ? OR warnings IS NOT NULL", wire.HostReady)
+	hosts := lists.Filter(refs, func(ref catalog.Ref) bool { return ref.Kind == spec.KindHost })
+	if len(hosts) == len(refs) && len(hosts) <= fewRefs {
+		idOf := func(ref catalog.Ref) string { return spec.ID(ref.Namespace, ref.Name) }
+		query = query.Where("id IN ?", lists.Map(hosts, idOf))
+	}
+	err = query.Order("id").Pluck("id", &ids).Error
+	return ids, err
 }

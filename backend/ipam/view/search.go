@@ -24,10 +24,13 @@ import (
 )
 
 // Search finds an address, a MAC or a name, or part of one.
-func Search(ctx context.Context, st *store.Store, text string) ([]*catalog.Match, error) {
-	return Read(ctx, st, func(r store.Reader) ([]*catalog.Match, error) {
+func (v *Hosts) Search(ctx context.Context, text string) ([]*catalog.Match, error) {
+	return Read(ctx, v.store, func(r store.Reader) ([]*catalog.Match, error) {
 		text = searchText(text)
-		finders := []func(store.Reader, string) ([]*catalog.Match, error){findNames, findMACs, findAddressParts}
+		hosts := hostSearch{ctx, v.index}
+		finders := []func(store.Reader, string) ([]*catalog.Match, error){
+			findLayoutNames, hosts.findNames, findIPaddrNames, hosts.findMACs, findAddressParts,
+		}
 		if _, err := address.Parse(text); err == nil {
 			finders = []func(store.Reader, string) ([]*catalog.Match, error){findAddress}
 		}
@@ -111,10 +114,13 @@ func holdersOf(a *allocator.HeldAddress) (matches []*catalog.Match) {
 }
 
 func findAddressParts(r store.Reader, text string) (matches []*catalog.Match, err error) {
-	if !strings.ContainsAny(text, ".:") {
+	if !strings.ContainsAny(text, ".:") || strings.Trim(text, "0123456789abcdef.:") != "" {
 		return nil, nil
 	}
 	held, err := store.Find[allocator.HeldAddress](r, func(db *gorm.DB) *gorm.DB {
+		if strings.Contains(text, ":") {
+			db = db.Where("id >= '6'") // past IPv4's
+		}
 		return db.Where("instr(address, ?)", text).Order("id").Limit(catalog.MostMatches)
 	})
 	for _, a := range held {
@@ -123,15 +129,33 @@ func findAddressParts(r store.Reader, text string) (matches []*catalog.Match, er
 	return matches, err
 }
 
-func findMACs(r store.Reader, text string) (matches []*catalog.Match, err error) {
+// hostSearch finds hosts through the index, as SQLite would have to read the whole fleet.
+type hostSearch struct {
+	ctx   context.Context
+	index hostIndex
+}
+
+// findNames puts the shortest names first, and so an exact one.
+func (s hostSearch) findNames(_ store.Reader, text string) ([]*catalog.Match, error) {
+	name := text[strings.LastIndex(text, "/")+1:]
+	pieces := piecesOf(name)
+	hosts, err := s.index.withTraits(s.ctx, func(summary *bloom) bool { return summary.mayHave(pieces...) },
+		func(h *hostTraits) bool { return strings.Contains(h.name, text) || h.id == text })
+	slices.SortStableFunc(hosts, func(a, b *hostTraits) int { return len(a.name) - len(b.name) })
+	return lists.Map(hosts[:min(len(hosts), catalog.MostMatches)], func(h *hostTraits) *catalog.Match {
+		return &catalog.Match{Ref: spec.Ref(spec.KindHost, h.id)}
+	}), err
+}
+
+func (s hostSearch) findMACs(r store.Reader, text string) (matches []*catalog.Match, err error) {
 	macs := macSpellings(text)
-	if len(macs) == 0 {
-		return nil, nil
+	found, err := s.index.withTraits(s.ctx, func(summary *bloom) bool { return mayHaveMAC(summary, macs) },
+		func(h *hostTraits) bool { return containsAny(h.aliases, macs) })
+	if err != nil || len(found) == 0 {
+		return nil, err
 	}
-	hosts, err := store.Find[state.HostRow](r, func(db *gorm.DB) *gorm.DB {
-		return db.Where("instr(aliases, ?) OR instr(aliases, ?)", macs[0], macs[len(macs)-1]).
-			Order("id").Limit(catalog.MostMatches)
-	})
+	ids := lists.Map(found[:min(len(found), catalog.MostMatches)], func(h *hostTraits) string { return h.id })
+	hosts, err := store.Find[state.HostRow](r, func(db *gorm.DB) *gorm.DB { return db.Where("id IN ?", ids).Order("id") })
 	for _, h := range hosts {
 		if i := slices.IndexFunc(h.Spec.NICs, func(nic wire.NIC) bool { return containsAny(nic.MAC, macs) }); i >= 0 {
 			matches = append(matches,
@@ -144,15 +168,23 @@ func findMACs(r store.Reader, text string) (matches []*catalog.Match, err error)
 	return matches, err
 }
 
+func findLayoutNames(r store.Reader, text string) ([]*catalog.Match, error) {
+	return findNames(r, text,
+		namedRows{spec.KindSubnet, state.SubnetsTable, "spec ->> 'cidr'"},
+		namedRows{spec.KindPool, state.PoolsTable, "spec ->> 'cidr'"},
+		namedRows{spec.KindTemplate, state.TemplatesTable, "''"})
+}
+
+func findIPaddrNames(r store.Reader, text string) ([]*catalog.Match, error) {
+	return findNames(r, text, namedRows{spec.KindIPaddr, state.IPaddrsTable, "address"})
+}
+
+// namedRows is a kind's table, and the SQL for the detail of a match.
+type namedRows struct{ name, table, detail string }
+
 // findNames puts the shortest names of each kind first, and so an exact one.
-func findNames(r store.Reader, text string) (matches []*catalog.Match, err error) {
-	for _, kind := range []struct{ name, table, detail string }{
-		{spec.KindSubnet, state.SubnetsTable, "spec ->> 'cidr'"},
-		{spec.KindPool, state.PoolsTable, "spec ->> 'cidr'"},
-		{spec.KindTemplate, state.TemplatesTable, "''"},
-		{spec.KindHost, state.HostsTable, "''"},
-		{spec.KindIPaddr, state.IPaddrsTable, "address"},
-	} {
+func findNames(r store.Reader, text string, kinds ...namedRows) (matches []*catalog.Match, err error) {
+	for _, kind := range kinds {
 		var rows []struct{ ID, Detail string }
 		err := r.DB().Table(kind.table).Select("id, "+kind.detail+" AS detail").Where("instr(name, @text) OR id = @text",
 			map[string]any{"text": text}).

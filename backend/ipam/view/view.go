@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/store"
 )
 
@@ -18,4 +19,15 @@ func Read[T any](ctx context.Context, st *store.Store, read func(store.Reader) (
 		return err
 	})
 	return result, err
+}
+
+// ReadBulk is Read for an answer that grows with the fleet. A node holds few of those at once.
+func ReadBulk[T any](ctx context.Context, st *store.Store, read func(store.Reader) (T, error)) (result T, err error) {
+	if err := identity.Require(ctx, identity.Viewer, "read host networks"); err != nil {
+		return result, err
+	}
+	if err := admission.Bulk(ctx); err != nil {
+		return result, err
+	}
+	return Read(ctx, st, read)
 }
