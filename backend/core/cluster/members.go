@@ -223,7 +223,7 @@ func (c *Cluster) checkRemaining(nodes []*Node) error {
 	for _, node := range nodes {
 		if slices.Contains(c.voterNames(), node.ID) {
 			voters = append(voters, node.ID)
-			if c.silence(node.ID) >= c.config.Timeout {
+			if c.isAway(node.ID) {
 				silent = append(silent, node.ID)
 			}
 		}

@@ -155,6 +155,11 @@ func (c *Cluster) silence(node string) time.Duration {
 	return c.peers.since(func() time.Time { return heardByAny }, c.pingInterval())
 }
 
+// isAway reports whether nobody hears a peer, or its host says that it does not run.
+func (c *Cluster) isAway(node string) bool {
+	return c.silence(node) >= c.config.Timeout || c.peers.get(node).refuses()
+}
+
 // reaches reports whether this node itself has heard a peer of late.
 func (c *Cluster) reaches(node string) bool {
 	known := c.peers.get(node)

@@ -96,7 +96,7 @@ func (c *Cluster) Status(ctx context.Context) (*wire.ClusterStatus, error) {
 			Self:      node.ID == c.Name(),
 		}
 		status.Nodes = append(status.Nodes, member)
-		if member.Voter && c.silence(node.ID) < c.config.Timeout {
+		if member.Voter && !c.isAway(node.ID) {
 			alive++
 		}
 	}

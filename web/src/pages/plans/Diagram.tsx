@@ -104,7 +104,7 @@ function SiteCard({ site, actions }: { site: Site; actions: Props["actions"] }) 
   return (
     <section className={classes.site} data-state={site.state} aria-label={`Site ${site.site}`}>
       {head}
-      {traits.length > 0 && <p className="soft">{traits.join(" ")}</p>}
+      {traits.length > 0 && <p className={classes.traits}>{traits.join(" ")}</p>}
       <ul className={classes.bindings}>
         {site.bindings.map((binding) => (
           <Binding key={binding.id} binding={binding} />
