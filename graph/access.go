@@ -32,6 +32,18 @@ func (q query) Webhooks(ctx context.Context) ([]*webhook.Webhook, error) {
 	return q.services.Webhooks.List(ctx)
 }
 
+func (q query) RoleBindings(ctx context.Context) ([]*model.RoleBinding, error) {
+	stored, err := q.services.Teams.List(ctx)
+	bindings := make([]*model.RoleBinding, len(stored))
+	for i, b := range stored {
+		bindings[i] = &model.RoleBinding{
+			Name: b.ID, Role: b.Spec.Role, Users: b.Spec.Users, Groups: b.Spec.Groups, Operates: new(b.Spec.Area()),
+			Controllers: b.Spec.Controllers,
+		}
+	}
+	return bindings, err
+}
+
 func (q query) Policy(ctx context.Context) (*model.Policy, error) {
 	document, err := q.services.Policy.Get(ctx)
 	if err != nil {
@@ -77,12 +89,17 @@ func (m mutation) SetDisabled(ctx context.Context, name string, disabled bool) (
 
 func (m mutation) CreateToken(
 	ctx context.Context, name string, role *identity.Role, expires, owner string,
+	namespaces, plans []string, controlPlane bool,
 ) (*auth.IssuedToken, error) {
 	return m.services.Auth.CreateToken(ctx, auth.NewToken{
 		Name:    name,
 		Role:    string(orZero(role)),
 		Expires: expires,
 		For:     owner,
+
+		Namespaces:   namespaces,
+		Plans:        plans,
+		ControlPlane: controlPlane,
 	})
 }
 

@@ -63,3 +63,7 @@ func (a approvalFields) Objection(ctx context.Context, request *approval.Request
 func (approvalFields) Own(ctx context.Context, request *approval.Request) (bool, error) {
 	return request.IsOwn(ctx), nil
 }
+
+func (a approvalFields) Decidable(ctx context.Context, request *approval.Request) (bool, error) {
+	return a.services.Approvals.MayDecide(ctx, request) == nil, nil
+}

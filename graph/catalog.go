@@ -22,13 +22,16 @@ func (q query) Progress(ctx context.Context, objects []*catalog.Ref) ([]*catalog
 
 func (m mutation) Apply(
 	ctx context.Context, inputs []*model.FileInput, dryRun, force bool, node, reason, version string,
+	prune, pruneNamespace, pruned string, waitSeconds int,
 ) (*wire.ApplyResult, error) {
 	files, err := filesOf(inputs...)
 	if err != nil {
 		return nil, err
 	}
-	options := wire.ApplyOptions{DryRun: dryRun, Force: force, Node: node, Reason: reason, Version: version}
-	return m.services.Catalog.Apply(ctx, files, options)
+	return m.services.Catalog.ApplyAndWait(ctx, files, wire.ApplyOptions{
+		DryRun: dryRun, Force: force, Node: node, Reason: reason, Version: version,
+		Prune: prune, PruneNamespace: pruneNamespace, Pruned: pruned,
+	}, waitSeconds)
 }
 
 func filesOf(inputs ...*model.FileInput) ([]manifest.File, error) {

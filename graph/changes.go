@@ -10,6 +10,7 @@ import (
 	"holdfast/backend/access/auth"
 	"holdfast/backend/access/credential"
 	"holdfast/backend/access/policy"
+	"holdfast/backend/access/team"
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane/deployment"
@@ -34,6 +35,8 @@ var topics = map[string]model.Topic{
 	auth.UsersTable:        model.TopicAccess,
 	auth.TokensTable:       model.TopicAccess,
 	credential.Table:       model.TopicAccess,
+	auth.MembershipsTable:  model.TopicAccess,
+	team.Table:             model.TopicAccess,
 	policy.Table:           model.TopicAccess,
 	webhook.Table:          model.TopicAccess,
 	webhook.CursorsTable:   model.TopicAccess,

@@ -95,9 +95,10 @@ func (m mutation) RejectHosts(
 
 func (m mutation) RollBackHost(
 	ctx context.Context, namespace, name string, revision int, acceptRisk bool, comment string, dryRun bool,
+	reason string,
 ) (*wire.HostDecision, error) {
 	consent := approval.Consent{AcceptRisk: acceptRisk, Comment: comment}
-	wanted := wire.HostRollback{Revision: revision, DryRun: dryRun, Consent: consent}
+	wanted := wire.HostRollback{Revision: revision, DryRun: dryRun, Reason: reason, Consent: consent}
 	return m.services.IPAM.Reviews.RollBack(ctx, namespace, name, wanted)
 }
 

@@ -5,6 +5,7 @@ import (
 	"holdfast/backend/access/auth"
 	"holdfast/backend/access/credential"
 	"holdfast/backend/access/policy"
+	"holdfast/backend/access/team"
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/controlplane"
 	"holdfast/backend/controlplane/fog"
@@ -35,6 +36,7 @@ type Services struct {
 	Cluster   *cluster.Cluster
 	Policy    *policy.Service
 	Secrets   *credential.Service
+	Teams     *team.Service
 	Webhooks  *webhook.Service
 
 	ControlPlane *controlplane.Service

@@ -32,6 +32,8 @@ type WebOptions struct {
 type OIDCOptions struct {
 	Issuer, ClientID, ClientSecretFile, CAFile, Audience, RoleClaim string
 	Scopes, Admins, Operators, Viewers                              []string
+	// Recheck is how often the provider is asked about each person. Zero stands for the default.
+	Recheck time.Duration
 }
 
 // SecretOptions say where the providers file and vault read.
@@ -87,7 +89,8 @@ func parseAddressOrNetwork(text string) (netip.Prefix, error) {
 
 func (o OIDCOptions) provider() (*oidc.Provider, error) {
 	mapped := len(o.Admins)+len(o.Operators)+len(o.Viewers) > 0
-	otherFlags := mapped || len(o.Scopes) > 0 || o.ClientID+o.ClientSecretFile+o.CAFile+o.Audience+o.RoleClaim != ""
+	otherFlags := mapped || len(o.Scopes) > 0 || o.ClientID+o.ClientSecretFile+o.CAFile+o.Audience+o.RoleClaim != "" ||
+		o.Recheck != 0
 	switch {
 	case o.Issuer == "" && otherFlags:
 		return nil, badFlag("--oidc-issuer", "is missing, and the other --oidc flags need it")
@@ -95,6 +98,8 @@ func (o OIDCOptions) provider() (*oidc.Provider, error) {
 		return nil, nil
 	case trust.CheckPrivateURL(o.Issuer) != nil:
 		return nil, badFlag("--oidc-issuer", "%v", trust.CheckPrivateURL(o.Issuer))
+	case o.Recheck < 0 || o.Recheck > 0 && o.Recheck < 100*time.Millisecond || o.Recheck > time.Hour:
+		return nil, badFlag("--oidc-recheck", "must be from 100ms to 1h")
 	case o.ClientID == "":
 		return nil, badFlag("--oidc-client-id", "is missing")
 	case !mapped:

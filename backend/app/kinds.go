@@ -31,6 +31,7 @@ func kinds(s *api.Services) []catalog.Group {
 
 		// The team's rules, and what the node itself keeps.
 		s.Policy.Kinds(),
+		s.Teams.Kinds(),
 		s.Webhooks.Kinds(),
 		{Kinds: []catalog.Kind{approvalKind(s.Approvals), nodeKind(s.Cluster), eventKind(s.Audit), s.Secrets.Kind()}},
 		{Kinds: s.Auth.Kinds()},

@@ -17,7 +17,10 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 
 	"holdfast/backend/access/auth"
+	"holdfast/backend/access/team"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 	"holdfast/backend/wire"
 	"holdfast/graph/generated"
 )
@@ -32,14 +35,15 @@ const scoped identity.Role = "scoped"
 // The services enforce the rules; this table is the second opinion. Whatever is not in it fails the test.
 var leastRoles = map[identity.Role]string{
 	anyone: `GET /health/{live,ready}; GET /auth/{methods,link,oidc/start,oidc/callback}; ` +
-		`POST /auth/{token,password,oidc/code}; {GET,HEAD,OPTIONS} /health/plans/:name/{primary,replica}`,
+		`POST /auth/{token,password,oidc/code,oidc/backchannel-logout}; ` +
+		`{GET,HEAD,OPTIONS} /health/plans/:name/{primary,replica}`,
 	scoped: `POST ~/plans/:name/lease; POST ~/agent/report; GET ~/agent/file`,
 	identity.Viewer: `POST /graphql; GET /metrics; POST /auth/sign-out; GET /v1/system/controlplane{,/manifest}
 		GET ~/rollouts{,/:name,/:name/steps}; query {rollouts,rollout,exportHosts,search}
 		GET ~/{openapi.json,cluster,kinds,me,search,controlplane,fleet/review,fleet/export,audit/export,audit/verify}
 		POST ~/{progress,sign-in-links,tokens,tokens/revoke}
 		GET ~/{controlplanes,plans,controllers,ipamhosts,subnets,l2templates,subnetpools}{,/:name}
-		GET ~/{ipaddrs,policies,webhooks,approvals,nodes,events,tokens}{,/:name}
+		GET ~/{ipaddrs,policies,rolebindings,webhooks,approvals,nodes,events,tokens}{,/:name}
 		GET ~/{attention,controllertypes,operations,postgresql}{,/:name}; query postgresql
 		GET ~/{plans,controllers}/:name/config
 		POST ~/plans/:name/drill
@@ -50,7 +54,7 @@ var leastRoles = map[identity.Role]string{
 		GET /v1/{system/config,ms,ms/:id,ms/:id/logs,images}
 		GET /v1/{images:pull/:id,images:load/:id,deploy/registries,deploy/registries/:id,deploy/controlplane:apply/:id}
 		GET ~/schema; query {editable,schema,fileText,addressMap}
-		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks}
+		query {me,nodes,cluster,approvals,approval,auditRecords,verifyAudit,progress,tokens,policy,webhooks,roleBindings}
 		query {controlPlanes,controlPlane,containerEngine,plans,plan,controllers,controller}
 		query {hosts,host,hostCounts,hostHistory,hostReview,subnets,subnet,subnetAddresses,subnetPools,l2Templates}
 		mutation {createToken,revokeToken}; subscription changes`,
@@ -88,6 +92,7 @@ var leastRoles = map[identity.Role]string{
 		mutation {apply,delete,approve,reject,withdraw,comment}
 		mutation {adoptPlan,failOverPlan,fenceSite,abortPlan,approveHost,approveHosts,rejectHosts,rollBackHost}`,
 	identity.Admin: `GET ~/{users,secrets}{,/:name}; DELETE ~/{users,secrets,controllers,policies,webhooks}/:name
+		DELETE ~/rolebindings/:name
 		POST ~/{backup,users,keys/rotate,cluster/rotate-key,webhooks/:name/test}
 		POST ~/users/:name/{disable,enable}
 		PUT ~/users/:name/{role,password}
@@ -101,6 +106,55 @@ var leastRoles = map[identity.Role]string{
 		mutation {provisionSystemFog,provision,deprovision,configureFog}
 		query {users,secrets}
 		mutation {addUser,setRole,setPassword,setDisabled,setSecret,deleteSecret,rotateKey,rotateClusterKey,testWebhook}`,
+}
+
+// The scopes that an operator's route can have.
+const (
+	ofNamespace    = "namespace"
+	ofPlan         = "plan"
+	ofControlPlane = "control-plane"
+	ofEverything   = "everything"
+	// ofObject is that of a route which takes its scope from a document or a stored object. Any team gets as far as
+	// that, so e2e/api/teams_test.go tries each with another team's.
+	ofObject = "object"
+)
+
+// scopes says which teams each of an operator's routes lets in. Whatever is not in it fails the test.
+var scopes = map[string]string{
+	ofNamespace: `DELETE ~/{ipamhosts,subnets,l2templates,subnetpools,ipaddrs}{,/:name}
+		POST ~/ipamhosts/:name/{approve,rollback,tokens,rename}; POST ~/subnets/:name/{allocate,split,merge}
+		mutation {renameHost,splitSubnet,mergeSubnets,allocateAddress,createAgentToken,approveHost,rollBackHost}`,
+	ofPlan: `DELETE ~/plans/:name; PUT ~/plans/:name/config; POST ~/postgresql/:name/restart
+		POST ~/plans/:name/{adopt,failover,switchover,fence,standby,abort,rebuild}
+		POST ~/plans/:name/{attest,override,retire,pause,resume,rearm,tokens}
+		GET ~/controllers/:name/resources; POST ~/controllers/:name/check; query {controllerResources,checkController}
+		mutation {adoptPlan,failOverPlan,fenceSite,abortPlan,switchOverPlan,returnToStandby,attestFence,overrideReadiness}
+		mutation {retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken,rebuildStandby,restartPostgreSQL}`,
+	ofControlPlane: `DELETE ~/{controlplane,controlplanes,controlplanes/:name,registries/:name}
+		POST ~/{controlplane/restart,controlplane/rollback,images/load}
+		mutation {restartControlPlane,rollBackControlPlane,pullImage}
+		POST /v1/deploy/controlplane:{apply,validate}; POST /v1/{system/controlplane/restart,images:pull}
+		POST /v1/ms/:id/{start,stop,restart,kill}; DELETE /v1/{system/controlplane,ms/:id,deploy/registries/:id}`,
+	ofEverything: `GET ~/doctor; query doctor`,
+	ofObject: `POST ~/apply; POST /v1/deploy/registries:{apply,validate}; mutation {apply,delete,deleteSelected}
+		POST ~/approvals/:name/{approve,reject,withdraw,comment}; mutation {approve,reject,withdraw,comment}
+		POST ~/fleet/{approve,reject,impact,import,import/columns}; query {hostImpact,tryTemplate,importColumns}
+		POST ~/rollouts/:name/{pause,resume,cancel}
+		mutation {approveHosts,rejectHosts,importHosts,pauseRollout,resumeRollout,cancelRollout}`,
+}
+
+// rulesOf gives each name in a table its rule.
+func rulesOf[Rule comparable](t *testing.T, table map[Rule]string, probes map[string]probe) map[string]Rule {
+	rules := map[string]Rule{}
+	for rule, patterns := range table {
+		for _, pattern := range regexp.MustCompile(`[;\n]`).Split(patterns, -1) {
+			for _, name := range expand(pattern) {
+				rules[name] = rule
+				assert.Contains(t, probes, name, "this rule is about nothing")
+			}
+		}
+	}
+	return rules
 }
 
 // expand does what a shell does with braces.
@@ -131,15 +185,8 @@ func TestEveryRouteAndFieldHasARoleRule(t *testing.T) {
 	probes := graphQLProbes(t)
 	restProbes(t, node, tokens[identity.Viewer], probes)
 
-	rules := map[string]identity.Role{}
-	for role, patterns := range leastRoles {
-		for _, pattern := range regexp.MustCompile(`[;\n]`).Split(patterns, -1) {
-			for _, name := range expand(pattern) {
-				rules[name] = role
-				assert.Contains(t, probes, name, "this rule is about nothing")
-			}
-		}
-	}
+	rules, scopeRules := rulesOf(t, leastRoles, probes), rulesOf(t, scopes, probes)
+	teams := tokensByScope(t, node)
 	for name, p := range probes {
 		least, ruled := rules[name]
 		if !assert.True(t, ruled, "%s has no role rule", name) || least == anyone {
@@ -154,7 +201,52 @@ func TestEveryRouteAndFieldHasARoleRule(t *testing.T) {
 				assert.Contains(t, answer, `"FORBIDDEN"`, "%s as %q", name, role)
 			}
 		}
+		scope, isScoped := scopeRules[name]
+		assert.Equal(t, least == identity.Operator, isScoped, "%s: an operator's route has a scope, and no other", name)
+		for token, held := range teams {
+			answer := p.send(t, node, token)
+			if least == identity.Viewer || scope == held || scope == ofObject {
+				assert.NotRegexp(t, `"(FORBIDDEN|UNAUTHORIZED|INTERNAL)"`, answer, "%s for the team of a %s", name, held)
+			} else {
+				assert.Contains(t, answer, `"FORBIDDEN"`, "%s for the team of a %s", name, held)
+			}
+		}
 	}
+}
+
+// tokensByScope gives the scope in which each token has what the probes name. For each scope there is a member of a
+// team, and an admin's narrowed token.
+func tokensByScope(t *testing.T, node *Node) map[string]string {
+	admin, err := node.services.Auth.ReadAdminToken(t.Context(), node.DataDir+"/admin.token", node.Node)
+	require.NoError(t, err)
+	ctx := identity.With(t.Context(), admin.Identity())
+	who := identity.From(ctx)
+	who.Account = "admin"
+	ctx = identity.With(ctx, who)
+	tokens := map[string]string{}
+	for scope, area := range map[string]wire.NewToken{
+		ofNamespace:    {Namespaces: []string{"default", "x"}},
+		ofPlan:         {Plans: []string{"1", "x"}},
+		ofControlPlane: {ControlPlane: true},
+		"stranger":     {Namespaces: []string{"other"}, Plans: []string{"other"}},
+	} {
+		spec := team.Spec{
+			Role: identity.Operator, Users: []string{scope}, Controllers: area.Plans,
+			Namespaces: area.Namespaces, Plans: area.Plans, ControlPlane: area.ControlPlane,
+		}
+		binding, err := json.Marshal(manifest.NewObject("RoleBinding", scope, spec))
+		require.NoError(t, err)
+		_, err = node.services.Catalog.Apply(ctx, []manifest.File{{Content: binding}}, catalog.Options{})
+		require.NoError(t, err)
+		_, err = node.services.Auth.AddUser(ctx, wire.NewUser{Name: scope, Role: "viewer", Service: true})
+		require.NoError(t, err)
+		for _, wanted := range []wire.NewToken{{For: scope}, area} {
+			issued, err := node.services.Auth.CreateToken(ctx, wanted)
+			require.NoError(t, err)
+			tokens[issued.Text] = scope
+		}
+	}
+	return tokens
 }
 
 // tokensByRole also holds, under no role, a token that is good for one other thing.
@@ -162,7 +254,7 @@ func tokensByRole(t *testing.T, node *Node) map[identity.Role]string {
 	admin, err := node.services.Auth.ReadAdminToken(t.Context(), node.DataDir+"/admin.token", node.Node)
 	require.NoError(t, err)
 	ctx := identity.With(t.Context(), admin.Identity())
-	other, err := node.services.Auth.CreateScopedToken(ctx, "something else", auth.NewToken{})
+	other, err := node.services.Auth.CreateScopedToken(ctx, identity.Everything, "something else", auth.NewToken{})
 	require.NoError(t, err)
 	tokens := map[identity.Role]string{"": other.Text}
 	for _, role := range identity.Roles {

@@ -8,6 +8,7 @@ import (
 	"holdfast/backend/access/auth"
 	"holdfast/backend/access/credential"
 	"holdfast/backend/access/policy"
+	"holdfast/backend/access/team"
 	"holdfast/backend/access/webhook"
 	"holdfast/backend/api"
 	"holdfast/backend/api/rest"
@@ -32,9 +33,13 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	s := &n.services
 	*s = api.Services{Store: n.store, Cluster: n.cluster, Audit: audit.NewTrail(n.store, queue, n.Logger)}
 	s.Admission = admission.NewLimiter()
-	s.Approvals = approval.NewService(approval.Config{Store: n.store, Rules: policy.Rules, Enabled: auth.Enabled})
+	s.Approvals = approval.NewService(approval.Config{Store: n.store, Rules: policy.Rules, Current: auth.Current})
 	s.Catalog = catalog.New(n.store, s.Approvals)
-	s.Auth = auth.NewService(auth.Config{Store: n.store, Trail: s.Audit, Queue: queue, Provider: n.access.provider})
+	s.Auth = auth.NewService(auth.Config{
+		Store: n.store, Trail: s.Audit, Queue: queue, Provider: n.access.provider,
+		Recheck: n.OIDC.Recheck, IsLeader: n.cluster.IsLeader,
+	})
+	s.Teams = team.NewService(n.store)
 	s.Secrets = credential.NewService(credential.Config{
 		Node: n.Node, Store: n.store, Trail: s.Audit, Queue: queue, Folder: n.Secrets.Folder, Vault: n.access.vault,
 	})
@@ -60,10 +65,11 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 
 	s.Policy = policy.NewService(n.store, n.access.provider != nil)
 	s.Webhooks = webhook.NewService(webhook.Config{
-		Store:     n.store,
-		Queue:     queue,
-		PublicURL: n.PublicURL,
-		IsLeader:  n.cluster.IsLeader,
+		Store:      n.store,
+		Queue:      queue,
+		PublicURL:  n.PublicURL,
+		Conditions: conditions(s),
+		IsLeader:   n.cluster.IsLeader,
 	})
 	s.Catalog.Register(kinds(s)...)
 	n.wireBackups(queue)
@@ -82,6 +88,7 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 	}
 	n.onLeader(queue, "expiry", s.Approvals.Expire, approval.Table)
 	n.onLeader(queue, "retention", s.Policy.Retain(auth.TrimVisitors(), rollout.Trim), policy.Table)
+	n.onLeader(queue, "lapses", s.Approvals.Lapse, auth.UsersTable, auth.MembershipsTable, team.Table)
 
 	background = append(background, queue.Run)
 	if n.access.provider != nil {
@@ -92,10 +99,10 @@ func (n *Node) wire() (background []func(context.Context), err error) {
 
 // onLeader runs a pass on the leader, whenever a table changes and at each resync.
 func (n *Node) onLeader(
-	queue *reconcile.Queue, name string, pass func(context.Context) (reconcile.Result, error), table string,
+	queue *reconcile.Queue, name string, pass func(context.Context) (reconcile.Result, error), tables ...string,
 ) {
 	task := queue.RegisterTask(name, n.cluster.IsLeader, pass)
-	n.store.Watch(func(store.Change) { task.Wake() }, table)
+	n.store.Watch(func(store.Change) { task.Wake() }, tables...)
 }
 
 // routes returns the node's HTTP handler. Its streams end when closing is closed.

@@ -23,6 +23,10 @@ func (c *Client) Apply(
 		"force":  strconv.FormatBool(options.Force),
 		"node":   options.Node,
 		"reason": options.Reason,
+
+		"prune":          options.Prune,
+		"pruneNamespace": options.PruneNamespace,
+		"pruned":         options.Pruned,
 	}, "apply"))
 }
 
@@ -71,10 +75,7 @@ const mostProbes = 100
 func (c *Client) AwaitReconciled(
 	ctx context.Context, changes []wire.Change, report func(waiting []wire.Progress),
 ) ([]wire.Progress, error) {
-	refs := make([]wire.Ref, len(changes))
-	for i, change := range changes {
-		refs[i] = change.Ref
-	}
+	refs := wire.Remaining(changes)
 	var last []wire.Progress
 	await := func(refs []wire.Ref, report func([]wire.Progress)) error {
 		return Poll(ctx, func() (bool, error) {

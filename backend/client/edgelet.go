@@ -57,8 +57,9 @@ func (c *Client) Registry(ctx context.Context, id string) (wire.Registry, error)
 }
 
 // DeleteRegistry deletes a registry, and returns Edgelet's answer.
-func (c *Client) DeleteRegistry(ctx context.Context, id string) (json.RawMessage, error) {
-	return callEdgelet[json.RawMessage](ctx, c, http.MethodDelete, edgeletPath(nil, "deploy", "registries", id), nil)
+func (c *Client) DeleteRegistry(ctx context.Context, id, reason string) (json.RawMessage, error) {
+	path := edgeletPath(map[string]string{"reason": reason}, "deploy", "registries", id)
+	return callEdgelet[json.RawMessage](ctx, c, http.MethodDelete, path, nil)
 }
 
 // Microservices returns the microservices of a source.

@@ -11,7 +11,7 @@ import (
 
 // Delete removes a node's ControlPlane, with its volumes. It waits a short while for the node to finish.
 func (s *Service) Delete(ctx context.Context, node, reason string) (*wire.ControlPlaneDeletion, error) {
-	if err := identity.Require(ctx, identity.Operator, "delete the control plane"); err != nil {
+	if err := identity.RequireOn(ctx, "delete the control plane", identity.ControlPlane); err != nil {
 		return nil, err
 	}
 	d, err := s.nodes.find(ctx, node)

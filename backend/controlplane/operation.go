@@ -77,7 +77,7 @@ type Summary struct {
 
 // Validate checks a file that holds one ControlPlane for this node, and stores nothing.
 func (s *Operations) Validate(ctx context.Context, file manifest.File) (Summary, error) {
-	if err := identity.Require(ctx, identity.Operator, "check a manifest"); err != nil {
+	if err := identity.RequireOn(ctx, "check a manifest", identity.ControlPlane); err != nil {
 		return Summary{}, err
 	}
 	// A conflict is with what the node runs now, and says nothing of the manifest.
@@ -100,7 +100,7 @@ func (s *Operations) Validate(ctx context.Context, file manifest.File) (Summary,
 
 // StartApply applies a file that holds one ControlPlane for this node, and returns the operation to follow.
 func (s *Operations) StartApply(ctx context.Context, file manifest.File) (*Operation, error) {
-	if err := identity.Require(ctx, identity.Operator, "apply a manifest"); err != nil {
+	if err := identity.RequireOn(ctx, "apply a manifest", identity.ControlPlane); err != nil {
 		return nil, err
 	}
 	summary, err := s.Validate(ctx, file)

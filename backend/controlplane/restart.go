@@ -17,7 +17,7 @@ import (
 // Restart replaces the container, and returns once the new one answers. With pull it first pulls
 // the manifest's image; that may be another image than before, so it goes on trial like any update.
 func (s *Service) Restart(ctx context.Context, node string, pull bool) (*wire.ControlPlane, error) {
-	if err := identity.Require(ctx, identity.Operator, "restart the control plane"); err != nil {
+	if err := identity.RequireOn(ctx, "restart the control plane", identity.ControlPlane); err != nil {
 		return nil, err
 	}
 	d, err := s.nodes.find(ctx, node)

@@ -62,7 +62,7 @@ func (s *Service) Revisions(ctx context.Context, node string) ([]*wire.ControlPl
 func (s *Service) Rollback(
 	ctx context.Context, node string, generation int64, reason string, dryRun bool,
 ) (*catalog.Result, error) {
-	if err := identity.Require(ctx, identity.Operator, "roll the control plane back"); err != nil {
+	if err := identity.RequireOn(ctx, "roll the control plane back", identity.ControlPlane); err != nil {
 		return nil, err
 	}
 	d, all, seen, err := s.history(ctx, node)

@@ -36,13 +36,16 @@ func (a *applier) Prepare(
 	ctx context.Context, documents []*manifest.Document, options catalog.Options,
 ) (catalog.Stage, error) {
 	entries := spec.Read(documents)
+	if err := mayApply(ctx, entries); err != nil {
+		return nil, err
+	}
 	manifests, err := a.register(ctx, entries.Controllers, options.Force)
 	if err != nil {
 		return nil, err
 	}
 	input := &applyInput{
 		Entries: entries, documents: documents, manifests: manifests, voters: state.Voters(ctx, a.cluster),
-		format: a.store.Format(), force: options.Force, byNode: isNode(ctx),
+		format: a.store.Format(), force: options.Force, dryRun: options.DryRun, byNode: isNode(ctx),
 	}
 	stage := func(tx *store.Tx) ([]catalog.Change, error) {
 		s := &staging{input: input, tx: tx, types: a.types, protected: a.protected, reserve: a.reserve}

@@ -48,7 +48,7 @@ func (a *Automation) Pause(ctx context.Context, id string, length time.Duration,
 
 // Resume ends a pause, if there is one.
 func (a *Automation) Resume(ctx context.Context, id string) (*Plan, error) {
-	event := state.Alert(id, "resume", "")
+	event := state.Notice(id, "resume", "")
 	return a.update(ctx, id, event, func(status engine.Status, _ time.Time) (engine.Status, error) {
 		return status.Resumed(), nil
 	})
@@ -56,7 +56,7 @@ func (a *Automation) Resume(ctx context.Context, id string) (*Plan, error) {
 
 // Rearm closes the breaker, and forgets the automatic failovers that count towards it.
 func (a *Automation) Rearm(ctx context.Context, id string) (*Plan, error) {
-	event := state.Alert(id, "rearm", "")
+	event := state.Notice(id, "rearm", "")
 	return a.update(ctx, id, event, func(status engine.Status, _ time.Time) (engine.Status, error) {
 		next, err := engine.Rearm(status)
 		if err != nil {
@@ -70,7 +70,7 @@ func (a *Automation) Rearm(ctx context.Context, id string) (*Plan, error) {
 func (a *Automation) update(
 	ctx context.Context, id string, event audit.Event, change func(engine.Status, time.Time) (engine.Status, error),
 ) (*Plan, error) {
-	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
+	if err := identity.RequireOn(ctx, "operate plans", identity.Plan(id)); err != nil {
 		return nil, err
 	}
 	err := a.store.UpdateUrgently(ctx, func(tx *store.Tx) error {

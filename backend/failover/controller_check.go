@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"holdfast/backend/base/fault"
-	"holdfast/backend/base/identity"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/state"
@@ -23,7 +22,7 @@ const (
 // Check runs the read-only part of the conformance suite on a controller, from every node that may call it.
 // It observes the named resource, or else the bindings that use the controller, or else what discovery lists.
 func (c *Controllers) Check(ctx context.Context, id, resource string) ([]*wire.ControllerFinding, error) {
-	if err := identity.Require(ctx, identity.Operator, "check a controller"); err != nil {
+	if err := c.mayCall(ctx, id, "check a controller"); err != nil {
 		return nil, err
 	}
 	controller, err := c.getCallable(ctx, id)

@@ -103,7 +103,7 @@ func (c *Controllers) Types(ctx context.Context) (types []*driver.Type, err erro
 
 // Resources asks a controller what bindings can name.
 func (c *Controllers) Resources(ctx context.Context, id string) ([]*driver.Discovered, error) {
-	if err := identity.Require(ctx, identity.Operator, "list a controller's resources"); err != nil {
+	if err := c.mayCall(ctx, id, "list a controller's resources"); err != nil {
 		return nil, err
 	}
 	controller, err := c.getCallable(ctx, id)

@@ -21,6 +21,9 @@ type Entries struct {
 
 // PutPlan applies one plan.
 func (e *Entries) PutPlan(ctx context.Context, id string, entry []byte, opts catalog.Options) (*catalog.Result, error) {
+	if err := identity.RequireOn(ctx, "change plans", identity.Plan(id)); err != nil {
+		return nil, err
+	}
 	return e.put(ctx, map[string]string{"kind": spec.KindPlan, "id": id}, entry, opts)
 }
 

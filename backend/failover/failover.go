@@ -129,6 +129,7 @@ func NewService(c Config) *Service {
 	})
 	for _, kind := range state.RequestKinds {
 		c.Approvals.Handle(kind, s.Requests.takeEffect)
+		c.Approvals.Scope(kind, planOfRequest)
 	}
 	s.runner = runner.Start(runner.Config{
 		Store: c.Store, Cluster: c.Cluster, Cache: cache, Dispatcher: dispatcher,

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/backend/base/identity"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/failover/driver"
@@ -24,6 +25,7 @@ func (s *Service) Kinds() catalog.Group {
 		Delete:   s.deleter.plan,
 		Schema:   spec.PlanSchema(),
 		StoredIn: state.PlansTable,
+		Target:   func(ref catalog.Ref) identity.Target { return identity.Plan(ref.Name) },
 	}
 	controllers := catalog.Kind{
 		Names:    catalog.Names{Name: spec.KindController, Plural: "controllers"},
@@ -80,6 +82,7 @@ func planItem(p *Plan) catalog.Item {
 	epoch := strconv.FormatUint(p.Epoch, 10)
 	return catalog.Item{
 		Name:     p.ID,
+		Labels:   p.Config.Labels,
 		Object:   &p.PlanView,
 		Declared: spec.Printed[wire.PlanConfig]{Kind: spec.KindPlan, Config: p.Config},
 		Cells:    []string{string(p.State), p.Owner, epoch, strings.Join(sites, ","), strings.Join(p.Attention, " ")},
@@ -99,6 +102,7 @@ func operationItem(o *wire.PlanOperation) catalog.Item {
 func controllerItem(c *Controller) catalog.Item {
 	return catalog.Item{
 		Name:     c.ID,
+		Labels:   c.Config.Labels,
 		Object:   &c.ControllerView,
 		Declared: spec.Printed[wire.ControllerConfig]{Kind: spec.KindController, Category: c.Category, Config: c.Config},
 		Cells:    []string{c.Type(), c.Site(), strings.Join(c.Reach(), ","), string(c.State), c.Reason},

@@ -32,7 +32,7 @@ func leaseScope(plan, site string) string { return "leases of plan " + plan + " 
 
 // CreateToken makes a token that can ask for one plan's lease at one site, and nothing else.
 func (l *Leases) CreateToken(ctx context.Context, id, site string, wanted wire.NewToken) (*wire.IssuedToken, error) {
-	if err := identity.Require(ctx, identity.Operator, "make a token for leases"); err != nil {
+	if err := identity.RequireOn(ctx, "make a token for leases", identity.Plan(id)); err != nil {
 		return nil, err
 	}
 	plan, _, err := state.ReadPlan(l.store.Reader(ctx), id)
@@ -45,7 +45,7 @@ func (l *Leases) CreateToken(ctx context.Context, id, site string, wanted wire.N
 	if wanted.Name == "" {
 		wanted.Name = "lease"
 	}
-	return l.auth.CreateScopedToken(ctx, leaseScope(id, site), wanted)
+	return l.auth.CreateScopedToken(ctx, identity.Plan(id), leaseScope(id, site), wanted)
 }
 
 // Grant answers the holder of a lease token, and only with quorum. It records a refusal itself, and only once

@@ -28,7 +28,7 @@ type Operations struct {
 func (o *Operations) Start(
 	ctx context.Context, id string, command engine.Command, requestID string,
 ) (*wire.PlanOperation, error) {
-	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
+	if err := identity.RequireOn(ctx, "operate plans", identity.Plan(id)); err != nil {
 		return nil, err
 	}
 	if (command.Kind == engine.Rebuild || command.Kind == engine.Restart) && o.store.Format() < spec.SecondFormat {

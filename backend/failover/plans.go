@@ -37,6 +37,9 @@ type Plan struct {
 	HasPostgreSQL bool `json:"-"`
 }
 
+// IsUnsettled reports whether an operation is under way, or something about the plan needs a person.
+func (p *Plan) IsUnsettled() bool { return p.status.Operation != nil || len(p.Attention) > 0 }
+
 // List returns the plans, in the order of their ids.
 func (p *Plans) List(ctx context.Context) (all []*Plan, err error) {
 	if err := identity.Require(ctx, identity.Viewer, "read plans"); err != nil {

@@ -44,7 +44,7 @@ func (r *Requests) Attest(ctx context.Context, id string, given wire.Attestation
 
 // Override accepts a loss of data for the failover that is waiting.
 func (r *Requests) Override(ctx context.Context, id string, given wire.Override) (*approval.Request, error) {
-	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
+	if err := identity.RequireOn(ctx, "operate plans", identity.Plan(id)); err != nil {
 		return nil, err
 	}
 	asked := terms{Plan: id, UnknownLag: given.AcceptUnknownLag}
@@ -66,7 +66,7 @@ func (r *Requests) Retire(ctx context.Context, id string, given wire.Retirement)
 }
 
 func (r *Requests) ask(ctx context.Context, kind string, asked terms, reason string) (*approval.Request, error) {
-	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
+	if err := identity.RequireOn(ctx, "operate plans", identity.Plan(asked.Plan)); err != nil {
 		return nil, err
 	}
 	if strings.TrimSpace(reason) == "" && kind != state.Retirement {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
@@ -28,6 +29,7 @@ type applyInput struct {
 	// format is the cluster's.
 	format uint64
 	force  bool
+	dryRun bool
 	// byNode is set for a node's own configuration file.
 	byNode bool
 }
@@ -42,8 +44,12 @@ type staging struct {
 
 	// before is what is stored, and after is what will be.
 	before, after spec.Estate
-	changes       []catalog.Change
-	fileOwners    map[catalog.Ref]string
+	// stored holds the plans as they were written before.
+	stored     map[string]wire.PlanConfig
+	changes    []catalog.Change
+	fileOwners map[catalog.Ref]string
+	// refusal is set if a plan wants another team's address.
+	refusal error
 }
 
 func (s *staging) run(ctx context.Context) ([]catalog.Change, error) {
@@ -55,6 +61,10 @@ func (s *staging) run(ctx context.Context) ([]catalog.Change, error) {
 		return nil, err
 	}
 	s.fileOwners = fileOwners
+	s.stored = map[string]wire.PlanConfig{}
+	for _, plan := range plans {
+		s.stored[plan.ID] = plan.Config
+	}
 	s.before = state.EstateOf(controllers, plans)
 	s.after = state.EstateOf(controllers, plans)
 
@@ -69,6 +79,9 @@ func (s *staging) run(ctx context.Context) ([]catalog.Change, error) {
 		spec.CheckFormat(entry.At, &entry.Config, s.input.format)
 		s.after.Plans[entry.Config.ID] = spec.Resolve(entry.At, &entry.Config, s.after.Controllers, s.types)
 	}
+	if err := s.checkBorders(ctx); err != nil {
+		return nil, err
+	}
 	for _, plan := range plans {
 		if !applied[plan.ID] {
 			s.restagePlan(ctx, plan)
@@ -79,6 +92,9 @@ func (s *staging) run(ctx context.Context) ([]catalog.Change, error) {
 			return nil, err
 		}
 	}
+	if s.refusal != nil {
+		return nil, s.refusal
+	}
 	if len(manifest.ProblemsOf(s.input.documents)) > 0 {
 		return s.changes, nil // the catalog reports them, and the rules below need whole plans
 	}
@@ -88,6 +104,9 @@ func (s *staging) run(ctx context.Context) ([]catalog.Change, error) {
 		}
 	}
 	s.markWhatNeedsTwo()
+	if s.input.dryRun {
+		return s.changes, s.forecast(plans)
+	}
 	return s.changes, nil
 }
 
@@ -127,6 +146,9 @@ func (s *staging) stageController(entry spec.ControllerEntry, stored *state.Cont
 	if change.Action == catalog.Unchanged {
 		s.add(entry.At, change)
 		return nil
+	}
+	if len(entry.Config.Labels) > 0 && s.input.format < spec.SecondFormat {
+		entry.At.Key("labels").Problem("takes every node to run this version of Holdfast; finish the upgrade first")
 	}
 	pinned := s.manifestOf(entry, stored)
 	if entry.Config.IsEnabled() {
@@ -237,7 +259,10 @@ func (s *staging) reserveAddresses(ctx context.Context, at spec.Place, plan *eng
 			moved = append(moved, addr)
 		}
 	}
-	if err := s.reserve(ctx, s.tx, plan.ID, moved); err != nil {
+	err := s.reserve(ctx, s.tx, plan.ID, moved)
+	if fault.Is(err, fault.Forbidden) {
+		s.refusal = err
+	} else if err != nil {
 		at.Key("service").Problem("%v", err)
 	}
 }

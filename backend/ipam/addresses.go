@@ -50,7 +50,7 @@ const (
 func (s *Addresses) Allocate(
 	ctx context.Context, namespace, subnet string, request wire.AllocationRequest,
 ) (*wire.Allocation, error) {
-	if err := identity.Require(ctx, identity.Operator, "reserve an address"); err != nil {
+	if err := identity.RequireOn(ctx, "reserve an address", spec.TargetOf(spec.ID(namespace, subnet))); err != nil {
 		return nil, err
 	}
 	switch {

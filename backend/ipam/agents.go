@@ -41,7 +41,7 @@ func (s *Agents) CreateToken(
 			manifest.DNSLabelRule)
 	}
 	wanted.Name = cmp.Or(wanted.Name, "agent")
-	return s.auth.CreateScopedToken(ctx, stage.TokenScope(id), wanted)
+	return s.auth.CreateScopedToken(ctx, spec.TargetOf(id), stage.TokenScope(id), wanted)
 }
 
 // callingHost returns the id of the host whose token the caller holds.

@@ -1,6 +1,7 @@
 package ipam
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"holdfast/backend/core/admission"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/review"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/view"
@@ -36,11 +38,18 @@ func (d *Documents) Prepare(
 	ctx context.Context, documents []*manifest.Document, options catalog.Options,
 ) (catalog.Stage, error) {
 	batch := spec.ReadBatch(documents)
-	named := d.readSecrets(ctx, batch)
-	if options.DryRun { // its forecast may render the whole fleet
-		if err := admission.Bulk(ctx); err != nil {
-			return nil, err
-		}
+	named, err := d.readSecrets(ctx, batch)
+	if err == nil && options.DryRun { // its forecast may render the whole fleet
+		err = admission.Bulk(ctx)
+	}
+	if err == nil && batch.Valid() {
+		err = d.transactions.rehearse(ctx, func(t *transaction) error {
+			_, err := applyBatch(t, batch, named, options.Force)
+			return cmp.Or(err, fault.Invalid(manifest.ProblemsOf(documents)))
+		})
+	}
+	if err != nil {
+		return nil, err
 	}
 	return func(tx *store.Tx) (changes []catalog.Change, err error) {
 		err = d.transactions.join(ctx, tx, func(t *transaction) (err error) {
@@ -52,6 +61,26 @@ func (d *Documents) Prepare(
 		})
 		return changes, err
 	}, nil
+}
+
+// mayStage refuses a batch that has a document of another team's.
+func mayStage(ctx context.Context, batch *spec.Batch) error {
+	if !identity.From(ctx).IsTeam() {
+		return nil
+	}
+	var targets []identity.Target
+	for _, refs := range [][]catalog.Ref{
+		refsOf(batch.Pools), refsOf(batch.Subnets), refsOf(batch.Templates), refsOf(batch.Hosts), refsOf(batch.IPaddrs),
+	} {
+		for _, ref := range refs {
+			targets = append(targets, identity.Namespace(ref.Namespace))
+		}
+	}
+	return identity.RequireOn(ctx, "change its objects", targets...)
+}
+
+func refsOf[Spec any](all []*spec.Incoming[Spec]) []catalog.Ref {
+	return lists.Map(all, func(in *spec.Incoming[Spec]) catalog.Ref { return in.Ref })
 }
 
 // Progress implements catalog.Applier.
@@ -90,7 +119,7 @@ func forecast(t *transaction, changes []catalog.Change) error {
 
 // Impact says what applying the files would do to hosts and Subnets, and stores nothing.
 func (d *Documents) Impact(ctx context.Context, files []manifest.File) (*wire.HostImpact, error) {
-	if err := identity.Require(ctx, identity.Operator, "try documents out"); err != nil {
+	if err := identity.RequireOn(ctx, "try documents out"); err != nil {
 		return nil, err
 	}
 	if err := admission.Bulk(ctx); err != nil {
@@ -110,9 +139,12 @@ func (d *Documents) Impact(ctx context.Context, files []manifest.File) (*wire.Ho
 
 // tryOut stages a batch in a dry run, and calls look unless a document has a problem.
 func (d *Documents) tryOut(ctx context.Context, batch *spec.Batch, look func(*transaction) error) error {
-	named := d.readSecrets(ctx, batch)
-	if !batch.Valid() {
-		return nil
+	if err := mayStage(ctx, batch); err != nil {
+		return err
+	}
+	named, err := d.readSecrets(ctx, batch)
+	if err != nil || !batch.Valid() {
+		return err
 	}
 	return d.transactions.dryRun(ctx, func(t *transaction) error {
 		_, err := applyBatch(t, batch, named, false)

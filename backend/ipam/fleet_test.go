@@ -68,7 +68,8 @@ func (f *fleet) start() {
 		return rules, err
 	}
 	approvals := approval.NewService(approval.Config{
-		Store: node.Store, Rules: rules, Enabled: func(store.Reader, string) (bool, error) { return true, nil },
+		Store: node.Store, Rules: rules,
+		Current: func(_ store.Reader, then identity.Identity) (identity.Identity, error) { return then, nil },
 	})
 	f.catalog = catalog.New(node.Store, approvals)
 	f.Service = NewService(Config{

@@ -15,7 +15,7 @@ import (
 
 // Import applies a table of hosts, addresses or Subnets. Like any apply, it is all or nothing.
 func (d *Documents) Import(ctx context.Context, file manifest.File, request wire.Import) (*catalog.Result, error) {
-	if err := identity.Require(ctx, identity.Operator, "import hosts"); err != nil {
+	if err := identity.RequireOn(ctx, "import hosts"); err != nil {
 		return nil, err
 	}
 	read := sheet.Read(file, request.Namespace, request.Map)
@@ -26,6 +26,9 @@ func (d *Documents) Import(ctx context.Context, file manifest.File, request wire
 		for _, build := range []func() (*spec.Batch, error){builder.Subnets, builder.HostsAndAddresses} {
 			batch, err := build()
 			if err != nil {
+				return nil, err
+			}
+			if err := mayStage(ctx, batch); err != nil {
 				return nil, err
 			}
 			changes, err := t.stage.batch(batch, false)
@@ -51,7 +54,7 @@ func (d *Documents) Import(ctx context.Context, file manifest.File, request wire
 func (d *Documents) ImportColumns(
 	ctx context.Context, file manifest.File, mapping []string,
 ) (*wire.ImportColumns, error) {
-	if err := identity.Require(ctx, identity.Operator, "import hosts"); err != nil {
+	if err := identity.RequireOn(ctx, "import hosts"); err != nil {
 		return nil, err
 	}
 	read := sheet.Read(file, "", mapping)

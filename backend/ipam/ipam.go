@@ -12,6 +12,7 @@ import (
 	"context"
 
 	"holdfast/backend/access/auth"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/base/secret"
 	"holdfast/backend/core/admission"
@@ -19,6 +20,7 @@ import (
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/review"
+	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
 	"holdfast/backend/ipam/view"
 )
@@ -68,6 +70,9 @@ func NewService(config Config) *Service {
 		Addresses: &Addresses{transactions: all},
 	}
 	config.Approvals.Handle(review.ApprovalKind, s.Reviews.takeEffect)
+	config.Approvals.Scope(review.ApprovalKind, func(request *approval.Request) []identity.Target {
+		return []identity.Target{spec.TargetOf(request.Subject)}
+	})
 
 	onLeader := func(name string, pass func(context.Context) (reconcile.Result, error), tables ...string) {
 		task := config.Queue.RegisterTask(name, config.IsLeader, pass)

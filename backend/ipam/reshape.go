@@ -8,6 +8,7 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/wire"
 )
@@ -19,7 +20,7 @@ func (d *Documents) RenameHost(
 	to := spec.ID(cmp.Or(request.Namespace, namespace), request.Name)
 	return d.change(ctx, "rename a host", request.Edit, func(t *transaction) ([]catalog.Change, error) {
 		return t.stage.hosts.Rename(spec.ID(namespace, name), to)
-	})
+	}, spec.ID(namespace, name), to)
 }
 
 // SplitSubnet cuts a Subnet into its halves. Every holder keeps its address.
@@ -28,7 +29,7 @@ func (d *Documents) SplitSubnet(
 ) (*catalog.Result, error) {
 	return d.change(ctx, "split a Subnet", request.Edit, func(t *transaction) ([]catalog.Change, error) {
 		return t.stage.subnets.Split(spec.ID(namespace, name), request)
-	})
+	}, spec.ID(namespace, name))
 }
 
 // MergeSubnets makes a Subnet take in another. Every holder keeps its address.
@@ -41,14 +42,22 @@ func (d *Documents) MergeSubnets(
 	}
 	return d.change(ctx, "merge Subnets", request.Edit, func(t *transaction) ([]catalog.Change, error) {
 		return t.stage.subnets.Merge(spec.ID(namespace, name), other)
-	})
+	}, spec.ID(namespace, name), other)
 }
 
 // change stores or tries out what a stage does, as an apply would.
+// The ids are of the objects that it is known to change.
 func (d *Documents) change(
-	ctx context.Context, action string, edit wire.Edit, stage func(*transaction) ([]catalog.Change, error),
+	ctx context.Context, action string, edit wire.Edit, stage func(*transaction) ([]catalog.Change, error), ids ...string,
 ) (*catalog.Result, error) {
-	if err := identity.Require(ctx, identity.Operator, action); err != nil {
+	if err := identity.RequireOn(ctx, action, lists.Map(ids, spec.TargetOf)...); err != nil {
+		return nil, err
+	}
+	err := d.transactions.rehearse(ctx, func(t *transaction) error {
+		_, err := stage(t)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	options := catalog.Options{DryRun: edit.DryRun, Reason: edit.Reason}

@@ -32,7 +32,8 @@ func (s *Reviews) Waiting(ctx context.Context, namespace, selector string) (*wir
 func (s *Reviews) Approve(
 	ctx context.Context, namespace, name, hash string, consent approval.Consent,
 ) (decision *wire.HostDecision, err error) {
-	if err := cmp.Or(identity.Require(ctx, identity.Operator, "approve a host's network"), checkHash(hash)); err != nil {
+	refusal := identity.RequireOn(ctx, "approve a host's network", spec.TargetOf(spec.ID(namespace, name)))
+	if err := cmp.Or(refusal, checkHash(hash)); err != nil {
 		return nil, err
 	}
 	err = s.transactions.update(ctx, func(t *transaction) (err error) {
@@ -48,7 +49,7 @@ func (s *Reviews) Approve(
 func (s *Reviews) ApproveAll(
 	ctx context.Context, selection wire.HostSelection, consent approval.Consent, pace wire.RolloutPace,
 ) (decided *wire.FleetDecision, err error) {
-	if err := identity.Require(ctx, identity.Operator, "approve hosts' networks"); err != nil {
+	if err := identity.RequireOn(ctx, "approve hosts' networks", targetsOf(selection)...); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(checkHash(selection.Hash), rollout.CheckPace(pace)); err != nil {
@@ -78,7 +79,7 @@ func (s *Reviews) ApproveAll(
 
 // RejectAll rejects the candidate of every host of a review or of a group, or of none.
 func (s *Reviews) RejectAll(ctx context.Context, rejection wire.FleetRejection) (*wire.FleetDecision, error) {
-	allowed := identity.Require(ctx, identity.Operator, "reject changes to hosts' networks")
+	allowed := identity.RequireOn(ctx, "reject changes to hosts' networks", targetsOf(rejection.HostSelection)...)
 	if err := cmp.Or(allowed, checkHash(rejection.Hash)); err != nil {
 		return nil, err
 	}
@@ -100,12 +101,20 @@ func (s *Reviews) RejectAll(ctx context.Context, rejection wire.FleetRejection) 
 	return &decided, err
 }
 
+// targetsOf gives none for a selection from all namespaces. The decision on each host is checked as well.
+func targetsOf(selection wire.HostSelection) []identity.Target {
+	if selection.Namespace == "" {
+		return nil
+	}
+	return []identity.Target{identity.Namespace(selection.Namespace)}
+}
+
 // RollBack asks for an earlier file to be effective again, and gives the caller's approval to that.
 // Revision 0 is the one before the effective file.
 func (s *Reviews) RollBack(
 	ctx context.Context, namespace, name string, wanted wire.HostRollback,
 ) (decision *wire.HostDecision, err error) {
-	if err := identity.Require(ctx, identity.Operator, "roll a host's network back"); err != nil {
+	if err := identity.RequireOn(ctx, "roll a host's network back", spec.TargetOf(spec.ID(namespace, name))); err != nil {
 		return nil, err
 	}
 	id := spec.ID(namespace, name)
@@ -117,7 +126,7 @@ func (s *Reviews) RollBack(
 		return decision, err
 	}
 	err = s.transactions.update(ctx, func(t *transaction) (err error) {
-		decision, err = t.approver.RollBack(id, wanted.Revision, wanted.Consent)
+		decision, err = t.approver.RollBack(id, wanted)
 		return err
 	})
 	return decision, err

@@ -1,11 +1,14 @@
 package ipam
 
 import (
+	"cmp"
 	"context"
 
 	"holdfast/backend/base/identity"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/rollout"
+	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/view"
 	"holdfast/backend/wire"
 )
@@ -51,11 +54,30 @@ func (s *Rollouts) Cancel(ctx context.Context, id string) (*wire.Rollout, error)
 func (s *Rollouts) steer(
 	ctx context.Context, id, verb string, change func(*rollout.Control, string) error,
 ) (*wire.Rollout, error) {
-	if err := identity.Require(ctx, identity.Operator, verb+" a rollout"); err != nil {
+	if err := identity.RequireOn(ctx, verb+" a rollout"); err != nil {
 		return nil, err
 	}
-	if err := s.transactions.update(ctx, func(t *transaction) error { return change(t.rollouts, id) }); err != nil {
+	err := s.transactions.update(ctx, func(t *transaction) error {
+		if err := maySteer(ctx, t.tx.Peek(), id, verb); err != nil {
+			return err
+		}
+		return change(t.rollouts, id)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return s.Get(ctx, id)
+}
+
+// maySteer refuses a team's member unless all of a rollout's hosts are that team's.
+func maySteer(ctx context.Context, r store.Reader, id, verb string) error {
+	if !identity.From(ctx).IsTeam() {
+		return nil
+	}
+	steps, err := rollout.Steps(r, id, "", -1)
+	targets := lists.Map(steps, func(step *wire.RolloutStep) identity.Target { return spec.TargetOf(step.Host) })
+	if len(targets) == 0 {
+		targets = append(targets, identity.Everything)
+	}
+	return cmp.Or(err, identity.RequireOn(ctx, verb+" rollout "+id, targets...))
 }

@@ -1,14 +1,19 @@
 package ipam
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/adopt"
 	"holdfast/backend/ipam/allocator"
+	"holdfast/backend/ipam/border"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/render"
@@ -78,11 +83,35 @@ func (ts *transactions) join(ctx context.Context, tx *store.Tx, change func(*tra
 		tx.Fail(err)
 		return err
 	}
-	return change(t)
+	err = change(t)
+	return cmp.Or(t.allocator.Border.Refusal(), err)
+}
+
+// rehearse refuses a team's change if a host that it concerns would then take another team's address.
+// The render itself comes later, and would only fail that host.
+func (ts *transactions) rehearse(ctx context.Context, change func(*transaction) error) error {
+	if !identity.From(ctx).IsTeam() {
+		return nil
+	}
+	if err := admission.Bulk(ctx); err != nil {
+		return err
+	}
+	err := ts.dryRun(ctx, func(t *transaction) error {
+		if err := change(t); err != nil {
+			return err
+		}
+		_, err := t.files.Forecast(t.hosts)
+		return err
+	})
+	if fault.Is(err, fault.InvalidArgument) {
+		return nil // the change itself reports its mistakes
+	}
+	return err
 }
 
 func (ts *transactions) assemble(ctx context.Context, tx *store.Tx, l *layout.Layout) *transaction {
 	addresses := allocator.New(tx, l)
+	addresses.Border = border.New(tx, l, identity.From(ctx))
 	hosts := state.NewHosts(tx)
 	pins := state.NewPins(tx)
 	jobs := &state.Jobs{}
@@ -97,7 +126,7 @@ func (ts *transactions) assemble(ctx context.Context, tx *store.Tx, l *layout.La
 		Adopter: adopter, Jobs: jobs,
 	}
 	approver := &review.Approver{Ctx: ctx, Tx: tx, Approvals: ts.approvals, Hosts: hosts, Files: files}
-	pools := &stage.Pools{Tx: tx, Layout: l}
+	pools := &stage.Pools{Tx: tx, Layout: l, Border: addresses.Border}
 	subnets := &stage.Subnets{Tx: tx, Layout: l, Allocator: addresses, Jobs: jobs, Pools: pools, Hosts: hosts, Pins: pins}
 	return &transaction{
 		tx: tx, layout: l, allocator: addresses, hosts: hosts, pins: pins, jobs: jobs, secrets: stored,

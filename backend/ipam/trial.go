@@ -25,7 +25,7 @@ type Trial struct {
 
 // TryTemplate renders a host with the L2Template in a file, whichever template the host selects. It stores nothing.
 func (d *Documents) TryTemplate(ctx context.Context, file manifest.File, hostName string) (*Trial, error) {
-	if err := identity.Require(ctx, identity.Operator, "try documents out"); err != nil {
+	if err := identity.RequireOn(ctx, "try documents out"); err != nil {
 		return nil, err
 	}
 	documents, problems := manifest.Read(file)

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"time"
 
 	"holdfast/backend/base/identity"
@@ -43,6 +44,8 @@ type Me struct {
 	Name string        `json:"name"`
 	Role identity.Role `json:"role"`
 	Kind identity.Kind `json:"kind"`
+	// Operates is where a viewer is an operator, by a RoleBinding or with a narrowed token.
+	Operates identity.Area `json:"operates,omitzero" required:"false"`
 }
 
 // Session is a sign-in. Its token works as a cookie's value, and as a bearer token.
@@ -71,6 +74,8 @@ type Token struct {
 	Scope   string        `json:"scope,omitempty"`
 	Created time.Time     `json:"createdAt"`
 	Expires *time.Time    `json:"expiresAt,omitempty"`
+	// Operates is what the token is narrowed to. It is an operator's there, and a viewer's elsewhere.
+	Operates identity.Area `json:"operates,omitzero" required:"false"`
 }
 
 // NewToken is what someone asks a token for. All of it is optional.
@@ -81,6 +86,19 @@ type NewToken struct {
 	Expires string `json:"expires,omitempty" doc:"Such as 12h, 90d (the default) or never. People get a year at most."`
 	// For is a service account. People get tokens for themselves alone.
 	For string `json:"for,omitempty" doc:"A service account. By default, the caller."`
+
+	Namespaces   []string `json:"namespaces,omitempty" doc:"With any of these three, it changes only what they name."`
+	Plans        []string `json:"plans,omitempty"`
+	ControlPlane bool     `json:"controlPlane,omitempty"`
+}
+
+// Area returns what the token is to be narrowed to. It is empty for one that is not.
+func (t NewToken) Area() identity.Area {
+	return identity.Area{
+		Namespaces:   slices.Compact(slices.Sorted(slices.Values(t.Namespaces))),
+		Plans:        slices.Compact(slices.Sorted(slices.Values(t.Plans))),
+		ControlPlane: t.ControlPlane,
+	}
 }
 
 // IssuedToken is a new token, and the only sight of its text.

@@ -1,6 +1,10 @@
 package wire
 
-import "holdfast/backend/base/fault"
+import (
+	"slices"
+
+	"holdfast/backend/base/fault"
+)
 
 // ApplyOptions modify an apply. An apply that waits for approval stores them, so the JSON names must stay.
 type ApplyOptions struct {
@@ -19,6 +23,12 @@ type ApplyOptions struct {
 	// Rollback, if set, is the earlier generation that a ControlPlane goes back to. Its masked secrets take
 	// that generation's values. Only the node sets it.
 	Rollback int64 `json:"Rollback"`
+	// Prune, if set, is a selector. The apply also deletes the objects that it matches, and that the files lack.
+	Prune string `json:"Prune,omitempty"`
+	// PruneNamespace, if set, is the one namespace to prune.
+	PruneNamespace string `json:"PruneNamespace,omitempty"`
+	// Pruned, if set, is a preview's. The apply fails unless it deletes exactly what that would have.
+	Pruned string `json:"Pruned,omitempty"`
 }
 
 // ChangeAction is what became of an object.
@@ -42,6 +52,8 @@ type Change struct {
 	Notes []string `json:"notes,omitempty"`
 	// NeedsTwo, if set, is why the change takes two people. It completes the sentence "It takes two people, as …".
 	NeedsTwo string `json:"needsTwo,omitempty"`
+	// Approves is set if the document approves a host's file, which it may do though it is unchanged.
+	Approves bool `json:"approves,omitempty"`
 	// Forecast is what a kind adds to the forecast of a dry run.
 	Forecast []string `json:"-"`
 	// Approval is the request that the change waits for. Nothing has been stored if it is set.
@@ -53,10 +65,30 @@ type ApplyResult struct {
 	DryRun   bool            `json:"dryRun"`
 	Changes  []Change        `json:"changes"`
 	Warnings []fault.Problem `json:"warnings"`
-	// Forecast says in sentences what a dry run's changes together would do to hosts and Subnets.
+	// Forecast says in sentences what a dry run's changes together would do to hosts, Subnets and plans.
 	Forecast []string `json:"forecast,omitempty"`
 	// Approval is the request that the whole apply waits for, if any part of it takes two people.
 	Approval string `json:"approval,omitempty"`
+	// Pruned is a digest of the objects that pruning deletes.
+	Pruned string `json:"pruned,omitempty"`
+	// Progress is how far the objects had come when the wait for them ended, if there was one.
+	Progress []Progress `json:"progress,omitempty"`
+}
+
+// Differs reports whether the apply changes anything.
+func (r *ApplyResult) Differs() bool {
+	return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Action != ChangeUnchanged || c.Approves })
+}
+
+// Remaining returns the objects of some changes, but for those that were deleted.
+func Remaining(changes []Change) []Ref {
+	refs := []Ref{}
+	for _, change := range changes {
+		if change.Action != ChangeDeleted {
+			refs = append(refs, change.Ref)
+		}
+	}
+	return refs
 }
 
 // Progress says how far an object has come, and why no further.

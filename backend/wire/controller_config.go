@@ -10,8 +10,9 @@ import (
 
 // ControllerConfig is a controller as users write it. Its JSON names are also a stored format.
 type ControllerConfig struct {
-	ID   string `json:"id"`
-	Type string `json:"type"`
+	ID     string            `json:"id"`
+	Type   string            `json:"type"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// Site and Reach are the sites whose nodes may call it.
 	Site              string                `json:"site,omitempty"`
 	Reach             []string              `json:"reach,omitempty"`

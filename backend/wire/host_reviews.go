@@ -51,8 +51,9 @@ type FleetRejection struct {
 
 // HostRollback asks for an earlier file to be effective again.
 type HostRollback struct {
-	Revision int  `json:"revision,omitempty" minimum:"0" doc:"By default, the one before the effective file."`
-	DryRun   bool `json:"dryRun,omitempty" doc:"Give the diff and the risks, and store nothing."`
+	Revision int    `json:"revision,omitempty" minimum:"0" doc:"By default, the one before the effective file."`
+	DryRun   bool   `json:"dryRun,omitempty" doc:"Give the diff and the risks, and store nothing."`
+	Reason   string `json:"reason,omitempty" doc:"For the audit trail, and for the other person if it takes two."`
 	Consent
 }
 

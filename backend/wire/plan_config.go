@@ -11,6 +11,7 @@ import (
 type PlanConfig struct {
 	ID                string             `json:"id"`
 	DisplayName       string             `json:"display_name,omitempty"`
+	Labels            map[string]string  `json:"labels,omitempty"`
 	Protects          string             `json:"protects,omitempty"`
 	Sites             []string           `json:"sites"`
 	Fencing           FencingConfig      `json:"fencing,omitzero"`

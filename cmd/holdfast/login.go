@@ -134,6 +134,9 @@ func (c commands) whoami() *cobra.Command {
 			}
 			return c.Print(me, func() {
 				c.Say("%s (%s), with the role %s", me.Name, me.Kind, me.Role)
+				for _, target := range me.Operates.Targets() {
+					c.Say("  and the role operator on %s", target)
+				}
 			})
 		}),
 	}

@@ -49,6 +49,7 @@ func (c commands) root() *cobra.Command {
 		c.demo(),
 		c.demoSite(),
 		c.apply(),
+		c.diff(),
 		c.get(),
 		c.delete(),
 		c.schema(),

@@ -20,7 +20,7 @@ func (c commands) get() *cobra.Command {
 
 KIND is singular or plural: controlplane, ipamhost, subnet, l2template,
 subnetpool, ipaddr, rollout, controller, plan, approval, node, event, user, token,
-secret, policy or webhook.`,
+secret, policy, rolebinding or webhook.`,
 	}
 	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
 		switch {

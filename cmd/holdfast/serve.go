@@ -138,6 +138,8 @@ func accessFlags(flags *pflag.FlagSet, options *app.Options) {
 		"the `scopes` to ask for (default: profile, email and, if the provider has it, groups)")
 	flags.StringVar(&oidc.RoleClaim, "oidc-role-claim", "",
 		"the `claim` that roles come from, such as realm_access.roles (default \"groups\")")
+	flags.DurationVar(&oidc.Recheck, "oidc-recheck", 0,
+		"how often to ask the provider whether each person still has their role (default 2m)")
 	flags.StringSliceVar(&oidc.Admins, "oidc-admins", nil, "the claim's `values` that make an admin")
 	flags.StringSliceVar(&oidc.Operators, "oidc-operators", nil, "the `values` that make an operator")
 	flags.StringSliceVar(&oidc.Viewers, "oidc-viewers", nil, "the `values` that make a viewer")

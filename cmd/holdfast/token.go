@@ -49,7 +49,8 @@ func (c commands) tokenCreate() *cobra.Command {
 		var err error
 		switch {
 		case namespace != "" && host == "", (plan == "") != (site == ""), plan != "" && host != "":
-			return cli.Usage(cmd, "give either --host, perhaps with -n, or both --plan and --site")
+			return cli.Usage(cmd, "give either --host, perhaps with -n, or both --plan and --site; "+
+				"to narrow a token, give --namespaces or --plans")
 		case host != "":
 			issued, err = node.CreateHostToken(ctx, namespace, host, wanted)
 		case plan != "":
@@ -69,6 +70,10 @@ func (c commands) tokenCreate() *cobra.Command {
 	cmd.Flags().StringVar(&host, "host", "", "make it good for this `host`'s agent alone, and last until it is revoked")
 	cmd.Flags().StringVar(&plan, "plan", "", "make it good for this `plan`'s leases alone, and last until it is revoked")
 	cmd.Flags().StringVar(&site, "site", "", "the `site` that those leases are for")
+	cmd.Flags().StringSliceVar(&wanted.Namespaces, "namespaces", nil,
+		"narrow it, so that it may change these `namespaces`")
+	cmd.Flags().StringSliceVar(&wanted.Plans, "plans", nil, "narrow it, so that it may change and operate these `plans`")
+	cmd.Flags().BoolVar(&wanted.ControlPlane, "control-plane", false, "narrow it, so that it may change the ControlPlane")
 	cli.NamespaceFlag(cmd, &namespace)
 	return cmd
 }

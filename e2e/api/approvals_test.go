@@ -132,7 +132,8 @@ func TestAHeldApplyStoresNothingUntilItsExactContentIsApproved(t *testing.T) {
 	assert.Contains(t, first.Run("controlplane", "delete"), "awaits approval")
 	request = admin.Pending()
 	admin.Run("user", "disable", "first")
-	second.Fails(5, "has been disabled", "approval", "approve", request.ID)
+	second.Fails(5, "is superseded", "approval", "approve", request.ID)
+	assert.Contains(t, admin.Run("audit", "export", "--object", "Approval "+request.ID), "has been disabled")
 	assert.Contains(t, admin.Run("get", "controlplanes"), "pot")
 }
 

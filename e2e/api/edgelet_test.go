@@ -91,7 +91,7 @@ func TestEveryWayToChangeAControlPlaneTakesTwoIfThePolicySaysSo(t *testing.T) {
 	second := node.AddUser("second", "operator")
 	node.Apply(exampleManifest(t), "--no-wait")
 	node.Apply(exampleManifest(t, examplePassword, "Another-password-2"), "--no-wait")
-	node.Apply(harness.Policy("controlPlane: 2"))
+	node.Apply(harness.Policy("controlPlane: 2"), "--force")
 	for route, body := range map[string]string{
 		"POST /v1/deploy/controlplane:apply": exampleManifest(t, examplePassword, "A-third-password-3"),
 		"POST /v1/deploy/registries:apply":   aRegistry, "DELETE /v1/system/controlplane": "",

@@ -122,6 +122,7 @@ func TestEveryKindsManifestAppliesAtItsVersionAsNoChange(t *testing.T) {
 	node := startWithOwner(t)
 	node.Run("apply", "--no-wait", "-f", harness.Root("examples", "rack"), "-f",
 		harness.Root("examples", "controlplane.yaml"))
+	node.AddUser("second", "operator")
 	node.Apply(harness.Policy("netplan: 2") + `
 ---
 {apiVersion: ipam.mirantis.com/v1alpha1, kind: SubnetPool, metadata: {name: p},

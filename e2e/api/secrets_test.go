@@ -184,7 +184,8 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 		"spec": {"controller": {"image": "controller:1"}, "auth": {"mode": "embedded", "bootstrap": {"username": "admin"}}}}`)
 	require.GreaterOrEqual(t, strings.Count(plane, "hidden"), 14)
 	hook := planted[webhook.Spec](t, `{"apiVersion": "holdfast/v1", "kind": "Webhook", "metadata": {"name": "pager"},
-		"spec": {"url": "`+hooks.URL+`/hidden-path", "secret": "`+signingSecret+`"}}`)
+		"spec": {"url": "`+hooks.URL+`/hidden-path", "secret": "`+signingSecret+`",
+		"format": "pagerduty", "events": ["approvals"]}}`)
 
 	require.Zero(t, try(first, hook, "apply -f -")+try(first, harness.Policy("controlPlane: 2"), "apply -f -"))
 	for _, document := range []string{plane, strings.ReplaceAll(plane, "+10", "+20")} {
@@ -258,7 +259,8 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 		for place, text := range map[string]string{
 			"an answer": said.String(),
 			"the log":   node.Stderr(),
-			"a webhook": hooks.all(),
+			// Its receiver must get the routing key.
+			"a webhook": regexp.MustCompile(`"routing_key":"[^"]*"`).ReplaceAllString(hooks.all(), ""),
 		} {
 			if at := strings.Index(text, marker); at >= 0 {
 				t.Errorf("%s holds a secret, after: %s", place, text[max(at-200, 0):at])

@@ -68,6 +68,7 @@ func (r *receiver) await(t *testing.T, text string) {
 func TestWebhooksAnnounceRequestsAndAlertsAndOutliveFailures(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t)
+	node.AddUser("second", "operator")
 	pager := startReceiver(t)
 	chat := startReceiver(t)
 	node.Apply(pager.document("pager", "events: [approvals]") + "---\n" + chat.document("chat",

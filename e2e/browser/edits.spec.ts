@@ -129,6 +129,7 @@ test("a review is rejected, asked for again, and approved by two at the first on
 
   await node.apply(
     "{apiVersion: holdfast/v1, kind: Policy, metadata: {name: default}, spec: {approvals: {netplan: 2}}}",
+    "--force",
   );
   await node.apply(changed, "--force");
   await page.goto(`${node.url}/hosts/review`);

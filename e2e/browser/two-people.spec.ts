@@ -12,7 +12,8 @@ test("two people sign in through OIDC, and approve a change together", async ({ 
   const stopProvider = await useProvider(node);
   try {
     await node.run(["apply", "-f", "examples/rack"]);
-    await node.apply(policy("netplan: 2, requireOIDC: true"));
+    // Nobody has signed in yet, so the policy must be forced.
+    await node.run(["apply", "-f", "-", "--force"], policy("netplan: 2, requireOIDC: true"));
     await node.apply(example("rack-change.yaml"));
     const [{ id }] = (await node.json("get", "approvals")).items;
     const request = `${node.url}/approvals/${id}`;
@@ -57,7 +58,7 @@ test("two people sign in through OIDC, and approve a change together", async ({ 
 });
 
 test("an apply that takes two people waits whole, and can be withdrawn", async ({ page, node }) => {
-  await node.apply(policy("controlPlane: 2"));
+  await node.apply(policy("controlPlane: 2"), "--force");
   await open(page, node, "/apply");
   await page
     .getByRole("textbox", { name: "YAML" })

@@ -8,7 +8,11 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,6 +26,7 @@ type Provider struct {
 	dir, port   string
 	node        string
 	people      map[string]any
+	quirks      map[string]any
 	certificate Certificate
 }
 
@@ -45,14 +50,46 @@ func (p *Provider) SetPerson(login string, groups ...string) {
 	p.save()
 }
 
+// SetClaims gives a login exactly these claims. With none, the person is removed.
+func (p *Provider) SetClaims(login string, claims map[string]any) {
+	p.people[login] = claims
+	p.save()
+}
+
+// SetQuirks replaces the quirks that provider.mjs describes.
+func (p *Provider) SetQuirks(quirks map[string]any) {
+	p.quirks = quirks
+	p.save()
+}
+
+// AwaitMore waits until the provider has printed a line some more times.
+func (p *Provider) AwaitMore(line string, times int) {
+	p.t.Helper()
+	wanted := strings.Count(p.Stdout(), line+"\n") + times
+	Eventually(p.t, "the provider says "+line, func() bool { return strings.Count(p.Stdout(), line+"\n") >= wanted })
+}
+
+// SignOut ends a browser's session at the provider.
+func (p *Provider) SignOut(browser *http.Client) {
+	p.t.Helper()
+	_, page := p.read(browser.Get(p.Issuer + "/session/end")) //nolint:bodyclose // read closes it
+	xsrf := regexp.MustCompile(`name="xsrf" value="([^"]+)"`).FindStringSubmatch(page)
+	require.NotNil(p.t, xsrf, page)
+	//nolint:bodyclose // likewise
+	p.read(browser.PostForm(p.Issuer+"/session/end/confirm", url.Values{"xsrf": {xsrf[1]}, "logout": {"yes"}}))
+}
+
 func (p *Provider) save() {
 	settings, err := json.Marshal(map[string]any{
 		"port":   json.Number(p.port),
 		"nodes":  []string{p.node},
 		"people": p.people,
+		"quirks": p.quirks,
 	})
 	require.NoError(p.t, err)
-	WriteFile(p.t, p.dir, "settings.json", string(settings))
+	// The provider may read it at any moment.
+	next := WriteFile(p.t, p.dir, "next.json", string(settings))
+	require.NoError(p.t, os.Rename(next, filepath.Join(p.dir, "settings.json")))
 }
 
 // Start starts the provider, or starts it again with a new signing key.

@@ -2,8 +2,14 @@
 //
 //   node provider.mjs FOLDER
 //
-// FOLDER holds tls.crt, tls.key and settings.json: {port, nodes: [URL], people: {login: {email, groups}}}. The people
-// are read at each sign-in. Each start signs with a new key. It prints its issuer once it listens.
+// FOLDER holds tls.crt, tls.key and settings.json: {port, nodes: [URL], people: {login: {email, groups}}, quirks}.
+// The people are read at each request. Each start signs with a new key. It prints its issuer once it listens.
+//
+// The quirks make it behave as other providers do:
+//   down           paths that answer 503, read at each request
+//   clientScopes   the only scopes that Holdfast's client may ask for, though discovery lists more
+//   richIdToken    the ID token holds the claims, and not only the userinfo endpoint
+//   noRefresh      the client gets no refresh tokens
 
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -15,6 +21,7 @@ import Provider from "oidc-provider";
 
 const read = (name) => readFileSync(join(process.argv[2], name), "utf8");
 const settings = () => JSON.parse(read("settings.json"));
+const quirks = () => settings().quirks ?? {};
 
 const server = createServer({ cert: read("tls.crt"), key: read("tls.key") }).listen(settings().port, "127.0.0.1");
 await once(server, "listening");
@@ -39,13 +46,19 @@ const provider = new Provider(issuer, {
       client_secret: "hidden-client-secret",
       redirect_uris: settings().nodes.map((url) => `${url}/auth/oidc/callback`),
       post_logout_redirect_uris: settings().nodes.map((url) => `${url}/sign-in`),
+      grant_types: quirks().noRefresh ? ["authorization_code"] : ["authorization_code", "refresh_token"],
+      scope: quirks().clientScopes,
+      backchannel_logout_uri: `${settings().nodes[0]}/auth/oidc/backchannel-logout`,
+      backchannel_logout_session_required: true,
     },
     script("pipeline"),
     script("stranger"),
   ],
   pkce: { required: () => true },
   claims: { email: ["email", "email_verified"], groups: ["groups"], profile: ["preferred_username"] },
-  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...settings().people[sub] }) }),
+  conformIdTokenClaims: !quirks().richIdToken,
+  rotateRefreshToken: true,
+  findAccount: (_, sub) => settings().people[sub] && { accountId: sub, claims: () => ({ sub, ...settings().people[sub] }) },
   extraTokenClaims: (_, token) => (token.clientId === "pipeline" ? { groups: ["on-call"] } : undefined),
   renderError: (context, { error }) => {
     context.body = page(`<h1>${error}</h1>`);
@@ -53,6 +66,7 @@ const provider = new Provider(issuer, {
   features: {
     devInteractions: { enabled: false },
     clientCredentials: { enabled: true },
+    backchannelLogout: { enabled: true },
     // The resource urn:AUDIENCE:SECONDS gives a JWT for that audience, which lasts that long.
     resourceIndicators: {
       getResourceServerInfo: (_, resource) => {
@@ -84,5 +98,12 @@ async function interact(request, response) {
 }
 
 const serve = provider.callback();
-server.on("request", (request, response) => (request.url.startsWith("/interaction/") ? interact : serve)(request, response));
+server.on("request", (request, response) => {
+  if (quirks().down?.includes(request.url)) {
+    process.stdout.write(`refused ${request.url}\n`);
+    return response.writeHead(503).end();
+  }
+  return (request.url.startsWith("/interaction/") ? interact : serve)(request, response);
+});
+provider.on("grant.success", (context) => process.stdout.write(`granted ${context.oidc.params.grant_type}\n`));
 process.stdout.write(`issuer ${issuer}\n`);

@@ -20,6 +20,7 @@ import (
 
 type ApprovalResolver interface {
 	Objection(ctx context.Context, obj *approval.Request) (string, error)
+	Decidable(ctx context.Context, obj *approval.Request) (bool, error)
 	Own(ctx context.Context, obj *approval.Request) (bool, error)
 }
 
@@ -282,6 +283,29 @@ func (ec *executionContext) _Approval_objection(ctx context.Context, field graph
 }
 func (ec *executionContext) fieldContext_Approval_objection(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Approval", field, true, true, "String")
+}
+
+func (ec *executionContext) _Approval_decidable(ctx context.Context, field graphql.CollectedField, obj *approval.Request) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Approval_decidable(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Approval().Decidable(ctx, obj)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Approval_decidable(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Approval", field, true, true, "Boolean")
 }
 
 func (ec *executionContext) _Approval_own(ctx context.Context, field graphql.CollectedField, obj *approval.Request) (ret graphql.Marshaler) {
@@ -812,6 +836,12 @@ func (ec *executionContext) _Approval(ctx context.Context, sel ast.SelectionSet,
 				true, true,
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Approval_objection(ctx, field, obj)
+				})
+		case "decidable":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, true,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Approval_decidable(ctx, field, obj)
 				})
 		case "own":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,

@@ -25,14 +25,14 @@ import (
 // region    ************************** generated!.gotpl **************************
 
 type MutationResolver interface {
-	Apply(ctx context.Context, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string) (*wire.ApplyResult, error)
+	Apply(ctx context.Context, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string, prune string, pruneNamespace string, pruned string, waitSeconds int) (*wire.ApplyResult, error)
 	Delete(ctx context.Context, object wire.Ref, reason string) (*wire.Change, error)
 	DeleteSelected(ctx context.Context, kind string, namespace string, selector string, dryRun bool, reason string) (*wire.ApplyResult, error)
 	AddUser(ctx context.Context, name string, role identity.Role, password string, service bool) (*auth.User, error)
 	SetRole(ctx context.Context, name string, role identity.Role) (*auth.User, error)
 	SetPassword(ctx context.Context, name string, current string, password string) (*auth.User, error)
 	SetDisabled(ctx context.Context, name string, disabled bool) (*auth.User, error)
-	CreateToken(ctx context.Context, name string, role *identity.Role, expires string, forArg string) (*wire.IssuedToken, error)
+	CreateToken(ctx context.Context, name string, role *identity.Role, expires string, forArg string, namespaces []string, plans []string, controlPlane bool) (*wire.IssuedToken, error)
 	RevokeToken(ctx context.Context, id string) (*wire.Token, error)
 	SetSecret(ctx context.Context, name string, value string) (*wire.Secret, error)
 	DeleteSecret(ctx context.Context, name string) (*wire.Secret, error)
@@ -80,7 +80,7 @@ type MutationResolver interface {
 	ApproveHost(ctx context.Context, namespace string, name string, hash string, acceptRisk bool, comment string) (*wire.HostDecision, error)
 	ApproveHosts(ctx context.Context, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *wire.RolloutPace) (*wire.FleetDecision, error)
 	RejectHosts(ctx context.Context, namespace string, selector string, hash string, comment string) (*wire.FleetDecision, error)
-	RollBackHost(ctx context.Context, namespace string, name string, revision int, acceptRisk bool, comment string, dryRun bool) (*wire.HostDecision, error)
+	RollBackHost(ctx context.Context, namespace string, name string, revision int, acceptRisk bool, comment string, dryRun bool, reason string) (*wire.HostDecision, error)
 }
 
 // endregion ************************** generated!.gotpl **************************
@@ -266,6 +266,38 @@ func (ec *executionContext) field_Mutation_apply_args(ctx context.Context, rawAr
 		return nil, err
 	}
 	args["version"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "prune",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["prune"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "pruneNamespace",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["pruneNamespace"] = arg7
+	arg8, err := graphql.ProcessArgField(ctx, rawArgs, "pruned",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["pruned"] = arg8
+	arg9, err := graphql.ProcessArgField(ctx, rawArgs, "waitSeconds",
+		func(ctx context.Context, v any) (int, error) {
+			return ec.unmarshalNInt2int(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["waitSeconds"] = arg9
 	return args, nil
 }
 
@@ -574,6 +606,30 @@ func (ec *executionContext) field_Mutation_createToken_args(ctx context.Context,
 		return nil, err
 	}
 	args["for"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "namespaces",
+		func(ctx context.Context, v any) ([]string, error) {
+			return ec.unmarshalNString2ᚕstringᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["namespaces"] = arg4
+	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "plans",
+		func(ctx context.Context, v any) ([]string, error) {
+			return ec.unmarshalNString2ᚕstringᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["plans"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "controlPlane",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["controlPlane"] = arg6
 	return args, nil
 }
 
@@ -1416,6 +1472,14 @@ func (ec *executionContext) field_Mutation_rollBackHost_args(ctx context.Context
 		return nil, err
 	}
 	args["dryRun"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "reason",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["reason"] = arg6
 	return args, nil
 }
 
@@ -1770,6 +1834,61 @@ func (ec *executionContext) _ApplyResult_approval(ctx context.Context, field gra
 }
 func (ec *executionContext) fieldContext_ApplyResult_approval(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("ApplyResult", field, false, false, "String")
+}
+
+func (ec *executionContext) _ApplyResult_pruned(ctx context.Context, field graphql.CollectedField, obj *wire.ApplyResult) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ApplyResult_pruned(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Pruned, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ApplyResult_pruned(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ApplyResult", field, false, false, "String")
+}
+
+func (ec *executionContext) _ApplyResult_progress(ctx context.Context, field graphql.CollectedField, obj *wire.ApplyResult) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ApplyResult_progress(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Progress, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []wire.Progress) graphql.Marshaler {
+			return ec.marshalNProgress2ᚕholdfastᚋbackendᚋwireᚐProgressᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ApplyResult_progress(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "ApplyResult",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Progress(ctx, field)
+		},
+	}
+	return fc, nil
 }
 
 func (ec *executionContext) _Change_kind(ctx context.Context, field graphql.CollectedField, obj *wire.Change) (ret graphql.Marshaler) {
@@ -2127,7 +2246,7 @@ func (ec *executionContext) _Mutation_apply(ctx context.Context, field graphql.C
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().Apply(ctx, fc.Args["files"].([]*model.FileInput), fc.Args["dryRun"].(bool), fc.Args["force"].(bool), fc.Args["node"].(string), fc.Args["reason"].(string), fc.Args["version"].(string))
+			return ec.Resolvers.Mutation().Apply(ctx, fc.Args["files"].([]*model.FileInput), fc.Args["dryRun"].(bool), fc.Args["force"].(bool), fc.Args["node"].(string), fc.Args["reason"].(string), fc.Args["version"].(string), fc.Args["prune"].(string), fc.Args["pruneNamespace"].(string), fc.Args["pruned"].(string), fc.Args["waitSeconds"].(int))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *wire.ApplyResult) graphql.Marshaler {
@@ -2435,7 +2554,7 @@ func (ec *executionContext) _Mutation_createToken(ctx context.Context, field gra
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().CreateToken(ctx, fc.Args["name"].(string), fc.Args["role"].(*identity.Role), fc.Args["expires"].(string), fc.Args["for"].(string))
+			return ec.Resolvers.Mutation().CreateToken(ctx, fc.Args["name"].(string), fc.Args["role"].(*identity.Role), fc.Args["expires"].(string), fc.Args["for"].(string), fc.Args["namespaces"].([]string), fc.Args["plans"].([]string), fc.Args["controlPlane"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *wire.IssuedToken) graphql.Marshaler {
@@ -4505,7 +4624,7 @@ func (ec *executionContext) _Mutation_rollBackHost(ctx context.Context, field gr
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().RollBackHost(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string), fc.Args["revision"].(int), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string), fc.Args["dryRun"].(bool))
+			return ec.Resolvers.Mutation().RollBackHost(ctx, fc.Args["namespace"].(string), fc.Args["name"].(string), fc.Args["revision"].(int), fc.Args["acceptRisk"].(bool), fc.Args["comment"].(string), fc.Args["dryRun"].(bool), fc.Args["reason"].(string))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *wire.HostDecision) graphql.Marshaler {
@@ -4993,6 +5112,16 @@ func (ec *executionContext) _ApplyResult(ctx context.Context, sel ast.SelectionS
 			}
 		case "approval":
 			out.Values[i] = ec._ApplyResult_approval(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "pruned":
+			out.Values[i] = ec._ApplyResult_pruned(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "progress":
+			out.Values[i] = ec._ApplyResult_progress(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -5867,6 +5996,26 @@ func (ec *executionContext) marshalNProblem2ᚕholdfastᚋbackendᚋbaseᚋfault
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNProblem2holdfastᚋbackendᚋbaseᚋfaultᚐProblem(ctx, sel, v[i])
+	})
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
+}
+
+func (ec *executionContext) marshalNProgress2holdfastᚋbackendᚋwireᚐProgress(ctx context.Context, sel ast.SelectionSet, v wire.Progress) graphql.Marshaler {
+	return ec._Progress(ctx, sel, &v)
+}
+
+func (ec *executionContext) marshalNProgress2ᚕholdfastᚋbackendᚋwireᚐProgressᚄ(ctx context.Context, sel ast.SelectionSet, v []wire.Progress) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+		fc := graphql.GetFieldContext(ctx)
+		fc.Result = &v[i]
+		return ec.marshalNProgress2holdfastᚋbackendᚋwireᚐProgress(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {

@@ -72,6 +72,8 @@ type ComplexityRoot struct {
 		Changes  func(childComplexity int) int
 		DryRun   func(childComplexity int) int
 		Forecast func(childComplexity int) int
+		Progress func(childComplexity int) int
+		Pruned   func(childComplexity int) int
 		Warnings func(childComplexity int) int
 	}
 
@@ -79,6 +81,7 @@ type ComplexityRoot struct {
 		Approvers   func(childComplexity int) int
 		ClosedAt    func(childComplexity int) int
 		Comments    func(childComplexity int) int
+		Decidable   func(childComplexity int) int
 		Decisions   func(childComplexity int) int
 		Diff        func(childComplexity int) int
 		Digest      func(childComplexity int) int
@@ -101,6 +104,12 @@ type ComplexityRoot struct {
 		Nodes      func(childComplexity int) int
 		PageInfo   func(childComplexity int) int
 		TotalCount func(childComplexity int) int
+	}
+
+	Area struct {
+		ControlPlane func(childComplexity int) int
+		Namespaces   func(childComplexity int) int
+		Plans        func(childComplexity int) int
 	}
 
 	AuditRecord struct {
@@ -519,9 +528,10 @@ type ComplexityRoot struct {
 	}
 
 	Identity struct {
-		Kind func(childComplexity int) int
-		Name func(childComplexity int) int
-		Role func(childComplexity int) int
+		Granted func(childComplexity int) int
+		Kind    func(childComplexity int) int
+		Name    func(childComplexity int) int
+		Role    func(childComplexity int) int
 	}
 
 	Image struct {
@@ -610,7 +620,7 @@ type ComplexityRoot struct {
 		AddUser              func(childComplexity int, name string, role identity.Role, password string, service bool) int
 		AdoptPlan            func(childComplexity int, id string, site string, requestID string) int
 		AllocateAddress      func(childComplexity int, namespace string, subnet string, name string, description string) int
-		Apply                func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string) int
+		Apply                func(childComplexity int, files []*model.FileInput, dryRun bool, force bool, node string, reason string, version string, prune string, pruneNamespace string, pruned string, waitSeconds int) int
 		Approve              func(childComplexity int, id string, acceptRisk bool, comment string) int
 		ApproveHost          func(childComplexity int, namespace string, name string, hash string, acceptRisk bool, comment string) int
 		ApproveHosts         func(childComplexity int, namespace string, selector string, hash string, acceptRisk bool, comment string, pace *wire.RolloutPace) int
@@ -620,7 +630,7 @@ type ComplexityRoot struct {
 		ConfigureFog         func(childComplexity int, set wire.FogPatch) int
 		CreateAgentToken     func(childComplexity int, namespace string, name string, expires string) int
 		CreateLeaseToken     func(childComplexity int, id string, site string, expires string) int
-		CreateToken          func(childComplexity int, name string, role *identity.Role, expires string, forArg string) int
+		CreateToken          func(childComplexity int, name string, role *identity.Role, expires string, forArg string, namespaces []string, plans []string, controlPlane bool) int
 		Delete               func(childComplexity int, object wire.Ref, reason string) int
 		DeleteSecret         func(childComplexity int, name string) int
 		DeleteSelected       func(childComplexity int, kind string, namespace string, selector string, dryRun bool, reason string) int
@@ -651,7 +661,7 @@ type ComplexityRoot struct {
 		ReturnToStandby      func(childComplexity int, id string, site string, requestID string) int
 		RevokeToken          func(childComplexity int, id string) int
 		RollBackControlPlane func(childComplexity int, node string, generation int, reason string, dryRun bool) int
-		RollBackHost         func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string, dryRun bool) int
+		RollBackHost         func(childComplexity int, namespace string, name string, revision int, acceptRisk bool, comment string, dryRun bool, reason string) int
 		RotateClusterKey     func(childComplexity int) int
 		RotateKey            func(childComplexity int) int
 		SetDisabled          func(childComplexity int, name string, disabled bool) int
@@ -847,6 +857,7 @@ type ComplexityRoot struct {
 		Postgresql            func(childComplexity int, id string) int
 		Progress              func(childComplexity int, objects []*wire.Ref) int
 		Registries            func(childComplexity int) int
+		RoleBindings          func(childComplexity int) int
 		Rollout               func(childComplexity int, id string) int
 		Rollouts              func(childComplexity int) int
 		Schema                func(childComplexity int, kind string) int
@@ -906,6 +917,15 @@ type ComplexityRoot struct {
 	Resource struct {
 		ID   func(childComplexity int) int
 		Name func(childComplexity int) int
+	}
+
+	RoleBinding struct {
+		Controllers func(childComplexity int) int
+		Groups      func(childComplexity int) int
+		Name        func(childComplexity int) int
+		Operates    func(childComplexity int) int
+		Role        func(childComplexity int) int
+		Users       func(childComplexity int) int
 	}
 
 	Rollout struct {
@@ -1032,13 +1052,14 @@ type ComplexityRoot struct {
 	}
 
 	Token struct {
-		Created func(childComplexity int) int
-		Expires func(childComplexity int) int
-		ID      func(childComplexity int) int
-		Name    func(childComplexity int) int
-		Owner   func(childComplexity int) int
-		Role    func(childComplexity int) int
-		Scope   func(childComplexity int) int
+		Created  func(childComplexity int) int
+		Expires  func(childComplexity int) int
+		ID       func(childComplexity int) int
+		Name     func(childComplexity int) int
+		Operates func(childComplexity int) int
+		Owner    func(childComplexity int) int
+		Role     func(childComplexity int) int
+		Scope    func(childComplexity int) int
 	}
 
 	User struct {
@@ -1204,6 +1225,18 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ApplyResult.Forecast(childComplexity), true
+	case "ApplyResult.progress":
+		if e.ComplexityRoot.ApplyResult.Progress == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ApplyResult.Progress(childComplexity), true
+	case "ApplyResult.pruned":
+		if e.ComplexityRoot.ApplyResult.Pruned == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ApplyResult.Pruned(childComplexity), true
 	case "ApplyResult.warnings":
 		if e.ComplexityRoot.ApplyResult.Warnings == nil {
 			break
@@ -1229,6 +1262,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Approval.Comments(childComplexity), true
+	case "Approval.decidable":
+		if e.ComplexityRoot.Approval.Decidable == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Approval.Decidable(childComplexity), true
 	case "Approval.decisions":
 		if e.ComplexityRoot.Approval.Decisions == nil {
 			break
@@ -1344,6 +1383,25 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ApprovalPage.TotalCount(childComplexity), true
+
+	case "Area.controlPlane":
+		if e.ComplexityRoot.Area.ControlPlane == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Area.ControlPlane(childComplexity), true
+	case "Area.namespaces":
+		if e.ComplexityRoot.Area.Namespaces == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Area.Namespaces(childComplexity), true
+	case "Area.plans":
+		if e.ComplexityRoot.Area.Plans == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Area.Plans(childComplexity), true
 
 	case "AuditRecord.action":
 		if e.ComplexityRoot.AuditRecord.Action == nil {
@@ -3019,6 +3077,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 
 		return e.ComplexityRoot.HostRevision.Path(childComplexity), true
 
+	case "Identity.operates":
+		if e.ComplexityRoot.Identity.Granted == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Identity.Granted(childComplexity), true
 	case "Identity.kind":
 		if e.ComplexityRoot.Identity.Kind == nil {
 			break
@@ -3374,7 +3438,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.Apply(childComplexity, args["files"].([]*model.FileInput), args["dryRun"].(bool), args["force"].(bool), args["node"].(string), args["reason"].(string), args["version"].(string)), true
+		return e.ComplexityRoot.Mutation.Apply(childComplexity, args["files"].([]*model.FileInput), args["dryRun"].(bool), args["force"].(bool), args["node"].(string), args["reason"].(string), args["version"].(string), args["prune"].(string), args["pruneNamespace"].(string), args["pruned"].(string), args["waitSeconds"].(int)), true
 	case "Mutation.approve":
 		if e.ComplexityRoot.Mutation.Approve == nil {
 			break
@@ -3484,7 +3548,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.CreateToken(childComplexity, args["name"].(string), args["role"].(*identity.Role), args["expires"].(string), args["for"].(string)), true
+		return e.ComplexityRoot.Mutation.CreateToken(childComplexity, args["name"].(string), args["role"].(*identity.Role), args["expires"].(string), args["for"].(string), args["namespaces"].([]string), args["plans"].([]string), args["controlPlane"].(bool)), true
 	case "Mutation.delete":
 		if e.ComplexityRoot.Mutation.Delete == nil {
 			break
@@ -3825,7 +3889,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.RollBackHost(childComplexity, args["namespace"].(string), args["name"].(string), args["revision"].(int), args["acceptRisk"].(bool), args["comment"].(string), args["dryRun"].(bool)), true
+		return e.ComplexityRoot.Mutation.RollBackHost(childComplexity, args["namespace"].(string), args["name"].(string), args["revision"].(int), args["acceptRisk"].(bool), args["comment"].(string), args["dryRun"].(bool), args["reason"].(string)), true
 	case "Mutation.rotateClusterKey":
 		if e.ComplexityRoot.Mutation.RotateClusterKey == nil {
 			break
@@ -4934,6 +4998,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Query.Registries(childComplexity), true
+	case "Query.roleBindings":
+		if e.ComplexityRoot.Query.RoleBindings == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Query.RoleBindings(childComplexity), true
 	case "Query.rollout":
 		if e.ComplexityRoot.Query.Rollout == nil {
 			break
@@ -5248,6 +5318,43 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Resource.Name(childComplexity), true
+
+	case "RoleBinding.controllers":
+		if e.ComplexityRoot.RoleBinding.Controllers == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RoleBinding.Controllers(childComplexity), true
+	case "RoleBinding.groups":
+		if e.ComplexityRoot.RoleBinding.Groups == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RoleBinding.Groups(childComplexity), true
+	case "RoleBinding.name":
+		if e.ComplexityRoot.RoleBinding.Name == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RoleBinding.Name(childComplexity), true
+	case "RoleBinding.operates":
+		if e.ComplexityRoot.RoleBinding.Operates == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RoleBinding.Operates(childComplexity), true
+	case "RoleBinding.role":
+		if e.ComplexityRoot.RoleBinding.Role == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RoleBinding.Role(childComplexity), true
+	case "RoleBinding.users":
+		if e.ComplexityRoot.RoleBinding.Users == nil {
+			break
+		}
+
+		return e.ComplexityRoot.RoleBinding.Users(childComplexity), true
 
 	case "Rollout.batch":
 		if e.ComplexityRoot.Rollout.Batch == nil {
@@ -5766,6 +5873,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Token.Name(childComplexity), true
+	case "Token.operates":
+		if e.ComplexityRoot.Token.Operates == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Token.Operates(childComplexity), true
 	case "Token.owner":
 		if e.ComplexityRoot.Token.Owner == nil {
 			break
@@ -6006,6 +6119,8 @@ var sources = []*ast.Source{
   policy: Policy!
   "The webhooks, by name. ` + "`" + `apply` + "`" + ` and ` + "`" + `delete` + "`" + ` change them."
   webhooks: [Webhook!]!
+  "The role bindings, by name. ` + "`" + `apply` + "`" + ` and ` + "`" + `delete` + "`" + ` change them."
+  roleBindings: [RoleBinding!]!
 }
 
 extend type Mutation {
@@ -6028,6 +6143,10 @@ extend type Mutation {
     expires: String! = ""
     "The service account that it is for, which takes an admin. By default it is the caller's own."
     for: String! = ""
+    "Narrows it: with any of these three, it may change only what they name."
+    namespaces: [String!]! = []
+    plans: [String!]! = []
+    controlPlane: Boolean! = false
   ): IssuedToken!
   "Ends a token, and the sign-ins that came from it."
   revokeToken(id: ID!): Token!
@@ -6073,6 +6192,8 @@ type Token @goModel(model: "holdfast/backend/wire.Token") {
   role: Role @goField(forceResolver: true)
   "The one thing that it is good for, or empty."
   scope: String!
+  "What it is narrowed to, if anything. It is an operator's there, and a viewer's elsewhere."
+  operates: Area!
   createdAt: Time! @goField(name: "Created")
   expiresAt: Time @goField(name: "Expires")
 }
@@ -6114,7 +6235,7 @@ type Policy {
 "A receiver of new approval requests and alerts."
 type Webhook @goModel(model: "holdfast/backend/access/webhook.Webhook") {
   name: String!
-  "` + "`" + `json` + "`" + ` or ` + "`" + `slack` + "`" + `."
+  "` + "`" + `json` + "`" + `, ` + "`" + `slack` + "`" + `, ` + "`" + `teams` + "`" + ` or ` + "`" + `pagerduty` + "`" + `."
   format: String!
   "` + "`" + `approvals` + "`" + `, ` + "`" + `alerts` + "`" + ` or both."
   events: [String!]! @goField(name: "Topics")
@@ -6123,6 +6244,18 @@ type Webhook @goModel(model: "holdfast/backend/access/webhook.Webhook") {
   lastDelivery: Time @goField(name: "Delivered")
   "The document to edit and apply, with its URL and secret masked."
   manifest: String!
+}
+
+"Makes some people operators of some namespaces and plans only."
+type RoleBinding {
+  name: String!
+  role: Role!
+  users: [String!]!
+  "Groups at the identity provider."
+  groups: [String!]!
+  operates: Area!
+  "The controllers that are kept for its plans."
+  controllers: [String!]!
 }
 `, BuiltIn: false},
 	{Name: "../approval.graphqls", Input: `extend type Query {
@@ -6186,6 +6319,8 @@ type Approval @goModel(model: "holdfast/backend/core/approval.Request") {
   approvers: [String!]!
   "Why the caller cannot approve it, or empty."
   objection: String! @goField(forceResolver: true)
+  "Whether the caller is an operator of all that it acts on, and so may reject it or comment on it."
+  decidable: Boolean! @goField(forceResolver: true)
   "Whether the caller asked for it or has approved it, and so may withdraw it."
   own: Boolean! @goField(forceResolver: true)
   state: ApprovalState!
@@ -6306,7 +6441,7 @@ type AuditVerdict @goModel(model: "holdfast/backend/wire.AuditVerdict") {
 "All that changes something. Each is in the audit trail."
 type Mutation {
   """
-  Stores every document in the files, or none. It never deletes. What is wrong with
+  Stores every document in the files, or none. It deletes only with ` + "`" + `prune` + "`" + `. What is wrong with
   them comes as an error with the code INVALID_ARGUMENT, in ` + "`" + `extensions.problems` + "`" + `.
   """
   apply(
@@ -6321,6 +6456,14 @@ type Mutation {
     reason: String! = ""
     "Apply one object, and fail with CONFLICT unless it is still at this version. With 0 it must be new."
     version: String! = ""
+    "A selector, such as ` + "`" + `repo=network` + "`" + `. Also delete the objects that it matches, and that the files lack."
+    prune: String! = ""
+    "Prune this namespace alone."
+    pruneNamespace: String! = ""
+    "From a dry run's result. Fail with CONFLICT unless pruning deletes the same objects."
+    pruned: String! = ""
+    "Wait this long at most, and up to an hour, until the objects are reconciled. ` + "`" + `progress` + "`" + ` says how that ended."
+    waitSeconds: Int! = 0
   ): ApplyResult!
 
   "Deletes one object, or asks for that if it takes two people."
@@ -6359,10 +6502,14 @@ type ApplyResult @goModel(model: "holdfast/backend/wire.ApplyResult") {
   dryRun: Boolean!
   changes: [Change!]!
   warnings: [Problem!]!
-  "For a dry run, what the changes together would do to hosts and Subnets. Each is a sentence, which a diff may follow."
+  "For a dry run, what the changes together would do to hosts, Subnets and plans. Each is a sentence, which a diff may follow."
   forecast: [String!]!
   "The request that the whole apply waits for, or empty. If it is set, nothing has been stored."
   approval: String!
+  "A digest of the objects that pruning deletes, or empty."
+  pruned: String!
+  "With ` + "`" + `waitSeconds` + "`" + `, how far the objects had come when the wait ended. One that is RECONCILING ran out of time."
+  progress: [Progress!]!
 }
 
 "What became of one object."
@@ -7689,6 +7836,8 @@ extend type Mutation {
     comment: String! = ""
     "Give the diff and the risks, and store nothing."
     dryRun: Boolean! = false
+    "For the audit trail, and for the other person if it takes two."
+    reason: String! = ""
   ): HostDecision!
 }
 
@@ -8025,7 +8174,7 @@ enum Topic {
   NODES
   APPROVALS
   AUDIT
-  "Users, tokens, secrets, the policy and webhooks."
+  "Users, tokens, secrets, the policy, role bindings and webhooks."
   ACCESS
   CONTROL_PLANES
   "Hosts, subnets and templates."
@@ -8045,6 +8194,16 @@ type Identity @goModel(model: "holdfast/backend/base/identity.Identity") {
   name: String!
   role: Role!
   kind: AccountKind!
+  "Where a viewer is an operator, by a RoleBinding or with a narrowed token. It is empty for the other roles."
+  operates: Area! @goField(name: "Granted")
+}
+
+"What someone can be made an operator of."
+type Area @goModel(model: "holdfast/backend/base/identity.Area") {
+  namespaces: [String!]!
+  plans: [String!]!
+  "Every node's ControlPlane, with the registries and images."
+  controlPlane: Boolean!
 }
 
 "Each role includes the ones before it."
@@ -8126,6 +8285,10 @@ func (ec *executionContext) childFields_ApplyResult(ctx context.Context, field g
 		return ec.fieldContext_ApplyResult_forecast(ctx, field)
 	case "approval":
 		return ec.fieldContext_ApplyResult_approval(ctx, field)
+	case "pruned":
+		return ec.fieldContext_ApplyResult_pruned(ctx, field)
+	case "progress":
+		return ec.fieldContext_ApplyResult_progress(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ApplyResult", field.Name)
 }
@@ -8154,6 +8317,8 @@ func (ec *executionContext) childFields_Approval(ctx context.Context, field grap
 		return ec.fieldContext_Approval_approvers(ctx, field)
 	case "objection":
 		return ec.fieldContext_Approval_objection(ctx, field)
+	case "decidable":
+		return ec.fieldContext_Approval_decidable(ctx, field)
 	case "own":
 		return ec.fieldContext_Approval_own(ctx, field)
 	case "state":
@@ -8184,6 +8349,18 @@ func (ec *executionContext) childFields_ApprovalPage(ctx context.Context, field 
 		return ec.fieldContext_ApprovalPage_pageInfo(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ApprovalPage", field.Name)
+}
+
+func (ec *executionContext) childFields_Area(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "namespaces":
+		return ec.fieldContext_Area_namespaces(ctx, field)
+	case "plans":
+		return ec.fieldContext_Area_plans(ctx, field)
+	case "controlPlane":
+		return ec.fieldContext_Area_controlPlane(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type Area", field.Name)
 }
 
 func (ec *executionContext) childFields_AuditRecord(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -9024,6 +9201,8 @@ func (ec *executionContext) childFields_Identity(ctx context.Context, field grap
 		return ec.fieldContext_Identity_role(ctx, field)
 	case "kind":
 		return ec.fieldContext_Identity_kind(ctx, field)
+	case "operates":
+		return ec.fieldContext_Identity_operates(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Identity", field.Name)
 }
@@ -9562,6 +9741,24 @@ func (ec *executionContext) childFields_Resource(ctx context.Context, field grap
 	return nil, fmt.Errorf("no field named %q was found under type Resource", field.Name)
 }
 
+func (ec *executionContext) childFields_RoleBinding(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "name":
+		return ec.fieldContext_RoleBinding_name(ctx, field)
+	case "role":
+		return ec.fieldContext_RoleBinding_role(ctx, field)
+	case "users":
+		return ec.fieldContext_RoleBinding_users(ctx, field)
+	case "groups":
+		return ec.fieldContext_RoleBinding_groups(ctx, field)
+	case "operates":
+		return ec.fieldContext_RoleBinding_operates(ctx, field)
+	case "controllers":
+		return ec.fieldContext_RoleBinding_controllers(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type RoleBinding", field.Name)
+}
+
 func (ec *executionContext) childFields_Rollout(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "id":
@@ -9812,6 +10009,8 @@ func (ec *executionContext) childFields_Token(ctx context.Context, field graphql
 		return ec.fieldContext_Token_role(ctx, field)
 	case "scope":
 		return ec.fieldContext_Token_scope(ctx, field)
+	case "operates":
+		return ec.fieldContext_Token_operates(ctx, field)
 	case "createdAt":
 		return ec.fieldContext_Token_createdAt(ctx, field)
 	case "expiresAt":

@@ -1,6 +1,8 @@
 // Every address of the console.
 
-import { createRootRoute, createRoute, createRouter, lazyRouteComponent } from "@tanstack/react-router";
+import { createRootRoute, createRoute, createRouter, lazyRouteComponent, useParams } from "@tanstack/react-router";
+import type { ComponentType } from "react";
+import { type Scope, scopes, Within } from "./api/session";
 import { AccessPage, accessViews } from "./pages/access/AccessPage";
 import { ActivityPage, activityViews } from "./pages/activity/ActivityPage";
 import { ApplyPage } from "./pages/apply/ApplyPage";
@@ -38,6 +40,21 @@ const signIn = createRoute({
   validateSearch: texts("next"),
 });
 
+/** Gives a page's actions their scope. The page's address may say what that is. */
+function within(scopeOf: (params: { id?: string; namespace?: string }) => Scope, Page: ComponentType) {
+  return function ScopedPage() {
+    const params: { id?: string; namespace?: string } = useParams({ strict: false });
+    return (
+      <Within value={scopeOf(params)}>
+        <Page />
+      </Within>
+    );
+  };
+}
+
+const anyNamespace = () => scopes.anyNamespace;
+const itsNamespace = ({ namespace = "" }) => scopes.namespace(namespace);
+
 const pages = [
   createRoute({ ...page, path: "/", component: OverviewPage }),
   createRoute({ ...page, path: "/approvals", component: ApprovalsPage, validateSearch: views(approvalViews, "after") }),
@@ -48,34 +65,44 @@ const pages = [
     component: ActivityPage,
     validateSearch: views(activityViews, "actor", "object", "text", "from", "to", "after", "record"),
   }),
-  createRoute({ ...page, path: "/apply", component: ApplyPage }),
+  createRoute({ ...page, path: "/apply", component: within(() => scopes.anything, ApplyPage) }),
   createRoute({ ...page, path: "/plans", component: PlansPage }),
-  createRoute({ ...page, path: "/plans/$id", component: PlanPage, validateSearch: views(planViews) }),
+  createRoute({
+    ...page,
+    path: "/plans/$id",
+    component: within(({ id = "" }) => scopes.plan(id), PlanPage),
+    validateSearch: views(planViews),
+  }),
   createRoute({ ...page, path: "/protect", component: ProtectPage }),
   createRoute({ ...page, path: "/controllers", component: ControllersPage }),
   createRoute({ ...page, path: "/controllers/$id", component: ControllerPage }),
   createRoute({
     ...page,
     path: "/hosts",
-    component: HostsPage,
+    component: within(anyNamespace, HostsPage),
     validateSearch: views(hostsViews, "text", "labels", "after"),
   }),
   createRoute({ ...page, path: "/hosts/review", component: ReviewPage }),
-  createRoute({ ...page, path: "/hosts/$namespace/$name", component: HostPage, validateSearch: views(hostViews) }),
-  createRoute({ ...page, path: "/subnets", component: SubnetsPage }),
+  createRoute({
+    ...page,
+    path: "/hosts/$namespace/$name",
+    component: within(itsNamespace, HostPage),
+    validateSearch: views(hostViews),
+  }),
+  createRoute({ ...page, path: "/subnets", component: within(anyNamespace, SubnetsPage) }),
   createRoute({
     ...page,
     path: "/subnets/$namespace/$name",
-    component: SubnetPage,
+    component: within(itsNamespace, SubnetPage),
     validateSearch: views(subnetViews, "after"),
   }),
   createRoute({
     ...page,
     path: "/control-plane",
-    component: ControlPlanePage,
+    component: within(() => scopes.controlPlane, ControlPlanePage),
     validateSearch: views(controlPlaneViews, "node"),
   }),
-  createRoute({ ...page, path: "/hosts/import", component: ImportPage }),
+  createRoute({ ...page, path: "/hosts/import", component: within(anyNamespace, ImportPage) }),
   createRoute({ ...page, path: "/rollouts", component: RolloutsPage }),
   createRoute({ ...page, path: "/rollouts/$id", component: RolloutPage, validateSearch: texts("after") }),
   createRoute({ ...page, path: "/cluster", component: ClusterPage }),

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"holdfast/backend/access/auth/oidc"
+	"holdfast/backend/access/team"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/reconcile"
@@ -19,9 +20,11 @@ import (
 
 // The tables whose changes can end a sign-in.
 const (
-	UsersTable   = "users"
-	TokensTable  = "tokens"
-	revokedTable = "revoked_sessions"
+	UsersTable  = "users"
+	TokensTable = "tokens"
+	// MembershipsTable holds people's groups. A cluster has it from team.Format on.
+	MembershipsTable = "memberships"
+	revokedTable     = "revoked_sessions"
 )
 
 // Config is what the service stands on.
@@ -31,6 +34,9 @@ type Config struct {
 	Queue *reconcile.Queue
 	// Provider is nil for a node that has no identity provider.
 	Provider *oidc.Provider
+	// Recheck is how often the leader asks the provider about each of its people.
+	Recheck  time.Duration
+	IsLeader func() bool
 }
 
 // Service checks and issues credentials. Checking, and signing in and out, need no quorum.
@@ -44,6 +50,10 @@ type Service struct {
 	// Every request reads these.
 	tokens *store.Cache[Token, *Token]
 	users  *store.Cache[User, *User]
+	// And a viewer's reads these too.
+	bindings    *store.Derived[team.Bindings]
+	memberships *store.Cache[membership, *membership]
+	areas       *store.Cache[tokenArea, *tokenArea]
 }
 
 // NewService returns the service, and puts what waits for quorum on the queue.
@@ -57,6 +67,12 @@ func NewService(config Config) *Service {
 	}
 	s.tokens = store.NewCache[Token](s.store)
 	s.users = store.NewCache[User](s.store)
+	s.bindings = store.NewDerived(s.store, team.Read, team.Table)
+	s.memberships = store.NewCache[membership](s.store)
+	s.areas = store.NewCache[tokenArea](s.store)
+	if s.provider != nil {
+		startRechecks(config)
+	}
 	s.signOuts = config.Queue.RegisterTask("sign-outs", nil, s.flushSignOuts)
 	s.visitors.loop = config.Queue.Register(reconcile.Reconciler{Name: "visitors", Pass: s.enrol})
 	return s

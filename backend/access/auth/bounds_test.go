@@ -50,11 +50,11 @@ func TestAScopesExpiredTokensMakeRoomUntilItIsFull(t *testing.T) {
 		}
 		return nil
 	}))
-	_, err := s.CreateScopedToken(ctx, "leases", NewToken{})
+	_, err := s.CreateScopedToken(ctx, identity.Everything, "leases", NewToken{})
 	require.NoError(t, err)
-	_, err = s.CreateScopedToken(ctx, "leases", NewToken{})
+	_, err = s.CreateScopedToken(ctx, identity.Everything, "leases", NewToken{})
 	require.ErrorContains(t, err, "200 tokens for leases, which is the most")
-	_, err = s.CreateScopedToken(ctx, "another", NewToken{})
+	_, err = s.CreateScopedToken(ctx, identity.Everything, "another", NewToken{})
 	assert.NoError(t, err)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"errors"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -35,16 +36,21 @@ func (s *Service) HasProvider() bool { return s.provider != nil }
 var errNoProvider = fault.New(fault.InvalidArgument,
 	"this node has no identity provider; sign in with a name and a password")
 
-// BeginFlow returns the provider's page, the flow's state, and a note for the browser to keep meanwhile.
-func (s *Service) BeginFlow(
-	ctx context.Context, callback string, to Destination,
-) (page, state, note string, err error) {
+// Departure is the start of a flow: the provider's page, the flow's state, and a note for the browser to keep.
+type Departure struct{ Page, State, Note string }
+
+// BeginFlow starts a sign-in at the provider.
+func (s *Service) BeginFlow(ctx context.Context, callback string, to Destination) (*Departure, error) {
 	if s.provider == nil {
-		return "", "", "", errNoProvider
+		return nil, errNoProvider
 	}
-	f := flow{oidc.NewAttempt(callback), to, time.Now().Add(wire.FlowLifetime)}
-	page, err = s.provider.SignInPage(ctx, f.Attempt)
-	return page, f.State, s.sign("flow", f), err
+	return s.depart(ctx, oidc.NewAttempt(callback), to)
+}
+
+func (s *Service) depart(ctx context.Context, attempt oidc.Attempt, to Destination) (*Departure, error) {
+	f := flow{attempt, to, time.Now().Add(wire.FlowLifetime)}
+	page, err := s.provider.SignInPage(ctx, f.Attempt)
+	return &Departure{Page: page, State: f.State, Note: s.sign("flow", f)}, err
 }
 
 // Arrival is the end of a flow. It has a session for a browser, or else a code for a command.
@@ -54,6 +60,8 @@ type Arrival struct {
 	Code    string
 	// IDToken is what the provider wants back at sign-out.
 	IDToken string
+	// Again is set in the place of all these if the browser must go back, to ask for fewer scopes.
+	Again *Departure
 }
 
 // handover is a sign-in on its way from the browser to a command.
@@ -72,6 +80,12 @@ func (s *Service) FinishFlow(ctx context.Context, note, state string, answer oid
 	}
 	arrival.Destination = f.Destination
 	claims, err := s.provider.Redeem(ctx, f.Attempt, answer)
+	if errors.Is(err, oidc.ErrScopes) {
+		next := oidc.NewAttempt(f.Callback)
+		next.Refusals = f.Refusals + 1
+		arrival.Again, err = s.depart(ctx, next, f.Destination)
+		return arrival, err
+	}
 	if err != nil {
 		return arrival, err
 	}

@@ -38,5 +38,5 @@ func tokenItem(t *Token) catalog.Item {
 	if t.Expires != nil {
 		expires = t.Expires.UTC().Format(time.RFC3339)
 	}
-	return catalog.Item{Name: t.ID, Object: t.Wire(), Cells: []string{t.Name, t.Owner, string(t.Role), expires}}
+	return catalog.Item{Name: t.ID, Object: t.Wire(), Cells: []string{t.Name, t.Owner, t.rights(), expires}}
 }

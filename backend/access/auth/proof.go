@@ -23,6 +23,11 @@ type proof struct {
 	// TokenExpires is filled in by each check.
 	TokenExpires time.Time `json:"-"`
 
+	// Area is filled in too, for a token that is narrowed to one.
+	Area identity.Area `json:"-"`
+	// ReadOnly is filled in for a token that no RoleBinding raises.
+	ReadOnly bool `json:"-"`
+
 	// Without a token, it is good while the account has this generation.
 	Account    string `json:"account,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
@@ -49,7 +54,7 @@ func (s *Service) check(ctx context.Context, p *proof) (who identity.Identity, e
 		return who, errSignedOut
 	}
 	if p.Session != "" {
-		revoked, err := s.revoked(ctx, p.Session)
+		revoked, err := s.signedOut(ctx, p)
 		if err != nil {
 			return who, err
 		}
@@ -79,7 +84,7 @@ func (s *Service) check(ctx context.Context, p *proof) (who identity.Identity, e
 		}
 	}
 	who.Credential = p
-	return who, nil
+	return s.raise(ctx, who, p.Visitor)
 }
 
 func (s *Service) checkToken(ctx context.Context, p proof) (who identity.Identity, err error) {
@@ -110,16 +115,21 @@ func (s *Service) checkToken(ctx context.Context, p proof) (who identity.Identit
 	if err != nil {
 		return who, err
 	}
-	if user == nil || user.Disabled || user.Role == "" {
+	if user == nil || user.Disabled {
 		return who, errBadToken
+	}
+	if user.Role == "" {
+		return who, fault.New(fault.Unauthorized,
+			"the token is not valid while the identity provider does not vouch for %s; sign in again", user.Name)
 	}
 	who = user.identity()
 	who.Sponsor = token.Sponsor
 	who.Credential = &p
-	if who.Role.Includes(token.Role) {
-		who.Role = token.Role
+	who, err = s.raise(ctx, who, nil)
+	if err != nil {
+		return who, err
 	}
-	return who, nil
+	return s.limit(ctx, who, token)
 }
 
 // sign returns a value as text that any node can trust. The purpose keeps one sort from passing for another.

@@ -34,6 +34,9 @@ func TrimVisitors() func(tx *store.Tx, before time.Time) (more bool, err error) 
 		}
 		for _, user := range gone {
 			tx.Delete(user)
+			if hasTeams(tx) {
+				tx.Delete(&membership{Row: store.Row{ID: user.ID}})
+			}
 			tx.Fail(revokeAll(tx, user, nil))
 			audit.Write(identity.With(context.Background(), identity.System), tx, audit.Event{
 				Action: "delete", Object: userRef(user.Name).String(),

@@ -10,11 +10,14 @@ import (
 
 // CreateScopedToken makes a token that is good for one thing, and has no role. It belongs to that thing and not to
 // the caller, so it lasts until it is revoked unless it says otherwise. The caller has checked that the thing exists.
-func (s *Service) CreateScopedToken(ctx context.Context, scope string, wanted NewToken) (*IssuedToken, error) {
-	if err := identity.Require(ctx, identity.Operator, "make a token for "+scope); err != nil {
+// Making it takes an operator of the target.
+func (s *Service) CreateScopedToken(
+	ctx context.Context, target identity.Target, scope string, wanted NewToken,
+) (*IssuedToken, error) {
+	if err := identity.RequireOn(ctx, "make a token for "+scope, target); err != nil {
 		return nil, err
 	}
-	if wanted.Role+wanted.For != "" {
+	if wanted.Role+wanted.For != "" || !wanted.Area().IsEmpty() {
 		return nil, fault.New(fault.InvalidArgument, "a token for %s has no role and no account", scope)
 	}
 	var issued *IssuedToken

@@ -77,15 +77,37 @@ type revokedSession struct {
 
 func (revokedSession) TableName() string { return revokedTable }
 
-func (s *Service) revoked(ctx context.Context, id string) (bool, error) {
+// signedOut reports whether a sign-in was ended, here or at the provider.
+func (s *Service) signedOut(ctx context.Context, p *proof) (bool, error) {
+	until, err := s.revokedUntil(ctx, p.Session)
+	if err != nil || !until.IsZero() || p.Visitor == nil {
+		return !until.IsZero(), err
+	}
+	for _, id := range []string{personLogout + p.Account, sessionLogout + p.Visitor.Session} {
+		until, err := s.revokedUntil(ctx, id)
+		if err != nil || until.Add(-SessionLifetime).After(p.Visitor.At) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// revokedUntil returns how long a revocation is kept, or the zero time if there is none.
+func (s *Service) revokedUntil(ctx context.Context, id string) (time.Time, error) {
 	// The local note first: it goes only once the replicated row is there.
-	var waiting int64
-	err := s.store.Local(ctx).Table("sign_outs").Where("id = ?", id).Count(&waiting).Error
+	var waiting []revokedSession
+	err := s.store.Local(ctx).Table("sign_outs").Select("id, expires").Where("id = ?", id).Find(&waiting).Error
 	if err != nil {
-		return false, err
+		return time.Time{}, err
+	}
+	if len(waiting) > 0 {
+		return waiting[0].Expires, nil
 	}
 	row, err := store.Get[revokedSession](s.store.Reader(ctx), id)
-	return waiting > 0 || row != nil, err
+	if row == nil {
+		return time.Time{}, err
+	}
+	return row.Expires, nil
 }
 
 // SignOut ends the caller's sign-in, so that a copy of it is of no use. Without quorum
@@ -95,12 +117,61 @@ func (s *Service) SignOut(ctx context.Context) error {
 	if p.Session == "" {
 		return fault.New(fault.InvalidArgument, "a token is not a sign-in; end it with `holdfast token revoke`")
 	}
-	err := s.store.Local(ctx).Exec("INSERT OR IGNORE INTO sign_outs VALUES (?, ?)", p.Session, p.Expires.UTC()).Error
+	if err := s.revoke(ctx, p.Expires, p.Session); err != nil {
+		return err
+	}
+	s.trail.Spool(ctx, audit.Done, audit.Event{Action: "sign-out"})
+	return nil
+}
+
+// The prefixes of the revocations that the provider's logouts leave. Each is kept for as long as a sign-in lasts, so
+// its expiry also tells when it came.
+const (
+	// sessionLogout and personLogout end the earlier sign-ins of one of the provider's sessions, or of an account.
+	sessionLogout = "session "
+	personLogout  = "person "
+	// logoutNotice has the leader ask the provider about an account at once.
+	logoutNotice = "notice "
+)
+
+// TakeLogout acts on a back-channel logout, which the provider sends and no person. It ends the sign-ins that the
+// token names. Whether the person's tokens end too is for the recheck to find, as they may only have signed out.
+func (s *Service) TakeLogout(ctx context.Context, token string) error {
+	if s.provider == nil {
+		return errNoProvider
+	}
+	logout, err := s.provider.VerifyLogout(ctx, token)
 	if err != nil {
 		return err
 	}
-	s.store.Notify(store.Change{Table: revokedTable, ID: p.Session})
-	s.trail.Spool(ctx, audit.Done, audit.Event{Action: "sign-out"})
+	account := accountOf(logout.Issuer, logout.Subject)
+	ids := []string{personLogout + account}
+	if logout.Session != "" {
+		ids = []string{sessionLogout + sessionKey(logout.Session)}
+	}
+	if logout.Subject != "" {
+		ids = append(ids, logoutNotice+account)
+	}
+	if err := s.revoke(ctx, time.Now().Add(SessionLifetime), ids...); err != nil {
+		return err
+	}
+	event := audit.Event{Action: "sign-out", Detail: "At the identity provider."}
+	user, err := s.users.Get(ctx, account)
+	if user != nil {
+		event.Object = userRef(user.Name).String()
+	}
+	s.trail.Spool(identity.With(ctx, identity.System), audit.Done, event)
+	return err
+}
+
+func (s *Service) revoke(ctx context.Context, until time.Time, ids ...string) error {
+	for _, id := range ids {
+		err := s.store.Local(ctx).Exec("INSERT OR REPLACE INTO sign_outs VALUES (?, ?)", id, until.UTC()).Error
+		if err != nil {
+			return err
+		}
+	}
+	s.store.Notify(store.Change{Table: revokedTable, ID: ids[0]})
 	if _, err := s.flushSignOuts(ctx); err != nil {
 		s.signOuts.Wake()
 	}

@@ -31,6 +31,8 @@ type Token struct {
 	Sponsor string        `json:"-"`
 	Created time.Time     `json:"createdAt"`
 	Expires *time.Time    `json:"expiresAt,omitempty"`
+	// Area is what it is narrowed to. That is stored in a tokenArea.
+	Area identity.Area `json:"-" gorm:"-"`
 }
 
 // TableName implements store.Model.
@@ -42,7 +44,8 @@ func (t *Token) Wire() *wire.Token {
 		return nil
 	}
 	return &wire.Token{
-		ID: t.ID, Name: t.Name, Owner: t.Owner, Role: t.Role, Scope: t.Scope, Created: t.Created, Expires: t.Expires,
+		ID: t.ID, Name: t.Name, Owner: t.Owner, Role: t.Role, Operates: t.Area, Scope: t.Scope,
+		Created: t.Created, Expires: t.Expires,
 	}
 }
 
@@ -54,12 +57,21 @@ type (
 	IssuedToken = wire.IssuedToken
 )
 
+func (t *Token) isLive(now time.Time) bool { return t.Expires == nil || t.Expires.After(now) }
+
 func (t *Token) object() string { return "Token " + t.ID }
+
+func (t *Token) rights() string {
+	if t.Area.IsEmpty() {
+		return string(t.Role)
+	}
+	return "operator on " + t.Area.String()
+}
 
 func (t *Token) describe() string {
 	text := fmt.Sprintf("The token %s of %s", t.Name, t.Owner)
 	if t.Role != "" {
-		text += fmt.Sprintf(", with the role %s", t.Role)
+		text += ", with the role " + t.rights()
 	}
 	if t.Expires != nil {
 		text += ", until " + t.Expires.UTC().Format(time.RFC3339)
@@ -101,6 +113,9 @@ func (s *Service) CreateToken(ctx context.Context, wanted NewToken) (issued *Iss
 			return err
 		}
 		if err := token.grant(identity.From(ctx), owner, wanted); err != nil {
+			return err
+		}
+		if err := token.narrow(ctx, tx, owner, wanted); err != nil {
 			return err
 		}
 		issued = token.save(ctx, tx, text)
@@ -199,6 +214,10 @@ func (t *Token) grant(who identity.Identity, owner *User, wanted NewToken) (err 
 		if err != nil {
 			return err
 		}
+		// A team's operator is a viewer whom the bindings raise, and so is their token.
+		if t.Role == identity.Operator && most == identity.Viewer && (who.IsTeam() || !wanted.Area().IsEmpty()) {
+			t.Role = most
+		}
 		if !most.Includes(t.Role) {
 			return fault.New(fault.Forbidden, "a token of %s can have the role %s at most", owner.Name, most)
 		}
@@ -233,7 +252,7 @@ func makeRoom(tx *store.Tx, owner string, owned store.Match) error {
 	left := len(all)
 	for _, token := range all {
 		if token.Expires != nil && token.Expires.Before(tx.Now) {
-			tx.Delete(token)
+			token.remove(tx)
 			left--
 		}
 	}
@@ -266,9 +285,13 @@ func (s *Service) RevokeToken(ctx context.Context, which string) (token *Token, 
 			return fault.New(fault.Conflict,
 				"%d tokens have that name; give the id that `holdfast get tokens` shows", len(found))
 		}
-		tx.Delete(token)
+		tx.Fail(fillAreas(tx, token))
+		token.remove(tx)
 		audit.Write(ctx, tx, audit.Event{Action: "revoke", Object: token.object(), Detail: token.describe()})
-		return nil
+		if token.Role != identity.Admin {
+			return nil
+		}
+		return s.keepAnAdmin(tx, "first make another with `holdfast token create`, or add an admin who has a password")
 	})
 	return token, err
 }
@@ -286,16 +309,17 @@ func (s *Service) Tokens(ctx context.Context) ([]*Token, error) {
 	if err := identity.Require(ctx, identity.Viewer, "list tokens"); err != nil {
 		return nil, err
 	}
-	return store.Find[Token](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB {
+	tokens, err := store.Find[Token](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB {
 		return visibleTokens(ctx, db).Order("owner, created")
 	})
+	return tokens, cmp.Or(err, fillAreas(s.store.Reader(ctx), tokens...))
 }
 
 func revokeAll(tx *store.Tx, user *User, keep func(*Token) bool) error {
 	all, err := store.Select[Token](tx, store.Match{"account": user.ID})
 	for _, token := range all {
 		if keep == nil || !keep(token) {
-			tx.Delete(token)
+			token.remove(tx)
 		}
 	}
 	return err

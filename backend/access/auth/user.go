@@ -1,10 +1,12 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -126,8 +128,13 @@ func (s *Service) SetRole(ctx context.Context, name, text string) (*User, error)
 			user.Since = tx.Now
 		}
 		event = audit.Event{Action: "set-role", Detail: fmt.Sprintf("From %s to %s.", user.Role, role)}
+		wasAdmin := user.Role == identity.Admin
 		user.Role = role
-		return event, nil
+		if !wasAdmin {
+			return event, nil
+		}
+		tx.Put(user)
+		return event, s.keepAnAdmin(tx, "first make someone else an admin")
 	})
 }
 
@@ -154,6 +161,23 @@ func (s *Service) SetDisabled(ctx context.Context, name string, disabled bool) (
 		err := revokeAll(tx, user, nil)
 		return audit.Event{Action: "disable", Detail: "Its sign-ins and tokens have ended."}, err
 	})
+}
+
+// keepAnAdmin refuses an Update after which no admin could get in.
+func (s *Service) keepAnAdmin(tx *store.Tx, remedy string) error {
+	admins, errAdmins := store.Select[User](tx, store.Match{"role": identity.Admin, "disabled": false})
+	tokens, errTokens := store.Select[Token](tx, store.Match{"role": identity.Admin})
+	if err := cmp.Or(errAdmins, errTokens); err != nil {
+		return err
+	}
+	for _, admin := range admins {
+		works := func(t *Token) bool { return t.Account == admin.ID && t.isLive(tx.Now) }
+		canSignIn := admin.PasswordHash != "" || admin.Kind == identity.OIDC && s.provider != nil
+		if canSignIn || slices.ContainsFunc(tokens, works) {
+			return nil
+		}
+	}
+	return fault.New(fault.Refused, "no admin could get in afterwards; %s", remedy)
 }
 
 func notOneself(ctx context.Context, user *User) error {
@@ -223,15 +247,6 @@ func (s *Service) Users(ctx context.Context) ([]*User, error) {
 		return nil, err
 	}
 	return store.Find[User](s.store.Reader(ctx), func(db *gorm.DB) *gorm.DB { return db.Order("name") })
-}
-
-// Enabled reports whether an account may act.
-func Enabled(r store.Reader, account string) (bool, error) {
-	user, err := store.Get[User](r, account)
-	if user == nil {
-		return strings.HasPrefix(account, visitorPrefix), err
-	}
-	return !user.Disabled, nil
 }
 
 // LocalAccount returns the person's local account with a name, or nil.

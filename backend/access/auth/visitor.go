@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -16,10 +17,28 @@ import (
 
 const visitorPrefix = "oidc-"
 
+func accountOf(issuer, subject string) string {
+	return visitorPrefix + hashOf(issuer + "\n" + subject)[:26]
+}
+
+// sessionKey stands for the provider's id of a session, which may be of any length.
+func sessionKey(session string) string { return hashOf(session)[:26] }
+
 // visitor is someone whom the identity provider vouches for.
 type visitor struct {
 	Name string        `json:"name"`
 	Role identity.Role `json:"role"`
+	// Groups are only those that a RoleBinding named then, as a cookie has little room.
+	Groups []string `json:"groups,omitempty"`
+	// Session is the sessionKey of the provider's session, and At is when they signed in.
+	Session string    `json:"session,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+}
+
+// sighting is what is to be stored of a visitor. One who came with the provider's own token has no membership.
+type sighting struct {
+	visitor
+	membership *membership
 }
 
 func (v visitor) user(account string) *User {
@@ -28,22 +47,35 @@ func (v visitor) user(account string) *User {
 
 // visitors holds those whose accounts wait to be stored, as there may be no quorum.
 type visitors struct {
-	waiting sync.Map // account -> visitor
+	waiting sync.Map // account -> *sighting
 	loop    *reconcile.Loop
 }
 
-// admit turns the provider's claims into a proof. Only a sign-in changes the role that an account's tokens have.
+// admit turns the provider's claims into a proof. The provider's own tokens change no stored account.
 func (s *Service) admit(ctx context.Context, claims *oidc.Claims, signingIn bool) (proof, error) {
-	account := visitorPrefix + hashOf(claims.Issuer + "\n" + claims.Subject)[:26]
-	p := proof{Account: account, Visitor: &visitor{claims.Name, claims.Role}}
-	user, err := store.Get[User](s.store.Reader(ctx), p.Account)
-	if err != nil {
+	p := proof{Account: accountOf(claims.Issuer, claims.Subject)}
+	user, errUser := store.Get[User](s.store.Reader(ctx), p.Account)
+	bindings, errBindings := s.bindings.Get(ctx)
+	if err := cmp.Or(errUser, errBindings); err != nil {
 		return p, err
 	}
+	if user != nil && claims.Partial {
+		claims.Name = user.Name
+	}
+	p.Visitor = &visitor{
+		Name: claims.Name, Role: claims.Role, Groups: bindings.Named(claims.Groups),
+		Session: sessionKey(claims.Session), At: time.Now().UTC(),
+	}
 	isNew := user == nil && claims.Role != ""
-	hasChanged := user != nil && (user.Name != claims.Name || user.Role != claims.Role)
-	if isNew || hasChanged && signingIn {
-		s.visitors.waiting.Store(p.Account, *p.Visitor)
+	if isNew || user != nil && signingIn {
+		came := &sighting{visitor: *p.Visitor}
+		if signingIn {
+			came.membership = &membership{
+				Row: store.Row{ID: p.Account}, Subject: claims.Subject, MemberOf: claims.Groups, Refresh: claims.Refresh,
+				SignedIn: p.Visitor.At,
+			}
+		}
+		s.visitors.waiting.Store(p.Account, came)
 		soon, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		if _, err := s.enrol(soon, p.Account); err != nil {
@@ -58,6 +90,9 @@ func (s *Service) admit(ctx context.Context, claims *oidc.Claims, signingIn bool
 		}
 	}
 	switch {
+	case claims.Overage:
+		return p, fault.New(fault.Forbidden, "%s is in so many groups that the identity provider left them all out "+
+			"(group overage); have it send only the groups that are assigned to Holdfast, or use app roles", claims.Name)
 	case claims.Role == "":
 		return p, fault.New(fault.Forbidden,
 			"%s has no role in Holdfast; ask to be put in one of its groups at the identity provider", claims.Name)
@@ -76,40 +111,45 @@ func (s *Service) enrol(ctx context.Context, account string) (reconcile.Result, 
 	if !waits {
 		return reconcile.Done, nil
 	}
-	said := latest.(visitor)
+	came := latest.(*sighting)
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
-		user, err := store.Get[User](tx, account)
-		if err != nil {
-			return err
+		if came.membership != nil && hasTeams(tx) {
+			tx.Put(new(*came.membership))
 		}
-		event := audit.Event{
-			Action: "update",
-			Object: userRef(said.Name).String(),
-			Detail: fmt.Sprintf("The identity provider gives the role %s.", said.Role),
-		}
-		switch {
-		case user == nil:
-			user = said.user(account)
-			event.Action = "create"
-			user.Created = tx.Now
-		case user.Name == said.Name && user.Role == said.Role:
-			return nil
-		case said.Role == "":
-			event.Detail = "The identity provider gives no role."
-		}
-		if !said.Role.Includes(user.Role) {
-			user.Generation++ // earlier sign-ins carry the higher role
-		}
-		user.Name = said.Name
-		user.Role = said.Role
-		tx.Put(user)
-		audit.Write(identity.With(ctx, identity.System), tx, event)
-		return nil
+		return noteRole(ctx, tx, account, came.visitor)
 	})
 	if err == nil {
-		s.visitors.waiting.CompareAndDelete(account, said)
+		s.visitors.waiting.CompareAndDelete(account, came)
 	}
 	return reconcile.Done, err
+}
+
+// noteRole stores the name and the role that the provider gives an account. With no name, it keeps the one that it has.
+func noteRole(ctx context.Context, tx *store.Tx, account string, said visitor) error {
+	user, err := store.Get[User](tx, account)
+	if err != nil {
+		return err
+	}
+	event := audit.Event{Action: "update", Detail: fmt.Sprintf("The identity provider gives the role %s.", said.Role)}
+	switch {
+	case user == nil:
+		user = said.user(account)
+		event.Action = "create"
+		user.Created = tx.Now
+	case user.Name == cmp.Or(said.Name, user.Name) && user.Role == said.Role:
+		return nil
+	case said.Role == "":
+		event.Detail = "The identity provider gives no role. Their sign-ins have ended, and their tokens do not work."
+	}
+	if !said.Role.Includes(user.Role) && user.Role != "" {
+		user.Generation++ // earlier sign-ins carry the higher role
+	}
+	user.Name = cmp.Or(said.Name, user.Name)
+	user.Role = said.Role
+	tx.Put(user)
+	event.Object = userRef(user.Name).String()
+	audit.Write(identity.With(ctx, identity.System), tx, event)
+	return nil
 }
 
 func (s *Service) byProviderToken(ctx context.Context, text string) (identity.Identity, error) {

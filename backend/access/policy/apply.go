@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"holdfast/backend/access/auth"
+	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 )
@@ -148,7 +150,36 @@ func (s *Service) stage(ctx context.Context, tx *store.Tx, update *catalog.Updat
 	stored.Spec = wanted
 	stored.NamedAt = namedAt
 	tx.Put(stored)
-	return nil
+	if !tightens(before.Approvals, wanted.Approvals) || len(update.Problems) > 0 {
+		return nil
+	}
+	return checkSatisfiable(tx, update, stored.rules())
+}
+
+// tightens reports whether a change asks for more people, or lets fewer count.
+func tightens(was, will Approvals) bool {
+	isDropped := func(account EmergencyAccount) bool { return !slices.Contains(will.EmergencyAccounts, account) }
+	return will.Netplan > was.Netplan || will.ControlPlane > was.ControlPlane ||
+		will.RequireOIDC && (!was.RequireOIDC || slices.ContainsFunc(was.EmergencyAccounts, isDropped))
+}
+
+// checkSatisfiable refuses rules that no two people could meet, since it takes two to undo them as well.
+func checkSatisfiable(tx *store.Tx, update *catalog.Update[Document], rules approval.Rules) error {
+	operators, err := auth.Operators(tx.Peek())
+	people := rules.People(operators)
+	if err != nil || len(people) >= 2 {
+		return err
+	}
+	trouble := "nobody would count as an approver"
+	if len(people) == 1 {
+		trouble = "only " + people[0] + " would count as an approver"
+	}
+	if update.Options.Force {
+		update.Warn("spec.approvals", "%s, so nothing that takes two people can be done until there is another", trouble)
+		return nil
+	}
+	return fault.New(fault.Refused, "%s, and it would take two people to undo this policy; "+
+		"first add another operator, or have one sign in at the identity provider (--force applies it all the same)", trouble)
 }
 
 // nameAccounts returns when each emergency account was named, and the accounts that this apply makes count.

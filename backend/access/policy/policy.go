@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"holdfast/backend/access/auth"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/core/approval"
@@ -87,7 +88,11 @@ const NetplanRequests = "netplan"
 // Rules returns the policy in force, as approvals need it.
 func Rules(r store.Reader) (approval.Rules, error) {
 	stored, err := read(r)
-	approvals := stored.Spec.Approvals
+	return stored.rules(), err
+}
+
+func (r *row) rules() approval.Rules {
+	approvals := r.Spec.Approvals
 	rules := approval.Rules{
 		Counts:      map[string]int{NetplanRequests: approvals.Netplan},
 		Lifetime:    time.Duration(approvals.ExpireAfter),
@@ -97,10 +102,20 @@ func Rules(r store.Reader) (approval.Rules, error) {
 		rules.Emergency = append(rules.Emergency, approval.EmergencyAccount{
 			Name:    account.Name,
 			Person:  account.Person,
-			NamedAt: stored.NamedAt[account.Name],
+			NamedAt: r.NamedAt[account.Name],
 		})
 	}
-	return rules, err
+	return rules
+}
+
+// LacksPeople reports whether the policy in force takes two people, and fewer would count.
+func LacksPeople(r store.Reader) (bool, error) {
+	stored, err := read(r)
+	if err != nil || !tightens(defaults.Approvals, stored.Spec.Approvals) {
+		return false, err
+	}
+	operators, err := auth.Operators(r)
+	return err == nil && len(stored.rules().People(operators)) < 2, err
 }
 
 // Trimmer removes some of what is older than a time, and reports whether there may be more.

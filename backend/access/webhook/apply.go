@@ -59,10 +59,18 @@ func validate(in *catalog.Incoming[Document]) {
 		in.Problem("spec.url", "must be a URL that starts with https:// or http://")
 	}
 	spec.Format = cmp.Or(spec.Format, formatJSON)
-	if spec.Format != formatJSON && spec.Format != formatSlack {
-		in.Problem("spec.format", "must be json or slack")
+	if _, known := formats[spec.Format]; !known {
+		in.Problem("spec.format", "must be json, slack, teams or pagerduty")
 	}
-	unsigned := spec.Secret.IsZero() && spec.Format == formatSlack
+	switch pages := spec.Format == formatPagerDuty; {
+	case pages && spec.RoutingKey.IsZero():
+		in.Problem("spec.routingKey", "is missing; give the key of the service's Events API v2 integration")
+	case !pages && !spec.RoutingKey.IsZero():
+		in.Problem("spec.routingKey", "is for the format pagerduty alone; remove it")
+	case pages && len(spec.Events) == 0:
+		spec.Events = []audit.Topic{audit.Alerts}
+	}
+	unsigned := spec.Secret.IsZero() && spec.Format != formatJSON
 	if !unsigned && !spec.Secret.IsMasked() && len(signingKey(spec.Secret)) < shortestSecret {
 		in.Problem("spec.secret",
 			"takes at least %d characters: the receiver checks each message's signature with it", shortestSecret)
@@ -95,7 +103,13 @@ func stage(ctx context.Context, tx *store.Tx, update *catalog.Update[Document]) 
 	if err := identity.Require(ctx, identity.Admin, "change webhooks"); err != nil {
 		return err
 	}
-	name := update.Ref.Name
+	name, format := update.Ref.Name, update.Body.Spec.Format
+	if (format == formatTeams || format == formatPagerDuty) && store.FormatOf(tx) < incidentsFormat {
+		update.Problem("spec.format", "this needs every node to run the new version; finish the upgrade first")
+	}
+	if update.Before != nil && format != formatPagerDuty {
+		forgetIncidents(tx, name, update.Before.Spec)
+	}
 	if update.Before == nil {
 		// A new webhook is told only of what happens from now on.
 		head, err := audit.Head(tx)
@@ -114,6 +128,7 @@ func remove(ctx context.Context, tx *store.Tx, ref catalog.Ref) (catalog.Change,
 		return catalog.Change{}, err
 	}
 	tx.Delete(stored)
+	forgetIncidents(tx, ref.Name, stored.Spec)
 	tx.Delete(&cursor{Row: store.Row{ID: ref.Name}})
 	return catalog.Deletion(ref, stored.document())
 }

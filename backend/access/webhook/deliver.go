@@ -33,7 +33,7 @@ const (
 	giveUpAfter = 24 * time.Hour
 )
 
-// deliver sends what has happened since a webhook's last delivery, as one message.
+// deliver sends what has happened since a webhook's last delivery, or as much of that as one message holds.
 func (s *Service) deliver(ctx context.Context, name string) (reconcile.Result, error) {
 	r := s.store.Reader(ctx)
 	hook, err := store.Get[row](r, name)
@@ -45,10 +45,16 @@ func (s *Service) deliver(ctx context.Context, name string) (reconcile.Result, e
 		return reconcile.Done, err
 	}
 	records, err := audit.Announced(r, hook.Spec.Events, at.Seq, mostEvents)
-	if err != nil || len(records) == 0 {
+	switch {
+	case err == nil && len(records) == 0 && hook.Spec.Format == formatPagerDuty:
+		return s.resolveNext(ctx, hook)
+	case err != nil || len(records) == 0:
 		return reconcile.Done, err
 	}
-	failure := s.send(ctx, hook.Spec, records)
+	sent, failure := s.send(ctx, hook, records)
+	if failure == nil {
+		records = sent.records
+	}
 	if ctx.Err() != nil {
 		return reconcile.Done, ctx.Err()
 	}
@@ -56,11 +62,13 @@ func (s *Service) deliver(ctx context.Context, name string) (reconcile.Result, e
 		current, err := store.Get[cursor](tx, name)
 		if current != nil && current.Version == at.Version {
 			current.note(ctx, tx, records, failure)
+			if failure == nil && sent.opens != nil {
+				tx.Put(sent.opens)
+			}
 		}
 		return err
 	})
-	// A moment's rest lets the rest of a burst gather into one message.
-	return reconcile.After(250 * time.Millisecond), cmp.Or(failure, err)
+	return reconcile.After(formats[hook.Spec.Format].pause), cmp.Or(failure, err)
 }
 
 // note records how a delivery went. Of failures in a row it writes only the first.
@@ -103,7 +111,7 @@ func (s *Service) SendUrgentAlert(ctx context.Context, event audit.Event) {
 	var sending sync.WaitGroup
 	for _, hook := range hooks {
 		if slices.Contains(hook.Spec.Events, audit.Alerts) {
-			sending.Go(func() { _ = s.send(ctx, hook.Spec, []*audit.Record{record}) }) // see above
+			sending.Go(func() { _, _ = s.send(ctx, hook, []*audit.Record{record}) }) // see above
 		}
 	}
 	sending.Wait()
@@ -122,7 +130,11 @@ func (s *Service) Test(ctx context.Context, name string) error {
 	}
 	event := audit.Event{Action: "test", Object: refOf(name).String(), Detail: "This is a test.", Topic: audit.Alerts}
 	record := unstoredRecord(ctx, event)
-	if err := s.send(ctx, hook.Spec, []*audit.Record{record}); err != nil {
+	sent, err := s.send(ctx, hook, []*audit.Record{record})
+	if err == nil && sent.opens != nil {
+		err = s.sendResolve(ctx, hook.Spec, sent.opens.Dedup)
+	}
+	if err != nil {
 		return fault.New(fault.Unavailable, "webhook %s: %v", name, err)
 	}
 	return nil
@@ -131,12 +143,20 @@ func (s *Service) Test(ctx context.Context, name string) error {
 // errCannotCompose has no cause, which could quote the URL.
 var errCannotCompose = errors.New("the message could not be made")
 
-// send signs as Standard Webhooks lays down. Its errors leave the URL out.
-func (s *Service) send(ctx context.Context, spec Spec, records []*audit.Record) error {
-	body, err := s.message(spec.Format, records)
+// send sends the first message about some records.
+func (s *Service) send(ctx context.Context, hook *row, records []*audit.Record) (message, error) {
+	m, err := s.firstMessage(hook, records)
 	if err != nil {
-		return errCannotCompose
+		return m, errCannotCompose
 	}
+	if m.body == nil {
+		return m, nil
+	}
+	return m, post(ctx, hook.Spec, records[0].ID+"-"+strconv.Itoa(len(m.records)), m.body)
+}
+
+// post signs as Standard Webhooks lays down. Its errors leave the URL out.
+func post(ctx context.Context, spec Spec, id string, body []byte) error {
 	settings, err := trust.TLS(spec.CA)
 	if err != nil {
 		return errCannotCompose
@@ -145,7 +165,6 @@ func (s *Service) send(ctx context.Context, spec Spec, records []*audit.Record) 
 	if err != nil {
 		return errCannotCompose
 	}
-	id := records[0].ID + "-" + strconv.Itoa(len(records))
 	now := strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Webhook-Id", id)

@@ -6,6 +6,7 @@ package webhook
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"holdfast/backend/base/reconcile"
@@ -24,8 +25,10 @@ const kind = "Webhook"
 
 // The formats.
 const (
-	formatJSON  = "json"
-	formatSlack = "slack"
+	formatJSON      = "json"
+	formatSlack     = "slack"
+	formatTeams     = "teams"
+	formatPagerDuty = "pagerduty"
 )
 
 // Spec is a Webhook's.
@@ -35,7 +38,9 @@ type Spec struct {
 	Secret secret.Value  `json:"secret,omitzero"`
 	Format string        `json:"format"`
 	Events []audit.Topic `json:"events"`
-	CA     string        `json:"ca,omitempty"`
+	// RoutingKey is the integration key of a PagerDuty service.
+	RoutingKey secret.Value `json:"routingKey,omitzero"`
+	CA         string       `json:"ca,omitempty"`
 }
 
 type row struct {
@@ -68,17 +73,21 @@ type Config struct {
 	// PublicURL is where the links in a message lead.
 	PublicURL string
 	IsLeader  func() bool
+	// Conditions say when the trouble that an alert told of is over.
+	Conditions []Condition
 }
 
 // Service keeps the webhooks, and on the leader delivers to them.
 type Service struct {
-	store     *store.Store
-	publicURL string
+	store      *store.Store
+	publicURL  string
+	conditions []Condition
 }
 
 // NewService returns the service, and registers its deliveries with the queue.
 func NewService(config Config) *Service {
 	s := &Service{store: config.Store, publicURL: config.PublicURL}
+	s.conditions = append(slices.Clone(config.Conditions), Condition{Kind: kind, Lasts: s.isFailing})
 	loop := config.Queue.Register(reconcile.Reconciler{
 		Name: "webhooks", Pass: reconcile.OnLeader(config.IsLeader, s.deliver), Workers: 8,
 		Keys: func(ctx context.Context) (names []string, err error) {

@@ -24,7 +24,7 @@ func (s *server) addAccounts(a routes) {
 	handle(a, operation("me", "GET /me", "Say who you are"), func(ctx context.Context, _ *struct{}) (wire.Me, error) {
 		who := identity.From(ctx)
 		err := identity.Require(ctx, identity.Viewer, "ask who you are")
-		return wire.Me{Name: who.Name, Role: who.Role, Kind: who.Kind}, err
+		return wire.Me{Name: who.Name, Role: who.Role, Kind: who.Kind, Operates: who.Granted()}, err
 	})
 	handle(a, operation("create-sign-in-link", "POST /sign-in-links", "Get a link that signs a browser in as you, once"),
 		func(ctx context.Context, _ *struct{}) (wire.SignInLink, error) {

@@ -12,6 +12,7 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/core/catalog"
 )
 
 // The limits on a request's body. docs/limits.md states them.
@@ -77,7 +78,7 @@ func (s *server) limitBodies() gin.HandlerFunc {
 			return
 		}
 		if rule.streamed {
-			if identity.Require(c.Request.Context(), identity.Operator, "load images") == nil {
+			if identity.RequireOn(c.Request.Context(), "load images", identity.ControlPlane) == nil {
 				setReadDeadline(c, time.Time{})
 			}
 			return
@@ -96,6 +97,7 @@ func (s *server) limitBodies() gin.HandlerFunc {
 		c.Request.Body = io.NopCloser(bytes.NewReader(body))
 		if in.held > 0 {
 			c.Writer = answerWriter{c.Writer, in.release}
+			c.Request = c.Request.WithContext(catalog.BeforeWaiting(c.Request.Context(), in.release))
 		}
 		c.Next()
 	}

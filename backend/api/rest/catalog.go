@@ -29,6 +29,11 @@ type applyInput struct {
 	Force   bool   `query:"force" doc:"Save a document even if it equals the one last saved."`
 	Node    string `query:"node" doc:"The node that is to run a ControlPlane."`
 	Reason  string `query:"reason" doc:"For the audit trail, and for the other person if it takes two."`
+
+	Prune          string `query:"prune" doc:"A selector. Also delete the objects that it matches and the files lack."`
+	PruneNamespace string `query:"pruneNamespace" doc:"Prune this namespace alone."`
+	Pruned         string `query:"pruned" doc:"From a dry run's answer. Fail unless pruning deletes the same objects."`
+	WaitSeconds    int    `query:"waitSeconds" doc:"Wait this long at most for the objects to be reconciled."`
 }
 
 type progressInput struct {
@@ -73,13 +78,17 @@ func (s *server) addCatalog(a routes) {
 		if err != nil {
 			return nil, err
 		}
-		return s.Catalog.Apply(ctx, files, catalog.Options{
+		return s.Catalog.ApplyAndWait(ctx, files, catalog.Options{
 			DryRun:  in.DryRun,
 			Force:   in.Force,
 			Node:    in.Node,
 			Reason:  in.Reason,
 			Version: in.Version,
-		})
+
+			Prune:          in.Prune,
+			PruneNamespace: in.PruneNamespace,
+			Pruned:         in.Pruned,
+		}, in.WaitSeconds)
 	})
 
 	progress := operation("progress", "POST /progress", "Say how far applied objects have come")

@@ -90,7 +90,7 @@ func (in *intake) checkSize(size int64) error {
 		return tooLarge(largestBody)
 	}
 	action := fmt.Sprintf("send more than %d MiB", ordinaryBody>>20)
-	return identity.Require(in.Request.Context(), identity.Operator, action)
+	return identity.RequireOn(in.Request.Context(), action)
 }
 
 func tooLarge(limit int) error {

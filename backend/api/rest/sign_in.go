@@ -26,6 +26,7 @@ func (s *server) addSignIn(routes *gin.RouterGroup) {
 	}))
 	routes.GET("/oidc/start", s.startFlow)
 	routes.GET("/oidc/callback", s.finishFlow)
+	routes.POST("/oidc/backchannel-logout", s.takeLogout)
 	routes.POST("/oidc/code", s.signInWith(func(ctx context.Context, form signInForm) (*wire.Session, error) {
 		return s.Auth.SignInWithCode(ctx, form.Code, form.Verifier)
 	}))

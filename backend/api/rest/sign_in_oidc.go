@@ -35,13 +35,27 @@ func (s *server) startFlow(c *gin.Context) {
 		Port:      uint16(port),
 		Challenge: fmt.Sprintf("%.43s", c.Query("challenge")),
 	}
-	page, state, note, err := s.Auth.BeginFlow(c.Request.Context(), s.PublicURL.String()+callbackPath, to)
+	departure, err := s.Auth.BeginFlow(c.Request.Context(), s.PublicURL.String()+callbackPath, to)
 	if err != nil {
 		s.abandonFlow(c, to, err)
 		return
 	}
-	s.setCookie(c, flowCookie(state), note)
-	c.Redirect(http.StatusSeeOther, page)
+	s.depart(c, departure)
+}
+
+func (s *server) depart(c *gin.Context, departure *auth.Departure) {
+	s.setCookie(c, flowCookie(departure.State), departure.Note)
+	c.Redirect(http.StatusSeeOther, departure.Page)
+}
+
+// takeLogout is where the provider posts its back-channel logouts.
+func (s *server) takeLogout(c *gin.Context) {
+	c.Request.Body = http.MaxBytesReader(c.Writer, c.Request.Body, 16<<10)
+	if err := s.Auth.TakeLogout(c.Request.Context(), c.PostForm("logout_token")); err != nil {
+		s.fail(c, err)
+		return
+	}
+	c.Status(http.StatusOK)
 }
 
 // ownPage keeps a path that anyone can write into a link from leading to another site.
@@ -68,6 +82,8 @@ func (s *server) finishFlow(c *gin.Context) {
 	switch {
 	case err != nil:
 		s.abandonFlow(c, arrival.Destination, err)
+	case arrival.Again != nil:
+		s.depart(c, arrival.Again)
 	case arrival.Session == nil:
 		toCommand(c, arrival.Destination, "code", arrival.Code)
 	default:

@@ -64,6 +64,11 @@ type Identity struct {
 	// Scope is set for a token that is good for one thing only. Such a token has no role.
 	Scope string `json:"scope,omitempty"`
 
+	// Groups are those of the person's groups at the identity provider that a RoleBinding names.
+	Groups []string `json:"groups,omitempty"`
+	// Grants make someone whose role is lower an operator of some targets.
+	Grants []Grant `json:"grants,omitempty"`
+
 	// Credential is what proved it. Only the package that issued it can read it.
 	Credential any `json:"-"`
 	// Address is where the request came from.
@@ -95,6 +100,8 @@ func Require(ctx context.Context, role Role, action string) error {
 		return fault.New(fault.Unauthorized, "sign in to %s", action)
 	case who.Scope != "":
 		return fault.New(fault.Forbidden, "this token is good for %s alone, and cannot %s", who.Scope, action)
+	case role == Operator && who.IsTeam():
+		return who.refusal(Everything, action)
 	case !who.Role.Includes(role):
 		return fault.New(fault.Forbidden,
 			"you need the role %s to %s, and %s has the role %s", role, action, who.Name, who.Role)

@@ -23,6 +23,12 @@ type NameOnly struct {
 // Object is a document whose metadata is a name alone.
 type Object[Spec any] = Envelope[NameOnly, Spec]
 
+// Labeled is metadata with labels, and no namespace.
+type Labeled struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
 // Namespaced is a document with a namespace, labels and annotations.
 type Namespaced[Spec any] = Envelope[Metadata, Spec]
 

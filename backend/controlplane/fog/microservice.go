@@ -101,7 +101,7 @@ func (s *Service) Logs(ctx context.Context, id string, query docker.LogQuery) (*
 // RefuseVerb answers Edgelet's start, stop, restart, kill and rm. No microservice
 // here takes them: the Controller's life is the ControlPlane's, and no other one runs.
 func (s *Service) RefuseVerb(ctx context.Context, id, verb string) error {
-	if err := identity.Require(ctx, identity.Operator, verb+" a microservice"); err != nil {
+	if err := identity.RequireOn(ctx, verb+" a microservice", identity.ControlPlane); err != nil {
 		return err
 	}
 	m, err := s.find(ctx, id)

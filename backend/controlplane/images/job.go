@@ -35,7 +35,7 @@ func (Job) TableName() string { return JobsTable }
 
 // StartPull begins to pull an image. No registry means Docker Hub, or the host in the image's name.
 func (s *Service) StartPull(ctx context.Context, image string, registryID int, platform string) (*Job, error) {
-	if err := identity.Require(ctx, identity.Operator, "pull an image"); err != nil {
+	if err := identity.RequireOn(ctx, "pull an image", identity.ControlPlane); err != nil {
 		return nil, err
 	}
 	job := &Job{Image: strings.TrimSpace(image), RegistryID: cmp.Or(registryID, DockerHub), Platform: platform}
@@ -66,7 +66,7 @@ func (s *Service) StartLoad(ctx context.Context, path string) (*Job, error) {
 
 // Load loads the archive that a client sends.
 func (s *Service) Load(ctx context.Context, archive io.Reader) ([]wire.LoadedImage, error) {
-	if err := identity.Require(ctx, identity.Operator, "load an image"); err != nil {
+	if err := identity.RequireOn(ctx, "load an image", identity.ControlPlane); err != nil {
 		return nil, err
 	}
 	loaded, err := s.load(ctx, archive)

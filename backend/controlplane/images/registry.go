@@ -112,6 +112,7 @@ func (s *Service) Registry(ctx context.Context, id int) (Registry, error) {
 func (s *Service) kind() catalog.Kind {
 	return catalog.Kind{
 		Names:  catalog.Names{Name: RegistryKind, Plural: "registries"},
+		Target: func(catalog.Ref) identity.Target { return identity.ControlPlane },
 		Schema: manifest.SchemaOf(registryManifest{}, fields), StoredIn: RegistriesTable,
 		Columns: []string{"URL", "PRIVATE", "USERNAME", "INSECURE"},
 		List: func(ctx context.Context, _, name string) ([]catalog.Item, error) {

@@ -4,6 +4,7 @@ package spec
 import (
 	_ "embed"
 
+	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/secret"
 	"holdfast/backend/core/catalog"
@@ -25,6 +26,7 @@ var fields string
 var Resource = &catalog.Resource[Manifest]{
 	Kind: catalog.Kind{
 		Names:  catalog.Names{Name: Kind, Plural: "controlplanes", Namespaced: true},
+		Target: func(catalog.Ref) identity.Target { return identity.ControlPlane },
 		Schema: manifest.SchemaOf(Manifest{}, fields),
 	},
 	APIVersion: APIVersion,

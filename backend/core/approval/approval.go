@@ -82,8 +82,8 @@ type Config struct {
 	Store *store.Store
 	// Rules returns those in force.
 	Rules func(store.Reader) (Rules, error)
-	// Enabled reports whether an account still exists, and may act.
-	Enabled func(r store.Reader, account string) (bool, error)
+	// Current returns what an identity that was stored may do now. It has no role if its account is gone or disabled.
+	Current func(r store.Reader, then identity.Identity) (identity.Identity, error)
 }
 
 // Service keeps the requests of all kinds.
@@ -92,6 +92,7 @@ type Service struct {
 	store        *store.Store
 	effects      map[string]Effect
 	preparations map[string]Preparation
+	targets      map[string]func(*Request) []identity.Target
 }
 
 // NewService returns a service that knows no kinds yet.
@@ -101,6 +102,7 @@ func NewService(config Config) *Service {
 		store:        config.Store,
 		effects:      map[string]Effect{},
 		preparations: map[string]Preparation{},
+		targets:      map[string]func(*Request) []identity.Target{},
 	}
 }
 
@@ -109,3 +111,21 @@ func (s *Service) Handle(kind string, effect Effect) { s.effects[kind] = effect 
 
 // HandlePrepared is Handle for a kind whose effect must be prepared.
 func (s *Service) HandlePrepared(kind string, prepare Preparation) { s.preparations[kind] = prepare }
+
+// Scope says what a kind's requests act on, so that a team can decide its own.
+// A request of any other kind takes an operator of everything.
+func (s *Service) Scope(kind string, targetsOf func(*Request) []identity.Target) {
+	s.targets[kind] = targetsOf
+}
+
+func (s *Service) targetsOf(request *Request) []identity.Target {
+	if targetsOf := s.targets[request.Kind]; targetsOf != nil {
+		return targetsOf(request)
+	}
+	return []identity.Target{identity.Everything}
+}
+
+// MayDecide refuses a caller who is no operator of all that a request acts on.
+func (s *Service) MayDecide(ctx context.Context, request *Request) error {
+	return identity.RequireOn(ctx, "decide request "+request.ID, s.targetsOf(request)...)
+}

@@ -28,7 +28,7 @@ func newDesk(t *testing.T) *desk {
 	st := clustertest.Start(t).Store
 	d := &desk{Service: approval.NewService(approval.Config{
 		Store: st, Rules: func(store.Reader) (approval.Rules, error) { return approval.Rules{}, nil },
-		Enabled: func(store.Reader, string) (bool, error) { return true, nil },
+		Current: func(_ store.Reader, then identity.Identity) (identity.Identity, error) { return then, nil },
 	}), t: t, store: st}
 	d.operator = identity.With(t.Context(), identity.Identity{Name: "on-call", Role: identity.Operator})
 	d.Handle("step", func(_ context.Context, tx *store.Tx, request *approval.Request) error {

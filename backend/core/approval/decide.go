@@ -22,7 +22,7 @@ var ErrChanged error = fault.New(fault.Conflict, "what this request would do has
 
 // Approve gives the caller's approval.
 func (s *Service) Approve(ctx context.Context, id string, consent Consent) (*Request, error) {
-	if err := identity.Require(ctx, identity.Operator, "approve a request"); err != nil {
+	if err := identity.RequireOn(ctx, "approve a request"); err != nil {
 		return nil, err
 	}
 	var request *Request
@@ -36,7 +36,7 @@ func (s *Service) Approve(ctx context.Context, id string, consent Consent) (*Req
 		return request, err
 	}
 	supersede := func(tx *store.Tx, request *Request) error {
-		request.Supersede(tx)
+		request.supersede(tx, err.Error())
 		return nil
 	}
 	_, closed := s.amend(ctx, id, "approve a request", supersede)
@@ -59,6 +59,11 @@ func (s *Service) prepare(ctx context.Context, id string) (Effect, error) {
 	if _, err := s.check(ctx, s.store.Reader(ctx), request); err != nil {
 		return nil, err
 	}
+	// The step is taken with no more rights than the requester still has.
+	request.Requester, err = s.requesterNow(s.store.Reader(ctx), request)
+	if err != nil {
+		return nil, err
+	}
 	return prepare(ctx, request)
 }
 
@@ -73,9 +78,6 @@ func (s *Service) approve(ctx context.Context, tx *store.Tx, request *Request, c
 		return err
 	}
 	if err := checkText("comment", consent.Comment); err != nil {
-		return err
-	}
-	if err := s.dropLapsed(tx, request); err != nil {
 		return err
 	}
 	if len(request.Risks) > 0 && !consent.AcceptRisk {
@@ -98,43 +100,36 @@ func (s *Service) approve(ctx context.Context, tx *store.Tx, request *Request, c
 // Objections says of each request why the caller cannot approve it, or nil.
 func (s *Service) Objections(ctx context.Context, requests []*Request) (map[*Request]error, error) {
 	rules, err := s.config.Rules(s.store.Reader(ctx))
-	notAllowed := identity.Require(ctx, identity.Operator, "approve a request")
 	all := map[*Request]error{}
 	for _, request := range requests {
-		all[request] = cmp.Or(notAllowed, request.checkPending(), rules.objection(request, identity.From(ctx)))
+		all[request] = cmp.Or(s.MayDecide(ctx, request), request.checkPending(), s.objection(ctx, rules, request))
 	}
 	return all, err
 }
 
+// check refuses an approval that would not count. It also takes from the request the approvals that count no more.
 func (s *Service) check(ctx context.Context, r store.Reader, request *Request) (Rules, error) {
-	if err := identity.Require(ctx, identity.Operator, "approve a request"); err != nil {
+	if err := cmp.Or(s.MayDecide(ctx, request), request.checkPending()); err != nil {
 		return Rules{}, err
 	}
-	if err := request.checkPending(); err != nil {
+	if _, err := s.requesterNow(r, request); err != nil {
+		return Rules{}, err
+	}
+	if _, err := s.dropLapsed(r, request); err != nil {
 		return Rules{}, err
 	}
 	rules, err := s.config.Rules(r)
 	if err != nil {
 		return Rules{}, err
 	}
-	return rules, rules.objection(request, identity.From(ctx))
+	return rules, s.objection(ctx, rules, request)
 }
 
-// dropLapsed forgets the approvals of those who have been disabled since.
-// If the requester has, nothing is left to approve.
-func (s *Service) dropLapsed(tx *store.Tx, request *Request) error {
-	lapsed := func(account string) bool {
-		enabled, err := s.config.Enabled(tx, account)
-		tx.Fail(err)
-		return !enabled && account != "" // a node itself has none
-	}
-	if lapsed(request.Requester.Account) {
-		return fmt.Errorf("%s, who asked for it, has been disabled, so %w", request.RequestedBy, ErrChanged)
-	}
-	request.Decisions = slices.DeleteFunc(request.Decisions, func(earlier Decision) bool {
-		return lapsed(earlier.Account)
-	})
-	return nil
+// objection counts a grant as a promotion, so that an admin cannot bind a second account to approve with.
+func (s *Service) objection(ctx context.Context, rules Rules, request *Request) error {
+	who := identity.From(ctx)
+	who.Since = who.OperatorSince(s.targetsOf(request)...)
+	return rules.objection(request, who)
 }
 
 // Reject closes a request without taking its step.
@@ -146,7 +141,7 @@ func (s *Service) Reject(ctx context.Context, id, comment string) (*Request, err
 
 // RejectIn is Reject within a larger Update.
 func (s *Service) RejectIn(ctx context.Context, tx *store.Tx, request *Request, comment string) error {
-	if err := cmp.Or(identity.Require(ctx, identity.Operator, "reject a request"), request.checkPending()); err != nil {
+	if err := cmp.Or(s.MayDecide(ctx, request), request.checkPending()); err != nil {
 		return err
 	}
 	request.record(ctx, tx, Rejected, "reject", comment)
@@ -201,11 +196,11 @@ func checkText(what, text string) error {
 	return nil
 }
 
-// amend changes a pending request for an operator.
+// amend changes a pending request for an operator of what it acts on.
 func (s *Service) amend(
 	ctx context.Context, id, action string, change func(*store.Tx, *Request) error,
 ) (request *Request, err error) {
-	if err := identity.Require(ctx, identity.Operator, action); err != nil {
+	if err := identity.RequireOn(ctx, action); err != nil {
 		return nil, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
@@ -213,7 +208,7 @@ func (s *Service) amend(
 		if err != nil {
 			return err
 		}
-		if err := request.checkPending(); err != nil {
+		if err := cmp.Or(s.MayDecide(ctx, request), request.checkPending()); err != nil {
 			return err
 		}
 		return change(tx, request)

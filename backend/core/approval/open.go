@@ -65,7 +65,7 @@ func (s *Service) Ask(ctx context.Context, tx *store.Tx, proposal Proposal) (*Re
 	if err != nil {
 		return nil, err
 	}
-	if counts := rules.objection(request, request.Requester) == nil; !counts {
+	if counts := s.objection(ctx, rules, request) == nil; !counts {
 		// Two others must approve.
 		request.ExpiresAt = new(tx.Now.Add(rules.Lifetime))
 		tx.Put(request)
@@ -84,7 +84,13 @@ func (s *Service) Supersede(tx *store.Tx, kind, subject string) error {
 }
 
 // Supersede closes a pending request whose step is no longer on offer.
-func (r *Request) Supersede(tx *store.Tx) { r.close(tx, Superseded) }
+func (r *Request) Supersede(tx *store.Tx) { r.supersede(tx, "what it would do has changed") }
+
+func (r *Request) supersede(tx *store.Tx, why string) {
+	r.close(tx, Superseded)
+	event := audit.Event{Action: "supersede", Object: r.object(), Detail: r.summaryWith(why)}
+	audit.Write(identity.With(context.Background(), identity.System), tx, event)
+}
 
 func (r *Request) close(tx *store.Tx, state State) {
 	r.State = state

@@ -87,3 +87,15 @@ func (r Rules) personBehind(name string) string {
 	}
 	return name
 }
+
+// People names those of some operators who would count as different people, for a request that is opened later.
+func (r Rules) People(operators []identity.Identity) (names []string) {
+	request := &Request{Proposal: Proposal{Required: 2}, RequestedAt: time.Now().Add(time.Hour)}
+	for _, who := range operators {
+		if r.objection(request, who) == nil {
+			request.Decisions = append(request.Decisions, Decision{By: who.Name, Account: who.Account})
+			names = append(names, who.Name)
+		}
+	}
+	return names
+}

@@ -37,6 +37,8 @@ type Event struct {
 	Diff string `json:"diff,omitempty"`
 	// Topic is set for an event that webhooks announce.
 	Topic Topic `json:"topic,omitempty"`
+	// Benign is set for an alert that tells of no trouble, and so pages nobody.
+	Benign bool `json:"benign,omitempty"`
 	// Reason is set when a plan's operation is blocked or has failed, and when a drill finds that one would be.
 	Reason *wire.Reason `json:"reason,omitempty"`
 }

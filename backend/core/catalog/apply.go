@@ -17,7 +17,7 @@ type Applier interface {
 	Kinds() []string
 	// Prepare gets all of an apply's documents of those kinds, in the order given. It decodes
 	// and checks them, reporting through each Document's Problem. The catalog has checked
-	// for the role operator.
+	// for the role operator on each document's Target.
 	Prepare(ctx context.Context, documents []*manifest.Document, options Options) (Stage, error)
 	// Progress reports on objects that were applied. It may add others that
 	// the apply left waiting or failing, such as the hosts of a template.
@@ -29,9 +29,9 @@ type Applier interface {
 // and nothing is stored if it reports one. The catalog writes each Change's audit record.
 type Stage func(tx *store.Tx) ([]Change, error)
 
-// Apply stores every document in the files, or none. It never deletes.
+// Apply stores every document in the files, or none. It deletes only with Options.Prune.
 func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Options) (*Result, error) {
-	if err := identity.Require(ctx, identity.Operator, "apply documents"); err != nil {
+	if err := identity.RequireOn(ctx, "apply documents"); err != nil {
 		return nil, err
 	}
 	documents, stage, err := c.prepare(ctx, files, options)
@@ -51,6 +51,9 @@ func (c *Catalog) Apply(ctx context.Context, files []manifest.File, options Opti
 		return nil, err
 	}
 	result.Forecast = forecastOf(result.Changes)
+	if options.Prune != "" {
+		result.Pruned = prunedDigest(result.Changes)
+	}
 	for _, document := range documents {
 		result.Warnings = append(result.Warnings, document.Warnings...)
 	}
@@ -82,6 +85,9 @@ func (c *Catalog) prepare(
 		if len(own) == 0 {
 			continue
 		}
+		if err := c.mayApply(ctx, applier, own); err != nil {
+			return nil, nil, err
+		}
 		stage, err := applier.Prepare(ctx, own, options)
 		if err != nil {
 			return nil, nil, err
@@ -95,7 +101,11 @@ func (c *Catalog) prepare(
 			document.Problem("kind", "this route takes kind %s alone; holdfast apply takes any", options.Only)
 		}
 	}
-	stage := joined(stages, documents)
+	stage := c.scoped(ctx, joined(stages, documents))
+	stage, err := c.pruning(ctx, options, stage)
+	if err != nil {
+		return nil, nil, err
+	}
 	if options.Version != "" {
 		stage = c.onlyAt(options.Version, stage)
 	}

@@ -14,6 +14,7 @@ import (
 func (c *Catalog) ApplyStage(
 	ctx context.Context, options Options, stage Stage, kept ...manifest.File,
 ) (*Result, error) {
+	stage = c.scoped(ctx, stage)
 	if len(kept) > 0 && !options.DryRun {
 		changes, request, err := c.commit(ctx, submission{Files: kept, Options: options}, stage)
 		if err != nil {

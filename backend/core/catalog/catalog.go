@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/store"
@@ -22,13 +23,15 @@ type Kind struct {
 	Schema   *manifest.Schema
 	StoredIn string
 	PerNode  bool
+	// Target says what one must be an operator of to change an object. Without it, that is everything.
+	Target func(Ref) identity.Target
 	// Columns head the table that `get` prints, after the name.
 	Columns []string
 	// List returns the objects in a namespace, or in all when that is "". With a name it returns at most that one.
 	List func(ctx context.Context, namespace, name string) ([]Item, error)
 	// Pages is set for a kind that can have too many objects to hold at once. It gives what List does, a few at a time.
 	Pages func(ctx context.Context, namespace string) iter.Seq2[[]Item, error]
-	// Delete removes an object, or refuses. The catalog has checked for the role operator,
+	// Delete removes an object, or refuses. The catalog has checked for the role operator on the Target,
 	// and writes the audit record. It is nil for a kind that cannot be deleted.
 	Delete func(ctx context.Context, tx *store.Tx, ref Ref) (Change, error)
 }
@@ -69,8 +72,10 @@ type Catalog struct {
 // New returns an empty catalog, which takes the steps of the requests that it opens.
 func New(st *store.Store, approvals *approval.Service) *Catalog {
 	c := &Catalog{store: st, approvals: approvals}
-	approvals.HandlePrepared(heldApply, c.prepareHeld)
-	approvals.HandlePrepared(heldDelete, c.prepareHeld)
+	for _, kind := range []string{heldApply, heldDelete} {
+		approvals.HandlePrepared(kind, c.prepareHeld)
+		approvals.Scope(kind, c.targetsOfHeld)
+	}
 	return c
 }
 

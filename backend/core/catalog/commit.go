@@ -183,7 +183,8 @@ func (c *Catalog) prepareHeld(ctx context.Context, request *approval.Request) (a
 			return approval.ErrChanged
 		}
 		approvers := strings.Join(request.Approvers(), " and ")
-		return record(ctx, tx, changes, fmt.Sprintf("Approved by %s, as request %s.", approvers, request.ID))
+		detail := fmt.Sprintf("Approved by %s, as request %s. %s", approvers, request.ID, request.Reason)
+		return record(ctx, tx, changes, detail)
 	}, nil
 }
 

@@ -84,7 +84,7 @@ func (k Kind) pagesOf(ctx context.Context, ref Ref) iter.Seq2[[]Item, error] {
 
 // Delete removes one object, or asks for that if it takes two people.
 func (c *Catalog) Delete(ctx context.Context, ref Ref, reason string) (Change, error) {
-	if err := identity.Require(ctx, identity.Operator, "delete objects"); err != nil {
+	if err := identity.RequireOn(ctx, "delete objects"); err != nil {
 		return Change{}, err
 	}
 	stage, err := c.deletion(ctx, ref)
@@ -101,11 +101,14 @@ func (c *Catalog) Delete(ctx context.Context, ref Ref, reason string) (Change, e
 // DeleteSelected removes the objects of a namespace that a query's labels select, all or none. If that takes two
 // people, it asks for each object by itself.
 func (c *Catalog) DeleteSelected(ctx context.Context, query Query, options Options) (*Result, error) {
-	if err := identity.Require(ctx, identity.Operator, "delete objects"); err != nil {
+	if err := identity.RequireOn(ctx, "delete objects"); err != nil {
 		return nil, err
 	}
-	kind, _, err := c.complete(query.Ref)
+	kind, ref, err := c.complete(query.Ref)
 	if err != nil {
+		return nil, err
+	}
+	if err := identity.RequireOn(ctx, "delete "+kind.Plural, c.targetOf(ref)); err != nil {
 		return nil, err
 	}
 	if selector, err := ParseSelector(query.Selector); err != nil || len(selector) == 0 || !kind.Namespaced {
@@ -152,6 +155,9 @@ func (c *Catalog) deletion(ctx context.Context, ref Ref) (Stage, error) {
 	kind, ref, err := c.complete(ref)
 	if err == nil && kind.Delete == nil {
 		err = fault.New(fault.InvalidArgument, "%s cannot be deleted", kind.Plural)
+	}
+	if err == nil {
+		err = identity.RequireOn(ctx, "delete "+ref.String(), c.targetOf(ref))
 	}
 	return func(tx *store.Tx) ([]Change, error) {
 		change, err := kind.Delete(ctx, tx, ref)

@@ -42,3 +42,17 @@ func (s objectSet) overlaps(subject string) bool {
 	}
 	return false
 }
+
+// refsOf reads a request's subject.
+func refsOf(subject string) (refs []Ref) {
+	for key := range strings.SplitSeq(subject, keySeparator) {
+		var ref Ref
+		ref.Kind, ref.Name, _ = strings.Cut(key, " ")
+		ref.Name, ref.Node, _ = strings.Cut(ref.Name, " on ")
+		if namespace, name, isNamespaced := strings.Cut(ref.Name, "/"); isNamespaced {
+			ref.Namespace, ref.Name = namespace, name
+		}
+		refs = append(refs, ref)
+	}
+	return refs
+}

@@ -14,7 +14,7 @@ import (
 
 // Restart begins to restart a plan's servers one at a time, in the order that their changed settings call for.
 func (s *Servers) Restart(ctx context.Context, id, requestID string) (*wire.PlanOperation, error) {
-	if err := identity.Require(ctx, identity.Operator, "operate plans"); err != nil {
+	if err := identity.RequireOn(ctx, "operate plans", identity.Plan(id)); err != nil {
 		return nil, err
 	}
 	earlier, err := s.operations.StartedBy(ctx, id, engine.Restart, requestID)

@@ -244,6 +244,9 @@ func CheckFormat(at Place, config *wire.PlanConfig, format uint64) {
 	if format >= SecondFormat {
 		return
 	}
+	if len(config.Labels) > 0 {
+		at.Key("labels").Problem(message)
+	}
 	if config.Failover.FailOverWhenDead {
 		at.Key("failover").Key("fail_over_when_dead").Problem(message)
 	}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -127,4 +128,28 @@ func PeopleFor(id string, estate Estate, running []*engine.Plan, types Types) Pe
 		}
 	}
 	return people
+}
+
+// Additions returns the bindings of a plan that a change adds or alters. If one of them names something that a foreign
+// plan binds, it says so instead. Observing counts too, as the other team could then not alter its own binding.
+func Additions(
+	id string, before, after Estate, types Types, isForeign func(plan string) bool,
+) (added []engine.Binding, trespass string) {
+	was, will := newAtlas(before, types).plan(id), newAtlas(after, types)
+	if will.plan(id) == nil {
+		return nil, ""
+	}
+	others := slices.Sorted(maps.Keys(after.Plans))
+	for _, b := range will.plan(id).bindings {
+		if was != nil && slices.ContainsFunc(was.bindings, b.isSameCall) {
+			continue
+		}
+		added = append(added, b.Binding)
+		for _, other := range others {
+			if other != id && isForeign(other) && slices.ContainsFunc(will.plan(other).bindings, b.overlaps) {
+				return nil, fmt.Sprintf("its binding %s reaches a resource of plan %s, which is another team's", b.ID, other)
+			}
+		}
+	}
+	return added, ""
 }

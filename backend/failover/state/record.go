@@ -21,6 +21,13 @@ func Alert(plan, action, detail string) audit.Event {
 	return audit.Event{Action: action, Object: PlanRef(plan).String(), Detail: detail, Topic: audit.Alerts}
 }
 
+// Notice is Alert for good news.
+func Notice(plan, action, detail string) audit.Event {
+	event := Alert(plan, action, detail)
+	event.Benign = true
+	return event
+}
+
 // RecordStart opens the record of the operation that has just begun, and closes that of the one before.
 func RecordStart(ctx context.Context, tx *store.Tx, id string, before, after engine.Status) *Operation {
 	started := after.Operation
@@ -79,7 +86,9 @@ func RecordDecision(ctx context.Context, tx *store.Tx, id string, before engine.
 	op := before.Operation
 	for _, note := range decision.Notes {
 		if op == nil || note.Alert {
-			audit.Write(ctx, tx, Alert(id, "watch", note.Text))
+			event := Alert(id, "watch", note.Text)
+			event.Benign = !note.Trouble
+			audit.Write(ctx, tx, event)
 		}
 	}
 	if decision.Started {
@@ -130,7 +139,7 @@ func (o *Operation) updateState(ctx context.Context, tx *store.Tx, decision engi
 	switch {
 	case decision.Ended && decision.Failure == nil:
 		o.end(tx.Now, wire.PlanOperationDone, "")
-		audit.Write(ctx, tx, Alert(o.Plan, "finish", name+" is done."))
+		audit.Write(ctx, tx, Notice(o.Plan, "finish", name+" is done."))
 	case decision.Ended:
 		o.end(tx.Now, wire.PlanOperationFailed, decision.Failure.Message)
 		alert("fail", " failed: ", decision.Failure)

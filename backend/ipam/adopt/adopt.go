@@ -134,7 +134,9 @@ func (a *Adopter) pin(h *state.Host, from *layout.Subnet, found state.Assigned, 
 	held := cmp.Or(a.Allocator.LookUp(from.Scoped(addr)), &allocator.HeldAddress{})
 	reservation := a.Pins.Get(held.IPaddr)
 	switch {
-	case held.Plan != "":
+	case held.Plan != "", held.Host != h.ID && !a.Allocator.Border.Allows(h.Namespace, from):
+		return nil
+	case held.Host == "" && a.Allocator.Border.Parts(h.Namespace, held.IPaddr):
 		return nil
 	case held.Host == "" && reservation != nil && found.Configured && a.isStray(reservation):
 		a.Remove(reservation, fmt.Sprintf("Its host does not exist, and IpamHost %s has its address.", h.ID))

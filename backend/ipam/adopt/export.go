@@ -44,6 +44,9 @@ func (a *Adopter) KeepExport(h *state.Host, content string) error {
 }
 
 func (a *Adopter) checkFree(h *state.Host, slot state.Slot) error {
+	if err := a.Allocator.CheckBorder(h, a.Pins.OfHost(h), slot.Scoped()); err != nil {
+		return err
+	}
 	held := a.Allocator.LookUp(slot.Scoped())
 	if held == nil || slot.Shared {
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
+	"holdfast/backend/ipam/border"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/state"
@@ -21,6 +22,9 @@ import (
 
 // Allocator works within one transaction. A read that fails fails the transaction.
 type Allocator struct {
+	// Border says whose addresses a namespace may take. It may be nil.
+	Border *border.Border
+
 	tx     *store.Tx
 	layout *layout.Layout
 	gaps   map[string]*gapList // by Subnet

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -71,6 +72,16 @@ func (a *Allocator) CheckClaim(h *state.Host, pins []*state.IPaddr, addr address
 	return nil
 }
 
+// CheckBorder fails if an address is another team's. A host keeps one that it has, or that an IPaddr pins to it.
+func (a *Allocator) CheckBorder(h *state.Host, pins []*state.IPaddr, addr address.Scoped) error {
+	held := cmp.Or(a.LookUp(addr), &HeldAddress{})
+	isPinned := slices.ContainsFunc(pins, func(pin *state.IPaddr) bool { return pin.ID == held.IPaddr })
+	if isPinned || state.SlotAt(h.Held, addr) != nil {
+		return nil
+	}
+	return a.Border.CheckAddress(h.Namespace, addr, held.IPaddr)
+}
+
 // IsShared reports whether any number of hosts may have an address: an IPaddr says so, or it is a load balancer's.
 func (a *Allocator) IsShared(addr address.Scoped) bool {
 	if !state.IsFormat2(a.tx) {
@@ -139,6 +150,10 @@ func (a *Allocator) HoldForPlan(plan string, had, wanted []netip.Addr) error {
 		held := a.LookUp(address.Scoped{Addr: addr})
 		if held != nil && held.Plan == plan {
 			continue
+		}
+		holders := cmp.Or(held, &HeldAddress{})
+		if err := a.Border.CheckForPlan(addr, holders.Host, holders.IPaddr); err != nil {
+			return err
 		}
 		if held != nil && (held.Plan != "" || held.Host != "" || a.isPin(held.IPaddr)) {
 			return fmt.Errorf("%s belongs to %s; choose an address that nothing has", addr, held.Holder())

@@ -94,6 +94,8 @@ func eachCall(node parse.Node, visit func(*parse.CommandNode)) {
 		}
 	case *parse.ActionNode:
 		below = []parse.Node{node.Pipe}
+	case *parse.ChainNode:
+		below = []parse.Node{node.Node}
 	case *parse.TemplateNode:
 		below = []parse.Node{node.Pipe}
 	case *parse.PipeNode:

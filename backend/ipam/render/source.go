@@ -190,6 +190,12 @@ func (s *source) choose(c call, subnets []*layout.Subnet) (netip.Addr, *layout.S
 			return held.Addr(), s.layout.Subnet(held.Subnet), nil
 		}
 	}
+	first := subnets[0]
+	isAllowed := func(from *layout.Subnet) bool { return s.allocator.Border.Allows(s.host.Namespace, from) }
+	subnets = lists.Filter(subnets, isAllowed)
+	if len(subnets) == 0 {
+		return netip.Addr{}, nil, s.allocator.Border.CheckSubnet(s.host.Namespace, first)
+	}
 	addr, from := s.allocator.Draw(subnets...)
 	for from != nil && s.answersAnotherCall(addr) { // in another address space
 		addr, from = s.allocator.Draw(subnets...)
@@ -227,6 +233,9 @@ func (s *source) Claim(addr netip.Addr) error {
 	slot := state.Slot{Address: netip.PrefixFrom(addr, addr.BitLen())}
 	if around := s.layout.Around(addr, s.host.Namespace, slices.Collect(maps.Keys(s.used))); len(around) > 0 {
 		slot.Space = around[0].Space()
+	}
+	if err := s.allocator.CheckBorder(s.host, s.ipaddrs, slot.Scoped()); err != nil {
+		return err
 	}
 	slot.Shared = s.allocator.IsShared(slot.Scoped())
 	if !slot.Shared {

@@ -135,12 +135,13 @@ func (a *Approver) TakeEffect(request *approval.Request) error {
 
 // RollBack asks for an earlier file to be effective again, and approves that. Revision 0 is the one before the
 // effective file.
-func (a *Approver) RollBack(id string, revision int, consent approval.Consent) (*wire.HostDecision, error) {
-	h, err := a.askForRollback(id, revision)
+func (a *Approver) RollBack(id string, wanted wire.HostRollback) (*wire.HostDecision, error) {
+	a.Files.Requests.rollbackReason = wanted.Reason
+	h, err := a.askForRollback(id, wanted.Revision)
 	if err != nil {
 		return nil, err
 	}
-	return a.approve(h, consent)
+	return a.approve(h, wanted.Consent)
 }
 
 // PreviewRollback gives the diff and the risks of a rollback. Its transaction must not be stored.
@@ -203,48 +204,51 @@ func decisionOn(h *state.Host, request *approval.Request) *wire.HostDecision {
 	}
 }
 
-// AllowUpdate acts on netconfigUpdateAllow, and returns a sentence on what came of it.
+// AllowUpdate acts on netconfigUpdateAllow, and returns a sentence on what came of it, and whether it approved.
 //
 // It approves only as it turns true, so a file that is left that way approves once. A fresh export
 // that says true is a new act: its resourceVersion differs, and its status names what its author saw.
-func (a *Approver) AllowUpdate(h *state.Host, in *spec.Incoming[spec.Host], force bool) (string, error) {
+func (a *Approver) AllowUpdate(
+	h *state.Host, in *spec.Incoming[spec.Host], force bool,
+) (note string, approved bool, _ error) {
 	const nothing = "netconfigUpdateAllow approved nothing: "
 	earlier := h.Allowed
 	h.Allowed = ""
 	if !in.Body.Spec.UpdateAllow {
-		return "", nil
+		return "", false, nil
 	}
 	h.Allowed = "at " + in.Text("metadata.resourceVersion")
 	if h.Allowed == earlier && !force {
-		return nothing + "it was true at the last apply too. Apply it as false first, or use `holdfast host approve`.", nil
+		return nothing + "it was true at the last apply too. " +
+			"Apply it as false first, or use `holdfast host approve`.", false, nil
 	}
 	if h.ID == "" {
-		return nothing + "a host's first file needs no approval.", nil
+		return nothing + "a host's first file needs no approval.", false, nil
 	}
 	if reason, code := a.whyNothingWaits(h); code != "" {
-		return nothing + reason + ".", nil
+		return nothing + reason + ".", false, nil
 	}
 	hash := h.PendingFile().Hash
 	seen := cmp.Or(in.Text("status.netconfigCandidateState"), in.Text("status.netconfigV2state"))
 	switch {
 	case h.Status.Rollback != nil:
-		return nothing + "what waits is a rollback. Use `holdfast host approve`.", nil
+		return nothing + "what waits is a rollback. Use `holdfast host approve`.", false, nil
 	case seen != "" && !strings.Contains(seen, hash):
-		return nothing + "the candidate has changed since this document was exported.", nil
+		return nothing + "the candidate has changed since this document was exported.", false, nil
 	}
 	decision, err := a.approve(h, approval.Consent{AcceptRisk: true, Comment: "netconfigUpdateAllow"})
 	if fault.Is(err, fault.Refused) {
-		return nothing + err.Error() + ".", nil
+		return nothing + err.Error() + ".", false, nil
 	}
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	note := "netconfigUpdateAllow approved " + hash + "."
+	note = "netconfigUpdateAllow approved " + hash + "."
 	if !decision.Effective {
 		note += " It waits for another person's approval."
 	}
 	if len(decision.Risks) > 0 {
 		note += " It is high risk: " + strings.Join(decision.Risks, "; ") + "."
 	}
-	return note, nil
+	return note, true, nil
 }

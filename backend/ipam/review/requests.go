@@ -33,6 +33,8 @@ type Requests struct {
 	ReadRoles func(context.Context) (ActiveRoles, error)
 
 	roles ActiveRoles
+	// rollbackReason is what the caller gave for the rollback that they ask for.
+	rollbackReason string
 }
 
 // ActiveRoles holds the roles of each host, by its id, or by a name that counts in every namespace.
@@ -78,7 +80,7 @@ func (q *Requests) sync(h *state.Host) {
 	}
 	request, err := q.Approvals.Open(ctx, q.Tx, approval.Proposal{
 		Kind: ApprovalKind, Subject: h.ID, Digest: file.Hash, Summary: summary, Diff: h.DiffTo(file),
-		Risks: status.Pending.Risks,
+		Risks: status.Pending.Risks, Reason: q.rollbackReason,
 	})
 	if err != nil {
 		q.Tx.Fail(err)

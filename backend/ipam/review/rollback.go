@@ -35,6 +35,9 @@ func (f *Files) rollbackTarget(h *state.Host, number int) (*state.Revision, erro
 // checkStillAvailable fails if the host cannot have an address of an earlier file again.
 func (f *Files) checkStillAvailable(h *state.Host, pins []*state.IPaddr, slot state.Slot) error {
 	addr := slot.Scoped()
+	if err := f.Allocator.CheckBorder(h, pins, addr); err != nil {
+		return err
+	}
 	if slot.Shared && f.Allocator.IsShared(addr) {
 		return nil
 	}

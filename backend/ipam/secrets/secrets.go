@@ -54,6 +54,14 @@ func RefOf(name string) (string, error) {
 	return ref.String(), nil
 }
 
+// IsOf reports whether a reference that RefOf gave is in a namespace's own folder.
+func IsOf(namespace, reference string) bool {
+	ref, err := credential.ParseRef(reference)
+	parts := strings.Split(ref.Path, "/")
+	below := parts[slices.Index(parts, folder)+1:]
+	return err == nil && len(below) > 1 && below[0] == namespace && !slices.Contains(parts, "..")
+}
+
 // NewRow returns the row for a value.
 func NewRow(keys *secret.Keyring, ref string, value secret.Value) Row {
 	digest := keys.Digest("netplan secret "+ref, []byte(value.Reveal()))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/ipam/lists"
@@ -30,6 +31,7 @@ func newResource[Spec any](
 		Kind: catalog.Kind{
 			Names:  catalog.Names{Name: kind, Plural: strings.ToLower(kind) + "s", Aliases: aliases, Namespaced: true},
 			Schema: manifest.SchemaOf(Document[Spec]{}, fieldHelp(kind)+fieldHelp("shared")),
+			Target: func(ref catalog.Ref) identity.Target { return identity.Namespace(ref.Namespace) },
 		},
 		APIVersion: APIVersion,
 		Validate: func(in *Incoming[Spec]) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/wire"
@@ -54,6 +55,8 @@ const (
 	DescriptionAnnotation = "description"
 	// SucceedsAnnotation lists, with spaces between, the Subnets whose addresses a Subnet has taken over.
 	SucceedsAnnotation = "ipam/Succeeds"
+	// SharedWithAnnotation lists the namespaces, or has a * for all, whose teams may use a Subnet or a SubnetPool.
+	SharedWithAnnotation = "ipam/SharedWith"
 )
 
 // Document is an object of one of the kinds.
@@ -116,3 +119,6 @@ func bounded[T any](document *manifest.Document, path string, items []T) []T {
 	}
 	return items
 }
+
+// TargetOf returns what one must be an operator of to change the object with an id.
+func TargetOf(id string) identity.Target { return identity.Namespace(Ref("", id).Namespace) }

@@ -61,7 +61,7 @@ func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []c
 		allowed := h.Allowed
 		formerAliases[i] = h.Aliases
 		// The approval comes first: it is of the candidate that stood before this apply.
-		note, err := st.Approver.AllowUpdate(h, in, force)
+		note, approved, err := st.Approver.AllowUpdate(h, in, force)
 		if err != nil {
 			return nil, err
 		}
@@ -89,6 +89,7 @@ func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []c
 		if note != "" {
 			change.Notes = []string{note}
 		}
+		change.Approves = approved
 		changes[i] = change
 		described := &changes[i]
 		diffs.Go(func() error { return spec.Describe(described, before, &body) })

@@ -116,6 +116,9 @@ func (st *IPaddrs) reserve(row, before *state.IPaddr, wanted netip.Addr) (notes 
 	if !wanted.IsValid() && s.Space() == had.Space && s.Admits(had.Addr) {
 		wanted = had.Addr
 	}
+	if err := st.checkBorder(row, s, s.Scoped(wanted), had); err != nil {
+		return nil, err
+	}
 	row.Target = row.DeclaredTarget()
 	if wanted.IsValid() {
 		notes, err = st.claim(row, s, s.Scoped(wanted), had)

@@ -9,6 +9,7 @@ import (
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
+	"holdfast/backend/ipam/border"
 	"holdfast/backend/ipam/layout"
 	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/spec"
@@ -19,6 +20,7 @@ import (
 type Pools struct {
 	Tx     *store.Tx
 	Layout *layout.Layout
+	Border *border.Border
 }
 
 func (st *Pools) pool(id string) *layout.Pool {
@@ -43,10 +45,12 @@ func (st *Pools) Stage(all []*spec.Incoming[spec.Pool], force bool) []catalog.Ch
 		if p.ID != "" {
 			blocks = st.Layout.CutFrom(p)
 		}
+		before := p.Spec.Network()
 		change := p.Update(st.Tx, &in.Body, force)
 		if change.Action == catalog.Unchanged {
 			return change
 		}
+		st.checkBorder(p, before)
 		cidr := p.Spec.Network()
 		for _, s := range blocks {
 			if !cidr.Contains(s.CIDR.Addr()) || cidr.Bits() > s.CIDR.Bits() {
@@ -70,6 +74,10 @@ func (st *Pools) fill(id string, subnet *spec.Subnet) error {
 	s := st.Layout.Subnet(id)
 	if s != nil && s.Spec.PoolRef == subnet.PoolRef {
 		block = s.CIDR
+	} else if st.Border.Binds() {
+		if err := st.Border.CheckPool(spec.Ref(spec.KindSubnet, id).Namespace, p); err != nil {
+			return err
+		}
 	}
 	if !block.IsValid() {
 		return fmt.Errorf("the SubnetPool %s has no free /%d left; widen it, or delete a Subnet", p.ID, p.Spec.Bits())

@@ -74,6 +74,7 @@ func (st *Subnets) Stage(all []*spec.Incoming[spec.Subnet], force bool) (changes
 		}
 	}
 	for _, s := range saved {
+		st.checkBorder(s.reshaped)
 		st.checkNeighbors(s.now, s.document)
 		if s.before.ID != "" {
 			notes, lost := st.handOver(s.reshaped)
@@ -139,12 +140,13 @@ func (st *Subnets) Delete(ref catalog.Ref) (catalog.Change, error) {
 	if s == nil {
 		return catalog.Change{}, catalog.NotFound(ref)
 	}
-	var holders []string
-	for _, held := range st.Allocator.HeldIn(s.Space(), s.CIDR) {
-		if held.Subnet == s.ID {
-			holders = append(holders, held.Address+" ("+held.Holder()+")")
-		}
+	// The guard covers other transactions. This one may have freed or taken addresses itself, as an apply that prunes has.
+	st.Tx.ReadGuard(state.AddressesGuard)
+	held, err := store.Select[allocator.HeldAddress](st.Tx.Peek(), store.Match{"subnet": s.ID})
+	if err != nil {
+		return catalog.Change{}, err
 	}
+	holders := lists.Map(held, func(a *allocator.HeldAddress) string { return a.Address + " (" + a.Holder() + ")" })
 	if len(holders) > 0 {
 		return catalog.Change{}, fault.New(fault.Refused,
 			"%s still holds %s; delete their holders, or move them to another Subnet first", ref, lists.Brief(holders))

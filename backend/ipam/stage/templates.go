@@ -31,8 +31,10 @@ func (st *Templates) Stage(all []*spec.Incoming[spec.Template], force bool) (cha
 		}
 		body := spec.Unmasked(in, spec.TemplateTextPath, t.Declared(spec.KindTemplate))
 		checkFunctions(st.Tx, in.Document, spec.TemplateTextPath, body.Spec.Text)
+		formerLayout := t.Spec.Layout
 		change := t.Update(st.Tx, &body, force)
 		if change.Action != catalog.Unchanged {
+			st.checkBorder(t, formerLayout)
 			st.Tx.Insert(t)
 			st.Tx.BumpGuard(state.LayoutGuard)
 			st.Jobs.AddDependents(t.Namespace, state.LayoutChange{Templates: []string{t.ID}})
@@ -56,7 +58,7 @@ func (st *Templates) Delete(ref catalog.Ref) (catalog.Change, error) {
 		return catalog.Change{}, catalog.NotFound(ref)
 	}
 	st.Tx.ReadGuard(state.HostsGuard)
-	hosts, err := state.FindNamed[state.HostRow](st.Tx.Peek(), t.Namespace, "")
+	hosts, err := store.Select[state.HostRow](st.Tx.Peek(), store.Match{"namespace": t.Namespace})
 	if err != nil {
 		return catalog.Change{}, err
 	}
@@ -68,6 +70,7 @@ func (st *Templates) Delete(ref catalog.Ref) (catalog.Change, error) {
 		return catalog.Change{}, fault.New(fault.Refused, "%s is in use by %s; give them another template first",
 			ref, lists.Brief(lists.Map(users, func(h *state.HostRow) string { return h.Name })))
 	}
+	st.Layout.Templates = lists.Filter(st.Layout.Templates, func(other *layout.Template) bool { return other != t })
 	st.Tx.Delete(t)
 	st.Tx.BumpGuard(state.LayoutGuard)
 	st.Jobs.AddDependents(t.Namespace, state.LayoutChange{Templates: []string{t.ID}})
@@ -102,6 +105,7 @@ func (st *Templates) cutBlocks(in *spec.Incoming[spec.Template]) (changes []cata
 			labels = map[string]string{spec.ClusterLabel: t.Cluster()}
 		}
 		change := st.Subnets.saveSubnet(spec.NewDocument(spec.KindSubnet, id, labels, block), false)
+		st.Subnets.checkBorder(reshaped{now: st.Layout.Subnet(id)})
 		change.Notes = []string{
 			fmt.Sprintf("It is %s of SubnetPool %s, cut for L2Template %s.", block.CIDR, block.PoolRef, t.ID),
 		}

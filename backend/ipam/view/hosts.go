@@ -140,7 +140,7 @@ func (v *Hosts) File(ctx context.Context, namespace, name string) (*wire.HostRev
 		if err != nil {
 			return nil, err
 		}
-		if h.Effective == nil || identity.From(ctx).Role.Includes(identity.Operator) {
+		if h.Effective == nil || identity.From(ctx).Operates(spec.TargetOf(h.ID)) {
 			return RevealedFile(r, h)
 		}
 		return showRevision(h.Effective), nil

@@ -52,6 +52,7 @@ func (m *Monitor) Doctor(ctx context.Context) (*wire.Checkup, error) {
 		{"keys", m.checkKeys},
 		{"controllers", m.checkControllers},
 		{"backup", m.checkBackup},
+		{"people", m.checkPeople},
 	}
 	found := make([]findings, len(checks))
 	var running sync.WaitGroup

@@ -12,12 +12,6 @@ import (
 	"holdfast/backend/wire"
 )
 
-// applied is what `apply -o json` prints.
-type applied struct {
-	*wire.ApplyResult
-	Progress []wire.Progress `json:"progress,omitempty"`
-}
-
 // DefaultWait is how long a command waits for an apply to be reconciled.
 const DefaultWait = 15 * time.Minute
 
@@ -29,11 +23,10 @@ func (c *CLI) FinishApply(
 		return err
 	}
 	c.ShowChanges(result)
-	outcome := applied{ApplyResult: result}
 	if !result.DryRun && result.Approval == "" && timeout > 0 {
-		outcome.Progress, err = c.awaitReconciled(ctx, node, result.Changes, timeout)
+		result.Progress, err = c.awaitReconciled(ctx, node, result.Changes, timeout)
 	}
-	return errors.Join(err, c.Print(outcome, func() { c.showProgress(outcome.Progress) }))
+	return errors.Join(err, c.Print(result, func() { c.showProgress(result.Progress) }))
 }
 
 // ShowChanges prints what an apply did, or would do.

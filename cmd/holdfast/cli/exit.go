@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,6 +14,12 @@ const (
 	NotReconciled fault.Code = "NOT_RECONCILED"
 	unreachable   fault.Code = "UNREACHABLE"
 )
+
+// ErrDiffers ends a comparison that has found a difference: with exit code 1, and no message.
+var ErrDiffers = errors.New("something would change")
+
+// comparisonFailed takes the place of exit code 1 for a command that keeps that for ErrDiffers.
+const comparisonFailed = 9
 
 // exitCodes are public: scripts depend on them. Any other error exits with 1.
 var exitCodes = map[fault.Code]int{
@@ -34,6 +41,9 @@ func (c *CLI) Report(err error) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, ErrDiffers) {
+		return 1
+	}
 	public, ok := errors.AsType[*fault.Error](err)
 	switch {
 	case ok:
@@ -54,6 +64,9 @@ func (c *CLI) Report(err error) int {
 			c.Remark("%s", problem)
 		}
 		c.Remark("error: %s", public.Message)
+	}
+	if c.Compares {
+		return cmp.Or(exitCodes[public.Code], comparisonFailed)
 	}
 	return max(exitCodes[public.Code], 1)
 }

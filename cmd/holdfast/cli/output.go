@@ -26,6 +26,8 @@ type CLI struct {
 	Stdout, Stderr io.Writer
 	// Output is the format that -o names.
 	Output string
+	// Compares is set by a command whose exit code 1 means that something differs.
+	Compares bool
 	// errorLog, if set, takes the error that ends the command.
 	errorLog *slog.Logger
 }

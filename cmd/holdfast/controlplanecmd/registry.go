@@ -33,17 +33,24 @@ func (c commands) registry() *cobra.Command {
 				return c.Print(found, func() { c.showRegistries(found) })
 			}),
 		},
-		&cobra.Command{
-			Use: "rm ID", Short: "Delete a registry that no ControlPlane pulls from", Args: cli.Takes("ID"),
-			RunE: cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
-				answer, err := node.DeleteRegistry(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				return c.Print(answer, func() { c.Say("Registry %s deleted", args[0]) })
-			}),
-		},
+		c.registryRemove(),
 	)
+}
+
+func (c commands) registryRemove() *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use: "rm ID", Short: "Delete a registry that no ControlPlane pulls from", Args: cli.Takes("ID"),
+		RunE: cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
+			answer, err := node.DeleteRegistry(ctx, args[0], reason)
+			if err != nil {
+				return err
+			}
+			return c.Print(answer, func() { c.Say("Registry %s deleted", args[0]) })
+		}),
+	}
+	cli.ReasonFlag(cmd, &reason)
+	return cmd
 }
 
 func (c commands) showRegistries(registries ...wire.Registry) {

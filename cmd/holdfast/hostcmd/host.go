@@ -144,6 +144,7 @@ func (c commands) hostRollback() *cobra.Command {
 	cmd.Flags().IntVar(&body.Revision, "to", 0,
 		"the `revision` to go back to (default: the one before the effective file)")
 	consentFlags(cmd, &body.Consent)
+	cli.ReasonFlag(cmd, &body.Reason)
 	return cmd
 }
 

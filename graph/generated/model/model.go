@@ -5,6 +5,7 @@ package model
 import (
 	"bytes"
 	"fmt"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/core/approval"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/ipam/allocator"
@@ -86,6 +87,18 @@ type Policy struct {
 	Manifest string `json:"manifest"`
 }
 
+// Makes some people operators of some namespaces and plans only.
+type RoleBinding struct {
+	Name  string        `json:"name"`
+	Role  identity.Role `json:"role"`
+	Users []string      `json:"users"`
+	// Groups at the identity provider.
+	Groups   []string       `json:"groups"`
+	Operates *identity.Area `json:"operates"`
+	// The controllers that are kept for its plans.
+	Controllers []string `json:"controllers"`
+}
+
 // A page of a rollout's hosts.
 type StepPage struct {
 	Nodes    []*wire.RolloutStep `json:"nodes"`
@@ -99,7 +112,7 @@ const (
 	TopicNodes     Topic = "NODES"
 	TopicApprovals Topic = "APPROVALS"
 	TopicAudit     Topic = "AUDIT"
-	// Users, tokens, secrets, the policy and webhooks.
+	// Users, tokens, secrets, the policy, role bindings and webhooks.
 	TopicAccess        Topic = "ACCESS"
 	TopicControlPlanes Topic = "CONTROL_PLANES"
 	// Hosts, subnets and templates.

@@ -3,9 +3,9 @@ import { IconCircleHalf2, IconLogout, IconMoon, IconSun } from "@tabler/icons-re
 import { useMutation } from "@tanstack/react-query";
 import { hasCode } from "~/api/failure";
 import { post } from "~/api/request";
-import { useSession } from "~/api/session";
+import { targetsOf, useSession } from "~/api/session";
 import { leaveFor } from "~/api/sign-in-page";
-import { words } from "~/text/words";
+import { list, words } from "~/text/words";
 import { ErrorNotice } from "~/ui/Notice";
 import classes from "./Navigation.module.css";
 
@@ -21,6 +21,7 @@ export function Account() {
   const { colorScheme, setColorScheme } = useMantineColorScheme();
   const leave = useMutation({ mutationFn: signOut });
   const node = nodes.find(({ self }) => self);
+  const own = targetsOf(me.operates);
   const theme = themes[colorScheme];
   return (
     <div className={classes.account}>
@@ -28,6 +29,7 @@ export function Account() {
       <Group gap={2} wrap="nowrap">
         <p style={{ flex: 1 }}>
           <strong>{me.name}</strong> {me.name !== words(me.role) && <span className="soft">{words(me.role)}</span>}
+          {own.length > 0 && <span className="soft">, and operator of {list(own)}</span>}
           <br />
           <span className="soft">{node && `${node.name}, site ${node.site}`}</span>
         </p>

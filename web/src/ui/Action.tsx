@@ -1,8 +1,8 @@
 import { Button, Tooltip } from "@mantine/core";
 import { type MouseEvent, type ReactNode, useId } from "react";
 import { useConnection } from "~/api/changes";
-import { includesRole, type Role, useSession } from "~/api/session";
-import { words } from "~/text/words";
+import { type Role, targetsOf, useMay, useSession } from "~/api/session";
+import { list, words } from "~/text/words";
 import { Prose } from "./Prose";
 
 export interface ActionProps {
@@ -53,11 +53,14 @@ export function Action({ children, onClick, submit, variant, needs = "OPERATOR",
 
 function useObstacle(needed: Role, local?: boolean): string | undefined {
   const {
-    me: { role },
+    me: { role, operates },
     cluster,
   } = useSession();
   const connection = useConnection();
-  if (!includesRole(role, needed)) return `This takes the ${words(needed)} role, and yours is ${words(role)}.`;
+  const may = useMay(needed);
+  const own = targetsOf(operates);
+  if (!may && needed === "OPERATOR" && own.length > 0) return `You are an operator of ${list(own)} only.`;
+  if (!may) return `This takes the ${words(needed)} role, and yours is ${words(role)}.`;
   if (connection.state === "lost") return "The connection to the node is lost, so this page may be out of date.";
   if (!cluster.quorum && !local) return "The cluster has no quorum, so nothing can be changed.";
   return undefined;

@@ -2,7 +2,7 @@
 
 import { linkOptions } from "@tanstack/react-router";
 import type { Topic } from "~/api/cache";
-import { type Role, useMay } from "~/api/session";
+import { type Role, type Scope, scopes, useMay } from "~/api/session";
 import { LinkButton } from "./LinkButton";
 
 interface Kind {
@@ -24,6 +24,7 @@ export const kinds: Record<string, Kind> = {
   AvailabilityPlan: { noun: "plan", topic: "PLANS" },
   Controller: { noun: "controller", topic: "PLANS", needs: "ADMIN", starter: "category: infrastructure\n" },
   Policy: { noun: "policy", topic: "ACCESS", needs: "ADMIN" },
+  RoleBinding: { noun: "role binding", topic: "ACCESS", needs: "ADMIN", starter: "spec:\n  role: operator\n" },
   Webhook: { noun: "webhook", topic: "ACCESS", needs: "ADMIN" },
 };
 
@@ -32,6 +33,13 @@ export interface Ref {
   namespace?: string;
   name: string;
   node?: string;
+}
+
+/** What one must be an operator of to change an object, or with no name to make one. */
+export function scopeOf({ kind, namespace, name }: Partial<Ref> & { kind: string }): Scope {
+  if (kind === "AvailabilityPlan") return name ? scopes.plan(name) : scopes.anyPlan;
+  if (kinds[kind]?.topic === "HOSTS") return name ? scopes.namespace(namespace || "default") : scopes.anyNamespace;
+  return kinds[kind]?.topic === "CONTROL_PLANES" ? scopes.controlPlane : scopes.everything;
 }
 
 export function pageOf({ kind, namespace = "", name, node }: Ref = { kind: "", name: "" }) {
@@ -48,6 +56,8 @@ export function pageOf({ kind, namespace = "", name, node }: Ref = { kind: "", n
       return linkOptions({ to: "/control-plane", search: { node: node || undefined } });
     case "Registry":
       return linkOptions({ to: "/control-plane", search: { view: "images" } });
+    case "RoleBinding":
+      return linkOptions({ to: "/access", search: { view: "teams" } });
     case "Policy":
     case "Webhook":
       return linkOptions({ to: "/access", search: { view: "policy" } });
@@ -65,7 +75,7 @@ export function formOf({ kind, namespace, name, node }: Ref) {
 }
 
 export function New({ kind, filled }: { kind: string; filled?: boolean }) {
-  if (!useMay(kinds[kind]?.needs)) return null;
+  if (!useMay(kinds[kind]?.needs, scopeOf({ kind }))) return null;
   return (
     <LinkButton to="/edit/$kind" params={{ kind }} variant={filled ? "filled" : "default"}>
       New {kinds[kind]?.noun}
@@ -74,7 +84,7 @@ export function New({ kind, filled }: { kind: string; filled?: boolean }) {
 }
 
 export function Edit({ named, ...object }: Ref & { named?: boolean }) {
-  if (!useMay(kinds[object.kind]?.needs)) return null;
+  if (!useMay(kinds[object.kind]?.needs, scopeOf(object))) return null;
   return (
     <LinkButton {...formOf(object)} aria-label={named ? `Edit ${object.name}` : undefined}>
       Edit

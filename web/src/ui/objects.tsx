@@ -1,10 +1,13 @@
 // What every stored object has, whatever its kind: a manifest, and a way to delete it.
 
+import { TextInput } from "@mantine/core";
 import { useNavigate } from "@tanstack/react-router";
 import { graphql } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
-import type { Role } from "~/api/session";
+import { type Role, Within } from "~/api/session";
+import type { Answers } from "./Ask";
 import { Confirm } from "./Confirm";
+import { scopeOf } from "./kinds";
 import { Copy, Listing } from "./Listing";
 import { Panel } from "./Panel";
 
@@ -17,8 +20,8 @@ export function Manifest({ text, title = "Manifest" }: { text: string; title?: s
 }
 
 const DeleteMutation = graphql(`
-  mutation Delete($object: ObjectInput!) {
-    delete(object: $object) { approval }
+  mutation Delete($object: ObjectInput!, $reason: String!) {
+    delete(object: $object, reason: $reason) { approval }
   }
 `);
 
@@ -42,16 +45,30 @@ export function useRequestPage() {
   };
 }
 
+/** A dialog's input named reason. */
+export function Reason() {
+  return <TextInput name="reason" label="Reason" description="For the audit trail, and for whoever must approve." />;
+}
+
 export function Delete({ kind, namespace = "", name, node = "", onDeleted, ...step }: Props) {
   const remove = useChange(DeleteMutation);
   const openRequest = useRequestPage();
-  async function onConfirm() {
-    const answer = await remove.mutateAsync({ object: { kind, namespace, name, node } });
+  async function onConfirm({ text }: Answers) {
+    const answer = await remove.mutateAsync({ object: { kind, namespace, name, node }, reason: text("reason") });
     if (!(await openRequest(answer.delete))) onDeleted?.();
   }
   return (
-    <Confirm {...step} title={`Delete ${kind} ${name}?`} name={name} verb="Delete" onConfirm={onConfirm}>
-      Delete
-    </Confirm>
+    <Within value={scopeOf({ kind, namespace, name })}>
+      <Confirm
+        {...step}
+        title={`Delete ${kind} ${name}?`}
+        name={name}
+        verb="Delete"
+        fields={<Reason />}
+        onConfirm={onConfirm}
+      >
+        Delete
+      </Confirm>
+    </Within>
   );
 }

@@ -13,6 +13,7 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/base/secret"
 )
 
 // Claims is what the provider says of someone.
@@ -21,9 +22,18 @@ type Claims struct {
 	// Name is an e-mail address, or starts with "oidc:". No local account's name does either.
 	Name string
 	// Role is the highest that their claims give, or "".
-	Role    identity.Role
+	Role identity.Role
+	// Groups are the values of the claim that the role comes from.
+	Groups []string
+	// Overage says that the provider left that claim out, as it has too many values.
+	Overage bool
+	// Partial says that the userinfo endpoint failed, so Name may lack the e-mail address.
+	Partial bool
 	Expires time.Time
-	IDToken string
+
+	// These come with a sign-in. Session is the provider's own id for it.
+	IDToken, Session string
+	Refresh          secret.Value
 }
 
 // VerifyBearer checks one of the provider's own tokens: its signature, issuer, audience and expiry.
@@ -86,6 +96,10 @@ func (p *Provider) claimsOf(token *gooidc.IDToken, values map[string]any) *Claim
 	if p.config.RoleClaim == "scope" {
 		held = strings.Fields(strings.Join(held, " "))
 	}
+	claims.Groups, claims.Session = slices.Sorted(slices.Values(held)), text("sid")
+	elsewhere, _ := values["_claim_names"].(map[string]any)
+	isLeftOut := elsewhere[p.config.RoleClaim] != nil || p.config.RoleClaim == "groups" && values["hasgroups"] != nil
+	claims.Overage = isLeftOut && len(held) == 0
 	for _, role := range identity.Roles {
 		if slices.ContainsFunc(p.config.Roles[role], func(value string) bool { return slices.Contains(held, value) }) {
 			claims.Role = role

@@ -23,7 +23,7 @@ type Config struct {
 	ClientSecret func() (string, error)
 	// Audience is what a script's token must be meant for. The default is ClientID.
 	Audience string
-	// Scopes are asked for besides openid. The default is profile, email and, if the provider has it, groups.
+	// Scopes are asked for besides openid and offline_access. The default is profile, email and, if it is given, groups.
 	Scopes []string
 	// RoleClaim is a claim's name, or a path into one with dots between. Roles lists the values that give each role.
 	RoleClaim string
@@ -51,6 +51,8 @@ type discovery struct {
 	*gooidc.Provider
 	EndSession string   `json:"end_session_endpoint"`
 	Scopes     []string `json:"scopes_supported"`
+	// GraphHost is set by Microsoft Entra alone.
+	GraphHost string `json:"msgraph_host"`
 }
 
 // askAgain keeps callers from queueing behind a provider that is down.

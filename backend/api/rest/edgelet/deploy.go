@@ -64,7 +64,7 @@ func (s *server) applyControlPlane(c *gin.Context) (any, error) {
 }
 
 func (s *server) deleteControlPlane(c *gin.Context) (any, error) {
-	deletion, err := s.ControlPlane.Delete(c.Request.Context(), s.Cluster.Name(), "")
+	deletion, err := s.ControlPlane.Delete(c.Request.Context(), s.Cluster.Name(), c.Query("reason"))
 	switch {
 	case err != nil:
 		return nil, err

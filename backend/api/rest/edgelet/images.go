@@ -30,7 +30,8 @@ func (s *server) imageRoutes() map[string]route {
 		"DELETE /deploy/registries/{id}": func(c *gin.Context) (any, error) {
 			id, err := numberOf("a registry's id", c.Param("id"))
 			if err == nil {
-				_, err = s.Catalog.Delete(c.Request.Context(), catalog.Ref{Kind: images.RegistryKind, Name: c.Param("id")}, "")
+				ref := catalog.Ref{Kind: images.RegistryKind, Name: c.Param("id")}
+				_, err = s.Catalog.Delete(c.Request.Context(), ref, c.Query("reason"))
 			}
 			return gin.H{"status": "ok", "id": id}, err
 		},

@@ -5,16 +5,23 @@ import { Empty, Sheet } from "~/ui/Panel";
 import { Tabs } from "~/ui/Tabs";
 import { Policy } from "./Policy";
 import { Secrets } from "./Secrets";
+import { Teams } from "./Teams";
 import { Tokens } from "./Tokens";
 import { ChangePassword, Users } from "./Users";
 
-export const accessViews = { tokens: "Tokens", users: "Users", secrets: "Secrets", policy: "Policy and webhooks" };
+export const accessViews = {
+  tokens: "Tokens",
+  users: "Users",
+  teams: "Teams",
+  secrets: "Secrets",
+  policy: "Policy and webhooks",
+};
 
 export function AccessPage() {
   const { view = "tokens" } = useSearch({ from: "/console/access" });
   const { me } = useSession();
-  const View = { tokens: Tokens, users: Users, secrets: Secrets, policy: Policy }[view];
-  const allowed = includesRole(me.role, "ADMIN") || view === "tokens" || view === "policy";
+  const View = { tokens: Tokens, users: Users, teams: Teams, secrets: Secrets, policy: Policy }[view];
+  const allowed = includesRole(me.role, "ADMIN") || (view !== "users" && view !== "secrets");
   return (
     <Page
       title="Access"

@@ -1,8 +1,8 @@
-import { TextInput } from "@mantine/core";
+import { Checkbox, TextInput } from "@mantine/core";
 import { graphql } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
-import { useSession } from "~/api/session";
-import { words } from "~/text/words";
+import { scopes, targetsOf, useMay, useSession } from "~/api/session";
+import { list, words } from "~/text/words";
 import { Ask } from "~/ui/Ask";
 import { Confirm } from "~/ui/Confirm";
 import { Once } from "~/ui/Listing";
@@ -12,11 +12,13 @@ import { Table } from "~/ui/Table";
 import { Exact } from "~/ui/Time";
 import { RoleInput, roleIn } from "./Users";
 
-const TokensQuery = graphql(`query Tokens { tokens { id name owner role scope expiresAt } }`);
+const TokensQuery = graphql(
+  `query Tokens { tokens { id name owner role scope operates { namespaces plans controlPlane } expiresAt } }`,
+);
 
 const CreateMutation = graphql(`
-  mutation CreateToken($name: String!, $role: Role, $expires: String!, $for: String!) {
-    createToken(name: $name, role: $role, expires: $expires, for: $for) { text }
+  mutation CreateToken($name: String!, $role: Role, $expires: String!, $for: String!, $namespaces: [String!]!, $plans: [String!]!, $controlPlane: Boolean!) {
+    createToken(name: $name, role: $role, expires: $expires, for: $for, namespaces: $namespaces, plans: $plans, controlPlane: $controlPlane) { text }
   }
 `);
 
@@ -33,6 +35,7 @@ function Expiry({ time }: { time: string }) {
 export function Tokens() {
   const { tokens } = useLive(TokensQuery, {}, ["ACCESS"]);
   const { me } = useSession();
+  const mayNarrow = useMay("OPERATOR", scopes.anything);
   const [create, revoke] = [useChange(CreateMutation), useChange(RevokeMutation)];
   const createButton = (
     <Ask
@@ -41,9 +44,19 @@ export function Tokens() {
       needs="VIEWER"
       onSubmit={async (answers) => {
         const { text } = answers;
+        const names = (input: string) =>
+          text(input)
+            .split(/[\s,]+/)
+            .filter(Boolean);
+        const area = {
+          namespaces: names("namespaces"),
+          plans: names("plans"),
+          controlPlane: answers.ticked("controlPlane"),
+        };
         const { createToken } = await create.mutateAsync({
           name: text("name").trim().replaceAll(/\s+/g, "-"),
-          role: roleIn(answers),
+          ...area,
+          role: scopes.anything(area) ? "OPERATOR" : roleIn(answers),
           expires: text("expires"),
           for: text("for"),
         });
@@ -54,6 +67,14 @@ export function Tokens() {
       <RoleInput chosen="VIEWER" />
       <TextInput name="expires" label="How long it lasts" placeholder="Default: 90d" />
       {me.role === "ADMIN" && <TextInput name="for" label="Service account" placeholder="Default: your own account" />}
+      {mayNarrow && (
+        <>
+          <p className="soft">If you name any of these, the token is an operator's there, and only reads elsewhere.</p>
+          <TextInput name="namespaces" label="Only these namespaces" placeholder="storage, backup" />
+          <TextInput name="plans" label="Only these plans" />
+          <Checkbox name="controlPlane" label="Only the ControlPlane" />
+        </>
+      )}
     </Ask>
   );
   const revokeButton = (id: string, name: string) => (
@@ -75,7 +96,11 @@ export function Tokens() {
         columns={[
           { title: "Token", cell: ({ id, name }) => name || id },
           { title: "Owner", cell: ({ owner }) => owner },
-          { title: "Good for", cell: ({ role, scope }) => (role ? words(role) : scope) },
+          {
+            title: "Good for",
+            cell: ({ role, scope, operates }) =>
+              scopes.anything(operates) ? `operator of ${list(targetsOf(operates))}` : role ? words(role) : scope,
+          },
           { title: "Expires", cell: ({ expiresAt }) => (expiresAt ? <Expiry time={expiresAt} /> : "never") },
           { title: "Actions", cell: ({ id, name }) => revokeButton(id, name || id) },
         ]}

@@ -17,8 +17,10 @@ const Editor = lazy(() => import("./Editor"));
 
 const ApplyMutation = graphql(
   `
-  mutation Apply($content: String!, $dryRun: Boolean!, $reason: String!, $force: Boolean!, $node: String!) {
-    apply(files: [{ content: $content }], dryRun: $dryRun, reason: $reason, force: $force, node: $node) { ...OutcomeFields }
+  mutation Apply($content: String!, $dryRun: Boolean!, $reason: String!, $force: Boolean!, $node: String!, $prune: String!, $pruned: String!) {
+    apply(files: [{ content: $content }], dryRun: $dryRun, reason: $reason, force: $force, node: $node, prune: $prune, pruned: $pruned) {
+      ...OutcomeFields pruned
+    }
   }
 `,
   [OutcomeFields],
@@ -30,6 +32,7 @@ export function ApplyPage() {
   const [force, setForce] = useState(false);
   const { nodes } = useSession();
   const [node, setNode] = useState("");
+  const [prune, setPrune] = useState("");
   const editor = useRef<EditorHandle>(null);
   const apply = useChange(ApplyMutation);
   const problems = useMemo(() => problemsOf(apply.error), [apply.error]);
@@ -42,13 +45,16 @@ export function ApplyPage() {
   // A result is about the text that was sent. Problems stay, to be worked through.
   const sent = apply.variables;
   const result =
-    sent?.content === content && sent.force === force && sent.node === node ? apply.data?.apply : undefined;
+    sent?.content === content && sent.force === force && sent.node === node && sent.prune === prune
+      ? apply.data?.apply
+      : undefined;
   const unlessEmpty = !content.trim() && "There is nothing to apply yet.";
   const unlessPreviewed = !result?.dryRun && "Preview the changes first.";
+  const deletes = result?.changes.some(({ action }) => action === "DELETED");
   const sending = apply.isPending && (apply.variables.dryRun ? "preview" : "apply");
 
   return (
-    <Page title="Apply" about="Stores every document, or none. It never deletes.">
+    <Page title="Apply" about="Stores every document, or none. It deletes only what you have it prune.">
       <Columns even>
         <Panel title="Documents" aside={<OpenFiles onRead={setContent} />}>
           <Suspense fallback={<Loading />}>
@@ -60,6 +66,13 @@ export function ApplyPage() {
               placeholder="Reason, for the audit trail"
               value={reason}
               onChange={(event) => setReason(event.target.value)}
+              flex="1 1 160px"
+            />
+            <TextInput
+              aria-label="Labels to prune"
+              placeholder="Prune by labels, such as repo=network"
+              value={prune}
+              onChange={({ target }) => setPrune(target.value)}
               flex="1 1 160px"
             />
             <Group gap={8}>
@@ -75,7 +88,7 @@ export function ApplyPage() {
               <Action
                 unless={unlessEmpty}
                 busy={sending === "preview"}
-                onClick={() => apply.mutate({ content, reason, force, node, dryRun: true })}
+                onClick={() => apply.mutate({ content, reason, force, node, prune, pruned: "", dryRun: true })}
               >
                 Preview
               </Action>
@@ -83,9 +96,15 @@ export function ApplyPage() {
                 variant="filled"
                 unless={unlessEmpty || unlessPreviewed}
                 busy={sending === "apply"}
-                onClick={() => apply.mutate({ content, reason, force, node, dryRun: false })}
+                onClick={() =>
+                  apply.mutate({ content, reason, force, node, prune, pruned: result?.pruned ?? "", dryRun: false })
+                }
               >
-                {result?.changes.some(({ needsTwo }) => needsTwo) ? "Ask for approval" : "Apply"}
+                {result?.changes.some(({ needsTwo }) => needsTwo)
+                  ? "Ask for approval"
+                  : deletes
+                    ? "Apply and delete"
+                    : "Apply"}
               </Action>
             </Group>
           </Toolbar>

@@ -41,7 +41,10 @@ const notesOn = ({ notes, needsTwo }: Change) => (needsTwo ? [`It takes two peop
 export function Outcome({ result, onLine }: { result: Result; onLine?: (line: number) => void }) {
   const { dryRun, approval, changes, warnings, forecast } = result;
   const [shown, setShown] = useState(mostShown);
-  const notable = changes.filter(({ action, notes }) => action !== "UNCHANGED" || notes.length > 0);
+  const deletionsFirst = (change: Change) => (change.action === "DELETED" ? 0 : 1);
+  const notable = changes
+    .filter(({ action, notes }) => action !== "UNCHANGED" || notes.length > 0)
+    .sort((a, b) => deletionsFirst(a) - deletionsFirst(b));
   return (
     <>
       {approval ? (
@@ -177,7 +180,9 @@ const ProgressStatus = statusOf<Schema<"ProgressPhase">>({
 });
 
 function Progress({ changes }: { changes: readonly Change[] }) {
-  const objects = changes.map(({ kind, namespace, name, node }) => ({ kind, namespace, name, node }));
+  const objects = changes
+    .filter(({ action }) => action !== "DELETED")
+    .map(({ kind, namespace, name, node }) => ({ kind, namespace, name, node }));
   const { progress } = useLive(ProgressQuery, { objects }, ["HOSTS", "CONTROL_PLANES", "PLANS"]);
   const failedFirst = (object: { phase: string }) => (object.phase === "FAILED" ? 0 : 1);
   const unsettled = progress.filter(({ phase }) => phase !== "READY").sort((a, b) => failedFirst(a) - failedFirst(b));

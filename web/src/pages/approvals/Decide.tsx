@@ -3,6 +3,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { graphql } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
+import { Within } from "~/api/session";
 import { list, sentence } from "~/text/words";
 import { Action } from "~/ui/Action";
 import { Bullets, ErrorNotice, Notice } from "~/ui/Notice";
@@ -22,7 +23,7 @@ const WithdrawMutation = graphql(`
 
 const StandingQuery = graphql(`
   query Standing($id: ID!) {
-    approval(id: $id) { required approvers objection own }
+    approval(id: $id) { required approvers objection own decidable }
   }
 `);
 
@@ -82,30 +83,32 @@ export function Decide({ digest, risks, request, verb = "Approve", onApprove, on
         </Notice>
       )}
       <ErrorNotice error={approve.submittedAt > close.submittedAt ? approve.error : close.error} />
-      <Group gap={8} justify="end">
-        <TextInput
-          aria-label="Comment"
-          placeholder="Comment, for the audit trail"
-          value={comment}
-          onChange={(event) => setComment(event.target.value)}
-          flex="1 1 240px"
-        />
-        <Action unless={unread} busy={close.isPending} onClick={() => close.mutate()}>
-          {withdraws ? "Withdraw" : "Reject"}
-        </Action>
-        <Action
-          variant="filled"
-          unless={
-            (standing?.objection && sentence(standing.objection)) ||
-            unread ||
-            (risks.length > 0 && !acceptRisk && "Accept the risk first.")
-          }
-          busy={approve.isPending}
-          onClick={() => approve.mutate()}
-        >
-          {verb}
-        </Action>
-      </Group>
+      <Within value={() => !!standing?.decidable}>
+        <Group gap={8} justify="end">
+          <TextInput
+            aria-label="Comment"
+            placeholder="Comment, for the audit trail"
+            value={comment}
+            onChange={(event) => setComment(event.target.value)}
+            flex="1 1 240px"
+          />
+          <Action unless={unread} busy={close.isPending} onClick={() => close.mutate()}>
+            {withdraws ? "Withdraw" : "Reject"}
+          </Action>
+          <Action
+            variant="filled"
+            unless={
+              (standing?.objection && sentence(standing.objection)) ||
+              unread ||
+              (risks.length > 0 && !acceptRisk && "Accept the risk first.")
+            }
+            busy={approve.isPending}
+            onClick={() => approve.mutate()}
+          >
+            {verb}
+          </Action>
+        </Group>
+      </Within>
     </Padded>
   );
 }

@@ -2,6 +2,7 @@ import { Group, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
+import { Within } from "~/api/session";
 import { words } from "~/text/words";
 import { Action } from "~/ui/Action";
 import { ErrorNotice } from "~/ui/Notice";
@@ -11,7 +12,7 @@ import { Ago } from "~/ui/Time";
 
 export const DiscussionFields = graphql(`
   fragment DiscussionFields on Approval {
-    id state
+    id state decidable
     decisions { by at verdict comment }
     comments { by at text }
   }
@@ -24,7 +25,7 @@ const CommentMutation = graphql(`
 `);
 
 /** All that has been said of a request, in order. */
-export function Discussion({ id, state, decisions, comments }: ResultOf<typeof DiscussionFields>) {
+export function Discussion({ id, state, decidable, decisions, comments }: ResultOf<typeof DiscussionFields>) {
   const [text, setText] = useState("");
   const comment = useChange(CommentMutation);
   const said = [
@@ -65,9 +66,11 @@ export function Discussion({ id, state, decisions, comments }: ResultOf<typeof D
                 onChange={(event) => setText(event.target.value)}
                 flex={1}
               />
-              <Action submit unless={!text.trim() && "Write something first."} busy={comment.isPending}>
-                Post
-              </Action>
+              <Within value={() => decidable}>
+                <Action submit unless={!text.trim() && "Write something first."} busy={comment.isPending}>
+                  Post
+                </Action>
+              </Within>
             </Group>
           </Padded>
         </form>

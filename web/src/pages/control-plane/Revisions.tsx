@@ -3,7 +3,7 @@ import { useChange, useLive } from "~/api/hooks";
 import { words } from "~/text/words";
 import { Confirm } from "~/ui/Confirm";
 import { Diff } from "~/ui/Diff";
-import { useRequestPage } from "~/ui/objects";
+import { Reason, useRequestPage } from "~/ui/objects";
 import { Panel } from "~/ui/Panel";
 import { Status } from "~/ui/Status";
 import { Ago } from "~/ui/Time";
@@ -15,8 +15,8 @@ const RevisionsQuery = graphql(`
 `);
 
 const RollBackMutation = graphql(`
-  mutation RollBackControlPlane($node: String!, $generation: Int!) {
-    rollBackControlPlane(node: $node, generation: $generation) { approval }
+  mutation RollBackControlPlane($node: String!, $generation: Int!, $reason: String!) {
+    rollBackControlPlane(node: $node, generation: $generation, reason: $reason) { approval }
   }
 `);
 
@@ -47,8 +47,11 @@ export function Revisions({ node, name }: { node: string; name: string }) {
                 "This brings back the manifest, and not the data: the volumes stay as they are now.",
                 "No rollback can undo what a Controller has changed in an external database.",
               ]}
-              onConfirm={async () =>
-                openRequest((await rollBack.mutateAsync({ node, generation })).rollBackControlPlane)
+              fields={<Reason />}
+              onConfirm={async ({ text }) =>
+                openRequest(
+                  (await rollBack.mutateAsync({ node, generation, reason: text("reason") })).rollBackControlPlane,
+                )
               }
             >
               Roll back

@@ -2,6 +2,7 @@ import { Link, useNavigate, useParams } from "@tanstack/react-router";
 import { found } from "~/api/failure";
 import { graphql } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
+import { Within } from "~/api/session";
 import { list, sentence } from "~/text/words";
 import { Facts } from "~/ui/Facts";
 import { Edit } from "~/ui/kinds";
@@ -51,7 +52,9 @@ export function ControllerPage() {
       <Columns>
         <Column>
           <Manifest title="Configuration" text={controller.yaml} />
-          <Check id={id} />
+          <Within value={(area) => plans.some((plan) => area.plans.includes(plan))}>
+            <Check id={id} />
+          </Within>
         </Column>
         <Column>
           <Panel title="Details">

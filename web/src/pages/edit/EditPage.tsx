@@ -4,14 +4,14 @@ import { lazy, Suspense, useMemo, useRef, useState } from "react";
 import { found, problemsOf } from "~/api/failure";
 import { graphql } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
-import { useSession } from "~/api/session";
+import { useSession, Within } from "~/api/session";
 import { read, textOf, valueAt, write } from "~/forms/document";
 import { Fields } from "~/forms/Fields";
 import { FormContext } from "~/forms/form";
 import { type FieldSchema, KnownQuery } from "~/forms/schema";
 import { Loading } from "~/shell/fallbacks";
 import { Action } from "~/ui/Action";
-import { kinds, pageOf } from "~/ui/kinds";
+import { kinds, pageOf, scopeOf } from "~/ui/kinds";
 import { Notice } from "~/ui/Notice";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Padded, Sheet, Toolbar } from "~/ui/Panel";
@@ -53,7 +53,9 @@ export default function EditPage() {
   const stored = name ? found(answer.editable ?? null) : { manifest: blank(schema, about.starter), version: "0" };
   return (
     <Page title={name ? `Edit ${about.noun} ${name}` : `New ${about.noun}`}>
-      <ObjectForm key={JSON.stringify(object)} {...{ object, schema, stored }} />
+      <Within value={scopeOf(object)}>
+        <ObjectForm key={JSON.stringify(object)} {...{ object, schema, stored }} />
+      </Within>
     </Page>
   );
 }

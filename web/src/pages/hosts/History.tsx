@@ -5,7 +5,7 @@ import { list, sentence } from "~/text/words";
 import { Confirm } from "~/ui/Confirm";
 import { Diff } from "~/ui/Diff";
 import { Bullets, ErrorNotice, Notice } from "~/ui/Notice";
-import { useRequestPage } from "~/ui/objects";
+import { Reason, useRequestPage } from "~/ui/objects";
 import { Empty, Panel, Sheet } from "~/ui/Panel";
 import { Ago } from "~/ui/Time";
 
@@ -16,8 +16,8 @@ const HistoryQuery = graphql(`
 `);
 
 const RollBackMutation = graphql(`
-  mutation RollBackHost($namespace: String!, $name: String!, $revision: Int!, $acceptRisk: Boolean!) {
-    rollBackHost(namespace: $namespace, name: $name, revision: $revision, acceptRisk: $acceptRisk) { approval effective }
+  mutation RollBackHost($namespace: String!, $name: String!, $revision: Int!, $acceptRisk: Boolean!, $reason: String!) {
+    rollBackHost(namespace: $namespace, name: $name, revision: $revision, acceptRisk: $acceptRisk, reason: $reason) { approval effective }
   }
 `);
 
@@ -26,8 +26,8 @@ export function History({ host }: { host: { namespace: string; name: string } })
   const revisions = useLive(HistoryQuery, host, ["HOSTS"]).hostHistory;
   const rollBack = useChange(RollBackMutation);
   const openRequest = useRequestPage();
-  async function goBack(revision: number, acceptRisk: boolean) {
-    const decision = (await rollBack.mutateAsync({ ...host, revision, acceptRisk })).rollBackHost;
+  async function goBack(revision: number, acceptRisk: boolean, reason: string) {
+    const decision = (await rollBack.mutateAsync({ ...host, revision, acceptRisk, reason })).rollBackHost;
     if (!decision.effective) await openRequest(decision);
   }
   if (revisions.length === 0) {
@@ -54,8 +54,13 @@ export function History({ host }: { host: { namespace: string; name: string } })
               name={host.name}
               verb="Roll back"
               consequences={["That file becomes the effective one, and the host's agent applies it."]}
-              fields={<RollbackPreview {...host} revision={number} />}
-              onConfirm={({ ticked }) => goBack(number, ticked("risk"))}
+              fields={
+                <>
+                  <RollbackPreview {...host} revision={number} />
+                  <Reason />
+                </>
+              }
+              onConfirm={({ ticked, text }) => goBack(number, ticked("risk"), text("reason"))}
             >
               Roll back
             </Confirm>

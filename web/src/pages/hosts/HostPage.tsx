@@ -3,6 +3,7 @@ import { lazy, Suspense } from "react";
 import { found } from "~/api/failure";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
+import { scopes, Within } from "~/api/session";
 import { sentence } from "~/text/words";
 import { Ask } from "~/ui/Ask";
 import { Diff } from "~/ui/Diff";
@@ -130,7 +131,9 @@ function ActiveRole({ plan, site, standby }: Host["duties"][number]) {
         It carries <PlanLink id={plan} />, at site {site}. Move that away before its network changes.
       </p>
       <div>
-        <MoveButton plan={plan} move={move} />
+        <Within value={scopes.plan(plan)}>
+          <MoveButton plan={plan} move={move} />
+        </Within>
       </div>
     </Notice>
   );

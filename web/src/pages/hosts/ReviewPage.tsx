@@ -3,6 +3,7 @@ import { Link, useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
+import { useSession } from "~/api/session";
 import { count, shortName } from "~/text/words";
 import { Diff, DiffSize } from "~/ui/Diff";
 import { Page } from "~/ui/Page";
@@ -11,51 +12,59 @@ import { Decide } from "../approvals/Decide";
 import { HostLink } from "./HostLink";
 
 const ReviewQuery = graphql(`
-  query HostReview {
-    hostReview { groups { hash hosts diff risks approval pace { canary batchSize allAtOnce } } }
+  query HostReview($namespace: String!) {
+    hostReview(namespace: $namespace) { groups { hash hosts diff risks approval pace { canary batchSize allAtOnce } } }
   }
 `);
 
 const ApproveHostsMutation = graphql(`
-  mutation ApproveHosts($hash: String!, $acceptRisk: Boolean!, $comment: String!, $pace: Pace!) {
-    approveHosts(hash: $hash, acceptRisk: $acceptRisk, comment: $comment, pace: $pace) { rollout { id } }
+  mutation ApproveHosts($namespace: String!, $hash: String!, $acceptRisk: Boolean!, $comment: String!, $pace: Pace!) {
+    approveHosts(namespace: $namespace, hash: $hash, acceptRisk: $acceptRisk, comment: $comment, pace: $pace) { rollout { id } }
   }
 `);
 
 const RejectHostsMutation = graphql(`
-  mutation RejectHosts($hash: String!, $comment: String!) { rejectHosts(hash: $hash, comment: $comment) { hosts { host } } }
+  mutation RejectHosts($namespace: String!, $hash: String!, $comment: String!) { rejectHosts(namespace: $namespace, hash: $hash, comment: $comment) { hosts { host } } }
 `);
 
 const mostNamed = 48;
 
 export function ReviewPage() {
-  const { groups } = useLive(ReviewQuery, {}, ["HOSTS", "APPROVALS"]).hostReview;
+  // A team reviews its own namespaces one by one, since a group from all of them may hold other teams' hosts too.
+  const { namespaces } = useSession().me.operates;
   return (
     <Page
       title="Review changes"
       parent={<Link to="/hosts">Hosts</Link>}
       about="Hosts whose diffs differ only in their own names, MACs and addresses stand together."
     >
-      {groups.length === 0 && (
-        <Sheet>
-          <Empty title="No host awaits approval" />
-        </Sheet>
-      )}
-      {groups.map((group) => (
-        <HostGroup key={group.hosts[0]} {...group} />
+      {(namespaces.length > 0 ? namespaces : [""]).map((namespace) => (
+        <Groups key={namespace} namespace={namespace} />
       ))}
     </Page>
   );
 }
 
+function Groups({ namespace }: { namespace: string }) {
+  const { groups } = useLive(ReviewQuery, { namespace }, ["HOSTS", "APPROVALS"]).hostReview;
+  if (groups.length > 0)
+    return groups.map((group) => <HostGroup key={group.hosts[0]} namespace={namespace} {...group} />);
+  return (
+    <Sheet>
+      <Empty title={namespace ? `No host in ${namespace} awaits approval` : "No host awaits approval"} />
+    </Sheet>
+  );
+}
+
 function HostGroup({
+  namespace,
   hash,
   hosts,
   diff,
   risks,
   approval,
   pace: agreed,
-}: ResultOf<typeof ReviewQuery>["hostReview"]["groups"][number]) {
+}: ResultOf<typeof ReviewQuery>["hostReview"]["groups"][number] & { namespace: string }) {
   const approve = useChange(ApproveHostsMutation);
   const reject = useChange(RejectHostsMutation);
   // Only what is typed here is sent. For the rest, the node keeps to an earlier approver's pace.
@@ -64,7 +73,7 @@ function HostGroup({
   const [named, setNamed] = useState(mostNamed);
   const navigate = useNavigate();
   async function onApprove(consent: { acceptRisk: boolean; comment: string }) {
-    const { rollout } = (await approve.mutateAsync({ hash, pace, ...consent })).approveHosts;
+    const { rollout } = (await approve.mutateAsync({ namespace, hash, pace, ...consent })).approveHosts;
     if (rollout) await navigate({ to: "/rollouts/$id", params: { id: rollout.id } });
   }
   const paceInput = (key: keyof typeof pace, label: string) => (
@@ -111,7 +120,7 @@ function HostGroup({
       <Decide
         digest={hash}
         request={approval}
-        onReject={(comment) => reject.mutateAsync({ hash, comment })}
+        onReject={(comment) => reject.mutateAsync({ namespace, hash, comment })}
         risks={risks}
         verb={`Approve ${count(hosts.length, "host")}`}
         onApprove={onApprove}

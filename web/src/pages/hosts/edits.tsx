@@ -4,6 +4,7 @@ import { TextInput } from "@mantine/core";
 import { useNavigate } from "@tanstack/react-router";
 import { graphql } from "~/api/graphql";
 import { useChange } from "~/api/hooks";
+import { Reason } from "~/ui/objects";
 import { OutcomeFields } from "../apply/Outcome";
 import { Previewed } from "../apply/Previewed";
 
@@ -42,8 +43,8 @@ export function Rename({ namespace, name }: { namespace: string; name: string })
 
 const DeleteMutation = graphql(
   `
-  mutation DeleteHosts($namespace: String!, $selector: String!, $dryRun: Boolean!) {
-    deleteSelected(kind: "IpamHost", namespace: $namespace, selector: $selector, dryRun: $dryRun) { ...OutcomeFields }
+  mutation DeleteHosts($namespace: String!, $selector: String!, $dryRun: Boolean!, $reason: String!) {
+    deleteSelected(kind: "IpamHost", namespace: $namespace, selector: $selector, dryRun: $dryRun, reason: $reason) { ...OutcomeFields }
   }
 `,
   [OutcomeFields],
@@ -57,12 +58,20 @@ export function DeleteByLabel({ selector }: { selector: string }) {
       verb="Delete by label"
       title="Delete hosts by label"
       send={async ({ text }, dryRun) =>
-        (await remove.mutateAsync({ namespace: text("namespace"), selector: text("selector"), dryRun })).deleteSelected
+        (
+          await remove.mutateAsync({
+            namespace: text("namespace"),
+            selector: text("selector"),
+            reason: text("reason"),
+            dryRun,
+          })
+        ).deleteSelected
       }
       onDone={(_, { changes }) => changes.some(({ needsTwo }) => needsTwo) && navigate({ to: "/approvals" })}
     >
       <TextInput name="selector" label="Labels" defaultValue={selector} required data-autofocus />
       <TextInput name="namespace" label="Namespace" defaultValue="default" required />
+      <Reason />
     </Previewed>
   );
 }

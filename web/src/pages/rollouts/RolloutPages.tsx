@@ -3,6 +3,7 @@ import { Link, useParams, useSearch } from "@tanstack/react-router";
 import { found } from "~/api/failure";
 import { graphql, type ResultOf, type Schema } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
+import { type Scope, Within } from "~/api/session";
 import { count, sentence } from "~/text/words";
 import { Action } from "~/ui/Action";
 import { Confirm } from "~/ui/Confirm";
@@ -110,13 +111,22 @@ export function RolloutPage() {
   const { after } = useSearch({ from: "/console/rollouts/$id" });
   const rollout = found(useLive(RolloutQuery, { id, after }, ["HOSTS"]).rollout);
   const { state, message, canary, batchSize, changes, steps } = rollout;
+  const ofItsHosts: Scope = ({ namespaces }) =>
+    steps.nodes.every(({ host }) => namespaces.some((name) => host.startsWith(`${name}/`)));
   return (
     <Page
       title={id}
       parent={<Link to="/rollouts">Rollouts</Link>}
       status={<RolloutStatus state={state} />}
       about={`Started by ${rollout.startedBy}: ${canary} of each group first, and then ${batchSize} at a time.`}
-      actions={state !== "DONE" && state !== "CANCELED" && <Controls id={id} running={state === "RUNNING"} />}
+      actions={
+        state !== "DONE" &&
+        state !== "CANCELED" && (
+          <Within value={ofItsHosts}>
+            <Controls id={id} running={state === "RUNNING"} />
+          </Within>
+        )
+      }
     >
       {message && <Notice tone="bad" title={sentence(message)} />}
       <Columns>

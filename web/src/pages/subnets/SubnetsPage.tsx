@@ -2,6 +2,7 @@ import { Group } from "@mantine/core";
 import type { ReactNode } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useLive } from "~/api/hooks";
+import { useMay } from "~/api/session";
 import { count, shortName, splitName } from "~/text/words";
 import { Edit, New } from "~/ui/kinds";
 import { LinkButton } from "~/ui/LinkButton";
@@ -38,6 +39,7 @@ const columns: TableColumn<ResultOf<typeof SubnetsQuery>["subnets"][number]>[] =
 
 export function SubnetsPage() {
   const { subnets, subnetPools, l2Templates } = useLive(SubnetsQuery, {}, ["HOSTS"]);
+  const mayImport = useMay();
   const empty = <Empty title="No subnets yet">A subnet gives hosts a range of addresses.</Empty>;
   return (
     <Page
@@ -45,7 +47,7 @@ export function SubnetsPage() {
       about="The ranges that addresses come from, and the templates that hand them to hosts."
       actions={
         <>
-          <LinkButton to="/hosts/import">Import</LinkButton>
+          {mayImport && <LinkButton to="/hosts/import">Import</LinkButton>}
           <New kind="Subnet" filled />
         </>
       }

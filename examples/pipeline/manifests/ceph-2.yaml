@@ -1,0 +1,6 @@
+apiVersion: ipam.mirantis.com/v1alpha1
+kind: IpamHost
+metadata: {name: ceph-2, namespace: storage, labels: {repo: storage}}
+spec:
+  nicMACmap:
+    - {name: eno1, mac: "02:00:00:04:00:02", primary: true}
