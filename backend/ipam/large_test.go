@@ -121,3 +121,27 @@ func TestALargeApprovalIsStoredInPartsUnderOneRollout(t *testing.T) {
 	}))
 	assert.Equal(t, wire.HostScheduled, f.host("h99").Phase)
 }
+
+func TestARunOfRendersAndOtherWritersGiveNoAddressTwice(t *testing.T) {
+	t.Parallel()
+	f := startRack(t, 20)
+	for n := 0; n < 20; n += 2 { // so that the gaps are many, and addresses rest
+		require.NoError(t, f.remove(spec.KindHost, fmt.Sprint("h", n)))
+	}
+	var documents []string
+	for n := 20; n < 620; n++ {
+		documents = append(documents, hostDocument(fmt.Sprint("h", n), n, ""))
+	}
+	_, err := f.try(catalog.Options{}, documents...)
+	require.NoError(t, err)
+	for n := range 5 {
+		f.await("more hosts are rendered", func() bool {
+			ready := view.HostFilter{Phases: []wire.HostPhase{wire.HostReady}}
+			_, total, err := f.Hosts.List(f.ctx, ready, "", 0)
+			return err == nil && total > 100*(n+1)
+		})
+		f.allocate("lcm")
+	}
+	f.settle()
+	assert.Equal(t, 10+600+5, f.checkAddresses())
+}

@@ -2,12 +2,14 @@ package ipam
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/core/admission"
+	"holdfast/backend/core/approval"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/review"
 	"holdfast/backend/ipam/rollout"
@@ -37,12 +39,45 @@ func (r *reconciler) renderQueued(ctx context.Context) (reconcile.Result, error)
 		return reconcile.After(admission.PlanStep / 2), nil
 	}
 	r.lastRender = time.Now()
+	rendered, err := r.renderRun(ctx)
+	if err != nil && !errors.Is(err, store.ErrStale) || rendered && err == nil {
+		return reconcile.Done, err
+	}
 	return reconcile.Done, r.store.Update(ctx, func(tx *store.Tx) error {
 		job, err := state.TakeJob(tx)
 		if err != nil || job == nil {
 			return err
 		}
 		return r.transactions.join(ctx, tx, func(t *transaction) error { return doJob(t, job) })
+	})
+}
+
+// jobsPerRun bounds what a run holds, and how long it reads one moment of the state.
+const jobsPerRun = 16
+
+// renderRun does several jobs, if as many wait. It renders each while the one before is being committed.
+func (r *reconciler) renderRun(ctx context.Context) (rendered bool, _ error) {
+	jobs, err := state.NextJobs(r.store.Reader(ctx), jobsPerRun)
+	if len(jobs) < 2 {
+		return false, err
+	}
+	return true, r.store.UpdateInSteps(ctx, store.Steps{
+		Passing: []string{
+			state.JobsTable, state.HostsTable, state.StatesTable, state.RevisionsTable, state.AddressesTable, approval.Table,
+		},
+		Step: func(tx *store.Tx) (more bool, err error) {
+			job := jobs[0]
+			jobs = jobs[1:]
+			if !tx.Unchanged(job) {
+				return false, store.ErrStale
+			}
+			tx.Delete(job)
+			err = r.transactions.join(ctx, tx, func(t *transaction) error {
+				t.hosts.Forget()
+				return doJob(t, job)
+			})
+			return len(jobs) > 0 && r.limiter.SincePlanStep() >= admission.PlanStep, err
+		},
 	})
 }
 

@@ -100,7 +100,7 @@ func TestBenchAddresses(t *testing.T) {
 		"%.0f from a /16 that is 88 to 99.6%% full; Kea %.0f",
 		rates["small"], rates["large"], rates["huge"], rates["full"], baseline)
 	for subnet, rate := range rates {
-		assert.Greater(t, rate, baseline, subnet)
+		assert.Greater(t, rate, 1.5*baseline, subnet)
 		assert.InEpsilon(t, rates["small"], rate, 0.3, subnet)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,15 +38,47 @@ func failOver(t *testing.T, node *harness.Node, sites *harness.Controller, to st
 	return took
 }
 
-func TestBenchFailoverOverhead(t *testing.T) {
-	sites, nodes := harness.StartController(t), harness.StartCluster(t)
-	node, turn := nodes.W, 0
+// startFailovers applies a plan, and returns the way to time its next failover.
+func startFailovers(t *testing.T, node *harness.Node, sites *harness.Controller) (next func() time.Duration) {
 	node.Apply(sites.Registration() + harness.PlanEntry("db", "fencing: {boots_fenced: true}", "replica"))
 	node.Run("plan", "adopt", "db", "--site", "a")
-	next := func() time.Duration {
+	turn := 0
+	return func() time.Duration {
 		turn++
 		return failOver(t, node, sites, []string{"a", "b"}[turn%2])
 	}
+}
+
+func TestBenchFailoverDuringAnApproval(t *testing.T) {
+	sites, node := harness.StartController(t), harness.StartCluster(t).W
+	next := startFailovers(t, node, sites)
+	node.Apply(layout(t) + hosts(10_000))
+	node.Apply(strings.ReplaceAll(layout(t), "192.0.2.53", "192.0.2.54"))
+	idle := median(11, next)
+	var review struct{ Hash string }
+	node.JSON(&review, "host", "review")
+	var approved atomic.Bool
+	go func() {
+		defer approved.Store(true)
+		status, answer := node.Request(http.MethodPost, "/api/v1/fleet/approve", `{"hash": "`+review.Hash+`"}`)
+		assert.Equal(t, http.StatusOK, status, answer)
+	}()
+	var busy []time.Duration
+	took := timed(func() {
+		for !approved.Load() {
+			busy = append(busy, next())
+			time.Sleep(time.Second) // or the approval would always be giving way
+		}
+	})
+	slices.Sort(busy)
+	report("while 10,000 hosts are approved, in %.1f s, a failover takes %d ms, and at worst %d ms of %d; before it %d ms",
+		took.Seconds(), busy[len(busy)/2].Milliseconds(), busy[len(busy)-1].Milliseconds(), len(busy), idle.Milliseconds())
+	assert.LessOrEqual(t, busy[len(busy)/2], 100*time.Millisecond)
+}
+
+func TestBenchFailoverOverhead(t *testing.T) {
+	sites, node := harness.StartController(t), harness.StartCluster(t).W
+	next := startFailovers(t, node, sites)
 	idle := median(11, next)
 
 	node.Apply(layout(t) + hosts(10_000))

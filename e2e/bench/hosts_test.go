@@ -30,12 +30,14 @@ func layout(t *testing.T) string {
 	for i, name := range []string{"pxe", "lcm", "storage", "tenant"} {
 		documents = fmt.Appendf(documents, "---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: Subnet, "+
 			"metadata: {name: %s}, "+
-			"spec: {cidr: 10.%d.0.0/16, gateway: 10.%[2]d.0.1, nameservers: [192.0.2.53]}}\n", name, i)
+			"spec: {cidr: 10.%d.0.0/15, gateway: 10.%[2]d.0.1, nameservers: [192.0.2.53]}}\n", name, 2*i)
 	}
 	return string(documents)
 }
 
-func mac(host, nic int) string { return fmt.Sprintf("02:00:00:%02x:%02x:%02x", host>>8, host&255, nic) }
+func mac(host, nic int) string {
+	return fmt.Sprintf("02:00:%02x:%02x:%02x:%02x", host>>16, host>>8&255, host&255, nic)
+}
 
 var nicNames = []string{"eno1", "eno2", "ens1f0", "ens1f1"}
 
@@ -50,9 +52,11 @@ func host(number int) string {
 	return document
 }
 
-func hosts(count int) string {
+func hosts(count int) string { return hostsBetween(0, count) }
+
+func hostsBetween(first, end int) string {
 	var documents strings.Builder
-	for i := range count {
+	for i := first; i < end; i++ {
 		documents.WriteString(host(i))
 	}
 	return documents.String()
@@ -109,42 +113,49 @@ func floor(t *testing.T, count int) time.Duration {
 	})
 }
 
+// hostsPerApply keeps an apply within the limit on keys and list items.
+const hostsPerApply = 50_000
+
 func startFleet(t *testing.T, count int) (node *harness.Node, took time.Duration) {
 	node = harness.StartNode(t)
 	node.Apply(layout(t))
-	documents := hosts(count)
-	took = timed(func() { node.Apply(documents) })
+	for first := 0; first < count; first += hostsPerApply {
+		documents := hostsBetween(first, min(first+hostsPerApply, count))
+		took += timed(func() { node.Apply(documents) })
+	}
 	require.JSONEq(t, fmt.Sprintf(`{"hostCounts": [{"phase": "READY", "count": %d}]}`, count),
 		node.GraphQL("{hostCounts {phase count}}", nil))
 	return node, took
 }
 
+// TestBenchTenThousandHosts takes turns with the floor, as a machine's speed drifts.
 func TestBenchTenThousandHosts(t *testing.T) {
 	memory := 0.0
-	apply := func(count int) time.Duration {
-		return median(3, func() time.Duration {
-			node, took := startFleet(t, count)
-			memory = max(memory, megabytes(t, node.Process, "VmHWM"))
-			node.Stop()
-			return took
-		})
-	}
-	least := median(3, func() time.Duration { return floor(t, 10_000) })
-	small := apply(1000)
-	large := apply(10_000)
-	report("10,000 hosts: %.2f s, %.2f times the floor of %.2f s, in at most %.0f MB; %.1f times the %.2f s of 1,000",
-		large.Seconds(), large.Seconds()/least.Seconds(), least.Seconds(), memory, large.Seconds()/small.Seconds(),
-		small.Seconds())
-	assert.LessOrEqual(t, large, 2*least)
-	assert.LessOrEqual(t, large, 12*small)
-	assert.Less(t, memory, 500.0)
+	times := median(3, func() float64 {
+		before := cpuTime(t, os.Getpid())
+		least := floor(t, 10_000)
+		leastCPU := cpuTime(t, os.Getpid()) - before
+		node, took := startFleet(t, 10_000)
+		memory = max(memory, megabytes(t, node.Process, "VmHWM"))
+		report("10,000 hosts: %.2f s, with %.2f s of the processors; the floor: %.2f s, with %.2f s",
+			took.Seconds(), cpuTime(t, node.PID()).Seconds(), least.Seconds(), leastCPU.Seconds())
+		node.Stop()
+		return ratio(took, least)
+	})
+	report("that is %.2f times the floor, in at most %.0f MB", times, memory)
+	assert.LessOrEqual(t, times, 1.0)
+	assert.Less(t, memory, 300.0)
 }
 
-func TestBenchEditingOneHost(t *testing.T) {
+func TestBenchRendersOfAnEdit(t *testing.T) {
 	node, _ := startFleet(t, 10_000)
-	rendered := func() int { return int(node.Metric("holdfast_host_renders_total")) }
-	before := rendered()
-	took := timed(func() { node.Apply(strings.Replace(host(0), mac(0, 1), mac(0, 9), 1)) })
-	report("editing one host of 10,000: %d rendered, in %d ms with the command", rendered()-before, took.Milliseconds())
-	assert.Equal(t, 1, rendered()-before)
+	renders := func(what, documents string) int {
+		before := node.Metric("holdfast_host_renders_total")
+		took := timed(func() { node.Apply(documents) })
+		count := int(node.Metric("holdfast_host_renders_total") - before)
+		report("%s, among 10,000 hosts: %d rendered, in %d ms with the command", what, count, took.Milliseconds())
+		return count
+	}
+	assert.Equal(t, 1, renders("editing one host", strings.Replace(host(0), mac(0, 1), mac(0, 9), 1)))
+	assert.Zero(t, renders("adding a Subnet that no template uses", harness.Subnet(200<<8)))
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,3 +46,18 @@ func megabytes(t *testing.T, process *harness.Process, field string) float64 {
 	require.NoError(t, err)
 	return kilobytes * 1024 / 1e6
 }
+
+// cpuTime returns how much of the processors a process has used. Linux counts it in hundredths of a second.
+func cpuTime(t *testing.T, pid int) (used time.Duration) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	require.NoError(t, err)
+	_, afterName, _ := strings.Cut(string(stat), ") ")
+	for _, field := range strings.Fields(afterName)[11:13] {
+		ticks, err := strconv.Atoi(field)
+		require.NoError(t, err)
+		used += time.Duration(ticks) * 10 * time.Millisecond
+	}
+	return used
+}
+
+func ratio(a, b time.Duration) float64 { return a.Seconds() / b.Seconds() }

@@ -69,8 +69,9 @@ func (s *Store) transact(ctx context.Context, index, format uint64, change func(
 	if err != nil {
 		return err
 	}
+	defer s.statements.compileMissed(ctx)
 	defer func() { _ = tx.Rollback() }() // after a commit it does nothing
-	w := &rowWriter{ctx: ctx, tx: tx, index: index, prepared: map[string]*sql.Stmt{}}
+	w := &rowWriter{ctx: ctx, tx: tx, index: index, statements: &s.statements, prepared: map[string]*sql.Stmt{}}
 	if err := change(w); err != nil {
 		return err
 	}

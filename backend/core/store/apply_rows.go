@@ -18,6 +18,9 @@ type rowWriter struct {
 	tx       *sql.Tx
 	index    uint64
 	prepared map[string]*sql.Stmt
+
+	statements    *statements
+	lastInsertion insertion
 }
 
 func (w *rowWriter) check(row versionedRow) error {
@@ -51,18 +54,42 @@ func (w *rowWriter) insertNew(change write) error {
 	if err != nil {
 		return err
 	}
-	names := []string{"id", "version"}
-	values := []any{change.Row.ID, w.index}
-	for _, name := range slices.Sorted(maps.Keys(columns)) {
-		names = append(names, quoted(name))
+	insert := w.insertInto(change.Row.Table, columns)
+	values := append(make([]any, 0, 2+len(columns)), change.Row.ID, w.index)
+	for _, name := range insert.columns {
 		values = append(values, columns[name])
 	}
-	_, err = w.exec(fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
-		quoted(change.Row.Table), strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1)), values...)
+	_, err = w.exec(insert.query, values...)
 	if isUniqueViolation(err) {
 		return ErrStale
 	}
 	return err
+}
+
+// insertion is the SQL for rows that have some columns, besides id and version.
+type insertion struct {
+	table, query string
+	columns      []string
+}
+
+// insertInto remembers the last one, as an entry's rows are in the order of their tables.
+func (w *rowWriter) insertInto(table string, values map[string]any) insertion {
+	isMissing := func(name string) bool {
+		_, has := values[name]
+		return !has
+	}
+	last := w.lastInsertion
+	if last.table == table && len(last.columns) == len(values) && !slices.ContainsFunc(last.columns, isMissing) {
+		return last
+	}
+	columns := slices.Sorted(maps.Keys(values))
+	names := []string{"id", "version"}
+	for _, name := range columns {
+		names = append(names, quoted(name))
+	}
+	w.lastInsertion = insertion{table: table, columns: columns, query: fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
+		quoted(table), strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1))}
+	return w.lastInsertion
 }
 
 func (w *rowWriter) bump(set string) error {
@@ -142,7 +169,7 @@ func (w *rowWriter) scan(query, key string, targets ...any) error {
 func (w *rowWriter) prepare(query string) (statement *sql.Stmt, err error) {
 	statement = w.prepared[query]
 	if statement == nil {
-		statement, err = w.tx.PrepareContext(w.ctx, query)
+		statement, err = w.statements.in(w.ctx, w.tx, query)
 		w.prepared[query] = statement
 	}
 	return statement, err

@@ -75,6 +75,8 @@ var entryDecoder, _ = cbor.DecOptions{
 	UTF8:             cbor.UTF8DecodeInvalid,
 }.DecMode()
 
+func (e *entry) isEmpty() bool { return len(e.Writes)+len(e.Appends)+len(e.Trims) == 0 }
+
 func (e *entry) encode() ([]byte, error) {
 	body, err := cbor.Marshal(e)
 	if err != nil {

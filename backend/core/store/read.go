@@ -54,6 +54,9 @@ func Get[T any, P pointerTo[T]](r Reader, id string) (*T, error) {
 	key := rowKey{P(new(T)).TableName(), id}
 	if v.tx != nil {
 		if pending, ok := v.tx.pending[key.table][id]; ok {
+			if v.track {
+				v.tx.depend(key) // an earlier step may have written it
+			}
 			row, _ := pending.model.(P)
 			return row, nil
 		}

@@ -53,9 +53,10 @@ type Store struct {
 	keyringVersion atomic.Uint64
 	clusterKeys    clusterKeys
 
-	// applying is held while an entry or a snapshot changes the state. It guards pins.
-	applying sync.Mutex
-	pins     []*pinRequest
+	// applying is held while an entry or a snapshot changes the state. It guards the next two.
+	applying   sync.Mutex
+	pins       []*pinRequest
+	statements statements
 
 	changes  events.Topic[Change]
 	progress progress
@@ -93,6 +94,7 @@ func (s *Store) open(ctx context.Context, logger *slog.Logger) (err error) {
 		return err
 	}
 	s.writer.SetMaxOpenConns(1)
+	s.statements = statements{pool: s.writer, compiled: map[string]*sql.Stmt{}}
 	if err := s.migrateTo(ctx, 0); err != nil {
 		return err
 	}

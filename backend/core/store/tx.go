@@ -22,6 +22,8 @@ type pendingWrite struct {
 	columns columns // nil for a delete
 	// decoded is set once a Select has needed it.
 	decoded map[string]any
+	// sent says that an earlier step's entry has it.
+	sent bool
 }
 
 // Tx collects the writes of one Update, and the versions of the rows that they rest on.
@@ -179,14 +181,26 @@ func (tx *Tx) depend(key rowKey) uint64 {
 	return version
 }
 
-func (tx *Tx) entry(format uint64) *entry {
+// finish runs what is to come last, and returns the Tx's first error.
+func (tx *Tx) finish() error {
+	for _, finish := range tx.finishers {
+		finish()
+	}
+	return tx.err
+}
+
+// entry takes the versions that earlier steps have given to rows since the Tx read them.
+func (tx *Tx) entry(format uint64, written map[rowKey]uint64) *entry {
 	e := &entry{format: format, Bumps: slices.Sorted(maps.Keys(tx.bumps)), Appends: tx.appends, Trims: tx.trims}
 	byName := func(a, b rowKey) int { return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.id, b.id)) }
 	for _, key := range slices.SortedFunc(maps.Keys(tx.read), byName) {
 		row := versionedRow{Table: key.table, ID: key.id, Version: tx.read[key]}
+		if version, isWritten := written[key]; isWritten {
+			row.Version = version
+		}
 		change := tx.pending[key.table][key.id]
 		switch {
-		case change == nil, change.columns == nil && row.Version == 0:
+		case change == nil, change.sent, change.columns == nil && row.Version == 0:
 			e.Reads = append(e.Reads, row)
 		default:
 			e.Writes = append(e.Writes, write{Row: row, Delete: change.columns == nil, Columns: change.columns})

@@ -59,7 +59,7 @@ func (s *Store) attempt(ctx context.Context, change func(*Tx) error) error {
 		return err
 	}
 	e, err := s.collect(ctx, change)
-	if err != nil || len(e.Writes)+len(e.Appends)+len(e.Trims) == 0 {
+	if err != nil || e.isEmpty() {
 		return err
 	}
 	if len(e.Writes) > largeEntry {
@@ -77,11 +77,9 @@ func (s *Store) collect(ctx context.Context, change func(*Tx) error) (e *entry, 
 		if err := change(tx); err != nil {
 			return err
 		}
-		for _, finish := range tx.finishers {
-			finish()
-		}
-		e = tx.entry(format)
-		return tx.err
+		err := tx.finish()
+		e = tx.entry(format, nil)
+		return err
 	})
 	return e, err
 }

@@ -209,7 +209,7 @@ func (a *Allocator) Effects() (freed bool, contested []string) {
 	return freed, contested
 }
 
-// Flush writes the gaps.
+// Flush writes the gaps. A later step of the transaction may go on from there.
 func (a *Allocator) Flush() {
 	a.PutBack()
 	for _, list := range a.gaps {

@@ -35,6 +35,7 @@ type gapList struct {
 	tx     *store.Tx
 	subnet string
 	free   *address.Free
+	// stored holds nil for a row that an earlier flush has deleted.
 	stored map[string]*gapRow
 	// passed holds the addresses that draws have passed over, and that are out of free for now. One that only rests
 	// has its mark.
@@ -55,7 +56,7 @@ func (g *gapList) read(narrow func(*gorm.DB) *gorm.DB) []*gapRow {
 	rows, err := findGaps(g.tx.Peek(), g.subnet, narrow)
 	g.tx.Fail(err)
 	for _, row := range rows {
-		if g.stored[row.ID] == nil {
+		if _, known := g.stored[row.ID]; !known {
 			g.stored[row.ID] = row
 			g.free.Add(netipx.MustParseIPRange(row.Run))
 		}
@@ -110,20 +111,25 @@ func (g *gapList) replace(free *address.Free) {
 
 func (g *gapList) flush() {
 	g.returnPassed()
+	kept := map[string]bool{}
 	for _, gap := range g.free.Gaps() {
 		id := gapID(g.subnet, gap.From())
 		row := g.stored[id]
 		switch {
 		case row == nil:
-			g.tx.Insert(&gapRow{Row: store.Row{ID: id}, Run: gap.String()})
+			g.stored[id] = &gapRow{Row: store.Row{ID: id}, Run: gap.String()}
+			g.tx.Insert(g.stored[id])
 		case row.Run != gap.String():
 			row.Run = gap.String()
 			g.tx.Put(row)
 		}
-		delete(g.stored, id)
+		kept[id] = true
 	}
-	for _, row := range g.stored {
-		g.tx.Delete(row)
+	for id, row := range g.stored {
+		if row != nil && !kept[id] {
+			g.tx.Delete(row)
+			g.stored[id] = nil
+		}
 	}
 }
 

@@ -24,7 +24,6 @@ func (l *Layout) HostsOf(r store.Reader, job *state.Job) ([]string, error) {
 			ids = append(ids, h.ID)
 		}
 	})
-	slices.Sort(ids)
 	return ids, err
 }
 

@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,20 +14,17 @@ import (
 	"holdfast/backend/wire"
 )
 
-// Write returns hosts as the CSV file that Read takes.
-func Write(hosts []*state.Host) ([]byte, error) {
-	rows := [][]string{{"host", "namespace", "nic", "mac", "primary", "address", "subnet", "template", "labels"}}
-	for _, h := range hosts {
-		rows = append(rows, rowsOf(h)...)
-	}
+// Write returns the hosts that each visits, as the CSV file that Read takes.
+func Write(each func(visit func(*state.Host)) error) ([]byte, error) {
 	var content bytes.Buffer
 	out := spreadsheet.NewWriter(&content)
-	for _, row := range rows {
-		if err := out.Row(row...); err != nil {
-			return nil, err
+	failure := out.Row("host", "namespace", "nic", "mac", "primary", "address", "subnet", "template", "labels")
+	err := each(func(h *state.Host) {
+		for _, row := range rowsOf(h) {
+			failure = cmp.Or(failure, out.Row(row...))
 		}
-	}
-	err := out.Flush()
+	})
+	err = cmp.Or(err, failure, out.Flush())
 	return content.Bytes(), err
 }
 

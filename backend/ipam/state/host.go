@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"holdfast/backend/base/manifest"
@@ -46,13 +47,14 @@ func ReadHosts(r store.Reader, ids []string) ([]*Host, error) {
 	return JoinHosts(r, rows)
 }
 
-// EachHost visits those of the hosts that exist, and holds only a few of them at once.
+// EachHost visits those of the hosts that exist, and holds only a few of them at once. Sorted ids stay in order.
 func EachHost(r store.Reader, ids []string, visit func(*Host)) error {
 	for some := range slices.Chunk(ids, idsPerQuery) {
 		hosts, err := ReadHosts(r, some)
 		if err != nil {
 			return err
 		}
+		slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.ID, b.ID) })
 		for _, h := range hosts {
 			visit(h)
 		}

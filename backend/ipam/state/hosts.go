@@ -53,6 +53,9 @@ func (hs *Hosts) Load(ids []string) []*Host {
 	return found
 }
 
+// Forget makes the next step of a transaction read its hosts itself, and so depend on them.
+func (hs *Hosts) Forget() { clear(hs.loaded) }
+
 // Find returns a host, or nil. Call Load first for many, so that one query reads them all.
 func (hs *Hosts) Find(id string) *Host {
 	if _, known := hs.loaded[id]; !known {

@@ -118,6 +118,23 @@ func (js *Jobs) Flush(tx *store.Tx) {
 		}
 		tx.Insert(job)
 	}
+	js.queued = nil
+}
+
+// NextJobs returns up to limit of the oldest jobs. It stops before one that does not name its hosts,
+// or that names a host of an earlier one.
+func NextJobs(r store.Reader, limit int) ([]*Job, error) {
+	jobs, err := store.Find[Job](r, func(db *gorm.DB) *gorm.DB { return db.Order("id").Limit(limit) })
+	seen := map[string]bool{}
+	for i, job := range jobs {
+		if job.Hosts == nil || slices.ContainsFunc(job.Hosts, func(id string) bool { return seen[id] }) {
+			return jobs[:i], nil
+		}
+		for _, id := range job.Hosts {
+			seen[id] = true
+		}
+	}
+	return jobs, err
 }
 
 // TakeJob removes the oldest job and returns it. When there is none, it makes one of the hosts whose approval

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,34 +40,23 @@ func (v *Hosts) Export(ctx context.Context, filter HostFilter, request wire.Host
 		return nil, err
 	}
 	return ReadBulk(ctx, v.store, func(r store.Reader) ([]byte, error) {
-		var hosts []*state.Host
-		err := state.EachHost(r, ids, func(h *state.Host) {
-			h.Status.Candidate, h.Status.Rollback = nil, nil // no format has them
-			if h.Effective != nil && inventory.Writers[format] == nil {
-				h.Effective.Content = ""
-			}
-			hosts = append(hosts, h)
-		})
-		if err != nil {
-			return nil, err
-		}
-		slices.SortFunc(hosts, func(a, b *state.Host) int { return strings.Compare(a.ID, b.ID) })
+		hosts := func(visit func(*state.Host)) error { return state.EachHost(r, ids, visit) }
 		switch format {
 		case "csv":
 			return sheet.Write(hosts)
 		case "yaml", "json":
-			documents, err := exportDocuments(r, filter, hosts)
-			if err != nil {
+			out := &documentWriter{asJSON: format == "json"}
+			if err := exportDocuments(r, filter, hosts, out.add); err != nil {
 				return nil, err
 			}
-			if format == "json" {
-				return json.Marshal(map[string][]any{"items": append([]any{}, documents...)})
-			}
-			return joinAsYAML(documents)
+			return out.finish()
 		}
 		return exportInventory(r, hosts, inventory.Writers[format], options)
 	})
 }
+
+// eachHost visits an export's hosts in order. It holds few at once, as a fleet's rows take far more than its export.
+type eachHost = func(visit func(*state.Host)) error
 
 // exportOptions refuses an option that the format would not use.
 func exportOptions(request wire.HostExport) (inventory.Options, error) {
@@ -92,7 +82,7 @@ func exportOptions(request wire.HostExport) (inventory.Options, error) {
 }
 
 func exportInventory(
-	r store.Reader, hosts []*state.Host, write func([]inventory.Host, inventory.Options) ([]byte, error),
+	r store.Reader, hosts eachHost, write func([]inventory.Host, inventory.Options) ([]byte, error),
 	options inventory.Options,
 ) ([]byte, error) {
 	l, errLayout := layout.Read(r)
@@ -106,74 +96,98 @@ func exportInventory(
 	for _, pin := range outOfBand {
 		byTarget[pin.Target] = append(byTarget[pin.Target], pin)
 	}
-	return write(lists.Map(hosts, func(h *state.Host) inventory.Host {
+	var described []inventory.Host
+	err := hosts(func(h *state.Host) {
 		var pins []*state.IPaddr
 		for _, target := range h.Targets() {
 			pins = append(pins, byTarget[target]...)
 		}
-		return inventory.HostOf(l, h, pins, options.Network)
-	}), options)
+		described = append(described, inventory.HostOf(l, h, pins, options.Network))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return write(described, options)
 }
 
-func exportDocuments(r store.Reader, filter HostFilter, hosts []*state.Host) ([]any, error) {
+func exportDocuments(r store.Reader, filter HostFilter, hosts eachHost, add func(document any)) error {
 	l, errLayout := layout.Read(r)
 	pools, errPools := store.Select[layout.Pool](r, nil)
 	pins, errPins := state.FindNamed[state.IPaddr](r, filter.Namespace, "")
 	if err := errors.Join(errLayout, errPools, errPins); err != nil {
-		return nil, err
+		return err
 	}
 	seen := func(namespace string) bool {
 		return filter.Namespace == "" || namespace == filter.Namespace || namespace == manifest.DefaultNamespace
 	}
-	var documents []any
 	for _, p := range pools {
 		if seen(p.Namespace) {
-			documents = append(documents, p.Declared(spec.KindPool))
+			add(p.Declared(spec.KindPool))
 		}
 	}
 	for _, s := range l.Subnets {
 		if seen(s.Namespace) {
-			documents = append(documents, s.Declared(spec.KindSubnet))
+			add(s.Declared(spec.KindSubnet))
 		}
 	}
 	for _, t := range l.Templates {
 		if filter.Namespace == "" || t.Namespace == filter.Namespace {
-			documents = append(documents, t.Masked(spec.KindTemplate))
+			add(t.Masked(spec.KindTemplate))
 		}
 	}
 	pinned := lists.Index(pins, func(row *state.IPaddr) string { return l.AddressOf(row).String() })
 	exported := map[string]bool{}
-	for _, h := range hosts {
-		documents = append(documents, h.Masked(spec.KindHost))
+	err := hosts(func(h *state.Host) {
+		add(h.Masked(spec.KindHost))
 		exported[h.ID] = true
 		for _, s := range h.SubnetSlots() {
 			exported[s.Scoped().String()] = true
 			if pinned[s.Scoped().String()] == nil {
 				held := allocator.HeldAddress{Address: s.Addr().String(), Subnet: s.Subnet, Host: h.ID, Key: s.Key}
 				held.ID = allocator.HeldID(s.Scoped())
-				documents = append(documents, held.Implied())
+				add(held.Implied())
 			}
 		}
-	}
+	})
 	selected := lists.Filter(pins, func(row *state.IPaddr) bool {
 		return filter.Selector == "" || row.Spec.Shared || exported[l.AddressOf(row).String()] || exported[row.Target]
 	})
 	for _, row := range selected {
 		document := row.Declared(spec.KindIPaddr)
 		document.Status = map[string]string{"address": row.Address}
-		documents = append(documents, document)
+		add(document)
 	}
-	return documents, nil
+	return err
 }
 
-func joinAsYAML(documents []any) ([]byte, error) {
-	var texts []string
-	for _, document := range documents {
-		text, err := manifest.YAML(document)
-		if err != nil {
-			return nil, err
-		}
-		texts = append(texts, text)
+// documentWriter joins documents as YAML, or as one list in JSON.
+type documentWriter struct {
+	asJSON bool
+	out    []byte
+	err    error
+}
+
+func (w *documentWriter) add(document any) {
+	if w.asJSON {
+		text, err := json.Marshal(document)
+		w.join(",", string(text), err)
+		return
 	}
-	return []byte(strings.Join(texts, "---\n")), nil
+	text, err := manifest.YAML(document)
+	w.join("---\n", text, err)
+}
+
+func (w *documentWriter) join(separator, text string, err error) {
+	if len(w.out) > 0 {
+		w.out = append(w.out, separator...)
+	}
+	w.out = append(w.out, text...)
+	w.err = cmp.Or(w.err, err)
+}
+
+func (w *documentWriter) finish() ([]byte, error) {
+	if w.asJSON {
+		return slices.Concat([]byte(`{"items":[`), w.out, []byte("]}")), w.err
+	}
+	return w.out, w.err
 }
