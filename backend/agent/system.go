@@ -64,8 +64,8 @@ func (Host) Redefine(ctx context.Context) error {
 	return nil
 }
 
-// systemdIsRunning is the folder that sd_booted(3) looks for.
-const systemdIsRunning = "/run/systemd/system"
+// systemdIsRunning is the manager's own socket. The folder that sd_booted(3) looks for will not do: netplan makes it.
+const systemdIsRunning = "/run/systemd/private"
 
 // Apply implements System.
 func (Host) Apply(ctx context.Context) error { return runNetplan(ctx, "apply") }

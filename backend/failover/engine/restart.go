@@ -48,7 +48,7 @@ func (s *step) restartAll(Site) verdict {
 			op.Restarting = s.nextToRestart()
 		}
 		if op.Restarting == "" {
-			return done
+			return s.streamAgain()
 		}
 		site := s.site(op.Restarting)
 		v := s.restarted(site).as(ActionNotVerified, site, "site %s has not come back from its restart: %s")
@@ -58,6 +58,28 @@ func (s *step) restartAll(Site) verdict {
 		s.note("Site %s is back", site.Name)
 		op.Restarted, op.Restarting = append(slices.Clip(op.Restarted), site.Name), ""
 	}
+}
+
+// reconnectTime is how long the standbys get to find a restarted owner again. After that the plan shows which have not.
+const reconnectTime = 15 * time.Second
+
+// streamAgain waits for the standbys, so that a switchover can follow a restart at once.
+func (s *step) streamAgain() verdict {
+	since := s.since(timer{what: "reconnecting"})
+	ready := true
+	for _, known := range s.Status.Sites {
+		if known.State != Standby {
+			continue
+		}
+		for _, b := range s.site(known.Site).With(driver.RoleReadiness) {
+			seen := s.lookEvery(b, s.eagerly(since))
+			ready = ready && seen != nil && seen.asked >= since && seen.State == driver.Ready
+		}
+	}
+	if ready || s.reached(since+reconnectTime) {
+		return done
+	}
+	return pending
 }
 
 // restarted holds once the site is back in its role. A new leader cannot know whether it was restarted, and repeats that.

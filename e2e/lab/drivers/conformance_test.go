@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"testing"
 	"time"
 
@@ -24,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	labenv.Inside()
-	os.Exit(m.Run())
+	harness.Main(m)
 }
 
 // The test's own address, a neighbour's, and one that swallows every packet.
