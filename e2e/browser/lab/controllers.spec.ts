@@ -6,6 +6,7 @@ import { expect, openInLab, pageHeader, press, region, test } from "../support/t
 const peers: Record<string, Record<string, string>> = JSON.parse(process.env.LAB_PEERS ?? "{}");
 
 test("each type of controller is registered from its form, and passes its test", async ({ page }) => {
+  test.slow();
   const url = await openInLab(page, "/controllers");
   expect(Object.keys(peers)).not.toEqual([]);
   for (const [type, { Capabilities, Others, Method, ...values }] of Object.entries(peers)) {

@@ -51,7 +51,7 @@ func TestLabTheConsoleRegistersEachTypeWithItsPeer(t *testing.T) {
 		"aws":      {"Capabilities": "power", "Region": "eu-west-1", "Endpoint": motoURL, "Secret": "local:aws"},
 		"docker":   {"Capabilities": "power", "URL": engine.Host, "Node": "node-1"},
 		"libvirt":  {"Capabilities": "power", "URI": hypervisor.URI(), "Node": "node-1"},
-		"haproxy":  {"Capabilities": "shield", "Address": "tcp://127.0.0.1:9999"},
+		"haproxy":  {"Capabilities": "shield", "Address": "127.0.0.1:9999"},
 		"http":     {"Capabilities": "health", "URL": application.URL},
 		"nftables": {"Capabilities": "fence", "Node": "node-1"},
 		"ocf": {
