@@ -6,7 +6,7 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 GOLANGCI_LINT_VERSION = v2.12.2
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build dist test race race-build mixed lab vm bench soak fuzz campaign simulate mutate lint generate check-generated
+.PHONY: build dist test race race-build mixed controller lab vm bench soak fuzz campaign simulate mutate lint generate check-generated
 
 build:
 	go build -o bin/holdfast ./cmd/holdfast
@@ -36,15 +36,24 @@ race-build:
 # Runs the last release and this tree in one cluster. It builds the release from git's history,
 # unless HOLDFAST_RELEASED names a binary of it.
 RELEASE ?= fa0b332b6e8e3993dce3a8705dfd00f430e9ccd0
-mixed:
-	@set -e; if [ -z "$$HOLDFAST_RELEASED" ]; then \
-		dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; \
+WITH_RELEASE = set -e; dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; chmod 755 "$$dir"; \
+	if [ -z "$$HOLDFAST_RELEASED" ]; then \
 		git archive --output "$$dir/source.tar" $(RELEASE); \
 		tar -xf "$$dir/source.tar" -C "$$dir"; \
 		export HOLDFAST_RELEASED="$$dir/holdfast"; \
 		go build -C "$$dir" -o "$$HOLDFAST_RELEASED" ./cmd/holdfast; \
-	fi; \
-	go test -tags mixed -count=1 -timeout 10m ./e2e/mixed
+	fi
+mixed:
+	@$(WITH_RELEASE); go test -tags mixed -count=1 -timeout 10m ./e2e/mixed
+
+# Takes a real ioFog Controller through its life. The lab's engines reach no registry, so they load IMAGE from
+# ARCHIVE, which by default is saved from your own Docker.
+controller:
+	@test -n '$(IMAGE)' || { echo 'Name the image: make controller IMAGE=ghcr.io/eclipse-iofog/controller:3.8.0'; exit 2; }
+	@$(WITH_RELEASE); archive='$(abspath $(ARCHIVE))'; \
+	[ -n "$$archive" ] || { archive="$$dir/image.tar"; docker save --output "$$archive" '$(IMAGE)'; }; \
+	go test -tags lab -count=1 -timeout 40m -v -run '^TestRealController$(ONLY)' ./e2e/lab \
+		-controller-image '$(IMAGE)' -controller-archive "$$archive"
 
 lab: node_modules
 	e2e/lab/check-machine

@@ -62,3 +62,15 @@ func (m mutation) RollBackControlPlane(
 func (m mutation) PullImage(ctx context.Context, image string, registry int, platform string) (*images.Job, error) {
 	return m.services.Images.StartPull(ctx, image, registry, platform)
 }
+
+func (m mutation) RemoveImage(ctx context.Context, image string) (string, error) {
+	return m.services.Images.Remove(ctx, image)
+}
+
+func (m mutation) PruneImages(ctx context.Context) ([]string, error) {
+	pruned, err := m.services.Images.Prune(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return pruned.Deleted, nil
+}

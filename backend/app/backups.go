@@ -64,6 +64,8 @@ func (n *Node) wireBackups(queue *reconcile.Queue) {
 		Trail:   n.services.Audit,
 		Logger:  n.Logger,
 		Volumes: n.services.ControlPlane.Container.Export,
+
+		ControlPlane: n.services.ControlPlane,
 	}
 	if o := n.Backups; o.Folder != "" {
 		config.Schedule = &backup.Schedule{Folder: o.Folder, Every: o.Every, Keep: o.Keep, Passphrase: o.passphrase}

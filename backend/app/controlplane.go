@@ -34,11 +34,19 @@ func (n *Node) wireControlPlane(queue *reconcile.Queue) error {
 		Trail:   s.Audit,
 		Agent:   fog.StateIn(n.store),
 		Gate:    n.leaseForControlPlane,
+
+		ReadSecret: s.Secrets.ReadValue,
 	}, queue)
 	if err != nil {
 		return err
 	}
-	s.Images = images.New(n.store, client, s.Audit, queue, controlplane.UserOfRegistry)
+	s.Images = images.New(images.Config{
+		Store:  n.store,
+		Client: images.Client{Engine: client, ReadSecret: s.Secrets.ReadValue},
+		Trail:  s.Audit,
+		UserOf: controlplane.UserOfRegistry,
+		Needed: s.ControlPlane.Container.NeededImages,
+	}, queue)
 	s.Fog = fog.New(n.cluster, n.store, s.ControlPlane, s.Audit, queue, n.Logger)
 	n.onClose(func() error {
 		s.Fog.Close()

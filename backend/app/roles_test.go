@@ -51,6 +51,7 @@ var leastRoles = map[identity.Role]string{
 		GET ~/plans/:name/operations{,/:number}; GET ~/ipamhosts/:name/{details,file,history}
 		GET ~/{fog,controlplane/logs,controlplane/revisions,registries,registries/:name}
 		query {fog,microservices,controlPlaneLog,controlPlaneRevisions,registries,images,imageJob}
+		GET /v1/system/{status,info,version,controller}; GET /v1/ms/:id/logs:stream
 		GET /v1/{system/config,ms,ms/:id,ms/:id/logs,images}
 		GET /v1/{images:pull/:id,images:load/:id,deploy/registries,deploy/registries/:id,deploy/controlplane:apply/:id}
 		GET ~/schema; query {editable,schema,fileText,addressMap}
@@ -66,9 +67,9 @@ var leastRoles = map[identity.Role]string{
 		DELETE ~/{controlplanes,plans,ipamhosts,subnets,l2templates,subnetpools,ipaddrs}/:name
 		POST ~/{controlplane/restart,controlplane/rollback,images/load}
 		DELETE ~/registries/:name
-		mutation {restartControlPlane,rollBackControlPlane,pullImage}
+		mutation {restartControlPlane,rollBackControlPlane,pullImage,removeImage,pruneImages}
 		POST /v1/deploy/{controlplane,registries}:{apply,validate}
-		POST /v1/{system/controlplane/restart,images:pull}
+		POST /v1/{system/controlplane/restart,images:pull,images:remove,images:prune}
 		POST /v1/ms/:id/{start,stop,restart,kill}
 		DELETE /v1/{system/controlplane,ms/:id,deploy/registries/:id}
 		PUT ~/plans/:name/config
@@ -99,7 +100,8 @@ var leastRoles = map[identity.Role]string{
 		PUT ~/secrets/:name
 		POST ~/postgresql/:name/protect; mutation protectPostgreSQL
 		PUT ~/controllers/:name/config; POST ~/cluster/invites; DELETE ~/cluster/nodes/:name; mutation {inviteNode,removeNode}
-		POST ~/controlplane/provision
+		POST ~/controlplane/{provision,backup,restore}
+		POST /v1/ms/:id/exec/sessions; {GET,DELETE} /v1/ms/:id/exec/sessions/:session
 		POST /v1/{system/provision,system/controller/cert,images:load}
 		DELETE /v1/system/provision
 		PATCH /v1/system/config

@@ -29,6 +29,8 @@ type Client struct {
 	preferred atomic.Int64
 	// OnStale, if set, is told why an answer may be out of date.
 	OnStale func(why string)
+	// OnAnswer, if set, is told of each answer before its body is read.
+	OnAnswer func(*http.Response)
 }
 
 // New returns a client for nodes at URLs such as "http://127.0.0.1:7470".

@@ -1,12 +1,17 @@
 package client
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"mime/multipart"
 	"net/http"
 	"strconv"
 
+	"holdfast/backend/base/secret"
 	"holdfast/backend/wire"
 )
 
@@ -57,6 +62,31 @@ func (c *Client) RollBackControlPlane(
 	path := controlPlanePath(node,
 		map[string]string{"to": fmt.Sprint(generation), "reason": reason, "dryRun": strconv.FormatBool(dryRun)}, "rollback")
 	return call[*wire.ApplyResult](ctx, c, http.MethodPost, path, nil)
+}
+
+// BackUpControlPlane writes an encrypted backup of the Controller's database to w.
+func (c *Client) BackUpControlPlane(ctx context.Context, node string, passphrase secret.Value, w io.Writer) error {
+	terms := map[string]any{"passphrase": passphrase.Reveal()}
+	return c.downloadAnswer(ctx, controlPlanePath(node, nil, "backup"), terms, w)
+}
+
+// RestoreControlPlane makes a backup's database the Controller's, as the next generation.
+func (c *Client) RestoreControlPlane(
+	ctx context.Context, node, reason string, passphrase secret.Value, backup io.Reader,
+) (result *wire.ApplyResult, err error) {
+	// The form's text is written first, so that the backup can stream between its two halves.
+	var text bytes.Buffer
+	form := multipart.NewWriter(&text)
+	errField := form.WriteField("passphrase", passphrase.Reveal())
+	_, errFile := form.CreateFormFile("backup", "backup")
+	opening := int64(text.Len())
+	if err := errors.Join(errField, errFile, form.Close()); err != nil {
+		return nil, err
+	}
+	body := io.MultiReader(io.LimitReader(&text, opening), backup, &text)
+	path := controlPlanePath(node, map[string]string{"reason": reason}, "restore")
+	err = c.stream(ctx, http.MethodPost, path, form.FormDataContentType(), body, &result)
+	return result, err
 }
 
 // ControlPlaneLog returns lines of the container's log.

@@ -111,3 +111,19 @@ func (c *Client) ControlMicroservice(ctx context.Context, id, verb string) error
 	_, err := callEdgelet[any](ctx, c, method, path, nil)
 	return err
 }
+
+// RemoveImage removes an image by a name or its id, and returns Edgelet's answer.
+func (c *Client) RemoveImage(ctx context.Context, image string) (json.RawMessage, error) {
+	return callEdgelet[json.RawMessage](ctx, c, http.MethodPost, edgeletPath(nil, "images:remove"),
+		map[string]string{"selector": image})
+}
+
+// PruneImages removes the images that have no tag and that nothing needs.
+func (c *Client) PruneImages(ctx context.Context) (wire.PrunedImages, error) {
+	return callEdgelet[wire.PrunedImages](ctx, c, http.MethodPost, edgeletPath(nil, "images:prune"), nil)
+}
+
+// SystemReport returns one of Edgelet's reports, which have no envelope: status, info or version.
+func (c *Client) SystemReport(ctx context.Context, name string) (map[string]string, error) {
+	return call[map[string]string](ctx, c, http.MethodGet, edgeletPath(nil, "system", name), nil)
+}

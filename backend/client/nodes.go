@@ -66,6 +66,9 @@ func (c *Client) sendOnce(
 
 func (c *Client) noteAnswer(base string, response *http.Response) {
 	c.preferred.Store(int64(slices.Index(c.urls, base)))
+	if c.OnAnswer != nil {
+		c.OnAnswer(response)
+	}
 	why := response.Header.Get("Holdfast-Stale")
 	if why != "" && c.OnStale != nil && response.StatusCode < http.StatusMultipleChoices {
 		c.OnStale(why)

@@ -2,8 +2,8 @@ package controlplane
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"strings"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
@@ -33,8 +33,16 @@ func (s *Manifests) Prepare(
 	if err != nil {
 		return nil, err
 	}
-	if options.Rollback != 0 { // a second person has approved it
-		return s.prepareRollback(ctx, node, options), nil
+	if !options.DryRun {
+		s.nodes.catchUp(ctx)
+	}
+	at, err := s.nodes.standingOf(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	if options.Rollback != 0 || options.Image != "" || options.Backup != nil { // a second person has approved it
+		e, err := s.commandOf(ctx, at, options)
+		return s.stageOf(ctx, e), err
 	}
 	for _, d := range documents {
 		if d.Kind != spec.Kind {
@@ -43,89 +51,62 @@ func (s *Manifests) Prepare(
 		}
 	}
 	read := spec.Resource.Read(documents)
-	for _, in := range read {
-		tlsRefused := slices.ContainsFunc(in.Problems, func(p fault.Problem) bool {
-			return strings.HasPrefix(p.Path, "spec.tls")
-		})
-		err := s.checkFolder(in.Body.Spec.TLS, node)
-		if err != nil && !tlsRefused {
-			in.Problem("spec.tls.path", "%v", err)
-		}
+	if len(read) != 1 || len(read[0].Problems) > 0 {
+		return nil, nil // a stage runs only if no document has a problem
 	}
-	if !options.DryRun {
-		s.nodes.catchUp(ctx)
-	}
+	in := read[0]
+	e, err := s.editOf(ctx, at, in, options)
 	return func(tx *store.Tx) ([]catalog.Change, error) {
-		in := read[0] // a stage runs only if no document has a problem, and then there is exactly one
-		whole, err := complete(tx, in.Document, in.Body, node)
-		if err != nil || len(in.Problems) > 0 {
+		if err := checkRegistry(tx, in.Document, in.Body.Spec.Controller); err != nil || len(in.Problems) > 0 {
 			return nil, err
 		}
-		change, err := s.stage(ctx, tx, edit{
-			Node: node, Cause: wire.CausedByApply, Manifest: whole, Force: options.Force,
-			Interrupt: options.Force || options.DryRun,
-		})
-		return []catalog.Change{change}, err
-	}, nil
+		return s.stageOf(ctx, e)(tx)
+	}, err
 }
 
-// prepareRollback returns the stage that makes an earlier revision's spec, with its secrets, the next generation.
-func (s *Manifests) prepareRollback(ctx context.Context, node string, options catalog.Options) catalog.Stage {
-	if !options.DryRun {
-		s.nodes.catchUp(ctx)
-	}
+func (s *Manifests) stageOf(ctx context.Context, e edit) catalog.Stage {
 	return func(tx *store.Tx) ([]catalog.Change, error) {
-		d, err := deployment.Of(tx, node)
-		if err != nil {
-			return nil, err
-		}
-		earlier, err := deployment.RevisionAt(tx, d, options.Rollback)
-		if err != nil {
-			return nil, err
-		}
-		if err := s.checkFolder(earlier.Spec.TLS, node); err != nil {
-			return nil, fault.New(fault.InvalidArgument, "generation %d: spec.tls.path: %v", options.Rollback, err)
-		}
-		change, err := s.stage(ctx, tx, edit{
-			Node: node, Cause: wire.CausedByRollback, Manifest: d.ManifestWith(earlier.Spec), From: options.Rollback,
-			Interrupt: true,
-		})
+		change, err := s.stage(ctx, tx, e)
 		return []catalog.Change{change}, err
 	}
 }
 
-// checkFolder refuses a tls.path that this node lacks. Another node reports that in its status.
-func (s *Manifests) checkFolder(tls spec.TLS, node string) error {
-	if node != s.nodes.node {
-		return nil
+// editOf returns the edit that a document asks for, and reports what the document's node finds wrong with it.
+func (s *Manifests) editOf(
+	ctx context.Context, at *standing, in *catalog.Incoming[spec.Manifest], options catalog.Options,
+) (e edit, err error) {
+	whole := in.Body
+	e = edit{Node: at.node, Cause: wire.CausedByApply, Manifest: &whole, Standing: at}
+	e.Interrupt = options.Force || options.DryRun
+	// A form names the version that it began from. What it sends again after a failure is meant as another try.
+	e.ByHand = options.Version != ""
+	e.Force = options.Force || e.ByHand && at.gaveUp()
+	e.RestsOnStanding = slices.Contains(slices.Collect(maps.Values(whole.Spec.Secrets())), secret.Mask)
+	whole.Spec, e.Notes = at.unmask(in.Document, whole.Spec)
+	if len(in.Problems) > 0 || !e.Force && at.stored != nil && manifest.Equal(&at.stored.Spec, &whole.Spec) {
+		return e, nil
 	}
-	_, err := tls.InspectFolder()
-	return err
+	if at.namesNewSecret(whole.Spec) {
+		if err := images.MayNameSecret(ctx, s.store.Reader(ctx)); err != nil {
+			return e, err
+		}
+	}
+	e.Pin.Image, err = s.preflight(ctx, in.Document, at, whole.Spec, "")
+	return e, err
 }
 
-// complete puts the stored secrets in place of a manifest's masks, and checks that its registry exists.
-func complete(tx *store.Tx, d *manifest.Document, m spec.Manifest, node string) (*spec.Manifest, error) {
-	stored, err := store.Get[deployment.Deployment](tx, node)
-	if err != nil {
-		return nil, err
-	}
-	secrets := secret.Collect(stored)
-	if inline := m.Spec.TLS.Base64; inline != nil {
-		m.Spec.TLS.Base64 = new(*inline) // unmasking must not reach the manifest that a retry reads again
-	}
-	for _, path := range secret.Unmask(&m, secrets) {
-		d.Problem(path, "%s stands for the stored value, and there is none; write the secret itself", secret.Mask)
-	}
-	_, err = images.Locate(tx, m.Spec.Controller.Image, m.Spec.Controller.RegistryID())
+// checkRegistry checks that a manifest's registry exists, and can hold its image.
+func checkRegistry(tx *store.Tx, d *manifest.Document, c spec.Controller) error {
+	_, err := images.Locate(tx, c.Image, c.RegistryID())
 	switch {
 	case fault.Is(err, fault.NotFound):
 		d.Problem("spec.controller.registry", "%v", err)
 	case fault.Is(err, fault.InvalidArgument):
 		d.Problem("spec.controller.image", "%v", err)
-	case err != nil:
-		return nil, err
+	default:
+		return err
 	}
-	return &m, nil
+	return nil
 }
 
 // UserOfRegistry names a ControlPlane that pulls from a registry, or returns "".

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"archive/tar"
 	"bytes"
 	"io/fs"
 	"os"
@@ -14,7 +15,9 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/deployment"
+	"holdfast/backend/controlplane/spec"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
@@ -90,7 +93,7 @@ func TestAReleaseIsKnownByWhatShapesTheContainer(t *testing.T) {
 		node.apply(text)
 		d, _, err := node.nodes.own(node.ctx)
 		require.NoError(t, err)
-		return deployment.NewRelease(node.store.Keyring(), deployment.DefaultPorts, d, "image").Digest
+		return deployment.NewRelease(node.store.Keyring(), deployment.DefaultPorts, d.Generation, d.Spec, "image").Digest
 	}
 	first := digest(minimal)
 	assert.Equal(t, first, digest(inController("registry: 2")))
@@ -122,6 +125,94 @@ func TestARollbackBringsBackItsSecretsAndOutlastsThePipeline(t *testing.T) {
 	assert.Equal(t, wire.CausedByRollback, revisions[1].Cause)
 	assert.Contains(t, revisions[1].Diff, "password")
 	assert.NotContains(t, revisions[1].Diff+revisions[1].ManifestYAML, "hidden")
+}
+
+func TestAFormIsComparedWithWhatIsLive(t *testing.T) {
+	node := startNode(t)
+	node.apply(minimal)
+	node.apply(inSpec("logLevel: debug"))
+	_, err := node.Rollback(node.ctx, "", 1, "", false)
+	require.NoError(t, err)
+	node.get()
+	form, err := node.catalog.Edit(node.ctx, pot)
+	require.NoError(t, err)
+	result, err := node.try(form.Manifest+"  logLevel: debug\n", catalog.Options{Version: form.Version})
+	require.NoError(t, err)
+	assert.Equal(t, catalog.Updated, result.Changes[0].Action)
+}
+
+func TestAMaskStandsForWhatIsServing(t *testing.T) {
+	with := func(password, secretOfSessions string) (s spec.Spec) {
+		s.Database.Password, s.Auth.SessionStore.Secret = secret.New(password), secret.New(secretOfSessions)
+		return s
+	}
+	first := &deployment.Release{Generation: 1, ImageID: "sha256:1"}
+	for name, c := range map[string]struct {
+		seen   deployment.Observation
+		silent bool
+		want   string
+	}{
+		"undone": {seen: deployment.Observation{Release: first}, want: "right"},
+		"on trial": {
+			seen: deployment.Observation{Release: &deployment.Release{Generation: 2}, Fallback: first}, want: "right",
+		},
+		"a standby":         {seen: deployment.Observation{Release: first, Held: "no lease"}, want: "wrong"},
+		"never served":      {want: "wrong"},
+		"its node is quiet": {silent: true, want: secret.Mask},
+	} {
+		at := &standing{
+			stored: &deployment.Deployment{Generation: 2, Spec: with("wrong", "new")}, seen: c.seen, silent: c.silent,
+			revisions: []*deployment.Revision{
+				{Generation: 2, Spec: with("wrong", "new")}, {Generation: 1, Spec: with("right", "")},
+			},
+		}
+		var found spec.Findings
+		got, _ := at.unmask(&found, with(secret.Mask, secret.Mask))
+		assert.Equal(t, with(c.want, "new").Secrets(), got.Secrets(), name)
+		assert.Equal(t, c.silent, found.Err() != nil, name)
+	}
+}
+
+func TestOnlyAnAdminNamesAStoredSecretForTheFirstTime(t *testing.T) {
+	node := startNode(t)
+	operator := node.ctx
+	text := inAuth("sessionStore: {secret: 'local:known'}\n")
+	_, err := node.try(text, catalog.Options{DryRun: true})
+	assert.True(t, fault.Is(err, fault.Forbidden), err)
+
+	node.ctx = identity.With(operator, identity.System)
+	_, err = node.try(strings.Replace(text, "known", "absent", 1), catalog.Options{DryRun: true})
+	assert.ErrorContains(t, err, "spec.auth.sessionStore.secret: there is no such secret")
+	_, err = node.try(edited("hidden-Password-1", "local:known"), catalog.Options{DryRun: true})
+	assert.ErrorContains(t, err, "12 characters", "the stored value is checked as a typed one is")
+	node.apply(text)
+	node.get()
+
+	node.ctx = operator
+	assert.Equal(t, catalog.Updated, node.apply(text+"  logLevel: debug").Action)
+}
+
+func TestOnlyADatabaseIsRestored(t *testing.T) {
+	database := tar.Header{Name: "iofog-controller-db/controller_db.sqlite"}
+	check := func(headers ...tar.Header) error {
+		var archive bytes.Buffer
+		writer := tar.NewWriter(&archive)
+		for _, header := range headers {
+			require.NoError(t, writer.WriteHeader(&header))
+		}
+		require.NoError(t, writer.Close())
+		return checkDatabaseArchive(tar.NewReader(&archive))
+	}
+	assert.NoError(t, check(database))
+	assert.ErrorIs(t, check(tar.Header{Name: "iofog-controller-db/", Typeflag: tar.TypeDir}), errNoDatabase)
+	for _, other := range []tar.Header{
+		{Name: "iofog-controller-db/../restored.tar"},
+		{Name: "iofog-controller-log/a"},
+		{Name: "iofog-controller-db/link", Typeflag: tar.TypeSymlink, Linkname: "/"},
+		{Name: "iofog-controller-db/program", Mode: 0o4755},
+	} {
+		assert.ErrorContains(t, check(database, other), "is no part of", other.Name)
+	}
 }
 
 func TestAnOrderOfTheControllersIsMergedOnce(t *testing.T) {

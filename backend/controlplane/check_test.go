@@ -13,12 +13,23 @@ import (
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/catalog"
+	"holdfast/e2e/harness"
 )
 
 func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 	keyless := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(keyless, "tls.crt"), nil, 0o600))
 	external := func(fields string) string { return edited("mode: embedded", "mode: external\n    "+fields) }
+	mixed := t.TempDir()
+	own, other := harness.NewCertificate(t, mixed, "own"), harness.NewCertificate(t, t.TempDir(), "other")
+	harness.WriteFile(t, mixed, "tls.key", other.Key)
+	cert, key := inBase64(own.Cert), inBase64(own.Key)
+	inline := func(cert, key, ca string) string {
+		return inSpec(fmt.Sprintf("tls: {base64: {cert: %q, key: %q, ca: %q}}", cert, key, ca))
+	}
+	postgres := func(fields string) string {
+		return inSpec("database: {provider: postgres, user: a, databaseName: a, " + fields + "}")
+	}
 
 	tests := []struct{ manifest, path, says string }{
 		{edited("/v1", "/v2"), "apiVersion", "must be edgelet.iofog.org/v1"},
@@ -41,7 +52,7 @@ func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 		{inSpec("database: {port: -1}"), "spec.database.port", "1 to 65535"},
 		{inSpec("systemMicroservices: {router: {amd46: a}}"), "spec.systemMicroservices.router.amd46", "amd64"},
 		{inSpec(`database: {password: "hidden\0"}`), "spec", "DB_PASSWORD"},
-		{inSpec("logLevel: " + strings.Repeat("a", 128<<10)), "spec", "LOG_LEVEL"},
+		{inAuth("consoleClient: " + strings.Repeat("a", 128<<10)), "spec", "OIDC_CONSOLE_CLIENT_ID"},
 
 		{edited("embedded", "keycloak"), "spec.auth.mode", "embedded"},
 		{edited("mode: embedded", ""), "spec.auth.mode", "external"},
@@ -52,8 +63,8 @@ func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 		{edited("-Password-", "Password"), "spec.auth.bootstrap.password", "special"},
 		{edited("hidden-Password-1", "'***'"), "spec.auth.bootstrap.password", "there is none"},
 		{external("client: {id: a, secret: hidden}"), "spec.auth.issuerUrl", "is required"},
-		{external("issuerUrl: u\n    client: {secret: hidden}"), "spec.auth.client.id", "is required"},
-		{external("issuerUrl: u\n    client: {id: a}"), "spec.auth.client.secret", "is required"},
+		{external("issuerUrl: https://u\n    client: {secret: hidden}"), "spec.auth.client.id", "is required"},
+		{external("issuerUrl: https://u\n    client: {id: a}"), "spec.auth.client.secret", "is required"},
 		{inAuth("issuerCa: hidden!"), "spec.auth.issuerCa", "base64"},
 		{inAuth("sessionStore: {type: redis}"), "spec.auth.sessionStore.type", "memory or database"},
 
@@ -61,12 +72,35 @@ func TestEachMistakeGetsOneProblemWithAWayOut(t *testing.T) {
 		{inSpec("tls: {path: /a/../b}"), "spec.tls.path", "no .."},
 		{inSpec("tls: {path: /}"), "spec.tls.path", "a folder of its own"},
 		{inSpec("tls: {path: " + keyless + "}"), "spec.tls.path", "no file " + keyless + "/tls.key"},
+		{inSpec("tls: {path: " + mixed + "}"), "spec.tls.path", "tls.key is not the key of this certificate"},
 		{inSpec("tls: {path: /a, base64: {cert: hidden00}}"), "spec.tls", "keep one"},
-		{inSpec("tls: {base64: {cert: hidden00}}"), "spec.tls.base64.key", "is required"},
-		{inSpec("tls: {base64: {key: hidden00}}"), "spec.tls.base64.cert", "is required"},
-		{inSpec("tls: {base64: {cert: hidden!, key: hidden00}}"), "spec.tls.base64.cert", "base64 -w0"},
-		{inSpec("tls: {base64: {cert: hidden00, key: hidden!}}"), "spec.tls.base64.key", "base64 -w0"},
-		{inSpec("tls: {base64: {cert: hidden00, key: hidden00, ca: hidden!}}"), "spec.tls.base64.ca", "base64 -w0"},
+		{inline(cert, "", ""), "spec.tls.base64.key", "is required"},
+		{inline("", key, ""), "spec.tls.base64.cert", "is required"},
+		{inline("hidden!", key, ""), "spec.tls.base64.cert", "base64 -w0"},
+		{inline(cert, "hidden!", ""), "spec.tls.base64.key", "base64 -w0"},
+		{inline(cert, key, "hidden!"), "spec.tls.base64.ca", "base64 -w0"},
+		{inline("hidden00", key, ""), "spec.tls.base64.cert", "holds no certificate"},
+		{inline(cert, key, key), "spec.tls.base64.ca", "holds no certificate"},
+		{inline(cert, "hidden00", ""), "spec.tls.base64.key", "is not the key of this certificate"},
+		{inline(cert, inBase64(other.Key), ""), "spec.tls.base64.key", "is not the key of this certificate"},
+		{strings.Replace(inline(cert, key, ""), "https:", "http:", 1), "spec.controller.publicUrl", "must be an https URL"},
+		{
+			strings.Replace(inline(cert, key, ""), "https://api.example.com", "''", 1),
+			"spec.controller.publicUrl", "is required",
+		},
+		{edited("https://", ""), "spec.controller.publicUrl", "starts with https://"},
+
+		{inSpec("database: {provider: postgress}"), "spec.database.provider", "did you mean postgres?"},
+		{inSpec("database: {provider: Postgres}"), "spec.database.provider", "did you mean postgres?"},
+		{inSpec("database: {provider: oracle}"), "spec.database.provider", "one of sqlite, postgres, mysql"},
+		{inSpec("database: {host: db}"), "spec.database.host", "set spec.database.provider"},
+		{postgres("host: ''"), "spec.database.host", "is required"},
+		{postgres("host: 127.0.0.1"), "spec.database.host", "own container"},
+		{postgres("host: db, ca: " + cert), "spec.database.ca", "set spec.database.ssl"},
+		{postgres("host: db, ssl: true, ca: hidden00"), "spec.database.ca", "holds no certificate"},
+		{inSpec("logLevel: trace"), "spec.logLevel", "one of error, warn"},
+		{inSpec("vault: {enabled: true}"), "spec.vault.provider", "is required"},
+		{inSpec("vault: {provider: hashicrop}"), "spec.vault.provider", "did you mean hashicorp?"},
 
 		{inSpec("siteCA: {tlsKey: hidden}"), "spec.siteCA", "REST API"},
 		{inSpec("localCA: {}"), "spec.localCA", "REST API"},
@@ -111,6 +145,7 @@ func TestWhatPasses(t *testing.T) {
 	for text, warnings := range map[string]string{
 		string(example): "[]",
 		edited("pot", "pot\n  namespace: ''\n  labels: {}"): "[]",
+		edited("https://api.example.com", "''"):             "nobody can sign in",
 		edited("hidden-Password-1", "HIDDEN-PASSWORD"):      "also want a lower-case letter and a digit",
 	} {
 		result, err := node.try(text, catalog.Options{DryRun: true})

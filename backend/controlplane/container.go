@@ -1,17 +1,15 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
+	"encoding/pem"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
 	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/core/store"
-	"holdfast/backend/wire"
 )
 
 // Container reads and enters this node's container.
@@ -43,40 +41,32 @@ func (s *Container) Engine(ctx context.Context) (*EngineStatus, error) {
 	return status, nil
 }
 
-// Export passes on the database volume of this node's Controller, if there is one, under its path in the data folder.
-func (s *Container) Export(ctx context.Context, take func(name string, content *os.File) error) error {
+// Certificate returns the PEM file that this node's Controller serves, or would once it runs, or nil.
+func (s *Container) Certificate(ctx context.Context) []byte {
 	d, seen, err := s.nodes.own(ctx)
 	switch {
-	case fault.Is(err, fault.NotFound) || err == nil && d.DesiredState == wire.DesiredDeleted:
-		return nil
 	case err != nil:
-		return err
-	case seen.OnTrial():
-		return fault.New(fault.ApplyInProgress, "the ControlPlane is being updated; take the backup when that is done")
-	}
-	volumes := d.Identity().Volumes(s.dataDir)
-	name, err := filepath.Rel(s.dataDir, volumes.RestoredFile())
-	if err != nil {
-		return err
-	}
-	return s.store.WithScratchFile(func(scratch *os.File) error {
-		err := s.engine.ExportVolume(ctx, volumes, deployment.DatabaseVolume, scratch)
-		switch {
-		case errors.Is(err, docker.ErrNoVolume):
-			return nil
-		case err != nil:
-			return fault.New(fault.Failed,
-				"the Controller's database cannot be copied: %v. Try again, or give --without-volumes", err)
-		}
-		return take(name, scratch)
-	})
-}
-
-// Certificate returns the PEM file that this node's Controller serves, or nil.
-func (s *Container) Certificate(ctx context.Context) []byte {
-	d, err := deployment.Of(s.store.Reader(ctx), s.nodes.node)
-	if err != nil {
 		return nil
+	case seen.Serving() != nil && seen.Certificate != nil:
+		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: seen.Certificate})
 	}
 	return d.Spec.TLS.Certificate()
+}
+
+// NeededImages returns the ids of the images that this node's Controller runs, would go back to, or is about to run.
+func (s *Container) NeededImages(ctx context.Context) (ids []string, _ error) {
+	d, seen, err := s.nodes.own(ctx)
+	if fault.Is(err, fault.NotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range []*deployment.Release{seen.Release, seen.Fallback} {
+		if r != nil {
+			ids = append(ids, cmp.Or(r.ImageID, r.TakenID))
+		}
+	}
+	pin, err := deployment.PinOf(s.store.Reader(ctx), d, d.Generation)
+	return append(ids, pin.Image), err
 }

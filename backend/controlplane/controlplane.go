@@ -9,12 +9,14 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/controlplane/images"
 	"holdfast/backend/controlplane/keeper"
 	"holdfast/backend/controlplane/spec"
 	"holdfast/backend/core/audit"
@@ -44,6 +46,8 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Trail   *audit.Trail
 	Logger  *slog.Logger
+	// ReadSecret reads the stored secrets that manifests name.
+	ReadSecret images.SecretReader
 	// Agent reads the node's settings as an ioFog agent. A change in them must be announced on Table.
 	Agent func(context.Context) (keeper.AgentState, error)
 	// Gate is asked before every start of a container.
@@ -74,6 +78,9 @@ type Service struct {
 	gate    *keeper.Gate
 	catalog *catalog.Catalog
 	trail   *audit.Trail
+	images  images.Client
+	// restoring lets one backup in at a time.
+	restoring sync.Mutex
 }
 
 // New puts this node's keeper on the queue. It does not need Docker to be running.
@@ -98,11 +105,12 @@ func New(config Config, queue *reconcile.Queue) (*Service, error) {
 		Protected:  &Protected{nodes: all, engine: engine, gate: gate},
 
 		nodes: all, store: st, engine: engine, gate: gate, catalog: config.Catalog, trail: config.Trail,
+		images: images.Client{Engine: engine, ReadSecret: config.ReadSecret},
 	}
 	all.keeper = keeper.New(keeper.Config{
 		Node: all.node, DataDir: config.DataDir, Ports: config.Ports, StartTimeout: config.StartTimeout,
 		Store: st, Engine: engine, Gate: gate, Trail: config.Trail, Logger: config.Logger,
-		Agent: config.Agent, AfterPass: s.Operations.settle,
+		ReadSecret: config.ReadSecret, Agent: config.Agent, AfterPass: s.Operations.settle,
 	}, queue)
 	s.answerPeers()
 	return s, nil

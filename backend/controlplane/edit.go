@@ -8,12 +8,10 @@ import (
 	"github.com/google/uuid"
 
 	"holdfast/backend/base/fault"
-	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/controlplane/spec"
-	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
@@ -25,8 +23,14 @@ type edit struct {
 	Cause wire.RevisionCause
 	// Manifest holds no masks.
 	Manifest *spec.Manifest
-	// From is the generation that a rollback goes back to.
-	From int64
+	Pin      deployment.Pin
+	// Notes are what the user should know of, beside the effects of any edit.
+	Notes []string
+	// Standing may be nil. RestsOnStanding refuses the edit if the deployment has changed since that was read.
+	Standing        *standing
+	RestsOnStanding bool
+	// ByHand compares the manifest with the stored one alone, and not with the file that was last applied.
+	ByHand bool
 	// Force makes a new generation even of the same spec.
 	Force bool
 	// Interrupt abandons an update that is under way, where otherwise the edit is refused.
@@ -36,7 +40,7 @@ type edit struct {
 }
 
 // stage is the one way in which a deployment's manifest changes: an apply by any
-// route, a rollback, or a request of the Controller. The caller writes the audit record.
+// route, a command, or a request of the Controller. The caller writes the audit record.
 func (s *Manifests) stage(ctx context.Context, tx *store.Tx, e edit) (catalog.Change, error) {
 	stored, err := store.Get[deployment.Deployment](tx, e.Node)
 	if err != nil {
@@ -62,7 +66,12 @@ func (s *Manifests) stage(ctx context.Context, tx *store.Tx, e edit) (catalog.Ch
 			}
 		}
 		change.Action = catalog.Updated
-		change.Notes = s.effects(stored.Spec, next.Spec, e)
+		change.Notes = append(s.effects(stored.Spec, next.Spec, e), e.Notes...)
+	}
+	if e.RestsOnStanding {
+		if err := e.Standing.holds(stored); err != nil {
+			return change, err
+		}
 	}
 	if _, err := images.Locate(tx, next.Spec.Controller.Image, next.Spec.Controller.RegistryID()); err != nil {
 		return change, err
@@ -73,7 +82,12 @@ func (s *Manifests) stage(ctx context.Context, tx *store.Tx, e edit) (catalog.Ch
 	tx.Put(next)
 	deployment.AddRevision(ctx, tx, next, e.Cause)
 	change.NeedsTwo = images.NeedsTwo(tx)
+	if change.NeedsTwo != "" && store.FormatOf(tx) >= deployment.PinFormat {
+		e.Pin.Image = cmp.Or(e.Pin.Image, deployment.NoImage)
+	}
+	deployment.AddPin(tx, next, e.Pin)
 	err = catalog.Describe(&change, stored.Manifest(), next.Manifest())
+	describePin(&change, e)
 	return change, err
 }
 
@@ -113,7 +127,7 @@ func repeatsStored(tx *store.Tx, stored, next *deployment.Deployment, e edit) (n
 			tx.Put(next) // the file has caught up with a rollback
 		}
 		return nil, true
-	case e.Cause == wire.CausedByApply && next.AppliedDigest == stored.AppliedDigest:
+	case e.Cause == wire.CausedByApply && !e.ByHand && next.AppliedDigest == stored.AppliedDigest:
 		return []string{fmt.Sprintf("This file was applied before, and generation %d, with the image %s, "+
 			"has replaced it since. "+
 			"holdfast controlplane history shows how; --force applies the file again.", stored.Generation,
@@ -122,21 +136,20 @@ func repeatsStored(tx *store.Tx, stored, next *deployment.Deployment, e edit) (n
 	return nil, false
 }
 
-func (s *Manifests) effects(before, after spec.Spec, e edit) []string {
+// effects says what an edit does to the container that is serving.
+func (s *Manifests) effects(stored, after spec.Spec, e edit) []string {
+	before, otherImage := stored, false
+	if e.Standing != nil {
+		before, otherImage = e.Standing.live(), e.Standing.runsOtherThan(e.Pin.Image)
+	}
 	keys := s.store.Keyring()
-	sameContainer := deployment.SpecDigest(keys,
-		before.ForContainer()) == deployment.SpecDigest(keys, after.ForContainer())
-	if sameContainer && !e.Rebuild {
+	sameSpec := deployment.SpecDigest(keys, before.ForContainer()) == deployment.SpecDigest(keys, after.ForContainer())
+	if sameSpec && !otherImage && !e.Rebuild && e.Pin.Backup == "" {
 		return nil
 	}
 	notes := []string{
 		"The Controller is down while its container is replaced. If the new one never answers, the old one comes back, " +
 			"with the volumes as they were.",
-	}
-	if e.Cause == wire.CausedByRollback {
-		notes = append(notes,
-			fmt.Sprintf("This brings back the manifest of generation %d, and not its data: the volumes stay as they are now.",
-				e.From))
 	}
 	if before.HasExternalDatabase() || after.HasExternalDatabase() {
 		notes = append(notes, spec.ExternalDatabaseNote)
@@ -144,47 +157,17 @@ func (s *Manifests) effects(before, after spec.Spec, e edit) []string {
 	return notes
 }
 
-// Order is what the Controller wants of its own container. Its zero fields ask for nothing.
-type Order struct {
-	UUID     string `json:"uuid"`
-	Image    string `json:"image,omitempty"`
-	Registry int    `json:"registry,omitempty"`
-	Rebuild  bool   `json:"rebuild,omitempty"`
-	// Generation is the deployment's when the order was heard. A later one, which may be the order's own doing, makes
-	// it void.
-	Generation int64 `json:"generation"`
-}
-
-// Merge makes an order the next generation of this node's manifest.
-func (s *Manifests) Merge(ctx context.Context, order Order) error {
-	if err := identity.Require(ctx, identity.Admin, "act for the node as an agent"); err != nil {
-		return err
+// describePin puts the image into the change, so that an approval is of that image and no other.
+func describePin(change *catalog.Change, e edit) {
+	name, pin := e.Manifest.Spec.Controller.Image, e.Pin.Image
+	switch {
+	case pin == deployment.NoImage:
+		change.Notes = append(change.Notes, fmt.Sprintf("Node %s cannot tell what %s stands for, so this starts no "+
+			"container. Once the node has the image or can reach its registry, apply again with --force.", e.Node, name))
+	case pin != "" && (change.NeedsTwo != "" || e.Cause == wire.CausedByPull):
+		change.Notes = append(change.Notes, fmt.Sprintf("The image is %s, wherever the name %s may go.", pin, name))
 	}
-	if order.Image != "" && !images.IsName(order.Image) {
-		return fault.New(fault.InvalidArgument, "%q is not the name of an image", order.Image)
+	if change.Diff == "" && e.Standing != nil && e.Standing.runsOtherThan(pin) {
+		change.Diff = manifest.DiffText("image: "+e.Standing.seen.Serving().ImageID+"\n", "image: "+pin+"\n")
 	}
-	return s.store.Update(ctx, func(tx *store.Tx) error {
-		d, err := store.Get[deployment.Deployment](tx, s.nodes.node)
-		if d == nil || d.UUID != order.UUID || d.Generation > order.Generation {
-			return err
-		}
-		wanted := d.Manifest()
-		controller := &wanted.Spec.Controller
-		controller.Image = cmp.Or(order.Image, controller.Image)
-		if order.Registry != 0 && order.Registry != controller.RegistryID() {
-			controller.Registry = &order.Registry
-		}
-		change, err := s.stage(ctx, tx,
-			edit{Node: s.nodes.node, Cause: wire.CausedByController, Manifest: wanted, Rebuild: order.Rebuild})
-		switch {
-		case err != nil || change.Action == catalog.Unchanged:
-			return err
-		case change.NeedsTwo != "":
-			return fault.New(fault.Refused, "it takes two people, as %s; apply the manifest with the image %s, and --force",
-				change.NeedsTwo, controller.Image)
-		}
-		audit.Write(ctx, tx,
-			audit.Event{Action: "update", Object: change.String(), Detail: "The Controller asked for it.", Diff: change.Diff})
-		return nil
-	})
 }

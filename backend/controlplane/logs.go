@@ -75,27 +75,26 @@ func (s *Container) Inspect(ctx context.Context) (map[string]any, error) {
 	}
 	config, _ := description["Config"].(map[string]any)
 	variables, _ := config["Env"].([]any)
-	hidden := seen.Release.SecretVariables()
 	for i, variable := range variables {
 		text, _ := variable.(string)
-		name, _, _ := strings.Cut(text, "=")
-		if hidden[name] {
+		name, value, _ := strings.Cut(text, "=")
+		if seen.Release.IsSecret(value) {
 			variables[i] = name + "=" + secret.Mask
 		}
 	}
 	return description, nil
 }
 
-// Shell starts a shell in this node's container. Whoever has it can read every secret of the manifest.
-func (s *Container) Shell(ctx context.Context) (*docker.Terminal, error) {
-	if err := identity.Require(ctx, identity.Admin, "run a shell in the Controller's container"); err != nil {
+// Exec starts a program in this node's container. Whoever may do that can read every secret of the manifest.
+func (s *Container) Exec(ctx context.Context, command []string) (*docker.Terminal, error) {
+	if err := identity.Require(ctx, identity.Admin, "run a program in the Controller's container"); err != nil {
 		return nil, err
 	}
 	seen, err := s.withContainer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	terminal, err := s.engine.Exec(ctx, seen.ContainerID, []string{"sh"})
+	terminal, err := s.engine.Exec(ctx, seen.ContainerID, command)
 	return terminal, explainContainer(err)
 }
 

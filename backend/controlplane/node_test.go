@@ -2,9 +2,12 @@ package controlplane
 
 import (
 	"context"
+	"encoding/base64"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,6 +17,7 @@ import (
 	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/reconcile"
+	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/keeper"
 	"holdfast/backend/controlplane/spec"
@@ -21,6 +25,7 @@ import (
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/cluster/clustertest"
 	"holdfast/backend/wire"
+	"holdfast/e2e/harness"
 )
 
 var pot = catalog.Ref{Kind: spec.Kind, Namespace: "default", Name: "pot", Node: "node-1"}
@@ -53,6 +58,12 @@ func startNode(t *testing.T) *testNode {
 	require.NoError(t, err)
 	n.Service, err = New(Config{
 		DataDir: base.Dir, Store: base.Store, Cluster: base.Cluster, Engine: client, Catalog: n.catalog, Logger: logger,
+		ReadSecret: func(_ context.Context, reference string) (secret.Value, error) {
+			if reference != "local:known" {
+				return secret.Value{}, errors.New("there is no such secret")
+			}
+			return secret.New("hidden"), nil
+		},
 		Gate:  func(context.Context) (string, error) { return "", nil },
 		Agent: func(context.Context) (keeper.AgentState, error) { return keeper.AgentState{}, nil },
 	}, queue)
@@ -101,6 +112,7 @@ metadata:
 spec:
   controller:
     image: controller:1
+    publicUrl: https://api.example.com
   auth:
     mode: embedded
     bootstrap:
@@ -112,5 +124,10 @@ func everyField(t *testing.T) string {
 	t.Helper()
 	content, err := os.ReadFile("testdata/every-field.yaml")
 	require.NoError(t, err)
-	return string(content)
+	// A PEM file may begin with anything, so each keeps its marker.
+	certificate := harness.NewCertificate(t, t.TempDir(), "hidden")
+	file := "hidden00" + inBase64("\n"+certificate.Cert+certificate.Key)
+	return regexp.MustCompile(`hidden(Issuer|-authority|Cert00|Key000|Chain0)`).ReplaceAllString(string(content), file)
 }
+
+func inBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }

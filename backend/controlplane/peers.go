@@ -10,10 +10,11 @@ import (
 
 // Only its own node sees a container. The others ask it.
 const (
-	reportMethod  = "controlplane-report"
-	lookMethod    = "controlplane-look"
-	logMethod     = "controlplane-log"
-	restartMethod = "controlplane-restart"
+	reportMethod    = "controlplane-report"
+	lookMethod      = "controlplane-look"
+	logMethod       = "controlplane-log"
+	restartMethod   = "controlplane-restart"
+	preflightMethod = "controlplane-preflight"
 
 	reportTimeout = 2 * time.Second
 )
@@ -22,6 +23,7 @@ func (s *Service) answerPeers() {
 	peers := s.nodes.cluster
 	cluster.HandleForwarded(peers, logMethod, s.Container.logLines)
 	cluster.HandleForwarded(peers, restartMethod, s.restart)
+	cluster.Handle(peers, preflightMethod, s.answerPreflight)
 	cluster.Handle(peers, reportMethod, func(ctx context.Context, _ string, uuid string) (deployment.Report, error) {
 		return s.nodes.reportHere(ctx, &deployment.Deployment{UUID: uuid, Created: time.Now()})
 	})

@@ -36,12 +36,12 @@ func (s *Protected) containers(
 	return found, seen, err
 }
 
-// Mark sets or clears a mark. Once one is set no container is left, and none starts.
+// Mark sets or clears a mark. Once one is set no container runs, and none starts.
 func (s *Protected) Mark(ctx context.Context, mark string, set bool) error {
 	if err := s.gate.Mark(ctx, mark, set); err != nil {
 		return err
 	}
-	found, _, err := s.containers(ctx, 0)
+	found, seen, err := s.containers(ctx, 0)
 	if fault.Is(err, fault.NotFound) {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (s *Protected) Mark(ctx context.Context, mark string, set bool) error {
 		return err
 	}
 	// A call that has run out must not leave the container half stopped.
-	return keeper.Discard(context.WithoutCancel(ctx), s.engine, found)
+	return keeper.Halt(context.WithoutCancel(ctx), s.engine, seen, found)
 }
 
 // Look says whether a container runs and answers, and which marks are set.

@@ -1,9 +1,7 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"holdfast/backend/base/fault"
@@ -15,16 +13,16 @@ import (
 	"holdfast/backend/wire"
 )
 
-func (s *Service) history(
-	ctx context.Context, node string,
-) (*deployment.Deployment, []*deployment.Revision, deployment.Observation, error) {
+func (s *Service) history(ctx context.Context, node string) (*standing, error) {
 	d, err := s.nodes.find(ctx, node)
 	if err != nil {
-		return nil, nil, deployment.Observation{}, err
+		return nil, err
 	}
-	all, errAll := deployment.RevisionsOf(s.store.Reader(ctx), d)
-	told, err := s.nodes.reportOn(ctx, d)
-	return d, all, told.Seen, cmp.Or(errAll, err)
+	at, err := s.nodes.standingOf(ctx, d.ID)
+	if err == nil && at.stored == nil {
+		err = deployment.ErrNone(d.ID)
+	}
+	return at, err
 }
 
 // Revisions returns the revisions of a node's ControlPlane, newest first.
@@ -32,10 +30,11 @@ func (s *Service) Revisions(ctx context.Context, node string) ([]*wire.ControlPl
 	if err := identity.Require(ctx, identity.Viewer, "read the control plane's revisions"); err != nil {
 		return nil, err
 	}
-	d, stored, seen, err := s.history(ctx, node)
+	at, err := s.history(ctx, node)
 	if err != nil {
 		return nil, err
 	}
+	d, stored, seen := at.stored, at.revisions, at.seen
 	shown := make([]*wire.ControlPlaneRevision, len(stored))
 	var before *spec.Manifest
 	for i, r := range slices.Backward(stored) {
@@ -65,31 +64,30 @@ func (s *Service) Rollback(
 	if err := identity.RequireOn(ctx, "roll the control plane back", identity.ControlPlane); err != nil {
 		return nil, err
 	}
-	d, all, seen, err := s.history(ctx, node)
+	at, err := s.history(ctx, node)
 	if err != nil {
 		return nil, err
 	}
 	if generation == 0 {
-		at := slices.IndexFunc(all, func(r *deployment.Revision) bool {
-			return slices.Contains(seen.Served, r.Generation) && !manifest.Equal(&r.Spec, &d.Spec)
-		})
-		if at < 0 {
-			return nil, fault.New(fault.NotFound,
-				"no earlier manifest of %s is known to have served; holdfast controlplane history lists those that --to can name",
-				d.Ref())
+		generation, err = s.lastGood(ctx, at)
+		if err != nil {
+			return nil, err
 		}
-		generation = all[at].Generation
 	}
-	target, err := deployment.RevisionAt(s.store.Reader(ctx), d, generation)
-	if err != nil {
-		return nil, err
+	return s.command(ctx, catalog.Options{Node: at.node, Rollback: generation, Reason: reason, DryRun: dryRun})
+}
+
+func (s *Service) lastGood(ctx context.Context, at *standing) (int64, error) {
+	for _, r := range at.revisions {
+		if !slices.Contains(at.seen.Served, r.Generation) {
+			continue
+		}
+		image, err := s.Manifests.imageOf(ctx, at, r.Generation)
+		if err != nil || at.gaveUp() || at.runsOtherThan(image) || !manifest.Equal(&r.Spec, &at.stored.Spec) {
+			return r.Generation, err
+		}
 	}
-	// A rollback that takes two people is kept as an apply is: with a file, which nodes of every release can read.
-	text, err := manifest.YAML(d.ManifestWith(target.Spec))
-	if err != nil {
-		return nil, err
-	}
-	kept := manifest.File{Name: fmt.Sprint("generation ", generation), Content: []byte(text)}
-	options := catalog.Options{Node: d.ID, Rollback: generation, Reason: reason, DryRun: dryRun}
-	return s.catalog.ApplyStage(ctx, options, s.Manifests.prepareRollback(ctx, d.ID, options), kept)
+	return 0, fault.New(fault.NotFound,
+		"no earlier manifest of %s is known to have served; holdfast controlplane history lists those that --to can name",
+		at.stored.Ref())
 }

@@ -11,6 +11,7 @@ import (
 	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/docker"
+	"holdfast/backend/controlplane/spec"
 	"holdfast/backend/wire"
 )
 
@@ -20,6 +21,8 @@ type Workload struct {
 	// Busy is set while an update or a restart is under way.
 	Busy      bool
 	StartedAt time.Time
+	// RestoredAt is the last generation at which the database came from a backup.
+	RestoredAt int64
 
 	// The rest is about the active generation, and zero if there is none.
 	Container docker.Spec
@@ -32,6 +35,8 @@ type Workload struct {
 	// Username and Password are the bootstrap account, if the Controller has its own accounts.
 	Username string
 	Password secret.Value
+	// HasNoAccounts is set if it would have, but for the lack of a public URL.
+	HasNoAccounts bool
 }
 
 // Workload returns this node's Controller, or nil if it has none.
@@ -50,6 +55,7 @@ func (s *Container) Workload(ctx context.Context) (*Workload, error) {
 		ControlPlaneStatus: deployment.StatusOf(d, s.nodes.keeper.Report(seen)),
 		Busy:               seen.Busy(d),
 		StartedAt:          seen.StartedAt,
+		RestoredAt:         seen.RestoredAt,
 	}
 	r := seen.Release
 	if r == nil {
@@ -59,7 +65,8 @@ func (s *Container) Workload(ctx context.Context) (*Workload, error) {
 	if err != nil {
 		hasCA = false // the status reports a folder that has gone
 	}
-	w.Container = deployment.ContainerOf(d.Identity(), r, d.Identity().Volumes(s.dataDir), hasCA)
+	w.Container = deployment.ContainerOf(d.Identity(), r, d.Identity().Volumes(s.dataDir),
+		spec.Setting{Layout: spec.LayoutOf(nil), HasCA: hasCA}) // only a Controller of 3.8 is told of it
 	w.Registry = r.Spec.Controller.RegistryID()
 	w.LocalURL = r.LocalURL()
 	w.Certificate = r.Spec.TLS.Certificate()
@@ -68,6 +75,7 @@ func (s *Container) Workload(ctx context.Context) (*Workload, error) {
 	}
 	auth := r.Spec.Auth
 	if strings.TrimSpace(auth.Mode) == "embedded" {
+		w.HasNoAccounts = w.PublicHost == ""
 		w.Username = strings.TrimSpace(auth.Bootstrap.Username)
 		w.Password = secret.New(strings.TrimSpace(auth.Bootstrap.Password.Reveal()))
 	}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"slices"
+	"time"
 
 	"holdfast/backend/base/fault"
 )
@@ -29,6 +30,16 @@ type ApplyOptions struct {
 	PruneNamespace string `json:"PruneNamespace,omitempty"`
 	// Pruned, if set, is a preview's. The apply fails unless it deletes exactly what that would have.
 	Pruned string `json:"Pruned,omitempty"`
+	// Image, if set, is the id of another image that a ControlPlane is to run under the same name. Only the node sets it.
+	Image string `json:"Image,omitempty"`
+	// Backup, if set, is to take the place of a ControlPlane's database. Only the node sets it.
+	Backup *StagedBackup `json:"Backup,omitempty"`
+}
+
+// StagedBackup is a Controller's database that waits on its node to be restored.
+type StagedBackup struct {
+	Digest string    `json:"Digest"`
+	Taken  time.Time `json:"Taken"`
 }
 
 // ChangeAction is what became of an object.

@@ -1,12 +1,18 @@
 package wire
 
-import "time"
+import (
+	"time"
+
+	"holdfast/backend/base/secret"
+)
 
 // ControlPlane is all that users see of a deployment.
 type ControlPlane struct {
 	ControlPlaneStatus
 	// ManifestYAML is the stored manifest, with secrets masked. It applies again as no change.
 	ManifestYAML string `json:"manifestYaml"`
+	// Approval is the request that a restart waits for, if it would run another image and that takes two people.
+	Approval string `json:"approval,omitempty"`
 }
 
 // ControlPlaneStatus is a deployment and its container. Its JSON is Edgelet's, with a few more fields.
@@ -32,6 +38,8 @@ type ControlPlaneStatus struct {
 	// The container is of this generation and image. They lag while a newer spec cannot run.
 	ActiveGeneration int64  `json:"activeGeneration"`
 	ActiveImage      string `json:"activeImage"`
+	// ActiveImageID is the id of that image, once a container of it has answered.
+	ActiveImageID string `json:"activeImageId,omitempty"`
 	// The node's ports for the Controller's API and console.
 	APIPort     int `json:"apiPort"`
 	ConsolePort int `json:"consolePort"`
@@ -42,6 +50,17 @@ type ControlPlaneStatus struct {
 	Held string `json:"held,omitempty"`
 	// LastLog is the end of the log of the container that failed last, with secrets masked.
 	LastLog []string `json:"lastLog,omitempty"`
+	// LastRepair is the last time that the node replaced a container by itself.
+	LastRepair *ControlPlaneRepair `json:"lastRepair,omitempty"`
+	// CertificateExpiresAt is of the certificate that the Controller serves. CertificateWarning is set when that is soon.
+	CertificateExpiresAt *time.Time `json:"certificateExpiresAt,omitempty"`
+	CertificateWarning   string     `json:"certificateWarning,omitempty"`
+}
+
+// ControlPlaneRepair says when and why a container was replaced.
+type ControlPlaneRepair struct {
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason"`
 }
 
 // Since returns when the runtime state last changed.
@@ -108,6 +127,10 @@ const (
 	CausedByRollback RevisionCause = "rollback"
 	// ByController is a new image, a new registry or a rebuild that the Controller asked for.
 	CausedByController RevisionCause = "controller"
+	// CausedByPull is another image of the same name.
+	CausedByPull RevisionCause = "pull"
+	// CausedByRestore is a database from a backup.
+	CausedByRestore RevisionCause = "restore"
 )
 
 // ControlPlaneDeletion is the answer to a delete.
@@ -116,6 +139,11 @@ type ControlPlaneDeletion struct {
 	Remaining *ControlPlane `json:"remaining,omitempty"`
 	// Approval is the request that the delete waits for, if it takes two people.
 	Approval string `json:"approval,omitempty"`
+}
+
+// ControlPlaneBackupTerms asks for a backup of the Controller's database.
+type ControlPlaneBackupTerms struct {
+	Passphrase secret.Value `json:"passphrase" doc:"What encrypts the backup: 12 characters or more."`
 }
 
 // How many lines of the log a request gets unless it says, and at most.

@@ -26,7 +26,7 @@ type FogSettings struct {
 	ChangeFrequencySeconds int    `json:"changeFrequencySeconds"`
 	// WatchdogEnabled has other containers removed that claim to be the Controller.
 	WatchdogEnabled bool `json:"watchdogEnabled"`
-	// ExecEnabled lets the Controller's users open a shell in its container.
+	// ExecEnabled lets the Controller's users, and the node's admins, open a shell in its container.
 	ExecEnabled bool `json:"execEnabled"`
 }
 
@@ -100,3 +100,29 @@ type SystemFog struct {
 	Password string `json:"password,omitempty"`
 	TOTP     string `json:"totp,omitempty"`
 }
+
+// ExecSession is a program in the Controller's container. Its JSON is Edgelet's, as is that of the messages below.
+type ExecSession struct {
+	SessionID        string `json:"sessionId"`
+	MicroserviceUUID string `json:"microserviceUuid"`
+	Status           string `json:"status,omitempty"`
+	Running          bool   `json:"running"`
+	ExitCode         *int   `json:"exitCode"`
+}
+
+// ExecOutput is what such a program has written. The last message has its exit code instead.
+type ExecOutput struct {
+	Stream   string `json:"stream"`
+	Line     string `json:"line"`
+	ExitCode *int   `json:"exitCode,omitempty"`
+}
+
+// ExecResize gives the size of the user's terminal. Any other message is input.
+type ExecResize struct {
+	Type    string `json:"type"`
+	Columns uint   `json:"cols"`
+	Rows    uint   `json:"rows"`
+}
+
+// ExecResizeType is the Type of an ExecResize.
+const ExecResizeType = "resize"

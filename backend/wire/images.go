@@ -74,3 +74,9 @@ type ImagePull struct {
 	RegistryID int    `json:"registryId"`
 	Platform   string `json:"platform"`
 }
+
+// PrunedImages is the answer to a prune.
+type PrunedImages struct {
+	// Deleted holds their ids.
+	Deleted []string `json:"deleted"`
+}

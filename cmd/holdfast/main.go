@@ -76,8 +76,8 @@ Commands talk to the node at HOLDFAST_URL, with the token in HOLDFAST_TOKEN.
 Without those they use the last login, or else the node on this machine, found by its data folder.`
 	root.SilenceErrors = true
 	root.SilenceUsage = true
-	root.PersistentFlags().StringVarP(&c.Output, "output", "o", "table", "output `format`: table, json or yaml")
-	root.PersistentPreRunE = c.CheckOutput
+	root.Version = app.Version()
+	c.AddGlobalFlags(root)
 	root.SetFlagErrorFunc(cli.UsageError)
 	complete(root)
 	return root

@@ -22,6 +22,10 @@ func controlPlane(t *testing.T, logLevel string) string {
 	return strings.Replace(example(t, "controlplane.yaml"), "logLevel: info", "logLevel: "+logLevel, 1)
 }
 
+func controlPlaneAt(t *testing.T, host string) string {
+	return strings.Replace(example(t, "controlplane.yaml"), "http://localhost:", "http://"+host+":", 1)
+}
+
 func TestANetplanChangeTakesTwoPeopleWhenThePolicySaysSo(t *testing.T) {
 	t.Parallel()
 	admin := startWithRack(t)
@@ -143,8 +147,8 @@ func TestRacingApprovalsAndEditsHaveOneOutcome(t *testing.T) {
 	approvers := []*harness.Node{admin.AddUser("first", "operator"), admin.AddUser("second", "operator")}
 	admin.Apply(harness.Policy("controlPlane: 2"))
 	for round := range 6 {
-		level := strings.Repeat("x", round+1)
-		admin.Apply(controlPlane(t, level) + "---\n" + harness.Subnet(round))
+		host := strings.Repeat("x", round+1) + ".example.com"
+		admin.Apply(controlPlaneAt(t, host) + "---\n" + harness.Subnet(round))
 		id := admin.Pending().ID
 		approvals := make([]int, 2)
 		var racers sync.WaitGroup
@@ -155,7 +159,7 @@ func TestRacingApprovalsAndEditsHaveOneOutcome(t *testing.T) {
 			racers.Go(func() { admin.Try(harness.Subnet(round), "apply", "-f", "-") })
 		}
 		racers.Wait()
-		applied := strings.Contains(admin.Run("get", "controlplanes", "-o", "yaml"), "logLevel: "+level+"\n")
+		applied := strings.Contains(admin.Run("get", "controlplanes", "-o", "yaml"), "//"+host)
 		state := "superseded"
 		exitCodes := []int{5, 5}
 		if applied {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -81,7 +82,36 @@ func TestEdgeletsRoutes(t *testing.T) {
 	expect("DELETE /deploy/registries/4", "", 200, "ok")
 	expect("POST /images:pull", `{"image": "a", "registryId": 2}`, 400, "never pulls")
 	expect("POST /images:load", `{"path": "image.tar"}`, 400, "absolute path")
-	expect("DELETE /system/controlplane", "", 200, "ok")
+	expect("POST /images:remove", `{"selector": ""}`, 400, "name or id")
+	expect("POST /images:prune?mode=all", "", 400, "dangling")
+
+	models := "{apiVersion: edgelet.iofog.org/v1, kind: Registry, " +
+		"spec: {id: 7, type: hf, url: 'https://127.0.0.1:1', private: true, password: hidden-word}}\n---\n"
+	node.Try(models+text, "apply", "-f", "-", "--no-wait").Expect(t, 0, "pulls nothing from it")
+	expect("GET /deploy/registries/7", "", 200, `"type":"hf"`)
+	expect("POST /deploy/controlplane:validate", exampleManifest(t, "registry: 2", "registry: 7"), 400, "holds models")
+
+	expect("GET /system/controller", "", 200, `"name":"pot"`)
+	assert.Regexp(t, `^\{"connectionToController":"not provisioned","edgeletDaemon":"running"`,
+		expect("GET /system/status", "", 200, ""))
+	expect("GET /system/info", "", 200, `"iofogUuid":"not provisioned"`)
+	expect("GET /system/version", "", 200, `"version":`)
+	expect("DELETE /system/controlplane?reason=moved+away", "", 200, "ok")
+	assert.Contains(t, node.Run("audit", "export"), "moved away")
+}
+
+func TestEdgeletsFlagsGoBeforeAnyCommand(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t)
+	node.Run("--timeout", "1m", "--quiet", "--no-color", "-o", "human", "deploy", "-f", exampleControlPlane, "--no-wait")
+	node.Try("", "--verbose", "--timeout=1m", "controlplane", "get").Expect(t, 0, "/api/v1/controlplane: 200 OK")
+	assert.Contains(t, node.Run("--timeout", "1m", "system", "status"), "edgeletDaemon: running")
+	assert.Contains(t, node.Run("--version"), "holdfast version")
+	node.Fails(2, "HOLDFAST_URL", "--socket", "/run/edgelet.sock", "ms", "ls")
+	node.Fails(2, "takes no --timeout", "--timeout", "1m", "serve")
+	node.Signal(syscall.SIGSTOP)
+	defer node.Signal(syscall.SIGCONT)
+	node.Fails(8, "not done within 200ms", "--timeout", "200ms", "controlplane", "restart")
 }
 
 func TestEveryWayToChangeAControlPlaneTakesTwoIfThePolicySaysSo(t *testing.T) {

@@ -109,14 +109,14 @@ func TestAControllerCanAskForAClientCertificate(t *testing.T) {
 }
 
 // plant fills every secret field below a value, so that a new one is covered as soon as it is marked.
-func plant(v reflect.Value, into map[string]any) {
+func plant(v reflect.Value, into map[string]any, marker string) {
 	for field, value := range v.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		inner := value.Type()
 		switch {
 		case inner == reflect.TypeFor[secret.Value]():
 			if into[name] == nil {
-				into[name] = "hidden/Marker+10" // also base64, and a password that the Controller takes
+				into[name] = marker
 			}
 		case inner.Kind() == reflect.Struct, inner.Kind() == reflect.Pointer && inner.Elem().Kind() == reflect.Struct:
 			if inner.Kind() == reflect.Pointer {
@@ -126,7 +126,7 @@ func plant(v reflect.Value, into map[string]any) {
 			if below == nil {
 				below = map[string]any{}
 			}
-			plant(value, below)
+			plant(value, below, marker)
 			if len(below) > 0 {
 				into[name] = below
 			}
@@ -137,7 +137,10 @@ func plant(v reflect.Value, into map[string]any) {
 func planted[Spec any](t *testing.T, document string) string {
 	var parsed map[string]any
 	require.NoError(t, json.Unmarshal([]byte(document), &parsed))
-	plant(reflect.ValueOf(new(Spec)).Elem(), parsed["spec"].(map[string]any))
+	// It is also a password that the Controller takes, and in base64 a PEM file with a certificate and its key.
+	certificate := harness.NewCertificate(t, t.TempDir(), "planted")
+	marker := "hidden/Marker+10" + base64.StdEncoding.EncodeToString([]byte("\n"+certificate.Cert+certificate.Key))
+	plant(reflect.ValueOf(new(Spec)).Elem(), parsed["spec"].(map[string]any), marker)
 	text, err := json.Marshal(parsed)
 	require.NoError(t, err)
 	return string(text) + "\n"
@@ -181,14 +184,15 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	token := strings.TrimSpace(first.Run("token", "create"))
 	plane := planted[planespec.Spec](t,
 		`{"apiVersion": "edgelet.iofog.org/v1", "kind": "ControlPlane", "metadata": {"name": "pot"},
-		"spec": {"controller": {"image": "controller:1"}, "auth": {"mode": "embedded", "bootstrap": {"username": "admin"}}}}`)
+		"spec": {"controller": {"image": "controller:1", "publicUrl": "https://pot.example.com"},
+		"auth": {"mode": "embedded", "bootstrap": {"username": "admin"}}}}`)
 	require.GreaterOrEqual(t, strings.Count(plane, "hidden"), 14)
 	hook := planted[webhook.Spec](t, `{"apiVersion": "holdfast/v1", "kind": "Webhook", "metadata": {"name": "pager"},
 		"spec": {"url": "`+hooks.URL+`/hidden-path", "secret": "`+signingSecret+`",
 		"format": "pagerduty", "events": ["approvals"]}}`)
 
 	require.Zero(t, try(first, hook, "apply -f -")+try(first, harness.Policy("controlPlane: 2"), "apply -f -"))
-	for _, document := range []string{plane, strings.ReplaceAll(plane, "+10", "+20")} {
+	for _, document := range []string{plane, strings.ReplaceAll(plane, "Marker+10", "Marker+20")} {
 		require.Zero(t, try(first, document, "apply -f - --dry-run")+try(first, document, "apply -f - -o json"))
 		id := node.Pending().ID
 		require.Zero(t, try(second, "", "approval show "+id)+try(second, "", "approval approve "+id))
@@ -204,7 +208,7 @@ func TestAMarkerInEverySecretFieldIsFoundNowhere(t *testing.T) {
 	hooks.down.Store(true)
 	for _, mistake := range [][2]string{
 		{strings.ReplaceAll(plane, `:"hidden`, `:["hidden`), "apply -f -"},
-		{strings.ReplaceAll(plane, `"hidden/Marker+10"`, `["hidden"]`), "apply -f -"},
+		{regexp.MustCompile(`"hidden/[^"]*"`).ReplaceAllString(plane, `["hidden"]`), "apply -f -"},
 		{strings.ReplaceAll(plane, "/Marker+10", "!"), "apply -f -"},
 		{strings.Replace(hook, "http://", "hidden://", 1), "apply -f -"},
 		{harness.BearerController(url, "hidden-right"), "apply -f -"},

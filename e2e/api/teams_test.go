@@ -260,7 +260,7 @@ func TestARequestEndsWithItsAuthorsRole(t *testing.T) {
 	for name, command := range map[string]string{
 		"demoted": "user set-role demoted viewer", "deleted": "delete user deleted", "disabled": "user disable disabled",
 	} {
-		admin.AddUser(name, "operator").Apply(controlPlane(t, name))
+		admin.AddUser(name, "operator").Apply(controlPlaneAt(t, name))
 		id := admin.Pending().ID
 		admin.Run(strings.Fields(command)...)
 		second.Fails(5, "is superseded", "approval", "approve", id)

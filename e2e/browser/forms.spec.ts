@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { audit } from "./support/audit";
 import { field, fill, group, save, unfold } from "./support/forms";
-import { expect, follow, open, pageHeader, press, region, test } from "./support/test";
+import { confirmAs, expect, follow, open, pageHeader, press, region, test } from "./support/test";
 
 test("a ControlPlane is made from its form, and its secret survives an edit", async ({ page, node }) => {
   await open(page, node, "/control-plane");
@@ -28,6 +28,35 @@ test("a ControlPlane is made from its form, and its secret survives an edit", as
   await expect(page.getByRole("insertion")).toHaveText(["image: lab/controller:2"]);
   await press(page, "Save");
   await expect.poll(() => node.run(["get", "controlplanes"])).toContain("controller:2");
+});
+
+test("a ControlPlane's rollback shows its risk, and the same edit can be made again", async ({ page, node }) => {
+  const edit = async () => {
+    await follow(page, "Edit");
+    await fill(page, { Image: "lab/controller:2" });
+    await fill(group(page, "Bootstrap"), { Password: "Second-password-2" });
+    await save(page);
+    await follow(page, "Revisions");
+  };
+  await open(page, node, "/control-plane");
+  await follow(page, "New ControlPlane");
+  await fill(page, { Name: "pot", Image: "lab/controller:1", Mode: { pick: "embedded" } });
+  await unfold(page, "Bootstrap");
+  await fill(group(page, "Bootstrap"), { Username: "admin", Password: "First-password-1" });
+  await save(page);
+  await edit();
+
+  await press(region(page, "Generation 1"), "Roll back");
+  const dialog = page.getByRole("dialog");
+  await expect(dialog.getByRole("insertion").first()).toHaveText("image: lab/controller:1");
+  await expect(dialog).toContainText("brings back the earlier value of spec.auth.bootstrap.password");
+  await expect(dialog).not.toContainText("First-password-1");
+  await audit(page);
+  await confirmAs(page, "pot", "Roll back");
+  await expect(region(page, "Generation 3")).toContainText("rollback by");
+
+  await edit();
+  await expect(region(page, "Generation 4").getByRole("insertion").first()).toHaveText("image: lab/controller:2");
 });
 
 test("a subnet, a template and a host are made from forms", async ({ page, node }) => {

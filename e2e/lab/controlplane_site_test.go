@@ -49,6 +49,10 @@ func startPlaneSite(t testing.TB, flags ...string) *planeSite {
 // planeManifest returns a ControlPlane. Each of the lines goes below spec.controller if it is indented, else below
 // spec.
 func planeManifest(image string, lines ...string) string {
+	scheme := "http"
+	if strings.Contains(strings.Join(lines, ""), "tls:") {
+		scheme = "https"
+	}
 	return fmt.Sprintf(`apiVersion: edgelet.iofog.org/v1
 kind: ControlPlane
 metadata: {name: pot, namespace: lab}
@@ -56,8 +60,9 @@ spec:
   auth: {mode: embedded, insecureAllowHttp: true, bootstrap: {username: admin, password: %s}}
   controller:
     image: %s
+    publicUrl: %s://127.0.0.1:51121
   %s
-`, bootstrapPassword, image, strings.Join(lines, "\n  "))
+`, bootstrapPassword, image, scheme, strings.Join(lines, "\n  "))
 }
 
 func (s *planeSite) status() wire.ControlPlaneStatus {

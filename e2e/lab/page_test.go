@@ -14,7 +14,7 @@ import (
 )
 
 // awaitPage waits until a URL answers with a body that holds text.
-func awaitPage(t *testing.T, client *http.Client, url, text string) {
+func awaitPage(t testing.TB, client *http.Client, url, text string) {
 	t.Helper()
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		response, err := client.Get(url)

@@ -13,25 +13,40 @@ import (
 	"holdfast/e2e/lab/labenv"
 )
 
-func TestLabAProtectedControlPlaneRunsAtTheOwnerAlone(t *testing.T) {
-	s := startSites(t)
+// startEngines gives the nodes a and b an engine each.
+func (s *sites) startEngines(t *testing.T) map[string]*labenv.Docker {
 	engines := map[string]*labenv.Docker{}
-	plan := "controllers: {application: [%s]}\n" +
-		"availability_plans: [{id: pot, sites: [a, b], fencing: {recheck_seconds: 1}, instances: [%s]}]"
-	var controllers, instances string
 	for _, site := range []string{"a", "b"} {
 		node := s.Node(site)
 		engines[site] = labenv.StartDocker(t, s.spaces[node])
-		engines[site].Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))
 		node.Stop()
 		node.Flags = append(node.Flags, "--docker-host", engines[site].Host)
 		node.Start()
+	}
+	return engines
+}
+
+// protectingPlan returns the plan pot, over the ControlPlanes of the nodes a and b.
+func protectingPlan() string {
+	var controllers, instances string
+	for _, site := range []string{"a", "b"} {
 		controllers += strings.ReplaceAll(
 			"{id: plane-%, type: controlplane, site: %, connection: {node: %}, capabilities: [role, stop, health]},", "%", site)
 		instances += strings.ReplaceAll(`{id: pot-%, site: %, bindings: [
   {id: stop-%, role: fence, required: true, controller: plane-%, capability: stop},
 			{id: role-%, role: switchover, controller: plane-%, capability: role},
   {id: health-%, role: health, controller: plane-%, capability: health}]},`, "%", site)
+	}
+	return fmt.Sprintf("controllers: {application: [%s]}\n"+
+		"availability_plans: [{id: pot, sites: [a, b], fencing: {recheck_seconds: 1}, instances: [%s]}]",
+		controllers, instances)
+}
+
+func TestLabAProtectedControlPlaneRunsAtTheOwnerAlone(t *testing.T) {
+	s := startSites(t)
+	engines := s.startEngines(t)
+	for _, engine := range engines {
+		engine.Import(t, standinImage, labenv.Build(t, "holdfast/e2e/lab/standin"))
 	}
 	runsAt := func() (sites string) {
 		for _, site := range []string{"a", "b"} {
@@ -49,7 +64,7 @@ func TestLabAProtectedControlPlaneRunsAtTheOwnerAlone(t *testing.T) {
 		})
 	}
 
-	s.W.Apply(fmt.Sprintf(plan, controllers, instances))
+	s.W.Apply(protectingPlan())
 	for _, site := range []string{"a", "b"} {
 		s.W.Apply(planeManifest(standinImage), "--node", site, "--no-wait")
 		isHeld(s.Node(site), "plan pot")
@@ -89,9 +104,7 @@ func TestLabAProtectedControlPlaneRunsAtTheOwnerAlone(t *testing.T) {
 
 	const twice = "keeps the ControlPlanes of the nodes a and b from running at once"
 	s.W.Try("", "delete", "plan", "pot").Expect(t, 7, twice)
-	s.W.Try(
-		fmt.Sprintf(plan, strings.Replace(controllers, "site: b, connection: {node: b}", "site: a, connection: {node: a}", 1),
-			instances),
+	s.W.Try(strings.Replace(protectingPlan(), "site: b, connection: {node: b}", "site: a, connection: {node: a}", 1),
 		"apply", "-f", "-").Expect(t, 7, twice)
 	s.W.Run("controlplane", "delete", "--node", "b", "--yes")
 	s.W.Run("delete", "plan", "pot")

@@ -11,9 +11,12 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -74,6 +77,7 @@ func (s *planeSite) awaitOperation(id string) controlplane.Operation {
 type controllerState struct {
 	Own, Registration, Changes map[string]any
 	Registrations, Refusals    int
+	Ports                      []int
 	Statuses                   []map[string]any
 	Heard                      map[string]string
 }
@@ -112,11 +116,22 @@ func (s *planeSite) keyForNewFog(name string, system bool) string {
 	s.call(http.MethodPost, controllerURL+"/api/v3/user/login", "", "application/json",
 		`{"email": "admin", "password": "`+bootstrapPassword+`"}`, &answer)
 	s.call(http.MethodPost, controllerURL+"/api/v3/iofog", answer.AccessToken, "application/json",
-		fmt.Sprintf(`{"name": %q, "isSystem": %t, "host": "a", "archId": 1, "routerMode": "interior"}`, name, system),
-		&answer)
+		fmt.Sprintf(`{"name": %q, "isSystem": %t, "host": "a", "archId": 1, "routerMode": "interior", `+
+			`"natsMode": "server"}`, name, system), &answer)
 	s.call(http.MethodGet, controllerURL+"/api/v3/iofog/"+answer.UUID+"/provisioning-key", answer.AccessToken, "", "",
 		&answer)
 	return answer.Key
+}
+
+func (s *planeSite) firstStreamedLine(microservice string) string {
+	url := s.URL + "/v1/ms/" + microservice + "/logs:stream"
+	socket, _, err := websocket.Dial(s.t.Context(), url, //nolint:bodyclose // the library closes it
+		&websocket.DialOptions{HTTPClient: s.HTTP, HTTPHeader: http.Header{"Authorization": {"Bearer " + s.Token}}})
+	require.NoError(s.t, err)
+	defer func() { _ = socket.CloseNow() }()
+	var line wire.LogLine
+	require.NoError(s.t, wsjson.Read(s.t.Context(), socket, &line))
+	return line.Text
 }
 
 func TestLabEdgeletsRollout(t *testing.T) {
@@ -173,6 +188,7 @@ func TestLabEdgeletsRollout(t *testing.T) {
 	harness.Eventually(t, "the patch is registered", func() bool { return site.controller().Registrations == 2 })
 	site.settle()
 	assert.Contains(t, site.controller().Registration["Env"], map[string]any{"Key": "LOG_LEVEL", "Value": "debug"})
+	assert.Equal(t, []int{51121, 80}, site.controller().Ports)
 	assert.Equal(t, patched, site.status(), "nor does a forced registration's rebuild recreate it")
 
 	site.order(`{"Own": {"rebuild": true}}`)
@@ -193,7 +209,7 @@ func TestLabEdgeletsRollout(t *testing.T) {
 	site.docker.Run(t, "pause", site.status().ContainerID)
 	site.Try("", "deprovision", "--purge-volumes").Expect(t, 0, "was not told")
 	assert.False(t, site.fog().Registered)
-	assert.FileExists(t, site.volume(first.ControllerUUID, "iofog-controller-db/database.json"))
+	assert.FileExists(t, site.volume(first.ControllerUUID, "iofog-controller-db/controller_db.sqlite"))
 	assert.NotContains(t, site.Stderr()+site.Run("audit", "export"), bootstrapPassword)
 }
 
@@ -219,8 +235,14 @@ func TestLabOneActionProvisionsAndTheControllerGetsLogsAndAShell(t *testing.T) {
 	hears("logs", "one", uuid, "started, with the password ***\n")
 	hears("logs", "two", "router-uuid", "runs the Controller alone")
 	hears("exec", "three", uuid, "exec is off")
+	site.Fails(7, "exec is off", "ms", "exec", "lab.pot")
 	site.Run("config", "--exec-enabled")
 	hears("exec", "four", uuid, "sh heard hello")
+	shell := site.Try("héllo\nexit 3\n", "ms", "exec", "lab.pot", "--", "sh")
+	assert.Contains(t, shell.Stdout, "sh heard héllo")
+	assert.Equal(t, 3, shell.Code, shell.Stderr)
+	assert.Equal(t, "started, with the password ***", site.firstStreamedLine(uuid))
+	assert.Contains(t, site.Run("system", "status"), "connectionToController: ok\n")
 
 	site.Run("deprovision")
 	site.Run("provision", site.keyForNewFog("edge", false))
@@ -246,7 +268,11 @@ func TestLabAControllerWithTLS(t *testing.T) {
 		awaitPage(t, client, strings.Replace(statusURL, "http", "https", 1), "online")
 	}
 	byPath := harness.NewCertificate(t, folder, "by path")
+	require.NoError(t, os.Chmod(byPath.KeyFile, 0o600))
+	site.Try(planeManifest(standinImage, "tls: {path: "+folder+"}"), "apply", "-f", "-").Expect(t, 2, "may not read")
+	require.NoError(t, os.Chown(byPath.KeyFile, labenv.ImageUser, 0))
 	site.Apply(planeManifest(standinImage, "tls: {path: "+folder+"}"))
+	assert.Equal(t, byPath.Pair.Leaf.NotAfter, *site.status().CertificateExpiresAt)
 	serves(byPath)
 	assert.Contains(t, site.inspect(site.status().ContainerID, `{{range .Mounts}}{{.Destination}}={{.RW}} {{end}}`),
 		"/etc/iofog/controller-cert=false")
@@ -254,8 +280,14 @@ func TestLabAControllerWithTLS(t *testing.T) {
 
 	inline := harness.NewCertificate(t, t.TempDir(), "inline")
 	encoded := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-	site.Apply(
-		planeManifest(standinImage, "tls: {base64: {cert: "+encoded(inline.Cert)+", key: "+encoded(inline.Key)+"}}"))
+	store := func(c harness.Certificate) {
+		site.Feed(c.Cert, "secret", "set", "tls#cert")
+		site.Feed(encoded(c.Key), "secret", "set", "tls#key")
+	}
+	store(byPath)
+	site.Apply(planeManifest(standinImage, "tls: {base64: {cert: 'local:tls#cert', key: 'local:tls#key'}}"))
+	store(inline)
+	site.Run("controlplane", "restart")
 	serves(inline)
 	assert.NotContains(t, site.Run("ms", "inspect", "lab.pot"), encoded(inline.Key))
 	harness.Eventually(t, "the node trusts its own Controller", func() bool { return site.fog().Connection == "ok" })

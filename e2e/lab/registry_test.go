@@ -66,7 +66,8 @@ func TestLabImagesFromAPrivateRegistryAndFromArchives(t *testing.T) {
 	from := func(tag string) string { return planeManifest("team/controller:"+tag, "  registry: 4") }
 
 	site.Try(from("1"), "apply", "-f", "-").Expect(t, 2, "there is no registry 4")
-	site.Apply(registryManifest(registryPassword, authority(certificate)) + from("1"))
+	site.Feed(registryPassword, "secret", "set", "registry")
+	site.Apply(registryManifest("'local:registry'", authority(certificate)) + from("1"))
 	first := site.awaitSuccessor("")
 	for document, reason := range map[string]string{
 		registryManifest("wrong",
@@ -116,4 +117,17 @@ func TestLabImagesFromAPrivateRegistryAndFromArchives(t *testing.T) {
 	assert.Equal(t, http.StatusAccepted, status)
 	harness.Eventually(t, "it is loaded", func() bool { return strings.Contains(site.Run("image", "ls"), "lab/saved") })
 	site.Fails(2, "as docker save writes it", "image", "load", certificate.CertFile)
+	site.docker.Run(t, "rmi", registryHost+"/team/controller:3")
+
+	// Two people approve the digest that the registry has now, whether the engine or the node asks it.
+	second := site.AddUser("second", "operator")
+	site.Apply(registryManifest(registryPassword, "") + strings.Replace(
+		registryManifest(registryPassword, authority(certificate)), "id: 4", "id: 5", 1) + harness.Policy("controlPlane: 2"))
+	for _, id := range []string{"4", "5"} {
+		assert.Regexp(t, `The image is `+registryHost+`/team/controller@sha256:\w{64}`,
+			site.Apply(planeManifest("team/controller:3", "  registry: "+id)))
+	}
+	old := site.status().ContainerID
+	second.Run("approval", "approve", site.Pending().ID)
+	assert.Equal(t, "team/controller:3", site.awaitSuccessor(old).ActiveImage)
 }

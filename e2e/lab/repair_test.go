@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -100,4 +101,30 @@ func TestLabACrashLoopShowsItsLog(t *testing.T) {
 	assert.Contains(t, site.Run("controlplane", "get"), "lastLog:\n  cannot sign in with ***\n")
 	site.Apply(planeManifest(standinImage))
 	site.awaitSuccessor("")
+}
+
+func TestLabAContainerThatDoesNotServeIsReplaced(t *testing.T) {
+	t.Parallel()
+	site := startPlaneSite(t, "--controller-start-timeout", "3s")
+	site.Apply(planeManifest(standinImage))
+	status := site.status()
+	assert.Equal(t, "json-file map[max-file:3 max-size:10m]",
+		site.inspect(status.ContainerID, "{{.HostConfig.LogConfig.Type}} {{.HostConfig.LogConfig.Config}}"))
+
+	for _, damage := range []struct {
+		reason string
+		do     func()
+	}{
+		{"disconnected from the network", func() {
+			site.docker.Run(t, "network", "disconnect", "edgelet", status.ContainerID)
+		}},
+		{"gives 503", func() { site.call(http.MethodPost, controllerURL+"/lab/stall", "", "", "", new(any)) }},
+		{"paused", func() { site.docker.Run(t, "pause", status.ContainerID) }},
+	} {
+		damage.do()
+		status = site.awaitSuccessor(status.ContainerID)
+		assert.Contains(t, status.LastRepair.Reason, damage.reason)
+		awaitPage(t, site.HTTP, statusURL, "online")
+	}
+	assert.Regexp(t, `restartCount: 3\n(?s).*lastRepair: .*, as someone has paused`, site.Run("controlplane", "get"))
 }

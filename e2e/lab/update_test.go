@@ -47,12 +47,14 @@ func TestLabAnUpdateThatNeverAnswersIsUndone(t *testing.T) {
 	site.Apply(planeManifest(standinImage))
 	serving := site.status()
 	data := site.firstStart()
+	saved := site.Run("controlplane", "get", "--manifest")
 
 	for image, reason := range map[string]string{
 		"crash": "cannot sign in with ***", "unhealthy": "/api/v3/status gives 503",
 	} {
 		site.docker.Import(t, "lab/"+image, site.standin, image)
-		text := planeManifest("lab/"+image, "database: {provider: postgres}")
+		text := planeManifest("lab/"+image, "database: {provider: postgres, host: 192.0.2.1, user: a, databaseName: a}")
+		text = strings.Replace(text, bootstrapPassword, "Wrong-password-1", 1)
 		failed := site.Try(text, "deploy", "-f", "-", "--timeout=2m")
 		assert.Equal(t, 8, failed.Code)
 		for _, said := range []string{
@@ -67,6 +69,10 @@ func TestLabAnUpdateThatNeverAnswersIsUndone(t *testing.T) {
 		assert.Equal(t, serving, site.status(), "the same file does not try it again")
 	}
 	assert.Regexp(t, `(?s)3 +never served.*1 +active`, site.Run("controlplane", "history"))
+	assert.Contains(t, site.Apply(saved+"  logLevel: debug\n", "--dry-run"), "*** stands for the value that is serving")
+	assert.NotContains(t, site.Apply(saved, "--dry-run"), "The Controller is down", "that file is what runs")
+	assert.Contains(t, site.Run("controlplane", "rollback", "--to", "2", "--dry-run"),
+		"brings back the earlier value of spec.auth.bootstrap.password")
 	site.Run("controlplane", "rollback")
 	assert.Equal(t, []any{int64(4), "", serving.ContainerID},
 		[]any{site.status().ActiveGeneration, site.status().LastError, site.status().ContainerID})
@@ -152,7 +158,7 @@ func TestLabAnApplyOutlivesTheNodeAtEveryCall(t *testing.T) {
 		nth         int32
 	}{
 		{standinImage, "POST .*/containers/create", 1}, // the first container of all
-		{standinImage, "GET .*/images/.*/json", 1},
+		{standinImage, "GET .*/images/.*/json", 2},     // the first comes before anything is stored
 		{standinImage, "POST .*/stop", 1},
 		{standinImage, "DELETE .*/containers/", 1},
 		{standinImage, "POST .*/containers/create", 1},
@@ -167,7 +173,7 @@ func TestLabAnApplyOutlivesTheNodeAtEveryCall(t *testing.T) {
 		k.left.Store(c.nth)
 		k.matches.Store(regexp.MustCompile(c.call))
 		// The node may be killed before it has answered, so the command's own fate says nothing.
-		site.Try(planeManifest(c.image, fmt.Sprint("logLevel: level", round)), "apply", "-f", "-", "--no-wait")
+		site.Try(planeManifest(c.image, fmt.Sprintf("events: {retentionDays: %d}", round)), "apply", "-f", "-", "--no-wait")
 		t.Log("killed after", <-k.killed)
 		site.Start()
 		var status wire.ControlPlaneStatus

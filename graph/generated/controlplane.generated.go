@@ -555,6 +555,29 @@ func (ec *executionContext) fieldContext_ControlPlane_activeImage(_ context.Cont
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
 }
 
+func (ec *executionContext) _ControlPlane_activeImageId(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControlPlane_activeImageId(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.ActiveImageID, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ControlPlane_activeImageId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
+}
+
 func (ec *executionContext) _ControlPlane_stage(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -622,6 +645,153 @@ func (ec *executionContext) _ControlPlane_held(ctx context.Context, field graphq
 }
 func (ec *executionContext) fieldContext_ControlPlane_held(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
+}
+
+func (ec *executionContext) _ControlPlane_lastRepair(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControlPlane_lastRepair(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.LastRepair, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *wire.ControlPlaneRepair) graphql.Marshaler {
+			return ec.marshalOControlPlaneRepair2ᚖholdfastᚋbackendᚋwireᚐControlPlaneRepair(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_ControlPlane_lastRepair(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "ControlPlane",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_ControlPlaneRepair(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _ControlPlane_certificateExpiresAt(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControlPlane_certificateExpiresAt(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.CertificateExpiresAt, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
+			return ec.marshalOTime2ᚖtimeᚐTime(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_ControlPlane_certificateExpiresAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "Time")
+}
+
+func (ec *executionContext) _ControlPlane_certificateWarning(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControlPlane_certificateWarning(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.CertificateWarning, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ControlPlane_certificateWarning(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "String")
+}
+
+func (ec *executionContext) _ControlPlane_approval(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlane) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControlPlane_approval(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Approval, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNID2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ControlPlane_approval(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ControlPlane", field, false, false, "ID")
+}
+
+func (ec *executionContext) _ControlPlaneRepair_time(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRepair) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControlPlaneRepair_time(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Time, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
+			return ec.marshalNTime2timeᚐTime(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ControlPlaneRepair_time(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ControlPlaneRepair", field, false, false, "Time")
+}
+
+func (ec *executionContext) _ControlPlaneRepair_reason(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRepair) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ControlPlaneRepair_reason(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Reason, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ControlPlaneRepair_reason(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ControlPlaneRepair", field, false, false, "String")
 }
 
 func (ec *executionContext) _ControlPlaneRevision_generation(ctx context.Context, field graphql.CollectedField, obj *wire.ControlPlaneRevision) (ret graphql.Marshaler) {
@@ -1153,6 +1323,29 @@ func (ec *executionContext) fieldContext_Registry_id(_ context.Context, field gr
 	return graphql.NewScalarFieldContext("Registry", field, false, false, "Int")
 }
 
+func (ec *executionContext) _Registry_type(ctx context.Context, field graphql.CollectedField, obj *images.Registry) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Registry_type(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Type, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Registry_type(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Registry", field, false, false, "String")
+}
+
 func (ec *executionContext) _Registry_url(ctx context.Context, field graphql.CollectedField, obj *images.Registry) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -1480,6 +1673,11 @@ func (ec *executionContext) _ControlPlane(ctx context.Context, sel ast.Selection
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "activeImageId":
+			out.Values[i] = ec._ControlPlane_activeImageId(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "stage":
 			out.Values[i] = ec._ControlPlane_stage(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -1492,6 +1690,64 @@ func (ec *executionContext) _ControlPlane(ctx context.Context, sel ast.Selection
 			}
 		case "held":
 			out.Values[i] = ec._ControlPlane_held(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "lastRepair":
+			out.Values[i] = ec._ControlPlane_lastRepair(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "certificateExpiresAt":
+			out.Values[i] = ec._ControlPlane_certificateExpiresAt(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "certificateWarning":
+			out.Values[i] = ec._ControlPlane_certificateWarning(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "approval":
+			out.Values[i] = ec._ControlPlane_approval(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var controlPlaneRepairImplementors = []string{"ControlPlaneRepair"}
+
+func (ec *executionContext) _ControlPlaneRepair(ctx context.Context, sel ast.SelectionSet, obj *wire.ControlPlaneRepair) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, controlPlaneRepairImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("ControlPlaneRepair")
+		case "time":
+			out.Values[i] = ec._ControlPlaneRepair_time(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "reason":
+			out.Values[i] = ec._ControlPlaneRepair_reason(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -1750,6 +2006,11 @@ func (ec *executionContext) _Registry(ctx context.Context, sel ast.SelectionSet,
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "type":
+			out.Values[i] = ec._Registry_type(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "url":
 			out.Values[i] = ec._Registry_url(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -1858,11 +2119,15 @@ var (
 		"APPLY":      wire.CausedByApply,
 		"ROLLBACK":   wire.CausedByRollback,
 		"CONTROLLER": wire.CausedByController,
+		"PULL":       wire.CausedByPull,
+		"RESTORE":    wire.CausedByRestore,
 	}
 	marshalNControlPlaneCause2holdfastᚋbackendᚋwireᚐRevisionCause = map[wire.RevisionCause]string{
 		wire.CausedByApply:      "APPLY",
 		wire.CausedByRollback:   "ROLLBACK",
 		wire.CausedByController: "CONTROLLER",
+		wire.CausedByPull:       "PULL",
+		wire.CausedByRestore:    "RESTORE",
 	}
 )
 
@@ -2097,6 +2362,13 @@ func (ec *executionContext) marshalOControlPlane2ᚖholdfastᚋbackendᚋwireᚐ
 		return graphql.Null
 	}
 	return ec._ControlPlane(ctx, sel, v)
+}
+
+func (ec *executionContext) marshalOControlPlaneRepair2ᚖholdfastᚋbackendᚋwireᚐControlPlaneRepair(ctx context.Context, sel ast.SelectionSet, v *wire.ControlPlaneRepair) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return ec._ControlPlaneRepair(ctx, sel, v)
 }
 
 // endregion ***************************** type.gotpl *****************************

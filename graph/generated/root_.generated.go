@@ -234,28 +234,38 @@ type ComplexityRoot struct {
 	}
 
 	ControlPlane struct {
-		APIPort            func(childComplexity int) int
-		ActiveGeneration   func(childComplexity int) int
-		ActiveImage        func(childComplexity int) int
-		ConsolePort        func(childComplexity int) int
-		ContainerID        func(childComplexity int) int
-		ControllerUUID     func(childComplexity int) int
-		DesiredState       func(childComplexity int) int
-		Generation         func(childComplexity int) int
-		Held               func(childComplexity int) int
-		Image              func(childComplexity int) int
-		LastError          func(childComplexity int) int
-		LastLog            func(childComplexity int) int
-		ManifestYAML       func(childComplexity int) int
-		Name               func(childComplexity int) int
-		Namespace          func(childComplexity int) int
-		Node               func(childComplexity int) int
-		ObservedGeneration func(childComplexity int) int
-		PullPercent        func(childComplexity int) int
-		RestartCount       func(childComplexity int) int
-		RuntimeState       func(childComplexity int) int
-		Since              func(childComplexity int) int
-		Stage              func(childComplexity int) int
+		APIPort              func(childComplexity int) int
+		ActiveGeneration     func(childComplexity int) int
+		ActiveImage          func(childComplexity int) int
+		ActiveImageID        func(childComplexity int) int
+		Approval             func(childComplexity int) int
+		CertificateExpiresAt func(childComplexity int) int
+		CertificateWarning   func(childComplexity int) int
+		ConsolePort          func(childComplexity int) int
+		ContainerID          func(childComplexity int) int
+		ControllerUUID       func(childComplexity int) int
+		DesiredState         func(childComplexity int) int
+		Generation           func(childComplexity int) int
+		Held                 func(childComplexity int) int
+		Image                func(childComplexity int) int
+		LastError            func(childComplexity int) int
+		LastLog              func(childComplexity int) int
+		LastRepair           func(childComplexity int) int
+		ManifestYAML         func(childComplexity int) int
+		Name                 func(childComplexity int) int
+		Namespace            func(childComplexity int) int
+		Node                 func(childComplexity int) int
+		ObservedGeneration   func(childComplexity int) int
+		PullPercent          func(childComplexity int) int
+		RestartCount         func(childComplexity int) int
+		RuntimeState         func(childComplexity int) int
+		Since                func(childComplexity int) int
+		Stage                func(childComplexity int) int
+	}
+
+	ControlPlaneRepair struct {
+		Reason func(childComplexity int) int
+		Time   func(childComplexity int) int
 	}
 
 	ControlPlaneRevision struct {
@@ -646,11 +656,13 @@ type ComplexityRoot struct {
 		ProtectPostgreSQL    func(childComplexity int, id string, input wire.ProtectRequest) int
 		Provision            func(childComplexity int, key string) int
 		ProvisionSystemFog   func(childComplexity int, node string, fog fog.SystemFog) int
+		PruneImages          func(childComplexity int) int
 		PullImage            func(childComplexity int, image string, registry int, platform string) int
 		RearmPlan            func(childComplexity int, id string) int
 		RebuildStandby       func(childComplexity int, id string, site string, requestID string) int
 		Reject               func(childComplexity int, id string, comment string) int
 		RejectHosts          func(childComplexity int, namespace string, selector string, hash string, comment string) int
+		RemoveImage          func(childComplexity int, image string) int
 		RemoveNode           func(childComplexity int, name string) int
 		RenameHost           func(childComplexity int, namespace string, name string, newName string, newNamespace string, dryRun bool, reason string) int
 		RestartControlPlane  func(childComplexity int, node string, pull bool) int
@@ -889,6 +901,7 @@ type ComplexityRoot struct {
 		ID       func(childComplexity int) int
 		Insecure func(childComplexity int) int
 		Private  func(childComplexity int) int
+		Type     func(childComplexity int) int
 		URL      func(childComplexity int) int
 		Username func(childComplexity int) int
 	}
@@ -1892,6 +1905,30 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControlPlane.ActiveImage(childComplexity), true
+	case "ControlPlane.activeImageId":
+		if e.ComplexityRoot.ControlPlane.ActiveImageID == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.ActiveImageID(childComplexity), true
+	case "ControlPlane.approval":
+		if e.ComplexityRoot.ControlPlane.Approval == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.Approval(childComplexity), true
+	case "ControlPlane.certificateExpiresAt":
+		if e.ComplexityRoot.ControlPlane.CertificateExpiresAt == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.CertificateExpiresAt(childComplexity), true
+	case "ControlPlane.certificateWarning":
+		if e.ComplexityRoot.ControlPlane.CertificateWarning == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.CertificateWarning(childComplexity), true
 	case "ControlPlane.consolePort":
 		if e.ComplexityRoot.ControlPlane.ConsolePort == nil {
 			break
@@ -1946,6 +1983,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControlPlane.LastLog(childComplexity), true
+	case "ControlPlane.lastRepair":
+		if e.ComplexityRoot.ControlPlane.LastRepair == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlane.LastRepair(childComplexity), true
 	case "ControlPlane.manifestYaml":
 		if e.ComplexityRoot.ControlPlane.ManifestYAML == nil {
 			break
@@ -2006,6 +2049,19 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.ControlPlane.Stage(childComplexity), true
+
+	case "ControlPlaneRepair.reason":
+		if e.ComplexityRoot.ControlPlaneRepair.Reason == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRepair.Reason(childComplexity), true
+	case "ControlPlaneRepair.time":
+		if e.ComplexityRoot.ControlPlaneRepair.Time == nil {
+			break
+		}
+
+		return e.ComplexityRoot.ControlPlaneRepair.Time(childComplexity), true
 
 	case "ControlPlaneRevision.active":
 		if e.ComplexityRoot.ControlPlaneRevision.Active == nil {
@@ -3714,6 +3770,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.ProvisionSystemFog(childComplexity, args["node"].(string), args["fog"].(fog.SystemFog)), true
+	case "Mutation.pruneImages":
+		if e.ComplexityRoot.Mutation.PruneImages == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Mutation.PruneImages(childComplexity), true
 	case "Mutation.pullImage":
 		if e.ComplexityRoot.Mutation.PullImage == nil {
 			break
@@ -3769,6 +3831,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.RejectHosts(childComplexity, args["namespace"].(string), args["selector"].(string), args["hash"].(string), args["comment"].(string)), true
+	case "Mutation.removeImage":
+		if e.ComplexityRoot.Mutation.RemoveImage == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_removeImage_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.RemoveImage(childComplexity, args["image"].(string)), true
 	case "Mutation.removeNode":
 		if e.ComplexityRoot.Mutation.RemoveNode == nil {
 			break
@@ -5201,6 +5274,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Registry.Private(childComplexity), true
+	case "Registry.type":
+		if e.ComplexityRoot.Registry.Type == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Registry.Type(childComplexity), true
 	case "Registry.url":
 		if e.ComplexityRoot.Registry.URL == nil {
 			break
@@ -6689,6 +6768,10 @@ extend type Mutation {
   ): ApplyResult!
   "Begins a pull on the node that answers."
   pullImage(image: String!, registry: Int! = 1, "Such as linux/arm64." platform: String! = ""): ImageJob!
+  "Removes an image from the node that answers, by a name or its id, and returns the id."
+  removeImage(image: String!): ID!
+  "Removes the images that have no tag and that nothing needs, and returns their ids."
+  pruneImages: [ID!]!
 }
 
 "One ioFog Controller, and the container that runs it."
@@ -6725,11 +6808,27 @@ type ControlPlane @goModel(model: "holdfast/backend/wire.ControlPlane") {
   "The generation that the container runs, or 0. It lags while a newer one cannot run."
   activeGeneration: Int!
   activeImage: String!
+  "The id of that image, once a container of it has answered."
+  activeImageId: String!
   stage: ControlPlaneStage!
   "How much of the image has come, while it is pulled."
   pullPercent: Int!
   "Why the node may not start the container just now, or empty."
   held: String!
+  "The last time that the node replaced a container by itself."
+  lastRepair: ControlPlaneRepair
+  "Of the certificate that the Controller serves."
+  certificateExpiresAt: Time
+  "What to do, once that is soon. Else empty."
+  certificateWarning: String!
+  "In the answer to a restart: the request that it waits for, if another image takes two people. Else empty."
+  approval: ID!
+}
+
+"When and why a container was replaced."
+type ControlPlaneRepair @goModel(model: "holdfast/backend/wire.ControlPlaneRepair") {
+  time: Time!
+  reason: String!
 }
 
 "One generation of a ControlPlane's manifest."
@@ -6759,6 +6858,8 @@ type LogLine @goModel(model: "holdfast/backend/wire.LogLine") {
 "A place to pull images from. Its password is never given out."
 type Registry @goModel(model: "holdfast/backend/controlplane/images.Registry") {
   id: Int!
+  "oci, or hf for one of Edgelet's that holds models."
+  type: String!
   url: String!
   private: Boolean!
   username: String!
@@ -6836,6 +6937,10 @@ enum ControlPlaneCause @goModel(model: "holdfast/backend/wire.RevisionCause") {
   ROLLBACK @goEnum(value: "holdfast/backend/wire.CausedByRollback")
   "The Controller asked for it."
   CONTROLLER @goEnum(value: "holdfast/backend/wire.CausedByController")
+  "Another image of the same name."
+  PULL @goEnum(value: "holdfast/backend/wire.CausedByPull")
+  "A database from a backup."
+  RESTORE @goEnum(value: "holdfast/backend/wire.CausedByRestore")
 }
 
 "How far a pull or a load has come."
@@ -8645,14 +8750,34 @@ func (ec *executionContext) childFields_ControlPlane(ctx context.Context, field 
 		return ec.fieldContext_ControlPlane_activeGeneration(ctx, field)
 	case "activeImage":
 		return ec.fieldContext_ControlPlane_activeImage(ctx, field)
+	case "activeImageId":
+		return ec.fieldContext_ControlPlane_activeImageId(ctx, field)
 	case "stage":
 		return ec.fieldContext_ControlPlane_stage(ctx, field)
 	case "pullPercent":
 		return ec.fieldContext_ControlPlane_pullPercent(ctx, field)
 	case "held":
 		return ec.fieldContext_ControlPlane_held(ctx, field)
+	case "lastRepair":
+		return ec.fieldContext_ControlPlane_lastRepair(ctx, field)
+	case "certificateExpiresAt":
+		return ec.fieldContext_ControlPlane_certificateExpiresAt(ctx, field)
+	case "certificateWarning":
+		return ec.fieldContext_ControlPlane_certificateWarning(ctx, field)
+	case "approval":
+		return ec.fieldContext_ControlPlane_approval(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ControlPlane", field.Name)
+}
+
+func (ec *executionContext) childFields_ControlPlaneRepair(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "time":
+		return ec.fieldContext_ControlPlaneRepair_time(ctx, field)
+	case "reason":
+		return ec.fieldContext_ControlPlaneRepair_reason(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ControlPlaneRepair", field.Name)
 }
 
 func (ec *executionContext) childFields_ControlPlaneRevision(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -9671,6 +9796,8 @@ func (ec *executionContext) childFields_Registry(ctx context.Context, field grap
 	switch field.Name {
 	case "id":
 		return ec.fieldContext_Registry_id(ctx, field)
+	case "type":
+		return ec.fieldContext_Registry_type(ctx, field)
 	case "url":
 		return ec.fieldContext_Registry_url(ctx, field)
 	case "private":

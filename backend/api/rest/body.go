@@ -38,7 +38,7 @@ type bodyRule struct {
 	large bool
 	// files are bounded by the package that reads them.
 	files bool
-	// streamed goes to the Docker engine as it comes, and may be of any size.
+	// streamed goes to the Docker engine or the disk as it comes, and may be of any size.
 	streamed bool
 }
 
@@ -49,6 +49,7 @@ var bodyRules = map[string]bodyRule{
 	apiPrefix + "/fleet/impact":         {large: true, files: true},
 	apiPrefix + "/fleet/import":         {large: true, files: true},
 	apiPrefix + "/fleet/import/columns": {large: true, files: true},
+	apiPrefix + "/controlplane/restore": {streamed: true},
 	apiPrefix + "/images/load":          {streamed: true},
 }
 

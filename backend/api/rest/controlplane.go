@@ -89,6 +89,7 @@ func (s *server) addControlPlane(a routes) {
 		func(ctx context.Context, in *rollbackInput) (*catalog.Result, error) {
 			return s.ControlPlane.Rollback(ctx, in.Node, in.To, in.Reason, in.DryRun)
 		})
+	s.addControlPlaneBackups(a)
 	s.addFog(a)
 }
 

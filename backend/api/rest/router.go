@@ -82,7 +82,7 @@ func NewHandler(config Config) (http.Handler, error) {
 	signedIn.GET(apiPrefix+"/openapi.json", s.viewersOnly, func(c *gin.Context) {
 		c.JSON(http.StatusOK, v1.huma.OpenAPI())
 	})
-	edgelet.Add(signedIn.Group(edgelet.Prefix), s.Services, s.fail)
+	edgelet.Add(signedIn.Group(edgelet.Prefix), s.Services, s.Version, s.fail)
 	return router, nil
 }
 

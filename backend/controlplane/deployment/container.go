@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -37,7 +38,6 @@ const (
 	domain  = ".svc.bridge.local"
 
 	DatabaseVolume = "iofog-controller-db"
-	databaseMount  = "/home/runner/.npm-global/lib/node_modules/controller/src/data/sqlite_files/"
 	LogVolume      = "iofog-controller-log"
 	logMount       = "/var/log/iofog-controller"
 
@@ -46,11 +46,11 @@ const (
 )
 
 // ContainerOf describes the container that runs a release.
-func ContainerOf(id Identity, r *Release, volumes docker.Volumes, hasCA bool) docker.Spec {
+func ContainerOf(id Identity, r *Release, volumes docker.Volumes, setting spec.Setting) docker.Spec {
 	container := docker.Spec{
 		Name:  id.ContainerName(),
 		Image: r.Image,
-		Env:   spec.Environment(spec.Identity(id), r.Spec, hasCA),
+		Env:   spec.Environment(spec.Identity(id), r.Spec, setting),
 		Labels: map[string]string{
 			"app.kubernetes.io/name":     id.Name,
 			"app.kubernetes.io/instance": id.UUID,
@@ -64,11 +64,14 @@ func ContainerOf(id Identity, r *Release, volumes docker.Volumes, hasCA bool) do
 			{Host: r.Ports.Console, Container: r.Spec.ConsolePort()},
 		},
 		Mounts: []docker.Mount{
-			{Source: volumes.Path(DatabaseVolume), Target: databaseMount},
+			{Source: volumes.Path(DatabaseVolume), Target: cmp.Or(r.DataFolder, setting.DataFolder)},
 			{Source: volumes.Path(LogVolume), Target: logMount},
 		},
 		Capabilities: []string{"NET_RAW"},
 		Network:      Network,
+	}
+	if !r.ChecksDatabase {
+		delete(container.Env, spec.DatabaseCAVariable)
 	}
 	maps.Copy(container.Labels, id.Labels())
 	for _, name := range []string{"edgelet.controller", "controller." + id.Namespace, id.Namespace + "." + id.Name} {

@@ -2,9 +2,11 @@ package deployment
 
 import (
 	"context"
+	"crypto/x509"
 	"slices"
 	"time"
 
+	"holdfast/backend/controlplane/spec"
 	"holdfast/backend/core/store"
 	"holdfast/backend/wire"
 )
@@ -38,6 +40,14 @@ type Observation struct {
 	Setback Failure `json:"setback,omitzero"`
 	// Served lists the last generations whose containers have answered.
 	Served []int64 `json:"served,omitempty"`
+	// ServedImages holds the id of the image that each of those ran.
+	ServedImages map[int64]string `json:"servedImages,omitempty"`
+	// RefusedDigest is of the last release that was not started because its database refused it. It is not asked twice.
+	RefusedDigest string `json:"refusedDigest,omitempty"`
+	// Backup is the digest of a staged archive that is about to take the database's place.
+	// RestoredAt is the last generation at which one did.
+	Backup     string `json:"backup,omitempty"`
+	RestoredAt int64  `json:"restoredAt,omitempty"`
 
 	ContainerID string    `json:"containerId,omitempty"`
 	StartedAt   time.Time `json:"startedAt,omitzero"`
@@ -46,6 +56,10 @@ type Observation struct {
 	// StartedDigest tells a restart of the same release from the start of a new one.
 	StartedDigest string `json:"startedDigest,omitempty"`
 	Restarts      int    `json:"restarts,omitempty"`
+	// Certificate is the one that the Controller served when it last answered, in DER.
+	Certificate []byte `json:"certificate,omitempty"`
+	// LastRepair says why the node last replaced a container by itself.
+	LastRepair *wire.ControlPlaneRepair `json:"lastRepair,omitempty"`
 
 	// Failures counts the containers in a row that did not last. Failure
 	// describes the latest, and RetryAt is set while it awaits its successor.
@@ -60,12 +74,16 @@ type Target struct {
 	Ports      HostPorts `json:"ports"`
 	// Renew asks for a new container even if the release would be the same.
 	Renew bool `json:"renew,omitempty"`
+	// Reread asks for the stored secrets to be read again.
+	Reread bool `json:"reread,omitempty"`
 }
 
 // Failure is what went wrong with a container, and the end of its log. Neither holds a secret.
 type Failure struct {
 	Reason string   `json:"reason"`
 	Log    []string `json:"log,omitempty"`
+	// Silent is set for a container that went on running, and did not answer in time.
+	Silent bool `json:"silent,omitempty"`
 }
 
 // RetryDelays is the wait after each failure in a row. From the last one on, the deployment is stuck.
@@ -78,9 +96,13 @@ func (o *Observation) RecordFailure(now time.Time, failure Failure) {
 	o.RetryAt = now.Add(RetryDelays[min(o.Failures, len(RetryDelays))-1])
 }
 
-// Enter sets a state between two failures. Once stuck, only an answer changes the state.
+// Enter sets a state between two failures. Once stuck, only an answer changes the state. The same goes after a silent
+// container: each takes minutes to fail, and the Controller must not pass for starting all that time.
 func (o *Observation) Enter(state wire.RuntimeState) {
 	o.State = state
+	if o.Failure.Silent {
+		o.State = wire.RuntimeFailed
+	}
 	if o.Failures >= len(RetryDelays) {
 		o.State = wire.RuntimeStuck
 	}
@@ -91,6 +113,36 @@ func (o *Observation) ForgetFailures() { o.Failures, o.Failure, o.RetryAt = 0, F
 
 // OnTrial reports whether a new release has yet to answer for the first time.
 func (o *Observation) OnTrial() bool { return o.Fallback != nil }
+
+// Serving returns the release that has last answered and is not held back, or nil.
+func (o *Observation) Serving() *Release {
+	switch {
+	case o.OnTrial():
+		return o.Fallback
+	case o.Release.HasServed() && o.Held == "":
+		return o.Release
+	}
+	return nil
+}
+
+// GaveUp reports whether the node has tried a deployment's present generation, and keeps to an earlier one.
+func (o *Observation) GaveUp(d *Deployment) bool {
+	return o.ObservedGeneration == d.Generation && o.ActiveGeneration() != d.Generation && o.Setback.Reason != ""
+}
+
+// MayHoldData reports whether a container has served, and may have its database inside it.
+func (o *Observation) MayHoldData(container string) bool {
+	return container != "" && container == o.AnsweredID && o.Release.HasServed() && !o.Release.DataChecked
+}
+
+// CertificateExpiry returns when the served certificate expires, or nil, and a warning if that is soon.
+func (o *Observation) CertificateExpiry(now time.Time) (*time.Time, string) {
+	certificate, err := x509.ParseCertificate(o.Certificate)
+	if err != nil {
+		return nil, ""
+	}
+	return &certificate.NotAfter, spec.CertificateWarning(certificate, now)
+}
 
 // ActiveGeneration returns the generation that the container runs, or 0.
 func (o *Observation) ActiveGeneration() int64 {
@@ -115,11 +167,17 @@ func Observed(ctx context.Context, st *store.Store, d *Deployment) (seen Observa
 	return seen, err
 }
 
-// NoteServed records that a generation's container has answered.
-func (o *Observation) NoteServed(generation int64) {
-	if !slices.Contains(o.Served, generation) {
-		o.Served = append(slices.Clone(o.Served[max(0, len(o.Served)-revisionsKept):]), generation)
+// NoteServed records that a release's container has answered.
+func (o *Observation) NoteServed(r *Release) {
+	if !slices.Contains(o.Served, r.Generation) {
+		o.Served = append(slices.Clone(o.Served[max(0, len(o.Served)-revisionsKept):]), r.Generation)
 	}
+	served := map[int64]string{}
+	for _, generation := range o.Served {
+		served[generation] = o.ServedImages[generation]
+	}
+	served[r.Generation] = r.ImageID
+	o.ServedImages = served
 }
 
 // EndStage is for when a container has come up, or has failed to. A pull for a newer spec goes on.

@@ -7,7 +7,6 @@ import (
 	"unicode"
 
 	"holdfast/backend/base/secret"
-	"holdfast/backend/controlplane/spec"
 )
 
 const longestLogLine = 1000
@@ -36,15 +35,12 @@ func spaceForControl(r rune) rune {
 	return r
 }
 
-// SecretVariables names the variables that hold one of the release's secrets.
-func (r *Release) SecretVariables() map[string]bool {
-	secrets := map[string]bool{}
-	for _, value := range secret.Collect(r) {
-		secrets[strings.TrimSpace(value)] = true
+// IsSecret reports whether a variable's value is one of the release's secrets.
+func (r *Release) IsSecret(value string) bool {
+	for _, plain := range secret.Collect(r) {
+		if strings.TrimSpace(plain) == value {
+			return true
+		}
 	}
-	names := map[string]bool{}
-	for name, value := range spec.Environment(spec.Identity{}, r.Spec, false) {
-		names[name] = secrets[value]
-	}
-	return names
+	return false
 }

@@ -12,23 +12,35 @@ import (
 // Release is all that a container is made from. The node keeps its own copy, so that it can repair
 // the Controller while a newer spec waits for its image. It is a value: change a copy.
 type Release struct {
-	Generation int64     `json:"generation"`
-	Spec       spec.Spec `json:"spec"`
-	Ports      HostPorts `json:"ports"`
+	Generation int64 `json:"generation"`
+	// Spec holds the values of the secrets that the manifest names, so that a repair needs no Vault.
+	Spec  spec.Spec `json:"spec"`
+	Ports HostPorts `json:"ports"`
 	// Image is what the engine calls the spec's image.
 	Image string `json:"image"`
 	// Digest is the same for releases whose containers would be.
 	Digest string `json:"digest"`
 	// ImageID is set once a container has answered. Repairs use that image, wherever its tag has gone since.
 	ImageID string `json:"imageId,omitempty"`
+	// TakenID is the image that the release was made with, and Pin is its generation's.
+	TakenID string `json:"takenId,omitempty"`
+	Pin     string `json:"pin,omitempty"`
+	// DataFolder is set if the Controller was found to keep its database elsewhere than its image suggests.
+	// DataChecked is set once a container has been searched for that.
+	DataFolder  string `json:"dataFolder,omitempty"`
+	DataChecked bool   `json:"dataChecked,omitempty"`
+	// ChecksDatabase has the Controller check the database's certificate. Only an update may begin that, and no repair,
+	// since only an update is undone if the check fails.
+	ChecksDatabase bool `json:"checksDatabase,omitempty"`
 }
 
-// NewRelease returns the release that would run a deployment's spec, with what Docker calls its image.
-func NewRelease(keys *secret.Keyring, ports HostPorts, d *Deployment, image string) *Release {
-	r := &Release{Spec: d.Spec.ForContainer(), Ports: ports, Image: image}
+// NewRelease returns the release that would run a generation's resolved spec, with what Docker calls its image.
+func NewRelease(keys *secret.Keyring, ports HostPorts, generation int64, resolved spec.Spec, image string) *Release {
+	r := &Release{Spec: resolved.ForContainer(), Ports: ports, Image: image}
+	r.ChecksDatabase = !resolved.Database.CA.IsZero()
 	r.Digest = digestOf(keys, r)
-	r.Generation = d.Generation
-	r.Spec = d.Spec
+	r.Generation = generation
+	r.Spec = resolved
 	return r
 }
 

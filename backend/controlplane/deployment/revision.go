@@ -42,7 +42,7 @@ func AddRevision(ctx context.Context, tx *store.Tx, d *Deployment, cause wire.Re
 		Row: revisionRow(d.UUID, d.Generation), UUID: d.UUID, Generation: d.Generation,
 		Spec: d.Spec, Cause: cause, Author: identity.From(ctx).Name, Created: tx.Now,
 	})
-	tx.Delete(&Revision{Row: revisionRow(d.UUID, d.Generation-revisionsKept)})
+	removeRevision(tx, d.UUID, d.Generation-revisionsKept)
 }
 
 // RevisionsOf returns a deployment's revisions, newest first.
@@ -68,7 +68,7 @@ func RevisionAt(r store.Reader, d *Deployment, generation int64) (found *Revisio
 func Forget(tx *store.Tx, d *Deployment) error {
 	revisions, err := RevisionsOf(tx, d)
 	for _, r := range revisions {
-		tx.Delete(r)
+		removeRevision(tx, d.UUID, r.Generation)
 	}
 	tx.Delete(&Deployment{Row: store.Row{ID: d.ID}})
 	return err

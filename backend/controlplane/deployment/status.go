@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/wire"
@@ -52,9 +53,12 @@ func StatusOf(d *Deployment, told Report) wire.ControlPlaneStatus {
 	if r := seen.Release; r != nil {
 		status.ActiveGeneration = r.Generation
 		status.ActiveImage = r.Spec.Controller.Image
+		status.ActiveImageID = r.ImageID
 		status.APIPort = r.Ports.API
 		status.ConsolePort = r.Ports.Console
 	}
+	status.LastRepair = seen.LastRepair
+	status.CertificateExpiresAt, status.CertificateWarning = seen.CertificateExpiry(time.Now())
 	if seen.Stage == wire.StagePulling {
 		status.PullPercent = told.PullPercent
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +34,7 @@ type Container struct {
 	Image      string
 	ImageID    string
 	Address    string // on its network, while it runs
+	Networks   []string
 	Labels     map[string]string
 	State      State
 	ExitCode   int
@@ -43,7 +46,12 @@ type Container struct {
 // Create creates a container from an image that the engine holds, and returns its id.
 func (e *Engine) Create(ctx context.Context, spec Spec) (id string, err error) {
 	err = e.call(ctx, "creating the container", func(ctx context.Context, api *client.Client) error {
-		created, err := api.ContainerCreate(ctx, spec.config(), spec.hostConfig(), spec.networkConfig(), nil, spec.Name)
+		host := spec.hostConfig()
+		host.LogConfig, err = e.boundedLog(ctx, api)
+		if err != nil {
+			return err
+		}
+		created, err := api.ContainerCreate(ctx, spec.config(), host, spec.networkConfig(), nil, spec.Name)
 		id = created.ID
 		return err
 	})
@@ -104,6 +112,7 @@ func (e *Engine) Inspect(ctx context.Context, id string) (found Container, err e
 			Image:      answer.Config.Image,
 			ImageID:    answer.Image,
 			Address:    addressOf(answer.NetworkSettings),
+			Networks:   networksOf(answer.NetworkSettings),
 			Labels:     answer.Config.Labels,
 			State:      State(answer.State.Status),
 			ExitCode:   answer.State.ExitCode,
@@ -155,6 +164,13 @@ func addressOf(settings *container.NetworkSettings) string {
 		}
 	}
 	return ""
+}
+
+func networksOf(settings *container.NetworkSettings) []string {
+	if settings == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(settings.Networks))
 }
 
 func labelFilter(labels map[string]string) filters.Args {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -30,8 +31,11 @@ type Engine struct {
 
 	mu     sync.Mutex
 	client *client.Client // nil until the engine has answered
+	// logDriver is the engine's default, once it has been asked.
+	logDriver string
 	// mounting makes a backup and an update use the volumes one at a time.
 	mounting sync.Mutex
+	pausing  atomic.Int32
 }
 
 // New returns the engine at host, a unix:// or tcp:// URL. It does not connect.
@@ -65,6 +69,7 @@ func (e *Engine) Close() {
 	if e.client != nil {
 		_ = e.client.Close() // it only closes idle connections, and cannot fail
 		e.client = nil
+		e.logDriver = ""
 	}
 }
 

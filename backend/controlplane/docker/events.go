@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
 )
 
 const reconnectDelay = time.Second
@@ -21,8 +22,28 @@ type Event struct {
 // Watch reports changes in the state of containers that have all these labels, until ctx ends.
 // It waits for an engine that is not there, and outlives the engine's restarts.
 func (e *Engine) Watch(ctx context.Context, labels map[string]string, notify func(Event)) {
+	filter := labelFilter(labels)
+	filter.Add("type", string(events.ContainerEventType))
+	for _, action := range []events.Action{
+		events.ActionStart, events.ActionDie, events.ActionDestroy, events.ActionPause, events.ActionUnPause,
+	} {
+		filter.Add("event", string(action))
+	}
+	e.watch(ctx, filter, notify)
+}
+
+// WatchNetwork is Watch for containers that leave a network. The engine gives those events no labels.
+func (e *Engine) WatchNetwork(ctx context.Context, name string, notify func()) {
+	e.watch(ctx, filters.NewArgs(
+		filters.Arg("type", string(events.NetworkEventType)),
+		filters.Arg("network", name),
+		filters.Arg("event", string(events.ActionDisconnect)),
+	), func(Event) { notify() })
+}
+
+func (e *Engine) watch(ctx context.Context, filter filters.Args, notify func(Event)) {
 	for {
-		e.follow(ctx, labels, notify)
+		e.follow(ctx, filter, notify)
 		select {
 		case <-ctx.Done():
 			return
@@ -32,17 +53,10 @@ func (e *Engine) Watch(ctx context.Context, labels map[string]string, notify fun
 }
 
 // follow reads one stream to its end. It reports no errors: the caller's resync meets the same ones.
-func (e *Engine) follow(ctx context.Context, labels map[string]string, notify func(Event)) {
+func (e *Engine) follow(ctx context.Context, filter filters.Args, notify func(Event)) {
 	api, err := e.connect(ctx)
 	if err != nil {
 		return
-	}
-	filter := labelFilter(labels)
-	filter.Add("type", string(events.ContainerEventType))
-	for _, action := range []events.Action{
-		events.ActionStart, events.ActionDie, events.ActionDestroy, events.ActionPause, events.ActionUnPause,
-	} {
-		filter.Add("event", string(action))
 	}
 	// The engine answers before it subscribes. Since covers what happens between the two.
 	messages, ended := api.Events(ctx, events.ListOptions{Filters: filter, Since: time.Now().Format(time.RFC3339Nano)})

@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	"time"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
@@ -37,6 +38,29 @@ func (t *Terminal) Write(input []byte) (int, error) { return t.attached.Conn.Wri
 // Resize sets the terminal's size.
 func (t *Terminal) Resize(ctx context.Context, columns, rows uint) error {
 	return t.api.ContainerExecResize(ctx, t.id, container.ResizeOptions{Width: columns, Height: rows})
+}
+
+// ExitCode returns nil while the program runs.
+func (t *Terminal) ExitCode(ctx context.Context) (*int, error) {
+	found, err := t.api.ContainerExecInspect(ctx, t.id)
+	if err != nil || found.Running {
+		return nil, err
+	}
+	return &found.ExitCode, nil
+}
+
+// AwaitExit is for a program whose output has ended. The engine may learn its exit code a moment later.
+func (t *Terminal) AwaitExit(ctx context.Context) (int, error) {
+	for {
+		code, err := t.ExitCode(ctx)
+		if err != nil {
+			return 0, err
+		}
+		if code != nil {
+			return *code, nil
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 // Close types Ctrl-C and Ctrl-D, since the engine has no call that ends such a program, and hangs up.

@@ -33,16 +33,6 @@ func (e *Engine) Images(ctx context.Context) (images []Image, err error) {
 	return images, err
 }
 
-// ImageID returns the id of the image that a name or id stands for, or "" if the engine lacks it.
-func (e *Engine) ImageID(ctx context.Context, name string) (id string, err error) {
-	err = e.call(ctx, "looking for the image "+name, func(ctx context.Context, api *client.Client) error {
-		found, err := api.ImageInspect(ctx, name)
-		id = found.ID
-		return err
-	})
-	return id, ignoreNotFound(err)
-}
-
 // PullOptions modify a pull. All may be left out.
 type PullOptions struct {
 	Username, Password string

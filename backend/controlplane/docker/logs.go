@@ -52,6 +52,28 @@ func (e *Engine) Logs(ctx context.Context, id string, query LogQuery, each func(
 	})
 }
 
+// boundedLog limits a container's log to 30 MB if the engine keeps it in JSON files, which grow without end. Any other
+// driver has limits of its own, or sends the log where the engine's admin wants it.
+func (e *Engine) boundedLog(ctx context.Context, api *client.Client) (container.LogConfig, error) {
+	e.mu.Lock()
+	driver := e.logDriver
+	e.mu.Unlock()
+	if driver == "" {
+		info, err := api.Info(ctx)
+		if err != nil {
+			return container.LogConfig{}, err
+		}
+		driver = info.LoggingDriver
+		e.mu.Lock()
+		e.logDriver = driver
+		e.mu.Unlock()
+	}
+	if driver != "json-file" && driver != "k8s-file" { // the second is Podman's
+		return container.LogConfig{}, nil
+	}
+	return container.LogConfig{Type: driver, Config: map[string]string{"max-size": "10m", "max-file": "3"}}, nil
+}
+
 func instant(t time.Time) string {
 	if t.IsZero() {
 		return ""

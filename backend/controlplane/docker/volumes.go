@@ -27,6 +27,8 @@ type Volumes struct {
 	Labels map[string]string
 }
 
+const volumeMode = 0o777
+
 // Path returns the folder of one volume, to be the source of a Mount.
 func (v Volumes) Path(name string) string { return filepath.Join(v.Folder, name) }
 
@@ -36,7 +38,7 @@ func (v Volumes) Ensure(names ...string) error {
 		return err
 	}
 	for _, name := range names {
-		if err := ensureFolder(v.Path(name), 0o777); err != nil {
+		if err := ensureFolder(v.Path(name), volumeMode); err != nil {
 			return err
 		}
 	}
@@ -48,7 +50,7 @@ func ensureFolder(path string, mode fs.FileMode) error {
 		return fmt.Errorf("making a volume: %w", err)
 	}
 	// A volume that the container has made its own is not ours to change, and needs no opening.
-	if err := os.Chmod(path, mode); err != nil && (mode != 0o777 || !errors.Is(err, fs.ErrPermission)) {
+	if err := os.Chmod(path, mode); err != nil && (mode != volumeMode || !errors.Is(err, fs.ErrPermission)) {
 		return fmt.Errorf("setting a volume's permissions: %w", err)
 	}
 	return nil
@@ -67,7 +69,7 @@ func (e *Engine) RemoveVolumes(ctx context.Context, volumes Volumes) error {
 	if err != nil {
 		return fmt.Errorf("deleting the volumes: %w", err)
 	}
-	return volumes.DropCopy()
+	return errors.Join(volumes.DropCopy(), volumes.DropStaged())
 }
 
 // mounted is a container that has the volumes mounted, has an empty image and is never started.
@@ -118,17 +120,26 @@ func ensureEmptyImage(ctx context.Context, api *client.Client) error {
 	return readMessages(progress, func(message) {})
 }
 
-// empty deletes each volume. When the engine copies a file into a container, it first
-// deletes any folder of the same name; the empty file that is left is ours to remove.
+// empty deletes each volume.
 func (m mounted) empty(ctx context.Context) error {
 	entries, err := os.ReadDir(m.volumes.Folder)
 	if err != nil {
 		return err
 	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return m.remove(ctx, names...)
+}
+
+// remove deletes some volumes. When the engine copies a file into a container, it first
+// deletes any folder of the same name; the empty file that is left is ours to remove.
+func (m mounted) remove(ctx context.Context, names ...string) (err error) {
 	var files bytes.Buffer
 	writer := tar.NewWriter(&files)
-	for _, entry := range entries {
-		err = errors.Join(err, writer.WriteHeader(&tar.Header{Name: entry.Name(), Mode: 0o600}))
+	for _, name := range names {
+		err = errors.Join(err, writer.WriteHeader(&tar.Header{Name: name, Mode: 0o600}))
 	}
 	if err := errors.Join(err, writer.Close()); err != nil {
 		return err
@@ -138,8 +149,8 @@ func (m mounted) empty(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		err = errors.Join(err, os.Remove(m.volumes.Path(entry.Name())))
+	for _, name := range names {
+		err = errors.Join(err, os.Remove(m.volumes.Path(name)))
 	}
 	return err
 }

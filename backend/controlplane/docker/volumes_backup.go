@@ -11,23 +11,51 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
 )
 
 // ErrNoVolume means that a volume has never been made.
 var ErrNoVolume = errors.New("there is no such volume")
 
-// RestoredFile is where a volume from a backup waits for UnpackRestored.
-func (v Volumes) RestoredFile() string { return filepath.Join(v.Folder, "restored.tar") }
-
 // ExportVolume writes a volume to a file as a tar archive, while its container runs. It reads until two
 // readings in a row agree, so that the archive is of one moment, as what a power cut leaves would be.
+// If the container writes too often for that, it is paused meanwhile.
 func (e *Engine) ExportVolume(ctx context.Context, volumes Volumes, name string, to *os.File) error {
-	const mostReadings = 20
+	err := e.readUntilStill(ctx, volumes, name, to)
+	if errors.Is(err, errRestless) {
+		err = e.whilePaused(ctx, volumes.Labels, func() error { return e.readUntilStill(ctx, volumes, name, to) })
+	}
+	return err
+}
+
+var errRestless = errors.New("it never stood still for long enough")
+
+// IsPausing reports whether ExportVolume has paused a container.
+func (e *Engine) IsPausing() bool { return e.pausing.Load() > 0 }
+
+func (e *Engine) whilePaused(ctx context.Context, labels map[string]string, do func() error) (err error) {
+	found, err := e.Find(ctx, labels)
+	at := slices.IndexFunc(found, func(c Container) bool { return c.State == Running })
+	if err != nil || at < 0 {
+		return cmp.Or(err, do())
+	}
+	e.pausing.Add(1)
+	defer e.pausing.Add(-1)
+	lasting := context.WithoutCancel(ctx)
+	if err := e.call(lasting, "pausing the container", func(ctx context.Context, api *client.Client) error {
+		return api.ContainerPause(ctx, found[at].ID)
+	}); err != nil {
+		return err
+	}
+	resume := func(ctx context.Context, api *client.Client) error { return api.ContainerUnpause(ctx, found[at].ID) }
+	return errors.Join(do(), e.call(lasting, "resuming the container", resume))
+}
+
+func (e *Engine) readUntilStill(ctx context.Context, volumes Volumes, name string, to *os.File) error {
+	const mostReadings = 4
 	var previous []byte
 	for reading := range mostReadings {
 		sum := sha256.New()
@@ -55,7 +83,7 @@ func (e *Engine) ExportVolume(ctx context.Context, volumes Volumes, name string,
 		}
 		time.Sleep(time.Duration(reading) * 20 * time.Millisecond)
 	}
-	return errors.New("it never stood still for long enough")
+	return errRestless
 }
 
 func (v Volumes) readDirectly(name string, to io.Writer) error {
@@ -101,21 +129,4 @@ func (e *Engine) readThroughEngine(ctx context.Context, volumes Volumes, name st
 		_, err = io.Copy(to, archive)
 		return err
 	})
-}
-
-// UnpackRestored puts a volume from a backup in place, with its files' owners, if one is waiting.
-func (e *Engine) UnpackRestored(ctx context.Context, volumes Volumes) error {
-	file, err := os.Open(volumes.RestoredFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := e.withVolumes(ctx, "restoring a volume", volumes, func(m mounted) error {
-		return m.api.CopyToContainer(ctx, m.container, mountPoint, file, container.CopyToContainerOptions{})
-	}); err != nil {
-		return err
-	}
-	return errors.Join(flush(volumes.Folder), os.Remove(file.Name()), flush(volumes.Folder))
 }

@@ -40,6 +40,7 @@ type Service struct {
 
 	loop     *reconcile.Loop
 	sessions sessions
+	programs programs
 	events   events.Topic[Event]
 
 	// provisioning makes those who provision and deprovision wait for one another.
@@ -72,6 +73,7 @@ func New(
 		contacts: map[string]contact{},
 	}
 	s.sessions.open = map[iofog.Session]context.CancelFunc{}
+	s.programs.open = map[string]*program{}
 	s.loop = queue.Register(reconcile.Reconciler{
 		Name: "fog", Pass: s.doTask, Workers: 2,
 		Keys: func(context.Context) ([]string, error) { return []string{syncTask, reportTask}, nil },
@@ -88,7 +90,10 @@ func New(
 }
 
 // Close waits for the sessions to end. Call it once the queue has stopped.
-func (s *Service) Close() { s.sessions.running.Wait() }
+func (s *Service) Close() {
+	s.programs.endAll()
+	s.sessions.running.Wait()
+}
 
 // Status returns the state of a node's agent. No name means this node.
 func (s *Service) Status(ctx context.Context, node string) (*wire.FogStatus, error) {

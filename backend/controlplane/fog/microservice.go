@@ -65,6 +65,15 @@ func (s *Service) find(ctx context.Context, id string) (*wire.Microservice, erro
 		"there is no microservice %q; give a UUID or application.name, as holdfast ms ls lists them", id)
 }
 
+// findOwn is find for the one microservice that has a container.
+func (s *Service) findOwn(ctx context.Context, id string) (*wire.Microservice, error) {
+	m, err := s.find(ctx, id)
+	if err == nil && m.Source == managed {
+		return nil, fault.New(fault.NotFound, "%s has no container: %s", id, notRunHere)
+	}
+	return m, err
+}
+
 // Inspect returns one microservice, with what the engine knows of its container.
 func (s *Service) Inspect(ctx context.Context, id string) (*wire.Microservice, error) {
 	if err := identity.Require(ctx, identity.Viewer, "inspect a microservice"); err != nil {
@@ -87,15 +96,26 @@ func (s *Service) Logs(ctx context.Context, id string, query docker.LogQuery) (*
 	if err := identity.Require(ctx, identity.Viewer, "read a microservice's log"); err != nil {
 		return nil, err
 	}
-	m, err := s.find(ctx, id)
+	m, err := s.findOwn(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if m.Source == managed {
-		return nil, fault.New(fault.NotFound, "%s has no log: %s", id, notRunHere)
-	}
 	lines, err := s.plane.Container.LogLines(ctx, s.node, query)
 	return &wire.MicroserviceLog{MicroserviceUUID: m.UUID, Entries: lines}, err
+}
+
+// FollowLog returns the function that passes on a microservice's log as it is written, until its container stops.
+func (s *Service) FollowLog(
+	ctx context.Context, id string, query docker.LogQuery,
+) (func(context.Context, func(wire.LogLine) error) error, error) {
+	if err := identity.Require(ctx, identity.Viewer, "read a microservice's log"); err != nil {
+		return nil, err
+	}
+	query.Follow = true
+	_, err := s.findOwn(ctx, id)
+	return func(ctx context.Context, each func(wire.LogLine) error) error {
+		return s.plane.Container.Logs(ctx, query, each)
+	}, err
 }
 
 // RefuseVerb answers Edgelet's start, stop, restart, kill and rm. No microservice

@@ -134,6 +134,9 @@ func (s *Service) systemFogKey(
 			"node %s has no ControlPlane; apply one, or provision with another Controller's key: holdfast provision KEY", s.node)
 	case w.RuntimeState != wire.RuntimeRunning:
 		return "", fault.New(fault.Conflict, "the Controller is not running; holdfast controlplane get says why")
+	case w.HasNoAccounts:
+		return "", fault.New(fault.Refused,
+			"the Controller has no accounts to sign in with; give its manifest a spec.controller.publicUrl")
 	case fog.Username == "" && fog.Password == "":
 		fog.Username = w.Username
 		fog.Password = w.Password.Reveal()
@@ -165,11 +168,17 @@ func (f SystemFog) key(ctx context.Context, controller *iofog.Client) (string, e
 			"the Controller refused the sign-in of %s; "+
 				"if the password has changed, or a one-time code is needed, give them (--username, --password-stdin, --totp)",
 			f.Username)
+	} else if iofog.StatusOf(err) == http.StatusBadRequest && !strings.Contains(f.Username, "@") {
+		return "", fault.New(fault.InvalidArgument,
+			"the Controller does not take the name %s; one older than 3.8 wants the user's email address", f.Username)
 	} else if err != nil {
 		return "", err
 	}
 	fogs, err := user.Fogs(ctx)
-	if err != nil {
+	if iofog.StatusOf(err) == http.StatusUnauthorized {
+		return "", fault.New(fault.Refused, "the Controller does not accept its own sign-in; one older than 3.8 needs "+
+			"spec.auth.mode external, with Keycloak")
+	} else if err != nil {
 		return "", err
 	}
 	for _, existing := range fogs {

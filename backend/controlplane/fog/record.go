@@ -47,6 +47,8 @@ type ownRow struct {
 	UUID     string `json:"uuid"`
 	Image    string `json:"image"`
 	Registry int    `json:"registry"`
+	// RestoredAt is the workload's at the registration. A database from a backup has an older row, which is no order.
+	RestoredAt int64 `json:"restoredAt,omitempty"`
 }
 
 func load(ctx context.Context, st *store.Store) (record, error) {

@@ -12,12 +12,13 @@ import (
 	"holdfast/backend/base/fault"
 	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/iofog"
-	"holdfast/backend/core/audit"
 	"holdfast/backend/wire"
 )
 
 // mostSessions bounds what a Controller can make the node do at once.
 const mostSessions = 16
+
+var shell = []string{"sh"}
 
 // sessions are the logs and shells that the Controller's users have asked for.
 type sessions struct {
@@ -149,22 +150,7 @@ func instant(text string) (time.Time, error) {
 }
 
 func (s *Service) runShell(ctx context.Context, socket *iofog.Socket) error {
-	stored, err := load(ctx, s.store)
-	if err != nil {
-		return err
-	}
-	event := audit.Event{
-		Action: "exec",
-		Object: s.object(),
-		Detail: "A user of the Controller asked for a shell in its container.",
-	}
-	if !stored.Settings.ExecEnabled {
-		s.trail.Spool(ctx, audit.Refused, event)
-		return fault.New(fault.Forbidden,
-			"exec is off on this node; an admin can turn it on with holdfast config --exec-enabled")
-	}
-	s.trail.Spool(ctx, audit.Done, event)
-	terminal, err := s.plane.Container.Shell(ctx)
+	terminal, err := s.openTerminal(ctx, shell, "A user of the Controller asked for a shell in its container.")
 	if err != nil {
 		return err
 	}

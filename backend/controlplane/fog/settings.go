@@ -45,6 +45,7 @@ func (s *Service) Configure(ctx context.Context, patch wire.FogPatch) (wire.FogS
 	}
 	if before.ExecEnabled && !after.Settings.ExecEnabled {
 		s.sessions.endAll()
+		s.programs.endAll()
 	}
 	s.announce()
 	diff, err := manifest.Diff(&before, &after.Settings)

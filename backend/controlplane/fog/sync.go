@@ -65,6 +65,9 @@ func (r *round) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.isListed = r.workload != nil && slices.ContainsFunc(listed, func(m iofog.Microservice) bool {
+		return m.UUID == r.workload.ControllerUUID
+	})
 	return r.save(ctx, func(l *link) { l.hear(listed, r.workload) })
 }
 
@@ -75,7 +78,8 @@ func (l *link) hear(listed []iofog.Microservice, w *controlplane.Workload) {
 	for _, m := range listed {
 		if w == nil || m.UUID != w.ControllerUUID {
 			l.Others = append(l.Others, m)
-		} else if l.Own.UUID == m.UUID { // else it is from before this provisioning, and about to be overwritten
+		} else if l.Own.UUID == m.UUID && l.Own.RestoredAt == w.RestoredAt {
+			// Else it is from before this provisioning or from a backup, and about to be overwritten.
 			l.hearOwn(m, w.Generation)
 		}
 	}
@@ -133,14 +137,18 @@ func (r *round) register(ctx context.Context) error {
 	if err := r.save(ctx, func(l *link) { l.Echo = true }); err != nil {
 		return err
 	}
-	err := r.agent.Register(ctx, registrationOf(w))
+	register := r.agent.Register
+	if r.isListed {
+		register = r.agent.RegisterAgain
+	}
+	err := register(ctx, registrationOf(w))
 	if problem := whyNotRegistered(err, w); problem != "" {
 		r.problems = append(r.problems, problem)
 		return r.save(ctx, func(l *link) { l.Echo = false })
 	}
 	if err == nil {
 		err = r.save(ctx, func(l *link) {
-			l.Own = ownRow{w.ControllerUUID, w.ActiveImage, w.Registry}
+			l.Own = ownRow{w.ControllerUUID, w.ActiveImage, w.Registry, w.RestoredAt}
 			l.RegisteredAs = registrationKey(w)
 		})
 	}

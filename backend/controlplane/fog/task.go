@@ -19,6 +19,8 @@ type round struct {
 	agent    iofog.Agent
 	link     link
 	workload *controlplane.Workload // nil if the node has no ControlPlane
+	// isListed is set if the Controller's last list had a row for its own container.
+	isListed bool
 	// problems are what a user should know of, other than a failed call.
 	problems []string
 }

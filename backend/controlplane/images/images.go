@@ -16,24 +16,31 @@ import (
 	"holdfast/backend/wire"
 )
 
+// Config is what the service stands on.
+type Config struct {
+	Store  *store.Store
+	Client Client
+	Trail  *audit.Trail
+	// UserOf names what needs a registry, which then cannot be deleted, or returns "".
+	UserOf func(tx *store.Tx, registry int) (string, error)
+	// Needed returns the ids of the images that must stay on this node.
+	Needed func(context.Context) ([]string, error)
+}
+
 // Service holds the rules for registries, and runs this node's pulls and loads.
 type Service struct {
+	config Config
 	store  *store.Store
-	engine *docker.Engine
+	client Client
 	trail  *audit.Trail
-	// userOf names what needs a registry, or returns "".
-	userOf func(tx *store.Tx, registry int) (string, error)
 
 	jobs     *reconcile.Loop
 	percents sync.Map // of the running jobs, by id
 }
 
-// New puts the jobs on the queue. UserOf names what needs a registry, which then cannot be deleted.
-func New(
-	st *store.Store, client *docker.Engine, trail *audit.Trail, queue *reconcile.Queue,
-	userOf func(*store.Tx, int) (string, error),
-) *Service {
-	s := &Service{store: st, engine: client, trail: trail, userOf: userOf}
+// New puts the jobs on the queue.
+func New(config Config, queue *reconcile.Queue) *Service {
+	s := &Service{config: config, store: config.Store, client: config.Client, trail: config.Trail}
 	s.jobs = queue.Register(reconcile.Reconciler{Name: "images", Pass: s.runJob, Keys: s.unfinishedJobs, Workers: 4})
 	return s
 }
@@ -43,7 +50,7 @@ func (s *Service) List(ctx context.Context) ([]wire.Image, error) {
 	if err := identity.Require(ctx, identity.Viewer, "list images"); err != nil {
 		return nil, err
 	}
-	held, err := s.engine.Images(ctx)
+	held, err := s.client.Engine.Images(ctx)
 	listed := []wire.Image{}
 	for _, one := range held {
 		_, hex, _ := strings.Cut(one.ID, ":")

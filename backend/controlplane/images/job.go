@@ -78,13 +78,13 @@ func (s *Service) Load(ctx context.Context, archive io.Reader) ([]wire.LoadedIma
 }
 
 func (s *Service) load(ctx context.Context, archive io.Reader) (loaded []wire.LoadedImage, _ error) {
-	names, err := s.engine.Load(ctx, archive)
+	names, err := s.client.Engine.Load(ctx, archive)
 	if err != nil && !docker.IsAway(err) {
 		return nil, fault.New(fault.InvalidArgument, "%v; it must be a whole .tar or .tar.gz file, as docker save writes it",
 			err)
 	}
 	for _, name := range names {
-		id, err := s.engine.ImageID(ctx, name)
+		id, err := s.client.Engine.ImageID(ctx, name)
 		if err != nil {
 			id = "" // the image is loaded all the same
 		}
@@ -194,7 +194,7 @@ func (s *Service) pull(ctx context.Context, job *Job) error {
 	if err != nil {
 		return err
 	}
-	return source.Pull(ctx, s.engine, job.Platform, func(percent int) { s.percents.Store(job.ID, percent) })
+	return s.client.Pull(ctx, source, job.Platform, func(percent int) { s.percents.Store(job.ID, percent) })
 }
 
 func (s *Service) loadFile(ctx context.Context, job *Job) error {

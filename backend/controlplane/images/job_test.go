@@ -19,7 +19,7 @@ func TestJobsAreBoundedWhetherOrNotTheyEnd(t *testing.T) {
 	logger := slog.New(slog.DiscardHandler)
 	ctx := identity.With(t.Context(), identity.System)
 	idle := reconcile.NewQueue(logger)
-	s := New(node.Store, nil, audit.NewTrail(node.Store, idle, logger), idle, nil)
+	s := New(Config{Store: node.Store, Trail: audit.NewTrail(node.Store, idle, logger)}, idle)
 	for range 2 {
 		for range jobsKept {
 			_, err := s.StartPull(ctx, "controller", 0, "")

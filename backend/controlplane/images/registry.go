@@ -36,9 +36,15 @@ const (
 	firstUserID = 4
 )
 
+// The types. Edgelet pulls models from the second. Holdfast keeps such a registry, and pulls nothing from it.
+const (
+	imageRegistry = "oci"
+	modelRegistry = "hf"
+)
+
 var builtIn = []Registry{
-	{ID: DockerHub, Type: "oci", URL: "docker.io"},
-	{ID: FromCache, Type: "oci", URL: "from_cache"},
+	{ID: DockerHub, Type: imageRegistry, URL: "docker.io"},
+	{ID: FromCache, Type: imageRegistry, URL: "from_cache"},
 }
 
 // BuiltIn reports whether the registry is one that cannot be changed or deleted.
@@ -136,7 +142,7 @@ func (s *Service) deleteRegistry(_ context.Context, tx *store.Tx, ref catalog.Re
 	if err != nil {
 		return catalog.Change{}, err
 	}
-	user, err := s.userOf(tx, id)
+	user, err := s.config.UserOf(tx, id)
 	switch {
 	case err != nil:
 		return catalog.Change{}, err
@@ -152,12 +158,18 @@ func (s *Service) deleteRegistry(_ context.Context, tx *store.Tx, ref catalog.Re
 // NeedsTwo says why a change to what a ControlPlane runs takes two people, if it does. A registry's is one: it
 // decides what a name stands for.
 func NeedsTwo(tx *store.Tx) string {
-	rules, err := policy.Read(tx)
+	takesTwo, err := TakesTwo(tx)
 	tx.Fail(err)
-	if rules.Approvals.ControlPlane > 1 {
+	if takesTwo {
 		return "the policy says so of every change to a ControlPlane"
 	}
 	return ""
+}
+
+// TakesTwo reports whether a change to what a ControlPlane runs takes two people.
+func TakesTwo(r store.Reader) (bool, error) {
+	rules, err := policy.Read(r)
+	return rules.Approvals.ControlPlane > 1, err
 }
 
 // Registry is a registry as the cluster stores it.

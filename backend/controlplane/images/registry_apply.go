@@ -11,6 +11,8 @@ import (
 
 	"github.com/distribution/reference"
 
+	"holdfast/backend/base/fault"
+	"holdfast/backend/base/identity"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/secret"
 	"holdfast/backend/core/catalog"
@@ -61,7 +63,7 @@ type declared struct {
 
 // Prepare implements catalog.Applier.
 func (registryApplier) Prepare(
-	_ context.Context, documents []*manifest.Document, _ catalog.Options,
+	ctx context.Context, documents []*manifest.Document, _ catalog.Options,
 ) (catalog.Stage, error) {
 	var wanted []declared
 	for _, in := range registries.Read(documents) {
@@ -73,7 +75,7 @@ func (registryApplier) Prepare(
 		tx.Guard(RegistriesTable)
 		declarations := catalog.Declarations{}
 		for _, registry := range wanted {
-			change, err := registry.stage(tx)
+			change, err := registry.stage(ctx, tx)
 			if err != nil {
 				return nil, err
 			}
@@ -86,7 +88,7 @@ func (registryApplier) Prepare(
 
 // checkRegistry reports a registry's mistakes, and returns it in its normal form.
 func checkRegistry(d *manifest.Document, r Registry) Registry {
-	r.Type = cmp.Or(strings.TrimSpace(r.Type), "oci")
+	r.Type = cmp.Or(strings.ToLower(strings.TrimSpace(r.Type)), imageRegistry)
 	r.URL = strings.TrimSpace(r.URL)
 	r.CA = strings.Join(strings.Fields(r.CA), "")
 	if slices.Contains(builtIn, r) {
@@ -97,13 +99,16 @@ func checkRegistry(d *manifest.Document, r Registry) Registry {
 			"must be %d or more: 1 is Docker Hub, 2 is from_cache, and 3 is reserved; leave it out for the next free one",
 			firstUserID)
 	}
-	if r.Type != "oci" {
-		d.Problem("spec.type", "must be oci; Holdfast pulls container images alone")
+	if r.Type == modelRegistry {
+		d.Warn("spec.type", "Holdfast keeps this registry, and pulls nothing from it, as it runs no models")
+	} else if r.Type != imageRegistry {
+		d.Problem("spec.type", "must be oci, for images, or hf, for Edgelet's models")
 	}
 	r.checkAddress(d)
 	for path, value := range map[string]string{"spec.username": r.Username, "spec.password": r.Password.Reveal()} {
 		given := strings.TrimSpace(value) != ""
 		switch {
+		case r.Type == modelRegistry && path == "spec.username": // its password is a token
 		case r.Private && !given:
 			d.Problem(path, "is required when spec.private is true")
 		case !r.Private && given:
@@ -151,7 +156,7 @@ func (r Registry) roots() (*x509.CertPool, bool) {
 	return pool, err == nil && pool.AppendCertsFromPEM(file)
 }
 
-func (r declared) stage(tx *store.Tx) (change catalog.Change, err error) {
+func (r declared) stage(ctx context.Context, tx *store.Tx) (change catalog.Change, err error) {
 	all, err := allRegistries(tx)
 	if err != nil {
 		return change, err
@@ -178,6 +183,12 @@ func (r declared) stage(tx *store.Tx) (change catalog.Change, err error) {
 		}
 		r.Password = before.Spec.Password
 	}
+	isStored := before != nil && before.Spec.Password.Reveal() == r.Password.Reveal() && r.isAsSafeAs(before.Spec)
+	if r.namesSecret() && !isStored {
+		if err := MayNameSecret(ctx, tx); err != nil {
+			return change, err
+		}
+	}
 	change, err = catalog.Compare(r.ref(), before, manifestOf(r.Registry), false)
 	if err != nil || change.Action == catalog.Unchanged {
 		return change, err
@@ -185,6 +196,17 @@ func (r declared) stage(tx *store.Tx) (change catalog.Change, err error) {
 	tx.Put(&registryRow{Row: store.Row{ID: change.Name}, Spec: r.Registry})
 	change.NeedsTwo = NeedsTwo(tx)
 	return change, nil
+}
+
+// MayNameSecret refuses a caller who may not have a stored secret sent to a container or a registry of their choice.
+// It is enough that an admin has named it once.
+func MayNameSecret(ctx context.Context, r store.Reader) error {
+	const firstFormat = 2
+	if store.FormatOf(r) < firstFormat {
+		return fault.New(fault.Refused, "a node of the earlier version would take a stored secret's name for its value; "+
+			"upgrade every node first")
+	}
+	return identity.Require(ctx, identity.Admin, "name a stored secret here for the first time")
 }
 
 // isAsSafeAs reports whether a password goes to the same host as before, over a connection that is checked no less.

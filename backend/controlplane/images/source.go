@@ -1,13 +1,11 @@
 package images
 
 import (
-	"context"
 	"strings"
 
 	"github.com/distribution/reference"
 
 	"holdfast/backend/base/fault"
-	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/core/store"
 )
 
@@ -39,6 +37,10 @@ func Locate(r store.Reader, image string, registryID int) (Source, error) {
 	if err != nil || registryID == FromCache {
 		return Source{Name: image}, err
 	}
+	if registry.Type == modelRegistry {
+		return Source{}, fault.New(fault.NotFound,
+			"registry %d is of the type hf, and holds models, not images; name one of the type oci", registryID)
+	}
 	first, _, nested := strings.Cut(image, "/")
 	if registry.host() != "docker.io" && (!nested || !strings.ContainsAny(first, ".:") && first != "localhost") {
 		image = registry.host() + "/" + image
@@ -65,16 +67,8 @@ func (s Source) CanPull() bool { return s.remote != nil }
 // API takes credentials, but whom it trusts is up to files that only root may write.
 func (s Source) bypassesEngine() bool { return s.registry.CA != "" || s.registry.Insecure }
 
-// Pull fetches the image, even if the engine holds one of that name. Platform may be empty.
-// Progress hears how much is done, from 0 to 100.
-func (s Source) Pull(ctx context.Context, client *docker.Engine, platform string, progress func(percent int)) error {
-	switch {
-	case !s.CanPull():
-		return errNeverPulls
-	case s.bypassesEngine():
-		return s.fetch(ctx, client, platform, progress)
-	}
-	return client.Pull(ctx, s.remote.String(), docker.PullOptions{
-		Username: s.registry.Username, Password: s.registry.Password.Reveal(), Platform: platform, Progress: progress,
-	})
+// HasTagForDigest reports whether the image is named by a digest, and the engine knows it only by a tag.
+func (s Source) HasTagForDigest() bool {
+	_, pinned := s.remote.(reference.Digested)
+	return pinned && s.bypassesEngine()
 }

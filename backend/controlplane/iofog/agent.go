@@ -116,13 +116,24 @@ type Variable struct {
 	Value string `json:"value"`
 }
 
-// Register makes or updates the Controller's row for its own container. Only a system fog may.
+// Register makes the Controller's row for its own container. Only a system fog may.
 func (a Agent) Register(ctx context.Context, r Registration) error {
 	return withoutReason(a.client.call(ctx, http.MethodPost, "/agent/controller/register", struct {
 		Registration
 		Name   string           `json:"name"`
 		Images []map[string]any `json:"images"`
 	}{r, "controller", []map[string]any{{"containerImage": r.Image, "archId": archID}}}, nil))
+}
+
+// RegisterAgain updates that row. The Controller takes the row's own ports for taken, and refuses them. So the first
+// call empties the list, which leaving it out would not.
+func (a Agent) RegisterAgain(ctx context.Context, r Registration) error {
+	portless := r
+	portless.Ports = []Port{}
+	if err := a.Register(ctx, portless); err != nil {
+		return err
+	}
+	return a.Register(ctx, r)
 }
 
 // Deprovision makes the Controller forget the agent's key.

@@ -2,13 +2,8 @@ package keeper
 
 import (
 	"context"
-	"crypto/tls"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"syscall"
+	"slices"
 	"time"
 
 	"holdfast/backend/base/reconcile"
@@ -17,104 +12,160 @@ import (
 	"holdfast/backend/wire"
 )
 
-// The times by which a container is judged.
+// The times by which a container is judged. A shorter start timeout also shortens recheckInterval and longestSilence.
 const (
 	ProbeInterval = 200 * time.Millisecond
-	probeTimeout  = 2 * time.Second
 	// recheckInterval is how often a container that has answered is asked again.
 	recheckInterval = 30 * time.Second
+	// longestSilence is how long such a container may then fail to answer.
+	longestSilence = time.Minute
 	// SettleTime keeps a new release that answers and dies at once from passing its trial.
 	SettleTime = 2 * time.Second
 	// steadyTime is how long a container must last for its forerunners' failures to be forgotten.
 	steadyTime = time.Minute
+	// mostDoublings bounds how often the start timeout doubles, for a Controller that only needs more time.
+	mostDoublings = 3
 )
 
-// examine judges a running container by its API. Only a trial ends for want of an answer: a
-// Controller that is slow, or has lost its database, is not mended by being killed.
+// pulse is what the keeper remembers of the Controller's answers from one pass to the next.
+type pulse struct {
+	lastAnswer time.Time
+	// silentID is the container that has not answered since silentSince.
+	silentID    string
+	silentSince time.Time
+	// warning is the last one about the certificate.
+	warning string
+}
+
+// examine judges a running container by its network and its API.
 func (rn *runner) examine(ctx context.Context, c *docker.Container) (reconcile.Result, error) {
-	rn.pass.seen.RetryAt = time.Time{}
-	rn.pass.seen.StartedAt = c.StartedAt.UTC()
-	rn.pass.seen.StartedDigest = rn.pass.seen.Release.Digest
+	seen := &rn.pass.seen
+	seen.RetryAt = time.Time{}
+	seen.StartedAt = c.StartedAt.UTC()
+	seen.StartedDigest = seen.Release.Digest
 	lasted := time.Since(c.StartedAt).Abs() // the clock may have been set back
-	if rn.pass.seen.AnsweredID == c.ID {
-		return rn.recheck(ctx, c, lasted), nil
+	if !slices.Contains(c.Networks, deployment.Network) {
+		return rn.replace(ctx, c,
+			deployment.Failure{Reason: "the container was disconnected from the network " + deployment.Network})
 	}
-	err := probe(ctx, rn.pass.seen.Release, c)
+	if seen.AnsweredID == c.ID {
+		return rn.recheck(ctx, c, lasted)
+	}
+	certificate, err := probe(ctx, seen.Release, c)
+	if err == nil && (lasted >= SettleTime || !seen.OnTrial()) {
+		var removed bool
+		removed, err = rn.secureData(ctx, c)
+		if removed {
+			return reconcile.After(0), err
+		}
+		if err == nil {
+			return rn.noteAnswer(certificate), rn.pass.succeed(ctx, c)
+		}
+	}
+	patience := rn.startTimeout
+	if seen.Failure.Silent {
+		patience <<= min(seen.Failures, mostDoublings)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return reconcile.Done, ctx.Err()
-	case err == nil && (lasted >= SettleTime || !rn.pass.seen.OnTrial()):
-		*rn.lastAnswer = time.Now()
-		return reconcile.After(recheckInterval), rn.pass.succeed(ctx, c)
-	case lasted < rn.startTimeout:
-		rn.pass.seen.Enter(wire.RuntimeStarting)
+	case lasted < patience:
+		seen.Enter(wire.RuntimeStarting)
 		return reconcile.After(min(max(ProbeInterval, lasted/10), obstaclePoll)), nil
 	}
-	silence := fmt.Sprintf("the Controller's API has not answered within %s (%v)", rn.startTimeout, err)
-	if rn.pass.seen.OnTrial() {
-		rn.pass.giveUp(rn.failureOf(ctx, c, silence))
-	} else if rn.pass.seen.State != wire.RuntimeFailed {
+	failure := rn.failureOf(ctx, c, fmt.Sprintf("the Controller's API has not answered within %s (%v)", patience, err))
+	if seen.OnTrial() {
+		rn.pass.giveUp(failure)
+		return reconcile.After(0), nil
+	}
+	failure.Silent = true
+	return rn.replace(ctx, c, failure)
+}
+
+func (rn *runner) recheck(ctx context.Context, c *docker.Container, lasted time.Duration) (reconcile.Result, error) {
+	seen := &rn.pass.seen
+	seen.State = wire.RuntimeRunning
+	seen.EndStage()
+	wait := min(recheckInterval, rn.startTimeout) - time.Since(rn.pulse.lastAnswer)
+	if wait > 0 && seen.Failure.Reason == "" {
+		return reconcile.After(wait), nil
+	}
+	certificate, err := probe(ctx, seen.Release, c)
+	if ctx.Err() != nil {
+		return reconcile.Done, ctx.Err()
+	}
+	if err != nil {
+		return rn.endure(ctx, c, fmt.Sprintf("the container runs, but the Controller's API no longer answers (%v)", err))
+	}
+	seen.Failure = deployment.Failure{}
+	if lasted >= steadyTime {
+		seen.Failures = 0
+	}
+	return rn.noteAnswer(certificate), nil
+}
+
+// noteAnswer returns when to ask again.
+func (rn *runner) noteAnswer(certificate []byte) reconcile.Result {
+	rn.pulse.lastAnswer = time.Now()
+	rn.pulse.silentID = ""
+	rn.pass.seen.Certificate = certificate
+	_, warning := rn.pass.seen.CertificateExpiry(time.Now())
+	if warning != "" && warning != rn.pulse.warning {
+		rn.pass.logger.Warn(warning)
+	}
+	rn.pulse.warning = warning
+	return reconcile.After(min(recheckInterval, rn.startTimeout))
+}
+
+// paused leaves a container alone that a backup has paused.
+func (rn *runner) paused(ctx context.Context, c *docker.Container) (reconcile.Result, error) {
+	if rn.engine.IsPausing() {
+		return reconcile.After(ProbeInterval), nil
+	}
+	rn.pass.seen.State = wire.RuntimeStopped
+	rn.pass.seen.EndStage()
+	return rn.endure(ctx, c, "someone has paused the container")
+}
+
+// endure gives a container that does not serve a while to come back by itself.
+func (rn *runner) endure(ctx context.Context, c *docker.Container, reason string) (reconcile.Result, error) {
+	if rn.pulse.silentID != c.ID {
+		rn.pulse.silentID, rn.pulse.silentSince = c.ID, time.Now()
+	}
+	limit := min(longestSilence, rn.startTimeout)
+	if time.Since(rn.pulse.silentSince) < limit {
+		rn.pass.seen.Failure = deployment.Failure{Reason: fmt.Sprintf("%s; the node replaces it after %s", reason, limit)}
+		return reconcile.After(obstaclePoll), nil
+	}
+	failure := rn.failureOf(ctx, c, reason)
+	failure.Silent = true
+	return rn.replace(ctx, c, failure)
+}
+
+// replace treats a container that exists and does not serve as one that has crashed. It stays as it is while no other
+// may start, as it may yet come back.
+func (rn *runner) replace(
+	ctx context.Context, c *docker.Container, failure deployment.Failure,
+) (reconcile.Result, error) {
+	if !rn.pass.admitted(ctx) {
 		rn.pass.seen.State = wire.RuntimeFailed
-		rn.pass.seen.Failure = rn.failureOf(ctx, c, silence)
+		rn.pass.seen.Failure = failure
+		rn.pass.seen.EndStage()
+		return reconcile.After(obstaclePoll), nil
+	}
+	rn.pass.recordFailure(ctx, failure)
+	rn.pass.seen.Enter(wire.RuntimeStarting)
+	if failure.Silent {
 		rn.pass.seen.EndStage()
 	}
-	return reconcile.After(obstaclePoll), nil
-}
-
-func (rn *runner) recheck(ctx context.Context, c *docker.Container, lasted time.Duration) reconcile.Result {
-	rn.pass.seen.State = wire.RuntimeRunning
-	rn.pass.seen.EndStage()
-	if lasted >= steadyTime {
-		rn.pass.seen.Failures = 0
+	if err := rn.pass.save(ctx); err != nil {
+		return reconcile.Done, err
 	}
-	since := time.Since(*rn.lastAnswer)
-	if since < recheckInterval {
-		return reconcile.After(recheckInterval - since)
+	if err := rn.engine.Stop(context.WithoutCancel(ctx), c.ID, stopGrace); err != nil {
+		return reconcile.Done, err
 	}
-	if err := probe(ctx, rn.pass.seen.Release, c); err != nil {
-		rn.pass.seen.Failure = deployment.Failure{
-			Reason: fmt.Sprintf(
-				"the container runs, but the Controller's API no longer answers (%v); see holdfast controlplane logs", err),
-		}
-		return reconcile.After(obstaclePoll)
+	if result, waits := rn.backOff(); waits {
+		return result, nil
 	}
-	rn.pass.seen.Failure = deployment.Failure{}
-	*rn.lastAnswer = time.Now()
-	return reconcile.After(recheckInterval)
-}
-
-// prober sends nothing but the question, and only to the node's own container, so any certificate will do.
-var prober = &http.Client{
-	Timeout:       probeTimeout,
-	Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-// probe returns nil if the Controller says that it is online. The error is the same from one try to the next.
-func probe(ctx context.Context, r *deployment.Release, c *docker.Container) error {
-	response, err := get(ctx, r.LocalURL()+"/status")
-	if errors.Is(err, syscall.ECONNREFUSED) && c.Address != "" {
-		// A node that runs in a container itself does not share the engine's loopback.
-		response, err = get(ctx, r.URLAt(c.Address, r.Spec.APIPort())+"/status")
-	}
-	if err != nil {
-		return fmt.Errorf("no answer on the container's port %d", r.Spec.APIPort())
-	}
-	defer response.Body.Close()
-	var answer struct{ Status string }
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET /api/v3/status gives %d", response.StatusCode)
-	}
-	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&answer) != nil || answer.Status != "online" {
-		return errors.New("GET /api/v3/status does not say online")
-	}
-	return nil
-}
-
-func get(ctx context.Context, url string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	return prober.Do(request)
+	return rn.launch(ctx, []docker.Container{*c})
 }

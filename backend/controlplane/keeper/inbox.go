@@ -18,6 +18,8 @@ const (
 	Replace
 	// Renew tries the manifest again, with the image that its name now stands for.
 	Renew
+	// Reread tries the manifest again, with the present values of the stored secrets that it names.
+	Reread
 )
 
 // inbox takes requests to the reconciler, and lets a caller wait for the pass that reads them.

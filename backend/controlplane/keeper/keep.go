@@ -10,7 +10,7 @@ import (
 	"holdfast/backend/base/reconcile"
 	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/docker"
-	"holdfast/backend/controlplane/images"
+	"holdfast/backend/controlplane/spec"
 	"holdfast/backend/wire"
 )
 
@@ -26,12 +26,14 @@ type runner struct {
 	engine       *docker.Engine
 	puller       *puller
 	startTimeout time.Duration
-	// lastAnswer is when the Controller's API last answered. It outlasts the pass.
-	lastAnswer *time.Time
+	pulse        *pulse
 }
 
 // keep sees to it that exactly one container of the release runs.
 func (rn *runner) keep(ctx context.Context) (reconcile.Result, error) {
+	if err := rn.unpackData(ctx); err != nil {
+		return reconcile.Done, err
+	}
 	// A node that shuts down must not stop between two containers, and leave no Controller behind.
 	found, err := rn.engine.Find(context.WithoutCancel(ctx), rn.pass.id.Labels())
 	if err != nil {
@@ -57,15 +59,12 @@ func (rn *runner) keep(ctx context.Context) (reconcile.Result, error) {
 	case current.State == docker.Running:
 		return rn.examine(ctx, current)
 	case current.State == docker.Paused:
-		rn.pass.seen.State = wire.RuntimeStopped
-		rn.pass.seen.Stage = wire.StageNone
-		rn.pass.seen.Obstacle = "someone has paused the container; resume it with docker unpause " + current.Name
-		return reconcile.Done, nil
+		return rn.paused(ctx, current)
 	case !rn.pass.seen.RetryAt.IsZero():
 	case current.State == docker.Created: // the node was stopped between two calls
 		return rn.start(ctx)
 	default:
-		rn.pass.seen.RecordFailure(time.Now().UTC(), rn.failureOf(ctx, current, describeEnd(current)))
+		rn.pass.recordFailure(ctx, rn.failureOf(ctx, current, describeEnd(current)))
 	}
 	if result, waits := rn.backOff(); waits {
 		return result, nil
@@ -141,25 +140,14 @@ func (rn *runner) containerSpec(ctx context.Context) (docker.Spec, error) {
 	if err != nil {
 		return docker.Spec{}, err
 	}
-	container := deployment.ContainerOf(rn.pass.id, r, rn.pass.volumes(), hasCA)
-	named, err := rn.engine.ImageID(context.WithoutCancel(ctx), r.Image)
-	if err == nil && r.HasServed() && named != r.ImageID {
-		var served string
-		served, err = rn.engine.ImageID(context.WithoutCancel(ctx), r.ImageID)
-		if served != "" {
-			container.Image = served
-			return container, nil
-		}
-	}
-	if named != "" || err != nil {
-		return container, err
-	}
-	source, err := images.Locate(rn.pass.store.Reader(ctx), r.Spec.Controller.Image, r.Spec.Controller.RegistryID())
+	image, name, err := rn.image(ctx)
 	if err != nil {
-		return container, err
+		return docker.Spec{}, err
 	}
-	container.Image = source.Name
-	return container, rn.puller.ensureImage(ctx, source, false)
+	setting := spec.Setting{Layout: spec.LayoutOf(image.Command), HasCA: hasCA}
+	container := deployment.ContainerOf(rn.pass.id, r, rn.pass.volumes(), setting)
+	container.Image = name
+	return container, nil
 }
 
 // nameTaken tells a stranger's container from one that the engine is still making or removing for this node.

@@ -38,6 +38,8 @@ type Config struct {
 	Gate   *Gate
 	Trail  *audit.Trail
 	Logger *slog.Logger
+	// ReadSecret reads the stored secrets that manifests name.
+	ReadSecret images.SecretReader
 	// Agent reads the node's settings as an ioFog agent.
 	Agent func(context.Context) (AgentState, error)
 	// AfterPass is told what each pass has seen.
@@ -53,7 +55,7 @@ type Keeper struct {
 	background sync.WaitGroup
 
 	// Only passes touch these.
-	lastAnswer   time.Time          // of the Controller's API
+	pulse        pulse
 	stopWatching context.CancelFunc // nil while Docker's events are not followed
 }
 
@@ -61,7 +63,7 @@ type Keeper struct {
 func New(config Config, queue *reconcile.Queue) *Keeper {
 	k := &Keeper{config: config}
 	k.puller = &puller{
-		engine:     config.Engine,
+		client:     images.Client{Engine: config.Engine, ReadSecret: config.ReadSecret},
 		background: &k.background,
 		wake:       k.Wake,
 		pulls:      map[string]*pull{},
@@ -118,6 +120,25 @@ func Discard(ctx context.Context, engine *docker.Engine, containers []docker.Con
 		err := engine.Remove(ctx, c.ID)
 		if err != nil && errStop != nil && !docker.IsAway(err) {
 			return fmt.Errorf("%w (stopping it failed too)", err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Halt is Discard for callers outside a pass. It only stops a container that may have its database inside it, and the
+// next pass sees to that.
+func Halt(
+	ctx context.Context, engine *docker.Engine, seen deployment.Observation, containers []docker.Container,
+) error {
+	for _, c := range containers {
+		var err error
+		if seen.MayHoldData(c.ID) {
+			err = engine.Stop(ctx, c.ID, stopGrace)
+		} else {
+			err = Discard(ctx, engine, []docker.Container{c})
 		}
 		if err != nil {
 			return err

@@ -123,7 +123,7 @@ func (p *pass) succeed(ctx context.Context, c *docker.Container) error {
 	p.seen.Release = &served
 	p.seen.Fallback = nil
 	p.seen.AnsweredID = c.ID
-	p.seen.NoteServed(served.Generation)
+	p.seen.NoteServed(&served)
 	p.seen.State = wire.RuntimeRunning
 	p.seen.Failure = deployment.Failure{}
 	p.seen.EndStage()
@@ -133,9 +133,24 @@ func (p *pass) succeed(ctx context.Context, c *docker.Container) error {
 	return p.volumes().DropCopy()
 }
 
-// admitted asks the gate, and notes why if it is closed.
+// recordFailure counts a container that did not last.
+func (p *pass) recordFailure(ctx context.Context, failure deployment.Failure) {
+	p.seen.RecordFailure(time.Now().UTC(), failure)
+	if p.seen.Release.HasServed() && p.gate.Check(ctx) == nil { // one that a plan has stopped gets no repair
+		p.noteRepair(failure.Reason)
+	}
+}
+
+func (p *pass) noteRepair(reason string) {
+	p.seen.LastRepair = &wire.ControlPlaneRepair{Time: time.Now().UTC(), Reason: reason}
+	p.logger.Warn("the control plane's container is replaced", "reason", reason)
+}
+
+// admitted asks the gate, and notes why if it is closed. Once closed, it stays so for the pass.
 func (p *pass) admitted(ctx context.Context) bool {
-	p.seen.Held = ""
+	if p.seen.Held != "" {
+		return false
+	}
 	if err := p.gate.Check(ctx); err != nil {
 		p.seen.Held = err.Error()
 	}

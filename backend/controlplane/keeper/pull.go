@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/events"
 )
@@ -21,7 +20,7 @@ var errPulling = errors.New("the image is being pulled")
 
 // puller fetches images in the background. Only passes call it, and those never overlap.
 type puller struct {
-	engine     *docker.Engine
+	client     images.Client
 	background *sync.WaitGroup
 	// wake asks for a pass.
 	wake func()
@@ -60,7 +59,7 @@ func (pl *puller) ensureImage(ctx context.Context, source images.Source, afresh 
 		// Before asking the engine, or a pull that ends between the two would seem to have brought nothing.
 		outcome = last.outcome()
 	}
-	id, err := pl.engine.ImageID(ctx, source.Name)
+	id, err := pl.client.Engine.ImageID(ctx, source.Name)
 	switch {
 	case err != nil:
 		return err
@@ -85,7 +84,7 @@ func (pl *puller) startPull(ctx context.Context, source images.Source) {
 		defer pl.wake()
 		defer close(p.done)
 		defer cancel()
-		p.err = source.Pull(ctx, pl.engine, "", func(percent int) {
+		p.err = pl.client.Pull(ctx, source, "", func(percent int) {
 			if pl.percent.Swap(int32(percent)) != int32(percent) {
 				pl.progress.Publish(PullProgress{})
 			}

@@ -37,10 +37,14 @@ func (k *Keeper) begin(ctx context.Context, p *pass) {
 	if p.requests&Renew != 0 {
 		p.seen.Attempted.Renew = true
 	}
+	if p.requests&Reread != 0 {
+		p.seen.Attempted.Reread = true
+	}
 	// Events are followed only from here on: a node without a deployment leaves Docker alone.
 	if k.stopWatching == nil {
 		ctx, k.stopWatching = context.WithCancel(ctx)
 		k.background.Go(func() { k.config.Engine.Watch(ctx, deployment.ControllerLabels(), func(docker.Event) { k.Wake() }) })
+		k.background.Go(func() { k.config.Engine.WatchNetwork(ctx, deployment.Network, k.Wake) })
 	}
 }
 
@@ -49,7 +53,8 @@ func (k *Keeper) run(ctx context.Context, p *pass) (reconcile.Result, error) {
 	if err := k.runWatchdog(ctx, p); err != nil {
 		return reconcile.Done, err
 	}
-	if err := k.config.Engine.UnpackRestored(ctx, p.volumes()); err != nil {
+	rn := &runner{pass: p, engine: k.config.Engine, puller: k.puller, startTimeout: k.config.StartTimeout, pulse: &k.pulse}
+	if err := rn.secureServing(ctx); err != nil {
 		return reconcile.Done, err
 	}
 	u := &updater{pass: p, engine: k.config.Engine, puller: k.puller, trail: k.config.Trail}
@@ -59,13 +64,6 @@ func (k *Keeper) run(ctx context.Context, p *pass) (reconcile.Result, error) {
 	if p.seen.Release == nil {
 		return p.await(), nil
 	}
-	rn := &runner{
-		pass:         p,
-		engine:       k.config.Engine,
-		puller:       k.puller,
-		startTimeout: k.config.StartTimeout,
-		lastAnswer:   &k.lastAnswer,
-	}
 	result, err := rn.keep(ctx)
 	switch {
 	case err != nil && p.seen.OnTrial() && !docker.IsAway(err) && ctx.Err() == nil:
@@ -73,7 +71,7 @@ func (k *Keeper) run(ctx context.Context, p *pass) (reconcile.Result, error) {
 		return reconcile.After(0), nil
 	case p.seen.Restoring:
 		return reconcile.After(0), err
-	case p.isBehind() && p.seen.State != wire.RuntimeStarting:
+	case (p.isBehind() || p.seen.Held != "") && p.seen.State != wire.RuntimeStarting:
 		return reconcile.After(obstaclePoll), err
 	}
 	return result, err

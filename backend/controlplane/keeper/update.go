@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
+	"holdfast/backend/base/manifest"
 	"holdfast/backend/controlplane/deployment"
 	"holdfast/backend/controlplane/docker"
 	"holdfast/backend/controlplane/images"
@@ -41,48 +43,80 @@ func (u *updater) update(ctx context.Context) error {
 	if !u.pass.isBehind() {
 		return nil
 	}
-	next, err := u.gatherNext(ctx)
-	if next == nil {
+	pin, err := deployment.PinOf(u.pass.store.Reader(ctx), u.pass.d, u.pass.d.Generation)
+	if err != nil {
 		return err
 	}
-	return u.adopt(ctx, next)
-}
-
-// gatherNext returns the deployment's release once the node has all that it needs, and else notes what it lacks.
-func (u *updater) gatherNext(ctx context.Context) (*deployment.Release, error) {
-	controller := u.pass.d.Spec.Controller
-	source, err := images.Locate(u.pass.store.Reader(ctx), controller.Image, controller.RegistryID())
-	if err == nil {
-		_, err = u.pass.d.Spec.TLS.InspectFolder()
+	if !u.isNewGeneration() {
+		pin.Backup = "" // it has had its one try
 	}
-	if err == nil {
-		err = u.puller.ensureImage(ctx, source, u.rebuildIsDue())
-	}
+	next, err := u.gatherNext(ctx, pin)
 	if err != nil {
-		return nil, u.pass.noteLack(err)
+		return u.pass.noteLack(err)
 	}
-	return deployment.NewRelease(u.pass.store.Keyring(), u.pass.ports, u.pass.d, source.Name), nil
+	return u.adopt(ctx, next, pin.Backup)
 }
 
-func (u *updater) rebuildIsDue() bool {
-	return u.pass.d.Rebuild && u.pass.seen.Attempted.Generation != u.pass.d.Generation
+func (u *updater) isNewGeneration() bool {
+	return u.pass.seen.Attempted.Generation != u.pass.d.Generation
 }
 
-func (u *updater) adopt(ctx context.Context, next *deployment.Release) error {
+func (u *updater) rebuildIsDue() bool { return u.pass.d.Rebuild && u.isNewGeneration() }
+
+// gatherNext returns the deployment's release once the node has all that it needs, and else what it lacks.
+func (u *updater) gatherNext(ctx context.Context, pin deployment.Pin) (*deployment.Release, error) {
+	d, current, reader := u.pass.d, u.pass.seen.Release, u.pass.store.Reader(ctx)
+	source, err := images.Locate(reader, d.Spec.Controller.Image, d.Spec.Controller.RegistryID())
+	if err != nil {
+		return nil, err
+	}
+	w := wantedBy(pin.Image)
+	w.Afresh = u.rebuildIsDue()
+	if current.HasServed() && current.Generation == d.Generation && !u.pass.seen.Attempted.Renew {
+		w.ID = current.ImageID // only a port or a secret has changed
+	}
+	image, err := u.puller.obtain(ctx, reader, d.Spec.Controller, w)
+	if err != nil {
+		return nil, err
+	}
+	if pin.Backup != "" {
+		if _, err := os.Stat(u.pass.volumes().StagedFile(pin.Backup)); err != nil {
+			return nil, errors.New("the backup is no longer on the node; run holdfast controlplane restore again")
+		}
+	}
+	resolved, findings := Inspect(ctx, d.Spec, image, u.puller.client.ReadSecret)
+	if err := findings.Err(); err != nil {
+		return nil, err
+	}
+	next := deployment.NewRelease(u.pass.store.Keyring(), u.pass.ports, d.Generation, resolved, source.Name)
+	next.TakenID = image.ID
+	next.Pin = pin.Image
+	if current != nil && current.ImageID == image.ID {
+		next.DataFolder = current.DataFolder
+	}
+	return next, nil
+}
+
+// adopt makes a release the node's own. Backup is the digest of an archive that comes with it, or "".
+func (u *updater) adopt(ctx context.Context, next *deployment.Release, backup string) error {
 	current := u.pass.seen.Release
-	renewing := u.pass.seen.Attempted.Renew || u.rebuildIsDue()
 	switch {
 	case !current.HasServed():
 		// There is nothing to go back to.
 		u.pass.seen.Stage = wire.StageStarting
+		u.pass.seen.Backup = backup
 		u.pass.requests = u.pass.requests | Replace
-	case current.Digest == next.Digest && !renewing:
+	case backup == "" && u.keepsContainer(current, next):
 		next.ImageID = current.ImageID
-		u.pass.seen.NoteServed(next.Generation)
+		next.DataFolder = current.DataFolder
+		next.DataChecked = current.DataChecked
+		u.pass.seen.NoteServed(next)
 	case !u.pass.admitted(ctx):
 		return nil // what runs goes on running
+	case u.isRefused(ctx, current, next):
+		return nil
 	default:
-		return u.beginTrial(ctx, next)
+		return u.beginTrial(ctx, next, backup)
 	}
 	u.pass.seen.Release = next
 	u.pass.seen.Attempted = u.pass.target()
@@ -91,8 +125,31 @@ func (u *updater) adopt(ctx context.Context, next *deployment.Release) error {
 	return nil
 }
 
+func (u *updater) keepsContainer(current, next *deployment.Release) bool {
+	renewing := u.pass.seen.Attempted.Renew || u.rebuildIsDue()
+	otherImage := next.Pin != "" && next.TakenID != current.ImageID
+	return current.Digest == next.Digest && !renewing && !otherImage
+}
+
+// isRefused gives a release up before anything stops, if its database refuses it.
+func (u *updater) isRefused(ctx context.Context, current, next *deployment.Release) bool {
+	if u.pass.seen.RefusedDigest == next.Digest || manifest.Equal(&current.Spec.Database, &next.Spec.Database) {
+		return false
+	}
+	err := refusedSignIn(ctx, next.Spec.Database)
+	if err == nil {
+		return false
+	}
+	u.pass.seen.RefusedDigest = next.Digest
+	u.pass.seen.Attempted = u.pass.target()
+	u.pass.seen.Setback = deployment.Failure{Reason: fmt.Sprintf(
+		"generation %d was not started, as %v; correct that, or try it all the same with holdfast apply --force",
+		next.Generation, err)}
+	return true
+}
+
 // beginTrial may be cut short anywhere before its last save: the next pass then begins it again.
-func (u *updater) beginTrial(ctx context.Context, next *deployment.Release) error {
+func (u *updater) beginTrial(ctx context.Context, next *deployment.Release, backup string) error {
 	old, err := u.engine.Find(ctx, u.pass.id.Labels())
 	if err != nil {
 		return err
@@ -124,6 +181,7 @@ func (u *updater) beginTrial(ctx context.Context, next *deployment.Release) erro
 	default:
 		u.pass.seen.Fallback = u.pass.seen.Release
 		u.pass.seen.Release = next
+		u.pass.seen.Backup = backup
 	}
 	u.pass.seen.Attempted = u.pass.target()
 	u.pass.seen.Stage = wire.StageStarting
@@ -155,6 +213,7 @@ func (u *updater) restore(ctx context.Context) error {
 	u.pass.seen.Release = u.pass.seen.Fallback
 	u.pass.seen.Fallback = nil
 	u.pass.seen.Restoring = false
+	u.pass.seen.Backup = ""
 	u.pass.seen.ContainerID = ""
 	u.pass.seen.ForgetFailures()
 	return u.pass.save(ctx)

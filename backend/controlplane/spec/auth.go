@@ -5,7 +5,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/secret"
 )
 
@@ -62,7 +61,9 @@ func (Auth) RefusedKeys() map[string]string {
 	}
 }
 
-func (a Auth) check(d *manifest.Document) {
+func (a Auth) isExternal() bool { return strings.TrimSpace(a.Mode) == "external" }
+
+func (a Auth) check(d Remarks) {
 	required := func(path, value string) {
 		if blank(value) {
 			d.Problem(path, "is required when spec.auth.mode is %s", strings.TrimSpace(a.Mode))
@@ -81,7 +82,8 @@ func (a Auth) check(d *manifest.Document) {
 		d.Problem("spec.auth.mode", "must be embedded, for the Controller's own accounts, or external, for an OIDC provider")
 	}
 
-	checkBase64(d, "spec.auth.issuerCa", a.IssuerCA)
+	checkURL(d, "spec.auth.issuerUrl", a.IssuerURL)
+	checkAuthority(d, "spec.auth.issuerCa", a.IssuerCA)
 	kind := strings.TrimSpace(a.SessionStore.Type)
 	if kind != "" && kind != "memory" && kind != "database" {
 		d.Problem("spec.auth.sessionStore.type", "must be memory or database")
@@ -103,9 +105,9 @@ func (a Auth) check(d *manifest.Document) {
 	}
 }
 
-func checkPassword(d *manifest.Document, path string, value secret.Value) {
+func checkPassword(d Remarks, path string, value secret.Value) {
 	password := strings.TrimSpace(value.Reveal())
-	if password == "" || value.IsMasked() {
+	if !isKnown(value) {
 		return
 	}
 	has := func(class func(rune) bool) bool { return strings.ContainsFunc(password, class) }

@@ -2,13 +2,12 @@ package spec
 
 import (
 	"cmp"
-	"encoding/base64"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
 	"holdfast/backend/base/manifest"
-	"holdfast/backend/base/secret"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/catalog"
 )
@@ -18,11 +17,23 @@ func validate(in *catalog.Incoming[Manifest]) {
 	m.Metadata.Namespace = cmp.Or(strings.TrimSpace(m.Metadata.Namespace), manifest.DefaultNamespace)
 	m.Spec.Controller.Image = strings.TrimSpace(m.Spec.Controller.Image)
 	checkMetadata(d, m.Metadata)
-	m.Spec.Controller.check(d)
-	m.Spec.checkPorts(d)
-	m.Spec.Auth.check(d)
-	m.Spec.TLS.check(d)
-	m.Spec.checkVariables(d)
+	m.Spec.Check(d)
+}
+
+// Check finds what is wrong with a spec on any node. It passes over a secret that is a mask or names a stored one.
+func (s Spec) Check(d Remarks) {
+	s.Controller.check(d)
+	s.checkPorts(d)
+	s.checkPublicURL(d)
+	checkURL(d, "spec.console.url", s.Console.URL)
+	s.Auth.check(d)
+	s.Database.check(d)
+	checkAuthority(d, "spec.database.ca", s.Database.CA)
+	// The Controller takes any other level for info, except fatal and trace, at which it crashes.
+	checkChoice(d, "spec.logLevel", s.LogLevel, "error", "warn", "info", "debug", "silly")
+	s.TLS.check(d)
+	s.Vault.check(d)
+	s.checkVariables(d)
 }
 
 func checkMetadata(d *manifest.Document, metadata manifest.Metadata) {
@@ -41,7 +52,7 @@ func checkMetadata(d *manifest.Document, metadata manifest.Metadata) {
 	}
 }
 
-func (c Controller) check(d *manifest.Document) {
+func (c Controller) check(d Remarks) {
 	switch {
 	case c.Image == "":
 		d.Problem("spec.controller.image", "is required: the image of the ioFog Controller")
@@ -53,7 +64,7 @@ func (c Controller) check(d *manifest.Document) {
 // IsPort reports whether a number is a TCP port.
 func IsPort(number int) bool { return number >= 1 && number <= 65535 }
 
-func (s Spec) checkPorts(d *manifest.Document) {
+func (s Spec) checkPorts(d Remarks) {
 	for _, port := range []numberAt{
 		{"spec.controller.port", s.Controller.Port},
 		{"spec.console.port", s.Console.Port},
@@ -72,13 +83,40 @@ func (s Spec) checkPorts(d *manifest.Document) {
 	}
 }
 
+func (s Spec) checkPublicURL(d Remarks) {
+	const path, example = "spec.controller.publicUrl", "such as https://controller.example.com:51121"
+	public := strings.TrimSpace(s.Controller.PublicURL)
+	allowsHTTP := !s.TLS.IsOn() && s.Auth.InsecureAllowHTTP != nil && *s.Auth.InsecureAllowHTTP
+	switch {
+	case !checkURL(d, path, public):
+	case public == "" && s.TLS.endsDevMode():
+		d.Problem(path, "is required with spec.tls; give the URL at which others reach the API, %s", example)
+	case public == "" && strings.TrimSpace(s.Auth.Mode) == "embedded":
+		d.Warn(path, "without it the Controller makes no accounts, and nobody can sign in; give a URL %s", example)
+	case s.TLS.endsDevMode() && !allowsHTTP && !strings.HasPrefix(strings.ToLower(public), "https:"):
+		d.Problem(path, "must be an https URL with spec.tls, %s", example)
+	}
+}
+
+// check matters because a Controller that cannot use its vault goes on without it.
+func (v Vault) check(d Remarks) {
+	provider := strings.ToLower(strings.TrimSpace(v.Provider))
+	if v.Enabled != nil && *v.Enabled && provider == "" {
+		d.Problem("spec.vault.provider", "is required when spec.vault.enabled is true")
+	}
+	checkChoice(d, "spec.vault.provider", provider, "hashicorp", "vault", "openbao", "aws", "aws-secrets-manager",
+		"azure", "azure-key-vault", "google", "gcp", "google-secret-manager")
+	checkURL(d, "spec.vault.hashicorp.address", v.HashiCorp.Address)
+	checkURL(d, "spec.vault.azure.url", v.Azure.URL)
+}
+
 // longestVariable is Linux's limit on one NAME=value with its closing NUL.
 const longestVariable = 128 << 10
 
 // checkVariables refuses what no process can be started with. The engine would
 // find that out only after the old container is gone.
-func (s Spec) checkVariables(d *manifest.Document) {
-	variables := Environment(Identity{}, s, false)
+func (s Spec) checkVariables(d Remarks) {
+	variables := Environment(Identity{}, s, Setting{})
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		value := variables[name]
 		if strings.Contains(value, "\x00") || len(name+"="+value) >= longestVariable {
@@ -88,10 +126,28 @@ func (s Spec) checkVariables(d *manifest.Document) {
 	}
 }
 
-func checkBase64(d *manifest.Document, path string, value secret.Value) {
-	if _, err := base64.StdEncoding.DecodeString(strings.TrimSpace(value.Reveal())); err != nil && !value.IsMasked() {
-		d.Problem(path, "is not base64; encode the PEM file with base64 -w0")
+// checkURL reports whether a field is blank, or a URL.
+func checkURL(d Remarks, path, value string) bool {
+	parsed, err := url.Parse(strings.TrimSpace(value))
+	if blank(value) || err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != "" {
+		return true
 	}
+	d.Problem(path, "must be a URL that starts with https:// or http://")
+	return false
+}
+
+// checkChoice reports whether a field is blank, or one of the choices.
+func checkChoice(d Remarks, path, value string, choices ...string) bool {
+	value = strings.TrimSpace(value)
+	if value == "" || slices.Contains(choices, value) {
+		return true
+	}
+	if nearest := manifest.Nearest(value, choices); nearest != "" {
+		d.Problem(path, "the Controller does not know this value; did you mean %s?", nearest)
+	} else {
+		d.Problem(path, "must be one of %s", strings.Join(choices, ", "))
+	}
+	return false
 }
 
 type numberAt struct {

@@ -36,6 +36,11 @@ func valueOr(value *int, fallback int) int {
 // RegistryID returns the registry that the image comes from.
 func (c Controller) RegistryID() int { return valueOr(c.Registry, images.FromCache) }
 
+// HasImageOf reports whether two specs name the same image of the same registry.
+func (c Controller) HasImageOf(other Controller) bool {
+	return c.Image == other.Image && c.RegistryID() == other.RegistryID()
+}
+
 // ForContainer leaves out what makes no difference to the container: where its image comes from.
 func (s Spec) ForContainer() Spec {
 	s.Controller.Registry = nil

@@ -7,9 +7,20 @@ import (
 	"strings"
 )
 
+// DatabaseCAVariable is the one that has the Controller check its database's certificate. With DB_SSL_CA alone it
+// takes any.
+const DatabaseCAVariable = "DB_SSL_CA_B64"
+
+// Setting is what a container's variables depend on besides the spec.
+type Setting struct {
+	Layout
+	// HasCA says whether the folder at tls.path holds a CA file.
+	HasCA bool
+}
+
 // Environment returns the Controller's variables. A field that is absent or blank sets none, and
-// the space around a value is dropped. HasCA says whether the folder at tls.path holds a CA file.
-func Environment(id Identity, spec Spec, hasCA bool) map[string]string {
+// the space around a value is dropped.
+func Environment(id Identity, spec Spec, setting Setting) map[string]string {
 	variables := map[string]string{
 		"CONTROL_PLANE":        "Remote",
 		"CONTROLLER_UUID":      id.UUID,
@@ -33,6 +44,8 @@ func Environment(id Identity, spec Spec, hasCA bool) map[string]string {
 		"DB_USE_SSL":  flag(spec.Database.SSL),
 		"DB_SSL_CA":   spec.Database.CA.Reveal(),
 
+		DatabaseCAVariable: spec.Database.CA.Reveal(),
+
 		"EVENT_AUDIT_ENABLED":      flag(spec.Events.AuditEnabled),
 		"EVENT_RETENTION_DAYS":     number(spec.Events.RetentionDays),
 		"EVENT_CLEANUP_INTERVAL":   number(spec.Events.CleanupInterval),
@@ -48,8 +61,11 @@ func Environment(id Identity, spec Spec, hasCA bool) map[string]string {
 		"NATS_IMAGE_4":   spec.SystemMicroservices.NATS.ARM,
 	}
 	maps.Copy(variables, spec.Auth.variables())
-	maps.Copy(variables, spec.TLS.variables(hasCA))
+	maps.Copy(variables, spec.TLS.variables(setting.HasCA))
 	maps.Copy(variables, spec.Vault.variables())
+	if setting.Before38 {
+		spec.addVariablesBefore38(variables)
+	}
 
 	for name, value := range variables {
 		variables[name] = strings.TrimSpace(value)
@@ -93,11 +109,11 @@ func (t TLS) variables(hasCA bool) map[string]string {
 	case t.Folder() != "":
 		variables := map[string]string{
 			"SERVER_DEV_MODE": "false",
-			"TLS_PATH_CERT":   certFile,
-			"TLS_PATH_KEY":    keyFile,
+			"TLS_PATH_CERT":   path.Join(TLSMount, certFile),
+			"TLS_PATH_KEY":    path.Join(TLSMount, keyFile),
 		}
 		if hasCA {
-			variables["TLS_PATH_INTERMEDIATE_CERT"] = caFile
+			variables["TLS_PATH_INTERMEDIATE_CERT"] = path.Join(TLSMount, caFile)
 			variables["INTERMEDIATE_CERT"] = path.Join(TLSMount, caFile)
 		}
 		return variables

@@ -1,10 +1,12 @@
 package spec
 
 import (
+	"crypto/x509"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,8 +40,7 @@ func environmentOf(t *testing.T, text string, hasCA bool) map[string]string {
 	documents, problems := manifest.Read(manifest.File{Name: "test.yaml", Content: []byte(text)})
 	require.Empty(t, problems)
 	m := readManifest(documents[0])
-	require.Empty(t, documents[0].Problems)
-	return Environment(Identity{"the-uuid", m.Metadata.Namespace, m.Metadata.Name}, m.Spec, hasCA)
+	return Environment(Identity{"the-uuid", m.Metadata.Namespace, m.Metadata.Name}, m.Spec, Setting{HasCA: hasCA})
 }
 
 var annotatedField = regexp.MustCompile(`(?m)^ +\w+: (\S+) # ([A-Z0-9_]+)$`)
@@ -50,6 +51,7 @@ func TestEveryFieldSetsItsVariable(t *testing.T) {
 		for _, field := range annotatedField.FindAllStringSubmatch(text, -1) {
 			want[field[2]] = field[1]
 		}
+		want[DatabaseCAVariable] = want["DB_SSL_CA"]
 		assert.Equal(t, want, environmentOf(t, text, false))
 	}
 	text := everyField(t)
@@ -85,13 +87,51 @@ func TestWhatIsAbsentOrBlankSetsNoVariable(t *testing.T) {
 func TestATLSFolderSetsVariablesForTheFilesInIt(t *testing.T) {
 	text := minimal + "  tls: {path: /certs}"
 	without := environmentOf(t, text, false)
-	assert.Subset(t, without,
-		map[string]string{"SERVER_DEV_MODE": "false", "TLS_PATH_CERT": "tls.crt", "TLS_PATH_KEY": "tls.key"})
+	assert.Subset(t, without, map[string]string{
+		"SERVER_DEV_MODE": "false",
+		"TLS_PATH_CERT":   "/etc/iofog/controller-cert/tls.crt",
+		"TLS_PATH_KEY":    "/etc/iofog/controller-cert/tls.key",
+	})
 
-	without["TLS_PATH_INTERMEDIATE_CERT"] = "ca.crt"
+	without["TLS_PATH_INTERMEDIATE_CERT"] = "/etc/iofog/controller-cert/ca.crt"
 	without["INTERMEDIATE_CERT"] = "/etc/iofog/controller-cert/ca.crt"
 	assert.Equal(t, without, environmentOf(t, text, true))
 	assert.NotContains(t, environmentOf(t, text, false), "INTERMEDIATE_CERT")
+}
+
+func TestAControllerBefore38GetsItsOwnNames(t *testing.T) {
+	const installation = "/home/runner/.npm-global/lib/node_modules/@datasance/iofogcontroller"
+	layout := LayoutOf([]string{"sh", "-c", "exec node " + installation + "/src/server.js"})
+	require.Equal(t, Layout{DataFolder: installation + "/src/data/sqlite_files/", Before38: true}, layout)
+	assert.Equal(t, LayoutOf(nil), LayoutOf([]string{"node", defaultInstallation + "/src/server.js"}))
+
+	var s Spec
+	s.Console.Port = new(9000)
+	assert.NotContains(t, Environment(Identity{}, s, Setting{Layout: layout}), "KC_URL")
+	s.TLS.Path = "/certs"
+	assert.Subset(t, Environment(Identity{}, s, Setting{Layout: layout}), map[string]string{
+		"VIEWER_PORT": "9000", "SSL_PATH_KEY": TLSMount + "tls.key", "KC_URL": "http://127.0.0.1:1/",
+	})
+	s.Auth.Mode, s.Auth.IssuerURL = "external", "https://id.example.com/auth/realms/fog/"
+	assert.Subset(t, Environment(Identity{}, s, Setting{Layout: layout}),
+		map[string]string{"KC_URL": "https://id.example.com/auth/", "KC_REALM": "fog"})
+
+	var found Findings
+	s.Auth.IssuerURL, s.Auth.TokenTTL.AccessTokenTTLSeconds = "https://id.example.com", new(60)
+	s.CheckBefore38(&found)
+	assert.ErrorContains(t, found.Err(), "spec.auth.issuerUrl")
+	require.Len(t, found.Warnings, 1)
+	assert.Equal(t, "spec.auth.tokenTtl", found.Warnings[0].Path)
+}
+
+func TestACertificateIsDueThreeWeeksBeforeItsEnd(t *testing.T) {
+	const day = 24 * time.Hour
+	end := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	yearly := &x509.Certificate{NotBefore: end.Add(-365 * day), NotAfter: end}
+	assert.Empty(t, CertificateWarning(yearly, end.Add(-22*day)))
+	assert.Contains(t, CertificateWarning(yearly, end.Add(-20*day)), "expires at 2030-01-01")
+	assert.Contains(t, CertificateWarning(yearly, end.Add(day)), "expired at 2030-01-01")
+	assert.Empty(t, CertificateWarning(&x509.Certificate{NotBefore: end.Add(-4 * day), NotAfter: end}, end.Add(-2*day)))
 }
 
 func readManifest(d *manifest.Document) *Manifest {

@@ -83,18 +83,6 @@ type Console struct {
 	URL  string `json:"url,omitzero"`
 }
 
-// Database is an external database, in place of SQLite on the private volume.
-type Database struct {
-	Provider     string       `json:"provider,omitzero"`
-	User         string       `json:"user,omitzero"`
-	Host         string       `json:"host,omitzero"`
-	Port         *int         `json:"port,omitzero"`
-	Password     secret.Value `json:"password,omitzero"`
-	DatabaseName string       `json:"databaseName,omitzero"`
-	SSL          *bool        `json:"ssl,omitzero"`
-	CA           secret.Value `json:"ca,omitzero"`
-}
-
 // Events configures the Controller's own audit events.
 type Events struct {
 	AuditEnabled     *bool `json:"auditEnabled,omitzero"`

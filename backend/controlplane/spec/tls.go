@@ -1,24 +1,12 @@
 package spec
 
 import (
-	"encoding/base64"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"holdfast/backend/base/manifest"
 	"holdfast/backend/base/secret"
-)
-
-// The files in the folder at tls.path.
-const (
-	certFile = "tls.crt"
-	keyFile  = "tls.key"
-	caFile   = "ca.crt"
 )
 
 // TLS gives the Controller its certificate, from a folder on the node or inline.
@@ -44,6 +32,9 @@ func (t TLS) isInline() bool {
 // IsOn reports whether the Controller serves TLS.
 func (t TLS) IsOn() bool { return t.Folder() != "" || t.isInline() }
 
+// endsDevMode reports whether the Controller runs as in production, which even an empty base64 block has it do.
+func (t TLS) endsDevMode() bool { return t.Folder() != "" || t.Base64 != nil }
+
 // Certificate returns the certificate's PEM file, or nil if there is none that the node can read.
 func (t TLS) Certificate() []byte {
 	var file []byte
@@ -52,7 +43,7 @@ func (t TLS) Certificate() []byte {
 	case t.Folder() != "":
 		file, err = os.ReadFile(filepath.Join(t.Folder(), certFile))
 	case t.isInline():
-		file, err = base64.StdEncoding.DecodeString(strings.TrimSpace(t.Base64.Cert.Reveal()))
+		file, err = pemOf(t.Base64.Cert)
 	}
 	if err != nil {
 		return nil
@@ -60,7 +51,7 @@ func (t TLS) Certificate() []byte {
 	return file
 }
 
-func (t TLS) check(d *manifest.Document) {
+func (t TLS) check(d Remarks) {
 	inline := t.isInline()
 	folder := t.Folder()
 	switch {
@@ -76,34 +67,14 @@ func (t TLS) check(d *manifest.Document) {
 	}
 }
 
-func (i InlineTLS) check(d *manifest.Document) {
+func (i InlineTLS) check(d Remarks) {
 	if blank(i.Cert.Reveal()) {
 		d.Problem("spec.tls.base64.cert", "is required: the certificate's PEM file in base64")
 	}
 	if blank(i.Key.Reveal()) {
 		d.Problem("spec.tls.base64.key", "is required: the key's PEM file in base64")
 	}
-	checkBase64(d, "spec.tls.base64.cert", i.Cert)
-	checkBase64(d, "spec.tls.base64.key", i.Key)
-	checkBase64(d, "spec.tls.base64.ca", i.CA)
-}
-
-// InspectFolder checks this node's folder at tls.path, if there is one, and reports whether it
-// holds a CA file. It opens no file: the key may well be for the container's user alone.
-func (t TLS) InspectFolder() (hasCA bool, err error) {
-	if t.Folder() == "" {
-		return false, nil
-	}
-	for _, name := range []string{certFile, keyFile} {
-		info, err := os.Stat(filepath.Join(t.Folder(), name))
-		switch {
-		case errors.Is(err, fs.ErrPermission):
-			return false, fmt.Errorf("the node's user may not look into %s; let it enter the folder", t.Folder())
-		case err != nil || info.IsDir():
-			return false, fmt.Errorf("the node has no file %s; put %s and %s in that folder", filepath.Join(t.Folder(), name),
-				certFile, keyFile)
-		}
-	}
-	info, err := os.Stat(filepath.Join(t.Folder(), caFile))
-	return err == nil && !info.IsDir(), nil
+	certAt, keyAt := place{path: "spec.tls.base64.cert"}, place{path: "spec.tls.base64.key"}
+	checkPair(d, certAt, keyAt, readPEM(d, certAt.path, i.Cert), readPEM(d, keyAt.path, i.Key))
+	checkAuthority(d, "spec.tls.base64.ca", i.CA)
 }

@@ -33,7 +33,7 @@ func (c *Catalog) ApplyStage(
 			return err
 		}
 		for _, change := range changes {
-			if change.NeedsTwo != "" {
+			if change.NeedsTwo != "" && len(kept) == 0 {
 				return fault.New(fault.Refused, "%s takes two people, as %s; apply it as a document", change.Ref, change.NeedsTwo)
 			}
 		}

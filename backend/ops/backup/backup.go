@@ -42,6 +42,8 @@ type Label struct {
 	Version string    `json:"version"`
 	Node    string    `json:"node"`
 	Time    time.Time `json:"time"`
+	// Only is set for a backup of less than a whole node.
+	Only string `json:"only,omitempty"`
 }
 
 // Source passes on files, each under its path in the data folder.
@@ -53,7 +55,8 @@ type Config struct {
 	Store         *store.Store
 	Trail         *audit.Trail
 	// Volumes gives the ControlPlane's data.
-	Volumes Source
+	Volumes      Source
+	ControlPlane ControlPlane
 	// Schedule is nil for a node that takes no backups by itself.
 	Schedule *Schedule
 	Logger   *slog.Logger
@@ -83,15 +86,21 @@ func (s *Service) Take(ctx context.Context, terms wire.BackupTerms) (whole io.Re
 	if err := identity.Require(ctx, identity.Admin, "take a backup"); err != nil {
 		return nil, err
 	}
-	// Whole on disk first, so that a failure can still be told as one.
-	err = s.write(ctx, terms, func(pack func(io.Writer) error) error {
-		return s.config.Store.WithScratchFile(func(scratch *os.File) (err error) {
-			err = pack(scratch)
-			if err == nil {
-				whole, err = os.Open(scratch.Name())
-			}
-			return err
-		})
+	err = s.write(ctx, terms, func(pack func(io.Writer) error) (err error) {
+		whole, err = s.finished(pack)
+		return err
+	})
+	return whole, err
+}
+
+// finished has a backup whole on disk before any of it is sent, so that a failure can still be told as one.
+func (s *Service) finished(pack func(io.Writer) error) (whole io.ReadCloser, err error) {
+	err = s.config.Store.WithScratchFile(func(scratch *os.File) (err error) {
+		err = pack(scratch)
+		if err == nil {
+			whole, err = os.Open(scratch.Name())
+		}
+		return err
 	})
 	return whole, err
 }
@@ -105,22 +114,20 @@ func CheckPassphrase(passphrase secret.Value) error {
 	return nil
 }
 
+func (s *Service) errTaking() error {
+	return fault.New(fault.Conflict, "node %s is taking another backup; try again when that is done", s.config.Node)
+}
+
 // write has save pack a backup and put it somewhere, and then records it.
 func (s *Service) write(ctx context.Context, terms wire.BackupTerms, save func(func(io.Writer) error) error) error {
 	if err := CheckPassphrase(terms.Passphrase); err != nil {
 		return err
 	}
 	if !s.taking.TryLock() {
-		return fault.New(fault.Conflict, "node %s is taking another backup; try again when that is done", s.config.Node)
+		return s.errTaking()
 	}
 	defer s.taking.Unlock()
-	label := Label{
-		Layout:  layout,
-		Format:  s.config.Store.Format(),
-		Version: s.config.Version,
-		Node:    s.config.Node,
-		Time:    time.Now().UTC().Truncate(time.Second),
-	}
+	label := s.newLabel()
 	sources := []Source{s.config.Store.Export}
 	if !terms.WithoutVolumes {
 		sources = append(sources, s.config.Volumes)
@@ -135,6 +142,16 @@ func (s *Service) write(ctx context.Context, terms wire.BackupTerms, save func(f
 	})
 	_ = s.config.Store.SetSetting(ctx, lastSetting, label.Time.Format(time.RFC3339)) // the backup is good without it
 	return nil
+}
+
+func (s *Service) newLabel() Label {
+	return Label{
+		Layout:  layout,
+		Format:  s.config.Store.Format(),
+		Version: s.config.Version,
+		Node:    s.config.Node,
+		Time:    time.Now().UTC().Truncate(time.Second),
+	}
 }
 
 // Last returns when this node last took a backup, or the zero time.

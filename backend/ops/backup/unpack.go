@@ -19,24 +19,13 @@ import (
 
 // Unpack writes a backup's files into a folder. After an error some may be there.
 func Unpack(r io.Reader, passphrase secret.Value, dir string) (label Label, err error) {
-	key, err := age.NewScryptIdentity(passphrase.Reveal())
-	if err != nil {
-		return label, fault.New(fault.InvalidArgument, "the passphrase is empty")
-	}
-	opened, err := age.Decrypt(r, key)
-	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
-		return label, fault.New(fault.InvalidArgument, "the passphrase does not open this backup")
-	} else if err != nil {
-		return label, errNoBackup
-	}
-	plain, err := gzip.NewReader(opened)
-	if err != nil {
-		return label, errDamaged
-	}
-	archive := tar.NewReader(plain)
-	label, err = readLabel(archive)
+	plain, archive, label, err := open(r, passphrase)
 	if err != nil {
 		return label, err
+	}
+	if label.Only == onlyControlPlane {
+		return label, fault.New(fault.InvalidArgument,
+			"this backup holds a Controller's database, and no node; give it to holdfast controlplane restore")
 	}
 	err = extract(archive, dir)
 	if err == nil {
@@ -47,6 +36,28 @@ func Unpack(r io.Reader, passphrase secret.Value, dir string) (label Label, err 
 		return label, errDamaged
 	}
 	return label, err
+}
+
+// open returns a backup's plain bytes, and their archive just past the label.
+func open(r io.Reader, passphrase secret.Value) (plain io.Reader, archive *tar.Reader, label Label, err error) {
+	key, err := age.NewScryptIdentity(passphrase.Reveal())
+	if err != nil {
+		return nil, nil, label, fault.New(fault.InvalidArgument, "the passphrase is empty")
+	}
+	key.SetMaxWorkFactor(workFactor + 1) // a running node may be the reader, and a file must not take all its memory
+	opened, err := age.Decrypt(r, key)
+	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
+		return nil, nil, label, fault.New(fault.InvalidArgument, "the passphrase does not open this backup")
+	} else if err != nil {
+		return nil, nil, label, errNoBackup
+	}
+	plain, err = gzip.NewReader(opened)
+	if err != nil {
+		return nil, nil, label, errDamaged
+	}
+	archive = tar.NewReader(plain)
+	label, err = readLabel(archive)
+	return plain, archive, label, err
 }
 
 var (

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"holdfast/backend/base/datadir"
+	"holdfast/backend/base/trust"
 	"holdfast/backend/wire"
 )
 
@@ -134,8 +135,6 @@ var renewals = map[string]struct{ whose, remedy string }{
 func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, now time.Time) {
 	renewal := renewals[use]
 	until := certificate.NotAfter.Format(time.RFC3339)
-	// One that is meant to be short-lived is not late until a quarter of its life is left.
-	notice := min(21*24*time.Hour, certificate.NotAfter.Sub(certificate.NotBefore)/4)
 	left := certificate.NotAfter.Sub(now)
 	switch {
 	case now.Before(certificate.NotBefore):
@@ -143,7 +142,7 @@ func (f *findings) judgeCertificate(use string, certificate *x509.Certificate, n
 			certificate.NotBefore.Format(time.RFC3339))
 	case left < 0:
 		f.add(Failed, renewal.remedy, "%s expired at %s.", renewal.whose, until)
-	case left < notice:
+	case left < trust.RenewalNotice(certificate):
 		f.add(Warned, renewal.remedy, "%s expires at %s.", renewal.whose, until)
 	default:
 		f.pass("%s lasts until %s.", renewal.whose, until)

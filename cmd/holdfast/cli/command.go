@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -73,6 +74,11 @@ func WithNode(
 		var warned sync.Once
 		node.OnStale = func(why string) {
 			warned.Do(func() { writeLine(cmd.ErrOrStderr(), "warning: this may be stale, as %s", why) })
+		}
+		if isVerbose(cmd) {
+			node.OnAnswer = func(answer *http.Response) {
+				writeLine(cmd.ErrOrStderr(), "%s %s: %s", answer.Request.Method, answer.Request.URL.Redacted(), answer.Status)
+			}
 		}
 		return run(cmd.Context(), node, args)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/client"
@@ -36,6 +37,11 @@ var exitCodes = map[fault.Code]int{
 	unreachable:           10,
 }
 
+// ExitCode is the failure of a program that a command has run, and that has said what is wrong itself.
+type ExitCode int
+
+func (code ExitCode) Error() string { return fmt.Sprint("exit code ", int(code)) }
+
 // Report prints an error, and returns the exit code for it.
 func (c *CLI) Report(err error) int {
 	if err == nil {
@@ -44,11 +50,16 @@ func (c *CLI) Report(err error) int {
 	if errors.Is(err, ErrDiffers) {
 		return 1
 	}
+	if code, ok := errors.AsType[ExitCode](err); ok {
+		return int(code)
+	}
 	public, ok := errors.AsType[*fault.Error](err)
 	switch {
 	case ok:
 	case errors.Is(err, client.ErrUnreachable):
 		public = fault.New(unreachable, "%v", err)
+	case errors.Is(err, context.DeadlineExceeded) && c.timeout > 0:
+		public = fault.New(NotReconciled, "not done within %s; what the node had already accepted goes on", c.timeout)
 	case errors.Is(err, context.Canceled):
 		public = fault.New(fault.Failed, "interrupted; what the node had already accepted goes on")
 	default:

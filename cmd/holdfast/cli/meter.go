@@ -25,7 +25,7 @@ func (c *CLI) NewMeter() *Meter { return &Meter{cli: c, shownAt: time.Now()} }
 
 // Show takes nil for a percentage that is not known.
 func (m *Meter) Show(line string, percent *int) {
-	if !m.cli.ForPeople() {
+	if !m.cli.ForPeople() || m.cli.quiet {
 		return
 	}
 	columns := m.columns()
@@ -59,7 +59,7 @@ func (m *Meter) Clear() {
 // columns is 0 unless progress goes to a terminal that can draw.
 func (m *Meter) columns() int {
 	file, ok := m.cli.Stderr.(*os.File)
-	if !ok || os.Getenv("TERM") == "dumb" {
+	if !ok || m.cli.noColor || os.Getenv("TERM") == "dumb" {
 		return 0
 	}
 	columns, _, err := term.GetSize(int(file.Fd()))

@@ -28,6 +28,7 @@ type CLI struct {
 	Output string
 	// Compares is set by a command whose exit code 1 means that something differs.
 	Compares bool
+	globals
 	// errorLog, if set, takes the error that ends the command.
 	errorLog *slog.Logger
 }

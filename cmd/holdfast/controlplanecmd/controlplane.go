@@ -27,7 +27,7 @@ func ControllerFlags(flags *pflag.FlagSet, options *controlplane.Options) {
 	flags.IntVar(&options.Ports.Console, "controller-console-port", deployment.DefaultPorts.Console,
 		"this node's `port` for the ioFog Controller's console")
 	flags.DurationVar(&options.StartTimeout, "controller-start-timeout", controlplane.DefaultStartTimeout,
-		"how long a new Controller has to answer, before an update is undone")
+		"how long a new Controller has to answer, before an update is undone or its container is replaced")
 }
 
 func (c commands) controlPlane() *cobra.Command {
@@ -38,6 +38,8 @@ func (c commands) controlPlane() *cobra.Command {
 		c.controlPlaneLogs(target),
 		c.controlPlaneHistory(target),
 		c.controlPlaneRollback(target),
+		c.controlPlaneBackup(target),
+		c.controlPlaneRestore(target),
 		c.controlPlaneProvision(target),
 		c.controlPlaneDelete(target),
 	)
@@ -78,6 +80,7 @@ func (c commands) showPlane(s wire.ControlPlaneStatus) {
 		"node", s.Node,
 		"controllerUuid", s.ControllerUUID,
 		"image", s.Image,
+		"activeImageId", s.ActiveImageID,
 		"generation", generation,
 		"desiredState", string(s.DesiredState),
 		"runtimeState", string(s.RuntimeState),
@@ -89,6 +92,15 @@ func (c commands) showPlane(s wire.ControlPlaneStatus) {
 		"ports", fmt.Sprintf("%d (API), %d (console)", s.APIPort, s.ConsolePort),
 		"lastError", s.LastError,
 	)
+	if s.CertificateExpiresAt != nil {
+		c.Fields("certificateExpiresAt", s.CertificateExpiresAt.Format(time.RFC3339))
+	}
+	if s.CertificateWarning != "" {
+		c.Remark("warning: %s", s.CertificateWarning)
+	}
+	if s.LastRepair != nil {
+		c.Say("lastRepair: %s, as %s", s.LastRepair.Time.Format(time.RFC3339), s.LastRepair.Reason)
+	}
 	if len(s.LastLog) > 0 {
 		c.Say("lastLog:")
 	}
@@ -108,6 +120,9 @@ func (c commands) controlPlaneRestart(target *planeTarget) *cobra.Command {
 		plane, err := node.RestartControlPlane(ctx, target.node, pull)
 		if err != nil {
 			return err
+		}
+		if plane.Approval != "" {
+			return c.Print(map[string]string{"approval": plane.Approval}, func() { c.ShowHeld(plane.Approval) })
 		}
 		return c.Print(plane.ControlPlaneStatus, func() { c.showPlane(plane.ControlPlaneStatus) })
 	})

@@ -14,5 +14,6 @@ func Commands(shared *cli.CLI) []*cobra.Command {
 	c := commands{shared}
 	return []*cobra.Command{
 		c.controlPlane(), c.microservices(), c.registry(), c.image(), c.fogConfig(), c.provision(), c.deprovision(),
+		c.system(),
 	}
 }

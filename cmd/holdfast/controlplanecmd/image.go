@@ -22,7 +22,38 @@ import (
 const imageTimeout = 30 * time.Minute
 
 func (c commands) image() *cobra.Command {
-	return cli.Group("image", "Get images onto the node's Docker engine", c.imageList(), c.imagePull(), c.imageLoad())
+	return cli.Group("image", "Get images onto the node's Docker engine, and remove them",
+		c.imageList(), c.imagePull(), c.imageLoad(), c.imageRemove(), c.imagePrune())
+}
+
+func (c commands) imageRemove() *cobra.Command {
+	cmd := &cobra.Command{Use: "rm IMAGE", Short: "Remove an image that nothing needs", Args: cli.Takes("IMAGE")}
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, args []string) error {
+		answer, err := node.RemoveImage(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return c.Print(answer, func() { c.Say("Removed %s", args[0]) })
+	})
+	return cmd
+}
+
+func (c commands) imagePrune() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "prune", Short: "Remove the images that have no tag and that nothing needs", Args: cli.Takes(),
+	}
+	cmd.RunE = cli.WithNode(func(ctx context.Context, node *client.Client, _ []string) error {
+		pruned, err := node.PruneImages(ctx)
+		if err != nil {
+			return err
+		}
+		return c.Print(pruned, func() {
+			for _, id := range pruned.Deleted {
+				c.Say("Removed %s", id)
+			}
+		})
+	})
+	return cmd
 }
 
 func (c commands) imageList() *cobra.Command {

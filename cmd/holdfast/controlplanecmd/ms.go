@@ -13,7 +13,7 @@ import (
 
 func (c commands) microservices() *cobra.Command {
 	cmd := cli.Group("ms", "Look at the Controller, and what it gives this node, as Edgelet's microservices",
-		c.microserviceList(), c.microserviceInspect(), c.microserviceLogs(),
+		c.microserviceList(), c.microserviceInspect(), c.microserviceLogs(), c.microserviceExec(),
 		microserviceVerb("rm"),
 	)
 	for _, verb := range []string{"start", "stop", "restart", "kill"} {

@@ -54,11 +54,11 @@ func (c commands) registryRemove() *cobra.Command {
 }
 
 func (c commands) showRegistries(registries ...wire.Registry) {
-	rows := [][]string{{"ID", "URL", "PRIVATE", "USERNAME", "OWN CA", "INSECURE"}}
+	rows := [][]string{{"ID", "URL", "PRIVATE", "USERNAME", "OWN CA", "INSECURE", "TYPE"}}
 	for _, r := range registries {
 		rows = append(rows, []string{
 			strconv.Itoa(r.ID), r.URL, strconv.FormatBool(r.Private), r.Username, strconv.FormatBool(r.CA != ""),
-			strconv.FormatBool(r.Insecure),
+			strconv.FormatBool(r.Insecure), r.Type,
 		})
 	}
 	c.Table(rows...)

@@ -35,7 +35,7 @@ export const test = base.extend<Fixtures>({
       if (request.isNavigationRequest()) return;
       const allowed =
         origin === new URL(page.url()).origin &&
-        /^\/(graphql$|api\/v1\/images\/load$|auth\/|assets\/|favicon)/.test(pathname);
+        /^\/(graphql$|api\/v1\/(images\/load|controlplane\/(backup|restore))$|auth\/|assets\/|favicon)/.test(pathname);
       if (!allowed) faults.push(`asked for ${request.url()}`);
     });
     await use(page);

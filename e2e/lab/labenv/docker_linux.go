@@ -88,6 +88,7 @@ func (d *Docker) Run(t testing.TB, args ...string) string {
 }
 
 // Import makes an image that holds one static program, also as sh, and runs it as ImageUser with args.
+// That user may write in /home/runner.
 func (d *Docker) Import(t testing.TB, image, program string, args ...string) {
 	t.Helper()
 	content, err := os.ReadFile(program)
@@ -98,6 +99,8 @@ func (d *Docker) Import(t testing.TB, image, program string, args ...string) {
 	_, err = writer.Write(content)
 	require.NoError(t, err)
 	require.NoError(t, writer.WriteHeader(&tar.Header{Name: "bin/sh", Typeflag: tar.TypeSymlink, Linkname: "/program"}))
+	require.NoError(t,
+		writer.WriteHeader(&tar.Header{Name: "home/runner", Typeflag: tar.TypeDir, Mode: 0o755, Uid: ImageUser}))
 	require.NoError(t, writer.Close())
 	entrypoint, err := json.Marshal(append([]string{"/program"}, args...))
 	require.NoError(t, err)

@@ -158,6 +158,19 @@ func (a *api) register(r *http.Request, f *fog) (int, any) {
 	case !slices.Contains([]int{1, 2}, body.RegistryID):
 		return http.StatusNotFound, "no such registry"
 	}
+	var ports []int
+	for _, port := range body.Ports {
+		if slices.Contains(a.db.Ports, port.External) { // the row's own count too
+			return http.StatusBadRequest, "the port is not available"
+		}
+		ports = append(ports, port.External)
+	}
+	if body.Ports != nil {
+		a.db.Ports = ports
+	}
+	if len(ports) > 0 {
+		a.db.Registrations++
+	}
 	content, _ := json.Marshal(body)
 	a.db.Registration = nil
 	_ = json.Unmarshal(content, &a.db.Registration)
@@ -173,7 +186,6 @@ func (a *api) register(r *http.Request, f *fog) (int, any) {
 		"delete":       false,
 		"config":       nil,
 	}
-	a.db.Registrations++
 	a.flag("microserviceList")
 	return http.StatusOK, object{"uuid": body.UUID}
 }

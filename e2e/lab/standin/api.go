@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -20,9 +21,11 @@ type database struct {
 	Keys map[string]string
 	// Own is the row for the Controller's own container, and Registration the last request that wrote it.
 	Own, Registration object
-	Registrations     int
-	Statuses          []object
-	Changes           object
+	// Registrations counts those that gave ports, and Ports holds the external ones of the last that named any or none.
+	Registrations int
+	Ports         []int
+	Statuses      []object
+	Changes       object
 	// Sessions holds the open ones by kind, and Heard what agents have sent in each.
 	Sessions map[string][]object
 	Heard    map[string]string
@@ -46,12 +49,13 @@ type api struct {
 	usedTokens map[string]bool
 }
 
-var databaseFile = filepath.Join(databaseVolume, "database.json")
+// databaseFile has the real one's name, though it holds JSON.
+func databaseFile() string { return filepath.Join(dataFolder, "controller_db.sqlite") }
 
 // handler returns a status and a body. A string is an error's message.
 type handler func(r *http.Request) (int, any)
 
-func newAPI(ready bool) *api {
+func newAPI(ready bool) (*api, error) {
 	a := &api{ServeMux: http.NewServeMux(), userToken: rand.Text(), usedTokens: map[string]bool{}, db: database{
 		Fogs:     map[string]*fog{},
 		Keys:     map[string]string{},
@@ -59,9 +63,11 @@ func newAPI(ready bool) *api {
 		Sessions: map[string][]object{},
 		Heard:    map[string]string{},
 	}}
-	if content, err := os.ReadFile(databaseFile); err == nil {
-		_ = json.Unmarshal(content, &a.db)
+	a.db.Old = before38
+	if content, err := os.ReadFile(databaseFile()); err == nil && json.Unmarshal(content, &a.db) != nil {
+		return nil, errors.New("the database is damaged")
 	}
+	a.save()
 	a.route("GET /api/v3/status", func(*http.Request) (int, any) {
 		if !ready {
 			return http.StatusServiceUnavailable, "not ready"
@@ -83,7 +89,30 @@ func newAPI(ready bool) *api {
 		a.flag("microserviceList", "microserviceLogs", "execSessions")
 		return http.StatusOK, a.db
 	})
-	return a
+	a.route("POST /lab/stall", func(*http.Request) (int, any) {
+		ready = false
+		return http.StatusOK, object{}
+	})
+	a.route("POST /lab/churn", func(*http.Request) (int, any) {
+		go churn()
+		return http.StatusOK, object{}
+	})
+	return a, nil
+}
+
+// churn writes to the volume without a pause, as a Controller with many agents does.
+func churn() {
+	_ = os.WriteFile(filepath.Join(dataFolder, "ballast"), make([]byte, 8<<20), 0o600) // so that a copy takes a while
+	for {
+		_ = os.WriteFile(filepath.Join(dataFolder, "journal"), []byte(rand.Text()), 0o600)
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (a *api) save() {
+	if content, _ := json.Marshal(a.db); os.WriteFile(databaseFile()+".new", content, 0o600) == nil {
+		_ = os.Rename(databaseFile()+".new", databaseFile())
+	}
 }
 
 func (a *api) route(pattern string, serve handler) {
@@ -91,9 +120,7 @@ func (a *api) route(pattern string, serve handler) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		status, body := serve(r)
-		if content, _ := json.Marshal(a.db); os.WriteFile(databaseFile+".new", content, 0o600) == nil {
-			_ = os.Rename(databaseFile+".new", databaseFile)
-		}
+		a.save()
 		w.WriteHeader(status)
 		if body == nil {
 			return
@@ -124,7 +151,7 @@ func (a *api) flag(names ...string) {
 
 func (a *api) login(r *http.Request) (int, any) {
 	var body struct{ Email, Password, TOTP string }
-	if !read(r, &body) || body.Email != os.Getenv("OIDC_BOOTSTRAP_ADMIN_USERNAME") ||
+	if !hasAccounts() || !read(r, &body) || body.Email != os.Getenv("OIDC_BOOTSTRAP_ADMIN_USERNAME") ||
 		body.Password != os.Getenv("OIDC_BOOTSTRAP_ADMIN_PASSWORD") {
 		return http.StatusUnauthorized, "wrong password " + body.Password
 	}
@@ -150,13 +177,13 @@ func (a *api) listFogs(*http.Request) (int, any) {
 
 func (a *api) addFog(r *http.Request) (int, any) {
 	var body struct {
-		Name, Host, RouterMode string
-		IsSystem               bool
-		ArchID                 *int
+		Name, Host, RouterMode, NatsMode string
+		IsSystem                         bool
+		ArchID                           *int
 	}
 	if json.NewDecoder(r.Body).Decode(&body) != nil || body.Name == "" || body.Host == "" || body.ArchID == nil ||
-		body.IsSystem && body.RouterMode != "interior" {
-		return http.StatusBadRequest, "a fog needs a name, a host and an archId, and a system fog an interior router"
+		body.IsSystem && (body.RouterMode != "interior" || body.NatsMode != "server") {
+		return http.StatusBadRequest, "a fog needs a name, a host and an archId, and a system fog a router and NATS"
 	}
 	f := &fog{UUID: rand.Text(), Name: body.Name, IsSystem: body.IsSystem || len(a.db.Fogs) == 0}
 	a.db.Fogs[f.UUID] = f

@@ -1,6 +1,9 @@
 // Command standin takes the ioFog Controller's place in lab tests, since no package holds the
 // real one. Like the real one it reads its settings from the environment, writes both volumes,
-// serves an API and a console, and refuses a request that is not quite right.
+// serves an API and a console, and refuses a setting or a request that is not quite right.
+//
+// It acts as 3.8. Given the path of a server.js it is installed there instead, and acts as 3.7 if that is 3.7's place.
+// With "keep FOLDER" its database is in a folder that no command gives away.
 //
 // With the arguments "resolve NAME..." it prints an address for each name instead. With "crash" it spoils
 // its database and fails, and with "unhealthy" it spoils it and never gets ready. As sh, it repeats its input.
@@ -8,10 +11,8 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"log"
@@ -20,14 +21,17 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
 
-const (
-	databaseVolume = "/home/runner/.npm-global/lib/node_modules/controller/src/data/sqlite_files"
-	logVolume      = "/var/log/iofog-controller"
-	tlsFolder      = "/etc/iofog/controller-cert"
+const logVolume = "/var/log/iofog-controller"
+
+var (
+	dataFolder = "/home/runner/.npm-global/lib/node_modules/controller/src/data/sqlite_files"
+	before38   bool
 )
 
 func main() {
@@ -35,10 +39,15 @@ func main() {
 	var err error
 	switch args := os.Args[1:]; {
 	case filepath.Base(os.Args[0]) == "sh":
-		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-			fmt.Println("sh heard", lines.Text())
-		}
+		shell()
 	case len(args) == 0:
+		err = serve(true)
+	case filepath.Base(args[0]) == "server.js":
+		dataFolder = filepath.Join(filepath.Dir(args[0]), "data", "sqlite_files")
+		before38 = strings.Contains(args[0], "iofogcontroller")
+		err = serve(true)
+	case args[0] == "keep":
+		dataFolder = args[1]
 		err = serve(true)
 	case args[0] == "unhealthy":
 		spoil()
@@ -57,10 +66,19 @@ func main() {
 	}
 }
 
+func shell() {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		if code, err := strconv.Atoi(strings.TrimPrefix(lines.Text(), "exit ")); err == nil {
+			os.Exit(code)
+		}
+		fmt.Println("sh heard", lines.Text())
+	}
+}
+
 // spoil does what a migration that goes wrong might.
 func spoil() {
-	_ = os.RemoveAll(filepath.Join(databaseVolume, "starts"))
-	_ = os.WriteFile(filepath.Join(databaseVolume, "spoilt"), nil, 0o600)
+	_ = os.RemoveAll(filepath.Join(dataFolder, "starts"))
+	_ = os.WriteFile(filepath.Join(dataFolder, "spoilt"), nil, 0o600)
 }
 
 func serve(ready bool) error {
@@ -69,23 +87,25 @@ func serve(ready bool) error {
 	if os.Getuid() == 0 {
 		return errors.New("the Controller does not run as root")
 	}
-	if err := errors.Join(recordStart(databaseVolume), recordStart(logVolume)); err != nil {
+	if err := errors.Join(checkSettings(), recordStart(dataFolder), recordStart(logVolume)); err != nil {
 		return err
 	}
-	secure, err := tlsConfig()
+	api, err := newAPI(ready)
 	if err != nil {
 		return err
 	}
-
-	api := newAPI(ready)
 	console := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintln(w, "stand-in console")
 	})
 
 	failed := make(chan error, 2)
-	go func() { failed <- listen(cmp.Or(os.Getenv("API_PORT"), "51121"), api, secure) }()
-	go func() { failed <- listen(cmp.Or(os.Getenv("CONSOLE_PORT"), "8008"), console, secure) }()
-	log.Print("started, with the password ", os.Getenv("OIDC_BOOTSTRAP_ADMIN_PASSWORD"))
+	if secure, err := tlsConfig(); err != nil {
+		log.Print("cannot load the certificate: ", err) // the real one goes on running, and never listens
+	} else {
+		go func() { failed <- listen(apiPort(), api, secure) }()
+		go func() { failed <- listen(consolePort(), console, secure) }()
+		log.Print("started, with the password ", os.Getenv("OIDC_BOOTSTRAP_ADMIN_PASSWORD"))
+	}
 	select {
 	case err := <-failed:
 		return err
@@ -103,30 +123,6 @@ func recordStart(volume string) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(starts, time.Now().Format(time.RFC3339Nano)), nil, 0o600)
-}
-
-// tlsConfig returns nil if the environment names no certificate.
-func tlsConfig() (*tls.Config, error) {
-	var read func(part string) ([]byte, error)
-	switch {
-	case os.Getenv("TLS_PATH_CERT") != "":
-		read = func(part string) ([]byte, error) {
-			return os.ReadFile(filepath.Join(tlsFolder, os.Getenv("TLS_PATH_"+part)))
-		}
-	case os.Getenv("TLS_BASE64_CERT") != "":
-		read = func(part string) ([]byte, error) {
-			return base64.StdEncoding.DecodeString(os.Getenv("TLS_BASE64_" + part))
-		}
-	default:
-		return nil, nil
-	}
-	cert, certErr := read("CERT")
-	key, keyErr := read("KEY")
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return nil, err
-	}
-	pair, err := tls.X509KeyPair(cert, key)
-	return &tls.Config{Certificates: []tls.Certificate{pair}}, err
 }
 
 func listen(port string, handler http.Handler, secure *tls.Config) error {

@@ -10,30 +10,48 @@ interface Answer<Data> {
   errors?: { message: string; extensions?: { code?: string; problems?: Problem[] } }[];
 }
 
-/** Posts JSON, or a file, to the node. Whatever goes wrong is thrown as a Failure. */
+/** Posts JSON or a file to the node, and returns the `data` of its answer. Any fault is thrown as a Failure. */
 export async function post<Data>(path: string, body: object, signal?: AbortSignal): Promise<Data> {
-  const { data, error, errors } = await exchange<Data>(path, body, signal);
-  if (error) throw new Failure(error.code, error.message, error.problems);
-  const first = errors?.[0];
-  if (first) throw new Failure(first.extensions?.code ?? "INTERNAL", first.message, first.extensions?.problems);
-  return data as Data;
+  async function read(response: Response) {
+    if (response.status === 204 || body instanceof File) return undefined;
+    const answer: Answer<Data> = await response.json();
+    if (!answer.data || answer.errors?.length) throw failureOf(answer);
+    return answer.data;
+  }
+  return (await exchange(path, body, read, signal)) as Data;
 }
 
-async function exchange<Data>(path: string, body: object, signal?: AbortSignal): Promise<Answer<Data>> {
+/** Posts JSON, a file or a form, and reads the answer if it is a success. Any fault is thrown as a Failure. */
+export async function exchange<Result>(
+  path: string,
+  body: object,
+  read: (response: Response) => Promise<Result>,
+  signal?: AbortSignal,
+): Promise<Result> {
   try {
-    const isFile = body instanceof File;
-    const headers = {
-      "Content-Type": isFile ? "application/octet-stream" : "application/json",
-      Accept: "application/json",
-    };
-    const response = await fetch(path, { method: "POST", headers, body: isFile ? body : JSON.stringify(body), signal });
-    if (response.status === 204 || (isFile && response.ok)) return {};
-    const answer: Answer<Data> = await response.json();
-    if (answer.data || answer.error || answer.errors) return answer;
-  } catch {
+    const response = await fetch(path, { method: "POST", signal, ...encode(body) });
+    if (!response.ok) throw failureOf(await response.json());
+    return await read(response);
+  } catch (error) {
     // A broken connection and a proxy's error page come to the same thing.
+    throw error instanceof Failure ? error : unreachable();
   }
-  throw new Failure("UNREACHABLE", "the node did not answer");
+}
+
+function encode(body: object): RequestInit {
+  const headers = { Accept: "application/json" };
+  if (body instanceof FormData) return { headers, body };
+  if (body instanceof File) return { headers: { ...headers, "Content-Type": "application/octet-stream" }, body };
+  return { headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(body) };
+}
+
+const unreachable = () => new Failure("UNREACHABLE", "the node did not answer");
+
+function failureOf({ error, errors }: Answer<unknown>): Failure {
+  if (error) return new Failure(error.code, error.message, error.problems);
+  const first = errors?.[0];
+  if (!first) return unreachable();
+  return new Failure(first.extensions?.code ?? "INTERNAL", first.message, first.extensions?.problems);
 }
 
 /** Runs a query or a mutation. */

@@ -1,6 +1,6 @@
-/** Hands text to the browser as a download. */
-export function saveFile(name: string, text: string) {
-  const href = URL.createObjectURL(new Blob([text]));
+/** Hands a file to the browser as a download. */
+export function saveFile(name: string, content: string | Blob) {
+  const href = URL.createObjectURL(new Blob([content]));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }

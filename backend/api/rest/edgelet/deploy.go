@@ -26,10 +26,8 @@ func (s *server) deployRoutes() map[string]route {
 			}
 			return s.ControlPlane.Operations.Validate(c.Request.Context(), file)
 		},
-		"GET /system/controlplane": func(c *gin.Context) (any, error) {
-			plane, err := s.ControlPlane.Get(c.Request.Context(), s.Cluster.Name())
-			return orZero(plane).ControlPlaneStatus, err
-		},
+		"GET /system/controlplane": s.controlPlaneStatus,
+		"GET /system/controller":   s.controlPlaneStatus,
 		"GET /system/controlplane/manifest": func(c *gin.Context) (any, error) {
 			plane, err := s.ControlPlane.Get(c.Request.Context(), s.Cluster.Name())
 			return gin.H{"manifestYaml": orZero(plane).ManifestYAML, "masked": true}, err
@@ -40,10 +38,18 @@ func (s *server) deployRoutes() map[string]route {
 				return nil, err
 			}
 			plane, err := s.ControlPlane.Restart(c.Request.Context(), s.Cluster.Name(), pull)
+			if request := orZero(plane).Approval; request != "" {
+				return nil, catalog.Held(request)
+			}
 			return orZero(plane).ControlPlaneStatus, err
 		},
 		"DELETE /system/controlplane": s.deleteControlPlane,
 	}
+}
+
+func (s *server) controlPlaneStatus(c *gin.Context) (any, error) {
+	plane, err := s.ControlPlane.Get(c.Request.Context(), s.Cluster.Name())
+	return orZero(plane).ControlPlaneStatus, err
 }
 
 func (s *server) applyControlPlane(c *gin.Context) (any, error) {

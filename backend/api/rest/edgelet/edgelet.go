@@ -22,6 +22,7 @@ const Prefix = "/v1"
 
 type server struct {
 	api.Services
+	version string
 	// fail logs and audits an error, and answers with Fail.
 	fail func(*gin.Context, error)
 }
@@ -32,10 +33,18 @@ type route func(*gin.Context) (any, error)
 // accepted marks an answer about work that goes on.
 type accepted struct{ data any }
 
+// bare marks an answer that Edgelet gives without its envelope.
+type bare struct{ data any }
+
+// answered marks a request that its route has answered itself.
+type answered struct{}
+
 // Add adds the routes, as Edgelet spells them. In "images:pull" the colon is no parameter.
-func Add(v1 *gin.RouterGroup, services api.Services, fail func(*gin.Context, error)) {
-	s := &server{Services: services, fail: fail}
-	for _, routes := range []map[string]route{s.deployRoutes(), s.fogRoutes(), s.imageRoutes()} {
+func Add(v1 *gin.RouterGroup, services api.Services, version string, fail func(*gin.Context, error)) {
+	s := &server{Services: services, version: version, fail: fail}
+	for _, routes := range []map[string]route{
+		s.deployRoutes(), s.fogRoutes(), s.imageRoutes(), s.systemRoutes(), s.streamRoutes(),
+	} {
 		for pattern, serve := range routes {
 			method, path, _ := strings.Cut(pattern, " ")
 			path = strings.NewReplacer(":", `\:`, "{", ":", "}", "").Replace(path)
@@ -51,12 +60,15 @@ func (s *server) inEnvelope(serve route) gin.HandlerFunc {
 			s.fail(c, err)
 			return
 		}
-		status := http.StatusOK
-		if ongoing, ok := data.(accepted); ok {
-			status = http.StatusAccepted
-			data = ongoing.data
+		switch marked := data.(type) {
+		case answered:
+		case bare:
+			c.JSON(http.StatusOK, marked.data)
+		case accepted:
+			c.JSON(http.StatusAccepted, gin.H{"success": true, "data": marked.data})
+		default:
+			c.JSON(http.StatusOK, gin.H{"success": true, "data": data})
 		}
-		c.JSON(status, gin.H{"success": true, "data": data})
 	}
 }
 

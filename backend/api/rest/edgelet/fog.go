@@ -107,14 +107,18 @@ func (s *server) inspectMicroservice(c *gin.Context) (any, error) {
 }
 
 func (s *server) microserviceLog(c *gin.Context) (any, error) {
-	tail, errTail := numberOf("tailLines",
-		cmp.Or(c.Query("tailLines"), c.Query("tail"), strconv.Itoa(wire.DefaultLogTail)))
-	since, errSince := instantOf("since", c.Query("since"))
-	until, errUntil := instantOf("until", c.Query("until"))
-	if err := cmp.Or(errTail, errSince, errUntil); err != nil {
+	query, err := logQueryOf(c, strconv.Itoa(wire.DefaultLogTail))
+	if err != nil {
 		return nil, err
 	}
-	return s.Fog.Logs(c.Request.Context(), c.Param("id"), docker.LogQuery{Tail: tail, Since: since, Until: until})
+	return s.Fog.Logs(c.Request.Context(), c.Param("id"), query)
+}
+
+func logQueryOf(c *gin.Context, defaultTail string) (docker.LogQuery, error) {
+	tail, errTail := numberOf("tailLines", cmp.Or(c.Query("tailLines"), c.Query("tail"), defaultTail))
+	since, errSince := instantOf("since", c.Query("since"))
+	until, errUntil := instantOf("until", c.Query("until"))
+	return docker.LogQuery{Tail: tail, Since: since, Until: until}, cmp.Or(errTail, errSince, errUntil)
 }
 
 func instantOf(name, text string) (time.Time, error) {

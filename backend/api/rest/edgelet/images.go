@@ -5,6 +5,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/base/manifest"
 	"holdfast/backend/controlplane/images"
 	"holdfast/backend/core/catalog"
@@ -51,6 +52,20 @@ func (s *server) imageRoutes() map[string]route {
 			return accepted{started}, err
 		},
 		"GET /images:load/{id}": job,
+		"POST /images:remove": func(c *gin.Context) (any, error) {
+			body, err := bodyOf[struct{ Selector string }](c)
+			if err != nil {
+				return nil, err
+			}
+			id, err := s.Images.Remove(c.Request.Context(), body.Selector)
+			return gin.H{"status": "ok", "selector": body.Selector, "removed": id}, err
+		},
+		"POST /images:prune": func(c *gin.Context) (any, error) {
+			if mode := c.Query("mode"); mode != "" && mode != "dangling" {
+				return nil, fault.New(fault.InvalidArgument, "mode must be dangling")
+			}
+			return s.Images.Prune(c.Request.Context())
+		},
 	}
 }
 

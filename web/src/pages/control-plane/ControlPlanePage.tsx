@@ -11,13 +11,14 @@ import { Digest, Facts } from "~/ui/Facts";
 import { Edit, New } from "~/ui/kinds";
 import { Listing } from "~/ui/Listing";
 import { Notice } from "~/ui/Notice";
-import { Delete, Manifest } from "~/ui/objects";
+import { Delete, Manifest, useRequestPage } from "~/ui/objects";
 import { Column, Columns, Page } from "~/ui/Page";
 import { Empty, Padded, Panel, Sheet } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
 import { Status } from "~/ui/Status";
 import { Tabs } from "~/ui/Tabs";
-import { Ago } from "~/ui/Time";
+import { Ago, Exact } from "~/ui/Time";
+import { Data } from "./Data";
 import { Fog } from "./Fog";
 import { Images } from "./Images";
 import { Log } from "./Log";
@@ -37,6 +38,7 @@ const ControlPlanesQuery = graphql(`
     controlPlanes {
       controllerUuid node namespace name image manifestYaml desiredState runtimeState since lastError lastLog
       containerId restartCount apiPort consolePort generation activeGeneration activeImage stage pullPercent held
+      activeImageId lastRepair { time reason } certificateExpiresAt certificateWarning
     }
     containerEngine { host available version problem }
   }
@@ -81,6 +83,7 @@ export function ControlPlanePage() {
         </Column>
         <Column>
           {plane && <Container {...plane} />}
+          {plane && <Data node={node} name={plane.name} isHere={node === here} />}
           {plane && controlPlanes.length < nodes.length && (
             <div>
               <New kind="ControlPlane" />
@@ -117,7 +120,7 @@ const stages: Record<Schema<"ControlPlaneStage">, string> = {
   STARTING: "Step 4 of 4: waiting for the Controller to answer",
 };
 
-function Remarks({ stage, pullPercent, lastError, held }: ControlPlane) {
+function Remarks({ stage, pullPercent, lastError, held, certificateWarning }: ControlPlane) {
   return (
     <>
       {stage !== "AT_REST" && (
@@ -130,6 +133,7 @@ function Remarks({ stage, pullPercent, lastError, held }: ControlPlane) {
           {sentence(lastError)}
         </Notice>
       )}
+      {certificateWarning && <Notice tone="warn" title={sentence(certificateWarning)} />}
       {held && (
         <Notice tone="quiet" title="It may not start here">
           {sentence(held)}
@@ -140,7 +144,7 @@ function Remarks({ stage, pullPercent, lastError, held }: ControlPlane) {
 }
 
 function Container(plane: ControlPlane) {
-  const { generation, activeGeneration, containerId } = plane;
+  const { generation, activeGeneration, containerId, activeImageId, lastRepair, certificateExpiresAt } = plane;
   return (
     <Panel title="Container">
       <Facts
@@ -148,9 +152,16 @@ function Container(plane: ControlPlane) {
           Name: plane.name,
           Node: plane.node,
           Image: <code>{plane.activeImage || plane.image}</code>,
+          "Image id": activeImageId && <Digest of={activeImageId} />,
           Id: containerId ? <Digest of={containerId} /> : <span className="soft">no container</span>,
           Since: <Ago time={plane.since} />,
           Restarts: plane.restartCount,
+          "Last repair": lastRepair && (
+            <>
+              <Ago time={lastRepair.time} />: {lastRepair.reason}
+            </>
+          ),
+          "Certificate expires": certificateExpiresAt && <Exact time={certificateExpiresAt} />,
           Generation:
             activeGeneration === generation
               ? generation
@@ -196,11 +207,12 @@ function Engine({ host, available, version, problem }: Answer["containerEngine"]
 }
 
 const RestartMutation = graphql(`
-  mutation Restart($node: String!, $pull: Boolean!) { restartControlPlane(node: $node, pull: $pull) { node } }
+  mutation Restart($node: String!, $pull: Boolean!) { restartControlPlane(node: $node, pull: $pull) { approval } }
 `);
 
 function Actions({ namespace, name, node, desiredState, stage }: ControlPlane) {
   const restart = useChange(RestartMutation);
+  const openRequest = useRequestPage();
   const deleting = desiredState === "DELETED" && "It is being deleted.";
   const down = `The Controller on ${node} is down until its new container answers. Its volumes stay.`;
   return (
@@ -217,7 +229,7 @@ function Actions({ namespace, name, node, desiredState, stage }: ControlPlane) {
             verb={verb}
             consequences={pull ? [down, "If the image that is pulled never answers, the old one comes back."] : [down]}
             unless={deleting || (stage !== "AT_REST" && !restart.isPending && "A change is under way.")}
-            onConfirm={() => restart.mutateAsync({ node, pull })}
+            onConfirm={async () => openRequest((await restart.mutateAsync({ node, pull })).restartControlPlane)}
           >
             {verb}
           </Confirm>

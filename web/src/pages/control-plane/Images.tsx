@@ -4,21 +4,22 @@ import { Suspense, useRef } from "react";
 import { graphql, type ResultOf } from "~/api/graphql";
 import { useChange, useLive } from "~/api/hooks";
 import { post } from "~/api/request";
-import { sentence } from "~/text/words";
+import { count, sentence } from "~/text/words";
 import { Action } from "~/ui/Action";
 import { Ask } from "~/ui/Ask";
+import { Confirm } from "~/ui/Confirm";
 import { Digest } from "~/ui/Facts";
 import { Edit, New } from "~/ui/kinds";
 import { ErrorNotice, Notice } from "~/ui/Notice";
 import { Delete } from "~/ui/objects";
-import { Empty, Panel } from "~/ui/Panel";
+import { Empty, Panel, Toolbar } from "~/ui/Panel";
 import { Row, Rows } from "~/ui/Rows";
 import { Table } from "~/ui/Table";
 import { Ago } from "~/ui/Time";
 
 const ImagesQuery = graphql(`
   query Images($engineAvailable: Boolean!) {
-    registries { id url private username builtIn }
+    registries { id type url private username builtIn }
     images @include(if: $engineAvailable) { id repository tag createdAt size }
   }
 `);
@@ -27,9 +28,13 @@ const PullMutation = graphql(`
   mutation PullImage($image: String!, $registry: Int!) { pullImage(image: $image, registry: $registry) { id } }
 `);
 
+const RemoveMutation = graphql(`mutation RemoveImage($image: String!) { removeImage(image: $image) }`);
+const PruneMutation = graphql(`mutation PruneImages { pruneImages }`);
+
 const JobQuery = graphql(`query ImageJob($id: ID!) { imageJob(id: $id) { status progress resolvedImage error } }`);
 
 type Registry = ResultOf<typeof ImagesQuery>["registries"][number];
+type Image = NonNullable<ResultOf<typeof ImagesQuery>["images"]>[number];
 
 export function Images({ node, engineAvailable }: { node: string; engineAvailable: boolean }) {
   const { registries, images = [] } = useLive(ImagesQuery, { engineAvailable }, ["CONTROL_PLANES"]);
@@ -63,7 +68,7 @@ export function Images({ node, engineAvailable }: { node: string; engineAvailabl
         name="registry"
         label="Registry"
         data={registries
-          .filter(({ url }) => url !== "from_cache")
+          .filter(({ type, url }) => type === "oci" && url !== "from_cache")
           .map(({ id, url }) => ({ value: `${id}`, label: url }))}
       />
     </Ask>
@@ -88,11 +93,17 @@ export function Images({ node, engineAvailable }: { node: string; engineAvailabl
             { title: "Id", cell: ({ id }) => <Digest of={id} /> },
             { title: "Size", cell: ({ size }) => `${Math.ceil(size / 1e6)} MB` },
             { title: "Made", cell: ({ createdAt }) => <Ago time={createdAt} /> },
+            { title: "Remove", cell: (image) => <Remove {...image} /> },
           ]}
           rows={images}
           keyOf={({ id, repository, tag }) => id + repository + tag}
           empty={<Empty title={engineAvailable ? "The engine holds no image" : "The node has no Docker engine"} />}
         />
+        {images.length > 0 && (
+          <Toolbar>
+            <Prune />
+          </Toolbar>
+        )}
       </Panel>
       <Panel title="Registries" aside={<New kind="Registry" />}>
         <Rows>{registries.map(registryRow)}</Rows>
@@ -101,7 +112,36 @@ export function Images({ node, engineAvailable }: { node: string; engineAvailabl
   );
 }
 
-function registryRow({ id, url, username, builtIn }: Registry) {
+function Remove({ id, repository, tag }: Image) {
+  const remove = useChange(RemoveMutation);
+  const image = tag ? `${repository}:${tag}` : id.replace("sha256:", "").slice(0, 12);
+  return (
+    <Confirm
+      title={`Remove ${image}?`}
+      name={image}
+      verb="Remove"
+      consequences={["To run it again, the node must pull or load it again."]}
+      onConfirm={() => remove.mutateAsync({ image })}
+    >
+      Remove
+    </Confirm>
+  );
+}
+
+function Prune() {
+  const prune = useChange(PruneMutation);
+  async function onSubmit() {
+    const { pruneImages } = await prune.mutateAsync({});
+    return { show: <Notice tone="good" title={`Removed ${count(pruneImages.length, "image")}`} /> };
+  }
+  return (
+    <Ask label="Remove untagged images" verb="Remove" onSubmit={onSubmit}>
+      <p>An image stays if a container has it, or if the Controller may go back to it.</p>
+    </Ask>
+  );
+}
+
+function registryRow({ id, type, url, username, builtIn }: Registry) {
   return (
     <Row
       key={id}
@@ -116,6 +156,7 @@ function registryRow({ id, url, username, builtIn }: Registry) {
       }
     >
       {url === "from_cache" ? "The default. It never pulls." : username && `As ${username}`}
+      {type === "hf" && " It holds models, and no images."}
     </Row>
   );
 }

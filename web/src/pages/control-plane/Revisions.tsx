@@ -1,10 +1,11 @@
 import { graphql } from "~/api/graphql";
-import { useChange, useLive } from "~/api/hooks";
-import { words } from "~/text/words";
+import { useChange, useFresh, useLive } from "~/api/hooks";
+import { sentence, words } from "~/text/words";
 import { Confirm } from "~/ui/Confirm";
 import { Diff } from "~/ui/Diff";
+import { Bullets, ErrorNotice, Notice } from "~/ui/Notice";
 import { Reason, useRequestPage } from "~/ui/objects";
-import { Panel } from "~/ui/Panel";
+import { Panel, Sheet } from "~/ui/Panel";
 import { Status } from "~/ui/Status";
 import { Ago } from "~/ui/Time";
 
@@ -24,6 +25,9 @@ export function Revisions({ node, name }: { node: string; name: string }) {
   const revisions = useLive(RevisionsQuery, { node }, ["CONTROL_PLANES"]).controlPlaneRevisions;
   const rollBack = useChange(RollBackMutation);
   const openRequest = useRequestPage();
+  async function goBack(generation: number, reason: string) {
+    await openRequest((await rollBack.mutateAsync({ node, generation, reason })).rollBackControlPlane);
+  }
   return revisions.map(({ generation, cause, author, createdAt, image, active, served, diff }, index) => (
     <Panel
       key={generation}
@@ -44,15 +48,15 @@ export function Revisions({ node, name }: { node: string; name: string }) {
               verb="Roll back"
               consequences={[
                 `The Controller is down while its container is replaced by one of ${image}.`,
-                "This brings back the manifest, and not the data: the volumes stay as they are now.",
                 "No rollback can undo what a Controller has changed in an external database.",
               ]}
-              fields={<Reason />}
-              onConfirm={async ({ text }) =>
-                openRequest(
-                  (await rollBack.mutateAsync({ node, generation, reason: text("reason") })).rollBackControlPlane,
-                )
+              fields={
+                <>
+                  <Preview node={node} generation={generation} />
+                  <Reason />
+                </>
               }
+              onConfirm={({ text }) => goBack(generation, text("reason"))}
             >
               Roll back
             </Confirm>
@@ -63,4 +67,31 @@ export function Revisions({ node, name }: { node: string; name: string }) {
       {diff && <Diff label={`Diff of generation ${generation}`} diff={diff} />}
     </Panel>
   ));
+}
+
+const PreviewMutation = graphql(`
+  mutation PreviewControlPlaneRollback($node: String!, $generation: Int!) {
+    rollBackControlPlane(node: $node, generation: $generation, dryRun: true) { changes { action diff notes needsTwo } }
+  }
+`);
+
+function Preview(target: { node: string; generation: number }) {
+  const { data, error } = useFresh(PreviewMutation, target, { topics: ["CONTROL_PLANES"] });
+  if (error) return <ErrorNotice error={error} />;
+  const change = data?.rollBackControlPlane.changes[0];
+  if (!change) return <p className="soft">Working out what would change…</p>;
+  const { action, diff, notes, needsTwo } = change;
+  if (action === "UNCHANGED") return <Notice tone="quiet" title="That manifest is running already. Nothing changes." />;
+  return (
+    <>
+      {diff && (
+        <Sheet>
+          <Diff label="Diff of the rollback" diff={diff} />
+        </Sheet>
+      )}
+      <Notice tone="warn" title="Risks">
+        <Bullets of={(needsTwo ? [...notes, `It takes two people, as ${needsTwo}`] : notes).map(sentence)} />
+      </Notice>
+    </>
+  );
 }

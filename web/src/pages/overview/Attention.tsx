@@ -17,6 +17,7 @@ const sources: ((overview: Overview) => ReactElement[])[] = [
   nodes,
   controllers,
   controlPlanes,
+  certificates,
   failedHosts,
   planRemarks,
   approvals,
@@ -114,6 +115,24 @@ function controlPlanes({ controlPlanes }: Overview) {
         }
       >
         {sentence(lastError || `its container on ${node} is ${words(runtimeState)}`)}
+      </Row>
+    ));
+}
+
+function certificates({ controlPlanes }: Overview) {
+  return controlPlanes
+    .filter(({ certificateWarning }) => certificateWarning)
+    .map(({ name, node, certificateWarning }) => (
+      <Row
+        key={`certificate ${node}`}
+        tone="warn"
+        title={
+          <Link to="/control-plane" search={{ node }}>
+            Control plane {name} needs a new certificate
+          </Link>
+        }
+      >
+        {sentence(certificateWarning)}
       </Row>
     ));
 }

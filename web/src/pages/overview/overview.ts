@@ -8,7 +8,7 @@ export const OverviewQuery = graphql(
     plans { id displayName blocked remarks ...DiagramFields ...StandingFields }
     attention { kind name text }
     controllers { id state reason }
-    controlPlanes { name node runtimeState lastError }
+    controlPlanes { name node runtimeState lastError certificateWarning }
     hostCounts { phase count }
     failedHosts: hosts(filter: { phases: [FAILED, REVERTED] }, first: 3) {
       nodes { id message }
