@@ -3,6 +3,7 @@ package ipam
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"time"
@@ -29,6 +30,7 @@ type Agents struct {
 	transactions *transactions
 	auth         *auth.Service
 	calls        agentCalls
+	quiet        *quietHosts
 }
 
 // CreateToken makes a token that is good for one host's agent and nothing else. The host need not exist yet.
@@ -82,17 +84,30 @@ func (s *Agents) Report(ctx context.Context, report *wire.AgentReport) (*wire.Ag
 	if report.Source == "" {
 		report.Source = identity.From(ctx).Address
 	}
+	id, err := callingHost(ctx)
+	if err != nil {
+		return nil, err
+	}
+	said := sha256.Sum256([]byte(state.Fingerprint(report)))
+	last, changes := s.quiet.recall(id)
+	if last.report == said {
+		last.call.last.Store(new(time.Now().UTC()))
+		return &last.reply, nil
+	}
 	h, err := s.hostAfter(ctx, report)
 	if err != nil {
 		return nil, err
 	}
-	s.calls.of(h).last.Store(new(time.Now().UTC()))
+	call := s.calls.of(h)
+	call.last.Store(new(time.Now().UTC()))
 	heldBack, err := rollout.HoldsBack(s.store.Reader(ctx), h)
 	if err != nil {
 		return nil, err
 	}
 	reply := &wire.AgentReply{Host: h.ID, Phase: h.ShownPhase()}
-	if !heldBack {
+	if needsNoOrder(h) {
+		s.quiet.remember(id, quietHost{report: said, reply: *reply, call: call}, changes)
+	} else if !heldBack {
 		reply.Order, err = orderFor(s.store.Reader(ctx), h)
 	}
 	return reply, err
@@ -154,11 +169,13 @@ func storeReport(ctx context.Context, t *transaction, report *wire.AgentReport) 
 	return h, nil
 }
 
-// orderFor returns the order to apply the host's effective file, or nil if its agent is to leave the host as it is.
+// needsNoOrder reports whether the host's own rows say that its agent is to leave it as it is.
+func needsNoOrder(h *state.Host) bool {
+	return h.Effective == nil || h.Drifted() || h.Confirmed() || h.Reverted()
+}
+
+// orderFor returns the order to apply the host's effective file, or nil if that has to wait.
 func orderFor(r store.Reader, h *state.Host) (*wire.AgentOrder, error) {
-	if h.Effective == nil || h.Drifted() || h.Confirmed() || h.Reverted() {
-		return nil, nil
-	}
 	// The file may have been approved before the other host reported. The host's own render says so by now.
 	if inUse, err := allocator.ReportedElsewhere(r, h); inUse || err != nil {
 		return nil, err

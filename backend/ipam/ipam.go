@@ -59,7 +59,9 @@ type Service struct {
 // NewService returns the service, with its reconcilers on the queue.
 func NewService(config Config) *Service {
 	all := &transactions{store: config.Store, approvals: config.Approvals, roles: config.ActiveRoles}
-	agents := &Agents{store: config.Store, transactions: all, auth: config.Auth, calls: newAgentCalls()}
+	agents := &Agents{
+		store: config.Store, transactions: all, auth: config.Auth, calls: newAgentCalls(), quiet: newQuietHosts(config.Store),
+	}
 	s := &Service{
 		Hosts:     view.NewHosts(config.Store, config.Version, agents.calls.lastSeen, config.ActiveRoles),
 		Layout:    view.NewLayout(config.Store),

@@ -217,3 +217,23 @@ func TestWhatAnAgentFindsOnAHostWaitsForReview(t *testing.T) {
 	f.apply(templateDocument(byDefault, "", 9000, "0:next"))
 	assert.Nil(t, order(), "nor is the file of a host that was deleted and made again")
 }
+
+func TestARepeatedReportIsAnsweredAfreshOnceTheHostHasChanged(t *testing.T) {
+	t.Parallel()
+	f := startRack(t, 1)
+	h := f.host("h0")
+	repeat := func() *wire.AgentReply {
+		reply, err := f.Agents.Report(f.asAgent("h0"), running(h, h.Effective.Hash, h.Effective.Content))
+		require.NoError(t, err)
+		return reply
+	}
+	repeat()
+	repeat()
+	seen := *f.host("h0").Agent.LastSeen
+	assert.Equal(t, &wire.AgentReply{Host: h.ID, Phase: wire.HostReady}, repeat())
+	assert.True(t, f.host("h0").Agent.LastSeen.After(seen))
+	f.apply(templateDocument(byDefault, "", 1400, "0:lcm"))
+	assert.Equal(t, wire.HostAwaitingApproval, repeat().Phase)
+	f.approveAll(wire.RolloutPace{})
+	assert.Equal(t, 2, repeat().Order.Revision)
+}

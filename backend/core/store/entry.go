@@ -78,22 +78,54 @@ var entryDecoder, _ = cbor.DecOptions{
 func (e *entry) isEmpty() bool { return len(e.Writes)+len(e.Appends)+len(e.Trims) == 0 }
 
 func (e *entry) encode() ([]byte, error) {
-	body, err := cbor.Marshal(e)
-	if err != nil {
-		return nil, err
-	}
 	header := binary.AppendUvarint(nil, e.format)
-	if len(body) <= compressAbove {
-		return append(append(header, uncompressed), body...), nil
+	if len(e.Writes)+len(e.Appends) > largeEntry {
+		return deflate(header, e.encodeInPieces)
 	}
+	body, err := cbor.Marshal(e)
+	if err != nil || len(body) <= compressAbove {
+		return append(append(header, uncompressed), body...), err
+	}
+	return deflate(header, func(w io.Writer) error {
+		_, err := w.Write(body)
+		return err
+	})
+}
+
+func deflate(header []byte, write func(io.Writer) error) ([]byte, error) {
 	out := bytes.NewBuffer(append(header, deflated))
 	compressor, err := flate.NewWriter(out, flate.BestSpeed)
 	if err != nil {
 		return nil, err
 	}
-	_, err = compressor.Write(body)
-	err = errors.Join(err, compressor.Close())
+	err = errors.Join(write(compressor), compressor.Close())
 	return out.Bytes(), err
+}
+
+// encodeInPieces writes what decodes as the struct does, and never holds all of it. The keys are those of its tags.
+func (e *entry) encodeInPieces(w io.Writer) error {
+	out := cbor.NewEncoder(w)
+	field := func(key int, value any) error { return errors.Join(out.Encode(key), out.Encode(value)) }
+	return errors.Join(
+		out.StartIndefiniteMap(),
+		field(1, e.Request),
+		field(2, e.RaiseTo),
+		encodeList(out, 3, e.Reads),
+		encodeList(out, 4, e.Writes),
+		field(5, e.Bumps),
+		encodeList(out, 6, e.Appends),
+		field(7, e.Trims),
+		out.EndIndefinite(),
+	)
+}
+
+func encodeList[T any](out *cbor.Encoder, key int, items []T) error {
+	return errors.Join(
+		out.Encode(key),
+		out.StartIndefiniteArray(),
+		each(items, func(item T) error { return out.Encode(item) }),
+		out.EndIndefinite(),
+	)
 }
 
 func decodeEntry(data []byte) (*entry, error) {

@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"encoding/json"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,6 +19,11 @@ func FuzzSheet(f *testing.F) {
 	f.Add(
 		"Server;Project;Port;HW addr;PXE;IPv4;IPv6;Labels;Label: a\n" +
 			"Web;x;e0;0200.0000.0101;✓;10.0.0.1/8, 10.0.0.2;fd00::1;a=b c;b\n;;e0;2:0:0:0:1:1;;n/a\n")
+	for _, name := range []string{"maas-machines.json", "netbox-addresses.csv", "netbox-prefixes.csv"} {
+		export, err := os.ReadFile("../testdata/exports/" + name)
+		require.NoError(f, err)
+		f.Add(string(export))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		s := Read(manifest.File{Name: "hosts.csv", Content: []byte(text)}, "", nil)
 		if len(s.problems) > 0 {

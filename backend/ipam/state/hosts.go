@@ -142,7 +142,7 @@ func (hs *Hosts) WithAlias(alias string) []string {
 func (hs *Hosts) readAliases(query *gorm.DB) map[string][]string {
 	hs.tx.ReadGuard(HostsGuard)
 	var rows []struct{ ID, Aliases string }
-	hs.tx.Fail(query.Table(HostsTable).Find(&rows).Error)
+	hs.tx.Fail(query.Table(HostsTable).Select("id", "aliases").Find(&rows).Error) // an index has both
 	byAlias := map[string][]string{}
 	add := func(id, aliases string) {
 		for alias := range strings.FieldsSeq(aliases) {

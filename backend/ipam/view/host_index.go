@@ -62,17 +62,11 @@ func countPhases(hosts []*hostPhase) phaseCounts {
 	return counts
 }
 
-const macLength = len("00:00:00:00:00:00")
-
 func sumUpTraits(hosts []*hostTraits) *bloom {
 	var all bloom
 	for _, h := range hosts {
 		all.add(piecesOf(h.name)...)
-		for alias := range strings.FieldsSeq(h.aliases) {
-			for ; len(alias) >= macLength; alias = alias[len("00:"):] { // InfiniBand's are longer
-				all.add(featureOf("", alias[:macLength]))
-			}
-		}
+		all.add(bytePairsOf(h.aliases)...)
 		for key, value := range h.labels {
 			all.add(featureOf(key, value))
 		}
@@ -94,6 +88,16 @@ func piecesOf(text string) (pieces []feature) {
 		pieces = append(pieces, featureOf("", text[end-4:end]))
 	}
 	return pieces
+}
+
+// bytePairsOf is piecesOf for MACs, such as "c4:7a". Their usual pieces are too many, and too much alike.
+func bytePairsOf(text string) (pairs []feature) {
+	for end := 5; end <= len(text); end++ {
+		if text[end-3] == ':' {
+			pairs = append(pairs, featureOf("", text[end-5:end]))
+		}
+	}
+	return pairs
 }
 
 // among orders by a column, and keeps to some of its values unless they are nil.
@@ -141,12 +145,13 @@ func (x hostIndex) matching(ctx context.Context, selector catalog.Selector, text
 	slices.Sort(holders)
 	all, errTraits := x.traits.get(ctx)
 	macs := macSpellings(text)
+	mayHaveMAC := macTest(macs)
 	pieces := piecesOf(text)
 	for _, b := range all {
 		first, _ := slices.BinarySearch(holders, b.items[0].id)
 		hasHolder := first < len(holders) && holders[first] <= b.items[len(b.items)-1].id
 		mayHaveLabel := func(key, value string) bool { return b.summary.mayHave(featureOf(key, value)) }
-		if !hasHolder && !b.summary.mayHave(pieces...) && !mayHaveMAC(b.summary, macs) || !selector.MayMatch(mayHaveLabel) {
+		if !hasHolder && !b.summary.mayHave(pieces...) && !mayHaveMAC(b.summary) || !selector.MayMatch(mayHaveLabel) {
 			continue
 		}
 		for _, h := range b.items {
@@ -159,12 +164,12 @@ func (x hostIndex) matching(ctx context.Context, selector catalog.Selector, text
 	return ids, cmp.Or(errAddresses, errTraits)
 }
 
-// mayHaveMAC takes what macSpellings returned. Part of a MAC may be anywhere.
-func mayHaveMAC(summary *bloom, spellings []string) bool {
-	return slices.ContainsFunc(spellings, func(mac string) bool {
-		isWhole := len(mac) == macLength && strings.Count(mac, ":") == 5 && mac[2] == ':'
-		return !isWhole || summary.mayHave(featureOf("", mac))
-	})
+// macTest takes what macSpellings returned, and tells the blocks that may have such a MAC.
+func macTest(spellings []string) func(*bloom) bool {
+	all := lists.Map(spellings, bytePairsOf)
+	return func(summary *bloom) bool {
+		return slices.ContainsFunc(all, func(pairs []feature) bool { return summary.mayHave(pairs...) })
+	}
 }
 
 // withTraits returns the hosts that a test picks, among the blocks that may have any.

@@ -149,7 +149,7 @@ func (s hostSearch) findNames(_ store.Reader, text string) ([]*catalog.Match, er
 
 func (s hostSearch) findMACs(r store.Reader, text string) (matches []*catalog.Match, err error) {
 	macs := macSpellings(text)
-	found, err := s.index.withTraits(s.ctx, func(summary *bloom) bool { return mayHaveMAC(summary, macs) },
+	found, err := s.index.withTraits(s.ctx, macTest(macs),
 		func(h *hostTraits) bool { return containsAny(h.aliases, macs) })
 	if err != nil || len(found) == 0 {
 		return nil, err
