@@ -70,6 +70,7 @@ func (n *Node) wireFailover(queue *reconcile.Queue) (keepers []func(context.Cont
 		Types: n.controllerTypes(firewall, addresses), Automatic: n.AutomaticFailover,
 		File: n.ConfigFile, FenceAgents: n.FenceAgents, Firewall: firewall,
 		ReserveAddresses: s.IPAM.Addresses.ReserveForPlan,
+		FindHosts:        findHosts,
 		Protected:        failover.Protected{Type: drivercontrolplane.Name, IsOn: hasControlPlane},
 		UrgentAlert:      func(ctx context.Context, event audit.Event) { s.Webhooks.SendUrgentAlert(ctx, event) },
 	})

@@ -7,6 +7,7 @@ import (
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/review"
+	"holdfast/backend/ipam/state"
 	"holdfast/backend/wire"
 )
 
@@ -28,6 +29,12 @@ func hasControlPlane(tx *store.Tx, node string) bool {
 	member, err := store.Version(tx, cluster.NodesTable, node)
 	tx.Fail(err)
 	return deployed > 0 && member > 0
+}
+
+// findHosts matches a name as review.ActiveRoles does.
+func findHosts(r store.Reader, name string) (ids []string, err error) {
+	err = r.DB().Table(state.HostsTable).Where("id = ? OR name = ?", name, name).Order("id").Pluck("id", &ids).Error
+	return ids, err
 }
 
 func (n *Node) hostRoles(ctx context.Context) (review.ActiveRoles, error) {

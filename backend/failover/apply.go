@@ -28,6 +28,7 @@ type applier struct {
 	types      spec.Types
 	protected  Protected
 	reserve    ReserveAddresses
+	findHosts  FindHosts
 }
 
 func (*applier) Kinds() []string { return spec.Kinds }
@@ -48,7 +49,9 @@ func (a *applier) Prepare(
 		format: a.store.Format(), force: options.Force, dryRun: options.DryRun, byNode: isNode(ctx),
 	}
 	stage := func(tx *store.Tx) ([]catalog.Change, error) {
-		s := &staging{input: input, tx: tx, types: a.types, protected: a.protected, reserve: a.reserve}
+		s := &staging{
+			input: input, tx: tx, types: a.types, protected: a.protected, reserve: a.reserve, findHosts: a.findHosts,
+		}
 		return s.run(ctx)
 	}
 	// A dry run, so that the problems that need the stored state are reported with all the others.

@@ -54,6 +54,7 @@ type Config struct {
 	// FenceAgents is the folder of `serve --fence-agents-dir`, or "".
 	FenceAgents      string
 	ReserveAddresses ReserveAddresses
+	FindHosts        FindHosts
 	Protected        Protected
 	Firewall         databases.Firewall
 	// UrgentAlert announces an event, and needs no quorum.
@@ -114,7 +115,7 @@ func NewService(c Config) *Service {
 		},
 		applier: &applier{
 			store: c.Store, cluster: c.Cluster, dispatcher: dispatcher,
-			types: types, protected: c.Protected, reserve: c.ReserveAddresses,
+			types: types, protected: c.Protected, reserve: c.ReserveAddresses, findHosts: c.FindHosts,
 		},
 		deleter: &deleter{protected: c.Protected, reserve: c.ReserveAddresses},
 		relay:   dispatch.Serve(c.Cluster, drivers, clock),

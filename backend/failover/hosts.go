@@ -19,6 +19,9 @@ import (
 // ReserveAddresses makes some addresses the ones that a plan holds, or says who has one of them.
 type ReserveAddresses func(ctx context.Context, tx *store.Tx, plan string, addresses []netip.Addr) error
 
+// FindHosts returns the ids of the IpamHosts that go by a name, or by NAMESPACE/NAME.
+type FindHosts func(r store.Reader, name string) ([]string, error)
+
 // Hosts tells the other domains, and load balancers, what plans mean for a machine. It checks no role.
 type Hosts struct {
 	store *store.Store

@@ -41,6 +41,7 @@ type staging struct {
 	types     spec.Types
 	protected Protected
 	reserve   ReserveAddresses
+	findHosts FindHosts
 
 	// before is what is stored, and after is what will be.
 	before, after spec.Estate

@@ -91,6 +91,9 @@ func (s *staging) checkBorders(ctx context.Context) error {
 		if err := checkNames(who, s.stored[id], entry.Config); err != nil {
 			return err
 		}
+		if err := s.checkImpliedHosts(who, s.stored[id], entry.Config); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -115,6 +118,35 @@ func checkNames(who identity.Identity, before, after wire.PlanConfig) error {
 		}
 	}
 	return nil
+}
+
+// checkImpliedHosts refuses the same claim by an instance that has no host, whose resource's name then stands for one.
+func (s *staging) checkImpliedHosts(who identity.Identity, before, after wire.PlanConfig) error {
+	for _, instance := range after.Instances {
+		name := impliedHost(instance)
+		isSame := func(was wire.InstanceConfig) bool { return impliedHost(was) == name }
+		if name == "" || slices.ContainsFunc(before.Instances, isSame) {
+			continue
+		}
+		hosts, err := s.findHosts(s.tx.Peek(), name)
+		if err != nil {
+			return err
+		}
+		for _, host := range hosts {
+			if namespace, _, _ := strings.Cut(host, "/"); !who.Operates(identity.Namespace(namespace)) {
+				return forbid(after.ID, "its resource %s has the name of IpamHost %s, which is another team's, "+
+					"so instance %s needs a host of your own", name, host, instance.ID)
+			}
+		}
+	}
+	return nil
+}
+
+func impliedHost(instance wire.InstanceConfig) string {
+	if instance.Host != "" || instance.Resource == nil {
+		return ""
+	}
+	return instance.Resource.Resource
 }
 
 func forbid(plan, format string, args ...any) error {

@@ -25,6 +25,16 @@ func (f *fleet) asTeam(namespace string) context.Context {
 	return identity.With(f.ctx, identity.From(f.ctx).NarrowedTo(area))
 }
 
+// bind gives a namespace a team.
+func (f *fleet) bind(namespace string) {
+	require.NoError(f.t, f.store.Update(f.ctx, func(tx *store.Tx) error {
+		tx.Put(&team.Binding{
+			Row: store.Row{ID: namespace}, Spec: team.Spec{Namespaces: []string{namespace}}, Added: map[string]time.Time{},
+		})
+		return nil
+	}))
+}
+
 func assertForbidden(t *testing.T, err error) {
 	t.Helper()
 	assert.True(t, fault.Is(err, fault.Forbidden), "%v", err)
@@ -75,12 +85,7 @@ func TestATeamsPlanMovesNoAddressOfAnothers(t *testing.T) {
 func TestATeamsAgentPinsNoAddressOfAnothers(t *testing.T) {
 	t.Parallel()
 	f := startRack(t, 0)
-	require.NoError(t, f.store.Update(f.ctx, func(tx *store.Tx) error {
-		tx.Put(&team.Binding{
-			Row: store.Row{ID: "a"}, Spec: team.Spec{Namespaces: []string{"bound"}}, Added: map[string]time.Time{},
-		})
-		return nil
-	}))
+	f.bind("bound")
 	for namespace, last := range map[string]string{"bound": "7", "unbound": "8"} {
 		agent := identity.Identity{Name: "agent", Scope: stage.TokenScope(spec.ID(namespace, "new"))}
 		own := "network: {version: 2, ethernets: {eno1: {addresses: [10.0.1." + last + "/22]}}}"
@@ -96,4 +101,43 @@ func TestATeamsAgentPinsNoAddressOfAnothers(t *testing.T) {
 	assert.Contains(t, f.get(spec.KindIPaddr, "unbound/new-10-0-1-8"), "10.0.1.8")
 	_, err := f.catalog.Edit(f.ctx, spec.Ref(spec.KindIPaddr, "bound/new-10-0-1-7"))
 	assert.True(t, fault.Is(err, fault.NotFound), "%v", err)
+}
+
+func TestATeamsAgentTakesNothingFromOthersByWhatItReports(t *testing.T) {
+	f := startWith(t, "cidr: 10.0.0.0/24, includeRanges: [10.0.0.1-10.0.0.5]")
+	f.apply(hostDocument("h", 1, "netconfigUpdateMode: auto-unsafe"))
+	f.bind("bound")
+	agent := identity.Identity{Name: "agent", Scope: stage.TokenScope("bound/new")}
+	_, err := f.Agents.Report(identity.With(f.ctx, agent), &wire.AgentReport{
+		NICs:      []wire.NIC{{Name: "eno1", MAC: "02:00:00:00:09:01"}},
+		Addresses: []string{"10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4"},
+	})
+	require.NoError(t, err)
+	f.settle()
+
+	h := f.host("h")
+	assert.Equal(t, "eno1 10.0.0.1/24", f.newest("h"))
+	reply, err := f.Agents.Report(f.asAgent("h"), &wire.AgentReport{NICs: h.NICs, Digest: h.Effective.Hash})
+	require.NoError(t, err)
+	assert.NotNil(t, reply.Order)
+	assert.Equal(t, "10.0.0.5 10.0.0.2", f.allocate("s")+" "+f.allocate("s"), "what it reports is given out last")
+	f.apply(hostDocument("pinned", 2, ""),
+		document(spec.KindIPaddr, "p", "subnetRef: s, wantedAddress: 10.0.0.3, host: pinned"))
+	assert.Equal(t, "10.0.0.3/24", f.addresses("pinned"))
+	require.NoError(t, f.remove(spec.KindHost, "bound/new"))
+	assert.Equal(t, "10.0.0.4", f.allocate("s"), "the deleted host leaves no reservation")
+}
+
+func TestATeamsAgentKeepsTheTeamsOwnAddressesFromBeingGivenOut(t *testing.T) {
+	f := startWith(t, "cidr: 10.0.0.0/24, includeRanges: [10.0.0.1-10.0.0.3]")
+	f.bind("default")
+	f.join("a", 1, "eno1 10.0.0.1/24")
+	f.approveAll(wire.RolloutPace{})
+	h := f.host("a")
+	report := running(h, h.Effective.Hash, h.Effective.Content)
+	report.Addresses = append(report.Addresses, "10.0.0.2")
+	_, err := f.Agents.Report(f.asAgent("a"), report)
+	require.NoError(t, err)
+	assert.Equal(t, "10.0.0.3", f.allocate("s"))
+	assert.Contains(t, f.allocate("s"), "is full")
 }

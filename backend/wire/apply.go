@@ -69,6 +69,8 @@ type Change struct {
 	Forecast []string `json:"-"`
 	// Approval is the request that the change waits for. Nothing has been stored if it is set.
 	Approval string `json:"approval,omitempty"`
+	// Implies lists the objects that its document declares without naming them, so that pruning keeps those too.
+	Implies []Ref `json:"-"`
 }
 
 // ApplyResult is the outcome of an apply.

@@ -91,6 +91,18 @@ func TestPruningAsksAndKeepsTheGuardsOfDelete(t *testing.T) {
 	assert.Contains(t, admin.Run("get", "subnets"), "stays")
 }
 
+func TestPruningKeepsTheBlockThatWasCutForADeclaredTemplate(t *testing.T) {
+	t.Parallel()
+	admin := harness.StartNode(t)
+	const label = "cluster.sigs.k8s.io/cluster-name"
+	pool := objectIn("SubnetPool", "default", "blocks", "cidr: 10.8.0.0/16, blockSize: /24")
+	template := objectIn("L2Template", "default", "t, labels: {"+label+": a}",
+		"l3Layout: [{subnetName: data, subnetPool: blocks, scope: cluster}], npTemplate: "+netplanWith(ownAddress))
+	admin.Apply(pool + template)
+	assert.NotContains(t, admin.Apply(pool+template, "--prune", "-l", label+"=a", "-y"), "deleted")
+	assert.Equal(t, 2, strings.Count(admin.Apply(pool, "--prune", "-l", label+"=a", "-y"), " deleted\n"))
+}
+
 func TestADiffTellsOfPlansAndPruningDeletesThemInOrder(t *testing.T) {
 	t.Parallel()
 	admin, sites := harness.StartNode(t), harness.StartController(t)

@@ -160,6 +160,7 @@ func TestATeamsPlanCannotReachAnothersFencesOrServices(t *testing.T) {
 	web.Fails(3, "on plan ceph", "plan", "failover", "ceph", "--site", "b")
 
 	aliased := strings.Replace(ceph, "controller: lab", "controller: alias", 1)
+	runsOn := func(keys string) string { return strings.Replace(ceph, "site: a\n", "site: a\n        "+keys+"\n", 1) }
 	// A second name for the same device changes nothing.
 	admin.Apply(strings.Replace(sites.Registration(), "id: lab", "id: alias", 1) + "  []\n")
 	for _, c := range []struct{ plan, why string }{
@@ -168,10 +169,13 @@ func TestATeamsPlanCannotReachAnothersFencesOrServices(t *testing.T) {
 		{strings.Replace(aliased, "resource: ceph.a", "resource: Shop.A", 1), "resource of plan shop"},
 		{strings.Replace(ceph, "resource: ceph}", "resource: shop}", 1), "resource of plan shop"},
 		{harness.PlanEntry("ceph", "depends_on: [{id: shop}]"), "depend on plan shop"},
-		{strings.Replace(ceph, "site: a\n", "site: a\n        host: web/one\n", 1), "its host web/one"},
+		{runsOn("host: web/one"), "its host web/one"},
+		{runsOn("resource: {controller: lab, resource: one}"), "name of IpamHost web/one"},
+		{runsOn("resource: {controller: lab, resource: web/one}"), "name of IpamHost web/one"},
 	} {
 		refusesToApply(t, storage, header+c.plan, c.why)
 	}
+	storage.Apply(header+runsOn("resource: {controller: lab, resource: one}\n        host: storage/one"), "--dry-run")
 	admin.Apply(binding("web", "users: [weaver], plans: [shop], controllers: [alias]"))
 	refusesToApply(t, storage, header+aliased, "kept for the plans shop")
 	storage.Fails(3, "no plan of yours", "controller", "check", "alias")
@@ -236,6 +240,11 @@ func TestANarrowedTokenStaysWithinItsAreaAndItsAccount(t *testing.T) {
 		refusesToApply(t, token, hostIn("spare", "a", 9, "10.1.0.50/24"), "Subnet storage/data is not for")
 		token.Fails(3, "role admin", "get", "users")
 	}
+	// No binding names spare, and a render that the token's apply does not rehearse stops at the border all the same.
+	admin.Try(hostIn("spare", "a", 9, `{{ip "0:common"}}`), "apply", "-f", "-").Expect(t, 8, "failed to reconcile")
+	assert.Contains(t, admin.Run("get", "host", "a", "-n", "spare"), "is not for the team of namespace spare")
+	admin.Apply(hostIn("free", "a", 10, `{{ip "0:common"}}`))
+	narrow.Fails(3, "may do what yours may not", "token", "revoke", admin.Token)
 	narrow.Fails(3, "on namespace storage", "token", "create", "--namespaces", "storage")
 	narrow.Fails(3, "viewer at most", "token", "create", "--role", "admin")
 	storage.Fails(3, "on plan shop", "token", "create", "--plans", "shop")

@@ -33,6 +33,14 @@ func TestAnUpgradedNodeLeadsTheRelease(t *testing.T) {
 	c := startReleasedCluster(t)
 	c.upgrade(c.W)
 	c.W.Fails(7, "upgrade every node first", "cluster", "rotate-key")
+	c.W.Fails(7, "finish the upgrade first", "token", "create", "--namespaces", "storage")
+	for _, documents := range []string{
+		"{apiVersion: holdfast/v1, kind: RoleBinding, metadata: {name: a}, spec: {role: operator, users: [a], plans: [db]}}",
+		"availability_plans:\n" + harness.PlanEntry("shop", "labels: {repo: a}"),
+		strings.Replace(c.sites.Registration(), "id: lab,", "id: other, labels: {repo: a},", 1) + "  []\n",
+	} {
+		c.W.Try(documents, "apply", "-f", "-").Expect(t, 2, "finish the upgrade first")
+	}
 	c.approveAcrossVersions()
 	c.failOverFromWitness()
 	c.upgrade(c.A, c.B)

@@ -28,6 +28,9 @@ func (s *Service) CreateScopedToken(
 		}
 		token.Scope = scope
 		token.Owner = scope
+		if area := proofOf(identity.From(ctx)).Area; !area.IsEmpty() {
+			tx.Put(&tokenArea{Row: store.Row{ID: token.ID}, Area: area})
+		}
 		issued = token.save(ctx, tx, text)
 		return makeRoom(tx, scope, store.Match{"scope": scope})
 	})
@@ -39,7 +42,7 @@ func RevokeScope(tx *store.Tx, scope string) {
 	tokens, err := store.Select[Token](tx, store.Match{"scope": scope})
 	tx.Fail(err)
 	for _, token := range tokens {
-		tx.Delete(token)
+		token.remove(tx)
 	}
 }
 

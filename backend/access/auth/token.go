@@ -285,6 +285,9 @@ func (s *Service) RevokeToken(ctx context.Context, which string) (token *Token, 
 			return fault.New(fault.Conflict,
 				"%d tokens have that name; give the id that `holdfast get tokens` shows", len(found))
 		}
+		if err := s.mayRevoke(ctx, tx, token); err != nil {
+			return err
+		}
 		tx.Fail(fillAreas(tx, token))
 		token.remove(tx)
 		audit.Write(ctx, tx, audit.Event{Action: "revoke", Object: token.object(), Detail: token.describe()})

@@ -3,6 +3,9 @@ package auth
 import (
 	"context"
 	"slices"
+	"time"
+
+	"gorm.io/gorm"
 
 	"holdfast/backend/access/team"
 	"holdfast/backend/base/fault"
@@ -13,6 +16,7 @@ import (
 
 // tokenArea makes a token with the role viewer an operator's within an area, as far as its account is one there.
 // The empty area stands for whatever the account's RoleBindings grant. Without this row, such a token only reads.
+// A token with a scope has the area of the narrowed token that made it, if one did.
 type tokenArea struct {
 	store.Row
 	Area identity.Area `gorm:"serializer:json"`
@@ -35,7 +39,7 @@ func (s *Service) limit(ctx context.Context, who identity.Identity, token *Token
 		raised, err = s.areas.Get(ctx, token.ID)
 	}
 	switch {
-	case raised == nil:
+	case raised == nil, raised.Area.IsEmpty() && who.Role.Includes(identity.Operator): // no binding raises an operator
 		proofOf(who).ReadOnly = true
 		return who.NarrowedTo(identity.Area{}), err
 	case raised.Area.IsEmpty():
@@ -117,10 +121,72 @@ func fillAreas(r store.Reader, tokens ...*Token) error {
 	return nil
 }
 
-// remove deletes an account's token.
+// NarrowedNamespaces returns the namespaces of each live token that is narrowed to some.
+func NarrowedNamespaces(r store.Reader, now time.Time) (all [][]string, _ error) {
+	if !hasTeams(r) {
+		return nil, nil
+	}
+	areas, err := store.Find[tokenArea](r, func(db *gorm.DB) *gorm.DB {
+		return db.Where("json_extract(area, '$.namespaces') IS NOT NULL AND id IN (?)",
+			r.DB().Table(TokensTable).Select("id").Where("role = ?", identity.Viewer))
+	})
+	for _, narrowed := range areas {
+		token, err := store.Get[Token](r, narrowed.ID)
+		if err != nil {
+			return nil, err
+		}
+		if token != nil && token.isLive(now) {
+			all = append(all, narrowed.Area.Namespaces)
+		}
+	}
+	return all, err
+}
+
+// mayRevoke keeps a narrowed or read-only token from ending one of its account's that may do more.
+func (s *Service) mayRevoke(ctx context.Context, r store.Reader, token *Token) error {
+	who := identity.From(ctx)
+	if p := proofOf(who); !p.ReadOnly && p.Area.IsEmpty() {
+		return nil
+	}
+	targets, err := s.targetsOf(ctx, r, token)
+	if err != nil || len(targets) == 0 || who.Operates(targets...) {
+		return err
+	}
+	return fault.New(fault.Forbidden,
+		"the token %s may do what yours may not; revoke it with a wider token, or after `holdfast login`", token.ID)
+}
+
+// targetsOf returns what a token may change now.
+func (s *Service) targetsOf(ctx context.Context, r store.Reader, token *Token) ([]identity.Target, error) {
+	everything := []identity.Target{identity.Everything}
+	if token.Scope != "" {
+		if !hasTeams(r) {
+			return everything, nil
+		}
+		maker, err := store.Get[tokenArea](r, token.ID)
+		if maker == nil {
+			return everything, err
+		}
+		return maker.Area.Targets(), nil
+	}
+	owner, err := store.Get[User](r, token.Account)
+	if owner == nil {
+		return nil, err
+	}
+	holder, err := s.raise(ctx, owner.identity(), nil)
+	if err == nil {
+		holder, err = s.limit(ctx, holder, token)
+	}
+	if holder.Role.Includes(identity.Operator) {
+		return everything, err
+	}
+	return holder.Granted().Targets(), err
+}
+
+// remove deletes a token.
 func (t *Token) remove(tx *store.Tx) {
 	tx.Delete(t)
-	if t.Role == identity.Viewer && hasTeams(tx) {
+	if (t.Role == identity.Viewer || t.Scope != "") && hasTeams(tx) {
 		tx.Delete(&tokenArea{Row: store.Row{ID: t.ID}})
 	}
 }

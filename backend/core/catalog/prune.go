@@ -10,11 +10,12 @@ import (
 	"holdfast/backend/core/store"
 )
 
-// labeled is a stored object that a selector has matched, at the version that had those labels.
+// labeled is a stored object that a selector has matched.
 type labeled struct {
 	Ref
-	table   string
-	version uint64
+	table string
+	// seenAt is an entry from before its labels were read. A later version may have others.
+	seenAt uint64
 }
 
 // pruning returns a stage that also deletes the objects which Options.Prune selects, and which the apply lacks.
@@ -34,14 +35,14 @@ func (c *Catalog) pruning(ctx context.Context, options Options, stage Stage) (St
 		if len(changes) == 0 {
 			return nil, fault.New(fault.InvalidArgument, "the input declares no objects, and pruning would delete them all")
 		}
-		declared := objectSetOf(changes)
+		declared := declaredBy(changes)
 		var left []Ref
 		for _, object := range selected {
 			if declared[keyOf(object.Ref)] {
 				continue
 			}
 			version, err := store.Version(tx, object.table, rowID(object.Ref))
-			if err != nil || version != object.version {
+			if err != nil || version > object.seenAt {
 				return nil, fault.New(fault.Conflict, "%s has changed just now, and nothing was stored; try again", object.Ref)
 			}
 			left = append(left, object.Ref)
@@ -52,6 +53,16 @@ func (c *Catalog) pruning(ctx context.Context, options Options, stage Stage) (St
 		}
 		return append(changes, deletions...), err
 	}, err
+}
+
+func declaredBy(changes []Change) objectSet {
+	declared := objectSetOf(changes)
+	for _, change := range changes {
+		for _, ref := range change.Implies {
+			declared[keyOf(ref)] = true
+		}
+	}
+	return declared
 }
 
 // selectForPruning lists the kinds backwards, since an object is deleted before those that it refers to.
@@ -68,6 +79,7 @@ func (c *Catalog) selectForPruning(ctx context.Context, options Options) (select
 	if err := c.store.Update(ctx, func(*store.Tx) error { return nil }); err != nil {
 		return nil, err
 	}
+	seenAt := c.store.Applied()
 	for _, kind := range slices.Backward(c.kinds) {
 		if kind.StoredIn == "" || kind.Delete == nil || kind.PerNode || options.PruneNamespace != "" && !kind.Namespaced {
 			continue
@@ -88,7 +100,7 @@ func (c *Catalog) selectForPruning(ctx context.Context, options Options) (select
 				return nil, err
 			}
 			if version != 0 { // else it only shows a part of another object, as the IPaddr of a host's address does
-				selected = append(selected, labeled{ref, kind.StoredIn, version})
+				selected = append(selected, labeled{ref, kind.StoredIn, seenAt})
 			}
 		}
 	}

@@ -103,8 +103,9 @@ func (a *Adopter) running(h *state.Host) map[netip.Addr]*layout.Subnet {
 		return running
 	}
 	for _, found := range h.Status.Agent.Addresses {
-		if from := a.subnetOf(h, found.Address.Addr()); from != nil {
-			running[found.Address.Addr()] = from
+		addr := found.Address.Addr()
+		if from := a.subnetOf(h, addr); from != nil && !a.Allocator.IsForeign(h, from.Scoped(addr)) {
+			running[addr] = from
 		}
 	}
 	for _, slot := range h.SlotsInUse() {

@@ -84,10 +84,10 @@ func (a *Allocator) takeRested(s *layout.Subnet) (netip.Addr, bool) {
 		}
 		marks := a.marks.at(s.Scoped(addr))
 		switch {
-		case a.Withheld(s, addr) != "" || slices.ContainsFunc(marks, func(m *Mark) bool { return m.Reason != Resting }):
+		case a.Withheld(s, addr) != "" || slices.ContainsFunc(marks, (*Mark).Withholds):
 			gaps.passed[addr] = nil
-		case len(marks) > 0 && marks[0].Until.After(a.tx.Now):
-			gaps.passed[addr] = marks[0]
+		case len(marks) > 0 && slices.MaxFunc(marks, byEndOfRest).Until.After(a.tx.Now):
+			gaps.passed[addr] = slices.MaxFunc(marks, byEndOfRest)
 		default:
 			return addr, true
 		}

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -76,15 +77,35 @@ func (a *Allocator) marksFor(h *state.Host) (marks []*Mark) {
 			marks = append(marks, a.edgesOf(h, slot.Space, reported.Address)...)
 			continue
 		}
-		space := anySpace
-		around := a.layout.Around(addr, h.Namespace, h.Status.Subnets)
-		if len(around) > 0 && layout.InOneSpace(around) {
-			space = around[0].Space()
-			marks = append(marks, a.edgesOf(h, space, reported.Address)...)
-		}
-		marks = append(marks, newMark(address.Scoped{Space: space, Addr: addr}, h.ID, Reported))
+		marks = append(marks, a.marksOfUnheld(h, reported.Address)...)
 	}
 	return marks
+}
+
+// marksOfUnheld marks an address that a host's agent reports, and that the host does not hold.
+func (a *Allocator) marksOfUnheld(h *state.Host, reported netip.Prefix) []*Mark {
+	addr := address.Scoped{Space: anySpace, Addr: reported.Addr()}
+	around := a.layout.Around(addr.Addr, h.Namespace, h.Status.Subnets)
+	if len(around) > 0 && layout.InOneSpace(around) {
+		addr.Space = around[0].Space()
+	}
+	mark := newMark(addr, h.ID, Reported)
+	switch {
+	case a.IsForeign(h, addr):
+		mark.Reason, mark.Until = Foreign, endless
+	case addr.Space != anySpace:
+		return append(a.edgesOf(h, addr.Space, reported), mark)
+	}
+	return []*Mark{mark}
+}
+
+// IsForeign reports whether a host is a team's, and an address is not.
+func (a *Allocator) IsForeign(h *state.Host, addr address.Scoped) bool {
+	if !a.Border.Confines(h.Namespace) {
+		return false
+	}
+	held := cmp.Or(a.LookUp(addr), &HeldAddress{})
+	return !a.Border.Grants(h.Namespace, addr, held.Host, held.IPaddr)
 }
 
 // edgesOf marks the ends of a network as a host sees it, if a Subnet with another mask would give them out.
@@ -115,7 +136,7 @@ func (a *Allocator) setMarks(host string, marks []*Mark) {
 			continue
 		}
 		a.marks.put(mark)
-		if mark.Reason == Reported {
+		if mark.Reason == Reported || mark.Reason == Foreign {
 			a.noteContest(mark)
 		}
 	}

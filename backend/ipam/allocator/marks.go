@@ -22,6 +22,9 @@ type Reason string
 const (
 	// Reported is for an address that a host's agent reports, and that the host does not hold.
 	Reported Reason = "reported"
+	// Foreign is Reported for a team's host, and an address that is not that team's. A team could report any, so this
+	// takes nothing from other teams: the address is only given out last.
+	Foreign Reason = "foreign"
 	// Edge is for the network or broadcast address of a mask that a host still has, and that no Subnet has.
 	Edge Reason = "edge"
 	// Shared is for an address that is declared shared, and is in the host's file.
@@ -32,6 +35,9 @@ const (
 
 // RestPeriod outlasts ARP caches, most DNS records and a working day's mistakes.
 const RestPeriod = 24 * time.Hour
+
+// endless is the Until of a Foreign mark, which so sorts after all that rest.
+var endless = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // anySpace stands for every address space, where it is not known which one a reported address is in.
 const anySpace = "*"
@@ -55,6 +61,9 @@ func newMark(a address.Scoped, host string, reason Reason) *Mark {
 	return &Mark{Row: store.Row{ID: HeldID(a) + " " + host}, Address: a.Addr.String(), Host: host, Reason: reason}
 }
 
+// Withholds reports whether the address stays back even when nothing else is free, or a person names it.
+func (m *Mark) Withholds() bool { return m.Reason != Resting && m.Reason != Foreign }
+
 // addressID returns the part of the id that HeldID made.
 func (m *Mark) addressID() string { return strings.TrimSuffix(m.ID, " "+m.Host) }
 
@@ -62,7 +71,7 @@ func (m *Mark) addressID() string { return strings.TrimSuffix(m.ID, " "+m.Host) 
 func (m *Mark) Role() string {
 	host := spec.Ref(spec.KindHost, m.Host).String()
 	switch m.Reason {
-	case Reported:
+	case Reported, Foreign:
 		return "in use on " + host + ", as its agent reports"
 	case Edge:
 		return "the network or broadcast address of the mask that " + host + " still has"
@@ -100,7 +109,10 @@ func ReportedElsewhere(r store.Reader, h *state.Host) (bool, error) {
 }
 
 func reportedBeside(marks []*Mark, host string) *Mark {
-	return lists.First(marks, func(m *Mark) bool { return m.Reason == Reported && m.Host != host })
+	return lists.First(marks, func(m *Mark) bool {
+		counts := m.Reason == Reported || m.Reason == Foreign && spec.TargetOf(m.Host) == spec.TargetOf(host)
+		return counts && m.Host != host
+	})
 }
 
 // markSet is as many of the marks as a transaction has needed, with its changes to them.

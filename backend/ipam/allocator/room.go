@@ -35,7 +35,7 @@ func roomOf(l *layout.Layout, s *layout.Subnet, gaps []address.Range, marks []*M
 		withhold(addr, role)
 	}
 	for _, mark := range marks {
-		if mark.Reason != Resting {
+		if mark.Withholds() {
 			withhold(netip.MustParseAddr(mark.Address), mark.Role())
 		}
 	}

@@ -2,14 +2,17 @@
 //
 // There are two sorts of rule. What a team's member writes is checked as they write it. A host is rendered later, and
 // by the node itself, so its rule goes by its namespace: once a RoleBinding names that, the host takes new addresses
-// only from the Subnets that all of its teams have. The owner of a Subnet can share it with an annotation.
+// only from the Subnets that all of its teams have. Where no binding names it, each narrowed token counts as a team.
+// The owner of a Subnet can share it with an annotation.
 package border
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"holdfast/backend/access/auth"
 	"holdfast/backend/access/team"
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
@@ -27,6 +30,8 @@ type Border struct {
 	caller identity.Identity
 
 	bindings team.Bindings
+	// narrowed holds the namespaces of each narrowed token.
+	narrowed [][]string
 	isRead   bool
 	refusal  error
 }
@@ -70,13 +75,41 @@ func (b *Border) Parts(namespace, id string) bool {
 	if b == nil || id == "" || other == namespace {
 		return false
 	}
+	return b.separates(namespace, other) || b.isCallers(namespace) && b.IsAnothers(id)
+}
+
+// noNamespace is one that no team has, so it is separate from each that some team does have.
+const noNamespace = ""
+
+// separates reports whether some team has a namespace, and lacks another.
+func (b *Border) separates(namespace, other string) bool {
 	if !b.isRead {
-		var err error
-		b.bindings, err = team.Read(b.tx.Peek())
+		var errBindings, errTokens error
+		b.bindings, errBindings = team.Read(b.tx.Peek())
+		b.narrowed, errTokens = auth.NarrowedNamespaces(b.tx.Peek(), b.tx.Now)
 		b.isRead = true
-		b.tx.Fail(err)
+		b.tx.Fail(cmp.Or(errBindings, errTokens))
 	}
-	return b.bindings.Separate(namespace, other) || b.isCallers(namespace) && b.IsAnothers(id)
+	if b.bindings.Separate(namespace, noNamespace) {
+		return b.bindings.Separate(namespace, other)
+	}
+	return slices.ContainsFunc(b.narrowed, func(has []string) bool {
+		return slices.Contains(has, namespace) && !slices.Contains(has, other)
+	})
+}
+
+// Confines reports whether a namespace is some team's.
+func (b *Border) Confines(namespace string) bool {
+	return b != nil && b.separates(namespace, noNamespace)
+}
+
+// Grants reports whether an address lies in Subnets that a namespace may use, and no other team's object holds it.
+// Holders are the ids of what has it now.
+func (b *Border) Grants(namespace string, addr address.Scoped, holders ...string) bool {
+	owners := b.owners(addr)
+	return len(owners) > 0 &&
+		!slices.ContainsFunc(owners, func(s *layout.Subnet) bool { return !b.Allows(namespace, s) }) &&
+		!slices.ContainsFunc(holders, func(id string) bool { return b.Parts(namespace, id) })
 }
 
 func isShared(annotations map[string]string, namespace string) bool {

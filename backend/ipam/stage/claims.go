@@ -97,7 +97,7 @@ func (st *IPaddrs) givesWay(other *state.IPaddr, hosts []string) bool {
 // markAgainst returns a mark that keeps an address from some hosts, or nil. A person may name one that only rests.
 func (st *IPaddrs) markAgainst(addr address.Scoped, hosts []string) *allocator.Mark {
 	return lists.First(st.Allocator.MarksAt(addr), func(mark *allocator.Mark) bool {
-		return mark.Reason != allocator.Resting && !slices.Contains(hosts, mark.Host)
+		return mark.Withholds() && !slices.Contains(hosts, mark.Host)
 	})
 }
 

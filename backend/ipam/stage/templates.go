@@ -45,10 +45,25 @@ func (st *Templates) Stage(all []*spec.Incoming[spec.Template], force bool) (cha
 				st.Tx.DB().Table(state.StatesTable).Where("template = ? AND declined != ''", t.ID).Pluck("id", &declined).Error)
 			st.Jobs.AddHosts(declined, true)
 		}
-		changes = append(changes, change)
-		changes = append(changes, st.cutBlocks(in)...)
+		cut := st.cutBlocks(in)
+		change.Implies = st.blocksOf(t)
+		changes = append(append(changes, change), cut...)
 	}
 	return changes
+}
+
+// blocksOf returns the Subnets that a template has had cut from pools.
+func (st *Templates) blocksOf(t *layout.Template) (blocks []catalog.Ref) {
+	for _, entry := range t.Spec.Layout {
+		if entry.SubnetPool == "" {
+			continue
+		}
+		subnets, _ := st.Layout.SubnetsOf(entry, t, "") // cutBlocks has said so if there is none
+		for _, s := range subnets {
+			blocks = append(blocks, spec.Ref(spec.KindSubnet, s.ID))
+		}
+	}
+	return blocks
 }
 
 // Delete removes one object, or says why it must stay.
