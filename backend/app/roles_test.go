@@ -134,8 +134,9 @@ var scopes = map[string]string{
 		mutation {retireSite,pausePlan,resumePlan,rearmPlan,createLeaseToken,rebuildStandby,restartPostgreSQL}`,
 	ofControlPlane: `DELETE ~/{controlplane,controlplanes,controlplanes/:name,registries/:name}
 		POST ~/{controlplane/restart,controlplane/rollback,images/load}
-		mutation {restartControlPlane,rollBackControlPlane,pullImage}
+		mutation {restartControlPlane,rollBackControlPlane,pullImage,removeImage,pruneImages}
 		POST /v1/deploy/controlplane:{apply,validate}; POST /v1/{system/controlplane/restart,images:pull}
+		POST /v1/images:{remove,prune}
 		POST /v1/ms/:id/{start,stop,restart,kill}; DELETE /v1/{system/controlplane,ms/:id,deploy/registries/:id}`,
 	ofEverything: `GET ~/doctor; query doctor`,
 	ofObject: `POST ~/apply; POST /v1/deploy/registries:{apply,validate}; mutation {apply,delete,deleteSelected}

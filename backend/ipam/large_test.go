@@ -140,7 +140,9 @@ func TestARunOfRendersAndOtherWritersGiveNoAddressTwice(t *testing.T) {
 			_, total, err := f.Hosts.List(f.ctx, ready, "", 0)
 			return err == nil && total > 100*(n+1)
 		})
-		f.allocate("lcm")
+		// Not f.allocate: a render may take the address that the Subnet has just shown as its next.
+		_, err := f.Addresses.Allocate(f.ctx, "", "lcm", wire.AllocationRequest{})
+		require.NoError(t, err)
 	}
 	f.settle()
 	assert.Equal(t, 10+600+5, f.checkAddresses())
