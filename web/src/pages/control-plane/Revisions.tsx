@@ -46,10 +46,7 @@ export function Revisions({ node, name }: { node: string; name: string }) {
               title={`Roll ${name} back to generation ${generation}?`}
               name={name}
               verb="Roll back"
-              consequences={[
-                `The Controller is down while its container is replaced by one of ${image}.`,
-                "No rollback can undo what a Controller has changed in an external database.",
-              ]}
+              consequences={[`That manifest, with the image ${image}, becomes the next generation.`]}
               fields={
                 <>
                   <Preview node={node} generation={generation} />
