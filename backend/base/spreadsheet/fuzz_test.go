@@ -44,6 +44,7 @@ func FuzzRead(f *testing.F) {
 }
 
 // FuzzWrite checks that no cell is written as a formula, and that one line of text reads back as itself.
+// Read refuses a zero byte, as the sign of UTF-16.
 func FuzzWrite(f *testing.F) {
 	for _, seed := range []string{
 		"plain", "=1+1", " @cmd", "\t-1", "＝1", `="01"`, `a,"b";c`, "'tis", "\u200b=1", "two\nlines",
@@ -58,8 +59,8 @@ func FuzzWrite(f *testing.F) {
 		require.NoError(t, err)
 		require.NotRegexp(t, `^\s*[=+@-]`, records[1][1])
 
-		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\n\x1a") && text == strings.TrimFunc(text, isBlank) &&
-			len(text) < longestRow/4 {
+		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\n\x00\x1a") &&
+			text == strings.TrimFunc(text, isBlank) && len(text) < longestRow/4 {
 			tables, err := Read(file.Bytes(), startsWithHost)
 			require.NoError(t, err)
 			require.Equal(t, []string{"a", text, "z"}, tables[0].Rows[0].Cells)

@@ -31,7 +31,10 @@ func FuzzVerifyExport(f *testing.F) {
 	f.Fuzz(func(t *testing.T, at, cut uint16, spliced string) {
 		text := export[:min(int(at), len(export))] + spliced + export[min(int(at)+int(cut), len(export)):]
 		verdict, err := audit.VerifyExport(strings.NewReader(text), "3:"+previous)
-		require.NoError(t, err)
+		if err != nil {
+			require.Regexp(t, `(?m)^[^{\n]*\{?\x00`, text, "only what begins as UTF-16 does is refused")
+			return
+		}
 		require.Equal(t, verdict.Intact, verdict.Problem == "")
 		require.True(t, verdict.Intact || text != export)
 		if verdict.Intact {

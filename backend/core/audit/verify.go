@@ -125,7 +125,8 @@ func VerifyExport(export io.Reader, expect string) (*wire.AuditVerdict, error) {
 		if len(line) == 0 {
 			continue
 		}
-		if err := text.Check(line); err != nil {
+		// UTF-16 shows in a line's first character. A zero byte further on is damage to that record.
+		if err := text.Check(line[:min(len(line), 2)]); err != nil {
 			return nil, fault.New(fault.InvalidArgument, "the export %v", err)
 		}
 		var l link
