@@ -39,8 +39,8 @@ func TestTheDoctorFindsWhatIsWrongAndSaysWhatToDo(t *testing.T) {
 	}
 
 	certificate := harness.NewCertificate(t, t.TempDir(), "controller")
-	nodes.A.Apply(strings.Replace(frozenPlane, "spec: {", "spec: {tls: {path: "+filepath.Dir(certificate.CertFile)+"}, ",
-		1), "--node", "a", "--no-wait")
+	withTLS := "tls: {path: " + filepath.Dir(certificate.CertFile) + "}, controller: {publicUrl: 'https://pot.example', "
+	nodes.A.Apply(strings.Replace(frozenPlane, "controller: {", withTLS, 1), "--node", "a", "--no-wait")
 	nodes.A.Feed("hidden-token", "secret", "set", "bmc")
 	nodes.A.Apply(harness.BearerController(harness.StartGuardedController(t, "hidden-token"), "local:bmc"))
 	nodes.A.Feed("hidden-wrong", "secret", "set", "bmc")
