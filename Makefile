@@ -57,7 +57,7 @@ controller:
 
 lab: node_modules
 	e2e/lab/check-machine
-	go test -tags lab -count=1 -p 2 -timeout 15m -run '^TestLab' $$(grep -rl --include='*_test.go' '^func TestLab' ./e2e ./backend ./cmd ./graph | xargs dirname | sort -u)
+	go test -tags lab -count=1 -p 3 -timeout 25m -run '^TestLab' $$(grep -rl --include='*_test.go' '^func TestLab' ./e2e ./backend ./cmd ./graph | xargs dirname | sort -u)
 	npm run test:browser
 
 vm:

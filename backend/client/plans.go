@@ -114,7 +114,9 @@ func (c *Client) Database(ctx context.Context, plan string) (wire.DatabaseStatus
 }
 
 // ProtectDatabase inspects the servers at some sites, and if asked to puts them under a plan.
-func (c *Client) ProtectDatabase(ctx context.Context, plan string, request wire.ProtectRequest) (wire.Protection, error) {
+func (c *Client) ProtectDatabase(
+	ctx context.Context, plan string, request wire.ProtectRequest,
+) (wire.Protection, error) {
 	return call[wire.Protection](ctx, c, http.MethodPost, apiPath(nil, "postgresql", plan, "protect"), request)
 }
 

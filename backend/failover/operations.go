@@ -32,7 +32,8 @@ func (o *Operations) Start(
 		return nil, err
 	}
 	if (command.Kind == engine.Rebuild || command.Kind == engine.Restart) && o.store.Format() < spec.SecondFormat {
-		return nil, fault.New(fault.Refused, "this takes every node to run this version of Holdfast; finish the upgrade first")
+		return nil, fault.New(fault.Refused,
+			"this takes every node to run this version of Holdfast; finish the upgrade first")
 	}
 	o.admission.NotePlanStep()
 	var operation *state.Operation

@@ -180,7 +180,8 @@ func switchOverByHand(t *testing.T) time.Duration {
 // withDefaultTimes takes the example's own times out.
 // The lag that is accepted must then cover a recheck and the detection.
 func withDefaultTimes(document string) string {
-	const times = `(primary_unhealthy_for|recheck|verify_timeout|secondary_application_timeout)_seconds|fail_over_when_dead`
+	const times = `(primary_unhealthy_for|recheck|verify_timeout|secondary_application_timeout)_seconds` +
+		`|fail_over_when_dead`
 	document = regexp.MustCompile(`(?m)^ +(`+times+`).*\n`).ReplaceAllString(document, "")
 	return strings.NewReplacer("after_seconds: 20, ", "", "max_lag_seconds: 25", "max_lag_seconds: 120").Replace(document)
 }

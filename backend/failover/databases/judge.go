@@ -37,7 +37,8 @@ func (e *estate) judge(automatic bool) {
 		e.note("A former primary can be rewound only once wal_log_hints is in force. "+
 			"Run `holdfast postgresql restart %s` when clients can bear a restart.", e.plan)
 	}
-	if waits := e.waitsFor(e.primary); waits.Count > len(e.sites)-2 && e.request.RelaxAfterSeconds == 0 && e.stored == nil {
+	waits := e.waitsFor(e.primary)
+	if waits.Count > len(e.sites)-2 && e.request.RelaxAfterSeconds == 0 && e.stored == nil {
 		e.note("Replication is synchronous, so after a failover writes will wait until the former primary has rejoined. " +
 			"To let them go on, give --relax-after.")
 	}

@@ -44,7 +44,8 @@ func (g *group) firstToRestart() (site string, _ error) {
 	for i, server := range g.servers {
 		switch {
 		case len(server.Mistakes) > 0:
-			return "", refuse("the server at site %s would not start again: %s", server.Site, strings.Join(server.Mistakes, "; "))
+			mistakes := strings.Join(server.Mistakes, "; ")
+			return "", refuse("the server at site %s would not start again: %s", server.Site, mistakes)
 		case !g.bound[i].restartable():
 			return "", refuse("site %s has no recovery binding with the capability restart", server.Site)
 		case server.Role == postgresql.Standby:

@@ -9,7 +9,8 @@ import (
 // A lag is a time, and grows while the owner is down though it writes nothing.
 // This file finds by positions that a standby holds every write that the owner has acknowledged.
 
-// Quorum is the record that each acknowledged write is on Count of the standbys Among. Its JSON names are a stored format.
+// Quorum is the record that each acknowledged write is on Count of the standbys Among.
+// Its JSON names are a stored format.
 type Quorum struct {
 	Count int      `json:"count"`
 	Among []string `json:"among"`

@@ -82,7 +82,8 @@ func (s *step) streamAgain() verdict {
 	return pending
 }
 
-// restarted holds once the site is back in its role. A new leader cannot know whether it was restarted, and repeats that.
+// restarted holds once the site is back in its role.
+// A new leader cannot know whether it was restarted, and repeats that.
 func (s *step) restarted(site Site) verdict {
 	roles := site.With(driver.RoleSwitchover)
 	// The gentlest is that of the controller which gives the site its role.

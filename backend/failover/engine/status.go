@@ -323,7 +323,8 @@ func (s *Status) TakesReads(site string) bool {
 	return !restarts && !known.lastSeen(driver.NotReady, driver.Unhealthy)
 }
 
-// LeavesToNode reports whether a site's own node may start its workload: no pause, fence or operation wants it left alone.
+// LeavesToNode reports whether a site's own node may start its workload:
+// no pause, fence or operation wants it left alone.
 func (s *Status) LeavesToNode(site string) bool {
 	known, op := s.Site(site), s.Operation
 	if known == nil || known.Excluded || known.Retired || s.Owes(site) || s.Pause != nil {

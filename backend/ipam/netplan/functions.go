@@ -107,7 +107,7 @@ func (e *execution) hostText(what, key, text string, has bool, fallback []string
 		return "", fmt.Errorf(`the host has no %s %s; give it one, or add a default, as in %[1]s %[2]q "none"`, what, key)
 	case len(text) > maxStringBytes || !plainText.MatchString(text) || strings.HasSuffix(text, ":"):
 		return "", fmt.Errorf("the host's %s %s could be read as more than one piece of text; "+
-			"keep to letters, digits, spaces and _ . / + = @ - :", what, key)
+			"keep to letters, digits, spaces and the signs _ . / + = @ : -", what, key)
 	}
 	e.texts = append(e.texts, text)
 	return text, nil

@@ -64,7 +64,9 @@ func operationFlags(cmd *cobra.Command) (noWait *bool, requestID *string) {
 }
 
 // follow shows an operation that has begun, until it has ended or is blocked.
-func (c commands) follow(ctx context.Context, node *client.Client, operation wire.PlanOperation, noWait bool) (err error) {
+func (c commands) follow(
+	ctx context.Context, node *client.Client, operation wire.PlanOperation, noWait bool,
+) (err error) {
 	if !noWait {
 		operation, err = node.AwaitPlanOperation(ctx, operation, c.showEntry)
 	}

@@ -47,7 +47,9 @@ func (c commands) showDatabases(all ...wire.DatabaseStatus) {
 		c.Say("No plan has PostgreSQL servers. `holdfast postgresql protect` makes one.")
 		return
 	}
-	rows := [][]string{{"PLAN", "SITE", "ROLE", "TIMELINE", "POSITION", "LAG BYTES", "LAG SECONDS", "SYNC", "PENDING RESTART"}}
+	rows := [][]string{
+		{"PLAN", "SITE", "ROLE", "TIMELINE", "POSITION", "LAG BYTES", "LAG SECONDS", "SYNC", "PENDING RESTART"},
+	}
 	var remarks []string
 	for _, status := range all {
 		for _, s := range status.Servers {

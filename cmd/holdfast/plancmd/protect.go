@@ -149,7 +149,8 @@ func (c commands) showProtection(protection wire.Protection, applying bool) {
 func (c commands) showProtected(protection wire.Protection) {
 	switch {
 	case protection.Applied:
-		c.Say("Plan %s protects the database. See `holdfast postgresql status` and `holdfast plan drill %[1]s`.", protection.Plan)
+		c.Say("Plan %s protects the database. See `holdfast postgresql status` and `holdfast plan drill %[1]s`.",
+			protection.Plan)
 	case protection.Approval != "":
 		c.ShowHeld(protection.Approval)
 	case protection.YAML != "":

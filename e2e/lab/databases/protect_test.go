@@ -154,7 +154,8 @@ func TestLabProtectMakesStandbys(t *testing.T) {
 }
 
 func healthOf(t *testing.T, s *pair.Sites, route string) int {
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodOptions, s.Witness.Node.URL+"/health/plans/"+route, nil)
+	url := s.Witness.Node.URL + "/health/plans/" + route
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodOptions, url, nil)
 	require.NoError(t, err)
 	response, err := s.Witness.Node.HTTP.Do(request)
 	require.NoError(t, err)
@@ -214,6 +215,7 @@ func TestLabTheRunbook(t *testing.T) {
 	node := s.Witness.Node
 	node.Feed(labenv.BMCPassword, "secret", "set", "bmc")
 	shell := s.Witness.Command("bash")
-	shell.Env = append(shell.Env, "HOLDFAST_URL="+node.URL, "HOLDFAST_TOKEN="+node.Token, "PGUSER=holdfast", "PGDATABASE=postgres")
+	shell.Env = append(shell.Env, "HOLDFAST_URL="+node.URL, "HOLDFAST_TOKEN="+node.Token,
+		"PGUSER=holdfast", "PGDATABASE=postgres")
 	labenv.Follow(t, shell, string(runbook))
 }

@@ -12,7 +12,8 @@ func (ns *Namespace) Browse(t testing.TB, node *harness.Node, file string, env .
 	t.Helper()
 	browser := ns.Command("npm", "run", "test:browser", "--", "lab/"+file)
 	browser.Dir = harness.Root()
-	browser.Env = append(os.Environ(), "LAB_SIGN_IN_LINK="+node.SignInLink, "LAB_OUTPUT="+harness.Root("test-results", file))
+	output := harness.Root("test-results", file)
+	browser.Env = append(os.Environ(), "LAB_SIGN_IN_LINK="+node.SignInLink, "LAB_OUTPUT="+output)
 	browser.Env = append(browser.Env, env...)
 	Output(t, browser)
 }

@@ -40,7 +40,8 @@ const ownFolders = `set -e; mount -t tmpfs tmpfs /run; install -d -o postgres /r
 for folder in /etc/postgresql /var/lib/postgresql /var/log/postgresql; do
 	install -d -o postgres "$0$folder"; mount --bind "$0$folder" $folder
 done
-mkdir "$0/bin"; printf '#!/bin/sh\n[ -e /run/stopping ] && echo stopping\n' >"$0/bin/systemctl"; chmod +x "$0/bin/systemctl"
+mkdir "$0/bin"; printf '#!/bin/sh\n[ -e /run/stopping ] && echo stopping\n' >"$0/bin/systemctl"
+chmod +x "$0/bin/systemctl"
 echo ready; exec sleep infinity`
 
 func newHost(t testing.TB, network *labenv.Network, site string, number int, layout Layout) *Host {
@@ -145,7 +146,8 @@ func (h *Host) startNode(witness *Host) {
 	h.Node = harness.NewNode(h.t, "--node", h.Site, "--site", h.Site,
 		"--listen", "127.0.0.1:7470", "--cluster-listen", net.JoinHostPort(h.Address, "7471"),
 		"--automatic-failover", "--secrets-dir", h.Dir+"/secrets")
-	h.Node.Prefix = slices.Concat(h.NS.PrefixAs(0), h.enter(), []string{"env", "PATH=" + h.Dir + "/bin:" + os.Getenv("PATH")})
+	path := "PATH=" + h.Dir + "/bin:" + os.Getenv("PATH")
+	h.Node.Prefix = slices.Concat(h.NS.PrefixAs(0), h.enter(), []string{"env", path})
 	h.Node.HTTP = h.NS.HTTPClient()
 	if h != witness {
 		invite := harness.WriteFile(h.t, h.Dir, "invite", witness.Node.Run("cluster", "invite"))

@@ -83,7 +83,8 @@ func (d *dataDir) bounded(ctx context.Context, s stretch, segmentSize position) 
 
 // dump passes on each line in which pg_waldump describes a record of a stretch. It reports whether it came to the end.
 func (d *dataDir) dump(ctx context.Context, s stretch, take func(line string)) bool {
-	args := []string{"--path", d.walPath(""), "--timeline", strconv.FormatUint(s.timeline, 10), "--start", s.begin.String()}
+	timeline := strconv.FormatUint(s.timeline, 10)
+	args := []string{"--path", d.walPath(""), "--timeline", timeline, "--start", s.begin.String()}
 	if s.end != endless {
 		args = append(args, "--end", s.end.String())
 	}

@@ -55,8 +55,8 @@ const shownSetting = `case when vartype = 'string' and (name like '%command' or 
 	then '` + Hidden + `' || encode(sha256(convert_to(VALUE, 'UTF8')), 'hex') else VALUE end`
 
 // ownToEach are the settings that differ between servers by their nature.
-const ownToEach = `('application_name', 'cluster_name', 'config_file', 'data_directory', 'external_pid_file', 'hba_file',
-	'hot_standby_feedback', 'ident_file', 'listen_addresses', 'port', 'primary_conninfo', 'primary_slot_name',
+const ownToEach = `('application_name', 'cluster_name', 'config_file', 'data_directory', 'external_pid_file',
+	'hba_file', 'hot_standby_feedback', 'ident_file', 'listen_addresses', 'port', 'primary_conninfo', 'primary_slot_name',
 	'recovery_end_command', 'stats_temp_directory', 'sync_replication_slots', 'synchronous_standby_names',
 	'transaction_read_only', 'unix_socket_directories')`
 

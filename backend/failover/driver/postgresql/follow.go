@@ -42,7 +42,8 @@ func (s *Server) conninfo(dir *dataDir, owner address) (string, error) {
 // writeCredentials brings the files that a standby connects with into line with the controller's secret and CA.
 func (s *Server) writeCredentials(dir *dataDir) (err error) {
 	password := strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(s.Secrets["password"].Reveal())
-	for name, content := range map[string]string{passwordFile: "*:*:*:*:" + password + "\n", "ca.pem": s.Connection["ca"]} {
+	wanted := map[string]string{passwordFile: "*:*:*:*:" + password + "\n", "ca.pem": s.Connection["ca"]}
+	for name, content := range wanted {
 		if dir.readOwn(name) != content {
 			err = errors.Join(err, dir.write(dir.own, name, content))
 		}

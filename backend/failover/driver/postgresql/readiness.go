@@ -12,7 +12,8 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// A standby is ready if it would be writable in time. Its lag and its position say whether it holds what the owner wrote.
+// A standby is ready if it would be writable in time.
+// Its lag and its position say whether it holds what the owner wrote.
 
 // Limits are the settings that a standby needs at least as much of as its primary has.
 // Otherwise it stops replaying, and ends when it is promoted.

@@ -21,7 +21,8 @@ import (
 )
 
 // A rebuild sets the server's data aside, and takes a base backup of the owner. That can take hours, so the call only
-// begins it. Meanwhile the server counts as a standby that is not ready: it can take no write, and so holds no failover up.
+// begins it. Meanwhile the server counts as a standby that is not ready: it can take no write,
+// and so holds no failover up.
 
 // rebuild is one that this node has begun.
 type rebuild struct {
@@ -133,7 +134,9 @@ func (s *Server) runRebuild(job *rebuild, owner *ownerServer, site, aside string
 	}
 }
 
-func (s *Server) takeBackup(ctx context.Context, dir *dataDir, job *rebuild, owner *ownerServer, site, aside string) error {
+func (s *Server) takeBackup(
+	ctx context.Context, dir *dataDir, job *rebuild, owner *ownerServer, site, aside string,
+) error {
 	logFolder, _ := dir.data.Readlink("pg_wal") // most are no link
 	if err := dir.setAside(ctx, aside); err != nil {
 		return err
@@ -155,7 +158,8 @@ func (s *Server) takeBackup(ctx context.Context, dir *dataDir, job *rebuild, own
 	if err := dir.copyWithProgress(ctx, job, args); err != nil {
 		return err
 	}
-	const moveUp = `find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'mv "$@" "$0"' "$2" {} + && rmdir "$1" && chmod go-w,o-rx "$2"`
+	const moveUp = `find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'mv "$@" "$0"' "$2" {} + &&
+		rmdir "$1" && chmod go-w,o-rx "$2"`
 	if _, err := dir.output(ctx, "/bin/sh", "-c", moveUp, "sh", incoming, dir.path); err != nil {
 		return err
 	}
@@ -185,7 +189,8 @@ func (d *dataDir) setAside(ctx context.Context, name string) error {
 			moves = append(moves, [2]string{filepath.Join(d.path, link) + "/", filepath.Join("linked", link)})
 		}
 	}
-	const move = `mkdir -p "$2" && find "$1" -mindepth 1 -maxdepth 1 ! -name lost+found -exec sh -c 'mv "$@" "$0"' "$2" {} +`
+	const move = `mkdir -p "$2" &&
+		find "$1" -mindepth 1 -maxdepth 1 ! -name lost+found -exec sh -c 'mv "$@" "$0"' "$2" {} +`
 	for _, m := range append(moves, [2]string{d.path, "data"}) {
 		if _, err := d.output(ctx, "/bin/sh", "-c", move, "sh", m[0], d.ownPath(filepath.Join(name, m[1]))); err != nil {
 			return err

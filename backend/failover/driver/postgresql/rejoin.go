@@ -241,7 +241,8 @@ func (s *Server) awaitStreaming(ctx context.Context, dir *dataDir, owner *ownerS
 		before = own
 		stuckFor := time.Since(movedAt)
 		switch {
-		case err == nil && stuckFor > time.Second && own["has_archive"] != "t" && owner.lacks(position(own.number("position"))):
+		case err == nil && stuckFor > time.Second && own["has_archive"] != "t" &&
+			owner.lacks(position(own.number("position"))):
 			failure = owner.errLogIsGone()
 		case stuckFor > joinPatience:
 			failure = fmt.Errorf("the server does not stream from site %s; its log says why, "+

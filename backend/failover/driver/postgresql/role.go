@@ -127,7 +127,8 @@ func (s *Server) restart(ctx context.Context, dir *dataDir) error {
 	return dir.start(ctx)
 }
 
-// awaitLowerLimits keeps a standby running until it has replayed that the primary's limits are down to those in its files.
+// awaitLowerLimits keeps a standby running until it has replayed that the primary's limits are down
+// to those in its files.
 // Before that, it would not start again.
 func (d *dataDir) awaitLowerLimits(ctx context.Context) (err error) {
 	wanted := row{}
