@@ -22,7 +22,7 @@ test("the column picker maps headings, and a long preview still has its forecast
   await page.getByRole("button", { name: "Preview" }).click();
   await expect(region(page, "What would follow")).toContainText(/120 hosts would fail.*new-99/);
   await page.getByRole("button", { name: "Show more of the 21 other changes" }).click();
-  await expect(region(page, "IPaddr new-119-10-0-0-200")).toContainText("outOfBand: true");
+  await expect(region(page, "IPaddr default/new-119-10-0-0-200")).toContainText("outOfBand: true");
 });
 
 test("a host is renamed, a subnet split and merged, and hosts are exported and deleted", async ({ page, node }) => {
@@ -50,7 +50,7 @@ test("a host is renamed, a subnet split and merged, and hosts are exported and d
   await expect(region(page, "Details")).toContainText("10.0.2.0/25");
   await page.getByRole("button", { name: "Merge" }).click();
   await dialog.getByLabel("The other subnet").fill("upper");
-  await previewAnd("Merge", "Subnet upper");
+  await previewAnd("Merge", "Subnet default/upper");
   await expect(region(page, "Details")).toContainText("10.0.2.0/24");
 
   await page.goto(`${node.url}/hosts`);

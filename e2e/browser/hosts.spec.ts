@@ -158,7 +158,7 @@ test("a spreadsheet is imported, and the search box finds its host by address", 
 
   await page.keyboard.press("Control+K");
   await page.getByPlaceholder("A name, an address or a MAC").fill("10.0.1.57");
-  await expect(page.getByRole("option").first()).toContainText("web-2");
+  await expect(page.getByRole("dialog").getByRole("option").first()).toContainText("web-2");
   await audit(page);
   await page.keyboard.press("Enter");
   await expect(pageHeader(page)).toContainText("web-2");

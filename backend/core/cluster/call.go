@@ -3,7 +3,6 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -113,8 +112,7 @@ func Ask[Answer any](ctx context.Context, c *Cluster, node, method string, quest
 	case c.port == nil:
 		return answer, fault.New(fault.Unavailable, "node %s has no cluster port", c.Name())
 	default:
-		// In hex, as names that differ in case must not share connections.
-		got, err = post(ctx, c.port.client, "node "+node, hex.EncodeToString([]byte(node)), method, body)
+		got, err = post(ctx, c.clientFor(node), "node "+node, "peer", method, body)
 		if err != nil {
 			return answer, err
 		}
@@ -125,16 +123,23 @@ func Ask[Answer any](ctx context.Context, c *Cluster, node, method string, quest
 	return answer, json.Unmarshal(got.Answer, &answer)
 }
 
-func (c *Cluster) dialForCall(ctx context.Context, _, address string) (net.Conn, error) {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, err
+// clientFor returns the client that holds this node's connections to one peer.
+func (c *Cluster) clientFor(node string) *http.Client {
+	client, known := c.port.clients.Load(node)
+	if !known {
+		dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx, node, callProtocol) }
+		transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DialTLSContext: dial}
+		client, _ = c.port.clients.LoadOrStore(node, &http.Client{Transport: transport})
 	}
-	node, err := hex.DecodeString(host)
-	if err != nil {
-		return nil, err
+	return client.(*http.Client)
+}
+
+// dropConnections closes the idle connections to a peer whose host may have lost its power. That host would not have
+// closed them, and the first call on each would be lost with its outcome in doubt.
+func (c *Cluster) dropConnections(node string) {
+	if c.port != nil {
+		c.clientFor(node).CloseIdleConnections()
 	}
-	return c.dial(ctx, string(node), callProtocol)
 }
 
 func post(ctx context.Context, client *http.Client, whom, host, method string, body []byte) (got reply, err error) {

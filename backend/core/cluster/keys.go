@@ -183,7 +183,7 @@ func (c *Cluster) leaveOldKeys(ctx context.Context, since uint64) error {
 	}
 	// So that few connections are left to cut when the old key's certificates end.
 	if c.port != nil {
-		c.port.client.CloseIdleConnections()
+		c.port.closeIdle()
 		c.port.transport.CloseStreams()
 	}
 	// The state may be rebuilt from either snapshot, and a new node is sent the log. All of those hold wrapped keys.

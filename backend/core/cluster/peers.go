@@ -208,9 +208,16 @@ func (c *Cluster) answerPing(ctx context.Context, from peer, said ping) (ping, e
 		}
 	}
 	if c.isCurrent(ctx, from) {
-		c.peers.hear(from.name, said)
+		c.hear(from.name, said)
 	}
 	return c.ownPing(), nil
+}
+
+func (c *Cluster) hear(node string, said ping) {
+	if restarted := c.peers.get(node).run != said.Run; restarted {
+		c.dropConnections(node)
+	}
+	c.peers.hear(node, said)
 }
 
 func (c *Cluster) ping(node string) {
@@ -229,13 +236,14 @@ func (c *Cluster) ping(node string) {
 	})
 	switch {
 	case err != nil:
+		c.dropConnections(node)
 	case said.Removed:
 		if err := (membership{Cluster: c.membership.Cluster, Removed: true}).save(c.life, c.store); err != nil {
 			c.logger.Error("cannot note that this node was removed", "error", err)
 		}
 		c.markRemoved()
 	default:
-		c.peers.hear(node, said)
+		c.hear(node, said)
 	}
 }
 

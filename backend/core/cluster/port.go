@@ -28,7 +28,8 @@ type port struct {
 	transport   *raft.NetworkTransport
 	raft, calls *protocolListener
 	server      *http.Server
-	client      *http.Client
+	// clients holds an *http.Client for each peer, by its name.
+	clients sync.Map
 }
 
 func (c *Cluster) listen(ctx context.Context) error {
@@ -46,9 +47,6 @@ func (c *Cluster) listen(ctx context.Context) error {
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       time.Minute,
 	}
-	c.port.client = &http.Client{
-		Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DialTLSContext: c.dialForCall},
-	}
 	bound := listener.Addr().(*net.TCPAddr)
 	if c.config.Advertise == "" && bound.IP.IsUnspecified() {
 		return fault.New(fault.InvalidArgument,
@@ -60,7 +58,14 @@ func (c *Cluster) listen(ctx context.Context) error {
 
 func (p *port) close() {
 	_, _ = p.listener.Close(), p.server.Close()
-	p.client.CloseIdleConnections()
+	p.closeIdle()
+}
+
+func (p *port) closeIdle() {
+	p.clients.Range(func(_, client any) bool {
+		client.(*http.Client).CloseIdleConnections()
+		return true
+	})
 }
 
 func (c *Cluster) accept() {

@@ -90,11 +90,11 @@ var outages = []outage{
 		r.rejoin()
 	}},
 	{"the old primary boots again", false, func(r *run, old, next *pair.Host) {
+		token := old.Node.Run("token", "create", "--plan", "orders", "--site", old.Site)
 		old.Chassis.Set(false)
 		r.movedTo(next)
 		old.Chassis.Set(true)
 		// This is how a workload that no node starts waits for its turn.
-		token := r.Witness.Node.Run("token", "create", "--plan", "orders", "--site", old.Site)
 		waiting := old.Command("holdfast", "lease", "exec", "orders", "--wait", "--", "true")
 		waiting.Env = append(waiting.Env, "HOLDFAST_URL="+old.Node.URL, "HOLDFAST_TOKEN="+strings.TrimSpace(token))
 		waiter := harness.Background(r.t, waiting)
