@@ -69,13 +69,15 @@ func (f bindingCheck) run(ctx context.Context) *wire.ControllerFinding {
 	return f.checkFence(ctx)
 }
 
+// passed returns the finding that stands unless the check finds a fault.
+func (f bindingCheck) passed(node, check string) *wire.ControllerFinding {
+	about := strings.TrimSpace(f.binding.Capability + " " + f.binding.Resource)
+	return &wire.ControllerFinding{Node: node, Finding: driver.Finding{Check: check, About: about, Result: driver.Passed}}
+}
+
 func (f bindingCheck) checkService(ctx context.Context) *wire.ControllerFinding {
 	node, seen := f.observe(ctx, f.binding)
-	finding := &wire.ControllerFinding{Node: node, Finding: driver.Finding{
-		Check:  "can point at every site",
-		About:  strings.TrimSpace(f.binding.Capability + " " + f.binding.Resource),
-		Result: driver.Passed,
-	}}
+	finding := f.passed(node, "can point at every site")
 	name := fmt.Sprintf("service %s of plan %s", f.binding.ID, f.plan.PlanRow.ID)
 	if seen.State == driver.Unknown {
 		finding.Result, finding.Detail = driver.Failed, fmt.Sprintf("%s cannot be observed: %s", name, seen.Detail)
@@ -93,11 +95,7 @@ func (f bindingCheck) checkService(ctx context.Context) *wire.ControllerFinding 
 // answers as well as a good one. Only its site shows that it is wrong.
 func (f bindingCheck) checkFence(ctx context.Context) *wire.ControllerFinding {
 	node, seen := f.observe(ctx, f.binding)
-	finding := &wire.ControllerFinding{Node: node, Finding: driver.Finding{
-		Check:  "agrees with its site",
-		About:  strings.TrimSpace(f.binding.Capability + " " + f.binding.Resource),
-		Result: driver.Passed,
-	}}
+	finding := f.passed(node, "agrees with its site")
 	name := fmt.Sprintf("fence %s of plan %s", f.binding.ID, f.plan.PlanRow.ID)
 	if seen.State == driver.Unknown {
 		finding.Result = driver.Failed
