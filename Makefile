@@ -5,6 +5,8 @@ export PATH := $(PATH):$(CURDIR)/bin/conda/bin
 
 GOLANGCI_LINT_VERSION = v2.12.2
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+# The linter's cache holds file paths, so one that other checkouts share reports on their files.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 
 .PHONY: build dist test race race-build mixed controller lab vm bench soak fuzz campaign simulate mutate lint generate check-generated
 
