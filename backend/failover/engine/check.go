@@ -93,9 +93,16 @@ func (s *step) promotable(site Site) verdict {
 	return v.as(CannotPromote, site, "site %s cannot be promoted: %s")
 }
 
-// isShutOff holds if one of the site's fences is on, which explains why its other bindings do not answer.
+// isShutOff holds if one of the site's fences is on, which explains why its other bindings do not answer. A host that
+// is silent behind a network fence may just as well hang. That chance is taken only if no owner is stopped for it.
 func (s *step) isShutOff(site Site) verdict {
-	return anyOf(each(site.With(driver.RoleFence), s.seeing(driver.Fenced))...).quietly()
+	return anyOf(each(site.With(driver.RoleFence), func(b Binding) verdict {
+		fenced := s.sees(b, driver.Fenced)
+		if b.Class == driver.Network && s.Status.Owner != "" && s.Status.Owner != site.Name {
+			return thenIfHolds(fenced, s.ownerHasStopped())
+		}
+		return fenced
+	})...).quietly()
 }
 
 func (s *step) notFenced(b Binding) verdict {

@@ -223,7 +223,7 @@ func (s Status) Reset() Status {
 		broken := where(site.Bindings, func(b BindingStatus) bool { return b.Broken != "" || b.Outlived != "" })
 		fresh.Sites = append(fresh.Sites, SiteStatus{
 			Site: site.Site, State: Unproven, OpenFor: site.OpenFor, NotFollowing: site.NotFollowing, Bindings: broken,
-			Emptied: site.Emptied,
+			Emptied: site.Emptied, Unconfirmed: site.Unconfirmed, Unseen: true, Workload: site.Workload,
 		})
 	}
 	return fresh
@@ -234,7 +234,8 @@ func (s Status) Deleted() Status {
 	fresh := s.Reset()
 	fresh.Debts, fresh.Pause, fresh.Handover = nil, nil, Handover{}
 	for i := range fresh.Sites {
-		fresh.Sites[i].NotFollowing, fresh.Sites[i].Emptied = "", false
+		site := &fresh.Sites[i]
+		site.NotFollowing, site.Emptied, site.Unconfirmed, site.Workload = "", false, false, ""
 	}
 	return fresh
 }

@@ -223,6 +223,15 @@ func (s *step) ownerIsDown() verdict {
 	if s.Status.OwnerFenced {
 		return done
 	}
+	unhealthy := each(s.owner().With(driver.RoleHealth), s.seeing(driver.Unhealthy))
+	return anyOf(append(unhealthy, s.ownerHasStopped())...).quietly()
+}
+
+// ownerHasStopped is ownerIsDown, but bad health is not enough while the owner shows other life.
+func (s *step) ownerHasStopped() verdict {
+	if s.Status.OwnerFenced {
+		return done
+	}
 	owner := s.owner()
 	signs := each(owner.Bindings, func(b Binding) verdict {
 		switch b.Role {
@@ -234,8 +243,6 @@ func (s *step) ownerIsDown() verdict {
 			return all(s.verified(b), lifeless)
 		case driver.RoleDeadMan:
 			return s.sees(b, driver.Tripped)
-		case driver.RoleHealth:
-			return s.sees(b, driver.Unhealthy)
 		}
 		return no
 	})

@@ -309,13 +309,7 @@ func (s *step) serves(site Site) verdict {
 	return allOf(site.Required(driver.RoleFence), s.seeing(driver.Unfenced))
 }
 
-func (s *step) stopOthers(Site) verdict {
-	v := s.othersStopped()
-	if v.holds {
-		s.forgetReadiness()
-	}
-	return v
-}
+func (s *step) stopOthers(Site) verdict { return s.othersStopped() }
 
 func (s *step) takeOver(site Site) verdict {
 	if s.Status.Owner != site.Name {
@@ -335,7 +329,7 @@ func (s *Status) reinstate(site string) {
 	s.OwnerFenced, s.OwnerSwitchedOff = false, false
 	known := s.Site(site)
 	known.Excluded, known.ReturnTried, known.Demoted, known.Restarted = false, false, false, false
-	known.Drift, known.NotFollowing = "", ""
+	known.Drift, known.NotFollowing, known.Unseen = "", "", false
 }
 
 func (s *step) fenceOne(site Site) verdict {

@@ -159,11 +159,9 @@ func (p *Plan) Site(name string) (Site, bool) {
 }
 
 // Bindings lists every binding: the sites', then the services.
-func (p *Plan) Bindings() (all []Binding) {
-	for _, site := range p.Sites {
-		all = append(all, site.Bindings...)
-	}
-	return append(all, p.Services...)
+func (p *Plan) Bindings() []Binding {
+	lists := each(p.Sites, func(site Site) []Binding { return site.Bindings })
+	return slices.Concat(append(lists, p.Services)...)
 }
 
 // Binding finds a binding by its id.

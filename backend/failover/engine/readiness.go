@@ -143,10 +143,9 @@ func (s *step) recheck(site Site) verdict {
 		return s.withProof(all(stopped, s.ownerIsReady(loss)), loss)
 	}
 	if !stopped.holds {
-		s.forgetReadiness()
 		return stopped
 	}
-	since := s.since(timer{what: "stopped", number: s.Status.Operations})
+	since := s.sinceStopped()
 	if v := s.chooseAgain(site, since); !v.holds {
 		return v
 	}
@@ -154,11 +153,16 @@ func (s *step) recheck(site Site) verdict {
 	return s.withProof(s.ready(site, since, loss), loss)
 }
 
-// forgetReadiness drops what the other sites said while the old owner could still write.
-func (s *step) forgetReadiness() {
-	for _, other := range s.plan.sitesBut(s.Status.Operation.From) {
-		s.forget(other.Name, driver.RoleReadiness)
+// sinceStopped is for a step that sees the old owner stopped, and returns since when every step has.
+// The first of them drops what the other sites said while that owner could still write.
+func (s *step) sinceStopped() time.Duration {
+	stopped := timer{what: "stopped", number: s.Status.Operations}
+	if s.timers[stopped] == nil {
+		for _, other := range s.plan.sitesBut(s.Status.Operation.From) {
+			s.forget(other.Name, driver.RoleReadiness)
+		}
 	}
+	return s.since(stopped)
 }
 
 // ownerIsReady holds for an owner that is restored, as it has its own data. A server that has taken its place may not.

@@ -197,12 +197,15 @@ func (s *step) weighData(site Site, known *SiteStatus) {
 		return
 	}
 	s.weighPosition(b, seen, known)
+	// A server that is behind when it is first seen may not be the one that the owner knows by its name.
+	behindFromTheStart := known.Unseen && knowsLag(seen) && !s.isInStep(seen)
 	switch {
-	case known.Lacks > 0 || s.lagBeliesSynchrony(seen):
+	case known.Lacks > 0 || behindFromTheStart || s.lagBeliesSynchrony(seen):
 		s.Status.distrustSynchrony(known)
 	case known.NotFollowing == "" && s.isInStep(seen):
 		known.Unconfirmed = false
 	}
+	known.Unseen = known.Unseen && seen.State != driver.Ready
 }
 
 // weighPosition finds a site that has lost data, or that lacks writes which its lag says that it holds.
@@ -269,10 +272,23 @@ func (s *step) isInStep(seen *observation) bool {
 	if seen.State != driver.Ready {
 		return false
 	}
-	if n := len(s.log.samples); n > 0 && seen.Position != nil && *seen.Position >= s.log.samples[n-1].position {
+	// An owner that has been out of sight may have written any amount since.
+	together := len(s.log.samples) > 0 && seen.Position != nil && seen.asked <= s.log.seenAt+roundedLag
+	if together && *seen.Position >= s.log.furthest() {
 		return true
 	}
 	return knowsLag(seen) && *seen.LagSeconds <= roundedLag.Seconds()
+}
+
+// watchUnconfirmed looks at a standby just after the owner, so that their positions can be compared.
+func (s *step) watchUnconfirmed(site Site) {
+	b, has := logBinding(site)
+	if !has || !s.Status.Site(site.Name).Unconfirmed {
+		return
+	}
+	if seen := s.tracker(b.ID).seen; seen != nil && seen.asked < s.log.seenAt {
+		s.lookEvery(b, 0)
+	}
 }
 
 // replicationIsKnown holds once the record of synchronous standbys has been checked against an owner that serves.

@@ -128,6 +128,8 @@ type SiteStatus struct {
 	Lacks uint64 `json:"lacks,omitempty"`
 	// Unconfirmed says that the owner's report does not make it a synchronous standby until it is seen in step.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Unseen says that its readiness has not been seen since it joined the plan, or the plan was reset.
+	Unseen bool `json:"unseen,omitempty"`
 	// Replaced says that the owner's bindings have come to name another server, which has not been seen active.
 	Replaced bool `json:"replaced,omitempty"`
 
@@ -200,7 +202,7 @@ func (s Status) Fit(plan *Plan) Status {
 	}
 	sites := make([]SiteStatus, len(plan.Sites))
 	for i, site := range plan.Sites {
-		sites[i] = SiteStatus{Site: site.Name, State: Unproven}
+		sites[i] = SiteStatus{Site: site.Name, State: Unproven, Unseen: true}
 		if known := s.Site(site.Name); known != nil {
 			sites[i] = *known
 		} else if s.Owner != "" { // the owner may know another server by its name

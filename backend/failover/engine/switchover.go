@@ -56,9 +56,9 @@ func (s *step) catchUp(site Site) verdict {
 	waiting := timer{what: "catching up", number: s.Status.Operations}
 	if stopped := s.othersStopped(); !stopped.holds {
 		s.keep(waiting)
-		s.forget(site.Name, driver.RoleReadiness)
 		return stopped
 	}
+	s.sinceStopped()
 	var written *uint64
 	if roles := s.owner().With(driver.RoleSwitchover); len(roles) == 1 {
 		written = s.look(roles[0]).Position

@@ -76,6 +76,7 @@ func (s *step) watchSite(site Site) {
 		s.watchForDrift(site)
 		s.watchDebt(site)
 		s.watchFollower(site)
+		s.watchUnconfirmed(site)
 	}
 }
 

@@ -254,6 +254,11 @@ func (w *world) readinessOf(p *protected, site string) driver.Answer {
 
 func (w *world) addSynchrony(p *protected, site string, answer *driver.Answer) {
 	answer.Replication = p.apps[site].replication
+	if answer.Replication == driver.Synchronous { // it names no standby before that has caught up
+		for _, other := range p.Sites {
+			w.receive(p, other.Name)
+		}
+	}
 	switch {
 	case w.isStalled(p, site) && answer.Replication == driver.Synchronous:
 		answer.Replication = driver.Stalled

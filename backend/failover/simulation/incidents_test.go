@@ -297,7 +297,7 @@ func (s *simulation) maintainOwner(p *protected) {
 		s.run(time.Second)
 		n.up = false
 	} else {
-		s.stopCleanly(n)
+		s.stopCleanly(n, 0)
 	}
 	s.expectActive(p, "a", 40*time.Second, "maintenance stopped the owner")
 	s.start(n)

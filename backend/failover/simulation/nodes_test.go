@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"encoding/json"
-	"reflect"
 	"slices"
 	"time"
 
@@ -75,9 +74,16 @@ func (w *world) start(n *node) {
 }
 
 // stopCleanly announces a node's stop, and gives the leader ten seconds to get ready for it.
-func (w *world) stopCleanly(n *node) {
+// With a time to be away, the node starts again that long after it has stopped.
+func (w *world) stopCleanly(n *node, away time.Duration) {
+	stop := func() {
+		n.up, w.disturbedAt = false, max(w.disturbedAt, w.now)
+		if away > 0 {
+			w.after(away, func() { w.start(n) })
+		}
+	}
 	if !w.awake(n) || !w.hasQuorum() || !w.hears(n, w.term.leader) {
-		n.up = false
+		stop()
 		return
 	}
 	n.grace, n.stoppedIn = 2*time.Minute, n.life
@@ -92,7 +98,7 @@ func (w *world) stopCleanly(n *node) {
 			w.on(n, 50*time.Millisecond, wait)
 			return
 		}
-		n.up, w.disturbedAt = false, w.now
+		stop()
 	}
 	wait()
 }
@@ -304,6 +310,7 @@ func (w *world) step(t *term, p *protected) {
 	w.commit(p, decision.Status)
 	w.wake(t, p, t.leader.trueTime(decision.Wait))
 	for _, call := range decision.Calls {
+		w.checkPace(p, call)
 		w.dispatch(t, p, call)
 	}
 	if decision.HandOverTo != "" {
@@ -316,39 +323,19 @@ func (w *world) step(t *term, p *protected) {
 }
 
 func (w *world) commit(p *protected, status engine.Status) {
-	if sameStatus(p.status, status) {
+	if sameStatus(&p.status, &status) {
 		return
 	}
 	w.checkTransition(p, status)
 	if w.strict {
 		status = throughJSON(status)
-		if sameStatus(p.status, status) {
+		if sameStatus(&p.status, &status) {
 			return
 		}
 	}
 	p.status = status
 	w.commits++
 	w.wakeAll()
-}
-
-// sameStatus compares the bindings without reflection, which would be a third of the simulation's time.
-func sameStatus(a, b engine.Status) bool {
-	sameSite := func(a, b engine.SiteStatus) bool {
-		if !slices.Equal(a.Bindings, b.Bindings) {
-			return false
-		}
-		a.Bindings, b.Bindings = nil, nil
-		return reflect.DeepEqual(&a, &b)
-	}
-	if !slices.Equal(a.Unsettled, b.Unsettled) || !slices.Equal(a.Services, b.Services) {
-		return false
-	}
-	if !slices.EqualFunc(a.Sites, b.Sites, sameSite) {
-		return false
-	}
-	a.Unsettled, a.Services, a.Sites = nil, nil, nil
-	b.Unsettled, b.Services, b.Sites = nil, nil, nil
-	return reflect.DeepEqual(&a, &b)
 }
 
 func throughJSON(status engine.Status) (stored engine.Status) {

@@ -297,8 +297,7 @@ func (s *simulation) disturbNode(n *node) {
 		s.disturbedAt = n.frozenUntil
 	case 2:
 		s.tell("node %s restarts", n.name)
-		s.stopCleanly(n)
-		s.after(pick(s.r, 11*time.Second, 40*time.Second), func() { s.start(n) })
+		s.stopCleanly(n, pick(s.r, 11*time.Second, 40*time.Second))
 	default:
 		s.tell("node %s starts, if it is down", n.name)
 		s.start(n)
@@ -425,19 +424,30 @@ func (s *simulation) recover() {
 		for _, p := range s.plans {
 			s.takeWayOut(p, home, round)
 		}
-		s.run(10 * time.Second)
+		s.runUntilAtRest(10 * time.Second)
 		for _, p := range s.plans {
 			if p.status.Overridable() {
 				s.accept(p, engine.Override{UnknownLag: true})
 			}
 		}
-		s.run(40 * time.Second)
+		s.runUntilAtRest(40 * time.Second)
 	}
 	for _, p := range s.plans {
 		if s.isUnwell(p) && !slices.ContainsFunc(s.plans, s.needsANode) {
 			const message = "plan %s does not recover: active %v, service at %q, %+v %+v"
 			s.violate(message, p.ID, s.activeSites(p), p.pointsAt, p.status, p.status.Operation)
 		}
+	}
+}
+
+// runUntilAtRest ends early once every plan is well, and nothing but a feed is under way.
+func (s *simulation) runUntilAtRest(longest time.Duration) {
+	busy := func(p *protected) bool {
+		acts := slices.ContainsFunc(p.status.Unsettled, func(i engine.Intent) bool { return i.Action != driver.Feed })
+		return acts || p.status.Operation != nil || s.isUnwell(p)
+	}
+	for end := s.now + longest; s.now < end && slices.ContainsFunc(s.plans, busy); {
+		s.run(2 * time.Second)
 	}
 }
 

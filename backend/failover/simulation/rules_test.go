@@ -34,6 +34,19 @@ func (w *world) checkCall(p *protected, call *engine.Call) {
 	}
 }
 
+// checkPace fails an engine that floods a controller with calls.
+func (w *world) checkPace(p *protected, call *engine.Call) {
+	const most, within = 300, 10 * time.Second
+	if w.now > p.countedSince+within {
+		p.countedSince = w.now
+		clear(p.calls)
+	}
+	p.calls[call.Binding.ID]++
+	if p.calls[call.Binding.ID] == most {
+		w.violate("%s is called %d times within %s", call.Binding.ID, most, within)
+	}
+}
+
 // checkNotInVain fails a move that stops a working site, when it could have seen that it would not finish.
 func (w *world) checkNotInVain(p *protected, victim string) {
 	op := p.status.Operation
@@ -44,8 +57,10 @@ func (w *world) checkNotInVain(p *protected, victim string) {
 		return
 	}
 	target, _ := op.Plan.Site(op.Site)
+	// Behind a fence, nothing tells a host that hangs from one that is cut off.
+	worthTrying := w.isFenced(p, op.Site) && !slices.Contains(w.activeSites(p), victim)
 	switch {
-	case w.hosts[op.Site].hung && !p.isCold():
+	case w.hosts[op.Site].hung && !p.isCold() && !worthTrying:
 		w.violate("site %s was stopped for nothing: site %s hangs", victim, op.Site)
 	case victim != op.From || victim != p.status.Owner || !w.visiblyServes(p, victim):
 	case w.runs(op.Site) && !w.isFenced(p, op.Site) && slices.ContainsFunc(target.With(driver.RoleDeadMan), w.isMute):

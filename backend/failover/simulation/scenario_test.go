@@ -340,7 +340,7 @@ func (s *scenario) happenTo(n *node, event string) {
 	case "is killed":
 		n.up = false
 	case "stops cleanly":
-		s.stopCleanly(n)
+		s.stopCleanly(n, 0)
 	case "starts":
 		s.start(n)
 	case "takes over":

@@ -68,6 +68,9 @@ type protected struct {
 	ownedIn   uint64
 	lastOwner string
 	startedAt time.Duration
+	// calls counts each binding's since a moment.
+	calls        map[string]int
+	countedSince time.Duration
 
 	failure *engine.Reason
 	notes   []string
@@ -145,7 +148,7 @@ func (w *world) addPlan(id string, kinds []string) *protected {
 	}
 	p := &protected{
 		Plan: defaultPlan(id), lastOwner: "a", status: engine.Status{}.Reset(),
-		apps: map[string]*app{}, epochs: map[string]uint64{prefix + "dns": 0},
+		apps: map[string]*app{}, epochs: map[string]uint64{prefix + "dns": 0}, calls: map[string]int{},
 	}
 	p.Services = []engine.Binding{{ID: "dns", Role: driver.RoleService, Controller: prefix + "dns", Capability: "dns"}}
 	for _, n := range w.nodes {
