@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"holdfast/backend/base/fault"
 	"holdfast/backend/core/cluster"
 	"holdfast/backend/failover/state"
 )
@@ -29,9 +30,13 @@ func (m *Maintenance) AwaitStop(ctx context.Context) (unready []string, err erro
 	return m.await(ctx, func(string) bool { return true }, time.Now().Add(longestLastCall))
 }
 
-// awaitPause returns once the owner's node can be stopped, or the time is up.
+// awaitPause returns once the owner's node can be stopped, and fails if that is not so in time.
 func (m *Maintenance) awaitPause(ctx context.Context, plan string) error {
-	_, err := m.await(ctx, func(id string) bool { return id == plan }, time.Time{})
+	unready, err := m.await(ctx, func(id string) bool { return id == plan }, time.Time{})
+	if err == nil && len(unready) > 0 {
+		return fault.New(fault.Failed, "plan %s is paused, but its owner's dead-man is not verified disarmed, "+
+			"so stopping a node may close that site; `holdfast plan status %[1]s` shows it", plan)
+	}
 	return err
 }
 

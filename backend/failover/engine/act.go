@@ -186,7 +186,7 @@ func (s *step) act(b Binding, action driver.Action, a *attempt) verdict {
 	if !opposed.holds {
 		return opposed
 	}
-	if t.acting != nil || action == driver.Fence && !s.stillChecked(b).holds {
+	if t.acting != nil || action == driver.Fence && b.Site == s.Status.Owner && !s.stillChecked().holds {
 		return pending
 	}
 	a.call = s.call(b, action, max(s.plan.Fencing.FenceTimeout, leastTimeouts[action]))

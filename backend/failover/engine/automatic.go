@@ -60,7 +60,7 @@ func (s *step) age() {
 	breaker.Recent = where(breaker.Recent, func(number uint64) bool {
 		return !s.lasted(timer{what: "window", number: number}, s.plan.Automatic.Window)
 	})
-	cooling := breaker.Cooling != 0 && (op == nil || op.Number != breaker.Cooling)
+	cooling := breaker.Cooling != 0 && (op == nil || op.Number != breaker.Cooling || op.past(takeOver))
 	if cooling && s.lasted(timer{what: "cooldown", number: breaker.Cooling}, s.plan.Automatic.Cooldown) {
 		breaker.Cooling = 0
 	}
@@ -95,7 +95,7 @@ func (s *step) countPauseDown() {
 // countAutomatic is called as an operation takes its epoch. One that was called off before that does not count.
 func (s *step) countAutomatic() {
 	op, breaker := s.Status.Operation, &s.Status.Breaker
-	if op.Alarm.Trigger == "" {
+	if op.Alarm.Trigger == "" || slices.Contains(breaker.Recent, op.Number) {
 		return
 	}
 	breaker.Recent = append(breaker.Recent, op.Number)
@@ -210,7 +210,10 @@ func (s *step) begin(command Command, alarm Alarm) {
 
 // watchOwnersHealth is watchHealth, unless an operation has claimed the owner.
 func (s *step) watchOwnersHealth() (ailing string) {
-	if s.claims(s.Status.Owner) {
+	op := s.Status.Operation
+	waitsForOthers := op != nil && s.Status.Blocked != "" && op.Site == op.From && op.Kind == Failover &&
+		 !op.past(stopOthers)
+	if s.claims(s.Status.Owner) && !waitsForOthers {
 		return ""
 	}
 	s.watching = true
@@ -310,6 +313,7 @@ func (s *step) calledOff() string {
 	case trigger == Silence && s.answersAt(op.From):
 		return "site " + op.From + " answers again"
 	case trigger == Death && slices.ContainsFunc(s.owner().Bindings, s.showsLife):
+		s.deathWasRefuted = true
 		return "site " + op.From + " runs again"
 	case trigger == Unhealthy && s.isHealthy(s.owner()):
 		return "site " + op.From + " is healthy again"

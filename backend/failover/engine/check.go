@@ -16,7 +16,7 @@ func (s *step) check(site Site) verdict {
 		return s.end(failed(CalledOff, "it was called off before anything was fenced, as %s", why))
 	}
 	site, chosen := s.chooseSite(site)
-	promotable := s.promotable(site)
+	promotable := s.promotableAfterFence(site)
 	if promotable.failed() && !op.Supersedes && op.Alarm.Trigger == "" && s.Status.Blocked == "" {
 		return s.end(promotable)
 	}
@@ -24,7 +24,7 @@ func (s *step) check(site Site) verdict {
 	if site.Name == op.From {
 		restorable := all(promotable, s.neighboursWouldAllow(site))
 		op.noteWilling(restorable)
-		return all(chosen, dependencies, restorable, s.ownerIsReady(nil))
+		return all(chosen, dependencies, restorable, s.ownerIsReady(nil), s.nobodyStandsIn())
 	}
 	able := all(chosen, promotable, s.ready(site, s.now.Elapsed, nil))
 	down := s.ownerIsDown()
@@ -39,16 +39,51 @@ func (s *step) check(site Site) verdict {
 	return anyOf(down, s.bystandersSettled(site, s.fenceSite))
 }
 
-// stillChecked repeats the check for a fence of an owner that has served on since, as when that fence failed at first.
-func (s *step) stillChecked(fence Binding) verdict {
+// nobodyStandsIn keeps an automatic recovery of the owner from fencing a site that somebody has made active meanwhile.
+func (s *step) nobodyStandsIn() verdict {
+	if s.Status.Operation.Alarm.Trigger != Recovery {
+		return done
+	}
+	return allOf(s.plan.sitesBut(s.Status.Owner), func(site Site) verdict {
+		if s.Status.Site(site.Name).Excluded || s.silenceOf(site.Name) > 0 {
+			return done
+		}
+		active := anyOf(each(site.With(driver.RoleSwitchover), s.seeing(driver.Active))...)
+		switch {
+		case active.failed():
+			return done
+		case active.pending():
+			return pending
+		}
+		standsIn := failed(SiteAlive, "may have newer data; fail over by hand to the site that is to stay")
+		return standsIn.as(SiteAlive, site, "site %s has been made active, and %s")
+	})
+}
+
+// stillChecked repeats the check for an owner that has served on since, as when its fence failed at first.
+func (s *step) stillChecked() verdict {
 	op := s.Status.Operation
-	stopsOwner := op != nil && op.Kind == Failover && op.Stage == stopOthers && fence.Site == op.From
+	stopsOwner := op != nil && op.Kind == Failover && op.Stage == stopOthers && op.Site != op.From
 	if !stopsOwner || s.isSince(s.checked, s.now.Elapsed-proofLife) {
 		return done
 	}
 	site := s.site(op.Site)
-	able := all(s.promotable(site), s.ready(site, s.now.Elapsed, nil), s.canServe(site))
+	able := all(s.promotableAfterFence(site), s.ready(site, s.now.Elapsed, nil), s.canServe(site))
 	return anyOf(s.ownerIsDown(), all(able, s.bystandersSettled(site, s.canBeFenced)))
+}
+
+// stopOthers goes back to the check if that no longer holds, so that an owner which still serves is fed again.
+// To go on from there takes another epoch, and the whole wait for a dead-man.
+func (s *step) stopOthers(Site) verdict {
+	v := s.othersStopped()
+	if checked := s.stillChecked(); !v.holds && checked.failed() {
+		op := s.Status.Operation
+		op.Stage, op.Supersedes, op.Willing = check, true, false
+		s.note("Checking again, as site %s still serves", op.From)
+		s.Wait = 0
+		return checked
+	}
+	return v
 }
 
 // thenIfHolds gives a failure at once. Both verdicts have been judged, so their observations are made side by side.
@@ -74,12 +109,26 @@ func (s *step) liftsFencesOf(site Site) bool {
 }
 
 // promotable holds unless the site is seen to be in no state to take over.
-func (s *step) promotable(site Site) verdict {
+func (s *step) promotable(site Site) verdict { return all(s.fitToPromote(site), s.notRewinding(site)) }
+
+// promotableAfterFence waits for no rejoin once the owner is down: only its fence may be able to end that call.
+func (s *step) promotableAfterFence(site Site) verdict {
+	settled := s.notRewinding(site)
+	if !settled.holds && site.Name != s.Status.Owner {
+		settled = anyOf(settled, s.ownerIsDown())
+	}
+	return all(s.fitToPromote(site), settled)
+}
+
+func (s *step) notRewinding(site Site) verdict {
+	v := s.settled(askedOf(site.Name, driver.Rejoin, driver.Rebuild))
+	return v.as(CannotPromote, site, "site %s cannot be promoted: %s")
+}
+
+func (s *step) fitToPromote(site Site) verdict {
 	roles, fences := site.With(driver.RoleSwitchover), site.Required(driver.RoleFence)
 	v := allOf(roles, s.couldLeave(driver.Standby))
 	switch {
-	case s.Status.Site(site.Name).Emptied:
-		v = failed(CannotPromote, "it has not rejoined since its rebuild began")
 	case !s.liftsFencesOf(site):
 		v = all(allOf(fences, s.notFenced), v)
 	case len(roles) == 0:
@@ -88,9 +137,21 @@ func (s *step) promotable(site Site) verdict {
 		v = anyOf(v, all(allOf(fences, s.couldLeave(driver.Fenced)), s.isShutOff(site)))
 	}
 	walls := where(site.Required(driver.RoleShield), func(b Binding) bool { return b.Always })
-	rewinding := s.settled(askedOf(site.Name, driver.Rejoin, driver.Rebuild))
-	v = all(v, allOf(walls, s.couldLeave(driver.Lowered)), rewinding, s.servicesKnow(site))
+	v = all(v, s.hasData(site), allOf(walls, s.couldLeave(driver.Lowered)), s.servicesKnow(site))
 	return v.as(CannotPromote, site, "site %s cannot be promoted: %s")
+}
+
+// hasData fails for a site that was asked to set its data aside, unless it is a ready standby all the same.
+func (s *step) hasData(site Site) verdict {
+	if !s.Status.Site(site.Name).Emptied {
+		return done
+	}
+	ready := all(holdsIf(site.Has(driver.RoleReadiness)), allOf(site.With(driver.RoleReadiness), s.seeing(driver.Ready)))
+	v := all(s.seenStandby(site), ready, s.settled(askedOf(site.Name, driver.Rebuild)))
+	if v.failed() {
+		return failed(CannotPromote, "it has not rejoined since its rebuild began")
+	}
+	return v
 }
 
 // isShutOff holds if one of the site's fences is on, which explains why its other bindings do not answer. A host that
@@ -123,7 +184,42 @@ func (s *step) wouldFinish(site Site) verdict {
 	owner := s.owner()
 	fences := s.confirmed(owner, each(owner.Required(driver.RoleFence), s.usable))
 	deadMan := all(s.deadManWouldClose(owner), s.shieldsAnswer(site))
-	return all(anyOf(fences, deadMan), s.canServe(site), s.replicationIsKnown())
+	quiet := s.settled(func(i Intent) bool {
+		return i.Site == owner.Name && i.Action.Activates() && !s.goesDownWith(owner, i.Node)
+	})
+	return all(anyOf(fences, deadMan), quiet, s.canServe(site), s.keepsItsCallers(site), s.replicationIsKnown())
+}
+
+// goesDownWith reports whether a node is sure to be stopped when a site is fenced.
+func (s *step) goesDownWith(site Site, node string) bool {
+	return slices.ContainsFunc(s.sureFences(site), func(b Binding) bool { return slices.Contains(b.StopsVoters, node) })
+}
+
+// sureFences lists the fences whose harm cannot be avoided if a site is fenced. Where any one confirms it,
+// that is the one which stops the fewest nodes.
+func (s *step) sureFences(site Site) []Binding {
+	fences := site.Required(driver.RoleFence)
+	confirming := where(fences, s.plan.Confirms)
+	if !s.plan.Fencing.Any || len(confirming) == 0 {
+		return fences
+	}
+	return []Binding{slices.MinFunc(confirming, func(a, b Binding) int { return len(a.StopsVoters) - len(b.StopsVoters) })}
+}
+
+// keepsItsCallers fails if the fences would stop every node that can call a service, or one of the site's bindings.
+func (s *step) keepsItsCallers(site Site) verdict {
+	stopped := func(voter Voter) bool {
+		return slices.ContainsFunc(s.sitesToFence(site), func(other Site) bool { return s.goesDownWith(other, voter.Name) })
+	}
+	needed := slices.Concat(s.plan.Services, site.With(driver.RoleSwitchover), site.With(driver.RoleReadiness),
+		site.With(driver.RoleDeadMan))
+	return allOf(needed, func(b Binding) verdict {
+		callers := where(s.Voters, func(voter Voter) bool { return voter.Reached && s.MayCall(b.Controller, voter) })
+		if every(callers, stopped) {
+			return failedAt(b, Unobservable, "the fences would stop every node that can call %s", b.ID)
+		}
+		return done
+	})
 }
 
 // usable holds if a fence answers, and is not broken.
@@ -220,7 +316,9 @@ func cutsClientsOff(b Binding) bool {
 }
 
 func (s *step) shieldsAnswer(site Site) verdict {
-	return allOf(site.Required(driver.RoleShield), s.couldLeave(driver.Lowered))
+	return allOf(site.Required(driver.RoleShield), func(b Binding) verdict {
+		return all(s.couldLeave(driver.Lowered)(b), s.settled(askedThrough(b, driver.Lower)))
+	})
 }
 
 // bystanders lists the sites that neither own the plan nor are to.
@@ -254,10 +352,8 @@ func (s *step) sitesToFence(site Site) []Site {
 // mayFenceAll holds if enough of the sites' fences may be used to confirm them all.
 func (s *step) mayFenceAll(sites []Site) verdict {
 	var together []Binding
-	if !s.plan.Fencing.Any {
-		for _, site := range sites {
-			together = append(together, site.Required(driver.RoleFence)...)
-		}
+	for _, site := range sites {
+		together = append(together, s.sureFences(site)...)
 	}
 	may := func(b Binding) verdict { return s.mayFence(b, together) }
 	return allOf(sites, func(site Site) verdict { return s.confirmed(site, each(site.Required(driver.RoleFence), may)) })

@@ -130,8 +130,19 @@ func (s *step) feed() {
 		call := s.call(b, driver.Feed, min(length/4, longestFeed))
 		call.OpenFor = length
 		s.intend(call, 0)
-		t.feeding = feeding{call, call.Intent, s.now.Elapsed + length/5}
+		t.feeding = feeding{call, call.Intent, s.now.Elapsed + s.shortestOpening(b)/5}
 	}
+}
+
+// shortestOpening is the least that any plan opens a dead-man for. That plan's feed may be its last.
+func (s *step) shortestOpening(deadMan Binding) time.Duration {
+	shortest := s.plan.Fencing.SelfFence.After
+	for n := range s.sharing(deadMan) {
+		if self := n.Plan.Fencing.SelfFence; self.Enabled {
+			shortest = min(shortest, self.After)
+		}
+	}
+	return shortest
 }
 
 // needsFeeding holds a feed back from one that is disarmed, or about to be, as a feed might arm it again.

@@ -36,6 +36,23 @@ func (s *step) confirmedDeath() string {
 	}
 	s.watching = true
 	defer func() { s.watching = false }()
+	death := s.signOfDeath(owner)
+	if death == "" || !s.deathWasRefuted {
+		return death
+	}
+	// One part of the workload may be dead while another runs on. That is for the health trigger.
+	v, life := s.lifeless(owner)
+	if v.failed() {
+		s.lookEvery(life.binding, lifeEvery)
+	}
+	if !v.holds {
+		return ""
+	}
+	s.deathWasRefuted = false
+	return death
+}
+
+func (s *step) signOfDeath(owner Site) string {
 	for _, b := range owner.With(driver.RoleHealth) {
 		if seen := s.tracker(b.ID).seen; seen.is(driver.Unhealthy) && seen.Fatal {
 			return b.ID + " at site " + owner.Name + " is " + seen.String()

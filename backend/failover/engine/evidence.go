@@ -132,6 +132,9 @@ func (s *step) dropStaleRecords(site Site, identity siteIdentity, known *SiteSta
 			s.unretire(known, edited)
 		}
 	}
+	if known.Demoted && !s.plan.mayRunPassive(site) {
+		known.Demoted = false
+	}
 	if differs(known.DeadMen, identity.deadMen) {
 		known.DeadMenArmed = false
 	}
@@ -172,6 +175,7 @@ func (s *step) weighObservations() {
 		s.weighDeadMen(site, known)
 		if site.Name != s.Status.Owner {
 			s.weighData(site, known)
+			s.weighLag(site, known)
 		}
 	}
 	s.weighSynchrony()

@@ -73,9 +73,6 @@ func (s *step) fenceAndVerify(b Binding) verdict {
 // One that is fenced already can do no harm.
 func (s *step) mayFence(b Binding, with []Binding) verdict {
 	harm := all(s.sparesNeighbours(b), s.sparesQuorum(b, with))
-	if checked := s.stillChecked(b); checked.failed() {
-		harm = all(harm, checked)
-	}
 	if !harm.failed() {
 		return s.sparesLeader(b, with)
 	}

@@ -10,12 +10,8 @@ import (
 // A sign of life outweighs whatever says that a site is off. A fence can be bound to the wrong outlet,
 // and an operator can be mistaken. Only behind a network fence or a dead-man may a site still run.
 
-const (
-	// lifeEvery is the pause between observations of a site that runs, and should not.
-	lifeEvery = 500 * time.Millisecond
-	// slowestDeath is how long after a fence was found broken its site's bad health may still be its doing.
-	slowestDeath = 2 * time.Minute
-)
+// lifeEvery is the pause between observations of a site that runs, and should not.
+const lifeEvery = 500 * time.Millisecond
 
 // signOfLife is an observation of a site that runs.
 type signOfLife struct {
@@ -23,7 +19,12 @@ type signOfLife struct {
 	seen    *observation
 }
 
-func (l signOfLife) String() string { return l.binding.ID + " is " + string(l.seen.State) }
+func (l signOfLife) String() string {
+	if l.binding.Role == driver.RoleReadiness {
+		return l.binding.ID + " hears the server of site " + l.seen.owner
+	}
+	return l.binding.ID + " is " + string(l.seen.State)
+}
 
 func tellsOfLife(b Binding) bool {
 	return b.Role == driver.RoleSwitchover || b.Role == driver.RoleHealth
@@ -35,7 +36,7 @@ func (s *step) showsLife(b Binding) bool {
 }
 
 // lifeless holds if each of the site's switchover and health bindings has been asked, and none says that it runs.
-// If one does, it is returned too.
+// Nor may a standby hear an owner. If something shows life, that is returned too.
 func (s *step) lifeless(site Site) (verdict, signOfLife) {
 	v := done
 	for _, b := range site.Bindings {
@@ -46,145 +47,75 @@ func (s *step) lifeless(site Site) (verdict, signOfLife) {
 		if seen == nil {
 			v = pending
 		} else if s.showsLife(b) {
-			life := signOfLife{b, seen}
-			return failedAt(b, SiteAlive, "site %s still runs: %s", site.Name, life), life
+			return stillRuns(site, signOfLife{b, seen})
+		}
+	}
+	if site.Name != s.Status.Owner || s.shownPassive(site) {
+		return v, signOfLife{}
+	}
+	unheard, life := s.ownerIsUnheard()
+	return all(v, unheard), life
+}
+
+func stillRuns(site Site, life signOfLife) (verdict, signOfLife) {
+	return failedAt(life.binding, SiteAlive, "site %s still runs: %s", site.Name, life), life
+}
+
+// ownerIsUnheard fails if a standby reaches the owner's server, which it may when none of the nodes can.
+// It waits for a standby's first answer, unless that site is silent, and for the next after one that heard the owner.
+func (s *step) ownerIsUnheard() (verdict, signOfLife) {
+	v := done
+	for _, site := range s.plan.Sites {
+		b, has := logBinding(site)
+		if !has || site.Name == s.Status.Owner {
+			continue
+		}
+		last := s.tracker(b.ID).last
+		if last != nil && !s.hearsOwner(last) {
+			continue
+		}
+		seen := s.look(b)
+		switch {
+		case s.hearsOwner(seen):
+			return stillRuns(s.owner(), signOfLife{b, seen})
+		case s.silenceOf(site.Name) == 0:
+			v = pending
 		}
 	}
 	return v, signOfLife{}
+}
+
+func (s *step) hearsOwner(seen *observation) bool {
+	return seen != nil && seen.OwnerSign == driver.OwnerAnswers && seen.owner == s.Status.Owner
+}
+
+// latestLife returns the newest observation at hand that shows the site running, or nil. It asks for none.
+func (s *step) latestLife(site Site) (latest *observation) {
+	consider := func(b Binding) {
+		if seen := s.tracker(b.ID).seen; latest == nil || seen.asked > latest.asked {
+			latest = seen
+		}
+	}
+	for _, b := range site.Bindings {
+		if tellsOfLife(b) && s.showsLife(b) {
+			consider(b)
+		}
+	}
+	if site.Name != s.Status.Owner || s.shownPassive(site) {
+		return latest
+	}
+	for _, other := range s.plan.Sites {
+		if b, has := logBinding(other); has && s.hearsOwner(s.tracker(b.ID).seen) {
+			consider(b)
+		}
+	}
+	return latest
 }
 
 // seenPassive holds if every switchover binding of the site, and at least one, says that it does not serve.
 func (s *step) seenPassive(site Site) verdict {
 	roles := site.With(driver.RoleSwitchover)
 	return all(holdsIf(len(roles) > 0), allOf(roles, s.seeing(driver.Standby, driver.Stopped)))
-}
-
-// stopsSite reports whether a site must show no life once the fence is on.
-func stopsSite(b Binding) bool {
-	return isCompute(b) || b.Role == driver.RoleFence && b.Required && b.Class != driver.Network
-}
-
-// verified holds if a fence is observed fenced, and nothing contradicts that.
-func (s *step) verified(fence Binding) verdict {
-	if v := s.sees(fence, driver.Fenced); !v.holds {
-		return v
-	}
-	return s.believed(fence)
-}
-
-// believed judges a fence that reads fenced. One that its site outlives is recorded as broken. That
-// record outlasts the site's silence, which is when such a fence would otherwise be taken for proof.
-func (s *step) believed(fence Binding) verdict {
-	if !stopsSite(fence) {
-		return done
-	}
-	site, known := s.site(fence.Site), s.Status.binding(fence)
-	v, life := s.lifeless(site)
-	switch {
-	case v.failed() && !s.shouldHaveStopped(site):
-	case v.failed() && known.Broken == "" && s.outlives(life, fence):
-		known.Broken, s.tracker(fence.ID).brokeAt = life.String(), s.now.Elapsed
-		s.alert("Fence %s is broken: it reads fenced, but %s", fence.ID, life)
-	case v.failed() && known.Broken == "":
-		return pending
-	case v.holds:
-		s.weighSilence(site, fence, known)
-	}
-	if known.Broken != "" {
-		const message = "fence %s not verified: it is broken, as it read fenced while %s"
-		return failedAt(fence, FenceBroken, message, fence.ID, known.Broken)
-	}
-	if n := s.neighbourFoundBroken(fence); n != nil && !v.failed() {
-		return failedAt(fence, FenceBroken, "fence %s not verified: plan %s has found it broken", fence.ID, n.Plan.ID)
-	}
-	return v
-}
-
-// weighFence takes in the observations at hand. Reading unfenced mends only a fence that had never done so.
-func (s *step) weighFence(site Site, fence Binding, known *BindingStatus) {
-	t := s.tracker(fence.ID)
-	if t.seen.is(driver.Unfenced) {
-		if known.Broken != "" && known.SeenUnfenced {
-			known.Outlived = known.Broken
-		}
-		known.SeenUnfenced, known.Broken, t.outlivedAt, t.brokeAt = true, "", 0, 0
-	}
-	if known.Outlived == "" {
-		return
-	}
-	for _, b := range where(site.Bindings, s.showsLife) {
-		t.alive = moment{s.Status.Operations, s.tracker(b.ID).seen.asked}
-	}
-}
-
-// weighSilence judges a fence that reads fenced, and whose site shows no life. One that
-// the site has outlived before counts again only if the site is seen to stop with it.
-func (s *step) weighSilence(site Site, fence Binding, known *BindingStatus) {
-	t, timing := s.tracker(fence.ID), s.plan.Fencing
-	t.outlivedAt = 0
-	switch {
-	case known.SeenUnfenced && s.saysItHasStopped(site, fence): // the fence works, and the site was slow to show it
-		known.Broken, known.Outlived = "", ""
-	case known.Broken != "" || known.Outlived == "":
-	case s.isSince(t.alive, t.seen.since-timing.FenceTimeout-timing.VerifyTimeout):
-		known.Outlived = ""
-	default:
-		known.Broken = known.Outlived
-	}
-}
-
-// shouldHaveStopped is false while another of the site's fences, such as a second power feed, may keep it running.
-func (s *step) shouldHaveStopped(site Site) bool {
-	feeds := where(site.Required(driver.RoleFence), isCompute)
-	return s.plan.Fencing.Any || len(feeds) < 2 || every(feeds, s.showing(driver.Fenced))
-}
-
-// outlives reports whether the site was seen running between two observations of the fence as fenced.
-// A fence that has really changed gets the verify timeout, for the site's death to show.
-func (s *step) outlives(life signOfLife, fence Binding) bool {
-	t := s.tracker(fence.ID)
-	deadline := t.seen.since
-	if s.Status.binding(fence).SeenUnfenced {
-		deadline += s.plan.Fencing.VerifyTimeout
-	}
-	if life.seen.asked < deadline {
-		s.lookEvery(life.binding, s.eagerly(t.seen.since))
-		return false
-	}
-	if t.outlivedAt < t.seen.since {
-		t.outlivedAt = life.seen.at
-	}
-	if t.seen.asked < t.outlivedAt {
-		s.lookEvery(fence, 0)
-		return false
-	}
-	return true
-}
-
-// saysItHasStopped tells a site that answers from one that is out of sight.
-// Bad health has many causes, so it counts only soon after the fence.
-func (s *step) saysItHasStopped(site Site, fence Binding) bool {
-	brokeAt := s.tracker(fence.ID).brokeAt
-	return slices.ContainsFunc(site.Bindings, func(b Binding) bool {
-		seen := s.tracker(b.ID).seen
-		fellIll := seen.is(driver.Unhealthy) && brokeAt > 0 && seen.since < brokeAt+slowestDeath
-		return seen.is(driver.Stopped) || seen.is(driver.Standby) || fellIll
-	})
-}
-
-// isDoubted reports whether a fence's own answer must not be taken for its state. It asks for no observation.
-func (s *step) isDoubted(fence Binding) bool {
-	if !stopsSite(fence) {
-		return false
-	}
-	return s.isBroken(fence) || slices.ContainsFunc(s.site(fence.Site).Bindings, s.showsLife)
-}
-
-func (s *step) isBroken(fence Binding) bool { return s.Status.binding(fence).Broken != "" }
-
-// showsOff reports whether the observation at hand has the site's power off.
-func (s *step) showsOff(b Binding) bool {
-	return isCompute(b) && s.shows(b, driver.Fenced) && !s.isDoubted(b)
 }
 
 // mayBeAttested holds unless an observation contradicts an attestation of the fence.
@@ -236,11 +167,7 @@ func (s *step) ownerHasStopped() verdict {
 	signs := each(owner.Bindings, func(b Binding) verdict {
 		switch b.Role {
 		case driver.RoleFence:
-			if b.Class == driver.Network {
-				return s.verified(b)
-			}
-			lifeless, _ := s.lifeless(owner)
-			return all(s.verified(b), lifeless)
+			return s.closes(b)
 		case driver.RoleDeadMan:
 			return s.sees(b, driver.Tripped)
 		}

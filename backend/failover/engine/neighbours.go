@@ -105,7 +105,7 @@ func (s *step) willFollow(n *Neighbour) bool {
 	}
 	site, has := n.Plan.Site(op.Site)
 	known := n.Status.Site(op.Site)
-	if !has || known == nil || site.NeverPromote || known.Retired || known.lastSeen(driver.NotReady) {
+	if !has || known == nil || site.NeverPromote || known.Retired || known.Behind {
 		return false
 	}
 	return known.State == Standby || known.State == SiteFenced && n.Plan.Fencing.UnfenceOnPromote
@@ -153,14 +153,6 @@ func (s *step) neighboursReturn(site Site) bool {
 		return n.holds(theirs) && !n.Plan.Fencing.ReturnToStandby && (op == nil || !op.Kind.Returns())
 	}
 	return !slices.ContainsFunc(site.With(driver.RoleFence), func(b Binding) bool { return s.objector(b, keeps) != nil })
-}
-
-// neighbourFoundBroken returns a plan that has seen the site outlive the very same fence, or nil.
-func (s *step) neighbourFoundBroken(fence Binding) *Neighbour {
-	return s.objector(fence, func(n *Neighbour, theirs Binding) bool {
-		theirs.Controller = fence.Controller // they connect to one device
-		return n.Status.binding(theirs).Broken != "" && identityOf(theirs, "") == identityOf(fence, "")
-	})
 }
 
 func (s *step) neighboursWantShield(b Binding) bool {
@@ -283,6 +275,33 @@ func closedFor(n *Neighbour, b Binding) verdict {
 	return failedAt(b, SharedTarget, message, n.Plan.ID, b.ID, b.Site)
 }
 
+// keepsItsOwner reports whether the plan's owner serves on through its operation.
+// That is so too of a failover that somebody asked for, and that cannot get past its own check.
+func (n *Neighbour) keepsItsOwner() bool {
+	status, op := &n.Status, n.Status.Operation
+	if status.Owner == "" || status.OwnerFenced {
+		return false
+	}
+	stuck := op.Kind == Failover && op.harmless() && status.Blocked != "" && op.Alarm.Trigger == "" && !op.Willing
+	owner := status.Site(status.Owner)
+	return op.aside() || stuck && owner.lastSeen(driver.Active, driver.Healthy) && !owner.lastSeen(driver.Unhealthy)
+}
+
+// SparedBySelfFence returns a plan whose owner a node must not stop with one of its own site's fences, or nil.
+// If that plan fences itself too, the fence has only to wait for the end of its maintenance.
+func (around *Surroundings) SparedBySelfFence(fence Binding, withoutQuorum time.Duration) *Neighbour {
+	sameTarget := func(theirs Binding) bool { return theirs.TargetOn(around.Devices) == fence.TargetOn(around.Devices) }
+	for _, n := range around.Neighbours {
+		owner, _ := n.Plan.Site(n.Status.Owner)
+		self := n.Plan.Fencing.SelfFence
+		spared := !self.Enabled || n.Status.SelfFenceAfter(n.Plan) > max(self.After, withoutQuorum)
+		if spared && slices.ContainsFunc(owner.Bindings, sameTarget) {
+			return n
+		}
+	}
+	return nil
+}
+
 // dependenciesMet waits quietly for a dependency that is on its way, and fails on one that needs somebody.
 func (s *step) dependenciesMet(site Site) verdict {
 	return allOf(s.plan.DependsOn, func(d Dependency) verdict {
@@ -291,10 +310,14 @@ func (s *step) dependenciesMet(site Site) verdict {
 			return failed(DependencyNotMet, "it depends on plan %s, which does not exist", d.ID)
 		}
 		state, op := n.Status.State, n.Status.Operation
-		if op != nil && op.aside() && n.Status.Owner != "" && !n.Status.OwnerFenced {
+		if op != nil && n.keepsItsOwner() {
 			state, op = Active, nil
 		}
-		automatic := n.Plan.Automatic.Failover && s.gate(&n.Status) == ""
+		hasStandby := slices.ContainsFunc(n.Plan.sitesBut(n.Status.Owner), func(site Site) bool {
+			known := n.Status.Site(site.Name)
+			return !site.NeverPromote && known != nil && !known.Retired
+		})
+		automatic := n.Plan.Automatic.Failover && hasStandby && s.gate(&n.Status) == ""
 		switch {
 		case state == Active && automatic && s.silenceOf(n.Status.Owner) > 0: // it is about to move
 			return pending

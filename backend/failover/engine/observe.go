@@ -22,6 +22,8 @@ type observation struct {
 	// It was made after asked and before at, through the node by.
 	asked, at, goodUntil time.Duration
 	by                   string
+	// owner is the site that owned the plan then.
+	owner string
 	// since is when the binding was first seen in this state.
 	since time.Duration
 }
@@ -43,7 +45,7 @@ func newObservation(now Now, call *Call, result Result, earlier *observation) *o
 	// A node that was frozen while the answer waited must not take it for a fresh one.
 	at := min(now.Elapsed, call.Deadline)
 	seen := &observation{
-		Answer: answer, by: call.Node, asked: call.decided, at: at, goodUntil: at + proofLife, since: at,
+		Answer: answer, by: call.Node, owner: call.Owner, asked: call.decided, at: at, goodUntil: at + proofLife, since: at,
 	}
 	if earlier != nil && earlier.State == seen.State && earlier.Site == seen.Site {
 		seen.since = earlier.since

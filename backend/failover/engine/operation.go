@@ -292,8 +292,14 @@ func (s *step) readyToAdopt(site Site, loss *Loss) verdict {
 	return anyOf(s.needsNoPromotion(site).quietly(), s.ready(site, s.now.Elapsed, loss))
 }
 
-// needsNoPromotion holds for a site that serves. A deposed one that runs on behind a fence or a dead-man does not.
+// needsNoPromotion holds for a site that serves. A deposed one that runs on behind a fence or a dead-man does not,
+// nor does a cold one that its dead-man or the want of a lease holds back.
 func (s *step) needsNoPromotion(site Site) verdict {
+	if !site.Has(driver.RoleSwitchover) {
+		started := holdsIf(!s.plan.Fencing.BootsFenced)
+		open := allOf(site.With(driver.RoleDeadMan), s.seeing(driver.Armed, driver.Disarmed))
+		return all(s.serves(site), open, anyOf(append(each(site.With(driver.RoleHealth), s.seeing(driver.Healthy)), started)...))
+	}
 	if s.Status.Site(site.Name).NotFollowing != Diverged {
 		return s.serves(site)
 	}
@@ -308,8 +314,6 @@ func (s *step) serves(site Site) verdict {
 	}
 	return allOf(site.Required(driver.RoleFence), s.seeing(driver.Unfenced))
 }
-
-func (s *step) stopOthers(Site) verdict { return s.othersStopped() }
 
 func (s *step) takeOver(site Site) verdict {
 	if s.Status.Owner != site.Name {

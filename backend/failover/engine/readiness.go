@@ -76,7 +76,7 @@ func knowsLag(seen *observation) bool {
 // each of its readiness bindings accepts, or else an operator has. It raises loss, if given, to what it finds.
 func (s *step) ready(site Site, stopped time.Duration, loss *Loss) verdict {
 	bindings := site.With(driver.RoleReadiness)
-	if len(bindings) == 0 {
+	if !s.plan.measuresLag() {
 		return done
 	}
 	handedOver := s.settleHandover()
@@ -86,10 +86,30 @@ func (s *step) ready(site Site, stopped time.Duration, loss *Loss) verdict {
 	// A site that is seen active follows nobody, whatever its readiness bindings say.
 	roles := each(site.With(driver.RoleSwitchover), s.look)
 	v := allOf(bindings, func(b Binding) verdict { return s.readyThrough(b, site, stopped, loss) })
+	if len(bindings) == 0 && !s.acceptsAnyLoss(site) {
+		v = s.hasFollowed(site).as(LagUnknown, site, "site %s is not ready: %s")
+	}
 	if s.quorumAnswers().pending() || !handedOver || slices.Contains(roles, nil) {
 		return pending
 	}
 	return v
+}
+
+func (p *Plan) measuresLag() bool {
+	return slices.ContainsFunc(p.Sites, func(site Site) bool { return site.Has(driver.RoleReadiness) })
+}
+
+// hasFollowed is all that can be asked of a site with no readiness binding, in a plan whose other sites have data.
+func (s *step) hasFollowed(site Site) verdict {
+	if doubt := s.doubtAbout(site); doubt != "" && s.plan.measuresLag() {
+		return failed(LagUnknown, "its lag is unknown, as %s", doubt)
+	}
+	return done
+}
+
+func (s *step) acceptsAnyLoss(site Site) bool {
+	op := s.Status.Operation
+	return op.Site == site.Name && op.Override != nil && op.Override.UnknownLag
 }
 
 func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *Loss) verdict {
@@ -132,6 +152,23 @@ func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *L
 	return v.as(v.reason.Code, site, "site %s is not ready: %s")
 }
 
+// weighLag keeps the record by which a followed plan knows whether this one could come along.
+func (s *step) weighLag(site Site, known *SiteStatus) {
+	if !slices.ContainsFunc(s.plan.DependsOn, func(d Dependency) bool { return d.Follow }) {
+		known.Behind = false
+		return
+	}
+	behind := s.hasFollowed(site).failed()
+	for _, b := range site.With(driver.RoleReadiness) {
+		seen := s.tracker(b.ID).seen
+		if seen == nil {
+			return
+		}
+		behind = behind || seen.State != driver.Ready || !(s.lagOf(b, seen, s.now.Elapsed) <= b.MaxLagSeconds)
+	}
+	known.Behind = behind
+}
+
 // recheck asks again whether the site has the data, now that the old owner can write no more.
 func (s *step) recheck(site Site) verdict {
 	op, stopped := s.Status.Operation, s.othersStopped()
@@ -150,7 +187,15 @@ func (s *step) recheck(site Site) verdict {
 		return v
 	}
 	loss := noLoss(site)
-	return s.withProof(s.ready(site, since, loss), loss)
+	return s.withProof(all(s.ready(site, since, loss), s.stillAnswers(site)), loss)
+}
+
+// stillAnswers keeps a site that has died since its check from becoming the owner, after which no abort is possible.
+func (s *step) stillAnswers(site Site) verdict {
+	if s.liftsFencesOf(site) {
+		return done
+	}
+	return allOf(site.With(driver.RoleSwitchover), s.answers).as(CannotPromote, site, "site %s cannot be promoted: %s")
 }
 
 // sinceStopped is for a step that sees the old owner stopped, and returns since when every step has.
@@ -199,6 +244,9 @@ func (s *step) positionOf(site Site) *uint64 {
 
 // worstLag returns the highest lag among the observations at hand. An unknown one is infinite.
 func (s *step) worstLag(site Site) (worst float64) {
+	if !site.Has(driver.RoleReadiness) {
+		return math.Inf(1)
+	}
 	for _, b := range site.With(driver.RoleReadiness) {
 		seen := s.tracker(b.ID).seen
 		if seen == nil || math.IsNaN(s.lagOf(b, seen, s.now.Elapsed)) {

@@ -67,7 +67,7 @@ func Rehearse(
 			return u.StoppedBy(decision.Failure)
 		}
 		for _, call := range decision.Calls {
-			machine.Answer(now, call, u.play(call))
+			machine.Answer(now, call, u.play(call, &around))
 		}
 		if decision.HandOverTo != "" {
 			machine = newRehearsal(now, decision.HandOverTo, machine.term+1)
@@ -131,11 +131,13 @@ var stepFormats = map[driver.Action]string{
 	driver.Point:   "Point %s at site %s",
 }
 
-func (u *standIn) play(call *Call) Result {
+func (u *standIn) play(call *Call, around *Surroundings) Result {
 	b, answer, format := call.Binding, u.answers[call.Binding.ID], stepFormats[call.Action]
 	switch {
 	case call.Action == driver.Observe:
 		return Result{Answer: answer}
+	case call.Action == Inquire && !around.reaches(call.Node):
+		return Result{Failure: "no answer"}
 	case format == "":
 		return Result{}
 	case answer.State == driver.Unknown || answer.State == "":
@@ -152,9 +154,21 @@ func (u *standIn) play(call *Call) Result {
 	case call.Action == driver.Fence && answer.State == driver.Unfenced && stopsSite(b):
 		u.change(b.Site, driver.Active, driver.Stopped)
 		u.change(b.Site, driver.Healthy, driver.Unhealthy)
+		u.silence(b.Site, call.Owner)
 	}
 	u.answers[b.ID] = driver.Answer{State: outcomes[call.Action], Site: call.Site}
 	return Result{}
+}
+
+// silence has the standbys cease to hear a site, if it is the owner.
+func (u *standIn) silence(site, owner string) {
+	if site != owner {
+		return
+	}
+	for id, answer := range u.answers {
+		answer.OwnerSign = ""
+		u.answers[id] = answer
+	}
 }
 
 // change puts each of a site's bindings that is in one state into another.

@@ -200,7 +200,7 @@ func (s *step) weighData(site Site, known *SiteStatus) {
 	// A server that is behind when it is first seen may not be the one that the owner knows by its name.
 	behindFromTheStart := known.Unseen && knowsLag(seen) && !s.isInStep(seen)
 	switch {
-	case known.Lacks > 0 || behindFromTheStart || s.lagBeliesSynchrony(seen):
+	case known.Lacks > 0 || behindFromTheStart || s.lagBeliesSynchrony(seen) || s.ownerRunsOnWithout(seen):
 		s.Status.distrustSynchrony(known)
 	case known.NotFollowing == "" && s.isInStep(seen):
 		known.Unconfirmed = false
@@ -268,6 +268,17 @@ func (s *step) lagBeliesSynchrony(seen *observation) bool {
 	return *seen.LagSeconds > (partition + replaySlack).Seconds()
 }
 
+// ownerRunsOnWithout reports whether a standby has long lacked writes of an owner that still runs,
+// and that cannot be asked whether it waits for them.
+func (s *step) ownerRunsOnWithout(seen *observation) bool {
+	b, has := logBinding(s.owner())
+	if !has || !s.shows(b, driver.Unknown) || !knowsLag(seen) {
+		return false
+	}
+	life := s.latestLife(s.owner())
+	return life != nil && life.asked >= seen.asked && *seen.LagSeconds > max(s.plan.Fencing.Recheck, positionSlack).Seconds()
+}
+
 func (s *step) isInStep(seen *observation) bool {
 	if seen.State != driver.Ready {
 		return false
@@ -297,7 +308,8 @@ func (s *step) replicationIsKnown() verdict {
 	if !has {
 		return done
 	}
-	if s.look(b) == nil {
+	seen := s.look(b)
+	if life, _ := s.lifeless(s.owner()); seen == nil || seen.State == driver.Unknown && life.pending() {
 		return pending
 	}
 	return done

@@ -21,15 +21,23 @@ const (
 
 // staysPassive reports whether a site does so with no fence on.
 // A lease gates a start, and not what has run ever since it had one.
-func (s *Status) staysPassive(plan *Plan, site string) bool {
-	known := s.Site(site)
-	return known != nil && (known.Demoted || plan.Fencing.BootsFenced && known.Restarted)
+func (s *Status) staysPassive(plan *Plan, site Site) bool {
+	known := s.Site(site.Name)
+	if known == nil || !plan.mayRunPassive(site) {
+		return false
+	}
+	return known.Demoted || plan.Fencing.BootsFenced && known.Restarted
+}
+
+// mayRunPassive reports whether anything but a fence can keep a site from being active.
+func (p *Plan) mayRunPassive(site Site) bool {
+	return site.Has(driver.RoleSwitchover) || p.Fencing.BootsFenced
 }
 
 // lastFenceOf returns the fence that must stay on until the site is seen as a standby.
 // It reports false if one is needed and there is none.
 func (s *Status) lastFenceOf(plan *Plan, site Site) (fence *Binding, ok bool) {
-	if s.staysPassive(plan, site.Name) {
+	if s.staysPassive(plan, site) {
 		return nil, true
 	}
 	for _, class := range []driver.Class{driver.Network, driver.Resource, driver.Application} {
@@ -51,7 +59,7 @@ func (s *Status) admitsReturn(plan *Plan, site Site) error {
 		return fmt.Errorf("site %s owns the plan", site.Name)
 	case s.Owes(site.Name):
 		return fmt.Errorf("site %s owes a fence, and must be verified fenced first", site.Name)
-	case !site.Has(driver.RoleSwitchover) && !s.staysPassive(plan, site.Name):
+	case !site.Has(driver.RoleSwitchover) && !s.staysPassive(plan, site):
 		return fmt.Errorf("site %s has no switchover binding, so it would be active once unfenced; "+
 			"a cold standby stays fenced", site.Name)
 	case !contained && slices.ContainsFunc(site.Bindings, s.holdsOff):
@@ -136,6 +144,9 @@ func (s *step) copied(b Binding) verdict {
 		}
 		return pending
 	case !t.attempts(driver.Rebuild):
+		if v := s.serves(s.owner()); !v.holds {
+			return v.as(UnexpectedState, s.owner(), "site %s does not serve, so there is nothing to copy: %s")
+		}
 		known := s.Status.Site(b.Site)
 		known.NotFollowing, known.Emptied = Diverged, true
 		s.Status.distrustSynchrony(known)

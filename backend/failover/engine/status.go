@@ -128,6 +128,8 @@ type SiteStatus struct {
 	Lacks uint64 `json:"lacks,omitempty"`
 	// Unconfirmed says that the owner's report does not make it a synchronous standby until it is seen in step.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Behind says that it was last seen unable to take over without an override. Only a plan that follows another keeps it.
+	Behind bool `json:"behind,omitempty"`
 	// Unseen says that its readiness has not been seen since it joined the plan, or the plan was reset.
 	Unseen bool `json:"unseen,omitempty"`
 	// Replaced says that the owner's bindings have come to name another server, which has not been seen active.

@@ -17,7 +17,7 @@ func (s *step) catchUpTime() time.Duration { return max(leastCatchUp, s.plan.Fen
 // keepingUp refuses a switchover that could only be abandoned, or that could not finish.
 func (s *step) keepingUp(site Site) verdict {
 	near := allOf(site.With(driver.RoleReadiness), func(b Binding) verdict { return s.isNear(site, b) })
-	following := all(near, s.seenStandby(site)).as(NotReady, site, "site %s is not keeping up: %s")
+	following := all(thenIfHolds(near, s.hasFollowed(site)), s.seenStandby(site)).as(NotReady, site, "site %s is not keeping up: %s")
 	return s.endIfFailed(all(
 		s.dependenciesMet(site),
 		following,
@@ -64,7 +64,11 @@ func (s *step) catchUp(site Site) verdict {
 		written = s.look(roles[0]).Position
 	}
 	since := s.since(waiting)
-	v := allOf(site.With(driver.RoleReadiness), func(b Binding) verdict {
+	tellers := site.With(driver.RoleReadiness)
+	if roles := site.With(driver.RoleSwitchover); len(tellers) == 0 && len(roles) == 1 {
+		tellers = roles
+	}
+	v := allOf(tellers, func(b Binding) verdict {
 		if s.holdsAll(b, s.lookEvery(b, s.eagerly(since)), written) {
 			return done
 		}
@@ -77,8 +81,11 @@ func (s *step) catchUp(site Site) verdict {
 	return s.withProof(all(v, s.seenStandby(site)), noLoss(site))
 }
 
-// holdsAll compares positions in the log where both are known, and else wants no lag.
+// holdsAll compares positions in the log where both are known, and else wants no lag of a binding that measures one.
 func (s *step) holdsAll(b Binding, seen *observation, written *uint64) bool {
+	if b.Role == driver.RoleSwitchover {
+		return seen != nil && (written == nil || seen.Position == nil || *seen.Position >= *written)
+	}
 	if !seen.is(driver.Ready) {
 		return false
 	}

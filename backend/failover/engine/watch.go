@@ -84,6 +84,8 @@ func (s *step) watchSite(site Site) {
 func (s *step) watchClaimed(site Site) {
 	op := s.Status.Operation
 	switch {
+	case op.Kind == Restart && site.Name == s.Status.Owner:
+		s.watchDeadMen(site)
 	case s.Status.Blocked == "":
 	case s.Status.isFed(s.plan, site.Name) && op.Stage != arm:
 		s.watchDeadMen(site)
@@ -188,7 +190,7 @@ func (s *step) inPlace(site Site) verdict {
 		return done
 	case lifeless.failed() && len(roles) == 0:
 		return failed(SiteAlive, "it is healthy")
-	case mayBeFenced.holds:
+	case mayBeFenced.holds, len(roles) > 0 && !s.Status.Site(site.Name).mayStartAsActive():
 		return done
 	case s.since(unfenced) == s.now.Elapsed && len(roles) > 0:
 		// Its role may have been asked for while it was still off.
@@ -199,6 +201,11 @@ func (s *step) inPlace(site Site) verdict {
 		return pending
 	}
 	return failed(SiteUnproven, "it is not fenced")
+}
+
+// mayStartAsActive is true of a warm site that has been active or off, or should be off.
+func (s *SiteStatus) mayStartAsActive() bool {
+	return s.Excluded || s.Restarted || s.NotFollowing == Diverged || s.NotFollowing == ActiveUnowned
 }
 
 // watchSelfFence finds an owner that has fenced itself. Its own node may not live to say so.
@@ -212,9 +219,9 @@ func (s *step) watchSelfFence(owner Site) {
 		seen, t := s.look(b), s.tracker(b.ID)
 		switch {
 		case seen.is(driver.Unknown) && s.isDoubted(b): // whatever it is, the site runs
-		case seen == nil || seen.State == driver.Unknown || seen.State == driver.Fenced && s.believed(b).pending():
+		case seen == nil || seen.State == driver.Unknown || seen.State == driver.Fenced && s.closes(b).pending():
 			allSeen = false
-		case seen.State == driver.Tripped || seen.State == driver.Fenced && s.believed(b).holds:
+		case seen.State == driver.Tripped || seen.State == driver.Fenced && s.closes(b).holds:
 			down = b.ID + " is " + seen.String()
 		case seen.State == driver.Unfenced:
 			justLost := t.liftedWithQuorum && s.silenceOf(owner.Name) < self.After*4/5

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -146,14 +145,11 @@ type fenceOutcome struct {
 func (s *SelfFence) useFence(
 	ctx context.Context, p *state.PlanState, b engine.Binding, around engine.Surroundings,
 ) fenceOutcome {
-	for _, n := range around.Neighbours {
-		switch {
-		case !stopsOwnerOf(n, b, around.Devices):
-		case !n.Plan.Fencing.SelfFence.Enabled:
-			return fenceOutcome{text: "was spared, as it would stop plan " + n.Plan.ID + ", which does not fence itself"}
-		case n.Status.SelfFenceAfter(n.Plan) > max(n.Plan.Fencing.SelfFence.After, s.Cluster.WithoutQuorum()):
+	if n := around.SparedBySelfFence(b, s.Cluster.WithoutQuorum()); n != nil {
+		if n.Plan.Fencing.SelfFence.Enabled {
 			return fenceOutcome{text: "was spared for the maintenance of plan " + n.Plan.ID, worthRetrying: true}
 		}
+		return fenceOutcome{text: "was spared, as it would stop plan " + n.Plan.ID + ", which does not fence itself"}
 	}
 	config, err := s.Dispatcher.Callable(ctx, b.Controller)
 	if err != nil || !config.CallableBy(s.Cluster.Name(), b.Site) {
@@ -178,13 +174,6 @@ func (s *SelfFence) useFence(
 		time.Sleep(verifyInterval)
 	}
 	return fenceOutcome{text: "was not verified", worthRetrying: true}
-}
-
-func stopsOwnerOf(n *engine.Neighbour, fence engine.Binding, devices map[string]string) bool {
-	owner, _ := n.Plan.Site(n.Status.Owner)
-	return slices.ContainsFunc(owner.Bindings, func(theirs engine.Binding) bool {
-		return theirs.TargetOn(devices) == fence.TargetOn(devices)
-	})
 }
 
 // commitJournal tells the cluster of this node's self-fences. After a crash it may do so twice, which does no harm.

@@ -162,7 +162,7 @@ func (w *world) demote(p *protected, site string) {
 
 // rejoin rewinds a site to an owner's history, which takes that owner to be in reach.
 func (w *world) rejoin(p *protected, site, owner string) engine.Result {
-	if !w.runs(owner) || !w.linked(site, owner) || w.isFenced(p, owner) {
+	if !w.runs(owner) || p.apps[owner].stopped || !w.linked(site, owner) || w.isFenced(p, owner) {
 		return engine.Result{Failure: "it cannot reach the owner"}
 	}
 	a := p.apps[site]

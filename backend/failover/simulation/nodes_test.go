@@ -201,7 +201,11 @@ func (w *world) watchQuorum(n *node) {
 func (w *world) selfFence(n *node, p *protected) {
 	n.selfFenced = map[*protected]uint64{p: p.status.Epoch}
 	site, _ := p.Site(n.name)
+	around := w.surroundings(p)
 	for _, b := range site.SelfFenceOrder() {
+		if around.SparedBySelfFence(b, w.now-n.inQuorumAt) != nil {
+			continue
+		}
 		call := &engine.Call{Binding: b, Action: driver.Fence, Site: n.name, Epoch: p.status.Epoch}
 		w.contact(n, p, call, p.Fencing.FenceTimeout, func(engine.Result) {})
 	}

@@ -76,6 +76,9 @@ type ownerNews struct {
 	facts row
 	// sameHistory says that its position can be compared with the standby's.
 	sameHistory bool
+	// overdue says that a later question has gone unanswered for much longer than this one took.
+	overdue bool
+	took    time.Duration
 }
 
 // ownerWatch is what a standby's node has learned from the owner's server.
@@ -87,7 +90,9 @@ type ownerWatch struct {
 	latest  ownerNews
 	// facts are the latest that it gave, which may be from before its death.
 	facts  row
-	asking bool
+	// asking is set while a question is open, which it has been since askedAt.
+	asking  bool
+	askedAt time.Time
 }
 
 const (
@@ -104,7 +109,9 @@ func (w *ownerWatch) ask(ctx context.Context, source string, question func(conte
 	if w.source != source {
 		w.source, w.samples, w.latest, w.facts = source, nil, ownerNews{}, nil
 	}
-	w.asking = true
+	if !busy {
+		w.asking, w.askedAt = true, time.Now()
+	}
 	w.mu.Unlock()
 	if busy {
 		return
@@ -116,7 +123,7 @@ func (w *ownerWatch) ask(ctx context.Context, source string, question func(conte
 		defer cancel()
 		at := time.Now()
 		news := question(ctx)
-		news.at = at
+		news.at, news.took = at, time.Since(at)
 		w.hear(source, news)
 	}()
 	select {
@@ -150,7 +157,9 @@ func (w *ownerWatch) forget() {
 func (w *ownerWatch) news() (latest ownerNews, facts row) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.latest, w.facts
+	latest = w.latest
+	latest.overdue = w.asking && time.Since(w.askedAt) >= max(samplePatience, 3*latest.took)
+	return latest, w.facts
 }
 
 // caughtUp returns the latest time up to which a standby at a position holds all of the owner's writes.

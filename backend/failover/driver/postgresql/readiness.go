@@ -126,7 +126,10 @@ func (s *Server) atStandby(ctx context.Context, call driver.Call, own row, began
 	if began.Sub(news.at) > sampleTimeout {
 		news = ownerNews{}
 	}
-	answer.OwnerSign = news.sign
+	// That it answers outweighs a fence, so it is said only of this system's primary, and not once that has fallen silent.
+	if news.sign != driver.OwnerAnswers || news.facts != nil && !news.overdue {
+		answer.OwnerSign = news.sign
+	}
 	if !streams && news.sign != driver.OwnerAnswers && s.sawShutdown(ctx, own, owners) {
 		answer.OwnerSign = driver.OwnerShutDown
 	}

@@ -12,7 +12,8 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-const inRecovery = "select pg_is_in_recovery() as standby"
+const inRecovery = `select pg_is_in_recovery() as standby,
+	greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - '0/0' as position`
 
 // observe goes by recovery alone.
 // A primary that is read-only by a setting is active, since any client can turn that off.
@@ -38,8 +39,10 @@ func (s *Server) observe(ctx context.Context, dir *dataDir, asFence bool) (drive
 		return driver.Answer{}, err
 	case found["standby"] == "t" && promoting:
 		return driver.Answer{State: driver.Unknown, Detail: "the server is being promoted"}, nil
+	case found["standby"] == "t":
+		return driver.Answer{State: driver.Standby, Position: new(found.number("position"))}, nil
 	}
-	return driver.Either(found["standby"] == "t", driver.Standby, driver.Active, ""), nil
+	return driver.Answer{State: driver.Active}, nil
 }
 
 // isPromoting reports whether the running postmaster has begun to leave recovery.
