@@ -212,7 +212,7 @@ func (s *step) begin(command Command, alarm Alarm) {
 func (s *step) watchOwnersHealth() (ailing string) {
 	op := s.Status.Operation
 	waitsForOthers := op != nil && s.Status.Blocked != "" && op.Site == op.From && op.Kind == Failover &&
-		 !op.past(stopOthers)
+		!op.past(stopOthers)
 	if s.claims(s.Status.Owner) && !waitsForOthers {
 		return ""
 	}

@@ -211,6 +211,7 @@ func (s *step) watchDeadMen(owner Site) {
 // weighDeadMen keeps the record that the leader may rely on.
 func (s *step) weighDeadMen(site Site, known *SiteStatus) {
 	deadMen := site.With(driver.RoleDeadMan)
+	known.ClosedByDeadMan = known.ClosedByDeadMan && s.Status.Owes(site.Name)
 	if len(deadMen) > 0 {
 		known.OpenFor = max(known.OpenFor, s.neighboursOpenFor(site))
 	}

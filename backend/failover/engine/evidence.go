@@ -228,6 +228,7 @@ func (s Status) Reset() Status {
 		fresh.Sites = append(fresh.Sites, SiteStatus{
 			Site: site.Site, State: Unproven, OpenFor: site.OpenFor, NotFollowing: site.NotFollowing, Bindings: broken,
 			Emptied: site.Emptied, Unconfirmed: site.Unconfirmed, Unseen: true, Workload: site.Workload,
+			ClosedByDeadMan: site.ClosedByDeadMan,
 		})
 	}
 	return fresh

@@ -253,7 +253,11 @@ func (s *step) neighboursOpenFor(site Site) (longest time.Duration) {
 func (n *Neighbour) reliesOn(deadMan Binding) bool {
 	op := n.Status.Operation
 	movedOn := deadMan.Site != n.Status.Owner || op != nil && op.Kind == Failover && op.past(stopOthers)
-	return n.Plan.Fencing.SelfFence.BacksFailover && n.Status.Owes(deadMan.Site) && movedOn
+	if !movedOn || !n.Status.Owes(deadMan.Site) {
+		return false
+	}
+	known := n.Status.Site(deadMan.Site)
+	return n.Plan.Fencing.SelfFence.BacksFailover || known != nil && known.ClosedByDeadMan
 }
 
 // neighboursLetOpen holds if no other plan needs a dead-man to stay closed.

@@ -296,9 +296,9 @@ func (s *step) readyToAdopt(site Site, loss *Loss) verdict {
 // nor does a cold one that its dead-man or the want of a lease holds back.
 func (s *step) needsNoPromotion(site Site) verdict {
 	if !site.Has(driver.RoleSwitchover) {
-		started := holdsIf(!s.plan.Fencing.BootsFenced)
+		healthy := anyOf(each(site.With(driver.RoleHealth), s.seeing(driver.Healthy))...)
 		open := allOf(site.With(driver.RoleDeadMan), s.seeing(driver.Armed, driver.Disarmed))
-		return all(s.serves(site), open, anyOf(append(each(site.With(driver.RoleHealth), s.seeing(driver.Healthy)), started)...))
+		return all(s.serves(site), open, anyOf(holdsIf(!s.plan.Fencing.BootsFenced), healthy))
 	}
 	if s.Status.Site(site.Name).NotFollowing != Diverged {
 		return s.serves(site)

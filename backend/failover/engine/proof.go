@@ -79,6 +79,8 @@ func (s *step) stop(site Site) verdict {
 	v, verified := s.stopWith(site, s.collect)
 	if v.holds && !verified {
 		s.owe(site)
+		known := s.Status.Site(site.Name)
+		known.ClosedByDeadMan = known.ClosedByDeadMan || s.selfFenced(site).holds
 	}
 	return v
 }

@@ -275,8 +275,8 @@ func (s *step) ownerRunsOnWithout(seen *observation) bool {
 	if !has || !s.shows(b, driver.Unknown) || !knowsLag(seen) {
 		return false
 	}
-	life := s.latestLife(s.owner())
-	return life != nil && life.asked >= seen.asked && *seen.LagSeconds > max(s.plan.Fencing.Recheck, positionSlack).Seconds()
+	life, long := s.latestLife(s.owner()), max(s.plan.Fencing.Recheck, positionSlack)
+	return life != nil && life.asked >= seen.asked && *seen.LagSeconds > long.Seconds()
 }
 
 func (s *step) isInStep(seen *observation) bool {

@@ -115,6 +115,8 @@ type SiteStatus struct {
 	Retired     bool `json:"retired,omitempty"`
 	// DeadMenArmed says that its dead-men were seen armed, and never disarmed since.
 	DeadMenArmed bool `json:"guarded,omitempty"`
+	// ClosedByDeadMan says that a failover has relied on them, and the site has owed its fence ever since.
+	ClosedByDeadMan bool `json:"closed_by_dead_man,omitempty"`
 	// OpenFor is the longest that a feed may keep one of them open.
 	OpenFor time.Duration `json:"open_for,omitempty"`
 	// Drift says how a site that does not own the plan was found running.
@@ -128,7 +130,7 @@ type SiteStatus struct {
 	Lacks uint64 `json:"lacks,omitempty"`
 	// Unconfirmed says that the owner's report does not make it a synchronous standby until it is seen in step.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
-	// Behind says that it was last seen unable to take over without an override. Only a plan that follows another keeps it.
+	// Behind says that it was last seen to need an override to take over. Only a plan that follows another keeps it.
 	Behind bool `json:"behind,omitempty"`
 	// Unseen says that its readiness has not been seen since it joined the plan, or the plan was reset.
 	Unseen bool `json:"unseen,omitempty"`

@@ -17,7 +17,8 @@ func (s *step) catchUpTime() time.Duration { return max(leastCatchUp, s.plan.Fen
 // keepingUp refuses a switchover that could only be abandoned, or that could not finish.
 func (s *step) keepingUp(site Site) verdict {
 	near := allOf(site.With(driver.RoleReadiness), func(b Binding) verdict { return s.isNear(site, b) })
-	following := all(thenIfHolds(near, s.hasFollowed(site)), s.seenStandby(site)).as(NotReady, site, "site %s is not keeping up: %s")
+	near = thenIfHolds(near, s.hasFollowed(site))
+	following := all(near, s.seenStandby(site)).as(NotReady, site, "site %s is not keeping up: %s")
 	return s.endIfFailed(all(
 		s.dependenciesMet(site),
 		following,

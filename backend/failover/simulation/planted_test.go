@@ -82,6 +82,10 @@ var plantedFaults = []planted{{
 	faulty:    "s.Status.Synchronous",
 	finding:   dataLost, incident: "a synchronous owner is replaced",
 }, {
+	name: "a synchronous standby's record dies with its owner", file: "replication.go",
+	safeguard: "|| «s.ownerRunsOnWithout(seen)»",
+	faulty:    "false",
+}, {
 	name: "a site that has not followed has unknown lag", file: "readiness.go",
 	safeguard: `case «known.NotFollowing != ""»`,
 	faulty:    "false",
@@ -93,7 +97,7 @@ var plantedFaults = []planted{{
 	finding:   dataLost, incident: "a standby loses data",
 }, {
 	name: "a switchover compares positions", file: "switchover.go",
-	safeguard: "*seen.Position >= *written",
+	safeguard: "return «*seen.Position >= *written»",
 	faulty:    "true",
 	finding:   dataLost, incident: "a standby cannot catch up",
 }, {
@@ -122,7 +126,7 @@ var plantedFaults = []planted{{
 	faulty:    "false",
 	finding:   twoActive, incident: "a fence is bound to the wrong outlet",
 }, {
-	name: "a broken fence stays broken in silence", file: "life.go",
+	name: "a broken fence stays broken in silence", file: "broken.go",
 	safeguard: `if «known.Broken != ""» {`,
 	faulty:    `known.Broken != "" && v.failed()`,
 	finding:   twoActive, incident: "a fence is bound to the wrong outlet",
@@ -133,7 +137,7 @@ var plantedFaults = []planted{{
 	finding:   twoActive, incident: "a running site is attested",
 }, {
 	name: "what must follow is checked first", file: "check.go",
-	safeguard: "deadMan), «s.canServe(site)»",
+	safeguard: "quiet, «s.canServe(site)»",
 	faulty:    "done",
 	finding:   forNothing, incident: "a failover could not finish",
 }, {

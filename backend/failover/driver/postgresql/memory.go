@@ -89,7 +89,7 @@ type ownerWatch struct {
 	samples []sample
 	latest  ownerNews
 	// facts are the latest that it gave, which may be from before its death.
-	facts  row
+	facts row
 	// asking is set while a question is open, which it has been since askedAt.
 	asking  bool
 	askedAt time.Time
