@@ -172,15 +172,25 @@ func (s *step) owe(site Site) {
 
 // survivors lists the voters that answer, and that a fence, some others, and those already asked for would not stop.
 func (s *step) survivors(b Binding, with []Binding) []Voter {
-	// An earlier leader's call counts too: the nodes that it has stopped may not have been missed yet.
-	asked := where(s.plan.Bindings(), func(fence Binding) bool {
-		return s.fencing(fence) || slices.ContainsFunc(s.Status.Unsettled, askedThrough(fence, driver.Fence))
-	})
+	asked := slices.Concat(where(s.plan.Bindings(), s.fencing), s.Status.fencesInUse(s.plan))
+	for _, n := range s.Neighbours {
+		asked = append(asked, n.Status.fencesInUse(n.Plan)...)
+	}
 	var doomed []string
 	for _, fence := range slices.Concat(with, asked, []Binding{b}) {
 		doomed = append(doomed, fence.StopsVoters...)
 	}
 	return where(s.Voters, func(voter Voter) bool { return voter.Reached && !slices.Contains(doomed, voter.Name) })
+}
+
+// fencesInUse lists those that stop a node, and are on or on their way. That node may not have been missed yet.
+func (s *Status) fencesInUse(plan *Plan) []Binding {
+	return where(plan.Bindings(), func(fence Binding) bool {
+		if len(fence.StopsVoters) == 0 {
+			return false
+		}
+		return s.binding(fence).Held || slices.ContainsFunc(s.Unsettled, askedThrough(fence, driver.Fence))
+	})
 }
 
 func (s *step) sparesQuorum(b Binding, with []Binding) verdict {

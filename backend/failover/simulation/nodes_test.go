@@ -235,7 +235,7 @@ func (w *world) stumble(n *node) {
 		w.disturbedAt = max(w.disturbedAt, n.frozenUntil)
 		return
 	}
-	n.up = false
+	n.up, w.disturbedAt = false, max(w.disturbedAt, w.now)
 	w.after(pick(w.chance, time.Second, 20*time.Second), func() { w.start(n) })
 }
 

@@ -31,6 +31,18 @@ func (w *world) checkCall(p *protected, call *engine.Call) {
 		w.violate("%s %s was confirmed without quorum", call.Action, call.Binding.ID)
 	case call.Action == driver.Fence || call.Action == driver.Demote:
 		w.checkNotInVain(p, call.Site)
+		w.checkQuorumIsSpared(call)
+	}
+}
+
+// checkQuorumIsSpared fails a fence that takes the second of three nodes, unless the first has only just gone by itself.
+func (w *world) checkQuorumIsSpared(call *engine.Call) {
+	if len(call.Binding.StopsVoters) == 0 || call.Binding.Resource != "" || w.disturbedAt > w.now-10*time.Second {
+		return
+	}
+	isAnotherDown := func(n *node) bool { return n.name != call.Site && !n.up }
+	if w.hosts[call.Site].carriesNode && w.node(call.Site).up && slices.ContainsFunc(w.nodes, isAnotherDown) {
+		w.violate("%s costs the cluster its quorum", call.Binding.ID)
 	}
 }
 
