@@ -128,6 +128,9 @@ func (p *Plan) remarkOnRecords(items *remarks) {
 			items.addIf(b.Broken != "",
 				"The fence %s at site %s is broken: it read fenced while %s. Check what it is bound to.",
 				b.ID, site.Site, b.Broken)
+			items.addIf(b.Outlived != "" && b.Broken == "",
+				"The fence %s at site %s may not stop it: it once read fenced while %s. Check what it is bound to.",
+				b.ID, site.Site, b.Outlived)
 		}
 	}
 }

@@ -95,7 +95,7 @@ func (s *step) countPauseDown() {
 // countAutomatic is called as an operation takes its epoch. One that was called off before that does not count.
 func (s *step) countAutomatic() {
 	op, breaker := s.Status.Operation, &s.Status.Breaker
-	if op.Alarm.Trigger == "" || slices.Contains(breaker.Recent, op.Number) {
+	if op.Alarm.Trigger == "" {
 		return
 	}
 	breaker.Recent = append(breaker.Recent, op.Number)
@@ -312,7 +312,7 @@ func (s *step) calledOff() string {
 		return "site " + op.From + " is open again"
 	case trigger == Silence && s.answersAt(op.From):
 		return "site " + op.From + " answers again"
-	case trigger == Death && slices.ContainsFunc(s.owner().Bindings, s.showsLife):
+	case trigger == Death && s.latestLife(s.owner()) != nil:
 		s.deathWasRefuted = true
 		return "site " + op.From + " runs again"
 	case trigger == Unhealthy && s.isHealthy(s.owner()):

@@ -10,8 +10,12 @@ import (
 
 // This file decides whether a fence that reads fenced is believed, and remembers those that their sites have outlived.
 
-// slowestDeath is how long after a fence was found broken its site's bad health may still be its doing.
-const slowestDeath = 2 * time.Minute
+const (
+	// slowestDeath is how long after a fence was found broken its site's bad health may still be its doing.
+	slowestDeath = 2 * time.Minute
+	// slowestMiss is how long a node that has lost its power may still count as reached.
+	slowestMiss = 10 * time.Second
+)
 
 // stopsSite reports whether a site must show no life once the fence is on.
 func stopsSite(b Binding) bool {
@@ -75,7 +79,7 @@ func (s *step) weighFence(site Site, fence Binding, known *BindingStatus) {
 // the site has outlived before counts again only if the site is seen to stop with it.
 func (s *step) weighSilence(site Site, fence Binding, known *BindingStatus) verdict {
 	t := s.tracker(fence.ID)
-	if v := s.nodeIsOff(fence, known); !v.holds {
+	if v := s.nodeIsOff(site, fence, known); !v.holds {
 		return v
 	}
 	if !s.standbyOutlives(site, fence, known) {
@@ -118,17 +122,17 @@ func (s *step) standbyOutlives(site Site, fence Binding, known *BindingStatus) b
 	return true
 }
 
-// nodeIsOff doubts an owner's power switch that has never read unfenced, while a node that it stops answers.
-// Such a switch may be wired to nothing, and a cold site has no other way to show life.
-func (s *step) nodeIsOff(fence Binding, known *BindingStatus) verdict {
-	if known.SeenUnfenced || known.Broken != "" || fence.Site != s.Status.Owner || !isCompute(fence) {
-		return done
-	}
+// nodeIsOff doubts a power switch while a node that it stops answers. That counts for a site that has no other
+// way to show life, and for an owner whose switch has never read unfenced, and so may be wired to nothing.
+func (s *step) nodeIsOff(site Site, fence Binding, known *BindingStatus) verdict {
 	at := slices.IndexFunc(fence.StopsVoters, s.reaches)
-	if at < 0 || !s.shouldHaveStopped(s.owner()) {
+	if at < 0 || known.Broken != "" || !isCompute(fence) || !s.shouldHaveStopped(site) {
 		return done
 	}
-	if !s.reached(s.tracker(fence.ID).seen.since + s.plan.Fencing.VerifyTimeout) {
+	if slices.ContainsFunc(site.Bindings, tellsOfLife) && (known.SeenUnfenced || site.Name != s.Status.Owner) {
+		return done
+	}
+	if !s.reached(s.tracker(fence.ID).seen.since + max(s.plan.Fencing.VerifyTimeout, slowestMiss)) {
 		return pending
 	}
 	known.Broken = "node " + fence.StopsVoters[at] + " answers"
@@ -175,13 +179,15 @@ func (s *step) outlives(life signOfLife, fence Binding) bool {
 }
 
 // saysItHasStopped tells a site that answers from one that is out of sight.
-// Bad health has many causes, so it counts only soon after the fence.
+// Bad health has many causes, so it counts only if it has followed the fence, and no binding gives the site's role.
 func (s *step) saysItHasStopped(site Site, fence Binding) bool {
-	brokeAt := s.tracker(fence.ID).brokeAt
-	return slices.ContainsFunc(site.Bindings, func(b Binding) bool {
+	if site.Has(driver.RoleSwitchover) {
+		return s.shownPassive(site)
+	}
+	t := s.tracker(fence.ID)
+	return t.brokeAt > 0 && every(site.With(driver.RoleHealth), func(b Binding) bool {
 		seen := s.tracker(b.ID).seen
-		fellIll := seen.is(driver.Unhealthy) && brokeAt > 0 && seen.since < brokeAt+slowestDeath
-		return seen.is(driver.Stopped) || seen.is(driver.Standby) || fellIll
+		return seen.is(driver.Unhealthy) && seen.since >= t.seen.since && seen.since < t.brokeAt+slowestDeath
 	})
 }
 

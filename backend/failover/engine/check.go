@@ -45,14 +45,12 @@ func (s *step) nobodyStandsIn() verdict {
 		return done
 	}
 	return allOf(s.plan.sitesBut(s.Status.Owner), func(site Site) verdict {
-		if s.Status.Site(site.Name).Excluded || s.silenceOf(site.Name) > 0 {
-			return done
-		}
 		active := anyOf(each(site.With(driver.RoleSwitchover), s.seeing(driver.Active))...)
+		fenced := s.seenFenced(site)
 		switch {
-		case active.failed():
+		case active.failed() || fenced.holds || s.Status.Owes(site.Name):
 			return done
-		case active.pending():
+		case active.pending() || fenced.pending():
 			return pending
 		}
 		standsIn := failed(SiteAlive, "may have newer data; fail over by hand to the site that is to stay")
@@ -68,22 +66,37 @@ func (s *step) stillChecked() verdict {
 		return done
 	}
 	site := s.site(op.Site)
-	able := all(s.promotableAfterFence(site), s.ready(site, s.now.Elapsed, nil), s.canServe(site))
+	able := all(s.promotable(site), s.ready(site, s.now.Elapsed, nil), s.canServe(site))
+	if s.deadManIsRunningOut() { // so it would cost an outage to wait for a fence that cannot work
+		able = all(able, s.wouldFinish(site), s.mayFenceAll(s.sitesToFence(site)))
+	}
 	return anyOf(s.ownerIsDown(), all(able, s.bystandersSettled(site, s.canBeFenced)))
 }
 
-// stopOthers goes back to the check if that no longer holds, so that an owner which still serves is fed again.
-// To go on from there takes another epoch, and the whole wait for a dead-man.
+// deadManIsRunningOut reports whether an owner that is no longer fed has a dead-man that may yet close it.
+func (s *step) deadManIsRunningOut() bool {
+	mayBeArmed := func(b Binding) bool {
+		s.look(b)
+		state := s.tracker(b.ID).lastKnown
+		return state != driver.Disarmed && state != driver.Tripped
+	}
+	return s.plan.Fencing.SelfFence.Enabled && slices.ContainsFunc(s.owner().With(driver.RoleDeadMan), mayBeArmed)
+}
+
+// stopOthers holds back once the check no longer holds. It gives the failover up if
+// to wait would close the owner, or if nobody has asked for it: another site may do.
 func (s *step) stopOthers(Site) verdict {
 	v := s.othersStopped()
-	if checked := s.stillChecked(); !v.holds && checked.failed() {
-		op := s.Status.Operation
-		op.Stage, op.Supersedes, op.Willing = check, true, false
-		s.note("Checking again, as site %s still serves", op.From)
-		s.Wait = 0
+	checked := s.stillChecked()
+	s.Status.Operation.noteWilling(checked)
+	switch {
+	case v.holds || !checked.failed():
+		return v
+	case s.Status.Operation.Alarm.Trigger == "" && !s.deadManIsRunningOut():
 		return checked
 	}
-	return v
+	s.abandon(checked)
+	return pending
 }
 
 // thenIfHolds gives a failure at once. Both verdicts have been judged, so their observations are made side by side.
@@ -111,10 +124,13 @@ func (s *step) liftsFencesOf(site Site) bool {
 // promotable holds unless the site is seen to be in no state to take over.
 func (s *step) promotable(site Site) verdict { return all(s.fitToPromote(site), s.notRewinding(site)) }
 
-// promotableAfterFence waits for no rejoin once the owner is down: only its fence may be able to end that call.
+// promotableAfterFence does not wait for a rejoin that only the fence of an owner that is down can end.
 func (s *step) promotableAfterFence(site Site) verdict {
 	settled := s.notRewinding(site)
-	if !settled.holds && site.Name != s.Status.Owner {
+	outlastsFence := func(i Intent) bool {
+		return i.Site == site.Name && rewrites(i.Action) && !s.goesDownWith(s.owner(), i.Node)
+	}
+	if !settled.holds && site.Name != s.Status.Owner && !slices.ContainsFunc(s.Status.Unsettled, outlastsFence) {
 		settled = anyOf(settled, s.ownerIsDown())
 	}
 	return all(s.fitToPromote(site), settled)
@@ -182,44 +198,15 @@ func (s *step) notFenced(b Binding) verdict {
 // wouldFinish holds if the owner can be proved stopped, and the site can then be made to serve.
 func (s *step) wouldFinish(site Site) verdict {
 	owner := s.owner()
-	fences := s.confirmed(owner, each(owner.Required(driver.RoleFence), s.usable))
+	callable := s.callableAfter(s.sitesToFence(site))
+	fences := s.confirmed(owner, each(owner.Required(driver.RoleFence), func(b Binding) verdict {
+		return all(s.usable(b), callable(b))
+	}))
 	deadMan := all(s.deadManWouldClose(owner), s.shieldsAnswer(site))
 	quiet := s.settled(func(i Intent) bool {
 		return i.Site == owner.Name && i.Action.Activates() && !s.goesDownWith(owner, i.Node)
 	})
-	return all(anyOf(fences, deadMan), quiet, s.canServe(site), s.keepsItsCallers(site), s.replicationIsKnown())
-}
-
-// goesDownWith reports whether a node is sure to be stopped when a site is fenced.
-func (s *step) goesDownWith(site Site, node string) bool {
-	return slices.ContainsFunc(s.sureFences(site), func(b Binding) bool { return slices.Contains(b.StopsVoters, node) })
-}
-
-// sureFences lists the fences whose harm cannot be avoided if a site is fenced. Where any one confirms it,
-// that is the one which stops the fewest nodes.
-func (s *step) sureFences(site Site) []Binding {
-	fences := site.Required(driver.RoleFence)
-	confirming := where(fences, s.plan.Confirms)
-	if !s.plan.Fencing.Any || len(confirming) == 0 {
-		return fences
-	}
-	return []Binding{slices.MinFunc(confirming, func(a, b Binding) int { return len(a.StopsVoters) - len(b.StopsVoters) })}
-}
-
-// keepsItsCallers fails if the fences would stop every node that can call a service, or one of the site's bindings.
-func (s *step) keepsItsCallers(site Site) verdict {
-	stopped := func(voter Voter) bool {
-		return slices.ContainsFunc(s.sitesToFence(site), func(other Site) bool { return s.goesDownWith(other, voter.Name) })
-	}
-	needed := slices.Concat(s.plan.Services, site.With(driver.RoleSwitchover), site.With(driver.RoleReadiness),
-		site.With(driver.RoleDeadMan))
-	return allOf(needed, func(b Binding) verdict {
-		callers := where(s.Voters, func(voter Voter) bool { return voter.Reached && s.MayCall(b.Controller, voter) })
-		if every(callers, stopped) {
-			return failedAt(b, Unobservable, "the fences would stop every node that can call %s", b.ID)
-		}
-		return done
-	})
+	return all(anyOf(fences, deadMan), quiet, s.canServe(site), s.keepsItsCallers(site, callable), s.replicationIsKnown())
 }
 
 // usable holds if a fence answers, and is not broken.

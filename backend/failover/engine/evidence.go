@@ -161,6 +161,9 @@ func (s *step) weighObservations() {
 	if s.highestEpoch > max(s.Status.Epoch, s.Status.HighestEpoch) {
 		s.Status.HighestEpoch = s.highestEpoch
 	}
+	if owner := s.owner(); s.shownPassive(owner) {
+		s.ownerPassiveAt = s.tracker(owner.With(driver.RoleSwitchover)[0].ID).seen.at
+	}
 	s.sampleOwnerLog()
 	for i, site := range s.plan.Sites {
 		known := &s.Status.Sites[i]

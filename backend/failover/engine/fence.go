@@ -2,8 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
-	"time"
 
 	"holdfast/backend/failover/driver"
 )
@@ -73,7 +71,10 @@ func (s *step) fenceAndVerify(b Binding) verdict {
 // One that is fenced already can do no harm.
 func (s *step) mayFence(b Binding, with []Binding) verdict {
 	harm := all(s.sparesNeighbours(b), s.sparesQuorum(b, with))
-	if !harm.failed() {
+	switch {
+	case harm.pending():
+		return pending
+	case harm.holds:
 		return s.sparesLeader(b, with)
 	}
 	if fenced := s.sees(b, driver.Fenced); !fenced.failed() {
@@ -168,51 +169,4 @@ func (s *step) owe(site Site) {
 	if !s.Status.Owes(site.Name) {
 		s.Status.Debts = append(s.Status.Debts, Debt{Site: site.Name, Since: s.now.Wall})
 	}
-}
-
-// survivors lists the voters that answer, and that a fence, some others, and those already asked for would not stop.
-func (s *step) survivors(b Binding, with []Binding) []Voter {
-	asked := slices.Concat(where(s.plan.Bindings(), s.fencing), s.Status.fencesInUse(s.plan))
-	for _, n := range s.Neighbours {
-		asked = append(asked, n.Status.fencesInUse(n.Plan)...)
-	}
-	var doomed []string
-	for _, fence := range slices.Concat(with, asked, []Binding{b}) {
-		doomed = append(doomed, fence.StopsVoters...)
-	}
-	return where(s.Voters, func(voter Voter) bool { return voter.Reached && !slices.Contains(doomed, voter.Name) })
-}
-
-// fencesInUse lists those that stop a node, and are on or on their way. That node may not have been missed yet.
-func (s *Status) fencesInUse(plan *Plan) []Binding {
-	return where(plan.Bindings(), func(fence Binding) bool {
-		if len(fence.StopsVoters) == 0 {
-			return false
-		}
-		return s.binding(fence).Held || slices.ContainsFunc(s.Unsettled, askedThrough(fence, driver.Fence))
-	})
-}
-
-func (s *step) sparesQuorum(b Binding, with []Binding) verdict {
-	stopsOne := slices.ContainsFunc(s.Voters, func(voter Voter) bool {
-		return voter.Reached && slices.Contains(b.StopsVoters, voter.Name)
-	})
-	if !stopsOne || len(s.survivors(b, with)) > len(s.Voters)/2 {
-		return done
-	}
-	const message = "fence %s would stop node %s, and cost the cluster its quorum"
-	return failedAt(b, QuorumAtRisk, message, b.ID, strings.Join(b.StopsVoters, " and "))
-}
-
-// sparesLeader has another node lead before this one is fenced.
-func (s *step) sparesLeader(b Binding, with []Binding) verdict {
-	if !slices.Contains(b.StopsVoters, s.node) {
-		return done
-	}
-	heirs := firstThose(s.survivors(b, with), func(voter Voter) bool { return voter.CanLead })
-	if len(heirs) > 0 {
-		s.HandOverTo = heirs[0].Name
-	}
-	s.reached(s.now.Elapsed + time.Second) // in case that fails
-	return pending
 }

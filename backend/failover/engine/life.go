@@ -85,31 +85,43 @@ func (s *step) ownerIsUnheard() (verdict, signOfLife) {
 	return v, signOfLife{}
 }
 
+// hearsOwner is false of what a standby heard before the owner last said that it does not serve.
 func (s *step) hearsOwner(seen *observation) bool {
-	return seen != nil && seen.OwnerSign == driver.OwnerAnswers && seen.owner == s.Status.Owner
+	heard := seen != nil && seen.OwnerSign == driver.OwnerAnswers
+	return heard && seen.owner == s.Status.Owner && seen.asked >= s.ownerPassiveAt
 }
 
 // latestLife returns the newest observation at hand that shows the site running, or nil. It asks for none.
 func (s *step) latestLife(site Site) (latest *observation) {
-	consider := func(b Binding) {
-		if seen := s.tracker(b.ID).seen; latest == nil || seen.asked > latest.asked {
-			latest = seen
-		}
+	if site.Name == s.Status.Owner {
+		latest = s.latestHeard()
 	}
 	for _, b := range site.Bindings {
 		if tellsOfLife(b) && s.showsLife(b) {
-			consider(b)
-		}
-	}
-	if site.Name != s.Status.Owner || s.shownPassive(site) {
-		return latest
-	}
-	for _, other := range s.plan.Sites {
-		if b, has := logBinding(other); has && s.hearsOwner(s.tracker(b.ID).seen) {
-			consider(b)
+			latest = newer(latest, s.tracker(b.ID).seen)
 		}
 	}
 	return latest
+}
+
+// latestHeard is latestLife for what the standbys hear of the owner.
+func (s *step) latestHeard() (latest *observation) {
+	for _, site := range s.plan.Sites {
+		if b, has := logBinding(site); has && s.hearsOwner(s.tracker(b.ID).seen) {
+			latest = newer(latest, s.tracker(b.ID).seen)
+		}
+	}
+	if latest != nil && s.shownPassive(s.owner()) {
+		return nil
+	}
+	return latest
+}
+
+func newer(known, seen *observation) *observation {
+	if known != nil && known.asked >= seen.asked {
+		return known
+	}
+	return seen
 }
 
 // seenPassive holds if every switchover binding of the site, and at least one, says that it does not serve.

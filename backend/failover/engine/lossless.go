@@ -102,7 +102,7 @@ func (s *step) ownerHoldsTheLog() bool {
 	if s.Status.Owner == "" || s.Status.Handover.From != "" || s.Status.Site(owner.Name).Replaced {
 		return false
 	}
-	return !slices.ContainsFunc(owner.Bindings, s.showsLife)
+	return s.latestLife(owner) == nil
 }
 
 func (l *ownerLog) furthest() uint64 {

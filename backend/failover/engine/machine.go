@@ -102,6 +102,8 @@ type Machine struct {
 	// ownerAnsweredAt is when a standby last heard its server while its nodes were gone.
 	downAt                     string
 	downSince, ownerAnsweredAt time.Duration
+	// ownerPassiveAt is when the owner was last found not to serve, by its own word.
+	ownerPassiveAt time.Duration
 	// deathWasRefuted is set from when a failover is called off for the owner's life, until it shows none.
 	deathWasRefuted bool
 	// checked is when a failover last passed its check.

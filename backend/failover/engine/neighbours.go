@@ -100,7 +100,7 @@ func (s *step) willFollow(n *Neighbour) bool {
 	if op == nil || op.Kind != Failover || !follows || n.Status.Operation != nil || s.gate(&n.Status) != "" {
 		return false
 	}
-	if op.Stage != check || !slices.ContainsFunc(s.owner().Bindings, s.showsLife) {
+	if op.Stage != check || s.latestLife(s.owner()) == nil {
 		return true
 	}
 	site, has := n.Plan.Site(op.Site)

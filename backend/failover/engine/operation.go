@@ -58,9 +58,11 @@ type Operation struct {
 	Unfence bool `json:"unfence,omitempty"`
 	// Supersedes says that it took the place of one that may have left the plan with no active site.
 	Supersedes bool `json:"supersedes,omitempty"`
-	// Abandons marks the abort of a switchover. Failure is what went wrong with that, if nobody asked for it.
-	Abandons bool   `json:"abandons,omitempty"`
-	Failure  string `json:"failure,omitempty"`
+	// Abandons marks the abort of a switchover, or with WasFailover of a failover whose owner has served on.
+	Abandons    bool `json:"abandons,omitempty"`
+	WasFailover bool `json:"was_failover,omitempty"`
+	// Failure is what went wrong with that move, if nobody asked for the abort.
+	Failure string `json:"failure,omitempty"`
 	// Cause is the reason behind Failure.
 	Cause *Reason `json:"cause,omitempty"`
 	// Willing tells the plans that share the owner's fences that this one waits only for other plans.

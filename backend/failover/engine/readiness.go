@@ -87,7 +87,7 @@ func (s *step) ready(site Site, stopped time.Duration, loss *Loss) verdict {
 	roles := each(site.With(driver.RoleSwitchover), s.look)
 	v := allOf(bindings, func(b Binding) verdict { return s.readyThrough(b, site, stopped, loss) })
 	if len(bindings) == 0 && !s.acceptsAnyLoss(site) {
-		v = s.hasFollowed(site).as(LagUnknown, site, "site %s is not ready: %s")
+		v = all(s.hasFollowed(site), s.isTheOnlyChoice(site)).as(LagUnknown, site, "site %s is not ready: %s")
 	}
 	if s.quorumAnswers().pending() || !handedOver || slices.Contains(roles, nil) {
 		return pending
@@ -103,6 +103,17 @@ func (p *Plan) measuresLag() bool {
 func (s *step) hasFollowed(site Site) verdict {
 	if doubt := s.doubtAbout(site); doubt != "" && s.plan.measuresLag() {
 		return failed(LagUnknown, "its lag is unknown, as %s", doubt)
+	}
+	return done
+}
+
+// isTheOnlyChoice keeps an automatic failover from going to a site that is not measured because one that is has failed.
+func (s *step) isTheOnlyChoice(site Site) verdict {
+	measured := func(other Site) bool { return other.Has(driver.RoleReadiness) }
+	op := s.Status.Operation
+	askedFor := op.Site == site.Name && !op.Alarm.Trigger.choosesSite()
+	if !askedFor && slices.ContainsFunc(s.candidates(), measured) {
+		return failed(LagUnknown, "it has no readiness binding, so its lag is unknown")
 	}
 	return done
 }
@@ -187,15 +198,16 @@ func (s *step) recheck(site Site) verdict {
 		return v
 	}
 	loss := noLoss(site)
-	return s.withProof(all(s.ready(site, since, loss), s.stillAnswers(site)), loss)
+	return s.withProof(all(s.ready(site, since, loss), s.stillPromotable(site)), loss)
 }
 
-// stillAnswers keeps a site that has died since its check from becoming the owner, after which no abort is possible.
-func (s *step) stillAnswers(site Site) verdict {
-	if s.liftsFencesOf(site) {
-		return done
+// stillPromotable keeps a site that has died since its check from becoming the owner, after which no abort is possible.
+func (s *step) stillPromotable(site Site) verdict {
+	v := allOf(site.With(driver.RoleSwitchover), s.answers)
+	if !v.holds && s.liftsFencesOf(site) {
+		v = anyOf(v, s.isShutOff(site))
 	}
-	return allOf(site.With(driver.RoleSwitchover), s.answers).as(CannotPromote, site, "site %s cannot be promoted: %s")
+	return all(v.as(CannotPromote, site, "site %s cannot be promoted: %s"), s.notRewinding(site))
 }
 
 // sinceStopped is for a step that sees the old owner stopped, and returns since when every step has.

@@ -36,7 +36,9 @@ func (r Rehearsal) StoppedBy(reason *Reason) Rehearsal {
 // standIn plays the controllers. It answers as they just did, and takes one that answers to do as it is told.
 type standIn struct {
 	Rehearsal
-	plan    *Plan
+	plan *Plan
+	// known is the status before the drill.
+	known   Status
 	answers map[string]driver.Answer
 }
 
@@ -45,7 +47,7 @@ type standIn struct {
 func Rehearse(
 	plan *Plan, status Status, around Surroundings, leader string, command Command, answers map[string]driver.Answer,
 ) Rehearsal {
-	u := &standIn{Rehearsal: Rehearsal{Site: command.Site}, plan: plan, answers: maps.Clone(answers)}
+	u := &standIn{Rehearsal: Rehearsal{Site: command.Site}, plan: plan, known: status, answers: maps.Clone(answers)}
 	if status.State != Blocked { // a blocked operation gives way, and one that runs is taken to be over
 		status.Operation = nil
 		status.unblock()
@@ -152,6 +154,9 @@ func (u *standIn) play(call *Call, around *Surroundings) Result {
 	case call.Action == driver.Unfence && answer.State == driver.Fenced && isCompute(b):
 		u.boot(b.Site)
 	case call.Action == driver.Fence && answer.State == driver.Unfenced && stopsSite(b):
+		if u.known.binding(b).Outlived != "" {
+			break
+		}
 		u.change(b.Site, driver.Active, driver.Stopped)
 		u.change(b.Site, driver.Healthy, driver.Unhealthy)
 		u.silence(b.Site, call.Owner)

@@ -275,8 +275,21 @@ func (s *step) ownerRunsOnWithout(seen *observation) bool {
 	if !has || !s.shows(b, driver.Unknown) || !knowsLag(seen) {
 		return false
 	}
-	life, long := s.latestLife(s.owner()), max(s.plan.Fencing.Recheck, positionSlack)
-	return life != nil && life.asked >= seen.asked && *seen.LagSeconds > long.Seconds()
+	life := s.lifeOfServer(b)
+	return life != nil && life.asked >= seen.asked && *seen.LagSeconds > positionSlack.Seconds()
+}
+
+// lifeOfServer is latestLife for the part of the owner that writes the log. Other parts may outlive it.
+func (s *step) lifeOfServer(log Binding) *observation {
+	owner := s.owner()
+	roles := firstThose(owner.With(driver.RoleSwitchover), func(b Binding) bool { return b.Controller == log.Controller })
+	switch {
+	case len(roles) == 0:
+		return s.latestLife(owner)
+	case s.shows(roles[0], driver.Active):
+		return s.tracker(roles[0].ID).seen
+	}
+	return s.latestHeard()
 }
 
 func (s *step) isInStep(seen *observation) bool {

@@ -345,7 +345,7 @@ func (s *Status) deriveState() {
 	switch {
 	case s.Blocked != "":
 		s.State = Blocked
-	case op != nil && (op.Kind == Switchover || op.Abandons):
+	case op != nil && (op.Kind == Switchover || op.Abandons && !op.WasFailover):
 		s.State = SwitchingOver
 	case op != nil && (op.Kind == Failover || op.Kind == Abort):
 		s.State = FailingOver

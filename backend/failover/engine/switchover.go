@@ -96,19 +96,29 @@ func (s *step) holdsAll(b Binding, seen *observation, written *uint64) bool {
 	return s.lagOf(b, seen, s.now.Elapsed) == 0
 }
 
-// abandon turns a switchover that has not changed the owner into that owner's restoration.
+// abandon turns a switchover or a failover that has not changed the owner into that owner's restoration.
 func (s *step) abandon(cause verdict) {
 	op := s.Status.Operation
 	s.trouble("Giving up, and restoring site %s: %s", op.From, cause.message())
+	if op.Kind == Failover {
+		op.WasFailover, op.Unfence, op.Override = true, true, nil
+		s.Status.Attestations = nil
+		s.Status.reinstate(op.From)
+		if s.Status.Breaker.Cooling == op.Number { // nothing has moved
+			s.Status.Breaker.Cooling = 0
+		}
+	}
 	op.Kind, op.Site, op.Stage, op.Abandons = Abort, op.From, stagesOf[Abort][0], true
 	op.Failure, op.Cause = cause.message()+"; site "+op.From+" stays the owner", cause.reason
+	s.Status.unblock()
 	s.Status.beginEpoch()
 	s.enterContext()
 	s.Wait = 0
 }
 
-// untouched is the proof for restoring the owner of an abandoned switchover. That began by verifying the site, and
-// asked nothing of it since. So a target that has died halfway must not keep the owner down; only one that runs does.
+// untouched is the proof for restoring the owner of an abandoned move, during which that owner has served or been
+// demoted, and which has activated no other site.
+// So a target that has died halfway must not keep the owner down; only one that runs does.
 func (s *step) untouched(site Site) verdict {
 	if gone := s.staysGone(site); !gone.failed() {
 		return gone

@@ -35,7 +35,7 @@ func (w *world) checkCall(p *protected, call *engine.Call) {
 	}
 }
 
-// checkQuorumIsSpared fails a fence that takes the second of three nodes, unless the first has only just gone by itself.
+// checkQuorumIsSpared fails a fence that takes the second of three nodes, unless the first has just gone by itself.
 func (w *world) checkQuorumIsSpared(call *engine.Call) {
 	if len(call.Binding.StopsVoters) == 0 || call.Binding.Resource != "" || w.disturbedAt > w.now-10*time.Second {
 		return

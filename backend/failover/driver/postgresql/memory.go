@@ -81,6 +81,14 @@ type ownerNews struct {
 	took    time.Duration
 }
 
+// patience is how long to wait for the next answer. An owner that is far away gets more.
+func (n ownerNews) patience() time.Duration {
+	if n.facts == nil {
+		return samplePatience
+	}
+	return min(max(samplePatience, 3*n.took), mostPatience)
+}
+
 // ownerWatch is what a standby's node has learned from the owner's server.
 type ownerWatch struct {
 	mu sync.Mutex
@@ -98,6 +106,7 @@ type ownerWatch struct {
 const (
 	// samplePatience is how long a look waits for the owner, which may be dead. A later answer counts at the next look.
 	samplePatience = 50 * time.Millisecond
+	mostPatience   = 500 * time.Millisecond
 	sampleTimeout  = 3 * time.Second
 	mostSamples    = 1000
 )
@@ -112,6 +121,7 @@ func (w *ownerWatch) ask(ctx context.Context, source string, question func(conte
 	if !busy {
 		w.asking, w.askedAt = true, time.Now()
 	}
+	patience := w.latest.patience()
 	w.mu.Unlock()
 	if busy {
 		return
@@ -128,7 +138,7 @@ func (w *ownerWatch) ask(ctx context.Context, source string, question func(conte
 	}()
 	select {
 	case <-answered:
-	case <-time.After(samplePatience):
+	case <-time.After(patience):
 	}
 }
 
@@ -158,7 +168,7 @@ func (w *ownerWatch) news() (latest ownerNews, facts row) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	latest = w.latest
-	latest.overdue = w.asking && time.Since(w.askedAt) >= max(samplePatience, 3*latest.took)
+	latest.overdue = w.asking && time.Since(w.askedAt) >= latest.patience()
 	return latest, w.facts
 }
 
