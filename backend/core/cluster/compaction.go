@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -18,6 +19,8 @@ type backlog struct {
 	entries, bytes atomic.Uint64
 	// unreadable says that the last snapshot is damaged, and must be replaced.
 	unreadable atomic.Bool
+	// reached is the last entry that Raft has passed on since the node started.
+	reached atomic.Uint64
 }
 
 func (c *Cluster) boundLog() {
@@ -26,7 +29,7 @@ func (c *Cluster) boundLog() {
 		tooLong := entries >= entriesPerSnapshot || c.backlog.bytes.Load() >= bytesPerSnapshot
 		if tooLong || entries > 0 && c.backlog.unreadable.Load() {
 			err := c.compact()
-			if err != nil && c.life.Err() == nil {
+			if err != nil && !errors.Is(err, errReplaying) && c.life.Err() == nil {
 				c.logger.Warn("the log cannot be trimmed, for want of a snapshot", "error", err)
 			}
 		}
@@ -38,6 +41,9 @@ func (c *Cluster) boundLog() {
 // needs no snapshot, and the older one can stand in for the newer.
 // After a failure, the next try waits for as much again.
 func (c *Cluster) compact() error {
+	if c.isReplaying() {
+		return errReplaying
+	}
 	c.backlog.entries.Store(0)
 	c.backlog.bytes.Store(0)
 	previous, err := c.newestSnapshot()
@@ -49,6 +55,19 @@ func (c *Cluster) compact() error {
 	}
 	c.backlog.unreadable.Store(false)
 	return c.trimThrough(previous.Index)
+}
+
+var errReplaying = errors.New("the node is still replaying its log")
+
+// isReplaying is true after a start, until Raft has come as far as the state already was. A snapshot would meanwhile
+// hold more than its index says, and a peer that got it would take the entries that follow for another history.
+func (c *Cluster) isReplaying() bool {
+	applied := c.store.Applied()
+	if c.backlog.reached.Load() >= applied {
+		return false
+	}
+	newest, err := c.newestSnapshot()
+	return err == nil && newest.Index < applied
 }
 
 func (c *Cluster) trimThrough(index uint64) error {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 )
 
@@ -41,4 +42,20 @@ func (c *Cluster) DialWith(key []byte, node *Cluster) (*tls.Conn, error) {
 func (c *Cluster) DropOldKeys() error {
 	_, err := c.dropOldKeys(c.life)
 	return err
+}
+
+// NewestSnapshot returns the index that the newest snapshot claims, and the one that its state is at.
+func (c *Cluster) NewestSnapshot() (claimed, held uint64, err error) {
+	newest, err := c.newestSnapshot()
+	if err != nil {
+		return 0, 0, err
+	}
+	_, content, err := c.snapshots.Open(newest.ID)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer content.Close()
+	var header struct{ Magic, Format, Applied uint64 }
+	err = binary.Read(content, binary.BigEndian, &header)
+	return newest.Index, header.Applied, err
 }

@@ -21,6 +21,7 @@ type stateMachine struct {
 func (c *Cluster) machine() stateMachine { return stateMachine{c.store, &c.backlog} }
 
 func (m stateMachine) Apply(entry *raft.Log) any {
+	m.backlog.reached.Store(entry.Index)
 	m.backlog.entries.Add(1)
 	m.backlog.bytes.Add(uint64(len(entry.Data)))
 	return m.store.Apply(entry.Index, entry.Data)
