@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"holdfast/backend/access/auth/oidc"
 	"holdfast/backend/access/team"
 	"holdfast/backend/base/fault"
@@ -47,6 +49,8 @@ type Service struct {
 	attempts *attempts
 	signOuts reconcile.Task
 	visitors *visitors
+	// catchUps keeps strangers from making this node call the leader as often as they like.
+	catchUps *rate.Limiter
 	// Every request reads these.
 	tokens *store.Cache[Token, *Token]
 	users  *store.Cache[User, *User]
@@ -56,6 +60,11 @@ type Service struct {
 	areas       *store.Cache[tokenArea, *tokenArea]
 }
 
+const (
+	catchUpsPerSecond = 20
+	catchUpBurst      = 200
+)
+
 // NewService returns the service, and puts what waits for quorum on the queue.
 func NewService(config Config) *Service {
 	s := &Service{
@@ -64,6 +73,7 @@ func NewService(config Config) *Service {
 		provider: config.Provider,
 		attempts: newAttempts(),
 		visitors: &visitors{},
+		catchUps: rate.NewLimiter(catchUpsPerSecond, catchUpBurst),
 	}
 	s.tokens = store.NewCache[Token](s.store)
 	s.users = store.NewCache[User](s.store)
@@ -90,7 +100,19 @@ func hashOf(text string) string {
 }
 
 // Identify returns the identity that a credential stands for: a token, a sign-in, or the provider's own token.
+//
+// One of the cluster's own may be newer than this node's state, as when it was made while the node was down.
+// So the node catches up, if it can, before it refuses one.
 func (s *Service) Identify(ctx context.Context, credential string) (identity.Identity, error) {
+	who, err := s.identify(ctx, credential)
+	isOwn := strings.HasPrefix(credential, tokenPrefix) || strings.HasPrefix(credential, sessionPrefix)
+	if isOwn && fault.Is(err, fault.Unauthorized) && s.catchUps.Allow() && s.store.CatchUp(ctx) == nil {
+		return s.identify(ctx, credential)
+	}
+	return who, err
+}
+
+func (s *Service) identify(ctx context.Context, credential string) (identity.Identity, error) {
 	switch {
 	case strings.HasPrefix(credential, sessionPrefix):
 		var signedIn proof

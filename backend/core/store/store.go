@@ -136,6 +136,9 @@ func (s *Store) load(ctx context.Context) error {
 // Attach gives the store the log that Update writes to.
 func (s *Store) Attach(log Log) { s.log = log }
 
+// CatchUp returns once this node has every write that was acknowledged before the call. It needs quorum.
+func (s *Store) CatchUp(ctx context.Context) error { return s.log.CatchUp(ctx) }
+
 // Applied returns the index of the last entry that this node applied.
 func (s *Store) Applied() uint64 { return s.applied.Load() }
 
