@@ -57,6 +57,7 @@ func (a *Agent) Run(ctx context.Context, once bool) error {
 		return errors.Join(err, fault.New(fault.Conflict, "another agent uses %s", a.StateDir))
 	}
 	defer lock.Close()
+	a.Node.ExpectHangups()
 	for {
 		acted, err := a.round(ctx)
 		switch {

@@ -3,7 +3,9 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +38,20 @@ type Client struct {
 // New returns a client for nodes at URLs such as "http://127.0.0.1:7470".
 func New(token string, urls ...string) *Client {
 	return &Client{urls: urls, token: token, http: trust.Client(nil, 0)}
+}
+
+// ExpectHangups suits the client to a caller that hangs up after each call, and makes those connections cheap for the
+// node. It resumes TLS sessions, which spares the node a signature, and speaks HTTP/1.1, which takes no setting up.
+func (c *Client) ExpectHangups() {
+	transport := c.http.Transport.(*http.Transport)
+	settings := cmp.Or(transport.TLSClientConfig, &tls.Config{}).Clone()
+	settings.NextProtos = nil
+	if settings.VerifyConnection == nil { // a session would outlast the certificate that is pinned
+		settings.ClientSessionCache = tls.NewLRUClientSessionCache(len(c.urls))
+	}
+	transport.TLSClientConfig = settings
+	transport.Protocols = new(http.Protocols)
+	transport.Protocols.SetHTTP1(true)
 }
 
 // Hangup closes the connections that wait for the next call.

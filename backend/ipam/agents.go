@@ -89,12 +89,12 @@ func (s *Agents) Report(ctx context.Context, report *wire.AgentReport) (*wire.Ag
 		return nil, err
 	}
 	said := sha256.Sum256([]byte(state.Fingerprint(report)))
-	last, changes := s.quiet.recall(id)
-	if last.report == said {
+	if last := s.quiet.recall(id); last.report == said {
 		last.call.last.Store(new(time.Now().UTC()))
 		return &last.reply, nil
 	}
-	h, err := s.hostAfter(ctx, report)
+	watched := s.quiet.watch(id)
+	h, settled, err := s.hostAfter(ctx, report, watched)
 	if err != nil {
 		return nil, err
 	}
@@ -105,34 +105,41 @@ func (s *Agents) Report(ctx context.Context, report *wire.AgentReport) (*wire.Ag
 		return nil, err
 	}
 	reply := &wire.AgentReply{Host: h.ID, Phase: h.ShownPhase()}
-	if needsNoOrder(h) {
-		s.quiet.remember(id, quietHost{report: said, reply: *reply, call: call}, changes)
-	} else if !heldBack {
+	switch {
+	case !needsNoOrder(h) && !heldBack:
 		reply.Order, err = orderFor(s.store.Reader(ctx), h)
+	case needsNoOrder(h) && settled:
+		s.quiet.remember(watched, quietAnswer{report: said, reply: *reply, call: call})
 	}
 	return reply, err
 }
 
 // hostAfter stores the news in a report, if it has any, and returns the calling host as it is then.
-func (s *Agents) hostAfter(ctx context.Context, report *wire.AgentReport) (*state.Host, error) {
-	h, err := s.ownHost(ctx)
+// Settled says that the same report would now have no news.
+func (s *Agents) hostAfter(
+	ctx context.Context, report *wire.AgentReport, watched *quietHost,
+) (h *state.Host, settled bool, err error) {
+	h, err = s.ownHost(ctx)
 	if err != nil && !fault.Is(err, fault.NotFound) {
-		return nil, err
+		return nil, false, err
 	}
 	if h != nil {
 		hasNews := state.RecordReport(h, report, time.Now())
 		if !hasNews {
-			return h, nil
+			return h, true, nil
 		}
 		if err := s.calls.admitNews(h, time.Now()); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
+	s.quiet.expectWrite(watched)
 	err = s.transactions.update(ctx, func(t *transaction) (err error) {
 		h, err = storeReport(ctx, t, report)
+		// If this wrote no status, the change that was let pass may be another's.
+		settled = err == nil && h.Status.Updated.Equal(t.tx.Now) && !state.HasNews(h, report, t.tx.Now)
 		return err
 	})
-	return h, err
+	return h, settled, err
 }
 
 func storeReport(ctx context.Context, t *transaction, report *wire.AgentReport) (*state.Host, error) {

@@ -13,20 +13,26 @@ import (
 // quietHosts answers a report that repeats the host's last one, as nearly all do, without reading the host.
 // It forgets a host as soon as one of its rows changes.
 type quietHosts struct {
-	mu      sync.Mutex
-	byID    map[string]quietHost
-	changes uint64
+	mu   sync.Mutex
+	byID map[string]*quietHost
 }
 
-// quietHost is a report that had no news, and its answer, which had no order.
+// quietHost stands for a host whose rows have not changed since a report began to be worked on.
 type quietHost struct {
+	// writing lets one change of the status pass, which is the report's own.
+	writing bool
+	answer  quietAnswer
+}
+
+// quietAnswer is a report that would have no news if it came again, and its reply, which had no order.
+type quietAnswer struct {
 	report [sha256.Size]byte
 	reply  wire.AgentReply
 	call   *agentCall
 }
 
 func newQuietHosts(st *store.Store) *quietHosts {
-	q := &quietHosts{byID: map[string]quietHost{}}
+	q := &quietHosts{byID: map[string]*quietHost{}}
 	st.Watch(q.forget, state.HostsTable, state.StatesTable, state.RevisionsTable)
 	return q
 }
@@ -34,25 +40,44 @@ func newQuietHosts(st *store.Store) *quietHosts {
 func (q *quietHosts) forget(change store.Change) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.changes++
-	host, _, _ := strings.Cut(change.ID, " ") // a revision's id goes on with its number
-	delete(q.byID, host)
-	if change.ID == "" {
+	id, _, _ := strings.Cut(change.ID, " ") // a revision's id goes on with its number
+	host := q.byID[id]
+	switch {
+	case change.ID == "":
 		clear(q.byID)
+	case host != nil && host.writing && change.Table == state.StatesTable:
+		host.writing = false
+	default:
+		delete(q.byID, id)
 	}
 }
 
-// recall also returns what remember takes to know that nothing has changed since.
-func (q *quietHosts) recall(id string) (last quietHost, changes uint64) {
+func (q *quietHosts) recall(id string) (last quietAnswer) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.byID[id], q.changes
+	if host := q.byID[id]; host != nil {
+		return host.answer
+	}
+	return last
 }
 
-func (q *quietHosts) remember(id string, last quietHost, changes uint64) {
+// watch must come before the host is read. What it returns counts only until the host changes.
+func (q *quietHosts) watch(id string) *quietHost {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.changes == changes {
-		q.byID[id] = last
-	}
+	q.byID[id] = &quietHost{}
+	return q.byID[id]
+}
+
+// expectWrite must come before a report stores the host's status. If another write gets in as well, that makes two.
+func (q *quietHosts) expectWrite(host *quietHost) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	host.writing = true
+}
+
+func (q *quietHosts) remember(host *quietHost, answer quietAnswer) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	host.answer = answer
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"holdfast/backend/client"
 	"holdfast/backend/wire"
 	"holdfast/e2e/harness"
 )
@@ -34,18 +35,19 @@ func inParallel(count, callers int, do func(int)) {
 	running.Wait()
 }
 
-// enrol returns the way to send the report of a host that runs its file. It stands in for the host's agent.
-func enrol(t *testing.T, node *harness.Node, number int) (send func(*http.Client) wire.AgentReply) {
+// enrol returns the way to send the report of a host that runs its file. It stands in for the host's agent, with a
+// client of its own that it uses as the agent does.
+func enrol(t *testing.T, node *harness.Node, authority string, number int) (send func() wire.AgentReply) {
 	path := fmt.Sprintf("/api/v1/ipamhosts/host-%05d", number)
-	decode := func(from *harness.Node, method, path, body string, into any) {
-		status, answer := from.Request(method, path, body)
+	decode := func(method, path, body string, into any) {
+		status, answer := node.Request(method, path, body)
 		require.Equal(t, http.StatusOK, status, answer)
 		require.NoError(t, json.Unmarshal([]byte(answer), into))
 	}
 	var h wire.Host
 	var issued struct{ Token string }
-	decode(node, http.MethodGet, path+"/details", "", &h)
-	decode(node, http.MethodPost, path+"/tokens", "{}", &issued)
+	decode(http.MethodGet, path+"/details", "", &h)
+	decode(http.MethodPost, path+"/tokens", "{}", &issued)
 	said := wire.AgentReport{
 		NICs: h.NICs, Digest: h.Effective.Hash, Applied: h.Effective.Hash, Files: []string{h.Effective.Content},
 	}
@@ -53,12 +55,13 @@ func enrol(t *testing.T, node *harness.Node, number int) (send func(*http.Client
 		said.Addresses = append(said.Addresses, address.Bare())
 		said.Links = append(said.Links, wire.AgentLink{Interface: address.Interface, Address: address.Address})
 	}
-	body, err := json.Marshal(said)
+	agent, err := client.Target{URL: node.URL, Token: issued.Token, CAFile: authority}.Client()
 	require.NoError(t, err)
-	return func(client *http.Client) (reply wire.AgentReply) {
-		agent := node.As(issued.Token)
-		agent.HTTP = client
-		decode(agent, http.MethodPost, "/api/v1/agent/report", string(body), &reply)
+	agent.ExpectHangups()
+	return func() wire.AgentReply {
+		defer agent.Hangup()
+		reply, err := agent.AgentReport(t.Context(), said)
+		require.NoError(t, err)
 		return reply
 	}
 }
@@ -67,28 +70,28 @@ func enrol(t *testing.T, node *harness.Node, number int) (send func(*http.Client
 func TestBenchTenThousandAgents(t *testing.T) {
 	const agents, interval = 10_000, 15 * time.Second
 	certificate := harness.NewCertificate(t, t.TempDir(), "node")
-	trusting := func() *tls.Config { return &tls.Config{RootCAs: certificate.Pool()} }
 	t.Setenv("SSL_CERT_FILE", certificate.CertFile)
 	sites, nodes := harness.StartController(t), harness.StartCluster(t, "--tls-cert", certificate.CertFile,
 		"--tls-key", certificate.KeyFile)
 	node := nodes.W
-	node.HTTP = &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(), MaxIdleConnsPerHost: 16}}
+	node.HTTP = &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: certificate.Pool()}, MaxIdleConnsPerHost: 16,
+	}}
 	require.True(t, strings.HasPrefix(node.URL, "https://"))
 	node.Apply(layout(t) + hosts(agents))
 	next := startFailovers(t, node, sites)
 	idle := median(11, next)
-	senders := make([]func(*http.Client) wire.AgentReply, agents)
+	senders := make([]func() wire.AgentReply, agents)
 	inParallel(agents, 8, func(n int) {
-		senders[n] = enrol(t, node, n)
-		assert.Equal(t, wire.HostReady, senders[n](node.HTTP).Phase)
+		senders[n] = enrol(t, node, certificate.CertFile, n)
+		assert.Equal(t, wire.HostReady, senders[n]().Phase)
 	})
 
-	fresh := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(), DisableKeepAlives: true}}
 	round := func() {
 		start := time.Now()
 		inParallel(agents, 64, func(n int) {
 			time.Sleep(time.Until(start.Add(interval / agents * time.Duration(n))))
-			assert.Nil(t, senders[n](fresh).Order)
+			assert.Nil(t, senders[n]().Order)
 		})
 	}
 	require.Equal(t, "w", node.Leader())

@@ -74,6 +74,16 @@ func RecordReport(h *Host, report *wire.AgentReport, now time.Time) (changed boo
 	return before != Fingerprint(status.Agent, status.Lingering)
 }
 
+// HasNews says whether RecordReport would change the host, and leaves the host as it is.
+func HasNews(h *Host, report *wire.AgentReport, now time.Time) bool {
+	trial := *h
+	trial.Status = new(*h.Status)
+	if h.Status.Agent != nil {
+		trial.Status.Agent = new(*h.Status.Agent)
+	}
+	return RecordReport(&trial, report, now)
+}
+
 func recordAddresses(agent *Agent, report *wire.AgentReport) {
 	agent.Addresses = assignedIn(report, agent.Found)
 	if source, err := address.Parse(report.Source); err == nil && agent.Find(source) != nil {
