@@ -48,6 +48,9 @@ func (d *Document) Text(path string) string { return scalarAt(d.tree.root(), pat
 
 // Has reports whether the document has a value at a path.
 func (d *Document) Has(path string) bool {
+	if !d.tree.mayHave(path) {
+		return false
+	}
 	root := d.tree.root()
 	found, exact := locate(pair{root, root}, path)
 	return exact && !isNull(found.value)

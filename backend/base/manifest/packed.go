@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/binary"
+	"strings"
 	"weak"
 
 	"go.yaml.in/yaml/v4"
@@ -40,6 +41,14 @@ func pack(root *yaml.Node) packedTree {
 	write(root)
 	tree.packed = string(out)
 	return tree
+}
+
+// mayHave spares the unpacking for a path whose first key is nowhere in the document.
+func (t *packedTree) mayHave(path string) bool {
+	if end := strings.IndexAny(path, ".["); end >= 0 {
+		path = path[:end]
+	}
+	return strings.Contains(t.packed, path)
 }
 
 func (t *packedTree) root() *yaml.Node {

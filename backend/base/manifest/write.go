@@ -54,7 +54,15 @@ func Diff[T any](before, after *T) (string, error) {
 }
 
 // DiffText returns the unified diff of two texts, or "" when they are equal.
-func DiffText(before, after string) string { return udiff.Unified("before", "after", before, after) }
+func DiffText(before, after string) string {
+	if before != "" || after == "" {
+		return udiff.Unified("before", "after", before, after)
+	}
+	// A new object is one insertion, which takes no searching for.
+	insertion := []udiff.Edit{{New: after}}
+	diff, _ := udiff.ToUnified("before", "after", "", insertion, udiff.DefaultContextLines) // it is within bounds
+	return diff
+}
 
 // Retitle returns a diff of this package's with a title in the place of the word "after" in its header.
 func Retitle(diff, title string) string {

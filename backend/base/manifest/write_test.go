@@ -4,6 +4,7 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -50,4 +51,10 @@ func TestADiffShowsThatASecretChangedAndNeitherValue(t *testing.T) {
 
 	after.Spec.Password = secret.New("hunter2")
 	assert.True(t, Equal(&before, &after))
+}
+
+func TestTheDiffOfANewTextIsTheOneThatASearchFinds(t *testing.T) {
+	for _, text := range []string{"", "a", "a\n", "\n", "a\n\nb", "a\na\nb\n"} {
+		assert.Equal(t, udiff.Unified("before", "after", "", text), DiffText("", text), "%q", text)
+	}
 }

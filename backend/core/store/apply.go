@@ -71,7 +71,10 @@ func (s *Store) transact(ctx context.Context, index, format uint64, change func(
 	}
 	defer s.statements.compileMissed(ctx)
 	defer func() { _ = tx.Rollback() }() // after a commit it does nothing
-	w := &rowWriter{ctx: ctx, tx: tx, index: index, statements: &s.statements, prepared: map[string]*sql.Stmt{}}
+	w := &rowWriter{
+		ctx: ctx, tx: tx, index: index, statements: &s.statements,
+		prepared: map[string]*sql.Stmt{}, columns: map[string]any{},
+	}
 	if err := change(w); err != nil {
 		return err
 	}

@@ -21,6 +21,9 @@ type rowWriter struct {
 
 	statements    *statements
 	lastInsertion insertion
+	// columns and values are of the row that is being inserted.
+	columns map[string]any
+	values  []any
 }
 
 func (w *rowWriter) check(row versionedRow) error {
@@ -50,16 +53,15 @@ func (w *rowWriter) insertNew(change write) error {
 	if change.Delete {
 		return nil
 	}
-	columns, err := decodeColumns(change.Columns)
-	if err != nil {
+	if err := decodeColumns(change.Columns, w.columns); err != nil {
 		return err
 	}
-	insert := w.insertInto(change.Row.Table, columns)
-	values := append(make([]any, 0, 2+len(columns)), change.Row.ID, w.index)
+	insert := w.insertInto(change.Row.Table, w.columns)
+	w.values = append(w.values[:0], change.Row.ID, w.index)
 	for _, name := range insert.columns {
-		values = append(values, columns[name])
+		w.values = append(w.values, w.columns[name])
 	}
-	_, err = w.exec(insert.query, values...)
+	_, err := w.exec(insert.query, w.values...)
 	if isUniqueViolation(err) {
 		return ErrStale
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -47,11 +48,13 @@ type write struct {
 // columns is a row's map from names to values. It stays encoded, as that takes a quarter of the memory.
 type columns = cbor.RawMessage
 
-func decodeColumns(encoded columns) (values map[string]any, err error) {
-	if len(encoded) > 0 {
-		err = entryDecoder.Unmarshal(encoded, &values)
+// decodeColumns makes values hold the row's, and no others.
+func decodeColumns(encoded columns, values map[string]any) error {
+	clear(values)
+	if len(encoded) == 0 {
+		return nil
 	}
-	return values, err
+	return entryDecoder.Unmarshal(encoded, &values)
 }
 
 type link struct {
@@ -92,13 +95,18 @@ func (e *entry) encode() ([]byte, error) {
 	})
 }
 
+// compressors spares each entry the megabyte that one takes.
+var compressors = sync.Pool{New: func() any {
+	compressor, _ := flate.NewWriter(nil, flate.BestSpeed) // a valid level
+	return compressor
+}}
+
 func deflate(header []byte, write func(io.Writer) error) ([]byte, error) {
 	out := bytes.NewBuffer(append(header, deflated))
-	compressor, err := flate.NewWriter(out, flate.BestSpeed)
-	if err != nil {
-		return nil, err
-	}
-	err = errors.Join(write(compressor), compressor.Close())
+	compressor := compressors.Get().(*flate.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(out)
+	err := errors.Join(write(compressor), compressor.Close())
 	return out.Bytes(), err
 }
 

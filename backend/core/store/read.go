@@ -124,7 +124,8 @@ func Select[T any, P pointerTo[T]](r Reader, match Match) ([]*T, error) {
 
 func (c *pendingWrite) matches(want map[string]any) bool {
 	if c.decoded == nil && len(want) > 0 {
-		c.decoded, _ = decodeColumns(c.columns) // the Tx encoded them itself
+		c.decoded = map[string]any{}
+		_ = decodeColumns(c.columns, c.decoded) // the Tx encoded them itself
 	}
 	for column, value := range want {
 		if !reflect.DeepEqual(c.decoded[column], value) {

@@ -13,6 +13,7 @@ import (
 const (
 	maxTemplateBytes = 64 << 10
 	maxOutputBytes   = 64 << 10
+	usualOutputBytes = 2 << 10
 	maxWork          = 512 << 10 // bytes of template run and of strings built
 	maxStringBytes   = 4 << 10
 	maxAddresses     = 256

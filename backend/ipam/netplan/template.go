@@ -75,6 +75,7 @@ func (t *Template) execute(nics []NIC, source Source) ([]byte, answers, error) {
 		e = new(execution)
 		e.bound = clone.Funcs(e.functions()).Funcs(e.budget.functions()).Option("missingkey=error")
 	}
+	e.output = make([]byte, 0, usualOutputBytes)
 	e.nics = nics
 	e.source = source
 	defer func() {

@@ -5,11 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"holdfast/backend/access/auth"
 	"holdfast/backend/access/policy"
@@ -52,9 +49,8 @@ func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []c
 	var saved []string
 	formerAliases, exports := make([]string, len(all)), make([]string, len(all))
 	// Writing the diffs is most of a large apply's work, and needs nothing of the transaction.
-	var diffs errgroup.Group
-	diffs.SetLimit(runtime.GOMAXPROCS(0))
-	defer func() { st.Tx.Fail(diffs.Wait()) }()
+	diffs := startWorkers()
+	defer func() { st.Tx.Fail(diffs.wait()) }()
 	changes = make([]catalog.Change, len(all))
 	for i, in := range all {
 		h := cmp.Or(st.Hosts.Find(spec.IDOf(in)), state.NewHost())
@@ -92,7 +88,7 @@ func (st *Hosts) Stage(all []*spec.Incoming[spec.Host], force bool) (changes []c
 		change.Approves = approved
 		changes[i] = change
 		described := &changes[i]
-		diffs.Go(func() error { return spec.Describe(described, before, &body) })
+		diffs.add(func() error { return spec.Describe(described, before, &body) })
 	}
 	for i, in := range all {
 		h := st.Hosts.Find(spec.IDOf(in))

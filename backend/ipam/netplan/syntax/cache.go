@@ -1,6 +1,8 @@
 package syntax
 
 import (
+	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -27,14 +29,24 @@ func markerOf(i int) string { return marker + strconv.Itoa(i) + "x" }
 
 // hide replaces only a value that starts a scalar or follows a space, and so is no part of an escape.
 func (own hostValues) hide(text string) string {
-	for i, value := range own {
-		if value != "" && isAlphanumeric(rune(value[0])) {
-			for _, before := range []string{" ", `"`, "["} {
-				text = strings.ReplaceAll(text, before+value, before+markerOf(i))
-			}
+	var hidden strings.Builder
+	hidden.Grow(len(text) + len(own)*len(marker))
+	copied := 0
+	for at := 1; at < len(text); at++ {
+		before := text[at-1]
+		if before != ' ' && before != '"' && before != '[' || !isAlphanumeric(rune(text[at])) {
+			continue
+		}
+		i := slices.IndexFunc(own, func(value string) bool { return value != "" && strings.HasPrefix(text[at:], value) })
+		if i >= 0 {
+			hidden.WriteString(text[copied:at])
+			hidden.WriteString(markerOf(i))
+			copied = at + len(own[i])
+			at = copied
 		}
 	}
-	return text
+	hidden.WriteString(text[copied:])
+	return hidden.String()
 }
 
 func (own hostValues) restore(text string) string {
@@ -55,7 +67,7 @@ func (c *Cache) Read(text []byte, own []string, r *Report) *Value {
 
 // parse returns the text's nodes, and the strings that their markers stand for.
 func (c *Cache) parse(text []byte, own hostValues) (*yaml.Node, hostValues, error) {
-	if !strings.Contains(string(text), marker) {
+	if !bytes.Contains(text, []byte(marker)) {
 		hidden := own.hide(string(text))
 		last := c.last.Load()
 		if last != nil && last.text == hidden {
