@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
-	"sync"
-	"time"
 
 	"github.com/google/uuid"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/base/identity"
+	"holdfast/backend/core/admission"
 	"holdfast/backend/core/audit"
 	"holdfast/backend/core/catalog"
 	"holdfast/backend/core/store"
 	"holdfast/backend/ipam/address"
 	"holdfast/backend/ipam/allocator"
 	"holdfast/backend/ipam/layout"
+	"holdfast/backend/ipam/lists"
 	"holdfast/backend/ipam/spec"
 	"holdfast/backend/ipam/state"
 	"holdfast/backend/wire"
@@ -26,7 +27,8 @@ import (
 // Addresses reserves single addresses, for people and for plans.
 type Addresses struct {
 	transactions *transactions
-	queue        allocationQueue
+	limiter      *admission.Limiter
+	queue        *allocationQueue
 }
 
 // ReserveForPlan makes some addresses the ones that a plan holds. No host is given one, whichever Subnet has it now
@@ -39,12 +41,7 @@ func (s *Addresses) ReserveForPlan(ctx context.Context, tx *store.Tx, plan strin
 	return s.transactions.join(ctx, tx, func(t *transaction) error { return t.allocator.HoldForPlan(plan, had, wanted) })
 }
 
-const (
-	longestDescription = 1000
-	// requestsPerEntry keeps an entry small, and allocationPatience bounds the wait for one.
-	requestsPerEntry   = 256
-	allocationPatience = time.Minute
-)
+const longestDescription = 1000
 
 // Allocate reserves a Subnet's next free address, as an IPaddr in the Subnet's namespace.
 func (s *Addresses) Allocate(
@@ -60,98 +57,49 @@ func (s *Addresses) Allocate(
 		return nil, fault.New(fault.InvalidArgument, "the description is longer than %d bytes; shorten it",
 			longestDescription)
 	}
-	w := &waiter{ctx: ctx, subnet: spec.ID(namespace, subnet), AllocationRequest: request, served: make(chan struct{})}
+	w := &waiter{ctx: ctx, subnet: spec.ID(namespace, subnet), AllocationRequest: request, served: make(chan outcome, 1)}
 	if s.queue.join(w) {
 		go s.serveQueue(context.WithoutCancel(ctx))
 	}
-	<-w.served
-	return w.allocation, w.err
+	got := <-w.served
+	return got.allocation, got.err
 }
 
-// waiter is a caller of Allocate.
-type waiter struct {
-	wire.AllocationRequest
-	ctx    context.Context
-	subnet string
-
-	served     chan struct{}
-	allocation *wire.Allocation
-	err        error
+// draw is the IPaddr that a caller is to get, and its address unless the caller has named it.
+type draw struct {
+	id   string
+	addr netip.Addr
 }
 
-// allocationQueue holds the callers that came while an entry was being committed. They share the next one,
-// so that they neither race for the lowest address nor each wait for the disk.
-type allocationQueue struct {
-	mu      sync.Mutex
-	waiting []*waiter
-	serving bool
-}
-
-// join reports whether the queue needs someone to serve it.
-func (q *allocationQueue) join(w *waiter) (idle bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	idle = !q.serving
-	q.serving = true
-	q.waiting = append(q.waiting, w)
-	return idle
-}
-
-func (q *allocationQueue) next() (batch []*waiter) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	n := min(len(q.waiting), requestsPerEntry)
-	batch = q.waiting[:n:n]
-	q.waiting = q.waiting[n:]
-	q.serving = n > 0
-	return batch
-}
-
-func (s *Addresses) serveQueue(ctx context.Context) {
-	for batch := s.queue.next(); len(batch) > 0; batch = s.queue.next() {
-		err := s.serve(ctx, batch)
-		for _, w := range batch {
-			if err != nil {
-				w.allocation = nil
-				w.err = err
-			}
-			close(w.served)
-		}
-	}
-}
-
-func (s *Addresses) serve(ctx context.Context, batch []*waiter) (err error) {
-	defer func() { // no request's handler is above this goroutine to do it
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	ctx, cancel := context.WithTimeout(ctx, allocationPatience)
-	defer cancel()
-	return s.transactions.update(ctx, func(t *transaction) error { return grantAll(t, batch) })
-}
-
-// grantAll draws all the addresses first, so that one query can tell which of the names are taken.
-func grantAll(t *transaction, batch []*waiter) error {
-	drawn := make([]netip.Addr, len(batch))
-	ids := make([]string, len(batch))
-	for i, w := range batch {
+func drawAll(t *transaction, batch []*waiter) []draw {
+	return lists.Map(batch, func(w *waiter) (d draw) {
 		from := t.layout.Subnet(w.subnet)
 		if from != nil && w.Name != "" {
-			ids[i] = spec.ID(from.Namespace, w.Name)
+			d.id = spec.ID(from.Namespace, w.Name)
 		} else if from != nil && w.ctx.Err() == nil {
-			drawn[i], _ = t.allocator.Draw(from)
-			ids[i] = spec.ID(from.Namespace, "ip-"+spec.NameForScoped(from.Scoped(drawn[i])))
+			d.addr, _ = t.allocator.Draw(from)
+			d.id = spec.ID(from.Namespace, "ip-"+spec.NameForScoped(from.Scoped(d.addr)))
 		}
-	}
-	taken, err := state.ReadIPaddrs(t.tx, ids)
+		return d
+	})
+}
+
+// readTaken adds to taken those of the drawn IPaddrs that exist, with one query.
+func readTaken(t *transaction, draws []draw, taken map[string]*state.IPaddr) {
+	stored, err := state.ReadIPaddrs(t.tx, lists.Map(draws, func(d draw) string { return d.id }))
+	t.tx.Fail(err)
+	maps.Copy(taken, stored)
+}
+
+// grantAll works out each caller's outcome, and adds the IPaddrs that it makes to those that are taken.
+func grantAll(t *transaction, batch []*waiter, draws []draw, taken map[string]*state.IPaddr) {
 	for i, w := range batch {
-		if w.Name == "" && taken[ids[i]] != nil {
-			ids[i] += "-" + uuid.NewString()[:8]
+		id := draws[i].id
+		if w.Name == "" && taken[id] != nil {
+			id += "-" + uuid.NewString()[:8]
 		}
-		w.allocation, w.err = grant(t, w, ids[i], drawn[i], taken)
+		w.allocation, w.err = grant(t, w, id, draws[i].addr, taken)
 	}
-	return err
 }
 
 func grant(

@@ -69,7 +69,7 @@ func NewService(config Config) *Service {
 		Reviews:   &Reviews{store: config.Store, transactions: all},
 		Rollouts:  &Rollouts{store: config.Store, transactions: all},
 		Agents:    agents,
-		Addresses: &Addresses{transactions: all},
+		Addresses: &Addresses{transactions: all, limiter: config.Limiter, queue: newAllocationQueue()},
 	}
 	config.Approvals.Handle(review.ApprovalKind, s.Reviews.takeEffect)
 	config.Approvals.Scope(review.ApprovalKind, func(request *approval.Request) []identity.Target {

@@ -63,9 +63,10 @@ func (r *reconciler) renderRun(ctx context.Context) (rendered bool, _ error) {
 	}
 	return true, r.store.UpdateInSteps(ctx, store.Steps{
 		Passing: []string{
-			state.JobsTable, state.HostsTable, state.StatesTable, state.RevisionsTable, state.AddressesTable, approval.Table,
+			state.JobsTable, state.HostsTable, state.StatesTable, state.RevisionsTable, state.AddressesTable,
+			state.GapsTable, approval.Table,
 		},
-		Step: func(tx *store.Tx) (more bool, err error) {
+		Step: func(tx *store.Tx, _ *store.Step) (more bool, err error) {
 			job := jobs[0]
 			jobs = jobs[1:]
 			if !tx.Unchanged(job) {

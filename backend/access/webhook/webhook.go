@@ -5,7 +5,6 @@
 package webhook
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -88,12 +87,14 @@ type Service struct {
 func NewService(config Config) *Service {
 	s := &Service{store: config.Store, publicURL: config.PublicURL}
 	s.conditions = append(slices.Clone(config.Conditions), Condition{Kind: kind, Lasts: s.isFailing})
+	// Each audit record asks for these.
+	names := store.NewDerived(s.store, func(r store.Reader) (names []string, err error) {
+		err = r.DB().Table(Table).Pluck("id", &names).Error
+		return names, err
+	}, Table)
 	loop := config.Queue.Register(reconcile.Reconciler{
 		Name: "webhooks", Pass: reconcile.OnLeader(config.IsLeader, s.deliver), Workers: 8,
-		Keys: func(ctx context.Context) (names []string, err error) {
-			err = s.store.Reader(ctx).DB().Table(Table).Pluck("id", &names).Error
-			return names, err
-		},
+		Keys: names.Get,
 	})
 	s.store.Watch(func(change store.Change) { loop.Wake(change.ID) }, Table)
 	s.store.Watch(func(store.Change) { loop.Nudge() }, audit.Table)

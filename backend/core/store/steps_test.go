@@ -26,7 +26,8 @@ func TestEachStepBuildsOnTheLastUnlessAnotherWriterCameBetween(t *testing.T) {
 			s, _ := newStore(t)
 			put(t, s, newLease("counter", "c"), newLease("toggled", "t"))
 			start, step := s.Applied(), 0
-			err := s.UpdateInSteps(t.Context(), Steps{Passing: []string{"test_leases"}, Step: func(tx *Tx) (bool, error) {
+			passing := []string{"test_leases"}
+			err := s.UpdateInSteps(t.Context(), Steps{Passing: passing, Step: func(tx *Tx, _ *Step) (bool, error) {
 				if step == 2 {
 					require.Eventually(t, func() bool { return s.Applied() == start+2 }, time.Minute, time.Millisecond)
 					require.NoError(t, s.Update(t.Context(), func(tx *Tx) error { c.meanwhile(tx); return nil }))

@@ -22,7 +22,7 @@ type gapRow struct {
 	Run string
 }
 
-func (gapRow) TableName() string { return "ipam_gaps" }
+func (gapRow) TableName() string { return state.GapsTable }
 
 func gapID(subnet string, first netip.Addr) string { return subnet + " " + addressID(first) }
 

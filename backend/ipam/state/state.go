@@ -22,6 +22,7 @@ const (
 	TemplatesTable = "ipam_templates"
 	IPaddrsTable   = "ipam_ipaddrs"
 	AddressesTable = "ipam_addresses"
+	GapsTable      = "ipam_gaps"
 	MarksTable     = "ipam_marks"
 	SecretsTable   = "ipam_secrets"
 	JobsTable      = "ipam_jobs"
