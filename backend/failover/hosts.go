@@ -125,7 +125,20 @@ func boundOf(p *state.PlanState, b engine.Binding) driver.Bound {
 	if pause := p.Status.Pause; pause != nil {
 		bound.PausedFor = pause.Left
 	}
+	bound.ReliedOn = isReliedOn(p.Status.Site(b.Site), b)
 	return bound
+}
+
+// isReliedOn reports whether a fence or a shield was last seen on, or is out of sight at a site that counts as fenced.
+func isReliedOn(site *engine.SiteStatus, b engine.Binding) bool {
+	if site == nil {
+		return false
+	}
+	return slices.ContainsFunc(site.Bindings, func(known engine.BindingStatus) bool {
+		seen := driver.State(strings.ToLower(string(known.State)))
+		unseen := seen == driver.Unknown && b.Role == driver.RoleFence && site.State == engine.SiteFenced
+		return known.ID == b.ID && (seen == driver.Fenced || seen == driver.Raised || unseen)
+	})
 }
 
 // Serves answers a load balancer, and needs neither an identity nor quorum. It reports whether clients should go

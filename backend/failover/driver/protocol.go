@@ -156,6 +156,8 @@ type Bound struct {
 	ID string
 	// PausedFor is what is left of the plan's pause.
 	PausedFor time.Duration
+	// ReliedOn says that the plan counts the fence or shield as on, by this node's copy of its status.
+	ReliedOn bool
 }
 
 // Replication is how an owner treats its standbys.

@@ -30,6 +30,18 @@ func (f *firewalled) reload(content string) {
 	f.nft("-f", harness.WriteFile(f.t, f.t.TempDir(), "nftables.conf", content))
 }
 
+// boot does to the dead-man what a restart of the host does.
+func (f *firewalled) boot(content string) {
+	f.stopKeeper()
+	file := filepath.Join(f.journal, "dead-man-5432.json")
+	noted, err := os.ReadFile(file)
+	require.NoError(f.t, err)
+	earlierBoot := strings.Replace(string(noted), `"boot":"`, `"boot":"earlier-`, 1)
+	require.NoError(f.t, os.WriteFile(file, []byte(earlierBoot), 0o600))
+	f.reload(content)
+	f.startKeeper()
+}
+
 // awaitRuleset waits, with no call to the driver, until the firewall has some text.
 func (f *firewalled) awaitRuleset(text string) {
 	f.t.Helper()
@@ -196,14 +208,7 @@ func TestLabNftablesOpensNoDeadManAfterTheHostHasBooted(t *testing.T) {
 	for _, action := range []driver.Action{driver.Arm, driver.Disarm} {
 		f.reload(withDeadMan)
 		f.do(deadMan, action)
-		f.stopKeeper()
-		file := filepath.Join(f.journal, "dead-man-5432.json")
-		content, err := os.ReadFile(file)
-		require.NoError(t, err)
-		earlierBoot := strings.Replace(string(content), `"boot":"`, `"boot":"earlier-`, 1)
-		require.NoError(t, os.WriteFile(file, []byte(earlierBoot), 0o600))
-		f.reload(withDeadMan)
-		f.startKeeper()
+		f.boot(withDeadMan)
 		assert.Equal(t, "tripped", f.sees(deadMan), action)
 	}
 }

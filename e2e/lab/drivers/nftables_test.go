@@ -6,9 +6,11 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,8 +30,11 @@ type firewalled struct {
 	controller
 	own, peer *labenv.Namespace
 	// journal is the keeper's folder.
-	journal    string
-	bound      sync.Map
+	journal string
+	bound   sync.Map
+	// reliedOn says that the plans count their fences as on.
+	reliedOn   atomic.Bool
+	keeper     *nftables.Keeper
 	stopKeeper func()
 }
 
@@ -60,7 +65,7 @@ func (f *firewalled) startKeeper() {
 		Folder: f.journal, Logger: slog.New(slog.NewTextHandler(f.t.Output(), nil)), Bindings: f.bindings,
 		ClusterPorts: func(context.Context) []uint16 { return f.host.ClusterPorts },
 	})
-	f.Type = nftables.Type(keeper)
+	f.keeper, f.Type = keeper, nftables.Type(keeper)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { keeper.Run(ctx) })
@@ -79,7 +84,7 @@ func (f *firewalled) bind(capability string, role driver.Role, resource, params 
 
 func (f *firewalled) bindings(context.Context) (all []driver.Bound, _ error) {
 	for id, call := range f.bound.Range {
-		all = append(all, driver.Bound{ID: id.(string), Call: call.(driver.Call)})
+		all = append(all, driver.Bound{ID: id.(string), Call: call.(driver.Call), ReliedOn: f.reliedOn.Load()})
 	}
 	return all, nil
 }
@@ -122,8 +127,11 @@ func TestLabNftablesFenceAndShield(t *testing.T) {
 	saved := f.nft("list table inet " + table)
 	f.do(fence, driver.Unfence)
 
-	// A table that the node does not hold is reported as it is.
+	// A table that the node knows nothing of is reported as it is.
+	f.stopKeeper()
+	require.NoError(t, os.RemoveAll(f.journal))
 	f.nft(saved + "\ninsert rule inet " + table + " in ct state established accept")
+	f.startKeeper()
 	assert.Equal(t, "unknown", f.sees(fence), "an accept before the drop")
 	f.nft("add table inet " + table + " { flags dormant; }")
 	assert.Equal(t, "unfenced", f.sees(fence))

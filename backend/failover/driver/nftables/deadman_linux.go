@@ -88,7 +88,11 @@ type portState struct {
 	open *nftables.SetElement
 	// readers says that the port is open for a standby's readers alone. The dead-man then counts as tripped.
 	readers bool
+	// An element that runs out does so between these times since boot, as it took a while to read it.
+	earliestEnd, latestEnd time.Duration
 }
+
+func (p portState) isOpenForEver() bool { return p.open != nil && p.open.Timeout == 0 }
 
 func inspectPort(conn *nftables.Conn, port uint16) (portState, error) {
 	guarded, err := guardedPorts(conn)
@@ -102,17 +106,29 @@ func inspectPort(conn *nftables.Conn, port uint16) (portState, error) {
 		why := fmt.Errorf("port %d is not in the set guarded of the table inet %s", port, deadManTable.Name)
 		return portState{unguarded: why}, nil
 	}
+	before := sinceBoot()
 	elements, err := conn.GetSetElements(openSet())
-	for _, e := range elements {
-		switch {
-		case !bytes.Equal(e.Key, portKey(port)):
-		case e.Comment == readersComment:
-			return portState{readers: true}, err
-		default:
-			return portState{open: &e}, err
-		}
+	at := slices.IndexFunc(elements, func(e nftables.SetElement) bool { return bytes.Equal(e.Key, portKey(port)) })
+	if at < 0 {
+		return portState{}, err
 	}
-	return portState{}, err
+	e := elements[at]
+	found := portState{earliestEnd: before + e.Expires, latestEnd: sinceBoot() + e.Expires}
+	if e.Comment == readersComment && e.Timeout > 0 {
+		found.readers = true
+	} else {
+		found.open = &e
+	}
+	return found, err
+}
+
+// queueClosing adds the port's element first, so that the deletion works whether or not it is there.
+func queueClosing(conn *nftables.Conn, port uint16) error {
+	return errors.Join(
+		conn.SetAddElements(guardedSet(), element(port, 0)),
+		conn.SetAddElements(openSet(), element(port, 0)),
+		conn.SetDeleteElements(openSet(), element(port, 0)),
+	)
 }
 
 // queueRenewal deletes a port's element and adds it again, as an add alone may leave the old time running.

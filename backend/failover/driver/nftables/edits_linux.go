@@ -52,7 +52,7 @@ func (k *Keeper) followEdit(ctx context.Context, conn *nftables.Conn, held block
 			continue
 		}
 		successor := blockOf(binding.Call, k.config.ClusterPorts(ctx))
-		if err := successor.install(ctx, conn); err != nil {
+		if err := k.setBlock(ctx, conn, successor); err != nil {
 			return fmt.Errorf("cannot follow the edit of %s: %w", binding.ID, err)
 		}
 		successor.Holders = append(k.journal.blocks[successor.name()].Holders, holder)

@@ -28,8 +28,11 @@ type journal struct {
 
 	blocks  map[string]block
 	deadMen map[uint16]deadMan
-	// unsaved holds the names of the blocks whose files could not be written yet.
-	unsaved map[string]bool
+	// lifted holds the names of the tables that must not be in the firewall, with when that was noted.
+	lifted map[string]time.Time
+	// unsaved holds the names of the blocks whose files could not be written yet, and unsavedPorts the dead-men.
+	unsaved      map[string]bool
+	unsavedPorts map[uint16]bool
 }
 
 // deadMan is how a guarded port should stand. Its JSON names are a stored format.
@@ -38,8 +41,15 @@ type deadMan struct {
 	// Disarmed says that it is open for ever. Otherwise it is open until sinceBoot reaches OpenUntil.
 	Disarmed  bool          `json:"disarmed,omitempty"`
 	OpenUntil time.Duration `json:"open_until,omitempty"`
+	// ReadersUntil is until when it may be open for a standby's readers.
+	ReadersUntil time.Duration `json:"readers_until,omitempty"`
 	// Boot names the boot of the host in which that was so.
 	Boot string `json:"boot"`
+
+	// wasDisarmed says that it is closed only because the host has booted.
+	wasDisarmed bool
+	// timeUnknown says that this node cannot tell whether the host has booted. It neither opens the port nor closes it.
+	timeUnknown bool
 }
 
 const (
@@ -57,7 +67,8 @@ func sinceBoot() time.Duration {
 func openJournal(folder string, logger *slog.Logger) *journal {
 	j := &journal{
 		folder: folder, logger: logger,
-		blocks: map[string]block{}, deadMen: map[uint16]deadMan{}, unsaved: map[string]bool{},
+		blocks: map[string]block{}, deadMen: map[uint16]deadMan{}, lifted: map[string]time.Time{},
+		unsaved: map[string]bool{}, unsavedPorts: map[uint16]bool{},
 	}
 	if boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id"); err == nil {
 		j.boot = strings.TrimSpace(string(boot))
@@ -83,6 +94,9 @@ func (j *journal) load(name string) error {
 		j.blocks[b.name()] = b
 		return nil
 	}
+	if table, isLifted := strings.CutPrefix(name, liftedPrefix); isLifted {
+		return j.loadLifted(table)
+	}
 	var port uint16
 	_, _ = fmt.Sscanf(name, deadManFile, &port) // the next line checks it
 	if name != fmt.Sprintf(deadManFile, port) {
@@ -91,14 +105,15 @@ func (j *journal) load(name string) error {
 	var d deadMan
 	err := j.read(name, &d)
 	switch {
-	case err == nil && j.boot != "" && d.Boot == j.boot:
-		j.deadMen[port] = d
-	case d.Disarmed:
-		// The host has booted since. Nothing relies on this dead-man, so it is whatever the host has loaded.
+	case j.boot == "" && d.Disarmed:
 		return j.remove(name)
+	case j.boot == "":
+		j.deadMen[port] = deadMan{Port: port, timeUnknown: true}
+	case err == nil && d.Boot == j.boot:
+		j.deadMen[port] = d
 	default:
 		// A dead-man boots closed. That also goes for a file that a power cut has left empty.
-		j.deadMen[port] = deadMan{Port: port}
+		j.deadMen[port] = deadMan{Port: port, wasDisarmed: d.Disarmed}
 	}
 	return err
 }
@@ -111,7 +126,7 @@ func (j *journal) read(name string, into any) error {
 	return json.Unmarshal(content, into)
 }
 
-func (j *journal) isEmpty() bool { return len(j.blocks)+len(j.deadMen) == 0 }
+func (j *journal) isEmpty() bool { return len(j.blocks)+len(j.deadMen)+len(j.lifted) == 0 }
 
 func (j *journal) putBlock(b block) {
 	j.blocks[b.name()] = b
@@ -128,6 +143,9 @@ func (j *journal) saveAgain() {
 	for name := range j.unsaved {
 		j.putBlock(j.blocks[name])
 	}
+	for port := range j.unsavedPorts {
+		j.putDeadMan(j.deadMen[port])
+	}
 }
 
 func (j *journal) forgetBlock(b block) error {
@@ -139,11 +157,16 @@ func (j *journal) forgetBlock(b block) error {
 	return nil
 }
 
+// putDeadMan deletes a file that it cannot bring up to date. At the node's next start that would close an open port.
 func (j *journal) putDeadMan(d deadMan) {
 	j.deadMen[d.Port] = d
 	if err := j.writeDeadMan(d); err != nil {
+		err = errors.Join(err, j.remove(fmt.Sprintf(deadManFile, d.Port)))
 		j.logger.Error("cannot journal a dead-man", "port", d.Port, "error", err)
+		j.unsavedPorts[d.Port] = true
+		return
 	}
+	delete(j.unsavedPorts, d.Port)
 }
 
 // limitDeadMan comes before a call that may shorten a dead-man's time. If the node dies just after that call,
@@ -171,6 +194,7 @@ func (j *journal) writeDeadMan(d deadMan) error {
 
 func (j *journal) forgetDeadMan(port uint16) error {
 	delete(j.deadMen, port)
+	delete(j.unsavedPorts, port)
 	return j.remove(fmt.Sprintf(deadManFile, port))
 }
 

@@ -11,18 +11,9 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-const (
-	// restoreWindow is how long the kernel accepts the transaction that reopens a port. See reopen.
-	restoreWindow = 100 * time.Millisecond
-	// leastRestored is the least time that a dead-man must have left to be reopened.
-	leastRestored = restoreWindow + 50*time.Millisecond
-	// markerPort is no real port, so its element in the set "open" opens nothing.
-	markerPort = 0
-)
-
 var errChanging = errors.New("the firewall keeps changing under the dead-man")
 
-// callDeadMan first puts back what a reload has taken. If another reload comes in between, it starts again.
+// callDeadMan first undoes what a reload has done. If another reload comes in between, it starts again.
 func (k *Keeper) callDeadMan(ctx context.Context, conn *nftables.Conn, call driver.Call) (driver.Answer, error) {
 	port := portOf(call.Resource)
 	if _, isKept := k.journal.deadMen[port]; !isKept {
@@ -30,7 +21,7 @@ func (k *Keeper) callDeadMan(ctx context.Context, conn *nftables.Conn, call driv
 	}
 	var answer driver.Answer
 	err := retry(func() (err error) {
-		if err := k.restoreDeadMan(conn, k.journal.deadMen[port]); err != nil {
+		if err := k.restoreDeadMan(ctx, conn, k.journal.deadMen[port]); err != nil {
 			return err
 		}
 		answer, err = k.tryDeadMan(ctx, conn, port, call)
@@ -39,7 +30,7 @@ func (k *Keeper) callDeadMan(ctx context.Context, conn *nftables.Conn, call driv
 	return answer, err
 }
 
-// tryDeadMan makes a call once. It fails with errChanging if the firewall lacks something that the journal has.
+// tryDeadMan makes a call once. It fails with errChanging if the firewall differs from the journal.
 func (k *Keeper) tryDeadMan(
 	ctx context.Context, conn *nftables.Conn, port uint16, call driver.Call,
 ) (driver.Answer, error) {
@@ -47,7 +38,7 @@ func (k *Keeper) tryDeadMan(
 	if err != nil {
 		return driver.Answer{}, err
 	}
-	if kept, isKept := k.journal.deadMen[port]; isKept && kept.isMissingFrom(found) {
+	if kept, isKept := k.journal.deadMen[port]; isKept && kept.differsFrom(found) {
 		return driver.Answer{}, errChanging
 	}
 	if found.unguarded != nil {
@@ -59,6 +50,11 @@ func (k *Keeper) tryDeadMan(
 	if found.readers && (call.Action == driver.Observe || call.Action == driver.Feed) {
 		return driver.Answer{State: driver.Tripped, Detail: "the port is open only while the server is a standby"}, nil
 	}
+	if found.open == nil && (call.Action == driver.Arm || call.Action == driver.Disarm) {
+		if err := k.restoreBlocks(ctx, conn); err != nil {
+			return driver.Answer{}, err
+		}
+	}
 	switch call.Action {
 	case driver.Observe:
 		if found.open == nil {
@@ -66,6 +62,9 @@ func (k *Keeper) tryDeadMan(
 		}
 		return driver.Either(found.open.Timeout > 0, driver.Armed, driver.Disarmed, "the port is open"), nil
 	case driver.Arm, driver.Feed:
+		if call.Action == driver.Feed && found.open == nil { // a reload may yet bring an element for it to renew
+			return driver.Answer{State: driver.Tripped}, nil
+		}
 		return k.extend(ctx, conn, port, call)
 	case driver.Disarm:
 		if err := openPort(ctx, conn, port, 0); err != nil {
@@ -96,92 +95,39 @@ func (k *Keeper) extend(
 		open = feed
 	}
 	err := open(ctx, conn, port, timeout)
-	if call.Action == driver.Feed && errors.Is(err, fs.ErrNotExist) {
-		if k.journal.deadMen[port].shouldBeOpen() {
-			return driver.Answer{}, errChanging
-		}
-		return driver.Answer{State: driver.Tripped}, nil
+	if err == nil {
+		k.journal.putDeadMan(next)
+		return driver.Answer{}, nil
 	}
-	if err != nil {
+	kept := k.journal.deadMen[port]
+	k.journal.putDeadMan(kept) // or the limit would close the port at the node's next start
+	switch {
+	case call.Action != driver.Feed || !errors.Is(err, fs.ErrNotExist):
 		return driver.Answer{}, err
+	case kept.shouldBeOpen():
+		return driver.Answer{}, errChanging
 	}
-	k.journal.putDeadMan(next)
-	return driver.Answer{}, nil
+	return driver.Answer{State: driver.Tripped}, nil
 }
 
 // inspectAndAdopt starts to keep a guarded port that the journal does not have, as the firewall has it now.
 func (k *Keeper) inspectAndAdopt(conn *nftables.Conn, port uint16) (portState, error) {
-	before := sinceBoot()
 	found, err := inspectPort(conn, port)
 	_, isKept := k.journal.deadMen[port]
 	if err != nil || isKept || found.unguarded != nil {
 		return found, err
 	}
 	adopted := deadMan{Port: port}
-	if found.open != nil {
-		adopted.Disarmed = found.open.Timeout == 0
-		adopted.OpenUntil = before + found.open.Expires
+	switch {
+	case found.readers:
+		adopted.ReadersUntil = found.earliestEnd
+	case found.isOpenForEver():
+		adopted.Disarmed = true
+	case found.open != nil:
+		adopted.OpenUntil = found.earliestEnd
 	}
 	k.journal.putDeadMan(adopted)
 	k.wakeUp()
 	return found, nil
 }
 
-func (d deadMan) shouldBeOpen() bool { return d.Disarmed || d.OpenUntil-sinceBoot() > leastRestored }
-
-// isMissingFrom reports whether the firewall lacks something of the dead-man.
-func (d deadMan) isMissingFrom(found portState) bool {
-	return found.unguarded != nil || found.open == nil && d.shouldBeOpen()
-}
-
-// restoreDeadMan returns nil once the port is guarded, and is open if it still should be.
-func (k *Keeper) restoreDeadMan(conn *nftables.Conn, d deadMan) error {
-	found, err := inspectPort(conn, d.Port)
-	if err != nil || !d.isMissingFrom(found) {
-		return err
-	}
-	if found.unguarded != nil {
-		if err := rebuildTable(conn); err != nil {
-			return err
-		}
-	}
-	if err := d.reopen(conn); err != nil {
-		return err
-	}
-	k.config.Logger.Warn("the firewall had lost a dead-man, and this node has put it back",
-		"port", d.Port, "lostItsTable", found.unguarded != nil)
-	return nil
-}
-
-// reopen guards the port, and in the same transaction opens it for the time that it has left.
-//
-// This process may freeze between reading the clock and sending the transaction, which would then open a port that
-// the leader counts as closed. So the transaction also deletes a marker that was added before the clock was read,
-// and that runs out after restoreWindow. A transaction that comes later than that fails in the kernel.
-func (d deadMan) reopen(conn *nftables.Conn) error {
-	if err := addMarker(conn); err != nil {
-		return err
-	}
-	left := d.OpenUntil - sinceBoot()
-	queued := []error{
-		conn.SetDeleteElements(openSet(), element(markerPort, 0)),
-		conn.SetAddElements(guardedSet(), element(d.Port, 0)),
-	}
-	switch {
-	case d.Disarmed:
-		queued = append(queued, conn.SetAddElements(openSet(), element(d.Port, 0)))
-	case left > leastRestored:
-		queued = append(queued, conn.SetAddElements(openSet(), element(d.Port, left-restoreWindow)))
-	}
-	if err := errors.Join(queued...); err != nil {
-		return err
-	}
-	return conn.Flush()
-}
-
-func addMarker(conn *nftables.Conn) error {
-	if err := conn.SetAddElements(openSet(), element(markerPort, restoreWindow)); err != nil {
-		return err
-	}
-	return conn.Flush()
-}

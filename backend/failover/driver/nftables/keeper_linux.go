@@ -37,6 +37,8 @@ type Keeper struct {
 	// mu is held throughout each call and each check, so no check can undo a call.
 	mu      sync.Mutex
 	journal *journal
+	// liftedReviewed says that reviewLifted has done its work.
+	liftedReviewed bool
 }
 
 // NewKeeper reads the journal. It does not touch the firewall.
@@ -44,7 +46,7 @@ func NewKeeper(config Config) *Keeper {
 	return &Keeper{config: config, wake: make(chan struct{}, 1), journal: openJournal(config.Folder, config.Logger)}
 }
 
-// Run checks the firewall at each change to it, until the context ends. A node that keeps nothing never looks at it.
+// Run checks the firewall at each change to it, until the context ends. It rests while the journal is empty.
 func (k *Keeper) Run(ctx context.Context) {
 	var listening sync.WaitGroup
 	defer listening.Wait()
@@ -164,7 +166,7 @@ func (k *Keeper) adoptBound(ctx context.Context) error {
 			if binding.Capability == deadManCapability {
 				_, err = k.inspectAndAdopt(conn, portOf(binding.Resource))
 			} else {
-				_, err = k.observeBlock(conn, blockOf(binding.Call, spared))
+				_, err = k.observeBlock(ctx, conn, blockOf(binding.Call, spared))
 			}
 			all = errors.Join(all, err)
 		}
@@ -172,19 +174,33 @@ func (k *Keeper) adoptBound(ctx context.Context) error {
 	})
 }
 
-// check puts back what is missing. Fences come first, so that no dead-man opens a port that a fence should close.
+// check makes the firewall agree with the journal. What closes comes before what opens.
 func (k *Keeper) check(ctx context.Context) error {
 	return k.withFirewall(func(conn *nftables.Conn) (all error) {
-		all = k.followEdits(ctx, conn)
-		for _, b := range k.journal.blocks {
-			all = errors.Join(all, k.checkBlock(ctx, conn, b))
-		}
+		var open []deadMan
 		for _, d := range k.journal.deadMen {
+			if d.shouldBeOpen() {
+				open = append(open, d)
+			} else {
+				all = errors.Join(all, k.checkDeadMan(ctx, conn, d))
+			}
+		}
+		all = errors.Join(all, k.followEdits(ctx, conn), k.restoreBlocks(ctx, conn))
+		for _, d := range open {
 			all = errors.Join(all, k.checkDeadMan(ctx, conn, d))
 		}
+		all = errors.Join(all, k.removeLifted(ctx, conn))
 		k.journal.saveAgain()
 		return all
 	})
+}
+
+// restoreBlocks comes before a closed port is opened, so that no dead-man opens one that a fence should close.
+func (k *Keeper) restoreBlocks(ctx context.Context, conn *nftables.Conn) (all error) {
+	for _, b := range k.journal.blocks {
+		all = errors.Join(all, k.checkBlock(ctx, conn, b))
+	}
+	return all
 }
 
 func (k *Keeper) checkBlock(ctx context.Context, conn *nftables.Conn, b block) error {
@@ -194,24 +210,25 @@ func (k *Keeper) checkBlock(ctx context.Context, conn *nftables.Conn, b block) e
 	}
 	isThis := func(binding driver.Bound) bool { return blockOf(binding.Call, nil).name() == b.name() }
 	if !k.isBound(ctx, isThis) {
-		return k.journal.forgetBlock(b)
+		return errors.Join(k.journal.forgetLifted(b.name()), k.journal.forgetBlock(b))
 	}
 	return k.restoreBlock(conn, b)
 }
 
 func (k *Keeper) checkDeadMan(ctx context.Context, conn *nftables.Conn, d deadMan) error {
 	found, err := inspectPort(conn, d.Port)
-	if err != nil || !d.isMissingFrom(found) {
+	if err != nil || !d.differsFrom(found) {
 		return err
 	}
 	isThis := func(binding driver.Bound) bool {
 		return binding.Capability == deadManCapability && portOf(binding.Resource) == d.Port
 	}
 	// A port that should be open is reopened even so: a reload must not close it because its plan has gone.
-	if found.unguarded != nil && !k.isBound(ctx, isThis) {
+	// Nor must a boot, as nobody would open it again.
+	if (found.unguarded != nil || d.wasDisarmed) && !k.isBound(ctx, isThis) {
 		return k.journal.forgetDeadMan(d.Port)
 	}
-	return k.restoreDeadMan(conn, d)
+	return k.restoreDeadMan(ctx, conn, d)
 }
 
 // isBound reports whether a plan has such a binding. If the plans cannot be read, it takes that to be so.

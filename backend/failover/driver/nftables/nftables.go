@@ -1,7 +1,7 @@
 // Package nftables drops traffic in the firewall of a node's own host.
 //
-// Others change that firewall too, and a reload usually empties it. So a Keeper notes what this node
-// has put there, and puts it back as soon as it is gone.
+// Others change that firewall too. A reload usually empties it, and may load Holdfast's tables as they were when
+// somebody saved them. So a Keeper notes in a journal how they should stand, and undoes whatever differs from that.
 package nftables
 
 import (

@@ -16,21 +16,22 @@ import (
 // readersComment marks an element of the set "open" that no quorum has asked for. No feed extends such an element.
 const readersComment = "standby"
 
-// GuardClosed comes before the start of a workload. It closes a port that the dead-man does not guard yet.
+// GuardClosed comes before the start of a workload. It closes a port that the dead-man does not guard yet,
+// or that is open though the journal says that it is not.
 func (k *Keeper) GuardClosed(port Port) error {
 	return k.withFirewall(func(conn *nftables.Conn) error {
 		found, err := k.inspectAndAdopt(conn, port.Number)
-		if err != nil || found.unguarded == nil {
+		if err != nil {
 			return err
 		}
-		kept, isKept := k.journal.deadMen[port.Number]
-		if !isKept && !port.NodeLoads {
-			return found.unguarded
+		if _, isKept := k.journal.deadMen[port.Number]; !isKept {
+			if !port.NodeLoads {
+				return found.unguarded
+			}
+			k.journal.putDeadMan(deadMan{Port: port.Number})
+			k.wakeUp()
 		}
-		kept.Port = port.Number
-		k.journal.putDeadMan(kept)
-		k.wakeUp()
-		return retry(func() error { return k.restoreDeadMan(conn, kept) })
+		return retry(func() error { return k.restoreDeadMan(context.Background(), conn, k.journal.deadMen[port.Number]) })
 	})
 }
 
@@ -64,6 +65,11 @@ func (k *Keeper) OpenToReaders(port Port, length time.Duration, isStandby func()
 		if err != nil || found.open != nil || kept.shouldBeOpen() || !isKept && !port.NodeLoads {
 			return err
 		}
+		if !found.readers {
+			if err := k.restoreBlocks(context.Background(), conn); err != nil {
+				return err
+			}
+		}
 		if found.unguarded != nil {
 			if err := rebuildTable(conn); err != nil {
 				return err
@@ -72,24 +78,32 @@ func (k *Keeper) OpenToReaders(port Port, length time.Duration, isStandby func()
 		if err := addMarker(conn); err != nil || !isStandby() {
 			return err
 		}
+		opened := deadMan{Port: port.Number, ReadersUntil: sinceBoot() + length}
 		opening := []nftables.SetElement{{Key: portKey(port.Number), Timeout: length, Comment: readersComment}}
 		err = errors.Join(
 			conn.SetDeleteElements(openSet(), element(markerPort, 0)),
-			conn.SetAddElements(guardedSet(), element(port.Number, 0)),
-			conn.SetAddElements(openSet(), opening), // so that there is one to delete
-			conn.SetDeleteElements(openSet(), element(port.Number, 0)),
+			queueClosing(conn, port.Number),
 			conn.SetAddElements(openSet(), opening),
 		)
 		if err != nil {
 			return err
 		}
-		return conn.Flush()
+		if err := conn.Flush(); err != nil {
+			return err
+		}
+		k.journal.putDeadMan(opened)
+		k.wakeUp()
+		return nil
 	})
 }
 
 // CloseToReaders undoes OpenToReaders at once.
 func (k *Keeper) CloseToReaders(port Port) error {
 	return k.withFirewall(func(conn *nftables.Conn) error {
+		if kept := k.journal.deadMen[port.Number]; kept.ReadersUntil > 0 {
+			kept.ReadersUntil = 0
+			k.journal.putDeadMan(kept)
+		}
 		return retry(func() error { // the element may run out meanwhile
 			found, err := inspectPort(conn, port.Number)
 			if err != nil || !found.readers {
