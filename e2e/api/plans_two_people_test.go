@@ -71,7 +71,7 @@ func needsOne(t *testing.T, node *harness.Node, document string) {
 
 func TestWeakeningAPlanWithATwoPersonRuleTakesTwo(t *testing.T) {
 	const settings = "fencing: {attestation: {allowed: false}}\nreadiness_override: {approvals: 2, allowed: false}"
-	node, sites, document := startWith(t, settings, "replica")
+	node, sites, document := startWith(t, settings, "replica", "health")
 	for _, c := range []struct{ from, to, why string }{
 		{"approvals: 2", "approvals: 1", "lowers a count"},
 		{"- {id: replica-b", "# - {id: replica-b", "the readiness binding replica-b"},
@@ -89,6 +89,8 @@ func TestWeakeningAPlanWithATwoPersonRuleTakesTwo(t *testing.T) {
 		},
 		{sites.URL, harness.StartController(t).URL, "plan db, which has a two-person rule, relies on it"},
 		{"[power,", "[{id: power, config: {outlet: 9}},", "relies on it"},
+		{"reach: [a, b, w]", "reach: [a, b, w, x]", "relies on it"}, // its address is a loopback one
+		{"- {id: health-b", "# - {id: health-b", "the health binding health-b"},
 	} {
 		needsTwo(t, node, replaced(t, document, c.from, c.to), c.why)
 	}
@@ -118,7 +120,7 @@ func TestHarmlessEditsUnderATwoPersonRuleTakeOne(t *testing.T) {
 		{"fencing: {", "fencing: {recheck_seconds: 7, on_drift: fence, execution: PARALLEL, "},
 		{"id: power-a,", "id: power-a, label: The BMC,"},
 		{"type: external,", "type: external, revalidate_seconds: 60,"},
-		{"reach: [a, b, w]", "reach: [a, b, w, x]"},
+		{"reach: [a, b, w]", "reach: [w, a, b]"},
 		{"resource: db}", "resource: db, params: {ttl: 5}}"},
 	} {
 		document = replaced(t, document, c.from, c.to)

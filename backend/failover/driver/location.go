@@ -21,6 +21,8 @@ type Location struct {
 	Address string
 	// Node is the node from which a local address is meant. It is empty if that may be any.
 	Node string
+	// Local says that the address means another thing on each host, as a socket or a loopback address does.
+	Local bool
 	// Part leads to the thing within the device. An empty one is the whole device, and a shorter one holds a longer.
 	Part []string
 	// Naming says how Part names the thing, if there are several ways. Parts that are named in two ways may be one.
@@ -123,14 +125,21 @@ func At(family, address string, connection map[string]string) Location {
 	below = strings.TrimSuffix(path.Clean(cmp.Or(below, "/")), "/")
 	if host == "" {
 		below = strings.Replace(below, "/var/run/", "/run/", 1)
-		return Location{Family: family, Address: below, Node: connection[Node.Name]}
+		return Location{Family: family, Address: below, Node: connection[Node.Name], Local: true}
 	}
 	host = NormalAddress(host)
-	location := Location{Family: family, Address: host + below}
+	location := Location{Family: family, Address: host + below, Local: isLoopback(host)}
 	if host == localhost || strings.HasPrefix(host, localhost+":") {
 		location.Node = connection[Node.Name]
 	}
 	return location
+}
+
+// isLoopback takes an address in the form that NormalAddress gives.
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(WithPort(address, ""))
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.HasSuffix("."+host, "."+localhost)
 }
 
 // Within returns the location of a part of the device.

@@ -26,6 +26,11 @@ func (b *located) overlaps(other *located) bool {
 	return false
 }
 
+// isLocal reports whether what the binding reaches depends on the host that calls it.
+func (b *located) isLocal() bool {
+	return slices.ContainsFunc(b.locations, func(location driver.Location) bool { return location.Local })
+}
+
 // acts reports whether a plan changes anything through the binding, and does not only observe it.
 func (b *located) acts() bool {
 	return b.Role != driver.RoleHealth && (b.Role != driver.RoleReadiness || b.RelaxAfter > 0)

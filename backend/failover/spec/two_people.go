@@ -17,6 +17,7 @@ import (
 //   - it lets a plan act on a protected resource through a new or altered binding;
 //   - it leaves a plan able to activate a protected resource with less proof than the rule's own plan needs;
 //   - it weakens a covered plan (weaken.go), or points a controller that such a plan relies on somewhere else;
+//   - it silences a controller through which such a plan sees that a site runs (witness.go);
 //   - it deletes a plan that has a rule.
 
 // Review compares the estate before and after a change. Each of its reasons completes "It takes two people, as …".
@@ -57,25 +58,43 @@ func (r *Review) Plan(id string) string {
 // Controller says why the change takes two people for the sake of a controller that it edits, or returns "".
 func (r *Review) Controller(id string) string {
 	before, after := r.before.Controllers[id], r.after.Controllers[id]
-	if before == nil || manifest.Equal(targetOf(before), targetOf(after)) {
+	if before == nil {
+		return ""
+	}
+	isRepointed := !manifest.Equal(targetOf(before), targetOf(after))
+	hasOtherCallers := !slices.Equal(callersOf(before), callersOf(after))
+	silenced := isSilenced(before, after)
+	if !isRepointed && !hasOtherCallers && !silenced {
 		return ""
 	}
 	for _, planID := range slices.Sorted(maps.Keys(r.before.Plans)) {
-		plan := r.before.Plans[planID]
-		usesIt := func(b engine.Binding) bool { return b.Controller == id }
-		if !slices.ContainsFunc(plan.Bindings(), usesIt) {
+		plan := r.before.plan(planID)
+		if !slices.ContainsFunc(plan.bindings, func(b *located) bool { return b.Controller == id }) {
 			continue
 		}
 		// One person must not point a safeguard at something that always agrees.
-		rule := r.ruleOver(planID)
-		if rule != "" && slices.ContainsFunc(safeguardsOf(plan), usesIt) {
+		reliedOn := slices.Concat(safeguardsOf(plan.Plan), healthOf(plan.Plan))
+		isUndermined := func(b *located) bool {
+			isMoved := isRepointed || hasOtherCallers && b.isLocal()
+			return b.Controller == id && (isMoved && hasCall(reliedOn, b.Binding) || silenced && showsLife(b.Binding))
+		}
+		if rule := r.ruleOver(planID); rule != "" && slices.ContainsFunc(plan.bindings, isUndermined) {
 			return describeCovered(planID, rule) + " relies on it"
 		}
-		if why := r.Plan(planID); why != "" {
+		if why := r.Plan(planID); why != "" && isRepointed {
 			return fmt.Sprintf("it changes plan %s so that %s", planID, why)
 		}
 	}
 	return ""
+}
+
+// callersOf lists the sites that decide on which host a controller's local address is meant.
+// It lists none for a controller that names its nodes.
+func callersOf(c *Controller) []string {
+	if len(c.Config.Nodes()) > 0 {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(c.Config.Sites())))
 }
 
 // controllerTarget is the part of a controller that decides what its calls reach.
@@ -234,7 +253,7 @@ func (p *locatedPlan) activating(other *locatedPlan) (activating []*located) {
 
 // provesAsMuchAs reports whether a plan is a copy of another, as far as proof goes and apart from its counts.
 func (p *locatedPlan) provesAsMuchAs(other *locatedPlan) bool {
-	if loosenedSetting(other.Plan, p.Plan) != "" {
+	if loosenedSetting(other.Plan, p.Plan) != "" || weakerHealth(other.Plan, p.Plan) != "" {
 		return false
 	}
 	ours, theirs := safeguardsOf(p.Plan), safeguardsOf(other.Plan)

@@ -30,7 +30,7 @@ func (e edit) weakening() string {
 			return why
 		}
 	}
-	return ""
+	return weakerHealth(e.before.Plan, e.after.Plan)
 }
 
 // loosenedSetting says which setting opens a way to make a site active that was closed before.

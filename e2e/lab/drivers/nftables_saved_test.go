@@ -254,7 +254,9 @@ func TestLabNftablesPutsAFenceBackBeforeItOpensAPort(t *testing.T) {
 	f.do(f.bind("fence", driver.RoleFence, ownAddress, `{"ports": [5432]}`), driver.Fence)
 	f.stopKeeper()
 	for i, open := range []func(){
-		func() { require.NoError(t, f.keeper.OpenToReaders(guardedPort, time.Hour, func() bool { return true })) },
+		func() {
+			require.NoError(t, f.keeper.OpenToReaders(guardedPort, time.Hour, func() bool { return true }))
+		},
 		func() { f.do(deadMan, driver.Arm) },
 		func() { f.do(deadMan, driver.Feed) },
 		func() { f.do(deadMan, driver.Observe) },

@@ -87,7 +87,8 @@ func checkParameter(name, value string) error {
 }
 
 func locate(connection map[string]string, binding driver.Call) []driver.Location {
-	location := driver.Location{Family: driver.PowerFamily, Address: connection["agent"]}
+	// An agent with no address goes by its own host's devices and settings.
+	location := driver.Location{Family: driver.PowerFamily, Address: connection["agent"], Local: true}
 	if host := cmp.Or(connection["ip"], connection["ipaddr"]); host != "" {
 		location = driver.At(driver.PowerFamily, driver.WithPort(host, connection["ipport"]), connection)
 	} else if binding.Resource == "" {

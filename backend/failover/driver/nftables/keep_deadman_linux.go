@@ -130,4 +130,3 @@ func (k *Keeper) inspectAndAdopt(conn *nftables.Conn, port uint16) (portState, e
 	k.wakeUp()
 	return found, nil
 }
-
