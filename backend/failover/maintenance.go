@@ -3,10 +3,12 @@ package failover
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/cluster"
+	"holdfast/backend/failover/driver"
 	"holdfast/backend/failover/state"
 )
 
@@ -35,9 +37,22 @@ func (m *Maintenance) awaitPause(ctx context.Context, plan string) error {
 	unready, err := m.await(ctx, func(id string) bool { return id == plan }, time.Time{})
 	if err == nil && len(unready) > 0 {
 		return fault.New(fault.Failed, "plan %s is paused, but its owner's dead-man is not verified disarmed, "+
-			"so stopping a node may close that site; `holdfast plan status %[1]s` shows it", plan)
+			"so stopping a node may close that site; `holdfast get plan %[1]s` shows it", plan)
 	}
 	return err
+}
+
+// remarkOnPause warns of a pause that has not made it safe to stop a node.
+func (p *Plan) remarkOnPause() []string {
+	items := remarks{}
+	for _, site := range p.Sites {
+		for _, b := range site.Bindings {
+			isArmed := driver.State(strings.ToLower(b.State)) == driver.Armed
+			items.addIf(p.Pause != nil && site.Site == p.Owner && isArmed,
+				"The dead-man %s is still armed despite the pause, so stopping a node may close site %s.", b.ID, site.Site)
+		}
+	}
+	return items
 }
 
 func (m *Maintenance) await(ctx context.Context, concerns func(string) bool, lastCall time.Time) ([]string, error) {

@@ -103,7 +103,7 @@ func (p *Plans) viewAll(ctx context.Context, r store.Reader, plans []*state.Plan
 		if view.Drill != nil && !p.cluster.HasQuorum() {
 			view.Drill = withoutQuorum(*view.Drill, p.cluster.Trouble())
 		}
-		view.Remarks = view.remarks(p.automatic)
+		view.Remarks = append(view.remarks(p.automatic), view.remarkOnPause()...)
 		view.Attention = append(view.standing(), view.Remarks...)
 		views[i] = view
 	}

@@ -50,20 +50,22 @@ const (
 
 // PlanOperation is the record of a failover, or of another command to a plan.
 type PlanOperation struct {
-	ID        string             `json:"id"`
-	Plan      string             `json:"plan"`
-	Number    uint64             `json:"number"`
-	Kind      engine.Kind        `json:"kind"`
-	Site      string             `json:"site"`
-	From      string             `json:"from"`
-	State     PlanOperationState `json:"state"`
-	Reason    string             `json:"reason,omitempty"`
-	RequestID string             `json:"request_id,omitempty"`
-	StartedBy string             `json:"started_by"`
-	StartedAt time.Time          `json:"started_at"`
-	EndedAt   *time.Time         `json:"ended_at,omitempty"`
-	Timeline  []TimelineEntry    `json:"timeline"`
-	Report    PlanReport         `json:"report"`
+	ID     string             `json:"id"`
+	Plan   string             `json:"plan"`
+	Number uint64             `json:"number"`
+	Kind   engine.Kind        `json:"kind"`
+	Site   string             `json:"site"`
+	From   string             `json:"from"`
+	State  PlanOperationState `json:"state"`
+	Reason string             `json:"reason,omitempty"`
+	// Failure is Reason as data, for one that has failed.
+	Failure   *engine.Reason  `json:"failure,omitempty"`
+	RequestID string          `json:"request_id,omitempty"`
+	StartedBy string          `json:"started_by"`
+	StartedAt time.Time       `json:"started_at"`
+	EndedAt   *time.Time      `json:"ended_at,omitempty"`
+	Timeline  []TimelineEntry `json:"timeline"`
+	Report    PlanReport      `json:"report"`
 }
 
 // TimelineEntry is one line of an operation's timeline. Its JSON names are also a stored format.

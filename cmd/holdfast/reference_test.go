@@ -27,17 +27,34 @@ func TestTheReferenceKeepsEveryCommand(t *testing.T) {
 }
 
 func manual(t *testing.T) map[string]string {
-	pages := map[string]string{}
-	for _, top := range []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs", "examples"} {
+	return readFiles(t, `\.md$`, "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs", "examples")
+}
+
+func readFiles(t *testing.T, pattern string, tops ...string) map[string]string {
+	files, wanted := map[string]string{}, regexp.MustCompile(pattern)
+	for _, top := range tops {
 		require.NoError(t,
 			filepath.WalkDir(filepath.Join(repository, top), func(path string, _ fs.DirEntry, err error) error {
-				if content, _ := os.ReadFile(path); strings.HasSuffix(path, ".md") {
-					pages[path] = string(content)
+				if content, _ := os.ReadFile(path); wanted.MatchString(path) {
+					files[path] = string(content)
 				}
 				return err
 			}))
 	}
-	return pages
+	return files
+}
+
+func TestEveryCommandAndFlagInAMessageExists(t *testing.T) {
+	root, checked := commands{cli.New()}.root(), 0
+	root.InitDefaultCompletionCmd()
+	mention := regexp.MustCompile("(?:`|<code>)holdfast ([a-z][^`\"'|;<>%$\n]*)")
+	for path, source := range readFiles(t, `\.(go|graphqls|tsx?)$`, "backend", "cmd", "graph", "web/src") {
+		for _, found := range mention.FindAllStringSubmatch(source, -1) {
+			checkMention(t, root, strings.Fields(found[1]), path+": "+found[0])
+			checked++
+		}
+	}
+	assert.Greater(t, checked, 50)
 }
 
 func TestEveryCommandAndFlagInTheManualExists(t *testing.T) {

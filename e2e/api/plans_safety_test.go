@@ -1,6 +1,7 @@
 package api
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -42,6 +43,40 @@ func TestABlockIsDataEverywhere(t *testing.T) {
 	node.Run("plan", "abort", "db")
 	assert.Nil(t, node.PlanStatus("db").Reason)
 	assert.Empty(t, sites.Actions())
+}
+
+func TestABlockThatMovesToAnotherBindingIsAnnounced(t *testing.T) {
+	node, sites, document := startWith(t, "protects: orders", "replica")
+	const second = "          - {id: disk-b, role: readiness, controller: lab, capability: replica, resource: disk}\n"
+	node.Apply(replaced(t, document, "    service:\n", second+"    service:\n"))
+	lagAt := func(lagging, other, binding string) {
+		sites.Change(lagging, func(site *harness.Site) { site.Lag = 42 })
+		sites.Change(other, func(site *harness.Site) { site.Lag = 0 })
+		harness.Eventually(t, binding+" blocks it", func() bool {
+			reason := node.PlanStatus("db").Reason
+			return reason != nil && reason.Binding == binding
+		})
+	}
+	sites.Change("b", func(site *harness.Site) { site.Lag = 42 })
+	node.Fails(7, "lags by more", "plan", "failover", "db", "--site", "b")
+	lagAt("disk", "b", "disk-b")
+	lagAt("b", "disk", "replica-b")
+	events := node.Run("get", "events", "-o", "json")
+	assert.Equal(t, 2, strings.Count(events, `"action": "block"`), events)
+	assert.Contains(t, events, `"binding": "disk-b"`)
+}
+
+func TestAFailedOperationSaysWhyAsData(t *testing.T) {
+	t.Parallel()
+	sites, node := harness.StartController(t), harness.StartNode(t)
+	sites.Change("b", func(site *harness.Site) { site.Active = true })
+	node.Apply(sites.Plan())
+	require.NotZero(t, node.Try("", "plan", "adopt", "db", "--site", "a").Code)
+
+	assert.JSONEq(t, `{"plan": {"operation": {"state": "FAILED", "failure": {"code": "site_unproven", "site": "b"}}}}`,
+		node.GraphQL(`{plan(id: "db") {operation {state failure {code site}}}}`, nil))
+	_, answer := node.Request(http.MethodGet, "/api/v1/plans/db/operations/1", "")
+	assert.Regexp(t, `"failure": ?{\s*"code": ?"site_unproven"`, answer)
 }
 
 func TestAFenceThatReadsFencedWhileItsSiteServesIsBroken(t *testing.T) {
@@ -121,6 +156,26 @@ func TestMaintenanceLeavesTheOwnerServing(t *testing.T) {
 	node.Run("plan", "resume", "db")
 	harness.Eventually(t, "the dead-man is armed after the pause", armed)
 	assert.Equal(t, "ACTIVE at a, epoch 1", node.Standing())
+}
+
+func TestAPauseFailsAndStaysWhileTheDeadManIsArmed(t *testing.T) {
+	settings := "fencing: {" + quickFences + ", self_fence: {enabled: true, after_seconds: 60}}"
+	node, sites, _ := startWith(t, settings, "deadman")
+	sites.Change("a", func(site *harness.Site) { site.KeepsArmed = true })
+	node.Fails(1, "plan db is paused, but its owner's dead-man is not verified disarmed", "plan", "pause", "db")
+
+	const warning = "The dead-man deadman-a is still armed despite the pause"
+	for _, shown := range []string{
+		node.Run("get", "plan", "db"), node.Run("get", "attention"), node.GraphQL(`{plan(id: "db") {remarks}}`, nil),
+	} {
+		assert.Contains(t, shown, "has paused it until")
+		assert.Contains(t, shown, warning)
+	}
+	assert.Equal(t, "ACTIVE at a, epoch 1", node.Standing())
+
+	sites.Change("a", func(site *harness.Site) { site.KeepsArmed, site.Disarmed = false, true })
+	harness.Eventually(t, "the warning goes", func() bool { return !strings.Contains(node.Run("get", "attention"), warning) })
+	assert.Contains(t, node.Run("plan", "pause", "db"), "is paused until")
 }
 
 func TestAnAutomaticFailoverTakesTheFurthestSiteThatMayBePromoted(t *testing.T) {

@@ -29,7 +29,8 @@ type Site struct {
 	Lag                 float64
 	// OpenUntil is when its dead-man trips. It is zero until one has been armed.
 	OpenUntil time.Time
-	Disarmed  bool
+	// KeepsArmed makes its dead-man accept a disarm, and stay armed.
+	Disarmed, KeepsArmed bool
 	// Position is how far its log reaches, if that is not 0. Its role refuses an epoch below Epoch.
 	Position, Epoch uint64
 }
@@ -155,7 +156,7 @@ func (c *Controller) carryOut(call driver.Call) (driver.Answer, func(driver.Call
 	}
 	switch call.Action {
 	case driver.Disarm:
-		site.Disarmed = true
+		site.Disarmed = !site.KeepsArmed
 	case driver.Fence:
 		site.Off = !site.Stuck
 		site.Active = site.Active && site.Stuck

@@ -2322,6 +2322,38 @@ func (ec *executionContext) fieldContext_Operation_reason(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Operation", field, false, false, "String")
 }
 
+func (ec *executionContext) _Operation_failure(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Operation_failure(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Failure, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *engine.Reason) graphql.Marshaler {
+			return ec.marshalOReason2ᚖholdfastᚋbackendᚋfailoverᚋengineᚐReason(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Operation_failure(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Operation",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Reason(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Operation_startedBy(ctx context.Context, field graphql.CollectedField, obj *wire.PlanOperation) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -5291,6 +5323,11 @@ func (ec *executionContext) _Operation(ctx context.Context, sel ast.SelectionSet
 		case "reason":
 			out.Values[i] = ec._Operation_reason(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "failure":
+			out.Values[i] = ec._Operation_failure(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
 		case "startedBy":

@@ -716,6 +716,7 @@ type ComplexityRoot struct {
 
 	Operation struct {
 		EndedAt   func(childComplexity int) int
+		Failure   func(childComplexity int) int
 		From      func(childComplexity int) int
 		ID        func(childComplexity int) int
 		Kind      func(childComplexity int) int
@@ -4187,6 +4188,12 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Operation.EndedAt(childComplexity), true
+	case "Operation.failure":
+		if e.ComplexityRoot.Operation.Failure == nil {
+			break
+		}
+
+		return e.ComplexityRoot.Operation.Failure(childComplexity), true
 	case "Operation.from":
 		if e.ComplexityRoot.Operation.From == nil {
 			break
@@ -7289,6 +7296,8 @@ type Operation @goModel(model: "holdfast/backend/wire.PlanOperation") {
   state: OperationState!
   "Why it is blocked, failed or was superseded."
   reason: String!
+  "Why it failed, as data. Null unless it has failed, and for one that an earlier version recorded."
+  failure: Reason
   startedBy: String!
   startedAt: Time!
   endedAt: Time
@@ -9568,6 +9577,8 @@ func (ec *executionContext) childFields_Operation(ctx context.Context, field gra
 		return ec.fieldContext_Operation_state(ctx, field)
 	case "reason":
 		return ec.fieldContext_Operation_reason(ctx, field)
+	case "failure":
+		return ec.fieldContext_Operation_failure(ctx, field)
 	case "startedBy":
 		return ec.fieldContext_Operation_startedBy(ctx, field)
 	case "startedAt":

@@ -34,7 +34,16 @@ type Operation struct {
 	StartedAt time.Time
 	EndedAt   *time.Time
 	Timeline  []wire.TimelineEntry `gorm:"serializer:json"`
-	Report    wire.PlanReport      `gorm:"serializer:json"`
+	Report    Report               `gorm:"serializer:json"`
+}
+
+// Report is what the column of that name holds. Its JSON names are a stored format.
+type Report struct {
+	wire.PlanReport
+	// Failure is why the operation has failed.
+	Failure *engine.Reason `json:"failure,omitempty"`
+	// Announced has an entry for each cause of a block. The plan's codes, sites and bindings bound their number.
+	Announced []announcement `json:"announced,omitempty"`
 }
 
 // TableName implements store.Model.
@@ -50,9 +59,9 @@ func (o *Operation) View() *wire.PlanOperation {
 	}
 	return &wire.PlanOperation{
 		ID: o.ID, Plan: o.Plan, Number: o.Number, Kind: o.Kind, Site: o.Site, From: o.From,
-		State: o.State, Reason: o.Reason, RequestID: o.RequestID,
+		State: o.State, Reason: o.Reason, Failure: o.Report.Failure, RequestID: o.RequestID,
 		StartedBy: o.StartedBy, StartedAt: o.StartedAt, EndedAt: o.EndedAt,
-		Timeline: o.Timeline, Report: o.Report,
+		Timeline: o.Timeline, Report: o.Report.PlanReport,
 	}
 }
 

@@ -25,3 +25,26 @@ func TestAnOperationsRecordKeepsItsStartAndItsLatest(t *testing.T) {
 	assert.Equal(t, Attestation, o.Report.Approvals[0].Kind)
 	assert.Equal(t, "999", o.Report.Approvals[overridesKept].Reason)
 }
+
+func TestEachCauseOfABlockIsAnnouncedOnce(t *testing.T) {
+	var o Operation
+	now := time.Now()
+	isNews := func(site, binding string) bool {
+		return o.block(now, &engine.Reason{Code: engine.NotReady, Site: site, Binding: binding, Message: now.String()})
+	}
+	assert.True(t, isNews("b", "replica-b"))
+	assert.True(t, isNews("b", "disk-b"), "another binding")
+	assert.True(t, isNews("c", "disk-b"), "another site")
+	for range 100 {
+		now = now.Add(time.Second)
+		o.State = wire.PlanOperationRunning
+		assert.False(t, isNews("b", "replica-b"), "it comes and goes")
+		assert.False(t, isNews("b", "disk-b"), "two causes take turns")
+	}
+	now = now.Add(quietFor)
+	assert.False(t, isNews("b", "replica-b"), "it has been blocked all along")
+	o.State = wire.PlanOperationRunning
+	assert.True(t, isNews("b", "replica-b"), "it is blocked again, much later")
+	assert.Equal(t, []string{"not_ready"}, o.Report.BlockedBy)
+	assert.Len(t, o.Report.Announced, 3)
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"holdfast/backend/base/identity"
@@ -47,7 +46,7 @@ func RecordStart(ctx context.Context, tx *store.Tx, id string, before, after eng
 		Row:  store.Row{ID: OperationID(id, started.Number)},
 		Plan: id, Number: started.Number, Kind: started.Kind, Site: started.Site, From: started.From,
 		State: wire.PlanOperationRunning, StartedBy: identity.From(ctx).Name, StartedAt: tx.Now,
-		Report: newReport(started, after.Epoch),
+		Report: Report{PlanReport: newReport(started, after.Epoch)},
 	}
 	if cause := started.Alarm.Cause; cause != "" {
 		text := fmt.Sprintf("Started %s automatically, as %s", started, cause)
@@ -109,7 +108,7 @@ func RecordDecision(ctx context.Context, tx *store.Tx, id string, before engine.
 
 func changesRecord(before engine.Status, decision engine.Decision) bool {
 	return len(decision.Notes) > 0 || decision.Ended || decision.Serving || decision.Proof != nil ||
-		decision.Status.Blocked != before.Blocked
+		decision.Status.Blocked != before.Blocked || causeOf(decision.Status.BlockReason()) != causeOf(before.BlockReason())
 }
 
 func (o *Operation) addProgress(tx *store.Tx, decision engine.Decision) {
@@ -142,17 +141,12 @@ func (o *Operation) updateState(ctx context.Context, tx *store.Tx, decision engi
 		audit.Write(ctx, tx, Notice(o.Plan, "finish", name+" is done."))
 	case decision.Ended:
 		o.end(tx.Now, wire.PlanOperationFailed, decision.Failure.Message)
+		o.Report.Failure = decision.Failure
 		alert("fail", " failed: ", decision.Failure)
 	case blocked != nil:
-		// A cause that comes and goes is announced once.
-		isNew := !slices.Contains(o.Report.BlockedBy, string(blocked.Code))
-		if isNew {
-			o.Report.BlockedBy = append(o.Report.BlockedBy, string(blocked.Code))
-		}
-		if isNew || o.State != wire.PlanOperationBlocked {
+		if o.block(tx.Now, blocked) {
 			alert("block", " is blocked: ", blocked)
 		}
-		o.State, o.Reason = wire.PlanOperationBlocked, blocked.Message
 	default:
 		o.State, o.Reason = wire.PlanOperationRunning, ""
 	}

@@ -20,7 +20,7 @@ import (
 func Group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	parent := &cobra.Command{
 		Use: name, Short: summary, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
-		// So that `holdfast plan drill --site a` is told that the command is unknown, and not the flag.
+		// So that `plan failovr --site a` is told that the command is unknown, and not the flag.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
