@@ -80,7 +80,7 @@ FUZZTIME ?= 30s
 fuzz:
 	@grep -rHo --include='*_test.go' '^func Fuzz\w*' backend cmd graph | while IFS=': ' read -r file _ target; do \
 		echo "== $$target in $${file%/*}"; \
-		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$${file%/*}" || exit; \
 	done
 
 ROUNDS ?= 100
