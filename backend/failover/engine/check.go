@@ -29,11 +29,12 @@ func (s *step) check(site Site) verdict {
 	able := all(chosen, promotable, s.ready(site, s.now.Elapsed, nil))
 	down := s.ownerIsDown()
 	able = thenIfHolds(able, anyOf(down, s.wouldFinish(site)))
-	op.noteWilling(thenIfHolds(able, anyOf(down, s.bystandersSettled(site, s.canBeFenced))))
+	butForNeighbours := all(s.bystandersSettled(site, s.canBeFenced), s.fencesFor(site, s.keepsQuorum))
+	op.noteWilling(thenIfHolds(able, anyOf(down, butForNeighbours)))
 	if v := all(dependencies, able); !v.holds {
 		return v
 	}
-	if v := s.mayFenceAll(s.sitesToFence(site)); !v.holds || down.holds {
+	if v := s.fencesFor(site, s.mayFence); !v.holds || down.holds {
 		return v
 	}
 	return anyOf(down, s.bystandersSettled(site, s.fenceSite))
@@ -68,7 +69,7 @@ func (s *step) stillChecked() verdict {
 	site := s.site(op.Site)
 	able := all(s.promotable(site), s.ready(site, s.now.Elapsed, nil), s.canServe(site))
 	if s.deadManIsRunningOut() { // so it would cost an outage to wait for a fence that cannot work
-		able = all(able, s.wouldFinish(site), s.mayFenceAll(s.sitesToFence(site)))
+		able = all(able, s.wouldFinish(site), s.fencesFor(site, s.mayFence))
 	}
 	return anyOf(s.ownerIsDown(), all(able, s.bystandersSettled(site, s.canBeFenced)))
 }
@@ -336,12 +337,13 @@ func (s *step) sitesToFence(site Site) []Site {
 	})
 }
 
-// mayFenceAll holds if enough of the sites' fences may be used to confirm them all.
-func (s *step) mayFenceAll(sites []Site) verdict {
+// fencesFor holds if enough fences pass a test, used together, to confirm all that a failover to a site must fence.
+func (s *step) fencesFor(target Site, passes func(b Binding, with []Binding) verdict) verdict {
+	sites := s.sitesToFence(target)
 	var together []Binding
 	for _, site := range sites {
 		together = append(together, s.sureFences(site)...)
 	}
-	may := func(b Binding) verdict { return s.mayFence(b, together) }
+	may := func(b Binding) verdict { return passes(b, together) }
 	return allOf(sites, func(site Site) verdict { return s.confirmed(site, each(site.Required(driver.RoleFence), may)) })
 }

@@ -47,6 +47,11 @@ func (s *step) sparesQuorum(b Binding, with []Binding) verdict {
 	return failedAt(b, QuorumAtRisk, message, b.ID, strings.Join(b.StopsVoters, " and "))
 }
 
+// keepsQuorum is sparesQuorum, which a fence that is on already cannot fail.
+func (s *step) keepsQuorum(b Binding, with []Binding) verdict {
+	return anyOf(s.sparesQuorum(b, with), s.sees(b, driver.Fenced))
+}
+
 // sparesLeader has another node lead before this one is fenced.
 func (s *step) sparesLeader(b Binding, with []Binding) verdict {
 	if !slices.Contains(b.StopsVoters, s.node) {

@@ -37,6 +37,7 @@ func (s *simulation) heal() {
 
 func (s *simulation) recover() {
 	const rounds = 18
+	quorumWasInTheWay := false
 	for round := range rounds {
 		if s.violation != "" || !slices.ContainsFunc(s.plans, s.isUnwell) {
 			return
@@ -62,15 +63,16 @@ func (s *simulation) recover() {
 			}
 		}
 		s.runUntilAtRest(40 * time.Second)
+		quorumWasInTheWay = quorumWasInTheWay || slices.ContainsFunc(s.plans, (*protected).wouldCostQuorum)
 	}
-	s.giveUpMoving()
+	// Somebody must then switch on the host of the node that is down.
+	if !quorumWasInTheWay || !s.aNodeIsDown() {
+		s.giveUpMoving()
+	}
 }
 
 // giveUpMoving leaves a plan that no site can take with its owner. One that is unwell after that has no way out.
 func (s *simulation) giveUpMoving() {
-	if slices.ContainsFunc(s.plans, s.needsANode) {
-		return
-	}
 	for _, p := range s.plans {
 		if p.status.State == engine.Blocked {
 			s.order(p, engine.Abort, "")
@@ -96,11 +98,13 @@ func (s *simulation) runUntilAtRest(longest time.Duration) {
 	}
 }
 
-// needsANode is true of a plan that waits for somebody to switch on a host with a node.
-func (s *simulation) needsANode(p *protected) bool {
-	aNodeIsDown := slices.ContainsFunc(s.nodes, func(n *node) bool { return !n.up })
+func (p *protected) wouldCostQuorum() bool {
 	reason := cmp.Or(p.status.BlockReason(), p.failure)
-	return aNodeIsDown && reason != nil && strings.Contains(reason.Message, "its quorum")
+	return reason != nil && strings.Contains(reason.Message, "its quorum")
+}
+
+func (w *world) aNodeIsDown() bool {
+	return slices.ContainsFunc(w.nodes, func(n *node) bool { return !n.up })
 }
 
 func (s *simulation) takeWayOut(p *protected, home string, round int) {
@@ -129,7 +133,7 @@ func (s *simulation) adoptAgain(p *protected, home string) {
 
 func (s *simulation) isUnwell(p *protected) bool {
 	// A debt cannot be paid with a fence that would cost quorum.
-	owes := len(p.status.Debts) > 0 && !slices.ContainsFunc(s.nodes, func(n *node) bool { return !n.up })
+	owes := len(p.status.Debts) > 0 && !s.aNodeIsDown()
 	serves := slices.Equal(s.activeSites(p), []string{p.status.Owner}) && p.pointsAt == p.status.Owner
 	return p.status.State != engine.Active || !serves || owes
 }
