@@ -42,3 +42,16 @@ func TestAMachineForgetsWhatItsPlanNoLongerHas(t *testing.T) {
 	assert.Len(t, machine.open, 1)
 	assert.Empty(t, machine.flying)
 }
+
+func TestAFeedWaitsForTheOneBefore(t *testing.T) {
+	var ledger Ledger
+	now, feed := Now{Elapsed: time.Hour}, Intent{Action: driver.Feed}
+	assert.True(t, ledger.Open(now, "db", feed))
+	assert.False(t, ledger.Open(now, "db", feed))
+}
+
+func TestANodeThatMayGoDownIsTheLastToBeGivenACall(t *testing.T) {
+	r := given(t, "power", asItIs).then(func(s setup) bool { return s.callerOf(s.b("power-a")) == "c" })
+	r.unless("it is stopping", func(s setup) { s.voter("c").Grace = time.Minute })
+	r.unless("the call would stop it", func(s setup) { s.edit("power-a").StopsVoters = []string{"c"} })
+}

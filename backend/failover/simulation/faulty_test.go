@@ -18,11 +18,11 @@ func engineFolder(t *testing.T) string {
 	return folder
 }
 
-// faultyEngine is these tests, built with changed sources of the engine.
+// faultyEngine is the tests of a package, built with changed sources of the engine.
 type faultyEngine string
 
-// buildFaulty takes the changed sources by file name.
-func buildFaulty(t *testing.T, sources map[string]string) faultyEngine {
+// buildFaulty takes the package's folder, and the changed sources by file name.
+func buildFaulty(t *testing.T, folder string, sources map[string]string) faultyEngine {
 	dir, replacements := t.TempDir(), map[string]string{}
 	for name, source := range sources {
 		replacements[filepath.Join(engineFolder(t), name)] = filepath.Join(dir, name)
@@ -32,7 +32,8 @@ func buildFaulty(t *testing.T, sources map[string]string) faultyEngine {
 	require.NoError(t, err)
 	overlayFile, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "faulty.test")
 	require.NoError(t, os.WriteFile(overlayFile, overlay, 0o600))
-	output, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlayFile, "-o", program).CombinedOutput()
+	build := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlayFile, "-o", program, folder)
+	output, err := build.CombinedOutput()
 	require.NoError(t, err, string(output))
 	return faultyEngine(program)
 }

@@ -64,10 +64,12 @@ type mutant struct {
 	description string
 }
 
-// TestMutants takes each condition out in turn, and lists those that neither a scenario nor the simulation misses.
+// TestMutants takes each condition out in turn, and lists those that no test misses.
 func TestMutants(t *testing.T) {
 	sources, mutants := mutate(t)
-	faulty := buildFaulty(t, sources)
+	unitTests, faulty := buildFaulty(t, "../engine", sources), buildFaulty(t, ".", sources)
+	passed, output := unitTests.run(t.Context(), 0)
+	require.True(t, passed, output)
 	touching := scenariosByMutant(t, faulty)
 
 	wanted := regexp.MustCompile(*only)
@@ -80,7 +82,7 @@ func TestMutants(t *testing.T) {
 					continue
 				}
 				tried.Add(1)
-				if survives(t, faulty, n, touching[n]) {
+				if passed, _ := unitTests.run(t.Context(), n); passed && survives(t, faulty, n, touching[n]) {
 					survived.Add(1)
 					fmt.Println("survives:", mutants[n-1].description)
 				}

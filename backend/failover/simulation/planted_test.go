@@ -223,7 +223,7 @@ func TestTheSimulationFindsPlantedFaults(t *testing.T) {
 		}
 		sources[p.file] = p.plantIn(t, sources[p.file], p.number())
 	}
-	faulty := buildFaulty(t, sources)
+	faulty := buildFaulty(t, ".", sources)
 	for _, p := range plantedFaults {
 		if p.finding == "" {
 			continue
