@@ -284,20 +284,6 @@ func (s *step) canSwitchOn(site Site) bool {
 	})
 }
 
-// followed returns a followed dependency that is active at another of the plan's sites, and that site.
-func (s *step) followed() (id, site string) {
-	for _, d := range s.configured.DependsOn {
-		n := s.neighbour(d.ID)
-		if !d.Follow || n == nil || n.Status.State != Active {
-			continue
-		}
-		if slices.ContainsFunc(s.candidates(), func(site Site) bool { return site.Name == n.Status.Owner }) {
-			return d.ID, n.Status.Owner
-		}
-	}
-	return "", ""
-}
-
 // calledOff says why an automatic failover that has done nothing yet is not needed after all, or returns "".
 func (s *step) calledOff() string {
 	op := s.Status.Operation

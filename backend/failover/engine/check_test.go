@@ -108,6 +108,22 @@ func TestAFailoverForeseesTheHarmOfEachFenceThatItMustUse(t *testing.T) {
 	r.unless("the leader does not know who is there", func(s setup) { s.silence("a"); s.silence("b") })
 }
 
+func TestTheLeadGoesToANodeThatIsNotToBeFencedNext(t *testing.T) {
+	r := given(t, "power role", func(s setup) {
+		for _, plan := range []*Plan{s.plan, s.web().Plan} {
+			for _, site := range plan.Sites {
+				site.Bindings[0].StopsVoters = []string{site.Name}
+			}
+		}
+	}).then(func(s setup) bool { s.sparesLeader(s.b("power-c"), nil); return s.HandOverTo == "a" })
+	r.unless("the plan is failing over from its site", checking)
+	r.unless("another plan is", func(s setup) { s.webDuring(Failover, "b", check) })
+	r.unless("its site is being fenced", func(s setup) { s.known("a").Excluded = true })
+	r.evenIf("its site is being restored", func(s setup) { s.during(Failover, "a", check) })
+	r.evenIf("the plan only switches over", func(s setup) { s.during(Switchover, "b", keepingUp) })
+	r.evenIf("no other can lead", func(s setup) { checking(s); s.voter("b").CanLead = false })
+}
+
 func TestAnOwnerWhoseDeadManIsRunningOutIsCheckedInFull(t *testing.T) {
 	r := given(t, "power role replica deadman", func(s setup) { failingOver(s); s.wait(time.Minute) }).
 		then(func(s setup) bool { return s.stillChecked().holds })

@@ -279,18 +279,6 @@ func closedFor(n *Neighbour, b Binding) verdict {
 	return failedAt(b, SharedTarget, message, n.Plan.ID, b.ID, b.Site)
 }
 
-// keepsItsOwner reports whether the plan's owner serves on through its operation.
-// That is so too of a failover that somebody asked for, and that cannot get past its own check.
-func (n *Neighbour) keepsItsOwner() bool {
-	status, op := &n.Status, n.Status.Operation
-	if status.Owner == "" || status.OwnerFenced {
-		return false
-	}
-	stuck := op.Kind == Failover && op.harmless() && status.Blocked != "" && op.Alarm.Trigger == "" && !op.Willing
-	owner := status.Site(status.Owner)
-	return op.aside() || stuck && owner.lastSeen(driver.Active, driver.Healthy) && !owner.lastSeen(driver.Unhealthy)
-}
-
 // SparedBySelfFence returns a plan whose owner a node must not stop with one of its own site's fences, or nil.
 // If that plan fences itself too, the fence has only to wait for the end of its maintenance.
 func (around *Surroundings) SparedBySelfFence(fence Binding, withoutQuorum time.Duration) *Neighbour {
@@ -304,34 +292,4 @@ func (around *Surroundings) SparedBySelfFence(fence Binding, withoutQuorum time.
 		}
 	}
 	return nil
-}
-
-// dependenciesMet waits quietly for a dependency that is on its way, and fails on one that needs somebody.
-func (s *step) dependenciesMet(site Site) verdict {
-	return allOf(s.plan.DependsOn, func(d Dependency) verdict {
-		n := s.neighbour(d.ID)
-		if n == nil {
-			return failed(DependencyNotMet, "it depends on plan %s, which does not exist", d.ID)
-		}
-		state, op := n.Status.State, n.Status.Operation
-		if op != nil && n.keepsItsOwner() {
-			state, op = Active, nil
-		}
-		hasStandby := slices.ContainsFunc(n.Plan.sitesBut(n.Status.Owner), func(site Site) bool {
-			known := n.Status.Site(site.Name)
-			return !site.NeverPromote && known != nil && !known.Retired
-		})
-		automatic := n.Plan.Automatic.Failover && hasStandby && s.gate(&n.Status) == ""
-		switch {
-		case state == Active && automatic && s.silenceOf(n.Status.Owner) > 0: // it is about to move
-			return pending
-		case state == d.State && (!d.SameSite || n.Status.Owner == site.Name):
-			return done
-		case op != nil && state != Blocked:
-			return pending
-		case state == d.State:
-			return failed(DependencyNotMet, "it waits for plan %s to be %s at site %s", d.ID, d.State, site.Name)
-		}
-		return failed(DependencyNotMet, "it waits for plan %s to be %s", d.ID, d.State)
-	})
 }

@@ -105,6 +105,28 @@ func TestADependencyCountsAsActiveOnlyWhileItsOwnerServesOn(t *testing.T) {
 	r.evenIf("it is only returning a site to standby", func(s setup) { s.webDuring(Return, "b", powerOn) })
 }
 
+func TestAPlanGoesAheadOfADependencyOnlyIfThatWaitsForIt(t *testing.T) {
+	r := given(t, "power deadman", func(s setup) {
+		s.plan.DependsOn = []Dependency{{ID: "web", State: Active}}
+		s.webDuring(Failover, "b", unfence)
+		theirs := &s.web().Status
+		theirs.State, theirs.Blocked, theirs.Reason = Blocked, "plan db holds it", &Reason{Code: SharedTarget}
+	}).then(func(s setup) bool { return s.dependenciesMet(s.site("b")).holds })
+	letGo := func(s setup) { s.known("b").Demoted = true }
+	r.unless("it is blocked on something else", func(s setup) { s.web().Status.Reason.Code = ActionNotVerified })
+	r.unless("it has moved to another site", func(s setup) { s.web().Status.Operation.Site = "c" })
+	r.unless("it has not moved yet", func(s setup) { s.web().Status.Operation.Stage = check })
+	r.unless("it must be in another state", func(s setup) { s.plan.DependsOn[0].State = SelfFenced })
+	r.unless("it shares nothing with this plan", func(s setup) { s.edit("power-b").Controller = "other" })
+	r.unless("this plan holds nothing there", letGo)
+	r.evenIf("it only needs the dead-man closed", func(s setup) {
+		letGo(s)
+		s.unbind("power-b")
+		s.owes("b")
+		s.known("b").ClosedByDeadMan = true
+	})
+}
+
 func TestAPlanFollowsOnlyAMoveThatHasEnded(t *testing.T) {
 	r := given(t, "role", func(s setup) {
 		s.plan.DependsOn, s.web().Status.Owner = []Dependency{{ID: "web", Follow: true}}, "b"

@@ -57,12 +57,27 @@ func (s *step) sparesLeader(b Binding, with []Binding) verdict {
 	if !slices.Contains(b.StopsVoters, s.node) {
 		return done
 	}
-	heirs := firstThose(s.survivors(b, with), func(voter Voter) bool { return voter.CanLead })
+	// One that is to be fenced next would only hand the lead back.
+	heirs := firstThose(s.survivors(b, with), func(voter Voter) bool { return !s.isToBeFenced(voter.Name) })
+	heirs = firstThose(heirs, func(voter Voter) bool { return voter.CanLead })
 	if len(heirs) > 0 {
 		s.HandOverTo = heirs[0].Name
 	}
 	s.reached(s.now.Elapsed + time.Second) // in case that fails
 	return pending
+}
+
+// isToBeFenced reports whether any plan has a fence that stops a node, at a site which it excludes or is leaving.
+func (s *step) isToBeFenced(node string) bool {
+	wouldStopIt := func(n *Neighbour) bool {
+		op := n.Status.Operation
+		return slices.ContainsFunc(n.Plan.Bindings(), func(b Binding) bool {
+			known := n.Status.Site(b.Site)
+			isLeft := op != nil && op.Kind == Failover && b.Site == op.From && b.Site != op.Site
+			return slices.Contains(b.StopsVoters, node) && (isLeft || known != nil && known.Excluded)
+		})
+	}
+	return wouldStopIt(&Neighbour{s.plan, s.Status}) || slices.ContainsFunc(s.Neighbours, wouldStopIt)
 }
 
 // goesDownWith reports whether a node is sure to be stopped when a site is fenced.

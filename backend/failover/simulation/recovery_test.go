@@ -50,7 +50,7 @@ func (s *simulation) recover() {
 				home = site
 			}
 			for _, p := range s.plans {
-				s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = true })
+				s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = !p.wouldCostQuorum() })
 			}
 		}
 		for _, p := range s.plans {
@@ -64,6 +64,9 @@ func (s *simulation) recover() {
 		}
 		s.runUntilAtRest(40 * time.Second)
 		quorumWasInTheWay = quorumWasInTheWay || slices.ContainsFunc(s.plans, (*protected).wouldCostQuorum)
+		if len(s.plans) == 1 && round > 1 && s.plans[0].wouldCostQuorum() && s.aNodeIsDown() {
+			break // each further round would be the same
+		}
 	}
 	// Somebody must then switch on the host of the node that is down.
 	if !quorumWasInTheWay || !s.aNodeIsDown() {
