@@ -174,7 +174,9 @@ func TestAPauseFailsAndStaysWhileTheDeadManIsArmed(t *testing.T) {
 	assert.Equal(t, "ACTIVE at a, epoch 1", node.Standing())
 
 	sites.Change("a", func(site *harness.Site) { site.KeepsArmed, site.Disarmed = false, true })
-	harness.Eventually(t, "the warning goes", func() bool { return !strings.Contains(node.Run("get", "attention"), warning) })
+	harness.Eventually(t, "the warning goes", func() bool {
+		return !strings.Contains(node.Run("get", "attention"), warning)
+	})
 	assert.Contains(t, node.Run("plan", "pause", "db"), "is paused until")
 }
 

@@ -42,16 +42,9 @@ func (s *simulation) recover() {
 		if s.violation != "" || !slices.ContainsFunc(s.plans, s.isUnwell) {
 			return
 		}
-		// The operator brings every plan to one site, and tries the next if that gets nowhere.
 		home := s.plans[0].lastOwner
 		if round >= rounds/3 && len(s.plans) > 1 {
-			site := s.sites[round/4%len(s.sites)]
-			if !slices.ContainsFunc(s.plans, func(p *protected) bool { return p.status.Site(site).Emptied }) {
-				home = site
-			}
-			for _, p := range s.plans {
-				s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = !p.wouldCostQuorum() })
-			}
+			home = s.tryAnotherHome(home, s.sites[round/4%len(s.sites)])
 		}
 		for _, p := range s.plans {
 			s.takeWayOut(p, home, round)
@@ -72,6 +65,17 @@ func (s *simulation) recover() {
 	if !quorumWasInTheWay || !s.aNodeIsDown() {
 		s.giveUpMoving()
 	}
+}
+
+// tryAnotherHome is for an operator who has got nowhere with bringing every plan to one site.
+func (s *simulation) tryAnotherHome(home, next string) string {
+	for _, p := range s.plans {
+		s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = !p.wouldCostQuorum() })
+	}
+	if slices.ContainsFunc(s.plans, func(p *protected) bool { return p.status.Site(next).Emptied }) {
+		return home
+	}
+	return next
 }
 
 // giveUpMoving leaves a plan that no site can take with its owner. One that is unwell after that has no way out.

@@ -171,8 +171,12 @@ func mayLandLate(action driver.Action, accepted bool) bool {
 
 // contact is a node's call to a controller.
 func (w *world) contact(n *node, p *protected, call *engine.Call, left time.Duration, reply func(engine.Result)) {
-	b, action := call.Binding, call.Action
-	answer := func(delay time.Duration, result engine.Result) { w.on(n, delay, func() { reply(result) }) }
+	b, action, life := call.Binding, call.Action, n.life
+	answer := func(delay time.Duration, result engine.Result) {
+		if n.life == life { // or the node has started again since, and knows nothing of the call
+			w.on(n, delay, func() { reply(result) })
+		}
+	}
 	actIn := func(delay time.Duration) { w.after(delay, func() { w.carryOut(p, call) }) }
 	silence := engine.Result{Failure: "no answer", Unanswered: true}
 	if action != driver.Observe && action != driver.Feed && w.strict {
