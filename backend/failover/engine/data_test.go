@@ -208,6 +208,8 @@ func TestAStandbyIsConfirmedOnlyWhenItIsSeenInStep(t *testing.T) {
 	}).then(func(s setup) bool { return !weighed(s).Unconfirmed })
 	r.unless("it follows another site", func(s setup) { s.known("b").NotFollowing = LeftBehind })
 	r.unless("it is not ready", func(s setup) { s.seen("replica-b").State = driver.NotReady })
+	r.unless("it says that it lags by more than is accepted", func(s setup) { s.seen("replica-b").LagSeconds = new(6.0) })
+	r.evenIf("it lags by less", func(s setup) { s.seen("replica-b").LagSeconds = new(4.0) })
 	r.unless("the owner has long been out of sight", func(s setup) { s.seen("replica-b").asked += time.Minute })
 	r.unless("the owner has given no position", func(s setup) { s.log.samples = nil })
 	r.unless("the standby gives none", func(s setup) { s.seen("replica-b").Position = nil })

@@ -198,11 +198,11 @@ func (s *step) weighData(site Site, known *SiteStatus) {
 	}
 	s.weighPosition(b, seen, known)
 	// A server that is behind when it is first seen may not be the one that the owner knows by its name.
-	behindFromTheStart := known.Unseen && knowsLag(seen) && !s.isInStep(seen)
+	behindFromTheStart := known.Unseen && knowsLag(seen) && !s.isInStep(b, seen)
 	switch {
 	case known.Lacks > 0 || behindFromTheStart || s.lagBeliesSynchrony(seen) || s.ownerRunsOnWithout(seen):
 		s.Status.distrustSynchrony(known)
-	case known.NotFollowing == "" && s.isInStep(seen):
+	case known.NotFollowing == "" && s.isInStep(b, seen):
 		known.Unconfirmed = false
 	}
 	known.Unseen = known.Unseen && seen.State != driver.Ready
@@ -292,8 +292,10 @@ func (s *step) lifeOfServer(log Binding) *observation {
 	return s.latestHeard()
 }
 
-func (s *step) isInStep(seen *observation) bool {
-	if seen.State != driver.Ready {
+func (s *step) isInStep(b Binding, seen *observation) bool {
+	// A server that stays behind reaches the position of an owner that is idle.
+	staysBehind := knowsLag(seen) && *seen.LagSeconds > max(b.MaxLagSeconds, roundedLag.Seconds())
+	if seen.State != driver.Ready || staysBehind {
 		return false
 	}
 	// An owner that has been out of sight may have written any amount since.

@@ -25,9 +25,19 @@ func (s *step) keepingUp(site Site) verdict {
 		s.promotable(site),
 		s.canServe(site),
 		s.quiet(site),
-		allOf(s.owner().With(driver.RoleSwitchover), s.answers),
+		allOf(s.owner().With(driver.RoleSwitchover), s.couldBeDemoted),
 		allOf(s.bystanders(site), s.seenStopped),
 	))
+}
+
+// couldBeDemoted fails for a server that has stopped by itself and needs no lease. Nothing could show that a demotion
+// has had any effect on it, and it might start in its active role again.
+func (s *step) couldBeDemoted(role Binding) verdict {
+	if s.look(role).is(driver.Stopped) && !s.plan.Fencing.BootsFenced {
+		const message = "%s has stopped, and might start as active again; use `holdfast plan failover`, which fences it"
+		return failedAt(role, UnexpectedState, message, role.ID)
+	}
+	return s.answers(role)
 }
 
 // isNear holds if the site could catch up in time.

@@ -43,6 +43,9 @@ func (s *simulation) recover() {
 			return
 		}
 		home := s.plans[0].lastOwner
+		if s.isEmptied(home) {
+			home = s.plans[len(s.plans)-1].lastOwner
+		}
 		if round >= rounds/3 && len(s.plans) > 1 {
 			home = s.tryAnotherHome(home, s.sites[round/4%len(s.sites)])
 		}
@@ -72,10 +75,11 @@ func (s *simulation) tryAnotherHome(home, next string) string {
 	for _, p := range s.plans {
 		s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = !p.wouldCostQuorum() })
 	}
-	if slices.ContainsFunc(s.plans, func(p *protected) bool { return p.status.Site(next).Emptied }) {
-		return home
-	}
-	return next
+	return either(s.isEmptied(next), home, next)
+}
+
+func (s *simulation) isEmptied(site string) bool {
+	return slices.ContainsFunc(s.plans, func(p *protected) bool { return p.status.Site(site).Emptied })
 }
 
 // giveUpMoving leaves a plan that no site can take with its owner. One that is unwell after that has no way out.

@@ -175,6 +175,7 @@ func acceptedLoss(op *engine.Operation) float64 {
 func (w *world) audit(p *protected, decision engine.Decision) {
 	if decision.Ended {
 		p.failure = decision.Failure
+		w.trace("%s: the operation ends, with the failure %+v", p.ID, p.failure)
 	}
 	if decision.Started {
 		p.outage = decision.Status.Operation.Alarm.After
