@@ -135,8 +135,13 @@ func (s *simulation) takeWayOut(p *protected, home string, round int) {
 func (s *simulation) adoptAgain(p *protected, home string) {
 	s.edit(p, func(plan *engine.Plan) { plan.Fencing.UnfenceOnPromote = true })
 	kind, site := engine.Adopt, home
-	if p.failure != nil && p.failure.Code == engine.SiteUnproven && p.failure.Site != home {
+	down := slices.IndexFunc(s.nodes, func(n *node) bool { return !n.up && n.site != home })
+	switch {
+	case p.failure == nil:
+	case p.failure.Code == engine.SiteUnproven && p.failure.Site != home:
 		kind, site = engine.Fence, p.failure.Site
+	case p.failure.Code == engine.CallOpen && down >= 0: // that ends its node's calls
+		kind, site = engine.Fence, s.nodes[down].site
 	}
 	s.command(p, kind, site)
 	s.tell("%s: %s %s %s", p.ID, kind, site, s.refusal)
