@@ -75,7 +75,11 @@ var outages = []outage{
 	{"its BMC is dead too, and an operator pulls the plug", true, func(r *run, old, next *pair.Host) {
 		old.BMC.Kill()
 		r.Network.Cut(r.t, old.NS)
+		tooLong := time.After(12 * time.Second) // for the lag that the example accepts
 		r.blocked("not verified")
+		if !r.synchronous {
+			<-tooLong
+		}
 		old.Chassis.Set(false)
 		harness.Eventually(r.t, "it can be attested", func() bool {
 			attest := []string{"plan", "attest", "orders", "--binding", "power-" + old.Site, "--reason", "unplugged"}
