@@ -70,11 +70,11 @@ func WriteFile(t testing.TB, dir, name, content string) string {
 }
 
 // FreeAddress returns a loopback address that nothing listens on just now.
-// Its port is below those that the system hands out.
+// Its port is below those that the system hands out, and is even: Vault also takes the one after its own.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for {
-		port := 10000 + int(lastPort.Add(1)+int64(os.Getpid())*211)%20000
+		port := 10000 + 2*(int(lastPort.Add(1)+int64(os.Getpid())*211)%10000)
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 		if err == nil {
 			require.NoError(t, listener.Close())
