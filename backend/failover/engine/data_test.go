@@ -44,6 +44,15 @@ func TestTheEndOfTheOwnersLogIsKnownOnlyOfTheServerThatTookTheLastWrites(t *test
 	endIsKnown := func(s setup) bool { s.weighOwnerEnd(); return s.Status.Operation.OwnerEnd != nil }
 	r := given(t, "app role replica", stopped).then(endIsKnown)
 	r.unless("it may be started again", func(s setup) { s.asked("role-a", driver.Promote) })
+	goesOutOfSight := func(s setup) { s.weighOwnerEnd(); s.lose("role-a") }
+	r.evenIf("it goes out of sight as it is fenced", goesOutOfSight)
+	r.evenIf("its fence fails", func(s setup) { s.owes("a") })
+	r.unless("both happen", func(s setup) { s.owes("a"); goesOutOfSight(s) })
+	r.evenIf("it could not start without a lease", func(s setup) {
+		s.plan.Fencing.BootsFenced = true
+		s.owes("a")
+		goesOutOfSight(s)
+	})
 	r.unless("another server has taken its place", func(s setup) { s.known("a").Replaced = true })
 	r.unless("it has not yet taken over", func(s setup) { s.Status.Handover.From = "c" })
 	r.unless("the owner has changed", func(s setup) { s.Status.Operation.Stage = promote })

@@ -83,7 +83,9 @@ func (s *step) weighOwnerEnd() {
 		return
 	}
 	starting := askedOf(owner.Name, driver.Promote, driver.Unfence, driver.Recover)
-	if !s.ownerHoldsTheLog() || slices.ContainsFunc(s.Status.Unsettled, starting) {
+	// A server that needs no lease may start again unseen, for as long as its fence fails.
+	unwatched := !s.plan.Fencing.BootsFenced && s.Status.Owes(owner.Name) && s.shows(roles[0], driver.Unknown)
+	if !s.ownerHoldsTheLog() || unwatched || slices.ContainsFunc(s.Status.Unsettled, starting) {
 		op.OwnerEnd = nil
 		return
 	}
