@@ -108,6 +108,10 @@ func (f *fleet) settle() {
 		jobs, err := store.Select[state.Job](f.store.Reader(f.ctx), nil)
 		return err == nil && len(jobs) == 0
 	})
+	// An entry's rows can be read a moment before the watchers hear of them.
+	var applied uint64
+	require.NoError(f.t, f.store.Reader(f.ctx).DB().Raw("SELECT applied FROM position").Scan(&applied).Error)
+	require.NoError(f.t, f.store.AwaitApplied(f.ctx, applied))
 }
 
 func (f *fleet) try(options catalog.Options, documents ...string) (*catalog.Result, error) {
