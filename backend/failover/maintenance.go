@@ -3,12 +3,11 @@ package failover
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"holdfast/backend/base/fault"
 	"holdfast/backend/core/cluster"
-	"holdfast/backend/failover/driver"
+	"holdfast/backend/failover/spec"
 	"holdfast/backend/failover/state"
 )
 
@@ -45,12 +44,9 @@ func (m *Maintenance) awaitPause(ctx context.Context, plan string) error {
 // remarkOnPause warns of a pause that has not made it safe to stop a node.
 func (p *Plan) remarkOnPause() []string {
 	items := remarks{}
-	for _, site := range p.Sites {
-		for _, b := range site.Bindings {
-			isArmed := driver.State(strings.ToLower(b.State)) == driver.Armed
-			items.addIf(p.Pause != nil && site.Site == p.Owner && isArmed,
-				"The dead-man %s is still armed despite the pause, so stopping a node may close site %s.", b.ID, site.Site)
-		}
+	for _, b := range spec.ArmedDeadMen(p.status, p.status.InForce(p.resolved)) {
+		items.addIf(p.Pause != nil,
+			"The dead-man %s is still armed despite the pause, so stopping a node may close site %s.", b.ID, b.Site)
 	}
 	return items
 }

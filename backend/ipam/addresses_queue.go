@@ -98,7 +98,7 @@ func (q *allocationQueue) goOn() bool {
 func (s *Addresses) serveQueue(ctx context.Context) {
 	s.serveBatch(ctx, s.queue.take(requestsPerEntry))
 	for s.queue.goOn() {
-		if s.isPlanMoving() { // a batch goes through admission control, and so gives way
+		if s.limiter.IsPlanMoving() { // a batch goes through admission control, and so gives way
 			s.serveBatch(ctx, s.queue.take(requestsPerEntry))
 			continue
 		}
@@ -107,8 +107,6 @@ func (s *Addresses) serveQueue(ctx context.Context) {
 		}
 	}
 }
-
-func (s *Addresses) isPlanMoving() bool { return s.limiter.SincePlanStep() < admission.PlanStep }
 
 // serveBatch answers callers, whatever their outcome.
 func (s *Addresses) serveBatch(ctx context.Context, batch []*waiter) {
@@ -142,7 +140,7 @@ func (s *Addresses) serveRun(ctx context.Context) (left []*waiter) {
 					return nil
 				})
 				entries++
-				return more && entries < entriesPerRun && !s.isPlanMoving(), err
+				return more && entries < entriesPerRun && !s.limiter.IsPlanMoving(), err
 			},
 		})
 	})

@@ -35,7 +35,7 @@ const longestRenderDelay = 500 * time.Millisecond
 // renderQueued does the oldest job. Deleting that job wakes the pass for the next.
 func (r *reconciler) renderQueued(ctx context.Context) (reconcile.Result, error) {
 	// Renders give way while a plan moves, because each of its commits would wait behind a batch of hosts.
-	if r.limiter.SincePlanStep() < admission.PlanStep && time.Since(r.lastRender) < longestRenderDelay {
+	if r.limiter.IsPlanMoving() && time.Since(r.lastRender) < longestRenderDelay {
 		return reconcile.After(admission.PlanStep / 2), nil
 	}
 	r.lastRender = time.Now()
@@ -77,7 +77,7 @@ func (r *reconciler) renderRun(ctx context.Context) (rendered bool, _ error) {
 				t.hosts.Forget()
 				return doJob(t, job)
 			})
-			return len(jobs) > 0 && r.limiter.SincePlanStep() >= admission.PlanStep, err
+			return len(jobs) > 0 && !r.limiter.IsPlanMoving(), err
 		},
 	})
 }

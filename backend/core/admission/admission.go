@@ -58,6 +58,9 @@ func (l *Limiter) SincePlanStep() time.Duration {
 	return time.Since(*at)
 }
 
+// IsPlanMoving reports whether a plan's next step may come at once.
+func (l *Limiter) IsPlanMoving() bool { return l.SincePlanStep() < PlanStep }
+
 // request is one user's request. All its reads share one slot, so that it never waits for itself.
 type request struct {
 	limiter *Limiter

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"holdfast/backend/base/trust"
 )
 
 // Location says what a binding acts on, whichever controller reaches it and however it is spelt.
@@ -138,8 +140,7 @@ func At(family, address string, connection map[string]string) Location {
 // isLoopback takes an address in the form that NormalAddress gives.
 func isLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(WithPort(address, ""))
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.HasSuffix("."+host, "."+localhost)
+	return trust.IsLoopback(host) || strings.HasSuffix(host, "."+localhost)
 }
 
 // Within returns the location of a part of the device.

@@ -129,7 +129,7 @@ func (s *step) nodeIsOff(site Site, fence Binding, known *BindingStatus) verdict
 	if at < 0 || known.Broken != "" || !isCompute(fence) || !s.shouldHaveStopped(site) {
 		return done
 	}
-	if slices.ContainsFunc(site.Bindings, tellsOfLife) && (known.SeenUnfenced || site.Name != s.Status.Owner) {
+	if slices.ContainsFunc(site.Bindings, Binding.TellsOfLife) && (known.SeenUnfenced || site.Name != s.Status.Owner) {
 		return done
 	}
 	if !s.reached(s.tracker(fence.ID).seen.since + max(s.plan.Fencing.VerifyTimeout, slowestMiss)) {

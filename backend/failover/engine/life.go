@@ -26,7 +26,8 @@ func (l signOfLife) String() string {
 	return l.binding.ID + " is " + string(l.seen.State)
 }
 
-func tellsOfLife(b Binding) bool {
+// TellsOfLife reports whether what the binding observes can contradict a fence or an attestation.
+func (b Binding) TellsOfLife() bool {
 	return b.Role == driver.RoleSwitchover || b.Role == driver.RoleHealth
 }
 
@@ -40,7 +41,7 @@ func (s *step) showsLife(b Binding) bool {
 func (s *step) lifeless(site Site) (verdict, signOfLife) {
 	v := done
 	for _, b := range site.Bindings {
-		if !tellsOfLife(b) {
+		if !b.TellsOfLife() {
 			continue
 		}
 		seen := s.look(b)
@@ -97,7 +98,7 @@ func (s *step) latestLife(site Site) (latest *observation) {
 		latest = s.latestHeard()
 	}
 	for _, b := range site.Bindings {
-		if tellsOfLife(b) && s.showsLife(b) {
+		if b.TellsOfLife() && s.showsLife(b) {
 			latest = newer(latest, s.tracker(b.ID).seen)
 		}
 	}
@@ -190,7 +191,7 @@ func (s *step) ownerHasStopped() verdict {
 
 // showsNoService goes by the site's role and health. Where no binding tells of those, a site serves while it is on.
 func (s *step) showsNoService(site Site) verdict {
-	if slices.ContainsFunc(site.Bindings, tellsOfLife) {
+	if slices.ContainsFunc(site.Bindings, Binding.TellsOfLife) {
 		v, _ := s.lifeless(site)
 		return anyOf(v, s.seenPassive(site))
 	}
@@ -202,7 +203,7 @@ func (s *step) showsNoService(site Site) verdict {
 
 // switchesOf lists the fences that tell whether a site runs. It has none if other bindings tell that.
 func (p *Plan) switchesOf(site Site) []Binding {
-	if slices.ContainsFunc(site.Bindings, tellsOfLife) {
+	if slices.ContainsFunc(site.Bindings, Binding.TellsOfLife) {
 		return nil
 	}
 	return where(site.With(driver.RoleFence), p.Confirms)

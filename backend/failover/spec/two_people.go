@@ -76,7 +76,7 @@ func (r *Review) Controller(id string) string {
 		reliedOn := slices.Concat(safeguardsOf(plan.Plan), healthOf(plan.Plan))
 		isUndermined := func(b *located) bool {
 			isMoved := isRepointed || hasOtherCallers && b.isLocal()
-			return b.Controller == id && (isMoved && hasCall(reliedOn, b.Binding) || silenced && showsLife(b.Binding))
+			return b.Controller == id && (isMoved && hasCall(reliedOn, b.Binding) || silenced && b.TellsOfLife())
 		}
 		if rule := r.ruleOver(planID); rule != "" && slices.ContainsFunc(plan.bindings, isUndermined) {
 			return describeCovered(planID, rule) + " relies on it"

@@ -45,11 +45,6 @@ func weakerHealth(before, after *engine.Plan) string {
 	return ""
 }
 
-// showsLife reports whether what a binding observes can contradict a fence or an attestation.
-func showsLife(b engine.Binding) bool {
-	return b.Role == driver.RoleHealth || b.Role == driver.RoleSwitchover
-}
-
 // isSilenced reports whether some node could call a controller before a change, and cannot after it.
 func isSilenced(before, after *Controller) bool {
 	isLost := func(site string) bool { return !after.Config.CallableFrom(site) }
