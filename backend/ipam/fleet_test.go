@@ -103,15 +103,15 @@ func (f *fleet) await(what string, holds func() bool) {
 	require.Eventually(f.t, holds, time.Minute, 2*time.Millisecond, what)
 }
 
+// settle waits for every render, and until the caches have heard of the last. Its rows can be read before that.
 func (f *fleet) settle() {
 	f.await("no job is left", func() bool {
 		jobs, err := store.Select[state.Job](f.store.Reader(f.ctx), nil)
 		return err == nil && len(jobs) == 0
 	})
-	// An entry's rows can be read a moment before the watchers hear of them.
-	var applied uint64
-	require.NoError(f.t, f.store.Reader(f.ctx).DB().Raw("SELECT applied FROM position").Scan(&applied).Error)
-	require.NoError(f.t, f.store.AwaitApplied(f.ctx, applied))
+	var last uint64
+	require.NoError(f.t, f.store.Reader(f.ctx).DB().Raw("SELECT applied FROM position").Scan(&last).Error)
+	require.NoError(f.t, f.store.AwaitApplied(f.ctx, last))
 }
 
 func (f *fleet) try(options catalog.Options, documents ...string) (*catalog.Result, error) {

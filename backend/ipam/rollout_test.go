@@ -55,15 +55,21 @@ func (f *fleet) play(name string, fails bool) (ordered bool, err error) {
 	return true, err
 }
 
-// startRollout approves a change to the hosts h0 to h5, which have agents, and h6, which has none.
-func startRollout(t *testing.T, pace wire.RolloutPace) (*fleet, string) {
+// approveRollout approves a change to the hosts h0 to h5, which have agents, and h6, which has none.
+func approveRollout(t *testing.T, pace wire.RolloutPace) (*fleet, string) {
 	f := startRack(t, 7)
 	assert.Empty(t, f.round(nil))
 	f.apply(templateDocument(byDefault, "", 1400, "0:lcm"))
 	rollout := f.approveAll(pace).Rollout
 	require.Equal(t, 6, rollout.Total())
-	f.awaitRollout(rollout.ID, wire.RolloutRunning, 1)
 	return f, rollout.ID
+}
+
+// startRollout also waits until the canary may go.
+func startRollout(t *testing.T, pace wire.RolloutPace) (*fleet, string) {
+	f, id := approveRollout(t, pace)
+	f.awaitRollout(id, wire.RolloutRunning, 1)
+	return f, id
 }
 
 func TestTheFirstApproversPaceHolds(t *testing.T) {
@@ -164,7 +170,7 @@ func TestARolloutStopsAtTheFirstHostThatReverts(t *testing.T) {
 
 func TestASilentCanaryStopsTheRollout(t *testing.T) {
 	t.Parallel()
-	f, id := startRollout(t, wire.RolloutPace{TimeoutSeconds: 1})
+	f, id := approveRollout(t, wire.RolloutPace{TimeoutSeconds: 1})
 	assert.Contains(t, f.awaitRollout(id, wire.RolloutStopped, 1).Message, "may be cut off")
 	assert.Empty(t, f.round(nil))
 }
