@@ -86,10 +86,10 @@ func spoilSnapshots(t *testing.T, dir string, count int) {
 
 func writeAroundSnapshots(t *testing.T, node *clustertest.Node) []string {
 	for _, id := range []string{"1", "2", "3"} {
-		require.NoError(t, write(t, node, id))
+		mustWrite(t, node, id)
 		require.NoError(t, node.Cluster.Snapshot())
 	}
-	require.NoError(t, write(t, node, "4"))
+	mustWrite(t, node, "4")
 	node.Stop()
 	return []string{"1", "2", "3", "4"}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -102,7 +103,7 @@ func TestANodeThatKeptWritesWhichTheOthersForgotIsRebuilt(t *testing.T) {
 			nodes[0] = rebuilt(t, restart(t, nodes[0]))
 
 			mustWrite(t, nodes[2], "last")
-			require.NoError(t, nodes[0].Cluster.CatchUp(t.Context()))
+			catchUp(t, nodes[0])
 			assert.Equal(t, written(t, nodes[2]), written(t, nodes[0]))
 			copies, err := nodes[0].Cluster.DivergedCopies()
 			require.NoError(t, err)
@@ -130,8 +131,11 @@ func TestTheMajorityOutvotesAnEditedStateEvenTheLeaders(t *testing.T) {
 	nodes[2].Stop()
 	_, err := openState(t, nodes[0].Dir).Exec("DELETE FROM revoked_sessions")
 	require.NoError(t, err)
-	eventually(t, "two differ", func() bool { return nodes[0].Cluster.Compare() == 2 })
-	assert.Contains(t, nodes[1].Cluster.Dispute(), "no majority")
+	// The leader's own comparison of a new node's history may end later, and that one finds no dispute.
+	eventually(t, "two differ, with no majority", func() bool {
+		compared := max(nodes[0].Cluster.Compare(), nodes[1].Cluster.Compare()) // only the one that leads compares
+		return compared == 2 && strings.Contains(nodes[1].Cluster.Dispute(), "no majority")
+	})
 	require.NoError(t, nodes[0].Store.Err())
 	require.NoError(t, nodes[1].Store.Err())
 

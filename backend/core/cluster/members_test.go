@@ -54,7 +54,13 @@ func invite(t *testing.T, node *clustertest.Node, lifetime time.Duration) string
 	return made.Text
 }
 
-// grow has each new node invited by the one before, which seldom leads.
+// catchUp waits until a node has every write so far, through an election if need be.
+func catchUp(t *testing.T, node *clustertest.Node) {
+	t.Helper()
+	eventually(t, "it catches up", func() bool { return node.Cluster.CatchUp(t.Context()) == nil })
+}
+
+// grow has each new node invited by the one before, which seldom leads. In the end each knows of all the others.
 func grow(t *testing.T, size int) (nodes []*clustertest.Node) {
 	t.Parallel()
 	for i, text := 0, ""; i < size; i++ {
@@ -62,6 +68,9 @@ func grow(t *testing.T, size int) (nodes []*clustertest.Node) {
 		require.NoError(t, err)
 		nodes = append(nodes, node)
 		text = invite(t, node, time.Hour)
+	}
+	for _, node := range nodes {
+		catchUp(t, node)
 	}
 	return nodes
 }
@@ -107,9 +116,9 @@ func TestFiveVotersOutliveTwoAndRefuseWritesAfterAThird(t *testing.T) {
 func TestANewNodeAndALongAbsentOneCatchUpFromASnapshot(t *testing.T) {
 	nodes := grow(t, 3)
 	nodes[2].Stop()
-	require.NoError(t, write(t, nodes[1], "being-sent"))
-	require.NoError(t, write(t, nodes[1], "missed"))
-	require.NoError(t, nodes[0].Cluster.CatchUp(t.Context()))
+	mustWrite(t, nodes[1], "being-sent")
+	mustWrite(t, nodes[1], "missed")
+	catchUp(t, nodes[0])
 	require.NoError(t, nodes[0].Cluster.ForgetLog())
 	require.NoError(t, nodes[1].Cluster.ForgetLog())
 	fresh, err := member(t, t.TempDir(), "n3", invite(t, nodes[0], time.Hour))
@@ -165,9 +174,7 @@ func TestARemovedNodeStopsAndStaysOut(t *testing.T) {
 
 	successor, err := member(t, t.TempDir(), "n2", invite(t, nodes[0], time.Hour))
 	require.NoError(t, err, "its name is free")
-	ghost := restart(t, nodes[2])
-	require.NoError(t, nodes[1].Cluster.Remove(admin(t), "n0"), "even the leader can go")
-	for _, gone := range []*clustertest.Node{ghost, nodes[0]} {
+	staysOut := func(gone *clustertest.Node) {
 		eventually(t, "it hears that it was removed", func() bool {
 			select {
 			case <-gone.Cluster.Removed():
@@ -180,13 +187,18 @@ func TestARemovedNodeStopsAndStaysOut(t *testing.T) {
 		_, err = member(t, gone.Dir, gone.Cluster.Name(), "")
 		require.ErrorContains(t, err, "was removed")
 	}
+	// Only a leader tells it, and it never asks its namesake, who may lead once n0 has gone.
+	staysOut(restart(t, nodes[2]))
+	eventually(t, "n1 hears the successor", func() bool { return status(t, nodes[1]).Spare == 1 })
+	require.NoError(t, nodes[1].Cluster.Remove(admin(t), "n0"), "even the leader can go")
+	staysOut(nodes[0])
 	eventually(t, "the rest go on", func() bool { return write(t, successor, "x") == nil })
 	assert.Len(t, status(t, successor).Nodes, 2)
 }
 
 func TestRecoveryKeepsTheDataAndShutsTheOldPeersOut(t *testing.T) {
 	nodes := grow(t, 3)
-	require.NoError(t, write(t, nodes[1], "kept"))
+	mustWrite(t, nodes[1], "kept")
 	for _, node := range nodes {
 		node.Stop()
 	}
@@ -199,6 +211,7 @@ func TestRecoveryKeepsTheDataAndShutsTheOldPeersOut(t *testing.T) {
 	require.NoError(t, write(t, survivor, "later"))
 	fresh, err := member(t, t.TempDir(), "n0", invite(t, survivor, time.Hour))
 	require.NoError(t, err)
+	catchUp(t, fresh)
 	assert.Equal(t, []string{"kept", "later"}, written(t, fresh))
 	assert.Len(t, status(t, fresh).Nodes, 2)
 	require.Error(t, write(t, restart(t, nodes[2]), "stray"))

@@ -22,12 +22,13 @@ func TestASnapshotHoldsNoMoreThanItsIndexWhileARestartedNodeReplaysItsLog(t *tes
 	for writer := range 20 {
 		writers.Go(func() {
 			for n := range 20 {
-				assert.NoError(t, write(t, nodes[0], fmt.Sprint(writer, "-", n)))
+				isStored := func() bool { return write(t, nodes[0], fmt.Sprint(writer, "-", n)) == nil }
+				assert.Eventually(t, isStored, time.Minute, time.Millisecond) // the load may bring an election
 			}
 		})
 	}
 	writers.Wait()
-	require.NoError(t, nodes[2].Cluster.CatchUp(t.Context()))
+	catchUp(t, nodes[2])
 	nodes[2].Stop()
 
 	node := restart(t, nodes[2])
