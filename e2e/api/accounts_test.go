@@ -85,7 +85,7 @@ func TestATokenHasARoleAnExpiryAndOneOwner(t *testing.T) {
 	person.Fails(2, "such as 30m", "token", "create", "--expires", "soon")
 	admin.Fails(3, "people make their own", "token", "create", "--for", "first")
 
-	brief := person.As(person.Run("token", "create", "--expires", "2s"))
+	brief := person.As(person.Run("token", "create", "--expires", "6s")) // time enough to open a stream
 	harness.Eventually(t, "an expiry ends the token's stream", closed(follow(t, brief)))
 	brief.Fails(3, "expired", "whoami")
 

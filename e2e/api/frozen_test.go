@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,12 +52,15 @@ func TestANodeTakesATokenThatWasMadeWhileItWasDown(t *testing.T) {
 	t.Parallel()
 	nodes := harness.StartCluster(t)
 	nodes.B.Kill()
-	var hosts strings.Builder // so that catching up takes a while
-	for n := range 2000 {
-		fmt.Fprintf(&hosts, "---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: IpamHost, metadata: {name: h%d}, "+
-			"spec: {nicMACmap: [{name: eno1, mac: '02:00:00:00:%02x:%02x'}]}}\n", n, n/256, n%256)
+	// Catching up must take a while, but less than the node's 30 seconds. So a slow machine gets fewer hosts.
+	for batch, began := 0, time.Now(); batch < 8 && time.Since(began) < 2*time.Second; batch++ {
+		var hosts strings.Builder
+		for n := range 250 {
+			fmt.Fprintf(&hosts, "---\n{apiVersion: ipam.mirantis.com/v1alpha1, kind: IpamHost, metadata: {name: h%d-%d}, "+
+				"spec: {nicMACmap: [{name: eno1, mac: '02:00:00:00:%02x:%02x'}]}}\n", batch, n, batch, n)
+		}
+		nodes.W.Apply(hosts.String(), "--no-wait")
 	}
-	nodes.W.Apply(hosts.String(), "--no-wait")
 	token := strings.TrimSpace(nodes.W.Run("token", "create"))
 	nodes.B.Start()
 	status, answer := nodes.B.As(token).Request(http.MethodGet, "/api/v1/subnets", "")

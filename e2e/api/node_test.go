@@ -131,6 +131,7 @@ func TestAnIdleNodeWritesNothing(t *testing.T) {
 	node := harness.StartNode(t)
 	node.Apply(strings.Replace(sites.Plan(), "fencing: {", "fencing: {recheck_seconds: 0.01, ", 1))
 	node.Run("plan", "adopt", "db", "--site", "a")
+	harness.Eventually(t, "the first drill is stored", func() bool { return node.PlanStatus("db").Drill != nil })
 	logAfterObservations := func() []byte {
 		sites.AwaitCalls(100)
 		content, err := os.ReadFile(filepath.Join(node.DataDir, "raft", "log.db"))

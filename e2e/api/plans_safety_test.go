@@ -49,9 +49,10 @@ func TestABlockThatMovesToAnotherBindingIsAnnounced(t *testing.T) {
 	node, sites, document := startWith(t, "protects: orders", "replica")
 	const second = "          - {id: disk-b, role: readiness, controller: lab, capability: replica, resource: disk}\n"
 	node.Apply(replaced(t, document, "    service:\n", second+"    service:\n"))
-	lagAt := func(lagging, other, binding string) {
-		sites.Change(lagging, func(site *harness.Site) { site.Lag = 42 })
-		sites.Change(other, func(site *harness.Site) { site.Lag = 0 })
+	// The disk lags throughout. If the two took turns, the node could see each at its best, and go on.
+	sites.Change("disk", func(site *harness.Site) { site.Lag = 42 })
+	blocksAt := func(replicasLag float64, binding string) {
+		sites.Change("b", func(site *harness.Site) { site.Lag = replicasLag })
 		harness.Eventually(t, binding+" blocks it", func() bool {
 			reason := node.PlanStatus("db").Reason
 			return reason != nil && reason.Binding == binding
@@ -59,8 +60,9 @@ func TestABlockThatMovesToAnotherBindingIsAnnounced(t *testing.T) {
 	}
 	sites.Change("b", func(site *harness.Site) { site.Lag = 42 })
 	node.Fails(7, "lags by more", "plan", "failover", "db", "--site", "b")
-	lagAt("disk", "b", "disk-b")
-	lagAt("b", "disk", "replica-b")
+	blocksAt(42, "replica-b")
+	blocksAt(0, "disk-b")
+	blocksAt(42, "replica-b")
 	events := node.Run("get", "events", "-o", "json")
 	assert.Equal(t, 2, strings.Count(events, `"action": "block"`), events)
 	assert.Contains(t, events, `"binding": "disk-b"`)

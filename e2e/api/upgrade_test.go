@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -56,7 +57,9 @@ func TestNodesUpgradeOneAtATimeThroughAMigration(t *testing.T) {
 		harness.Eventually(t, "the node is back", func() bool { return node.Acknowledges(harness.Subnet(0)) })
 		switch i {
 		case 0:
-			assert.Contains(t, node.Try("", "doctor").Stdout, "Finish the upgrade")
+			harness.Eventually(t, "it has recorded its version", func() bool {
+				return strings.Contains(node.Try("", "doctor").Stdout, "Finish the upgrade")
+			})
 		case 2:
 			harness.Eventually(t, "the format rises", func() bool { return node.Metric("holdfast_cluster_format") == before+1 })
 		}
