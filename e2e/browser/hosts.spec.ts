@@ -124,6 +124,7 @@ test("a change to the template is rolled over the rack, a canary first", async (
   await page.getByRole("button", { name: "Preview" }).click();
   await audit(page);
   await page.getByRole("button", { name: "Save" }).click();
+  await expect(page).not.toHaveURL(/edit/); // until then, leaving the page would ask first
 
   await page.getByRole("link", { name: "Hosts", exact: true }).click();
   await page.getByRole("link", { name: "Review 24 changes" }).click();

@@ -19,8 +19,9 @@ export default defineConfig({
   forbidOnly: !!process.env.CI,
   fullyParallel: true,
   workers: 2,
-  timeout: 120_000,
-  expect: { timeout: 20_000 },
+  // In the lab a page waits for real engines and databases, so it gets as long as the Go tests give those.
+  timeout: process.env.LAB_SIGN_IN_LINK ? 300_000 : 120_000,
+  expect: { timeout: process.env.LAB_SIGN_IN_LINK ? 60_000 : 20_000 },
   use: {
     viewport: { width: 1360, height: 860 },
     contextOptions: { reducedMotion: "reduce" },

@@ -198,7 +198,7 @@ func TestLabOCFWithAnAwkwardAgent(t *testing.T) {
 	harness.Eventually(t, "the daemon outlives its output", func() bool { return contentSize(root+"/ticks") > ticks+10 })
 
 	hasty := ocfStop
-	hasty.TimeoutSeconds = 0.3
+	hasty.TimeoutSeconds = 3 // it must get as far as the stop
 	_, err = c.try(hasty, driver.Fence)
 	assert.ErrorIs(t, err, driver.ErrUnanswered)
 	assert.Equal(t, "unfenced", c.sees(ocfStop))

@@ -51,7 +51,7 @@ func TestLabRedfish(t *testing.T) {
 	c.do(blade, driver.Fence)
 	assert.Equal(t, "unknown", c.sees(blade), "only Off counts")
 	assert.Equal(t, "map[blade-1:On blade-2:PoweringOff]", e.truth())
-	blade.TimeoutSeconds = 0.5
+	blade.TimeoutSeconds = 3 // it must get as far as the reset
 	_, err := c.try(blade, driver.Unfence)
 	assert.ErrorIs(t, err, driver.ErrUnanswered, "a system that is still powering on may yet run")
 
