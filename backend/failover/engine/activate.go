@@ -20,6 +20,7 @@ func (s *step) unfence(site Site) verdict {
 	}
 	allowed := s.othersStopped()
 	return all(inTurn(site.With(driver.RoleFence), func(b Binding) verdict {
+		s.allowForBoot(b)
 		// While it is being lifted there is no observation, and the last one stands.
 		seen, lifting := s.look(b), s.tracker(b.ID).attempt != nil
 		if seen.is(driver.Unknown) || seen == nil && lifting && s.Status.binding(b).State == Unknown {
@@ -29,6 +30,15 @@ func (s *step) unfence(site Site) verdict {
 		}
 		return s.ensure(b, driver.Unfence, all(allowed, s.neighboursRelease(b)))
 	})...)
+}
+
+// allowForBoot keeps an automatic failover from undoing an operator's command while the host that it started boots.
+func (s *step) allowForBoot(fence Binding) {
+	t := s.tracker(fence.ID)
+	switchedOn := isCompute(fence) && t.attempts(driver.Unfence) && t.seen.is(driver.Unfenced)
+	if switchedOn && s.Status.Operation.Alarm.Trigger == "" {
+		s.silenceCountsFrom = t.seen.since + bootTime
+	}
 }
 
 // presumedLifted judges a fence that cannot be observed. A dead BMC must not keep a site that runs from serving.

@@ -18,12 +18,13 @@ const (
 	Unhealthy Trigger = "health"
 	Following Trigger = "follow"
 	Recovery  Trigger = "self-fence"
+	Stuck     Trigger = "stuck"
 	Rested    Trigger = "return"
 )
 
 // choosesSite reports whether any site will do for the trigger's failover.
 func (t Trigger) choosesSite() bool {
-	return t == Silence || t == Death || t == Unhealthy || t == Recovery
+	return t == Silence || t == Death || t == Unhealthy || t == Recovery || t == Stuck
 }
 
 // Alarm is a trigger that has fired.
@@ -165,18 +166,29 @@ func (o *Operation) waitsForItsSite() bool {
 // failOverElsewhere takes the place of a blocked operation, but only for a site that can take over now.
 // Otherwise it would undo what an operator is doing to unblock that one.
 func (s *step) failOverElsewhere() {
-	alarm, _ := s.alarm()
-	site := ""
-	if alarm.Trigger.choosesSite() {
-		blockedOn := s.Status.Operation.Site
-		others := where(s.candidatesFor(alarm.Trigger), func(site Site) bool { return site.Name != blockedOn })
-		best, v := s.bestSite(others, s.canTakeOverNow)
-		if v.pending() {
-			return
-		}
-		site = best.Name
+	alarm, to := s.alarm()
+	if s.isStuck() && alarm.Trigger == "" {
+		alarm = Alarm{Stuck, "site " + s.Status.Owner + " could not be made active", s.outage()}
 	}
-	s.failOver(alarm, site)
+	var sites []Site
+	switch {
+	case alarm.Trigger.choosesSite():
+		sites = s.candidatesFor(alarm.Trigger)
+	case alarm.Trigger == Following:
+		sites = []Site{s.site(to)}
+	}
+	others := where(sites, func(site Site) bool { return site.Name != s.Status.Operation.Site })
+	best, v := s.bestSite(others, func(site Site) verdict { return all(s.dependenciesMet(site), s.canTakeOverNow(site)) })
+	if !v.pending() {
+		s.failOver(alarm, best.Name)
+	}
+}
+
+// isStuck reports whether an automatic failover has long been unable to make its new owner active.
+func (s *step) isStuck() bool {
+	op := s.Status.Operation
+	activates := op.Alarm.Trigger.choosesSite() && op.past(takeOver)
+	return activates && s.lasted(timer{what: "stuck", number: op.Number}, longWait)
 }
 
 // failOver begins an automatic failover to a site, if one is named and nothing withholds that.
@@ -229,12 +241,10 @@ func (s *step) alarm() (Alarm, string) {
 	}
 	ailing := s.watchOwnersHealth()
 	if plan, to := s.followed(); to != "" {
-		return Alarm{Trigger: Following, Cause: fmt.Sprintf("plan %s has moved to site %s", plan, to)}, to
+		return Alarm{Trigger: Following, Cause: fmt.Sprintf("plan %s %s to site %s", plan, s.howItMoves(plan), to)}, to
 	}
-	silence, death := s.silenceOf(owner.Name), s.confirmedDeath()
-	if death != "" && silence > 0 { // a clean stop excuses no site that is dead
-		silence = min(s.fullSilenceOf(owner.Name), s.now.Elapsed-s.born)
-	}
+	death := s.confirmedDeath()
+	silence := s.ownersSilence(death != "")
 	silent := silence > 0 && s.reached(s.now.Elapsed+automatic.Silence-silence)
 	recovers := s.Status.OwnerFenced && s.configured.Fencing.SelfFence.AutoRecover && !s.switchedOff(owner)
 	switch {
@@ -251,6 +261,19 @@ func (s *step) alarm() (Alarm, string) {
 		return Alarm{Unhealthy, cause, s.outage()}, next
 	}
 	return Alarm{}, ""
+}
+
+// ownersSilence leaves out the time before the site took over, and that in which its host may still be booting.
+func (s *step) ownersSilence(isDead bool) time.Duration {
+	silence := s.silenceOf(s.Status.Owner)
+	if silence == 0 {
+		s.silenceCountsFrom = min(s.silenceCountsFrom, s.now.Elapsed)
+		return 0
+	}
+	if isDead { // a clean stop excuses no site that is dead
+		silence = min(s.fullSilenceOf(s.Status.Owner), s.now.Elapsed-s.born)
+	}
+	return max(min(silence, s.now.Elapsed-s.silenceCountsFrom), 1)
 }
 
 // silenceOf is for how long a site has had no voter that anyone hears, less the grace of a clean stop. It is 0
@@ -284,7 +307,7 @@ func (s *step) canSwitchOn(site Site) bool {
 	})
 }
 
-// calledOff says why an automatic failover that has done nothing yet is not needed after all, or returns "".
+// calledOff says why an automatic failover that has not stopped the owner is not needed after all, or returns "".
 func (s *step) calledOff() string {
 	op := s.Status.Operation
 	trigger := op.Alarm.Trigger

@@ -129,7 +129,7 @@ func (s *step) nodeIsOff(site Site, fence Binding, known *BindingStatus) verdict
 	if at < 0 || known.Broken != "" || !isCompute(fence) || !s.shouldHaveStopped(site) {
 		return done
 	}
-	if slices.ContainsFunc(site.Bindings, Binding.TellsOfLife) && (known.SeenUnfenced || site.Name != s.Status.Owner) {
+	if s.wouldShowLife(site, fence) && (known.SeenUnfenced || site.Name != s.Status.Owner) {
 		return done
 	}
 	if !s.reached(s.tracker(fence.ID).seen.since + max(s.plan.Fencing.VerifyTimeout, slowestMiss)) {
@@ -138,6 +138,16 @@ func (s *step) nodeIsOff(site Site, fence Binding, known *BindingStatus) verdict
 	known.Broken = "node " + fence.StopsVoters[at] + " answers"
 	s.alert("Fence %s is broken: it reads fenced, but %s", fence.ID, known.Broken)
 	return done
+}
+
+// wouldShowLife is false of a site whose role was out of sight, and whose health was not good, before its fence.
+func (s *step) wouldShowLife(site Site, fence Binding) bool {
+	a := s.tracker(fence.ID).attempt
+	return slices.ContainsFunc(site.Bindings, func(b Binding) bool {
+		last := s.tracker(b.ID).last
+		saysNothing := last.is(driver.Unknown) || last.is(driver.Unhealthy)
+		return b.TellsOfLife() && (!s.fencing(fence) || !saysNothing || last.since > a.startedAt)
+	})
 }
 
 // neighbourDoubts returns a plan that has seen the site outlive the very same fence, or nil.

@@ -150,6 +150,7 @@ func (t *tracker) looked(now Now, result Result) {
 	}
 	t.seen = newObservation(now, call, result, t.last)
 	t.last = t.seen
+	t.givesOwnerSign = t.givesOwnerSign || t.seen.OwnerSign != ""
 	if t.seen.State != driver.Unknown {
 		t.lastKnown = t.seen.State
 	}

@@ -50,7 +50,7 @@ func (s *step) canTakeOverNow(site Site) verdict { return s.canTakeOver(site, s.
 
 // canTakeOver judges a site against an owner that could write until a moment.
 func (s *step) canTakeOver(site Site, stopped time.Duration) verdict {
-	v := all(s.dependenciesMet(site), s.promotable(site))
+	v := all(s.dependenciesWillBeMet(site), s.promotable(site))
 	if site.Name == s.Status.Owner {
 		return all(v, s.ownerIsReady(nil))
 	}
@@ -58,10 +58,24 @@ func (s *step) canTakeOver(site Site, stopped time.Duration) verdict {
 		return no
 	}
 	v = all(v, s.ready(site, stopped, nil))
-	if len(s.plan.Sites) > 2 && slices.Contains(each(site.With(driver.RoleDeadMan), s.look), nil) {
+	if len(s.candidates()) < 2 {
+		return v
+	}
+	unhindered := s.isUnhindered(site)
+	if v.holds && (unhindered.pending() || slices.Contains(each(site.With(driver.RoleDeadMan), s.look), nil)) {
 		return pending // doubtsAbout needs their answers
 	}
 	return v
+}
+
+// isUnhindered holds if nothing at the site would block a failover once the owner is stopped.
+// Its shields matter only if some site is left unproven.
+func (s *step) isUnhindered(site Site) verdict {
+	shields := s.shieldsAnswer(site)
+	if shields.failed() && len(s.Status.Debts) == 0 && !s.plan.Fencing.NetworkOnly {
+		shields = s.canBeFenced(s.owner())
+	}
+	return all(s.canBeOpened(site), shields)
 }
 
 // candidates lists the sites that could take the plan from its owner, those whose nodes answer first.
@@ -73,9 +87,12 @@ func (s *step) candidates() []Site {
 	return firstThose(sites, func(site Site) bool { return s.silenceOf(site.Name) == 0 })
 }
 
-// candidatesFor leaves out a site that the operation has begun to fence. A recovery prefers the owner.
+// candidatesFor leaves out a site that the operation is fencing. A recovery prefers the owner.
 func (s *step) candidatesFor(trigger Trigger) []Site {
-	sites := where(s.candidates(), func(site Site) bool { return !slices.ContainsFunc(site.Bindings, s.fencing) })
+	sites := s.candidates()
+	if op := s.Status.Operation; op != nil && !op.past(takeOver) {
+		sites = where(sites, func(site Site) bool { return !slices.ContainsFunc(site.Bindings, s.fencing) })
+	}
 	switch {
 	case trigger != Recovery:
 		return sites
@@ -130,6 +147,9 @@ func (s *step) doubtsAbout(site Site) (doubts int) {
 		doubts++
 	}
 	if slices.ContainsFunc(site.With(driver.RoleDeadMan), s.showing(driver.Unknown)) {
+		doubts++
+	}
+	if s.isUnhindered(site).failed() || s.partsCompany(site) {
 		doubts++
 	}
 	return doubts

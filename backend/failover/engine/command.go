@@ -286,7 +286,7 @@ func Retire(plan *Plan, status Status, site string) (Status, error) {
 			return status, fmt.Errorf("%s reads unfenced, and nothing shows site %s stopped; fence it", b.ID, site)
 		}
 	}
-	known.Retired, known.Drift = true, ""
+	known.Retired, known.Forgiven, known.Drift = true, status.Owes(site), ""
 	status.forgive(site)
 	status.Unsettled = slices.DeleteFunc(status.Unsettled, func(i Intent) bool { return i.Site == site })
 	return status, nil

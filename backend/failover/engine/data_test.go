@@ -271,8 +271,17 @@ func TestOnlyAnOwnerThatServesSaysWhoIsSynchronous(t *testing.T) {
 	r.unless("the standby follows another site", func(s setup) { s.known("b").NotFollowing = LeftBehind })
 
 	r = given(t, "power role replica", func(s setup) { saysSo(s); failingOver(s) }).then(isRecorded)
-	r.unless("it has shown no life since", func(s setup) { s.seen("role-a").asked-- })
+	noLifeSince := func(s setup) { s.seen("role-a").asked-- }
+	r.evenIf("its role is out of sight", func(s setup) { s.lose("role-a") })
+	r.unless("its role is being asked for", func(s setup) { s.notSeen("role-a") })
+	r.unless("it has stopped", func(s setup) { s.saw("role-a", driver.Stopped) })
+	r.unless("it is not ready", func(s setup) { noLifeSince(s); s.seen("replica-a").State = driver.NotReady })
+	r.unless("it may have been fenced since", func(s setup) { noLifeSince(s); s.record("power-a").Held = true })
+	r.unless("it may have been demoted since", func(s setup) { noLifeSince(s); s.during(Switchover, "b", stopOthers) })
 	r.unless("it is the new owner, and not yet promoted", func(s setup) { s.Status.Operation.From = "c" })
+
+	r = given(t, "app role replica", func(s setup) { saysSo(s); failingOver(s); s.lose("app-a") }).then(isRecorded)
+	r.unless("it has shown no life since its server may have been stopped", noLifeSince)
 
 	s := newSetup("role replica")
 	s.Status.Synchronous = []string{"b"}

@@ -153,7 +153,8 @@ func (s *step) needsFeeding(b Binding) bool {
 	case committed == capitals(driver.Tripped) && t.attempt == nil:
 		return false
 	case s.wantedOf(b) == driver.Arm:
-		return t.lastKnown != driver.Disarmed || t.attempts(driver.Arm)
+		armedLongAgo := t.attempts(driver.Arm) && s.reached(t.attempt.startedAt+s.shortestOpening(b)/5)
+		return t.lastKnown != driver.Disarmed || armedLongAgo
 	case t.attempts(driver.Disarm) && t.seen == nil:
 		return t.lastKnown == driver.Armed && s.reached(t.attempt.call.decided+s.plan.Fencing.SelfFence.After/5)
 	case t.lastKnown == driver.Armed:
@@ -211,7 +212,7 @@ func (s *step) watchDeadMen(owner Site) {
 // weighDeadMen keeps the record that the leader may rely on.
 func (s *step) weighDeadMen(site Site, known *SiteStatus) {
 	deadMen := site.With(driver.RoleDeadMan)
-	known.ClosedByDeadMan = known.ClosedByDeadMan && s.Status.Owes(site.Name)
+	known.ClosedByDeadMan = known.ClosedByDeadMan && (known.Forgiven || s.Status.Owes(site.Name))
 	if len(deadMen) > 0 {
 		known.OpenFor = max(known.OpenFor, s.neighboursOpenFor(site))
 	}
@@ -272,7 +273,7 @@ func (s *step) selfFenced(site Site) verdict {
 
 // unfed holds once no feed, and no call that opens the site's dead-men, can be confirmed any more.
 func (s *step) unfed(site Site) verdict {
-	if site.Name == s.Status.Owner && s.committedEpoch != s.Status.Epoch {
+	if site.Name == s.Status.Owner && s.committed.Epoch != s.Status.Epoch {
 		s.Wait = 0
 		return no
 	}

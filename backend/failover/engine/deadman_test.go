@@ -23,7 +23,9 @@ func TestADeadManIsFedUntilItIsSeenDisarmed(t *testing.T) {
 	r := given(t, "deadman", asItIs).then(isFed)
 	r.evenIf("it has never been seen", newLeader)
 	r.unless("it is disarmed", disarmed)
-	r.evenIf("it is being armed", func(s setup) { disarmed(s); s.attempting("deadman-a", driver.Arm) })
+	arming := func(s setup) { disarmed(s); s.attempting("deadman-a", driver.Arm) }
+	r.unless("it has only just been asked to arm", arming)
+	r.evenIf("it is not seen armed when a feed is due", func(s setup) { arming(s); s.wait(12 * time.Second) })
 	r.evenIf("it is being armed after a trip", func(s setup) {
 		s.record("deadman-a").State = "TRIPPED"
 		s.attempting("deadman-a", driver.Arm)

@@ -122,6 +122,7 @@ func differs(recorded, present string) bool { return recorded != "" && recorded 
 
 func (s *step) dropStaleRecords(site Site, identity siteIdentity, known *SiteStatus) {
 	const edited = "its bindings have come to name something else"
+	s.followRenamed(site, known)
 	if b, has := logBinding(site); !has || s.Status.binding(b).Of != s.tracker(b.ID).identity {
 		known.Lacks = 0
 	}
@@ -144,6 +145,22 @@ func (s *step) dropStaleRecords(site Site, identity siteIdentity, known *SiteSta
 		s.unretire(known, edited)
 	}
 	known.Workload, known.DeadMen = identity.workload, identity.deadMen
+}
+
+// followRenamed gives a binding what was learned of the same thing under another id.
+func (s *step) followRenamed(site Site, known *SiteStatus) {
+	before := s.committed.Site(site.Name)
+	for i, b := range site.Bindings {
+		identity := s.tracker(b.ID).identity
+		if before == nil || known.Bindings[i].Of == identity {
+			continue
+		}
+		if at := slices.IndexFunc(before.Bindings, func(old BindingStatus) bool { return old.Of == identity }); at >= 0 {
+			known.Bindings[i] = before.Bindings[at]
+			known.Bindings[i].ID = b.ID
+			s.Status.dropAttestation(b)
+		}
+	}
 }
 
 func (s *step) dropStaleRecord(b Binding, known *BindingStatus) (dropped bool) {
@@ -174,6 +191,11 @@ func (s *step) weighObservations() {
 		}
 		if known.Replaced && every(site.With(driver.RoleSwitchover), s.showing(driver.Active)) {
 			known.Replaced = false
+			s.leaveBehind(func(other Site) bool { return s.Status.Site(other.Name).Demoted })
+		}
+		if known.Forgiven && !known.Retired {
+			known.Forgiven = false
+			s.owe(site)
 		}
 		s.weighDeadMen(site, known)
 		if site.Name != s.Status.Owner {
@@ -227,14 +249,25 @@ func (s Status) Reset() Status {
 		fresh.Handover.From = s.Owner // if another site is adopted, the standbys must turn to it
 	}
 	for _, site := range s.Sites {
-		broken := where(site.Bindings, func(b BindingStatus) bool { return b.Broken != "" || b.Outlived != "" })
 		fresh.Sites = append(fresh.Sites, SiteStatus{
-			Site: site.Site, State: Unproven, OpenFor: site.OpenFor, NotFollowing: site.NotFollowing, Bindings: broken,
+			Site: site.Site, State: Unproven, OpenFor: site.OpenFor, NotFollowing: site.NotFollowing, Lacks: site.Lacks,
 			Emptied: site.Emptied, Unconfirmed: site.Unconfirmed, Unseen: true, Workload: site.Workload,
-			ClosedByDeadMan: site.ClosedByDeadMan,
+			ClosedByDeadMan: site.ClosedByDeadMan, Forgiven: site.Forgiven, Bindings: site.bindingsToKeep(),
 		})
 	}
 	return fresh
+}
+
+// bindingsToKeep returns the fences that the site has outlived, and the identities that Lacks was learned through.
+func (s *SiteStatus) bindingsToKeep() (kept []BindingStatus) {
+	for _, b := range s.Bindings {
+		if b.Broken != "" || b.Outlived != "" {
+			kept = append(kept, b)
+		} else if s.Lacks > 0 {
+			kept = append(kept, BindingStatus{ID: b.ID, State: Unknown, Of: b.Of})
+		}
+	}
+	return kept
 }
 
 // Deleted returns what is kept of a deleted plan, for one that is later given the same id: what targets remember.
@@ -244,6 +277,7 @@ func (s Status) Deleted() Status {
 	for i := range fresh.Sites {
 		site := &fresh.Sites[i]
 		site.NotFollowing, site.Emptied, site.Unconfirmed, site.Workload = "", false, false, ""
+		site.Lacks, site.Forgiven = 0, false
 	}
 	return fresh
 }

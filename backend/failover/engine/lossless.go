@@ -23,6 +23,8 @@ func (q *Quorum) has(site string) bool { return q != nil && slices.Contains(q.Am
 // dropSynchrony ends the records of who holds the owner's writes.
 func (s *Status) dropSynchrony() { s.Synchronous, s.Quorum = nil, nil }
 
+func (s *Status) hasSynchrony() bool { return len(s.Synchronous) > 0 || s.Quorum != nil }
+
 func (s *step) isHeldOff(name string) bool {
 	return slices.ContainsFunc(s.site(name).Bindings, s.Status.holdsOff)
 }
@@ -74,6 +76,21 @@ func (s *step) leadsQuorum(position uint64) bool {
 	return len(behind) > len(q.Among)-q.Count
 }
 
+// mayLackConfirmed reports whether a standby may lack writes that another has confirmed under a quorum.
+// While the owner runs, each lags a little, so only a lag that would outlast its fence counts.
+func (s *step) mayLackConfirmed(seen *observation, lag float64) bool {
+	switch {
+	case s.Status.Quorum == nil || s.holdsEveryWrite(seen):
+		return false
+	case !s.ownerHoldsTheLog():
+		return lag > roundedLag.Seconds() && s.latestLife(s.owner()) != nil
+	}
+	return lag > 0 || seen.Position != nil && slices.ContainsFunc(s.plan.sitesBut(s.Status.Owner), func(site Site) bool {
+		theirs := s.positionOf(site)
+		return s.Status.Quorum.has(site.Name) && s.doubtAbout(site) == "" && theirs != nil && *theirs > *seen.Position
+	})
+}
+
 // weighOwnerEnd keeps, for a failover, where the log of an owner that has stopped ends.
 // That outlasts the owner's power, but not a sign of life or a call that could start it.
 func (s *step) weighOwnerEnd() {
@@ -83,9 +100,7 @@ func (s *step) weighOwnerEnd() {
 		return
 	}
 	starting := askedOf(owner.Name, driver.Promote, driver.Unfence, driver.Recover)
-	// A server that needs no lease may start again unseen, for as long as its fence fails.
-	unwatched := !s.plan.Fencing.BootsFenced && s.Status.Owes(owner.Name) && s.shows(roles[0], driver.Unknown)
-	if !s.ownerHoldsTheLog() || unwatched || slices.ContainsFunc(s.Status.Unsettled, starting) {
+	if !s.ownerHoldsTheLog() || s.mayStartUnseen(roles[0]) || slices.ContainsFunc(s.Status.Unsettled, starting) {
 		op.OwnerEnd = nil
 		return
 	}
@@ -96,6 +111,15 @@ func (s *step) weighOwnerEnd() {
 			op.OwnerEnd = new(max(*seen.Position, s.log.furthest()))
 		}
 	}
+}
+
+// mayStartUnseen reports whether the owner's server is out of sight and free to start, while the failover is held up
+// in its check or by the fence.
+func (s *step) mayStartUnseen(role Binding) bool {
+	owner := s.owner()
+	isFree := !s.plan.Fencing.BootsFenced || s.Status.claimant() == owner.Name
+	heldUp := s.Status.Operation.Stage == check && !slices.ContainsFunc(owner.Bindings, s.showsOff)
+	return s.shows(role, driver.Unknown) && isFree && (heldUp || s.Status.Owes(owner.Name))
 }
 
 // ownerHoldsTheLog reports whether the owner's server is the one that took the last writes, and shows no life.

@@ -28,7 +28,7 @@ type Surroundings struct {
 	Forgets func(controller string) bool
 	// Devices identifies what each controller connects to. Two controllers with the same entry are one device.
 	Devices map[string]string
-	// Neighbours are the plans that this one depends on, or shares a target with.
+	// Neighbours are the plans that this one depends on or shares a target with, and theirs in turn.
 	Neighbours []*Neighbour
 }
 
@@ -106,6 +106,8 @@ type Machine struct {
 	ownerPassiveAt time.Duration
 	// deathWasRefuted is set from when a failover is called off for the owner's life, until it shows none.
 	deathWasRefuted bool
+	// silenceCountsFrom is when the owner took over, or by when the host that was switched on for that must have booted.
+	silenceCountsFrom time.Duration
 	// checked is when a failover last passed its check.
 	checked moment
 
@@ -145,6 +147,8 @@ type tracker struct {
 	alive   moment
 	// furthest is the highest position that this readiness binding has reported under the present owner.
 	furthest uint64
+	// givesOwnerSign is set once it has said what it hears of the owner, which not every controller does.
+	givesOwnerSign bool
 	// progress is the last that was noted of its rebuild.
 	progress string
 }
@@ -169,8 +173,8 @@ type step struct {
 	now Now
 	// configured is the plan as it is now. A running operation keeps the one that it started with.
 	configured *Plan
-	// committedEpoch is the epoch before this step.
-	committedEpoch uint64
+	// committed is the status before this step.
+	committed *Status
 	// watching is set while the step looks after what no operation has claimed. That takes no fresh proof.
 	watching bool
 	// attestable and objections are what this step has found of the fences that it is waiting for.
@@ -180,7 +184,7 @@ type step struct {
 
 // Step decides what to do next.
 func (m *Machine) Step(now Now, plan *Plan, status Status, around Surroundings) Decision {
-	s := &step{Machine: m, Surroundings: around, now: now, configured: plan, committedEpoch: status.Epoch}
+	s := &step{Machine: m, Surroundings: around, now: now, configured: plan, committed: &status}
 	plan = status.InForce(plan)
 	s.Decision = Decision{Status: status.Fit(plan), Wait: plan.Fencing.Recheck}
 	s.dropStaleEvidence(plan)

@@ -26,8 +26,8 @@ func (b *Binding) TargetOn(devices map[string]string) Target {
 	return target
 }
 
-func (s *step) neighbour(id string) *Neighbour {
-	for _, n := range s.Neighbours {
+func (around *Surroundings) neighbour(id string) *Neighbour {
+	for _, n := range around.Neighbours {
 		if n.Plan.ID == id {
 			return n
 		}
@@ -36,12 +36,12 @@ func (s *step) neighbour(id string) *Neighbour {
 }
 
 // sharing yields each neighbour's bindings of the same target.
-func (s *step) sharing(b Binding) iter.Seq2[*Neighbour, Binding] {
+func (around *Surroundings) sharing(b Binding) iter.Seq2[*Neighbour, Binding] {
 	return func(yield func(*Neighbour, Binding) bool) {
-		for _, n := range s.Neighbours {
+		for _, n := range around.Neighbours {
 			for _, site := range n.Plan.Sites {
 				for _, theirs := range site.With(b.Role) {
-					if theirs.TargetOn(s.Devices) == b.TargetOn(s.Devices) && !yield(n, theirs) {
+					if theirs.TargetOn(around.Devices) == b.TargetOn(around.Devices) && !yield(n, theirs) {
 						return
 					}
 				}
@@ -51,8 +51,8 @@ func (s *step) sharing(b Binding) iter.Seq2[*Neighbour, Binding] {
 }
 
 // objector returns the first neighbour that has a binding of the same target, and objects for that binding's sake.
-func (s *step) objector(b Binding, objects func(n *Neighbour, theirs Binding) bool) *Neighbour {
-	for n, theirs := range s.sharing(b) {
+func (around *Surroundings) objector(b Binding, objects func(n *Neighbour, theirs Binding) bool) *Neighbour {
+	for n, theirs := range around.sharing(b) {
 		if objects(n, theirs) {
 			return n
 		}
@@ -60,10 +60,8 @@ func (s *step) objector(b Binding, objects func(n *Neighbour, theirs Binding) bo
 	return nil
 }
 
-// isLeaving reports whether the plan waits only for other plans before it moves away from a site.
-func (n *Neighbour) isLeaving(site string) bool {
-	op := n.Status.Operation
-	return op != nil && op.Kind == Failover && op.Site != site && op.Willing
+func (around *Surroundings) isShared(b Binding) bool {
+	return around.objector(b, func(*Neighbour, Binding) bool { return true }) != nil
 }
 
 // isHeadingFor reports whether the plan is on its way to make a site active.
@@ -76,39 +74,6 @@ func (n *Neighbour) isHeadingFor(site string) bool {
 func (n *Neighbour) isChecking(site string) bool {
 	op := n.Status.Operation
 	return n.isHeadingFor(site) && (op.Stage == check || op.Stage == keepingUp) && n.Status.Blocked == ""
-}
-
-// sparesNeighbours fails if a fence would stop another plan's owner, unless that plan moves too.
-func (s *step) sparesNeighbours(b Binding) verdict {
-	n := s.objector(b, func(n *Neighbour, theirs Binding) bool {
-		serves := theirs.Site == n.Status.Owner || theirs.Site == n.Status.claimant()
-		awaited := s.watching && n.isChecking(theirs.Site)
-		return awaited || serves && !n.isLeaving(theirs.Site) && !s.willFollow(n)
-	})
-	if n != nil {
-		const message = "fence %s would stop the owner of plan %s; fail that plan over too"
-		return failedAt(b, SharedTarget, message, b.ID, n.Plan.ID)
-	}
-	return done
-}
-
-// willFollow reports whether a neighbour is set to follow this failover. While the
-// owner shows life, it must also have a site there that was last seen able to.
-func (s *step) willFollow(n *Neighbour) bool {
-	op := s.Status.Operation
-	follows := slices.ContainsFunc(n.Plan.DependsOn, func(d Dependency) bool { return d.ID == s.plan.ID && d.Follow })
-	if op == nil || op.Kind != Failover || !follows || n.Status.Operation != nil || s.gate(&n.Status) != "" {
-		return false
-	}
-	if op.Stage != check || s.latestLife(s.owner()) == nil {
-		return true
-	}
-	site, has := n.Plan.Site(op.Site)
-	known := n.Status.Site(op.Site)
-	if !has || known == nil || site.NeverPromote || known.Retired || known.Behind {
-		return false
-	}
-	return known.State == Standby || known.State == SiteFenced && n.Plan.Fencing.UnfenceOnPromote
 }
 
 // neighboursRelease holds if every other plan agrees that a fence comes off.
@@ -161,10 +126,28 @@ func (s *step) neighboursWantShield(b Binding) bool {
 }
 
 // neighbourAsks returns a plan whose call for an action on the same target may still take effect, or nil.
+// A recovery counts as a call to the fence that it may undo.
 func (s *step) neighbourAsks(b Binding, action driver.Action) *Neighbour {
 	return s.objector(b, func(n *Neighbour, theirs Binding) bool {
+		if action == driver.Recover && b.Role == driver.RoleFence {
+			return slices.ContainsFunc(where(n.Status.Unsettled, askedOf(theirs.Site, action)), func(i Intent) bool {
+				recovery, _ := n.Plan.Binding(i.Binding)
+				return s.mayUndo(recovery, theirs)
+			})
+		}
 		return slices.ContainsFunc(n.Status.Unsettled, askedThrough(theirs, action))
 	})
+}
+
+// mayUndo reports whether a recovery acts on what a fence does, as a hypervisor's restart starts a guest that is off.
+func (around *Surroundings) mayUndo(recovery, fence Binding) bool {
+	sameDevice := recovery.TargetOn(around.Devices).Controller == fence.TargetOn(around.Devices).Controller
+	return sameDevice && recovery.Resource == fence.Resource
+}
+
+// fencesUndoneBy lists the fences of a recovery's site that it may undo.
+func (s *step) fencesUndoneBy(recovery Binding) []Binding {
+	return where(s.site(recovery.Site).With(driver.RoleFence), func(b Binding) bool { return s.mayUndo(recovery, b) })
 }
 
 // neighboursDone is pending while another plan's action on one of the site's targets may still take effect.
@@ -189,6 +172,24 @@ func (s *step) neighboursDone(site Site, action driver.Action) verdict {
 	})
 }
 
+// neighboursQuiet is quiet for the calls of other plans.
+func (s *step) neighboursQuiet(site Site) verdict {
+	if len(s.Neighbours) == 0 {
+		return done
+	}
+	starts := []driver.Action{driver.Unfence, driver.Recover, driver.Promote}
+	return allOf(starts, func(action driver.Action) verdict { return s.neighboursDone(site, action) })
+}
+
+// neighboursLetRecover fails if a recovery could undo a fence that another plan relies on, or is about to.
+func (s *step) neighboursLetRecover(recovery Binding) verdict {
+	keepsOn := func(n *Neighbour, theirs Binding) bool {
+		isOn := n.Status.binding(theirs).Held || n.Status.isAttested(theirs) && n.Status.Owes(theirs.Site)
+		return isOn && n.holds(theirs) || slices.ContainsFunc(n.Status.Unsettled, askedThrough(theirs, driver.Fence))
+	}
+	return allOf(s.fencesUndoneBy(recovery), func(b Binding) verdict { return heldBy(s.objector(b, keepsOn), b) })
+}
+
 // keepsOpen reports whether the plan feeds one of its dead-men, or has a call out that opens it.
 func (n *Neighbour) keepsOpen(deadMan Binding) bool {
 	opening := slices.ContainsFunc(n.Status.Unsettled, askedOf(deadMan.Site, driver.Arm, driver.Disarm))
@@ -201,17 +202,12 @@ func (s *step) neighboursStarve(b Binding) verdict {
 	if v := fedBy(s.objector(b, (*Neighbour).keepsOpen), b); !v.holds {
 		return v
 	}
-	shared := s.objector(b, func(*Neighbour, Binding) bool { return true }) != nil
-	return holdsIf(!shared || s.lasted(timer{what: "starved", of: b.ID}, 1))
+	return holdsIf(!s.isShared(b) || s.lasted(timer{what: "starved", of: b.ID}, 1))
 }
 
-// neighboursWouldStarve foresees neighboursStarve.
+// neighboursWouldStarve foresees neighboursStarve, if every failover that has begun goes on.
 func (s *step) neighboursWouldStarve(b Binding) verdict {
-	stays := func(n *Neighbour, theirs Binding) bool {
-		op := n.Status.Operation
-		leaving := op != nil && op.Kind == Failover && op.Site != theirs.Site
-		return n.keepsOpen(theirs) && !leaving
-	}
+	stays := func(n *Neighbour, theirs Binding) bool { return n.keepsOpen(theirs) && !n.isLeaving(theirs.Site) }
 	return fedBy(s.objector(b, stays), b)
 }
 
@@ -253,11 +249,11 @@ func (s *step) neighboursOpenFor(site Site) (longest time.Duration) {
 func (n *Neighbour) reliesOn(deadMan Binding) bool {
 	op := n.Status.Operation
 	movedOn := deadMan.Site != n.Status.Owner || op != nil && op.Kind == Failover && op.past(stopOthers)
-	if !movedOn || !n.Status.Owes(deadMan.Site) {
+	known := n.Status.Site(deadMan.Site)
+	if !movedOn || known == nil || !known.Forgiven && !n.Status.Owes(deadMan.Site) {
 		return false
 	}
-	known := n.Status.Site(deadMan.Site)
-	return n.Plan.Fencing.SelfFence.BacksFailover || known != nil && known.ClosedByDeadMan
+	return n.Plan.Fencing.SelfFence.BacksFailover || known.ClosedByDeadMan
 }
 
 // neighboursLetOpen holds if no other plan needs a dead-man to stay closed.

@@ -9,8 +9,9 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-func TestFencesShieldsAndDeadMenAreShared(t *testing.T) {
-	for kind, isShared := range map[string]bool{"power": true, "shield": true, "deadman": true, "role": false} {
+func TestWhatStartsOrStopsASiteIsShared(t *testing.T) {
+	kinds := map[string]bool{"power": true, "shield": true, "deadman": true, "role": true, "health": false}
+	for kind, isShared := range kinds {
 		b := bindingKinds[kind]
 		assert.Equal(t, isShared, b.Shareable(), kind)
 	}
@@ -25,8 +26,43 @@ func TestTheWatchDoesNotFenceASiteThatAnotherPlanIsAboutToMoveTo(t *testing.T) {
 	r.unless("an operation wants the fence", func(s setup) { s.watching = false })
 }
 
-func TestAnotherPlansOwnerIsStoppedOnlyIfThatPlanCanFollow(t *testing.T) {
+func restartsByHypervisor(s setup) {
+	s.edit("restart-b").Controller, bindingIn(s.web().Plan, "restart-b").Controller = "power-b", "power-b"
+}
+
+func TestASiteIsUnprovenWhileAnotherPlanMayStartIt(t *testing.T) {
+	r := given(t, "power role restart", restartsByHypervisor).
+		then(func(s setup) bool { return s.quiet(s.site("b")).holds })
+	r.unless("it has asked for a power-on", func(s setup) { s.webAsked("power-b", driver.Unfence) })
+	r.unless("it has asked for a recovery", func(s setup) { s.webAsked("restart-b", driver.Recover) })
+	r.evenIf("that recovery is another device's", func(s setup) {
+		s.webAsked("restart-b", driver.Recover)
+		bindingIn(s.web().Plan, "restart-b").Controller = "database"
+	})
+	r.unless("it has asked for a promotion of the same server", func(s setup) { s.webAsked("role-b", driver.Promote) })
+	r.evenIf("it is promoting a server of its own", func(s setup) {
+		s.webAsked("role-b", driver.Promote)
+		bindingIn(s.web().Plan, "role-b").Resource = "web"
+	})
+}
+
+func TestNoRecoveryUndoesAnotherPlansFence(t *testing.T) {
+	r := given(t, "power role restart", restartsByHypervisor).
+		then(func(s setup) bool { return s.neighboursLetRecover(s.b("restart-b")).holds })
+	theirs := func(s setup) *Status { return &s.web().Status }
+	isOn := func(s setup) { theirs(s).binding(s.b("power-b")).Held = true }
+	r.unless("it is on", isOn)
+	r.evenIf("it is on, and that plan does not need it", func(s setup) { isOn(s); theirs(s).Site("b").Demoted = true })
+	r.evenIf("it is on, and stops another guest", func(s setup) { isOn(s); s.edit("restart-b").Resource = "other" })
+	r.unless("it is on its way", func(s setup) { s.webAsked("power-b", driver.Fence) })
+	r.unless("it is attested", func(s setup) {
+		theirs(s).Attestations, theirs(s).Debts = []Attestation{{Binding: "power-b"}}, []Debt{{Site: "b"}}
+	})
+}
+
+func TestADrillStopsAnotherPlansOwnerOnlyIfThatPlanCanFollow(t *testing.T) {
 	r := given(t, "power role", func(s setup) {
+		s.rehearsing = true
 		s.during(Failover, "b", check)
 		s.web().Plan.DependsOn = []Dependency{{ID: "db", Follow: true}}
 	}).then(func(s setup) bool { return s.sparesNeighbours(s.b("power-a")).holds })
@@ -39,7 +75,7 @@ func TestAnotherPlansOwnerIsStoppedOnlyIfThatPlanCanFollow(t *testing.T) {
 	r.unless("nothing is known of that site", func(s setup) {
 		theirs(s).State, s.web().Plan.Fencing.UnfenceOnPromote = Unproven, true
 	})
-	r.evenIf("it cannot, but the owner is down", func(s setup) { theirs(s).Retired = true; s.lose("role-a") })
+	r.evenIf("it cannot, but the owner is down", func(s setup) { theirs(s).Behind = true; s.lose("role-a") })
 }
 
 func TestASharedFenceStaysOnWhileAnotherPlanNeedsIt(t *testing.T) {

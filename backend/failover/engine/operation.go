@@ -66,7 +66,10 @@ type Operation struct {
 	// Cause is the reason behind Failure.
 	Cause *Reason `json:"cause,omitempty"`
 	// Willing tells the plans that share the owner's fences that this one waits only for other plans.
-	Willing bool `json:"willing,omitempty"`
+	// ThirdSiteRuns adds that it has a third site yet to fence, and OwnerIsGone that it has no owner to lose.
+	Willing       bool `json:"willing,omitempty"`
+	ThirdSiteRuns bool `json:"third_site_runs,omitempty"`
+	OwnerIsGone   bool `json:"owner_is_gone,omitempty"`
 	// Lifting lists the fences that a return to standby is ready to take off.
 	Lifting  []string  `json:"lifting,omitempty"`
 	Override *Override `json:"override,omitempty"`
@@ -261,6 +264,7 @@ func (s *step) endIfFailed(v verdict) verdict {
 
 func (s *step) newEpoch(Site) verdict {
 	number := s.Status.Operation.Number
+	s.Status.Operation.ThirdSiteRuns = false
 	s.Status.beginEpoch()
 	s.Status.Attestations = where(s.Status.Attestations, func(a Attestation) bool { return a.Operation == number })
 	s.note("Epoch %d begins", s.Status.Epoch)
@@ -321,7 +325,10 @@ func (s *step) takeOver(site Site) verdict {
 	if s.Status.Owner != site.Name {
 		s.beginHandover(site)
 	}
-	s.Status.Owner = site.Name
+	s.Status.Owner, s.silenceCountsFrom = site.Name, s.now.Elapsed
+	if s.Status.Handover.From == "" && (s.Status.Operation.Kind == Adopt || s.Status.Site(site.Name).Replaced) {
+		s.leaveBehindIfPromoted(site)
+	}
 	s.Status.Recoveries, s.Status.Ailing, s.Status.Withheld = 0, "", ""
 	s.Status.reinstate(site.Name)
 	s.Status.Site(site.Name).Replaced = false

@@ -132,7 +132,7 @@ type Binding struct {
 	StopsVoters []string `json:"stops_voters,omitempty"`
 }
 
-// Target is the thing that a fence, a shield or a dead-man acts on. Plans may share one.
+// Target is the thing that a binding acts on. Plans may share one.
 type Target struct {
 	Role                 driver.Role
 	Controller, Resource string
@@ -145,7 +145,8 @@ func (b *Binding) Target() Target {
 
 // Shareable reports whether plans that bind the same target must take each other into account.
 func (b *Binding) Shareable() bool {
-	return b.Role == driver.RoleFence || b.Role == driver.RoleShield || b.Role == driver.RoleDeadMan
+	shareable := []driver.Role{driver.RoleFence, driver.RoleShield, driver.RoleDeadMan, driver.RoleSwitchover}
+	return slices.Contains(shareable, b.Role)
 }
 
 // Site finds a site by its name.

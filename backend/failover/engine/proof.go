@@ -37,9 +37,11 @@ func (s *step) othersStopped() verdict {
 }
 
 // isGone reports whether a site was retired, in a plan that takes attestations.
-func (s *step) isGone(site Site) bool {
-	return s.Status.Site(site.Name).Retired && s.plan.Fencing.Attesting.Allowed
+func (s *Status) isGone(plan *Plan, site Site) bool {
+	return s.Site(site.Name).Retired && plan.Fencing.Attesting.Allowed
 }
+
+func (s *step) isGone(site Site) bool { return s.Status.isGone(s.plan, site) }
 
 // staysGone holds for a retired site that shows no life. One that does is retired no more.
 func (s *step) staysGone(site Site) verdict {
@@ -134,7 +136,7 @@ func (s *step) attested(site Site) verdict {
 		}
 		return s.verified(b)
 	}))
-	return all(quiet, s.neighboursDone(site, driver.Unfence), off)
+	return all(quiet, s.neighboursQuiet(site), off)
 }
 
 // wantsShield reports whether a shield should be up: at the site that is or will be active,

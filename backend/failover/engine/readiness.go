@@ -44,8 +44,14 @@ func (s *step) doubtAbout(site Site) string {
 		return "it has not followed site " + owner
 	case known.Lacks > 0:
 		return "its position is behind what it claims to hold"
+	case site.Name != owner && !known.Demoted && s.showsStopped(site):
+		return "it has not been seen as a standby"
 	}
 	return ""
+}
+
+func (s *step) showsStopped(site Site) bool {
+	return slices.ContainsFunc(site.With(driver.RoleSwitchover), s.showing(driver.Stopped))
 }
 
 // lagOf returns a readiness binding's lag behind an owner that could write until a moment, or NaN.
@@ -151,7 +157,7 @@ func (s *step) readyThrough(b Binding, site Site, stopped time.Duration, loss *L
 	case lag > accepted:
 		// The message leaves the lag out: it grows, and each new message is a line in the timeline.
 		v = failedAt(b, LagExceeded, "%s lags by more than the accepted %g s", b.ID, accepted)
-	case lag > 0 && override == nil && s.reportsLog(b) && s.Status.Quorum != nil && s.ownerHoldsTheLog():
+	case override == nil && s.reportsLog(b) && s.mayLackConfirmed(seen, lag):
 		v = failedAt(b, LagExceeded, "%s may lack writes that only another standby has confirmed", b.ID)
 	}
 	if v.holds {
@@ -182,7 +188,7 @@ func (s *step) weighLag(site Site, known *SiteStatus) {
 
 // recheck asks again whether the site has the data, now that the old owner can write no more.
 func (s *step) recheck(site Site) verdict {
-	op, stopped := s.Status.Operation, s.othersStopped()
+	op, stopped, fencedSince := s.Status.Operation, s.othersStopped(), s.sinceFencedByAnother()
 	if site.Name == op.From {
 		var loss *Loss
 		if s.Status.Site(site.Name).Replaced {
@@ -193,12 +199,13 @@ func (s *step) recheck(site Site) verdict {
 	if !stopped.holds {
 		return stopped
 	}
-	since := s.sinceStopped()
+	since := min(s.sinceStopped(), fencedSince)
 	if v := s.chooseAgain(site, since); !v.holds {
 		return v
 	}
 	loss := noLoss(site)
-	return s.withProof(all(s.ready(site, since, loss), s.stillPromotable(site)), loss)
+	able := all(s.ready(site, since, loss), s.stillPromotable(site))
+	return s.withProof(all(able, s.overtakenDependenciesMet(site)), loss)
 }
 
 // stillPromotable keeps a site that has died since its check from becoming the owner, after which no abort is possible.
@@ -220,6 +227,23 @@ func (s *step) sinceStopped() time.Duration {
 		}
 	}
 	return s.since(stopped)
+}
+
+// sinceFencedByAnother returns since when a failover has seen its owner fenced, or else the present. A dependency may
+// fence that owner long before this plan has its turn, and the wait is no part of a lag.
+func (s *step) sinceFencedByAnother() time.Duration {
+	if len(s.plan.DependsOn) == 0 {
+		return s.now.Elapsed
+	}
+	fenced := timer{what: "fenced", number: s.Status.Operations}
+	v := all(s.seenFenced(s.owner()), s.quiet(s.owner()))
+	if v.holds {
+		return s.since(fenced)
+	}
+	if v.pending() {
+		s.keep(fenced)
+	}
+	return s.now.Elapsed
 }
 
 // ownerIsReady holds for an owner that is restored, as it has its own data. A server that has taken its place may not.

@@ -59,6 +59,7 @@ func Rehearse(
 	if status.Operation == nil {
 		return u.StoppedBy(nil) // an abort with nothing to undo
 	}
+	around.Voters = slices.Clone(around.Voters)
 	now, patience := Now{}, patienceFor(plan)
 	machine := newRehearsal(now, leader, 1)
 	for now.Elapsed < patience {
@@ -135,6 +136,9 @@ var stepFormats = map[driver.Action]string{
 
 func (u *standIn) play(call *Call, around *Surroundings) Result {
 	b, answer, format := call.Binding, u.answers[call.Binding.ID], stepFormats[call.Action]
+	if call.Node == "" {
+		answer = driver.Answer{State: driver.Unknown, Detail: "no node that may call it answers"}
+	}
 	switch {
 	case call.Action == driver.Observe:
 		return Result{Answer: answer}
@@ -153,16 +157,30 @@ func (u *standIn) play(call *Call, around *Surroundings) Result {
 	switch {
 	case call.Action == driver.Unfence && answer.State == driver.Fenced && isCompute(b):
 		u.boot(b.Site)
-	case call.Action == driver.Fence && answer.State == driver.Unfenced && stopsSite(b):
-		if u.known.binding(b).Outlived != "" {
-			break
-		}
-		u.change(b.Site, driver.Active, driver.Stopped)
-		u.change(b.Site, driver.Healthy, driver.Unhealthy)
-		u.silence(b.Site, call.Owner)
+		setReached(around.Voters, true, func(voter Voter) bool { return voter.Site == b.Site })
+	case call.Action == driver.Fence && answer.State == driver.Unfenced && u.known.binding(b).Outlived == "":
+		setReached(around.Voters, false, func(voter Voter) bool { return slices.Contains(b.StopsVoters, voter.Name) })
+		u.stop(b, call.Owner)
 	}
 	u.answers[b.ID] = driver.Answer{State: outcomes[call.Action], Site: call.Site}
 	return Result{}
+}
+
+func setReached(voters []Voter, reached bool, concerned func(Voter) bool) {
+	for i, voter := range voters {
+		if concerned(voter) {
+			voters[i].Reached = reached
+		}
+	}
+}
+
+// stop has a site cease to show life, if that is what its fence does.
+func (u *standIn) stop(fence Binding, owner string) {
+	if stopsSite(fence) {
+		u.change(fence.Site, driver.Active, driver.Stopped)
+		u.change(fence.Site, driver.Healthy, driver.Unhealthy)
+		u.silence(fence.Site, owner)
+	}
 }
 
 // silence has the standbys cease to hear a site, if it is the owner.

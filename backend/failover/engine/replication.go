@@ -7,85 +7,8 @@ import (
 	"holdfast/backend/failover/driver"
 )
 
-// This file keeps the records of who holds the owner's data: which standbys follow it, which are synchronous,
+// This file keeps the records of who holds the owner's data: which standbys are synchronous,
 // and which claim more than their positions bear out.
-
-// Divergence says why a warm site is not known to follow the owner. The names are a stored format.
-type Divergence string
-
-// The ways of not following.
-const (
-	// LeftBehind is a standby of an earlier owner. The leader has it rejoin.
-	LeftBehind Divergence = "left-behind"
-	// Diverged is a site that has been active, and may hold writes that the owner lacks.
-	Diverged Divergence = "diverged"
-	// ActiveUnowned is a site that was seen active while the plan had no owner. It may have been the rightful one.
-	ActiveUnowned Divergence = "active-unowned"
-)
-
-// Handover is a change of owner that has not yet led to a promotion.
-type Handover struct {
-	// From is the last site that took writes.
-	From string `json:"from"`
-	// MayHaveServed says that the new owner has been asked to become active, or was no verified standby.
-	MayHaveServed bool `json:"may_have_served,omitempty"`
-}
-
-func (s *step) beginHandover(site Site) {
-	s.Status.Synchronous, s.Status.Quorum, s.Status.Relaxed = nil, nil, false
-	handover := &s.Status.Handover
-	if handover.MayHaveServed {
-		s.endHandover()
-	}
-	switch handover.From {
-	case site.Name: // it comes back, and nobody else has served
-		*handover = Handover{}
-		return
-	case "":
-		handover.From = s.Status.Owner
-	}
-	isStandby := every(site.With(driver.RoleSwitchover), func(b Binding) bool {
-		return s.tracker(b.ID).last.is(driver.Standby)
-	})
-	handover.MayHaveServed = handover.From != "" && !isStandby
-}
-
-// endHandover records that the owner may have taken writes, which no other warm site receives until it has rejoined.
-func (s *step) endHandover() {
-	from := s.Status.Handover.From
-	if from == "" {
-		return
-	}
-	s.Status.Handover = Handover{}
-	for _, site := range s.plan.sitesBut(s.Status.Owner) {
-		known := s.Status.Site(site.Name)
-		switch {
-		case !site.Has(driver.RoleSwitchover):
-		case site.Name == from:
-			known.NotFollowing = Diverged
-		case known.NotFollowing == "":
-			known.NotFollowing = LeftBehind
-		}
-	}
-}
-
-// settleHandover finds out whether an owner that is being replaced has ever served. It is false until that is known.
-func (s *step) settleHandover() bool {
-	if !s.Status.Handover.MayHaveServed || s.Status.Owner == "" {
-		return true
-	}
-	owner := s.owner()
-	neverServed := thenIfHolds(s.seenStandby(owner), s.settled(askedOf(owner.Name, driver.Promote)))
-	switch {
-	case neverServed.pending():
-		return false
-	case neverServed.holds:
-		s.Status.Handover.MayHaveServed = false
-	default:
-		s.endHandover()
-	}
-	return true
-}
 
 // dropDataRecords is for a site whose bindings have come to name another server.
 func (s *step) dropDataRecords(site Site, known *SiteStatus) {
@@ -126,7 +49,7 @@ const mostSamples = 16
 
 func (s *step) sampleOwnerLog() {
 	if s.log.owner != s.Status.Owner {
-		s.restartLog(s.log.owner != "")
+		s.restartLog(false) // the history changes only once the new owner has served
 	}
 	seen := s.ownerPosition()
 	if seen == nil || seen.asked <= s.log.seenAt && len(s.log.samples) > 0 {
@@ -221,7 +144,7 @@ func (s *step) weighPosition(b Binding, seen *observation, known *SiteStatus) {
 	if known.NotFollowing != "" {
 		t.furthest = 0 // a rejoin may rewind it
 	}
-	if known.Lacks == 0 {
+	if known.Lacks == 0 && !s.rehearsing { // a drill's answers are all of one moment
 		known.Lacks = s.claimedButLacking(b, seen, slices.Contains(s.Status.Synchronous, known.Site))
 	}
 	claimsAll := knowsLag(seen) && *seen.LagSeconds == 0 || slices.Contains(s.Status.Synchronous, known.Site)
@@ -324,10 +247,24 @@ func (s *step) replicationIsKnown() verdict {
 		return done
 	}
 	seen := s.look(b)
-	if life, _ := s.lifeless(s.owner()); seen == nil || seen.State == driver.Unknown && life.pending() {
+	lifeless, life := s.lifeless(s.owner())
+	switch {
+	case seen == nil, seen.State == driver.Unknown && lifeless.pending():
+		return pending
+	case seen.State == driver.Unknown || seen.Replication != "" || !s.Status.hasSynchrony():
+	case lifeless.failed() && life.seen.asked < seen.at: // its word counts once it is seen to run on
+		s.lookEvery(life.binding, 0)
 		return pending
 	}
 	return done
+}
+
+// synchronyIsChecked is replicationIsKnown for a record that may be relied on, of an owner that may still take writes.
+func (s *step) synchronyIsChecked() verdict {
+	if !s.Status.hasSynchrony() {
+		return done
+	}
+	return anyOf(s.replicationIsKnown(), s.ownerHasStopped())
 }
 
 // weighSynchrony keeps the record of the owner's synchronous standbys. It comes back only once
@@ -358,12 +295,23 @@ func (s *step) weighSynchrony() {
 // speaksAsOwner is false for what an owner says once it has been stopped: that it waits for no standby is then no news.
 func (s *step) speaksAsOwner(seen *observation) bool {
 	op, owner := s.Status.Operation, s.owner()
+	mayRun := !slices.ContainsFunc(owner.Bindings, s.showsOff) && !s.shownPassive(owner)
 	if op == nil || !op.movesOwner() {
-		return !slices.ContainsFunc(owner.Bindings, s.showsOff) && !s.shownPassive(owner)
+		return mayRun
 	}
-	return op.From == owner.Name && slices.ContainsFunc(owner.Bindings, func(b Binding) bool {
+	ranOn := slices.ContainsFunc(owner.Bindings, func(b Binding) bool {
 		return s.showsLife(b) && s.tracker(b.ID).seen.asked >= seen.at
 	})
+	untouched := op.Kind == Failover && !slices.ContainsFunc(owner.Bindings, s.mayHaveStopped)
+	return op.From == owner.Name && (ranOn || mayRun && untouched && seen.State == driver.Ready)
+}
+
+// mayHaveStopped reports whether a binding leaves it open that its site's server has stopped, and answers all the same.
+func (s *step) mayHaveStopped(b Binding) bool {
+	if b.Role == driver.RoleFence {
+		return s.Status.binding(b).Held || b.Class == driver.Application && !s.shows(b, driver.Unfenced)
+	}
+	return b.Role == driver.RoleSwitchover && s.tracker(b.ID).seen == nil
 }
 
 func (s *step) shownPassive(site Site) bool {
@@ -408,68 +356,4 @@ func (s *step) watchReplication(owner Site) {
 	case seen.Replication == driver.Synchronous:
 		t.attempt = nil
 	}
-}
-
-// watchFollower has a standby follow the owner. A site that has been active is told so only if it
-// claims to follow already: a rejoin could rewind writes that an operator has not yet seen.
-func (s *step) watchFollower(site Site) {
-	known, roles := s.Status.Site(site.Name), site.With(driver.RoleSwitchover)
-	if known.NotFollowing == "" {
-		return
-	}
-	if len(roles) == 0 {
-		known.NotFollowing = ""
-		return
-	}
-	asked := slices.ContainsFunc(roles, func(b Binding) bool { return s.tracker(b.ID).attempts(driver.Rejoin) })
-	if !s.mayRejoinUnasked(site) || !asked && !s.seenStandby(site).holds {
-		return
-	}
-	v := untilFailure(roles, s.driving(driver.Rejoin))
-	if v.holds && s.rejoined(site).holds {
-		s.note("Site %s follows site %s", site.Name, s.Status.Owner)
-		for _, b := range roles {
-			s.tracker(b.ID).attempt = nil
-		}
-	}
-}
-
-func (s *step) mayRejoinUnasked(site Site) bool {
-	op, known := s.Status.Operation, s.Status.Site(site.Name)
-	if op != nil && !op.letsRejoin(site, s.Status.Blocked != "") || known.Retired || s.Status.Owes(site.Name) {
-		return false
-	}
-	ownerServes := s.Status.Handover.From == "" && !s.Status.OwnerFenced && s.serves(s.owner()).holds
-	if !ownerServes || slices.ContainsFunc(site.With(driver.RoleFence), s.showing(driver.Fenced)) {
-		return false
-	}
-	if known.NotFollowing == LeftBehind {
-		return true
-	}
-	return known.Lacks == 0 && every(site.With(driver.RoleReadiness), func(b Binding) bool {
-		seen := s.look(b)
-		return seen.is(driver.Ready) && knowsLag(seen)
-	})
-}
-
-// letsRejoin is false while a rejoin could get in the way. A failover that is blocked in its check may be
-// waiting for one, unless an operator has accepted the site as it is.
-func (o *Operation) letsRejoin(site Site, blocked bool) bool {
-	if blocked && o.harmless() {
-		return o.Site != site.Name || o.Override == nil
-	}
-	return o.aside() || o.past(promote)
-}
-
-// rejoined records that a site follows the owner, once no earlier call can still turn it to another.
-func (s *step) rejoined(site Site) verdict {
-	v := s.settled(func(i Intent) bool {
-		return i.Site == site.Name && i.Action == driver.Rejoin && i.Epoch != s.Status.Epoch
-	})
-	if v.holds {
-		known := s.Status.Site(site.Name)
-		known.NotFollowing, known.Lacks, known.Emptied = "", 0, false
-		s.forget(site.Name, driver.RoleReadiness)
-	}
-	return v
 }

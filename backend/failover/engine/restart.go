@@ -101,6 +101,9 @@ func (s *step) restarted(site Site) verdict {
 	case !over.holds: // what was observed until then is dropped when the call is struck out
 		return over
 	case !t.attempts(driver.Recover):
+		if v := s.neighboursLetRecover(b); !v.holds {
+			return v
+		}
 		s.note("Restarting site %s", site.Name)
 		return s.act(b, driver.Recover, &attempt{})
 	case t.attempt.refused:
@@ -124,8 +127,7 @@ func (s *step) isBack(site Site) verdict {
 		v = all(shows(driver.RoleSwitchover, driver.Standby), shows(driver.RoleReadiness, driver.Ready))
 	}
 	// An owner that has stopped must not wait here, where no recovery or failover looks after it.
-	stopped := slices.ContainsFunc(site.With(driver.RoleSwitchover), s.showing(driver.Stopped))
-	if v.failed() && !stopped && !s.reached(since+restartTime) {
+	if v.failed() && !s.showsStopped(site) && !s.reached(since+restartTime) {
 		return pending
 	}
 	return v

@@ -74,6 +74,8 @@ type openCall struct {
 	until time.Duration
 	// alone says that only its one call can bring its outcome about. Seeing that outcome then ends it.
 	alone bool
+	// from is the state that the binding was last seen in before the call.
+	from driver.State
 	// lost is set while a call is not accounted for, which it has been since lostAt.
 	lost   bool
 	lostAt time.Duration
@@ -105,7 +107,7 @@ func (s *step) intend(call *Call, delay time.Duration) {
 	}
 	if !slices.Contains(s.Status.Unsettled, call.Intent) {
 		s.Status.Unsettled = append(s.Status.Unsettled, call.Intent)
-		s.open[call.Intent] = &openCall{alone: alone}
+		s.open[call.Intent] = &openCall{alone: alone, from: t.lastKnown}
 	}
 }
 
@@ -167,9 +169,23 @@ func (s *step) strikeOut(i Intent, landed bool) {
 	if landed {
 		t.seen = outcome
 	}
-	if (i.Action == driver.Unfence || i.Action == driver.Lower) && len(s.Neighbours) > 0 {
+	if s.concernsNeighbours(i) {
 		s.Status.Doubts++
 	}
+}
+
+// concernsNeighbours reports whether an action may have changed what another plan has observed.
+func (s *step) concernsNeighbours(i Intent) bool {
+	b, _ := s.plan.Binding(i.Binding)
+	switch i.Action {
+	case driver.Unfence, driver.Lower:
+		return len(s.Neighbours) > 0
+	case driver.Recover:
+		return slices.ContainsFunc(s.fencesUndoneBy(b), s.isShared)
+	case driver.Promote:
+		return s.isShared(b)
+	}
+	return false
 }
 
 // hasLanded reports whether the intent's one call has been answered, and its effect seen since.
@@ -179,11 +195,20 @@ func (s *step) hasLanded(i Intent) bool {
 		return false
 	}
 	b, _ := s.plan.Binding(i.Binding)
-	if i.Of != t.identity || s.neighbourAsks(b, i.Action) != nil {
+	if i.Of != t.identity || s.neighbourAsks(b, i.Action) != nil || s.mayComeAboutAnyway(b, i.Action, c.from) {
 		c.alone = false
 		return false
 	}
 	return t.acting == nil && s.achieves(b, t.seen, i.Action)
+}
+
+// mayComeAboutAnyway reports whether something other than an action could give its outcome.
+// A server that has stopped may start by itself, and a feed may arm a dead-man.
+func (s *step) mayComeAboutAnyway(b Binding, action driver.Action, from driver.State) bool {
+	if action == driver.Arm && from == driver.Disarmed {
+		return slices.ContainsFunc(s.Status.Unsettled, askedThrough(b, driver.Feed)) || s.neighbourAsks(b, driver.Feed) != nil
+	}
+	return action == driver.Promote && from == driver.Stopped
 }
 
 func (s *step) isOver(i Intent) bool {
@@ -278,5 +303,5 @@ func (s *step) inLimbo(i Intent) bool {
 // Until then, no observation of it is proof.
 func (s *step) quiet(site Site) verdict {
 	activating := s.settled(func(i Intent) bool { return i.Site == site.Name && i.Action.Activates() })
-	return all(activating, s.neighboursDone(site, driver.Unfence))
+	return all(activating, s.neighboursQuiet(site))
 }

@@ -114,12 +114,23 @@ func TestANodeCountsAsFencedOnlyIfItIsSeenOff(t *testing.T) {
 }
 
 func TestLiftingASharedSafeguardMakesOtherPlansLookAgain(t *testing.T) {
-	for action, doubts := range map[driver.Action]uint64{driver.Unfence: 1, driver.Lower: 1, driver.Promote: 0} {
-		s := newSetup("power")
-		s.web()
-		s.strikeOut(s.asked("power-b", action), false)
+	for action, doubts := range map[driver.Action]uint64{
+		driver.Unfence: 1, driver.Lower: 1, driver.Recover: 0, driver.Promote: 0,
+	} {
+		s := newSetup("role")
+		bindingIn(s.web().Plan, "role-b").Resource = "web"
+		s.strikeOut(s.asked("role-b", action), false)
 		assert.Equal(t, doubts, s.Status.Doubts, action)
 	}
+	s := newSetup("role")
+	s.web()
+	s.strikeOut(s.asked("role-b", driver.Promote), false)
+	assert.NotZero(t, s.Status.Doubts, "the other plan binds the same server")
+
+	s = newSetup("power restart")
+	restartsByHypervisor(s)
+	s.strikeOut(s.asked("restart-b", driver.Recover), false)
+	assert.NotZero(t, s.Status.Doubts, "the recovery may have started the host")
 }
 
 func TestAnActionWaitsForOneThatCouldUndoIt(t *testing.T) {

@@ -114,7 +114,7 @@ func newPlan(id, kinds string) (*Plan, Status) {
 func newSetup(kinds string) setup {
 	plan, status := newPlan("db", kinds)
 	s := setup{&step{Machine: NewMachine(Now{}, "c", 1), now: Now{Elapsed: time.Hour}, configured: plan}, kinds}
-	s.Status, s.committedEpoch, s.log.owner = status, status.Epoch, status.Owner
+	s.Status, s.committed, s.log.owner = status, &status, status.Owner
 	s.Automatic, s.MayCall = true, func(string, Voter) bool { return true }
 	s.dropStaleEvidence(plan)
 	for i, site := range plan.Sites {

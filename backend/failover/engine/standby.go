@@ -196,7 +196,8 @@ func (s *step) release(site Site) verdict {
 	if v.holds {
 		known := s.Status.Site(site.Name)
 		known.Demoted = true
-		known.Excluded, known.ReturnTried, known.Retired, known.Drift = false, false, false, ""
+		known.Excluded, known.ReturnTried, known.Drift = false, false, ""
+		known.Retired, known.Forgiven = false, false
 	}
 	return v
 }

@@ -113,9 +113,11 @@ type SiteStatus struct {
 	// ReturnTried keeps the leader from powering a site on again and again.
 	ReturnTried bool `json:"return_tried,omitempty"`
 	Retired     bool `json:"retired,omitempty"`
+	// Forgiven says that its retirement has cleared a debt. That comes back if the retirement ends.
+	Forgiven bool `json:"forgiven,omitempty"`
 	// DeadMenArmed says that its dead-men were seen armed, and never disarmed since.
 	DeadMenArmed bool `json:"guarded,omitempty"`
-	// ClosedByDeadMan says that a failover has relied on them, and the site has owed its fence ever since.
+	// ClosedByDeadMan says that a failover has relied on them, and the site has not been verified fenced since.
 	ClosedByDeadMan bool `json:"closed_by_dead_man,omitempty"`
 	// OpenFor is the longest that a feed may keep one of them open.
 	OpenFor time.Duration `json:"open_for,omitempty"`

@@ -25,9 +25,21 @@ func (s *step) keepingUp(site Site) verdict {
 		s.promotable(site),
 		s.canServe(site),
 		s.quiet(site),
+		s.quiet(s.owner()),
+		s.synchronyIsChecked(),
+		s.wouldStayAt(site),
 		allOf(s.owner().With(driver.RoleSwitchover), s.couldBeDemoted),
 		allOf(s.bystanders(site), s.seenStopped),
 	))
+}
+
+// wouldStayAt fails for a site that an automatic failover would fence as soon as it owns the plan.
+func (s *step) wouldStayAt(site Site) verdict {
+	if s.plan.Automatic.Failover && s.gateForOwner(&s.Status) == "" && s.silenceOf(site.Name) > 0 {
+		silent := failed(CannotPromote, "start one, or pause the plan")
+		return silent.as(CannotPromote, site, "no node answers at site %s, so the plan would fail over from it; %s")
+	}
+	return done
 }
 
 // couldBeDemoted fails for a server that has stopped by itself and needs no lease. Nothing could show that a demotion
@@ -51,6 +63,10 @@ func (s *step) isNear(site Site, b Binding) verdict {
 	lag := s.lagOf(b, s.look(b), s.now.Elapsed)
 	if math.IsNaN(lag) || lag > max(b.MaxLagSeconds, s.catchUpTime().Seconds()) {
 		return failedAt(b, LagExceeded, "%s lags too far, or does not know its lag", b.ID)
+	}
+	isParted := s.tracker(b.ID).givesOwnerSign && s.look(b).OwnerSign != driver.OwnerAnswers
+	if isParted && s.look(b).LagUntilNow && lag > roundedLag.Seconds() {
+		return failedAt(b, LagExceeded, "%s lags, and does not hear from the owner", b.ID)
 	}
 	return done
 }

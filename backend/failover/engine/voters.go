@@ -77,7 +77,7 @@ func (s *step) isToBeFenced(node string) bool {
 			return slices.Contains(b.StopsVoters, node) && (isLeft || known != nil && known.Excluded)
 		})
 	}
-	return wouldStopIt(&Neighbour{s.plan, s.Status}) || slices.ContainsFunc(s.Neighbours, wouldStopIt)
+	return wouldStopIt(s.asNeighbour()) || slices.ContainsFunc(s.Neighbours, wouldStopIt)
 }
 
 // goesDownWith reports whether a node is sure to be stopped when a site is fenced.

@@ -154,14 +154,16 @@ func (s *step) watchForDrift(site Site) {
 		return
 	}
 	if known.Retired {
-		if running, _ := s.seenRunning(site); v.holds || !running.holds {
+		running, life := s.seenRunning(site)
+		if v.holds || !running.holds {
 			return
 		}
+		s.unretire(known, life.String())
 	}
 	if v.failed() && known.Drift == "" {
 		s.trouble("Site %s does not own the plan, and %s", site.Name, v.message())
 	}
-	known.Drift, known.Retired = v.message(), false
+	known.Drift = v.message()
 	if v.failed() && s.plan.Fencing.FenceOnDrift && s.Status.Pause == nil {
 		s.owe(site)
 	}
@@ -267,8 +269,9 @@ func (s *step) watchHealth(owner Site) (ailing string) {
 	fenced := s.ownerIsShutOff(owner)
 	ailing = s.ailingAt(owner, fenced)
 	s.noteGoodHealth(owner)
-	if ailing != "" && !fenced && s.Status.Recoveries < len(recoveries) {
-		s.recover(recoveries[s.Status.Recoveries], ailing)
+	next := s.Status.Recoveries
+	if ailing != "" && !fenced && next < len(recoveries) && s.neighboursLetRecover(recoveries[next]).holds {
+		s.recover(recoveries[next], ailing)
 		return ""
 	}
 	if ailing != "" && s.Status.Ailing == "" {

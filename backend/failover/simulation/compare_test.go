@@ -32,7 +32,7 @@ func sameBreaker(a, b engine.Breaker) bool {
 
 func sameSite(a, b engine.SiteStatus) bool {
 	return a.Site == b.Site && a.State == b.State && a.Demoted == b.Demoted && a.Restarted == b.Restarted &&
-		a.Excluded == b.Excluded && a.ReturnTried == b.ReturnTried && a.Retired == b.Retired &&
+		a.Excluded == b.Excluded && a.ReturnTried == b.ReturnTried && a.Retired == b.Retired && a.Forgiven == b.Forgiven &&
 		a.DeadMenArmed == b.DeadMenArmed && a.ClosedByDeadMan == b.ClosedByDeadMan &&
 		a.OpenFor == b.OpenFor && a.Drift == b.Drift &&
 		a.NotFollowing == b.NotFollowing && a.Emptied == b.Emptied && a.Lacks == b.Lacks &&

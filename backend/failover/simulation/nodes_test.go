@@ -35,7 +35,7 @@ type node struct {
 	grace     time.Duration
 	stoppedIn int
 	// patience is how long it goes without quorum before it fences its site, as it last read that of each plan.
-	patience [2]time.Duration
+	patience [3]time.Duration
 	// selfFenced holds the epoch of each plan for which it has, until that is committed.
 	selfFenced map[*protected]uint64
 }

@@ -77,7 +77,7 @@ var plantedFaults = []planted{{
 	faulty:    "false",
 	finding:   dataLost, incident: "a synchronous standby is replaced",
 }, {
-	name: "a synchronous standby's record dies with its owner", file: "replication.go",
+	name: "a synchronous standby's record dies with its owner", file: "handover.go",
 	safeguard: "s.Status.Synchronous, s.Status.Quorum, s.Status.Relaxed = «nil», nil, false",
 	faulty:    "s.Status.Synchronous",
 	finding:   dataLost, incident: "a synchronous owner is replaced",
@@ -90,6 +90,10 @@ var plantedFaults = []planted{{
 	safeguard: `case «known.NotFollowing != ""»`,
 	faulty:    "false",
 	finding:   dataLost, incident: "the former owner boots",
+}, {
+	name: "a site that has not followed has unknown lag", file: "readiness.go",
+	safeguard: "!known.Demoted && «s.showsStopped(site)»",
+	faulty:    "false",
 }, {
 	name: "a position can contradict a lag", file: "readiness.go",
 	safeguard: "known.Lacks > 0",
@@ -190,7 +194,7 @@ var plantedFaults = []planted{{
 	faulty:    "able[0]",
 	finding:   "the best standby did not", incident: "the owner dies",
 }, {
-	name: "standbys follow the new owner", file: "replication.go",
+	name: "standbys follow the new owner", file: "handover.go",
 	safeguard: "!«s.mayRejoinUnasked(site)»",
 	faulty:    "false",
 	finding:   "does not follow", incident: "the owner dies",

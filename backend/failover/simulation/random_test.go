@@ -125,7 +125,11 @@ func (s *simulation) build(opening incident) {
 		ids = []string{"db", "web"}
 	}
 	for _, id := range ids {
-		s.buildPlan(id, slices.Concat(fences, s.pickKinds(cold, opening)), opening)
+		kinds := slices.Concat(fences, s.pickKinds(cold, opening))
+		if at := slices.Index(kinds, "restart"); at >= 0 && id == "web" && slices.Contains(fences, "power") {
+			kinds[at] = "reset"
+		}
+		s.buildPlan(id, kinds, opening)
 	}
 	s.buildHosts(fences, cold, opening)
 	s.runUntil(0)

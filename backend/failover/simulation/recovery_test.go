@@ -30,7 +30,9 @@ func (s *simulation) heal() {
 	s.run(45 * time.Second)
 	// Somebody has to plug a host in again, or switch on those that carry a quorum. That is not the engine's to do.
 	unplugged := slices.ContainsFunc(s.sites, func(site string) bool { return s.hosts[site].unplugged })
-	if !unplugged && s.hasQuorum() {
+	// This operator knows only how to bring every plan to one site, which must have the data of all.
+	hasHome := slices.ContainsFunc(s.sites, func(site string) bool { return !s.isEmptied(site) })
+	if !unplugged && s.hasQuorum() && (hasHome || len(s.plans) == 1) {
 		s.recover()
 	}
 }

@@ -145,7 +145,7 @@ func (s *scenario) set(plan *engine.Plan, name, value string) {
 		plan.Sites[at].Priority = s.number(rank)
 	case name == "depends_on": // depends_on=db,same_site,follow
 		plan.DependsOn = []engine.Dependency{{
-			ID: "db", State: engine.Active,
+			ID: strings.Split(value, ",")[0], State: engine.Active,
 			SameSite: strings.Contains(value, "same_site"), Follow: strings.Contains(value, "follow"),
 		}}
 	default:
@@ -242,12 +242,14 @@ func (s *scenario) happenToController(controller, phrase string) {
 	last := phrase[strings.LastIndex(phrase, " ")+1:]
 	resource, rebound := strings.CutPrefix(phrase, "is bound to ")
 	switch {
-	case slices.Contains(allFaults, phrase), phrase == stalls:
+	case slices.Contains(allFaults, phrase), phrase == stalls, phrase == obstructed:
 		s.faults[controller] = phrase
 	case rebound:
 		s.editBindings(s.p, controller, func(b *engine.Binding) { b.Resource = either(last == "host", "", resource) })
 	case phrase == "claims to stop its node":
 		s.editBindings(s.p, controller, func(b *engine.Binding) { b.StopsVoters = []string{b.Site} })
+	case phrase == "gets another id":
+		s.editBindings(s.p, controller, func(b *engine.Binding) { b.ID = "new-" + b.ID })
 	case phrase == "is unbound":
 		s.unbind(controller)
 	case phrase == "gets another address":

@@ -39,8 +39,9 @@ const (
 	dawdles  = "answers first and acts at the deadline"
 	grumbles = "fails, and acts at the deadline"
 	crawls   = "takes 4s to answer"
-	// Only scenarios use this one.
-	stalls = "acts at the deadline and then answers"
+	// Only scenarios use these.
+	stalls     = "acts at the deadline and then answers"
+	obstructed = "reports an obstacle"
 )
 
 var allFaults = []string{works, lies, dead, refuses, watches, late, slow, dawdles, grumbles, crawls}
@@ -190,7 +191,7 @@ func (w *world) contact(n *node, p *protected, call *engine.Call, left time.Dura
 	case fault == refuses, fault == lies && action == driver.Rejoin && !p.apps[b.Site].primary:
 		// No observation tells whom a standby follows, so that is the one answer that must be true.
 		answer(transit, engine.Result{Failure: "refused"})
-	case fault == watches && action != driver.Observe:
+	case (fault == watches || fault == obstructed) && action != driver.Observe:
 		answer(transit, engine.Result{Failure: "not allowed", Final: true})
 	case fault == crawls:
 		w.after(transit, func() { answer(4*time.Second, w.carryOut(p, call)) })
@@ -245,6 +246,9 @@ func (w *world) carryOut(p *protected, call *engine.Call) engine.Result {
 	case driver.RoleDeadMan:
 		return w.open(w.deadMen[b.Controller], call)
 	case driver.RoleRecovery:
+		if b.Capability == "reset" {
+			w.switchHost(b.Site, func() { w.engaged["power-"+b.Site] = false })
+		}
 		a := p.apps[b.Site]
 		a.sick, a.stopped, a.shutDown = a.sick && a.incurable, a.stopped && a.incurable, false
 	case driver.RoleReadiness:
@@ -298,6 +302,7 @@ func either[T any](condition bool, yes, no T) T {
 
 func (w *world) observe(p *protected, b engine.Binding) (answer driver.Answer) {
 	a := p.apps[b.Site]
+	answer.Obstacle = either(w.faults[b.Controller] == obstructed, "it is locked", "")
 	switch b.Role {
 	case driver.RoleService:
 		answer.State, answer.Site = either(p.pointsAt != "", driver.Pointed, driver.Unknown), p.pointsAt

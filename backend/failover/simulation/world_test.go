@@ -94,6 +94,7 @@ var bindingKinds = map[string]engine.Binding{
 	"files":   {Role: driver.RoleReadiness, MaxLagSeconds: 5}, // a second sort of data, which is copied by itself
 	"health":  {Role: driver.RoleHealth},
 	"restart": {Role: driver.RoleRecovery},
+	"reset":   {Role: driver.RoleRecovery}, // the hypervisor's, which starts a guest that is off
 	"deadman": {Role: driver.RoleDeadMan},
 	"gate":    {Role: driver.RoleDeadMan}, // the host's own, which every plan shares
 }
@@ -101,7 +102,7 @@ var bindingKinds = map[string]engine.Binding{
 // isOffHost is true of the kinds that are reached through a network of their own, and answer while their host is off.
 func isOffHost(kind string) bool {
 	switch kind {
-	case "power", "pdu", "port", "uplink", "shield", "wall", "dns":
+	case "power", "pdu", "port", "uplink", "shield", "wall", "dns", "reset":
 		return true
 	}
 	return false
@@ -161,6 +162,9 @@ func (w *world) addPlan(id string, kinds []string) *protected {
 			b.ID, b.Site, b.Capability, b.Controller = kind+"-"+n.name, n.name, kind, prefix+kind+"-"+n.name
 			if isOffHost(kind) || kind == "gate" {
 				b.Controller = b.ID
+			}
+			if kind == "reset" {
+				b.Controller = "power-" + n.name
 			}
 			if b.Role == driver.RoleDeadMan {
 				w.deadMen[b.Controller] = &deadMan{site: n.name, state: driver.Tripped}

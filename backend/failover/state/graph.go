@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"holdfast/backend/core/store"
@@ -14,7 +15,7 @@ import (
 type Graph struct {
 	// Plans lists the ids of all plans.
 	Plans []string
-	// Neighbours holds the plans that each plan depends on or shares a target with, and Watchers the reverse.
+	// Neighbours holds each plan's, as engine.Surroundings describes them, and Watchers the reverse.
 	Neighbours, Watchers map[string][]string
 	// Controllers holds those that are enabled.
 	Controllers map[string]*wire.ControllerConfig
@@ -62,31 +63,52 @@ func readGraph(r store.Reader) (*Graph, error) {
 
 // link fills in the neighbours and the watchers.
 func (g *Graph) link(plans []*Plan, statuses map[string]*Status) {
-	users := map[engine.Target][]string{}
+	t := ties{map[string][]string{}, map[string][]engine.Target{}, map[engine.Target][]string{}}
 	for _, plan := range plans {
 		// A running operation may still use what the configuration has dropped.
 		inForce := cmp.Or(statuses[plan.ID], NewStatus(plan.ID)).Status.InForce(plan.Resolved)
 		for _, d := range slices.Concat(plan.Resolved.DependsOn, inForce.DependsOn) {
-			g.Neighbours[plan.ID] = append(g.Neighbours[plan.ID], d.ID)
+			t.dependencies[plan.ID] = append(t.dependencies[plan.ID], d.ID)
 		}
 		for _, b := range slices.Concat(plan.Resolved.Bindings(), inForce.Bindings()) {
 			target := b.TargetOn(g.Devices)
-			if b.Shareable() && !slices.Contains(users[target], plan.ID) {
-				users[target] = append(users[target], plan.ID)
+			if b.Shareable() && !slices.Contains(t.targets[plan.ID], target) {
+				t.targets[plan.ID], t.users[target] = append(t.targets[plan.ID], target), append(t.users[target], plan.ID)
 			}
 		}
 	}
-	for _, sharing := range users {
-		for _, id := range sharing {
-			g.Neighbours[id] = append(g.Neighbours[id], sharing...)
+	for _, plan := range plans {
+		for _, other := range t.reachedFrom(plan.ID) {
+			g.Neighbours[plan.ID] = append(g.Neighbours[plan.ID], other)
+			g.Watchers[other] = append(g.Watchers[other], plan.ID)
 		}
 	}
-	for id, others := range g.Neighbours {
-		slices.Sort(others)
-		others = slices.DeleteFunc(slices.Compact(others), func(other string) bool { return other == id })
-		g.Neighbours[id] = others
-		for _, other := range others {
-			g.Watchers[other] = append(g.Watchers[other], id)
+}
+
+// ties holds each plan's dependencies and shareable targets, and the plans that use each target.
+type ties struct {
+	dependencies map[string][]string
+	targets      map[string][]engine.Target
+	users        map[engine.Target][]string
+}
+
+// reachedFrom lists the plans that one depends on or shares a target with, and theirs in turn, sorted.
+func (t ties) reachedFrom(first string) []string {
+	reached, visited := map[string]bool{}, map[engine.Target]bool{}
+	for queue := []string{first}; len(queue) > 0; queue = queue[1:] {
+		id := queue[0]
+		if reached[id] {
+			continue
+		}
+		reached[id] = true
+		queue = append(queue, t.dependencies[id]...)
+		for _, target := range t.targets[id] {
+			if !visited[target] {
+				visited[target] = true
+				queue = append(queue, t.users[target]...)
+			}
 		}
 	}
+	delete(reached, first)
+	return slices.Sorted(maps.Keys(reached))
 }

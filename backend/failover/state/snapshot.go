@@ -67,7 +67,6 @@ func (s *Snapshot) Plan(id string) *PlanState {
 // Err returns the error of the first read that failed.
 func (s *Snapshot) Err() error { return s.err }
 
-// neighbours returns the plans that a plan depends on or shares a target with.
 func (s *Snapshot) neighbours(id string) (neighbours []*engine.Neighbour) {
 	for _, other := range s.Graph.Neighbours[id] {
 		if p := s.Plan(other); p != nil {
