@@ -28,7 +28,7 @@ func (s *step) check(site Site) verdict {
 	}
 	able := all(chosen, promotable, s.ready(site, s.sinceFencedByAnother(), nil), s.synchronyIsChecked())
 	down := s.ownerIsDown()
-	able = thenIfHolds(able, anyOf(down, s.wouldFinish(site)))
+	able = thenIfHolds(able, anyOf(down, all(s.wouldFinish(site), s.wouldNotBeUndone(site))))
 	s.tellNeighbours(site, able, down)
 	v := all(dependencies, able)
 	if v.holds {
@@ -172,6 +172,18 @@ func (s *step) wouldFinish(site Site) verdict {
 		return i.Site == owner.Name && i.Action.Activates() && !s.goesDownWith(owner, i.Node)
 	})
 	return all(anyOf(fences, deadMan), quiet, s.canServe(site), s.keepsItsCallers(site, callable), s.replicationIsKnown())
+}
+
+// wouldNotBeUndone is wouldStayAt for an operator's failover. The nodes of a site that it opens may come with that.
+func (s *step) wouldNotBeUndone(site Site) verdict {
+	stays := s.wouldStayAt(site)
+	if stays.holds || s.Status.Operation.Alarm.Trigger != "" {
+		return done
+	}
+	if !s.liftsFencesOf(site) {
+		return stays
+	}
+	return anyOf(stays, anyOf(each(site.With(driver.RoleFence), s.seeing(driver.Fenced))...).quietly())
 }
 
 // usable holds if a fence answers, and is not broken.
