@@ -86,7 +86,7 @@ func (s *step) promote(site Site) verdict {
 		allowed = all(allowed, s.ownerIsReady(nil))
 	}
 	v := untilFailure(roles, func(b Binding) verdict { // each may rest on the one before
-		return s.ensure(b, driver.Promote, all(allowed, s.inSightOfPromotion(b)))
+		return s.ensure(b, driver.Promote, all(allowed, s.inSightOfPromotion(b), s.restsIfStuck(b)))
 	})
 	asked := slices.ContainsFunc(roles, func(b Binding) bool { return s.tracker(b.ID).attempts(driver.Promote) })
 	if asked && s.Status.Handover.From != "" {
@@ -96,6 +96,16 @@ func (s *step) promote(site Site) verdict {
 		s.endHandover()
 	}
 	return v
+}
+
+// restsIfStuck lets each call of a blocked promotion run out before the next, if the plan may fail over from its site.
+// While one is open the site may yet serve, so no other can be found ready to take its place.
+func (s *step) restsIfStuck(b Binding) verdict {
+	mayMoveOn := s.Status.Blocked != "" && s.gate(&s.Status) == "" && s.isStuck()
+	if mayMoveOn && s.settled(askedThrough(b, driver.Promote)).pending() {
+		return pending
+	}
+	return done
 }
 
 // inSightOfPromotion keeps a site that has just died from being asked: the other standbys would
