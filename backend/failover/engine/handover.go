@@ -71,14 +71,22 @@ func (s *step) leaveBehind(concerned func(Site) bool) {
 
 // leaveBehindIfPromoted is for a site that takes over with no handover, and does not serve yet. The standbys may
 // follow the server that it replaces, or a site that is no standby. If it is a standby itself, all the sites may.
+// Where all are standbys, they may follow each other or a server that is not in the plan, and still show no lag.
+// Those that are behind no fence, and so can be told to rejoin, are then left behind too.
 func (s *step) leaveBehindIfPromoted(site Site) {
+	if !site.Has(driver.RoleSwitchover) || s.wasLastSeen(site, driver.Active) {
+		return
+	}
 	mayHaveLed := func(other Site) bool {
 		return other.Has(driver.RoleSwitchover) && !s.wasLastSeen(other, driver.Standby)
 	}
-	hasForerunner := s.Status.Site(site.Name).Replaced || slices.ContainsFunc(s.plan.sitesBut(site.Name), mayHaveLed)
-	if hasForerunner && site.Has(driver.RoleSwitchover) && !s.wasLastSeen(site, driver.Active) {
-		wasStandby := s.wasLastSeen(site, driver.Standby)
+	wasFenced := func(b Binding) bool { return s.tracker(b.ID).last.is(driver.Fenced) }
+	wasStandby := s.wasLastSeen(site, driver.Standby)
+	switch {
+	case s.Status.Site(site.Name).Replaced || slices.ContainsFunc(s.plan.sitesBut(site.Name), mayHaveLed):
 		s.leaveBehind(func(other Site) bool { return wasStandby || s.wasLastSeen(other, driver.Standby) })
+	case wasStandby && s.plan.measuresLag():
+		s.leaveBehind(func(other Site) bool { return !slices.ContainsFunc(other.With(driver.RoleFence), wasFenced) })
 	}
 }
 
