@@ -127,5 +127,8 @@ func (s *step) point(Site) verdict {
 	s.othersStopped() // a service may take hours to mend, and the fences must hold meanwhile
 	v := allOf(s.plan.Services, s.driving(driver.Point))
 	s.Serving = v.holds
-	return v
+	if !v.holds {
+		return v
+	}
+	return s.standbysFollow()
 }

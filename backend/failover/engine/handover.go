@@ -72,7 +72,6 @@ func (s *step) leaveBehind(concerned func(Site) bool) {
 // leaveBehindIfPromoted is for a site that takes over with no handover, and does not serve yet. The standbys may
 // follow the server that it replaces, or a site that is no standby. If it is a standby itself, all the sites may.
 // Where all are standbys, they may follow each other or a server that is not in the plan, and still show no lag.
-// Those that are behind no fence, and so can be told to rejoin, are then left behind too.
 func (s *step) leaveBehindIfPromoted(site Site) {
 	if !site.Has(driver.RoleSwitchover) || s.wasLastSeen(site, driver.Active) {
 		return
@@ -80,14 +79,28 @@ func (s *step) leaveBehindIfPromoted(site Site) {
 	mayHaveLed := func(other Site) bool {
 		return other.Has(driver.RoleSwitchover) && !s.wasLastSeen(other, driver.Standby)
 	}
-	wasFenced := func(b Binding) bool { return s.tracker(b.ID).last.is(driver.Fenced) }
+	hasForerunner := s.Status.Site(site.Name).Replaced || slices.ContainsFunc(s.plan.sitesBut(site.Name), mayHaveLed)
 	wasStandby := s.wasLastSeen(site, driver.Standby)
-	switch {
-	case s.Status.Site(site.Name).Replaced || slices.ContainsFunc(s.plan.sitesBut(site.Name), mayHaveLed):
+	if hasForerunner || wasStandby && s.plan.measuresLag() {
 		s.leaveBehind(func(other Site) bool { return wasStandby || s.wasLastSeen(other, driver.Standby) })
-	case wasStandby && s.plan.measuresLag():
-		s.leaveBehind(func(other Site) bool { return !slices.ContainsFunc(other.With(driver.RoleFence), wasFenced) })
 	}
+}
+
+// standbysFollow has an adoption wait a while for the standbys that it has left behind, so that the command
+// which comes next finds them ready. It never fails: the watch goes on with those that are slow.
+func (s *step) standbysFollow() verdict {
+	op := s.Status.Operation
+	if op.Kind != Adopt || s.lasted(timer{what: "standbys", number: op.Number}, s.plan.Fencing.VerifyTimeout) {
+		return done
+	}
+	return allOf(s.plan.sitesBut(op.Site), func(site Site) verdict {
+		s.watchFollower(site)
+		isAwaited := s.wasLastSeen(site, driver.Standby) && !s.isFencedFromOwner(site)
+		if isAwaited && s.Status.Site(site.Name).NotFollowing == LeftBehind {
+			return pending
+		}
+		return done
+	})
 }
 
 // wasLastSeen goes by the latest observations of the site's switchover bindings, however old.
@@ -143,7 +156,7 @@ func (s *step) mayRejoinUnasked(site Site) bool {
 		return false
 	}
 	ownerServes := s.Status.Handover.From == "" && !s.Status.OwnerFenced && s.serves(s.owner()).holds
-	if !ownerServes || slices.ContainsFunc(site.With(driver.RoleFence), s.showing(driver.Fenced)) {
+	if !ownerServes || s.isFencedFromOwner(site) {
 		return false
 	}
 	if known.NotFollowing == LeftBehind {
@@ -152,6 +165,16 @@ func (s *step) mayRejoinUnasked(site Site) bool {
 	return known.Lacks == 0 && every(site.With(driver.RoleReadiness), func(b Binding) bool {
 		seen := s.look(b)
 		return seen.is(driver.Ready) && knowsLag(seen)
+	})
+}
+
+// isFencedFromOwner reports whether a site is behind a fence that is meant to keep it out of the plan.
+// Under unfence_on_promote, a warm standby does its work behind a network fence.
+func (s *step) isFencedFromOwner(site Site) bool {
+	return slices.ContainsFunc(site.With(driver.RoleFence), func(b Binding) bool {
+		isUsual := s.plan.Fencing.UnfenceOnPromote && b.Class == driver.Network
+		isHarmless := isUsual && s.Status.Site(site.Name).NotFollowing == LeftBehind
+		return s.shows(b, driver.Fenced) && !isHarmless
 	})
 }
 

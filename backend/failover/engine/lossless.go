@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"slices"
 
 	"holdfast/backend/failover/driver"
@@ -83,12 +84,24 @@ func (s *step) mayLackConfirmed(seen *observation, lag float64) bool {
 	case s.Status.Quorum == nil || s.holdsEveryWrite(seen):
 		return false
 	case !s.ownerHoldsTheLog():
-		return lag > roundedLag.Seconds() && s.latestLife(s.owner()) != nil
+		outlastsFence := lag > roundedLag.Seconds() || lag > 0 && s.couldNeverCompare()
+		return outlastsFence && s.latestLife(s.owner()) != nil
 	}
 	return lag > 0 || seen.Position != nil && slices.ContainsFunc(s.plan.sitesBut(s.Status.Owner), func(site Site) bool {
 		theirs := s.positionOf(site)
 		return s.Status.Quorum.has(site.Name) && s.doubtAbout(site) == "" && theirs != nil && *theirs > *seen.Position
 	})
+}
+
+// couldNeverCompare reports whether an operator's failover would have no positions to prove a standby by: too many of
+// the quorum give none, and no fence would tell where the owner's log ends.
+func (s *step) couldNeverCompare() bool {
+	op, roles := s.Status.Operation, s.owner().With(driver.RoleSwitchover)
+	tellsEnd := func(b Binding) bool {
+		return b.Class == driver.Application && len(roles) == 1 && b.Controller == roles[0].Controller
+	}
+	asked := op.Kind == Failover && op.Alarm.Trigger == ""
+	return asked && !s.leadsQuorum(math.MaxUint64) && !slices.ContainsFunc(s.owner().With(driver.RoleFence), tellsEnd)
 }
 
 // weighOwnerEnd keeps, for a failover, where the log of an owner that has stopped ends.

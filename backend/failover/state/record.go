@@ -123,7 +123,7 @@ func (o *Operation) addProgress(tx *store.Tx, decision engine.Decision) {
 		o.Report.DataLag = t.Loss
 	}
 	o.Report.Epoch = decision.Status.Epoch
-	if decision.Serving {
+	if decision.Serving && o.Report.RecoverySeconds == nil {
 		o.Report.RecoverySeconds = new(max(0, tx.Now.Sub(o.StartedAt).Seconds()))
 	}
 }
