@@ -272,3 +272,20 @@ func TestARecoveryGoesToTheOwnerIfThatCanBeBroughtBack(t *testing.T) {
 		s.known("b").Retired, s.known("c").Retired = true, true
 	})
 }
+
+func TestASwitchoverWaitsForACallThatCouldStartTheOwnerAgain(t *testing.T) {
+	r := given(t, "role restart", func(s setup) { s.during(Switchover, "b", keepingUp) }).
+		then(func(s setup) bool { return s.keepingUp(s.site("b")).holds })
+	r.unless("one is open", func(s setup) { s.asked("restart-a", driver.Recover) })
+}
+
+func TestAFailoverIsCalledOffHalfwayOnlyForAnOwnerThatCanServeOn(t *testing.T) {
+	r := given(t, "power role deadman", failingOver).then(func(s setup) bool { return s.servesOn() })
+	r.unless("it has stopped", func(s setup) { s.saw("role-a", driver.Stopped) })
+	r.unless("its dead-man cannot be fed", func(s setup) { s.lose("deadman-a") })
+	r.evenIf("that was disarmed", func(s setup) {
+		s.lose("deadman-a")
+		s.tracker("deadman-a").lastKnown = driver.Disarmed
+	})
+	r.unless("the failover is to restore it", func(s setup) { s.Status.Operation.Site = "a" })
+}

@@ -338,3 +338,38 @@ func TestTheLossIsReportedOfAServerThatHasTakenTheOwnersPlace(t *testing.T) {
 	s.recheck(s.owner())
 	assert.Equal(t, &Loss{Seconds: 3}, s.Proof.Loss)
 }
+
+func TestALagStopsGrowingOnlyOnceAnotherPlanHasStoppedTheOwner(t *testing.T) {
+	r := given(t, "power role replica", func(s setup) {
+		checking(s)
+		s.plan.DependsOn = []Dependency{{ID: "web"}}
+		s.saw("power-a", driver.Fenced)
+		s.lose("role-a")
+	}).then(func(s setup) bool {
+		s.sinceFencedByAnother()
+		s.wait(time.Second)
+		return s.sinceFencedByAnother() < s.now.Elapsed
+	})
+	r.unless("its power is on", func(s setup) { s.saw("power-a", driver.Unfenced) })
+	r.unless("a call may switch it on", func(s setup) { s.asked("power-a", driver.Unfence) })
+}
+
+func TestAnOperatorsFailoverCountsOnlyOnAFenceThatTellsWhereTheLogEnds(t *testing.T) {
+	r := given(t, "app role replica", func(s setup) {
+		checking(s)
+		s.Status.Quorum = &Quorum{Count: 1, Among: []string{"b", "c"}}
+		s.edit("app-a").Controller = "role-a"
+	}).then(func(s setup) bool { return !s.couldNeverCompare() })
+	r.unless("another controller stops the server", func(s setup) { s.edit("app-a").Controller = "other" })
+	r.unless("the server runs on behind it", func(s setup) { s.edit("app-a").Class = driver.Network })
+	r.unless("the site has two logs", func(s setup) { s.edit("replica-a").Role = driver.RoleSwitchover })
+}
+
+func TestARecordOfSynchronyIsCheckedBeforeAnOwnerIsDemoted(t *testing.T) {
+	r := given(t, "role replica", func(s setup) { s.during(Switchover, "b", keepingUp) }).
+		then(func(s setup) bool { return s.keepingUp(s.site("b")).holds })
+	unchecked := func(s setup) { s.notSeen("replica-a") }
+	r.evenIf("there is none to check", unchecked)
+	r.unless("one standby is on record", func(s setup) { unchecked(s); s.Status.Synchronous = []string{"b"} })
+	r.unless("a quorum is", func(s setup) { unchecked(s); s.Status.Quorum = &Quorum{Count: 1, Among: []string{"b"}} })
+}

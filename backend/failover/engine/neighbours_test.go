@@ -72,6 +72,9 @@ func TestADrillStopsAnotherPlansOwnerOnlyIfThatPlanCanFollow(t *testing.T) {
 	r.unless("it has no such site", func(s setup) { s.web().Plan.Sites[1].Name = "x" })
 	r.unless("it has never seen its site there", func(s setup) { theirs(s).Site = "x" })
 	r.unless("its site there is retired", func(s setup) { theirs(s).Retired = true })
+	r.unless("that site is never promoted", func(s setup) { s.web().Plan.Sites[1].NeverPromote = true })
+	r.unless("it is behind", func(s setup) { theirs(s).Behind = true })
+	r.unless("it is fenced, and would stay so", func(s setup) { theirs(s).State = SiteFenced })
 	r.unless("nothing is known of that site", func(s setup) {
 		theirs(s).State, s.web().Plan.Fencing.UnfenceOnPromote = Unproven, true
 	})
@@ -180,4 +183,15 @@ func TestAFollowerRecordsWhetherItCouldComeAlong(t *testing.T) {
 	r := given(t, "role replica files", func(s setup) { s.plan.DependsOn = []Dependency{{ID: "web", Follow: true}} }).
 		then(func(s setup) bool { s.weighLag(s.site("b"), s.known("b")); return !s.known("b").Behind })
 	r.unless("the first of its bindings lags", func(s setup) { s.seen("replica-b").LagSeconds = new(60.0) })
+}
+
+func TestADeadManStaysClosedOnceItsSitesDebtIsForgiven(t *testing.T) {
+	r := given(t, "power deadman", func(s setup) {
+		s.Status.Owner = "b"
+		s.known("a").Forgiven, s.known("a").ClosedByDeadMan = true, true
+	}).then(func(s setup) bool {
+		s.weighDeadMen(s.site("a"), s.known("a"))
+		return s.asNeighbour().reliesOn(s.b("deadman-a"))
+	})
+	r.unless("the debt has been paid", func(s setup) { s.known("a").Forgiven = false })
 }

@@ -184,3 +184,9 @@ func TestACallStaysOpenWhenItsBindingIsTakenOut(t *testing.T) {
 		assert.False(t, isOver(s), id)
 	}
 }
+
+func TestAnotherPlansFeedMayBeWhatArmedADeadMan(t *testing.T) {
+	r := given(t, "deadman", func(s setup) { s.webAsked("deadman-a", driver.Feed) }).
+		then(func(s setup) bool { return s.mayComeAboutAnyway(s.b("deadman-a"), driver.Arm, driver.Disarmed) })
+	r.unless("it has sent none", func(s setup) { s.web().Status.Unsettled = nil })
+}

@@ -38,6 +38,10 @@ func TestNoRecoveryIsTriedBehindAFence(t *testing.T) {
 		s.saw("health-a", driver.Unhealthy)
 	}).then(func(s setup) bool { s.watchHealth(s.owner()); return s.did(driver.Recover, "restart-a") })
 	r.unless("the owner has fenced itself", func(s setup) { s.Status.OwnerFenced = true })
+	r.unless("it could undo another plan's", func(s setup) {
+		s.edit("restart-a").Controller = "power-a"
+		s.webAsked("power-a", driver.Fence)
+	})
 }
 
 func TestNoRecoveryIsTriedOnAnOwnerThatIsBeingFenced(t *testing.T) {
