@@ -14,16 +14,6 @@ func bothAreWilling(s setup) {
 	s.web().Status.Operation.Willing = true
 }
 
-// third is a plan beside db and web, with the same targets. It exists from the first time that it is named.
-func (s setup) third() *Neighbour {
-	s.web()
-	if len(s.Neighbours) == 1 {
-		plan, status := newPlan("third", s.kinds)
-		s.Neighbours = append(s.Neighbours, &Neighbour{plan, status})
-	}
-	return s.Neighbours[1]
-}
-
 func TestAnUnwillingPlansOwnerIsFencedOnlyIfBothPlansFindItGone(t *testing.T) {
 	r := given(t, "power role", func(s setup) {
 		s.during(Failover, "b", check).OwnerIsGone = true

@@ -218,14 +218,18 @@ func (s setup) did(action driver.Action, id string) bool {
 	return slices.ContainsFunc(s.Calls, func(call *Call) bool { return call.Action == action && call.Binding.ID == id })
 }
 
-// web is another plan with the same targets. It exists from the first time that it is named.
-func (s setup) web() *Neighbour {
-	if len(s.Neighbours) == 0 {
-		plan, status := newPlan("web", s.kinds)
-		s.Neighbours = []*Neighbour{{plan, status}}
+// another is a plan with the same targets. It exists from the first time that it is named.
+func (s setup) another(id string) *Neighbour {
+	if s.neighbour(id) == nil {
+		plan, status := newPlan(id, s.kinds)
+		s.Neighbours = append(s.Neighbours, &Neighbour{plan, status})
 	}
-	return s.Neighbours[0]
+	return s.neighbour(id)
 }
+
+func (s setup) web() *Neighbour { return s.another("web") }
+
+func (s setup) third() *Neighbour { return s.another("third") }
 
 func (s setup) webDuring(kind Kind, site string, stage Stage) {
 	running(s.web().Plan, &s.web().Status, kind, site, stage)
